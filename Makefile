@@ -1,0 +1,65 @@
+# `make` builds build/rcprobe. It installs nothing and needs no Swift.
+
+BUILD := build
+CFLAGS ?= -O2 -g
+# Swift's toolchain has a clang of its own, which may come first in PATH and lack the BPF target.
+BPF_CC ?= /usr/bin/clang
+BPFTOOL ?= /usr/sbin/bpftool
+# The one that Debian's python3-* packages are for.
+PYTHON ?= /usr/bin/python3
+
+ARCH := $(shell uname -m)
+ifeq ($(wildcard loader/target/arch_$(ARCH).c),)
+$(error rcprobe runs on x86_64; this machine is $(ARCH))
+endif
+
+WARNINGS := -Wall -Wextra -Werror -Wmissing-prototypes -Wstrict-prototypes -Wshadow
+HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iloader -isystem $(BUILD) $(WARNINGS)
+BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -D__$(ARCH)__ -Iinclude \
+	-idirafter /usr/include/$(ARCH)-linux-gnu $(WARNINGS)
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+LDLIBS := -lbpf -lbcc-loader-static -lstdc++ -lelf -lcapstone -ljson-c -lm
+
+SOURCES := $(filter-out loader/target/arch_%,$(shell find loader -name '*.c' | sort)) \
+	loader/target/arch_$(ARCH).c
+UNIT_SOURCES := $(filter-out loader/cli/main.c,$(SOURCES)) $(wildcard tests/unit/*.c)
+SKELETON := $(BUILD)/count.skel.h
+
+.DELETE_ON_ERROR:
+.PHONY: all clean
+all: $(BUILD)/rcprobe
+
+$(BUILD)/rcprobe: $(SOURCES:%.c=$(BUILD)/plain/%.o)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(BUILD)/rcprobe-sanitized: $(SOURCES:%.c=$(BUILD)/sanitized/%.o)
+	$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(BUILD)/unit: $(UNIT_SOURCES:%.c=$(BUILD)/plain/%.o)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcriterion
+
+$(BUILD)/unit-sanitized: $(UNIT_SOURCES:%.c=$(BUILD)/sanitized/%.o)
+	$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcriterion
+
+$(BUILD)/plain/%.o: %.c | $(SKELETON)
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/sanitized/%.o: %.c | $(SKELETON)
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MD -MP -c -o $@ $<
+
+$(BUILD)/%.bpf.o: probes/%.bpf.c $(wildcard probes/*.h include/*.h)
+	@contrib/packages.sh check build
+	@mkdir -p $(@D)
+	$(BPF_CC) $(BPF_FLAGS) -c -o $@ $<
+
+.SECONDARY: $(BUILD)/count.bpf.o $(SKELETON)
+$(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
+	$(BPFTOOL) gen skeleton $< > $@
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD)/plain $(BUILD)/sanitized -name '*.d' 2>/dev/null)
+-include tests/tests.mk

@@ -1,0 +1,36 @@
+#!/bin/bash
+# The Debian packages that each job needs.
+#   packages.sh install GROUP...   installs those that are missing
+#   packages.sh check GROUP...     only names them; building goes on, as they may be there by other means
+set -euo pipefail
+
+declare -A groups=(
+	[build]="gcc g++ libc6-dev clang bpftool libbpf-dev libbpfcc-dev libelf-dev libcapstone-dev
+		libjson-c-dev uthash-dev"
+	[demo]="binutils"
+	[test]="libcriterion-dev bpftrace python3-pytest python3-pyelftools binutils git mount sudo
+		util-linux"
+	[bench]="bpftrace python3"
+	[lint]="clang-format clang-tidy shellcheck flake8 mypy libcriterion-dev"
+)
+
+action=$1
+shift
+command -v dpkg-query >/dev/null || exit 0
+
+missing=()
+for group in "$@"; do
+	for package in ${groups[$group]}; do
+		state=$(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null || true)
+		grep -qx installed <<<"$state" || missing+=("$package")
+	done
+done
+((${#missing[@]})) || exit 0
+
+if [[ $action == install && $EUID == 0 ]]; then
+	apt-get update -q
+	DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
+else
+	echo "Packages are missing. Install them with: sudo apt-get install ${missing[*]}" >&2
+	[[ $action == check ]]
+fi

@@ -1,0 +1,56 @@
+/* What the counting probe and its loader share. */
+#pragma once
+
+#include "point.h"
+
+#define RC_MAX_POINTS 128 /* a power of two, so that the verifier sees a mask bound it */
+#define RC_MAX_IMAGES 4096
+#define RC_HOT_ENTRIES 16384
+#define RC_RING_BYTES (4U << 20)
+
+/*
+ * An image is one address space: a process between two execs. Its id is never reused. Its gate,
+ * gates[id % RC_MAX_IMAGES], holds the id while its events count.
+ */
+#define RC_GATE_STALE (1U << 31) /* added to the id once the process has been seen to exec */
+
+#define RC_COOKIE(image, point) ((__u64)(image) << 32 | (point))
+
+struct rc_probe {
+	struct rc_layout layout;
+	struct rc_point point;
+	__u8 runtime;
+};
+
+struct rc_count_key {
+	__u64 type;
+	__u64 detail;
+	__u32 image;
+	__u16 cpu; /* 0 in the shared map */
+	__u8 runtime;
+	__u8 form;
+};
+
+/* Calls of one entry point. */
+struct rc_point_stats {
+	__u64 calls;	  /* that carried an object */
+	__u64 ignored;	  /* that did not */
+	__u64 unreadable; /* of `calls`: the header could not be read */
+	__u64 dropped;	  /* of `calls`: the map was full */
+	__u64 untyped;	  /* the references that those two stand for */
+	__u64 missed;	  /* made between an exec and the new attach */
+};
+
+struct rc_visit_key {
+	__u64 address;
+	__u32 image;
+	__u32 padding;
+};
+
+/* An aligned word of the target's memory, copied while the target was sure to be alive. */
+struct rc_captured_word {
+	__u64 address;
+	__u64 value;
+	__u32 image;
+	__u32 padding;
+};

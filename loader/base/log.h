@@ -1,0 +1,15 @@
+/* Standard error: messages, and under them a progress line that is redrawn in place. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* Prints one line, with control characters escaped: messages quote text from the target. */
+void rc_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Shows nothing unless standard error is a terminal. */
+void rc_progress(const char *line);
+void rc_progress_clear(void);
+
+/* The width of the terminal behind `stream`, or 0 if it is not one. */
+int rc_terminal_columns(FILE *stream);

@@ -1,0 +1,154 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <locale.h>
+#include <stdbool.h>
+#include <string.h>
+#include <wchar.h>
+
+#include "base/alloc.h"
+
+#define LAST_CODE_POINT 0x10ffff
+
+struct character {
+	int bytes; /* 0 if it is not UTF-8 */
+	wchar_t value;
+	int columns;
+};
+
+/* Names are UTF-8 whatever the user's locale is. */
+static struct character decode(const char *text)
+{
+	static locale_t utf8;
+	struct character character = { 1, (unsigned char)*text, 1 };
+	mbstate_t state = { 0 };
+
+	if (character.value < 0x80)
+		return character;
+	if (!utf8)
+		utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", 0);
+
+	locale_t previous = uselocale(utf8);
+	size_t bytes = mbrtowc(&character.value, text, strnlen(text, 4), &state);
+	int columns = wcwidth(character.value);
+
+	uselocale(previous);
+	character.bytes = bytes > 4 || character.value > LAST_CODE_POINT ? 0 : (int)bytes;
+	character.columns = columns < 0 ? 1 : columns;
+	return character;
+}
+
+static bool steers_terminal(wchar_t value)
+{
+	return value < 0x20 || (value >= 0x7f && value < 0xa0) ||
+	       (value >= 0x2028 && value <= 0x202e) || (value >= 0x2066 && value <= 0x2069);
+}
+
+static char *escape(const char *text, bool controls)
+{
+	char *copy = rc_calloc(strlen(text) + 1, 4);
+	char *end = copy;
+
+	while (*text) {
+		struct character character = decode(text);
+
+		if (!character.bytes || (controls && steers_terminal(character.value))) {
+			end += sprintf(end, "\\x%02x", (unsigned char)*text++);
+		} else {
+			end = mempcpy(end, text, character.bytes);
+			text += character.bytes;
+		}
+	}
+	return rc_allocated(realloc(copy, end - copy + 1));
+}
+
+char *rc_text_valid(const char *text)
+{
+	return escape(text, false);
+}
+
+char *rc_text_printable(const char *text)
+{
+	return escape(text, true);
+}
+
+/* Steps over one character and returns its width. */
+static int advance(const char **text)
+{
+	struct character character = decode(*text);
+
+	*text += character.bytes ? character.bytes : 1;
+	return character.columns;
+}
+
+int rc_text_columns(const char *text)
+{
+	int columns = 0;
+
+	while (*text)
+		columns += advance(&text);
+	return columns;
+}
+
+char *rc_text_shorten(const char *text, int columns, const char *ellipsis)
+{
+	int remaining = rc_text_columns(text);
+	int room = columns - rc_text_columns(ellipsis);
+
+	if (remaining <= columns)
+		return rc_strdup(text);
+	if (room < 0)
+		return rc_strdup("");
+
+	const char *head_end = text;
+	int head = 0;
+
+	while (head + decode(head_end).columns <= (room + 1) / 2)
+		head += advance(&head_end);
+
+	const char *tail = text;
+
+	while (remaining > room - head)
+		remaining -= advance(&tail);
+	return rc_format("%.*s%s%s", (int)(head_end - text), text, ellipsis, tail);
+}
+
+struct rc_number rc_grouped(uint64_t value)
+{
+	struct rc_number number = { 0 };
+	char digits[24];
+	int count = snprintf(digits, sizeof(digits), "%" PRIu64, value);
+	char *end = number.text;
+
+	for (int i = 0; i < count; i++) {
+		if (i && (count - i) % 3 == 0)
+			*end++ = ',';
+		*end++ = digits[i];
+	}
+	return number;
+}
+
+struct rc_number rc_scaled(double value)
+{
+	static const char *const units[] = { "", "k", "M", "G", "T", "P" };
+	struct rc_number number;
+	size_t unit = 0;
+
+	for (; value >= 999.5 && unit + 1 < RC_LENGTH(units); unit++)
+		value /= 1000;
+	snprintf(number.text, sizeof(number.text), "%.*f%s",
+		 (value < 99.95) + (value < 9.995 && unit), value, units[unit]);
+	return number;
+}
+
+struct rc_number rc_seconds(double seconds)
+{
+	struct rc_number number;
+
+	if (seconds < 0.9995)
+		snprintf(number.text, sizeof(number.text), "%.*f ms", seconds < 0.00995,
+			 seconds * 1000);
+	else
+		snprintf(number.text, sizeof(number.text), "%.2f s", seconds);
+	return number;
+}

@@ -1,0 +1,126 @@
+/* `rcprobe doctor`: tries what a run would do, but puts no probe on the target. */
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/text.h"
+#include "cli/options.h"
+#include "output/destination.h"
+#include "session/find.h"
+#include "target/process.h"
+
+static __attribute__((format(printf, 3, 4))) void say(const char *verdict, const char *topic,
+						      const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	RC_AUTO_FREE char *raw = rc_vformat(format, arguments);
+	va_end(arguments);
+
+	RC_AUTO_FREE char *text = rc_text_printable(raw);
+
+	printf("%-4s  %-7s  %s\n", verdict, topic, text);
+}
+
+/* Frees the error. True if there was none. */
+static bool passes(const char *topic, struct rc_error *error)
+{
+	if (!error)
+		return true;
+	say("FAIL", topic, "%s", error->message);
+	if (error->remedy)
+		say("", "", "%s", error->remedy);
+	rc_error_free(error);
+	return false;
+}
+
+static bool check_engine(const struct rc_engine_ops *ops, struct rc_engine_options options)
+{
+	struct rc_profile profile = { 0 };
+	struct rc_engine *engine;
+
+	/* Without root, the libraries' complaints would only bury the one that matters. */
+	options.verbose = geteuid() == 0;
+
+	bool works = passes(ops->name, ops->open(&options, &profile, &engine));
+
+	if (works) {
+		say("ok", ops->name, "%s; a counted call costs about %.0f ns", engine->method,
+		    profile.call_cost * 1e9);
+		ops->close(engine);
+	}
+	rc_profile_destroy(&profile);
+	return works;
+}
+
+static bool check_copy(const struct rc_runtime_copy *copy)
+{
+	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
+
+	if (!passes(ops->name, rc_runtime_check_usable(copy)))
+		return false;
+
+	RC_AUTO_FREE char *missing = rc_runtime_describe_missing(copy);
+
+	say("ok", ops->name, "%zu of %zu entry points in %s", rc_runtime_found_count(copy),
+	    ops->entry_count, copy->module->path);
+	if (missing)
+		say("warn", ops->name, "%s", missing);
+	return true;
+}
+
+static bool check_image(const struct rc_image *image)
+{
+	bool works = true;
+
+	say("ok", "target", "%s (pid %d)", image->executable, image->pid);
+	for (size_t i = 0; i < image->module_count; i++) {
+		for (size_t runtime = 0; runtime < rc_runtime_count; runtime++) {
+			struct rc_runtime_copy copy;
+
+			if (rc_runtime_locate(runtime, image->modules[i], &copy)) {
+				works &= check_copy(&copy);
+				free(copy.located.functions);
+			}
+		}
+	}
+	return works;
+}
+
+static bool check_target(const struct rc_target_options *target)
+{
+	struct rc_found found;
+	struct rc_error *error = rc_find_targets(target, NULL, NULL, &found);
+	bool works = passes("target", error ?: found.count ? NULL : rc_no_target_error(target));
+
+	for (size_t i = 0; works && i < found.count; i++)
+		works = check_image(found.images[i]);
+	rc_found_destroy(&found);
+	return works;
+}
+
+int rc_run_doctor(const struct rc_options *options)
+{
+	struct rc_destination output;
+	struct utsname system;
+
+	uname(&system);
+	say("", "kernel", "%s %s on %s", system.sysname, system.release, system.machine);
+
+	bool works = passes("/proc", rc_proc_check());
+
+	if (works) {
+		for (size_t i = 0; i < rc_engine_count; i++)
+			works &= check_engine(rc_engines[i], options->engine_options);
+		if (options->target.pid || options->target.exe)
+			works &= check_target(&options->target);
+	}
+
+	struct rc_error *error =
+		rc_destination_open(&output, "-") ?: rc_destination_commit(&output);
+
+	rc_destination_close(&output);
+	if (error)
+		rc_error_report(error);
+	return works && !error ? RC_SUCCESS : RC_FAILURE;
+}

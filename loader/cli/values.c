@@ -1,0 +1,103 @@
+#include "cli/values.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define SPACES " \t\r\n"
+#define DURATION_FORMS "write a duration as 10, 10s, 1.5m, 500ms, 2h or 1m30s"
+
+static double unit_seconds(const char *unit, size_t length)
+{
+	static const struct {
+		const char *spellings[5];
+		double seconds;
+	} units[] = {
+		{ { "ms", "msec", "msecs", "millisecond", "milliseconds" }, 0.001 },
+		{ { "s", "sec", "secs", "second", "seconds" }, 1 },
+		{ { "m", "min", "mins", "minute", "minutes" }, 60 },
+		{ { "h", "hr", "hrs", "hour", "hours" }, 3600 },
+		{ { "d", "day", "days" }, 86400 },
+	};
+
+	for (size_t i = 0; i < RC_LENGTH(units); i++)
+		for (size_t j = 0; j < RC_LENGTH(units[i].spellings) && units[i].spellings[j]; j++)
+			if (strlen(units[i].spellings[j]) == length &&
+			    !strncasecmp(unit, units[i].spellings[j], length))
+				return units[i].seconds;
+	return 0;
+}
+
+/* Plain decimals only: strtod alone would also take signs, exponents, hex and "inf". */
+static bool read_decimal(const char **text, double *value)
+{
+	RC_AUTO_FREE char *digits = rc_format("%.*s", (int)strspn(*text, DIGITS "."), *text);
+	char *end;
+
+	*value = strtod(digits, &end);
+	*text += end - digits;
+	return end > digits && !*end;
+}
+
+const char *rc_parse_duration(const char *text, double *seconds)
+{
+	if (strchr(text, ','))
+		return "a comma could mark decimals or thousands; write 1.5 or 1500";
+	if (strchr(text, ':'))
+		return "that could be hours and minutes, or minutes and seconds; write 1h30m or 1m30s";
+
+	bool first = true;
+
+	*seconds = 0;
+	text += strspn(text, SPACES);
+	do {
+		double number;
+
+		if (!read_decimal(&text, &number))
+			return DURATION_FORMS;
+		text += strspn(text, SPACES);
+
+		size_t letters = strspn(text, LETTERS);
+		double unit = first && !*text ? 1 : unit_seconds(text, letters);
+
+		if (!unit)
+			return DURATION_FORMS;
+		*seconds += number * unit;
+		text += letters + strspn(text + letters, SPACES);
+		first = false;
+	} while (*text);
+
+	if (*seconds < RC_MIN_DURATION || *seconds > RC_MAX_DURATION)
+		return "a duration must be between 1ms and 366d";
+	return NULL;
+}
+
+const char *rc_parse_count(const char *text, uint64_t most, uint64_t *count)
+{
+	/* `ps -o pid=` pads with spaces. */
+	const char *digits = text + strspn(text, SPACES);
+	const char *end = digits + strspn(digits, DIGITS);
+
+	if (end == digits || end[strspn(end, SPACES)])
+		return "write one whole number, in digits only";
+	errno = 0;
+	*count = strtoull(digits, NULL, 10);
+	return errno || *count > most ? "that is too large" : NULL;
+}
+
+int rc_find_word(const char *text, const char *const *words, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		RC_AUTO_FREE char *plural_text = rc_format("%ss", text);
+		RC_AUTO_FREE char *plural_word = rc_format("%ss", words[i]);
+
+		if (!strcasecmp(text, words[i]) || !strcasecmp(plural_text, words[i]) ||
+		    !strcasecmp(text, plural_word))
+			return (int)i;
+	}
+	return -1;
+}

@@ -1,0 +1,51 @@
+/* A way of counting, as one table. An engine adds what it counts to the profile it was opened on.
+ */
+#pragma once
+
+#include "model/profile.h"
+#include "runtime/runtime.h"
+#include "target/image.h"
+
+#define RC_DEFAULT_MAX_TYPES 131072
+
+struct rc_engine_options {
+	uint32_t max_types;
+	bool verbose; /* let libraries say on standard error why they fail */
+};
+
+/* Each engine's state starts with this. */
+struct rc_engine {
+	const struct rc_engine_ops *ops;
+	const char *method; /* how it attaches on this machine, for `doctor` */
+	int wake_fd;	    /* readable when RC_UPKEEP should not wait for its turn */
+};
+
+enum rc_sync {
+	RC_UPKEEP,	/* cheap; done many times a second. Brings the calls up to date */
+	RC_SYNC_NAMES,	/* also names every new type, as its process may be about to exit */
+	RC_SYNC_COUNTS, /* also brings the counts of types up to date */
+};
+
+struct rc_engine_ops {
+	const char *name;
+	struct rc_error *(*open)(const struct rc_engine_options *options,
+				 struct rc_profile *profile, struct rc_engine **engine);
+	void (*close)(struct rc_engine *engine);
+
+	/* Starts counting at all of the copies' entry points at once. */
+	struct rc_error *(*attach)(struct rc_engine *engine, struct rc_image *image,
+				   const struct rc_runtime_copy *copies, size_t count);
+	/* Has a process of an rc_family held whenever it runs `hook`. */
+	struct rc_error *(*hold_at)(struct rc_engine *engine, struct rc_image *image,
+				    const struct rc_module *module, struct rc_function hook);
+	/* Undoes both, and adds the image's last counts. The image may then be closed. */
+	void (*detach)(struct rc_engine *engine, struct rc_image *image);
+
+	void (*sync)(struct rc_engine *engine, enum rc_sync depth);
+	/* Stops counting in every image at the same moment, and adds their last counts. */
+	void (*stop)(struct rc_engine *engine);
+};
+
+/* The first is the default. */
+extern const struct rc_engine_ops *const rc_engines[];
+extern const size_t rc_engine_count;

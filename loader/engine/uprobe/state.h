@@ -1,0 +1,58 @@
+/* The uprobe engine's state, shared by its files. */
+#pragma once
+
+#include "count.h"
+#include "count.skel.h"
+#include "engine/engine.h"
+#include "engine/uprobe/links.h"
+
+/* Calibration's calls go to a point of their own. */
+#define CALIBRATION_POINT (RC_MAX_POINTS - 1)
+
+/* An entry of one of the kernel's maps of counts. */
+struct tally {
+	struct rc_count_key key;
+	struct rc_counts reported; /* already added to the profile */
+	struct rc_type *type;
+	UT_hash_handle hh;
+};
+
+struct probed_image {
+	uint32_t id;
+	struct rc_image *image;
+	struct rc_links counting;
+	struct rc_links watching;
+	bool has_counted;
+	bool modules_are_fresh; /* in this round of naming */
+	int64_t naming_effort;
+	struct tally *tallies;
+};
+
+struct uprobe_engine {
+	struct rc_engine base;
+	struct rc_profile *profile;
+	struct rc_engine_options options;
+	bool multi;
+	bool stopped;
+	struct count_bpf *bpf;
+	struct ring_buffer *captured;
+	struct probed_image *images[RC_MAX_IMAGES]; /* at id % RC_MAX_IMAGES */
+	uint32_t last_id;
+	bool point_used[RC_MAX_POINTS];
+	struct rc_point_stats reported[RC_MAX_POINTS];
+	uint64_t types_named;
+	double next_naming;
+};
+
+/* Points are numbered through all runtimes' tables. */
+size_t uprobe_point_index(size_t runtime, size_t entry);
+
+RC_MUST_CHECK struct rc_error *uprobe_load(struct uprobe_engine *engine);
+/* Measures what a probe adds to a call, on a function of our own. */
+RC_MUST_CHECK struct rc_error *uprobe_calibrate(struct uprobe_engine *engine, double *seconds);
+
+int uprobe_store_captured(void *engine, void *record, size_t size);
+void uprobe_collect_calls(struct uprobe_engine *engine);
+void uprobe_collect_types(struct uprobe_engine *engine);
+/* Frees the image's entries in the kernel's maps, and its tallies. */
+void uprobe_forget(struct uprobe_engine *engine, struct probed_image *probed);

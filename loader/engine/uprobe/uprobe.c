@@ -1,0 +1,220 @@
+/* The uprobe engine: which probes are on which process, and when their gates open and close. */
+#include "engine/uprobe/uprobe.h"
+
+#include "base/clock.h"
+#include "engine/uprobe/state.h"
+#include "target/arch.h"
+
+#define MAX_FUNCTION_BYTES 65536
+/* While new types keep coming, naming them takes at most one part in this many of our time. */
+#define NAMING_DUTY 5
+/* Each takes some tens of milliseconds, and the report waits. */
+#define MAX_LINKS_AWAITED 4
+
+static struct uprobe_engine *state_of(struct rc_engine *engine)
+{
+	return (struct uprobe_engine *)engine;
+}
+
+static volatile uint32_t *gate_of(const struct uprobe_engine *engine,
+				  const struct probed_image *probed)
+{
+	return &engine->bpf->bss->gates[probed->id % RC_MAX_IMAGES];
+}
+
+static struct probed_image *find_probed(const struct uprobe_engine *engine,
+					const struct rc_image *image)
+{
+	for (size_t i = 0; i < RC_MAX_IMAGES; i++)
+		if (engine->images[i] && engine->images[i]->image == image)
+			return engine->images[i];
+	return NULL;
+}
+
+static struct rc_error *enrol(struct uprobe_engine *engine, struct rc_image *image,
+			      struct probed_image **probed)
+{
+	*probed = find_probed(engine, image);
+	for (size_t tried = 0; !*probed && tried < RC_MAX_IMAGES; tried++) {
+		uint32_t id = ++engine->last_id;
+
+		if (engine->images[id % RC_MAX_IMAGES])
+			continue;
+		*probed = engine->images[id % RC_MAX_IMAGES] = rc_calloc(1, sizeof(**probed));
+		(*probed)->id = id;
+		(*probed)->image = image;
+		(*probed)->naming_effort = RC_NAMING_EFFORT(engine->options.max_types);
+	}
+	if (*probed)
+		return NULL;
+	return rc_error_new(0, "narrow them down with --exe",
+			    "cannot follow more than %d processes at once", RC_MAX_IMAGES);
+}
+
+static uint64_t probe_address(const struct rc_module *module, struct rc_function function)
+{
+	size_t size = function.size <= MAX_FUNCTION_BYTES ? function.size : 0;
+	RC_AUTO_FREE uint8_t *code = rc_calloc(size, 1);
+
+	size = rc_module_read(module, function.address, code, size);
+	return function.address + rc_arch_cheapest_probe(code, size);
+}
+
+static struct rc_error *attach_copy(struct uprobe_engine *engine, struct probed_image *probed,
+				    const struct rc_runtime_copy *copy)
+{
+	size_t entries = rc_runtimes[copy->runtime]->entry_count;
+	RC_AUTO_FREE struct rc_site *sites = rc_calloc(entries, sizeof(*sites));
+	struct rc_site first_code = { rc_module_first_code(copy->module),
+				      RC_COOKIE(probed->id, 0) };
+	pid_t pid = probed->image->pid;
+	size_t count = 0;
+
+	for (size_t entry = 0; entry < entries; entry++) {
+		size_t index = uprobe_point_index(copy->runtime, entry);
+		struct rc_function function = copy->located.functions[entry];
+
+		if (!function.address)
+			continue;
+		sites[count++] = (struct rc_site){ probe_address(copy->module, function),
+						   RC_COOKIE(probed->id, index) };
+		engine->point_used[index] = true;
+	}
+	if (first_code.address && !probed->image->followed)
+		RC_TRY(rc_links_attach(&probed->watching, engine->bpf->progs.note_exec, pid,
+				       copy->module, &first_code, 1));
+	return rc_links_attach(&probed->counting, engine->bpf->progs.count_call, pid, copy->module,
+			       sites, count);
+}
+
+static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
+			       const struct rc_runtime_copy *copies, size_t count)
+{
+	struct uprobe_engine *engine = state_of(base);
+	struct probed_image *probed;
+
+	RC_TRY(enrol(engine, image, &probed));
+	for (size_t i = 0; i < count; i++)
+		RC_TRY(attach_copy(engine, probed, &copies[i]));
+	/* Probes go in one by one. Without the gate, the first ones would count for longer. */
+	probed->has_counted = true;
+	*gate_of(engine, probed) = probed->id;
+	return NULL;
+}
+
+static struct rc_error *hold_at(struct rc_engine *base, struct rc_image *image,
+				const struct rc_module *module, struct rc_function hook)
+{
+	struct uprobe_engine *engine = state_of(base);
+	struct probed_image *probed;
+
+	RC_TRY(enrol(engine, image, &probed));
+	return rc_links_attach(&probed->watching, engine->bpf->progs.hold_loader, image->pid,
+			       module, &(struct rc_site){ hook.address, 0 }, 1);
+}
+
+static void detach(struct rc_engine *base, struct rc_image *image)
+{
+	struct uprobe_engine *engine = state_of(base);
+	struct probed_image *probed = find_probed(engine, image);
+
+	if (!probed)
+		return;
+	*gate_of(engine, probed) = 0;
+	rc_links_close_in_background(&probed->counting);
+	rc_links_close_in_background(&probed->watching);
+	if (probed->has_counted && !engine->stopped) {
+		uprobe_collect_types(engine);
+		uprobe_forget(engine, probed);
+	}
+	RC_HASH_DESTROY(probed->tallies, free);
+	engine->images[probed->id % RC_MAX_IMAGES] = NULL;
+	free(probed);
+}
+
+/* note_exec also fires in a process that was only just starting when we attached. */
+static void reopen_false_alarms(const struct uprobe_engine *engine)
+{
+	for (size_t i = 0; i < RC_MAX_IMAGES; i++) {
+		const struct probed_image *probed = engine->images[i];
+
+		if (probed && (*gate_of(engine, probed) & RC_GATE_STALE) &&
+		    rc_image_alive(probed->image))
+			*gate_of(engine, probed) = probed->id;
+	}
+}
+
+static void sync_counts(struct rc_engine *base, enum rc_sync depth)
+{
+	struct uprobe_engine *engine = state_of(base);
+	bool new_types = engine->bpf->bss->types_seen != engine->types_named;
+	double start = rc_now();
+
+	ring_buffer__consume(engine->captured);
+	reopen_false_alarms(engine);
+	uprobe_collect_calls(engine);
+	if (depth == RC_SYNC_COUNTS ||
+	    (new_types && (depth == RC_SYNC_NAMES || start >= engine->next_naming))) {
+		uprobe_collect_types(engine);
+		engine->next_naming = start + NAMING_DUTY * (rc_now() - start);
+	}
+}
+
+static void stop(struct rc_engine *base)
+{
+	struct uprobe_engine *engine = state_of(base);
+	struct rc_links all = { 0 };
+
+	for (size_t i = 0; i < RC_MAX_IMAGES; i++) {
+		if (engine->images[i]) {
+			*gate_of(engine, engine->images[i]) = 0;
+			rc_links_move(&all, &engine->images[i]->counting);
+		}
+	}
+	/* Waiting lets a probe that is past its gate finish, so that calls and counts agree. */
+	if (engine->multi && all.count <= MAX_LINKS_AWAITED)
+		rc_links_close(&all);
+	rc_links_close_in_background(&all);
+	sync_counts(base, RC_SYNC_COUNTS);
+	engine->stopped = true;
+}
+
+static void close_engine(struct rc_engine *base)
+{
+	struct uprobe_engine *engine = state_of(base);
+
+	ring_buffer__free(engine->captured);
+	count_bpf__destroy(engine->bpf);
+	free(engine);
+}
+
+static struct rc_error *open_engine(const struct rc_engine_options *options,
+				    struct rc_profile *profile, struct rc_engine **result)
+{
+	struct uprobe_engine *engine = rc_calloc(1, sizeof(*engine));
+
+	engine->base.ops = &rc_uprobe_ops;
+	engine->profile = profile;
+	engine->options = *options;
+	if (!options->verbose)
+		libbpf_set_print(NULL);
+
+	struct rc_error *error =
+		uprobe_load(engine) ?: uprobe_calibrate(engine, &profile->call_cost);
+
+	if (error)
+		close_engine(&engine->base);
+	*result = error ? NULL : &engine->base;
+	return error;
+}
+
+const struct rc_engine_ops rc_uprobe_ops = {
+	.name = "uprobe",
+	.open = open_engine,
+	.close = close_engine,
+	.attach = attach,
+	.hold_at = hold_at,
+	.detach = detach,
+	.sync = sync_counts,
+	.stop = stop,
+};

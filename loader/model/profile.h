@@ -1,0 +1,107 @@
+/* What a run counted. Engines fill it; outputs read it through a view. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/hash.h"
+#include "point.h"
+
+#define RC_UNKNOWN_TYPE "<unknown>"
+
+/* Types of one runtime with the same name are one type, within a process and across them. */
+struct rc_type {
+	const char *runtime;
+	const char *name;   /* valid UTF-8, but it may hold control characters */
+	const char *module; /* empty if it has none */
+	struct rc_counts counts;
+	struct rc_counts at_mark;
+	UT_hash_handle hh;
+	char text[];
+};
+
+struct rc_calls {
+	uint64_t with_object;
+	uint64_t ignored;
+};
+
+struct rc_entry_point {
+	const char *runtime;
+	const char *name;
+	bool helper; /* probed only to tell apart what another entry point counts */
+	struct rc_calls calls;
+	struct rc_calls at_mark;
+};
+
+struct rc_traced_process {
+	pid_t pid;
+	char *name;
+};
+
+/* What the counts cannot be trusted for. */
+struct rc_losses {
+	uint64_t dropped;	/* calls whose type found no room in the map */
+	uint64_t unreadable;	/* calls whose object could not be read */
+	uint64_t missed;	/* calls seen but not counted, around an exec */
+	uint64_t unnamed_types; /* types whose metadata made no sense */
+	uint64_t partial_names; /* names with a ? for some part */
+};
+
+struct rc_profile {
+	const char *engine;
+	struct rc_type *types;
+	struct rc_entry_point *entry_points;
+	size_t entry_point_count;
+	const char **runtimes;
+	size_t runtime_count;
+	struct rc_traced_process *processes;
+	size_t process_count;
+	char **warnings;
+	size_t warning_count;
+	struct rc_losses losses;
+	double duration;
+	double mark;	    /* when the current interval began, in seconds from the start */
+	double call_cost;   /* seconds that a probe adds to one call */
+	double cpu_seconds; /* that the targets used while traced, probes included */
+};
+
+void rc_profile_destroy(struct rc_profile *profile);
+
+/* These find or add. Names of runtimes and entry points must outlive the profile. */
+struct rc_type *rc_profile_type(struct rc_profile *profile, const char *runtime, const char *name,
+				const char *module);
+struct rc_entry_point *rc_profile_entry_point(struct rc_profile *profile, const char *runtime,
+					      const char *name);
+void rc_profile_add_runtime(struct rc_profile *profile, const char *runtime);
+void rc_profile_add_process(struct rc_profile *profile, pid_t pid, const char *name);
+
+/* Records a caveat for the exports, and prints it unless it has been given before. */
+void rc_profile_warn(struct rc_profile *profile, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+void rc_profile_warn_of_losses(struct rc_profile *profile);
+
+/* Starts the next interval. */
+void rc_profile_mark(struct rc_profile *profile);
+
+/* What the probes have cost the targets. */
+struct rc_cost {
+	uint64_t hits;
+	double seconds;	    /* an estimate: hits times the cost of one */
+	double cpu_seconds; /* all that the targets used */
+};
+
+struct rc_cost rc_profile_cost(const struct rc_profile *profile);
+/* The probes' share of the CPU time, from 0 to 1. */
+double rc_cost_share(struct rc_cost cost);
+
+void rc_counts_add(struct rc_counts *sum, const struct rc_counts *counts);
+struct rc_counts rc_counts_since(const struct rc_counts *now, const struct rc_counts *before);
+
+static inline uint64_t rc_counts_traffic(const struct rc_counts *counts)
+{
+	return counts->events[RC_RETAIN] + counts->events[RC_RELEASE];
+}
+
+/* "retains", "releases", "allocs", "frees": the same words in every option and output. */
+extern const char *const rc_event_names[RC_EVENT_KINDS];

@@ -1,0 +1,162 @@
+#include "model/view.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#define NO_MODULE "<no module>"
+
+bool rc_type_matches(const struct rc_type *type, const char *glob)
+{
+	size_t length = strlen(type->module);
+
+	if (!fnmatch(glob, type->name, 0))
+		return true;
+	return !strncmp(type->name, type->module, length) && type->name[length] == '.' &&
+	       !fnmatch(glob, type->name + length + 1, 0);
+}
+
+static bool is_selected(const struct rc_type *type, const struct rc_view_options *options)
+{
+	for (size_t i = 0; i < options->type_glob_count; i++)
+		if (rc_type_matches(type, options->type_globs[i]))
+			return true;
+	return !options->type_glob_count;
+}
+
+static uint64_t all_events(const struct rc_counts *counts)
+{
+	return rc_counts_traffic(counts) + counts->events[RC_ALLOC] + counts->events[RC_FREE];
+}
+
+uint64_t rc_view_measure(const struct rc_view *view, const struct rc_counts *counts)
+{
+	enum rc_sort sort = view->options->sort;
+
+	return sort < RC_SORT_TOTAL ? counts->events[sort] : rc_counts_traffic(counts);
+}
+
+static int descending(uint64_t left, uint64_t right)
+{
+	return (left < right) - (left > right);
+}
+
+static int compare_names(const void *left_row, const void *right_row)
+{
+	const struct rc_row *left = left_row;
+	const struct rc_row *right = right_row;
+
+	return strcmp(left->name, right->name) ?: strcmp(left->runtime, right->runtime);
+}
+
+static int compare_rows(const void *left_row, const void *right_row, void *context)
+{
+	const struct rc_view *view = context;
+	const struct rc_counts *left = &((const struct rc_row *)left_row)->counts;
+	const struct rc_counts *right = &((const struct rc_row *)right_row)->counts;
+	int order = 0;
+
+	if (view->options->sort != RC_SORT_NAME)
+		order = descending(rc_view_measure(view, left), rc_view_measure(view, right))
+				?: descending(all_events(left), all_events(right));
+	return order ?: compare_names(left_row, right_row);
+}
+
+static int compare_calls(const void *left_row, const void *right_row)
+{
+	const struct rc_call_row *left = left_row;
+	const struct rc_call_row *right = right_row;
+
+	return descending(left->calls.with_object, right->calls.with_object)
+		       ?: strcmp(left->name, right->name);
+}
+
+static void select_types(struct rc_view *view)
+{
+	const struct rc_profile *profile = view->profile;
+
+	view->rows = rc_calloc(HASH_COUNT(profile->types), sizeof(*view->rows));
+	for (const struct rc_type *type = profile->types; type; type = type->hh.next) {
+		struct rc_row row = { type->runtime, type->name, type->module, type->counts };
+
+		if (view->span == RC_LAST_INTERVAL)
+			row.counts = rc_counts_since(&type->counts, &type->at_mark);
+		rc_counts_add(&view->unfiltered, &row.counts);
+		if (all_events(&row.counts) && is_selected(type, view->options))
+			view->rows[view->row_count++] = row;
+	}
+}
+
+static void group_by_module(struct rc_view *view)
+{
+	struct rc_row *rows = view->rows;
+	size_t groups = 0;
+
+	for (size_t i = 0; i < view->row_count; i++)
+		if (strcmp(rows[i].name, RC_UNKNOWN_TYPE) != 0)
+			rows[i].name = *rows[i].module ? rows[i].module : NO_MODULE;
+	qsort(rows, view->row_count, sizeof(*rows), compare_names);
+	for (size_t i = 0; i < view->row_count; i++) {
+		if (groups && !compare_names(&rows[groups - 1], &rows[i]))
+			rc_counts_add(&rows[groups - 1].counts, &rows[i].counts);
+		else
+			rows[groups++] = rows[i];
+	}
+	view->row_count = groups;
+}
+
+static void sum_globals(struct rc_view *view)
+{
+	view->globals = rc_calloc(view->profile->runtime_count, sizeof(*view->globals));
+	for (size_t i = 0; i < view->profile->runtime_count; i++) {
+		struct rc_row *global = &view->globals[i];
+
+		*global = (struct rc_row){ view->profile->runtimes[i], "", "", { { 0 }, 0, 0 } };
+		for (size_t row = 0; row < view->row_count; row++)
+			if (!strcmp(view->rows[row].runtime, global->runtime))
+				rc_counts_add(&global->counts, &view->rows[row].counts);
+	}
+}
+
+static void list_calls(struct rc_view *view)
+{
+	view->calls = rc_calloc(view->profile->entry_point_count, sizeof(*view->calls));
+	for (size_t i = 0; i < view->profile->entry_point_count; i++) {
+		const struct rc_entry_point *point = &view->profile->entry_points[i];
+		struct rc_call_row row = { point->name, point->calls };
+
+		if (point->helper)
+			continue;
+		if (view->span == RC_LAST_INTERVAL) {
+			row.calls.with_object -= point->at_mark.with_object;
+			row.calls.ignored -= point->at_mark.ignored;
+		}
+		view->ignored += row.calls.ignored;
+		view->calls[view->call_count++] = row;
+	}
+	qsort(view->calls, view->call_count, sizeof(*view->calls), compare_calls);
+}
+
+void rc_view_build(struct rc_view *view, const struct rc_profile *profile,
+		   const struct rc_view_options *options, enum rc_span span)
+{
+	*view = (struct rc_view){
+		.profile = profile,
+		.options = options,
+		.span = span,
+		.start = span == RC_LAST_INTERVAL ? profile->mark : 0,
+		.end = profile->duration,
+	};
+	select_types(view);
+	if (options->grouping == RC_BY_MODULE)
+		group_by_module(view);
+	qsort_r(view->rows, view->row_count, sizeof(*view->rows), compare_rows, view);
+	sum_globals(view);
+	list_calls(view);
+}
+
+void rc_view_destroy(struct rc_view *view)
+{
+	free(view->rows);
+	free(view->globals);
+	free(view->calls);
+}

@@ -1,0 +1,69 @@
+/* A profile, or its latest interval, filtered, grouped and sorted: what every output renders. */
+#pragma once
+
+#include "model/profile.h"
+
+/* The first keys are the events. */
+enum rc_sort {
+	RC_SORT_TOTAL = RC_EVENT_KINDS, /* retains and releases */
+	RC_SORT_NAME,
+};
+
+enum rc_grouping {
+	RC_BY_TYPE,
+	RC_BY_MODULE,
+};
+
+struct rc_view_options {
+	const char **type_globs; /* none selects every type */
+	size_t type_glob_count;
+	enum rc_sort sort;
+	enum rc_grouping grouping;
+};
+
+enum rc_span {
+	RC_WHOLE_RUN,
+	RC_LAST_INTERVAL,
+};
+
+struct rc_row {
+	const char *runtime;
+	const char *name;
+	const char *module;
+	struct rc_counts counts;
+};
+
+struct rc_call_row {
+	const char *name;
+	struct rc_calls calls;
+};
+
+struct rc_view {
+	const struct rc_profile *profile;
+	const struct rc_view_options *options;
+	enum rc_span span;
+	double start; /* in seconds from the start of the run */
+	double end;
+	struct rc_row *rows; /* only those with events */
+	size_t row_count;
+	struct rc_row *globals;	     /* for each of the profile's runtimes, the sum of its rows */
+	struct rc_counts unfiltered; /* the sum over all types, for shares */
+	struct rc_call_row *calls;   /* the busiest first; never filtered */
+	size_t call_count;
+	uint64_t ignored;
+};
+
+void rc_view_build(struct rc_view *view, const struct rc_profile *profile,
+		   const struct rc_view_options *options, enum rc_span span);
+void rc_view_destroy(struct rc_view *view);
+
+/* The number that rows are ranked by, and that shares, rates and bars show. */
+uint64_t rc_view_measure(const struct rc_view *view, const struct rc_counts *counts);
+
+/* A glob names a type with or without its module. */
+bool rc_type_matches(const struct rc_type *type, const char *glob);
+
+static inline bool rc_counts_all_immortal(const struct rc_counts *counts)
+{
+	return counts->immortal && counts->immortal >= rc_counts_traffic(counts);
+}

@@ -1,0 +1,26 @@
+/*
+ * Where an output goes. A regular file is replaced whole or not at all. Until then the output
+ * waits in a file with no name beside it, so that not even a kill leaves anything behind.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+struct rc_destination {
+	FILE *stream;
+	char *label; /* for messages */
+	char *path;  /* to replace; null for standard output, pipes and devices */
+};
+
+/* "-" is standard output. Fails now if the path cannot be written. */
+RC_MUST_CHECK struct rc_error *rc_destination_open(struct rc_destination *destination,
+						   const char *path);
+RC_MUST_CHECK struct rc_error *rc_destination_flush(struct rc_destination *destination);
+RC_MUST_CHECK struct rc_error *rc_destination_commit(struct rc_destination *destination);
+/* Without a commit, it leaves the path as it was. */
+void rc_destination_close(struct rc_destination *destination);
+
+bool rc_destination_same(const struct rc_destination *left, const struct rc_destination *right);

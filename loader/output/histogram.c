@@ -1,0 +1,222 @@
+#include "output/histogram.h"
+
+#include <langinfo.h>
+#include <string.h>
+
+#include "base/log.h"
+
+#define MIN_BAR 5
+#define MAX_BAR 20
+#define MIN_NAME 26
+
+#define RESET "\033[0m"
+#define BAR_COLOUR "\033[36m"
+
+struct layout {
+	int widths[RC_HISTOGRAM_COLUMNS]; /* 0 for a column that is not shown */
+	int bar;
+	int name; /* 0 if there is no limit */
+	uint64_t longest;
+};
+
+struct rc_style rc_style_detect(size_t top)
+{
+	int columns = rc_terminal_columns(stdout);
+	const char *no_colour = getenv("NO_COLOR") ?: "";
+	const char *terminal = getenv("TERM") ?: "dumb";
+
+	return (struct rc_style){
+		.top = top,
+		.columns = columns,
+		.colour = columns && !*no_colour && strcmp(terminal, "dumb") != 0,
+		.unicode = columns && !strcmp(nl_langinfo(CODESET), "UTF-8"),
+	};
+}
+
+static const char *paint(const struct rc_sink *sink, const char *sequence)
+{
+	return sink->style.colour ? sequence : "";
+}
+
+static const char *start_emphasis(const struct rc_sink *sink, enum rc_emphasis emphasis)
+{
+	static const char *const sequences[] = { "", "\033[1m", "\033[2m" };
+
+	return paint(sink, sequences[emphasis]);
+}
+
+static char *shorten(const struct rc_sink *sink, const char *text, int columns)
+{
+	return rc_text_shorten(text, columns, sink->style.unicode ? "…" : "...");
+}
+
+void rc_draw_text(const struct rc_sink *sink, enum rc_emphasis emphasis, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	RC_AUTO_FREE char *raw = rc_vformat(format, arguments);
+	va_end(arguments);
+
+	RC_AUTO_FREE char *text = rc_text_printable(raw);
+	int limit = sink->style.columns;
+	int used = 0;
+
+	fputs(start_emphasis(sink, emphasis), sink->stream);
+	for (char *rest = text; rest;) {
+		const char *whole = strsep(&rest, " ");
+		RC_AUTO_FREE char *word = limit ? shorten(sink, whole, limit) : rc_strdup(whole);
+		int width = rc_text_columns(word);
+
+		if (used) {
+			used = limit && used + 1 + width > limit ? 0 : used + 1;
+			putc(used ? ' ' : '\n', sink->stream);
+		}
+		fputs(word, sink->stream);
+		used += width;
+	}
+	fprintf(sink->stream, "%s\n", paint(sink, emphasis == RC_PLAIN ? "" : RESET));
+}
+
+static int larger(int left, int right)
+{
+	return left > right ? left : right;
+}
+
+static int smaller(int left, int right)
+{
+	return left < right ? left : right;
+}
+
+static int room_after_numbers(const struct layout *layout, int columns)
+{
+	for (int column = 0; column < RC_HISTOGRAM_COLUMNS; column++)
+		columns -= layout->widths[column] ? layout->widths[column] + 1 : 0;
+	return columns - 1;
+}
+
+static bool drop_column(const struct rc_histogram *histogram, struct layout *layout)
+{
+	int choice = -1;
+
+	for (int column = 0; column < RC_HISTOGRAM_COLUMNS; column++)
+		if (layout->widths[column] &&
+		    histogram->expendable[column] >
+			    (choice < 0 ? 0 : histogram->expendable[choice]))
+			choice = column;
+	if (choice >= 0)
+		layout->widths[choice] = 0;
+	return choice >= 0;
+}
+
+static struct layout plan(const struct rc_histogram *histogram, int columns)
+{
+	struct layout layout = { .bar = MAX_BAR };
+	int widest_name = (int)strlen(histogram->name_heading);
+
+	for (int column = 0; column < RC_HISTOGRAM_COLUMNS && histogram->headings[column];
+	     column++) {
+		layout.widths[column] = (int)strlen(histogram->headings[column]);
+		for (size_t i = 0; i < histogram->row_count; i++)
+			layout.widths[column] =
+				larger(layout.widths[column],
+				       (int)strlen(histogram->rows[i].cells[column].text));
+	}
+	for (size_t i = 0; i < histogram->row_count; i++) {
+		const struct rc_histogram_row *row = &histogram->rows[i];
+
+		layout.longest = row->measure > layout.longest ? row->measure : layout.longest;
+		widest_name = larger(widest_name, (int)(strlen(row->name) +
+							(row->mark ? strlen(row->mark) + 1 : 0)));
+	}
+	if (!columns)
+		return layout;
+
+	int needed = MIN_BAR + smaller(widest_name, MIN_NAME);
+
+	while (room_after_numbers(&layout, columns) < needed && drop_column(histogram, &layout))
+		;
+
+	int room = room_after_numbers(&layout, columns);
+
+	layout.bar = smaller(MAX_BAR, larger(room - widest_name, room / 5));
+	layout.bar = larger(layout.bar, smaller(MIN_BAR, larger(room / 3, 0)));
+	layout.name = larger(room - layout.bar, 1);
+	return layout;
+}
+
+static void draw_bar(const struct rc_sink *sink, const struct layout *layout, uint64_t measure)
+{
+	static const char *const eighths[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
+	double fraction = measure ? (double)measure / (double)layout->longest : 0;
+	int length = (int)(fraction * layout->bar * 8 + 0.5);
+
+	length =
+		sink->style.unicode ? larger(length, measure && layout->bar) : (length + 4) / 8 * 8;
+	fputs(paint(sink, BAR_COLOUR), sink->stream);
+	for (int cell = 0; cell < length / 8; cell++)
+		fputs(sink->style.unicode ? "█" : "#", sink->stream);
+	fprintf(sink->stream, "%s%s%*s ", eighths[length % 8], paint(sink, RESET),
+		layout->bar - (length + 7) / 8, "");
+}
+
+/* "Swift.Array<App.Node>" becomes "Array<App.Node>": that module says the least. */
+static void drop_standard_module(char *name)
+{
+	static const char module[] = "Swift.";
+	char *end = name;
+	char previous = ' ';
+
+	for (const char *at = name; *at; previous = *end++ = *at++)
+		if (strchr(" <({:", previous) && !strncmp(at, module, strlen(module)) &&
+		    at[strlen(module)])
+			at += strlen(module);
+	*end = '\0';
+}
+
+static void draw_name(const struct rc_sink *sink, const struct layout *layout,
+		      const struct rc_histogram_row *row)
+{
+	RC_AUTO_FREE char *name = rc_text_printable(row->name);
+	int mark = row->mark ? (int)strlen(row->mark) + 1 : 0;
+
+	if (layout->name && mark >= layout->name)
+		mark = 0;
+
+	int room = layout->name ? layout->name - mark : rc_text_columns(name);
+
+	if (rc_text_columns(name) > room)
+		drop_standard_module(name);
+
+	RC_AUTO_FREE char *fitted = shorten(sink, name, room);
+
+	fputs(fitted, sink->stream);
+	if (mark)
+		fprintf(sink->stream, " %s%s%s", start_emphasis(sink, RC_FAINT), row->mark,
+			paint(sink, RESET));
+	putc('\n', sink->stream);
+}
+
+void rc_draw_histogram(const struct rc_sink *sink, const struct rc_histogram *histogram)
+{
+	struct layout layout = plan(histogram, sink->style.columns);
+	FILE *stream = sink->stream;
+
+	fprintf(stream, "\n%s", start_emphasis(sink, RC_STRONG));
+	for (int column = 0; column < RC_HISTOGRAM_COLUMNS; column++)
+		if (layout.widths[column])
+			fprintf(stream, "%*s ", layout.widths[column], histogram->headings[column]);
+	fprintf(stream, "%*s %.*s%s\n", layout.bar, "", layout.name ?: -1, histogram->name_heading,
+		paint(sink, RESET));
+
+	for (size_t i = 0; i < histogram->row_count; i++) {
+		const struct rc_histogram_row *row = &histogram->rows[i];
+
+		for (int column = 0; column < RC_HISTOGRAM_COLUMNS; column++)
+			if (layout.widths[column])
+				fprintf(stream, "%*s ", layout.widths[column],
+					row->cells[column].text);
+		draw_bar(sink, &layout, row->measure);
+		draw_name(sink, &layout, row);
+	}
+}

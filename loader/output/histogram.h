@@ -1,0 +1,35 @@
+/* Drawing for the terminal: rows of numbers, a bar and a name, fitted to the width. */
+#pragma once
+
+#include "base/text.h"
+#include "output/format.h"
+
+#define RC_HISTOGRAM_COLUMNS 6
+
+struct rc_histogram_row {
+	struct rc_number cells[RC_HISTOGRAM_COLUMNS];
+	uint64_t measure; /* the bar's length */
+	const char *name; /* any text */
+	const char *mark; /* after the name, or null */
+};
+
+struct rc_histogram {
+	const char *headings[RC_HISTOGRAM_COLUMNS]; /* up to the first null */
+	/* On a narrow terminal, the columns with the highest numbers go first; 0 never goes. */
+	int expendable[RC_HISTOGRAM_COLUMNS];
+	const char *name_heading;
+	const struct rc_histogram_row *rows;
+	size_t row_count;
+};
+
+void rc_draw_histogram(const struct rc_sink *sink, const struct rc_histogram *histogram);
+
+enum rc_emphasis {
+	RC_PLAIN,
+	RC_STRONG,
+	RC_FAINT,
+};
+
+/* Prints any text as a paragraph, wrapped to the width. */
+void rc_draw_text(const struct rc_sink *sink, enum rc_emphasis emphasis, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));

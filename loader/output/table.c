@@ -1,0 +1,208 @@
+/* The report for people: totals, a histogram of entry points, one of types, and what it all cost.
+ */
+#include <string.h>
+
+#include "output/histogram.h"
+
+#define PROCESSES_LISTED 4
+
+enum {
+	SHARE_COLUMN = RC_EVENT_KINDS,
+	RATE_COLUMN
+};
+
+static struct rc_number share(uint64_t part, uint64_t whole)
+{
+	struct rc_number number;
+
+	snprintf(number.text, sizeof(number.text), "%.1f%%",
+		 whole ? 100.0 * (double)part / (double)whole : 0);
+	return number;
+}
+
+static struct rc_number rate(const struct rc_view *view, uint64_t count)
+{
+	return rc_scaled(view->end > view->start ? (double)count / (view->end - view->start) : 0);
+}
+
+char *rc_describe_cost(struct rc_cost cost)
+{
+	double part = rc_cost_share(cost);
+
+	/* Near the whole, a small error in the estimate is a large one in the ratio. */
+	if (part >= 0.8)
+		return rc_strdup("most of the target's CPU time, which slows it 5 to 100 times");
+	if (part < 0.01)
+		return rc_strdup("under 1% of the target's CPU time");
+	if (part < 0.1)
+		return rc_format("about %.0f%% of the target's CPU time", 100 * part);
+	return rc_format("about %.0f%% of the target's CPU time, which slows it about %.1f times",
+			 100 * part, 1 / (1 - part));
+}
+
+static void write_title(const struct rc_sink *sink, const struct rc_view *view)
+{
+	const struct rc_profile *profile = view->profile;
+	RC_AUTO_FREE char *names = NULL;
+
+	if (view->span == RC_LAST_INTERVAL) {
+		rc_draw_text(sink, RC_STRONG, "From %.2f s to %.2f s", view->start, view->end);
+		return;
+	}
+	for (size_t i = 0; i < profile->process_count && i < PROCESSES_LISTED; i++)
+		rc_append(&names, "%s%s (pid %d)", i ? ", " : "", profile->processes[i].name,
+			  profile->processes[i].pid);
+	if (profile->process_count > PROCESSES_LISTED)
+		rc_append(&names, " and %zu more", profile->process_count - PROCESSES_LISTED);
+	rc_draw_text(sink, RC_STRONG, "%s, for %s%s", names ?: "", rc_seconds(view->end).text,
+		     sink->intervals ? " in all" : "");
+}
+
+static void write_totals(const struct rc_sink *sink, const struct rc_view *view)
+{
+	for (size_t i = 0; i < view->profile->runtime_count; i++) {
+		const __u64 *events = view->globals[i].counts.events;
+
+		rc_draw_text(sink, RC_PLAIN, "%s%s: %s retains, %s releases, %s allocs, %s frees",
+			     view->globals[i].runtime,
+			     view->options->type_glob_count ? ", selected types" : "",
+			     rc_grouped(events[RC_RETAIN]).text,
+			     rc_grouped(events[RC_RELEASE]).text, rc_grouped(events[RC_ALLOC]).text,
+			     rc_grouped(events[RC_FREE]).text);
+	}
+}
+
+static void write_entry_points(const struct rc_sink *sink, const struct rc_view *view)
+{
+	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(view->call_count, sizeof(*rows));
+	struct rc_histogram histogram = {
+		.headings = { "CALLS", "SHARE", "PER SEC" },
+		.expendable = { 0, 1, 2 },
+		.name_heading =
+			view->options->type_glob_count ? "ENTRY POINT (ALL TYPES)" : "ENTRY POINT",
+		.rows = rows,
+	};
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < view->call_count; i++)
+		total += view->calls[i].calls.with_object;
+	for (size_t i = 0; i < view->call_count; i++) {
+		uint64_t calls = view->calls[i].calls.with_object;
+
+		if (calls)
+			rows[histogram.row_count++] = (struct rc_histogram_row){
+				{ rc_grouped(calls), share(calls, total), rate(view, calls) },
+				.measure = calls,
+				.name = view->calls[i].name,
+			};
+	}
+	if (total)
+		rc_draw_histogram(sink, &histogram);
+	else
+		rc_draw_text(sink, RC_PLAIN, "No object was retained, released, made or freed.");
+	if (view->ignored)
+		rc_draw_text(sink, RC_FAINT,
+			     "%s more calls carried no object (nil, small strings).",
+			     rc_grouped(view->ignored).text);
+}
+
+static const char *mark_of(const struct rc_counts *counts)
+{
+	if (rc_counts_all_immortal(counts))
+		return "(immortal)";
+	if (counts->immortal)
+		return counts->on_stack ? "(some immortal, stack)" : "(some immortal)";
+	return counts->on_stack ? "(stack)" : NULL;
+}
+
+static void write_remainder(const struct rc_sink *sink, const struct rc_view *view, size_t shown)
+{
+	uint64_t rest = 0;
+
+	for (size_t i = shown; i < view->row_count; i++)
+		rest += rc_view_measure(view, &view->rows[i].counts);
+	if (shown < view->row_count)
+		rc_draw_text(sink, RC_FAINT, "%s more, with %s between them; --top all shows them.",
+			     rc_grouped(view->row_count - shown).text,
+			     share(rest, rc_view_measure(view, &view->unfiltered)).text);
+}
+
+/* Returns the sum of the rows that have marks. */
+static struct rc_counts write_types(const struct rc_sink *sink, const struct rc_view *view)
+{
+	size_t top = sink->style.top;
+	size_t shown = top && top < view->row_count ? top : view->row_count;
+	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
+	bool by_type = view->options->grouping == RC_BY_TYPE;
+	struct rc_histogram histogram = {
+		.headings = { "RETAINS", "RELEASES", "ALLOCS", "FREES", "SHARE", "PER SEC" },
+		.expendable = { 1, 2, 4, 5, 3, 6 },
+		.name_heading = by_type ? "TYPE" : "MODULE",
+		.rows = rows,
+		.row_count = shown,
+	};
+	struct rc_counts marked = { 0 };
+
+	histogram.expendable[view->options->sort < RC_SORT_TOTAL ? view->options->sort : 0] = 0;
+	for (size_t i = 0; i < shown; i++) {
+		const struct rc_counts *counts = &view->rows[i].counts;
+		struct rc_histogram_row *row = &rows[i];
+
+		row->name = view->rows[i].name;
+		row->mark = by_type ? mark_of(counts) : NULL;
+		row->measure = rc_view_measure(view, counts);
+		for (int event = 0; event < RC_EVENT_KINDS; event++)
+			row->cells[event] = rc_grouped(counts->events[event]);
+		row->cells[SHARE_COLUMN] =
+			share(row->measure, rc_view_measure(view, &view->unfiltered));
+		row->cells[RATE_COLUMN] = rate(view, row->measure);
+		if (row->mark)
+			rc_counts_add(&marked, counts);
+	}
+	if (shown)
+		rc_draw_histogram(sink, &histogram);
+	write_remainder(sink, view, shown);
+	return marked;
+}
+
+static void write_notes(const struct rc_sink *sink, const struct rc_view *view,
+			const struct rc_counts *marked)
+{
+	const struct rc_profile *profile = view->profile;
+	enum rc_sort sort = view->options->sort;
+	struct rc_cost cost = rc_profile_cost(profile);
+	RC_AUTO_FREE char *effect = rc_describe_cost(cost);
+
+	putc('\n', sink->stream);
+	if (view->row_count)
+		rc_draw_text(
+			sink, RC_FAINT, "Shares, rates and bars are of %s.%s%s",
+			sort < RC_SORT_TOTAL ? rc_event_names[sort] : "retains plus releases",
+			marked->immortal
+				? " Immortal objects are never freed, but their calls cost time."
+				: "",
+			marked->on_stack ? " Objects on the stack may have no free." : "");
+	if (cost.hits)
+		rc_draw_text(sink, RC_PLAIN, "Probe cost: about %s (%s calls at %.0f ns): %s.",
+			     rc_seconds(cost.seconds).text, rc_grouped(cost.hits).text,
+			     profile->call_cost * 1e9, effect);
+	else
+		rc_draw_text(sink, RC_PLAIN, "Probe cost: none.");
+	/* On a terminal they are already in sight; a saved report must carry them itself. */
+	for (size_t i = 0; !sink->style.columns && i < profile->warning_count; i++)
+		rc_draw_text(sink, RC_PLAIN, "Warning: %s.", profile->warnings[i]);
+}
+
+void rc_write_table(const struct rc_sink *sink, const struct rc_view *view)
+{
+	if (sink->intervals || sink->style.columns)
+		putc('\n', sink->stream);
+	write_title(sink, view);
+	write_totals(sink, view);
+	write_entry_points(sink, view);
+
+	struct rc_counts marked = write_types(sink, view);
+
+	if (view->span == RC_WHOLE_RUN)
+		write_notes(sink, view, &marked);
+}

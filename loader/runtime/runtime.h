@@ -1,0 +1,94 @@
+/* A reference-counting runtime, as one table. Commands and engines never ask which they have. */
+#pragma once
+
+#include "base/error.h"
+#include "point.h"
+#include "target/memory.h"
+#include "target/symbols.h"
+
+struct rc_entry {
+	const char *symbol;
+	struct rc_point point;
+	bool helper; /* see struct rc_entry_point */
+};
+
+/* Where a module has its copy of the runtime. */
+struct rc_located {
+	struct rc_function *functions; /* one for each entry */
+	/* Without symbols, a function that was not found may still be there. */
+	bool guessed;
+};
+
+enum rc_naming {
+	RC_NAMED,
+	RC_PARTLY_NAMED,
+	RC_UNNAMED,
+};
+
+struct rc_type_name {
+	char *name;
+	char *module;
+};
+
+/* What a program is to `-- COMMAND`, which counts the user's programs and not their tools. */
+enum rc_role {
+	RC_ROLE_PROGRAM,    /* counted, unless a build tool started it */
+	RC_ROLE_PRODUCT,    /* counted even then */
+	RC_ROLE_BUILD_TOOL, /* left out, with what it starts */
+	RC_ROLE_LAUNCHER,   /* left out */
+};
+
+struct rc_runtime_ops {
+	const char *name;
+	const char *title;		/* for messages */
+	const struct rc_entry *entries; /* the plain retain and release come first */
+	size_t entry_count;
+	struct rc_layout layout;
+
+	/* Whether the module holds the runtime itself, rather than uses it. */
+	bool (*detect)(const struct rc_module *module);
+	void (*locate)(struct rc_module *module, struct rc_located *located);
+	/*
+	 * Allocates the strings, unless it returns RC_UNNAMED. It spends from `effort`, and gives
+	 * up when that is gone, so that no target can keep us busy for long.
+	 */
+	enum rc_naming (*name_type)(const struct rc_memory *memory, const struct rc_type_key *key,
+				    int64_t *effort, struct rc_type_name *name);
+	enum rc_role (*role)(const char *executable_name);
+};
+
+/* Enough for so many types. A typical name takes a thousand; a second's work is 100 million. */
+#define RC_NAMING_EFFORT(types) (50000000 + 2500 * (int64_t)(types))
+
+extern const struct rc_runtime_ops *const rc_runtimes[];
+extern const size_t rc_runtime_count;
+
+/* One copy of a runtime in a process. */
+struct rc_runtime_copy {
+	size_t runtime; /* index in rc_runtimes */
+	const struct rc_module *module;
+	struct rc_located located;
+};
+
+bool rc_runtime_in(const struct rc_module *module);
+
+/* False unless the module holds that runtime. Free copy->located.functions. */
+bool rc_runtime_locate(size_t runtime, struct rc_module *module, struct rc_runtime_copy *copy);
+
+size_t rc_runtime_found_count(const struct rc_runtime_copy *copy);
+
+/* Fails unless both retains and releases can be counted: a table without them would mislead. */
+RC_MUST_CHECK struct rc_error *rc_runtime_check_usable(const struct rc_runtime_copy *copy);
+
+/* Says which entry points may be there but were not found, and what that misses. Or null. */
+char *rc_runtime_describe_missing(const struct rc_runtime_copy *copy);
+
+static inline bool rc_role_is_tool(enum rc_role role)
+{
+	return role == RC_ROLE_BUILD_TOOL || role == RC_ROLE_LAUNCHER;
+}
+
+enum rc_role rc_runtime_role(const char *executable);
+
+/* Every runtime's title, joined by "or". */
+char *rc_runtime_titles(void);

@@ -1,0 +1,169 @@
+/*
+ * Finding entry points in a statically linked, stripped program. Candidates come only from the
+ * unwind table, so that even a wrong match is the start of an instruction and harms nothing.
+ */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "runtime/swift/swift.h"
+#include "swift_abi.h"
+#include "target/arch.h"
+#include "target/relocations.h"
+
+#define PREFIX_BYTES 64
+#define MAX_PADDING 64
+#define WINDOW_BYTES (1U << 20)
+#define MAX_MATCHES 4
+
+/* A function of one release of the runtime. contrib/swift-signatures.py makes the table. */
+struct signature {
+	const char *symbol;
+	uint64_t size;
+	uint64_t relocated; /* a bit for each byte of the prefix that the linker fills in */
+	uint64_t hash;	    /* FNV-1a of the prefix, with those bytes as zeros */
+};
+
+static const struct signature signatures[] = {
+#include "runtime/swift/signatures.inc"
+};
+
+struct matches {
+	uint64_t addresses[MAX_MATCHES];
+	size_t count;
+};
+
+static bool matches_signature(const struct signature *signature, uint64_t size, const uint8_t *code)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	if (size - signature->size >= MAX_PADDING)
+		return false;
+	for (uint64_t i = 0; i < signature->size && i < PREFIX_BYTES; i++)
+		hash = (hash ^ (signature->relocated >> i & 1 ? 0 : code[i])) * 0x100000001b3;
+	return hash == signature->hash;
+}
+
+static void scan(const struct rc_module *module, const struct rc_function *all, size_t count,
+		 struct matches *matches)
+{
+	RC_AUTO_FREE uint8_t *window = rc_calloc(1, WINDOW_BYTES);
+	uint64_t start = 0;
+	uint64_t end = 0;
+
+	for (const struct rc_function *function = all; function < all + count; function++) {
+		if (function->address < start || function->address + PREFIX_BYTES > end) {
+			start = function->address;
+			end = start + rc_module_read(module, start, window, WINDOW_BYTES);
+			if (start + PREFIX_BYTES > end)
+				return;
+		}
+		for (size_t i = 0; i < RC_LENGTH(signatures); i++)
+			if (matches[i].count < MAX_MATCHES &&
+			    matches_signature(&signatures[i], function->size,
+					      window + (function->address - start)))
+				matches[i].addresses[matches[i].count++] = function->address;
+	}
+}
+
+static bool is_taken(const struct rc_function *functions, uint64_t address)
+{
+	for (size_t i = 0; i < rc_swift_ops.entry_count; i++)
+		if (functions[i].address == address)
+			return true;
+	return false;
+}
+
+/* allocObject and bufferAllocate have the same code, and the same meaning; they come in order. */
+static void assign(size_t index, const struct matches *matches, struct rc_function *functions)
+{
+	const struct signature *signature = &signatures[index];
+	struct rc_function *function = NULL;
+	size_t twins = 0;
+
+	for (size_t i = 0; i < RC_LENGTH(signatures); i++)
+		twins += signatures[i].hash == signature->hash;
+	for (size_t i = 0; i < rc_swift_ops.entry_count; i++)
+		if (!strcmp(rc_swift_ops.entries[i].symbol, signature->symbol))
+			function = &functions[i];
+	if (!function || matches->count > twins)
+		return;
+	for (size_t i = 0; i < matches->count && !function->address; i++)
+		if (!is_taken(functions, matches->addresses[i]))
+			*function = (struct rc_function){ matches->addresses[i], signature->size };
+}
+
+static uint64_t read_pointer(struct rc_module *module, uint64_t address)
+{
+	struct rc_relocated word;
+
+	return rc_module_relocated_word(module, address, &word) && !word.symbol ? word.value : 0;
+}
+
+/* The descriptor of some class that is not generic, and so has its metadata in the file. */
+static uint64_t find_plain_class(const struct rc_module *module)
+{
+	GElf_Shdr records;
+	int32_t offset;
+	uint32_t flags;
+
+	if (!rc_module_section(module, "swift5_type_metadata", &records))
+		return 0;
+	for (uint64_t record = records.sh_addr; record - records.sh_addr < records.sh_size;
+	     record += sizeof(offset)) {
+		if (rc_module_read(module, record, &offset, sizeof(offset)) != sizeof(offset))
+			return 0;
+		if (offset % 4 == 0 && rc_module_read(module, record + offset, &flags, 4) == 4 &&
+		    SWIFT_CONTEXT_KIND(flags) == SWIFT_CONTEXT_CLASS &&
+		    !(flags & (SWIFT_CONTEXT_GENERIC | SWIFT_CLASS_RESILIENT_SUPERCLASS)))
+			return record + offset;
+	}
+	return 0;
+}
+
+static uint64_t find_class_witnesses(struct rc_module *module)
+{
+	uint64_t descriptor = find_plain_class(module);
+	GElf_Shdr data;
+
+	if (!descriptor || !rc_module_section(module, ".data", &data))
+		return 0;
+	for (uint64_t word = data.sh_addr;
+	     word - data.sh_addr < data.sh_size && rc_module_segment_at(module, word); word += 8)
+		if (read_pointer(module, word) == descriptor &&
+		    read_pointer(module, word - SWIFT_CLASS_DESCRIPTOR) == SWIFT_CLASS)
+			return read_pointer(module,
+					    word - SWIFT_CLASS_DESCRIPTOR + SWIFT_WITNESSES);
+	return 0;
+}
+
+/* In any release, destroying a class reference calls release, and copying one calls retain. */
+static void follow_witnesses(struct rc_module *module, const struct rc_function *all, size_t count,
+			     struct rc_function *functions)
+{
+	static const uint64_t slots[] = { [RC_SWIFT_RELEASE] = 8, [RC_SWIFT_RETAIN] = 16 };
+	uint64_t table = find_class_witnesses(module);
+
+	for (size_t entry = 0; table && entry < RC_LENGTH(slots); entry++) {
+		uint64_t witness = read_pointer(module, table + slots[entry]);
+		uint8_t code[PREFIX_BYTES];
+		size_t size = rc_module_read(module, witness, code, sizeof(code));
+		uint64_t callee = rc_arch_first_callee(code, size, witness);
+
+		for (size_t i = 0; i < count && !functions[entry].address; i++)
+			if (all[i].address == callee)
+				functions[entry] = all[i];
+	}
+}
+
+void rc_swift_locate_stripped(struct rc_module *module, struct rc_function *functions)
+{
+	RC_AUTO_FREE struct rc_function *all = NULL;
+	size_t count = rc_module_list_functions(module, &all);
+	struct matches matches[RC_LENGTH(signatures)] = { 0 };
+
+	scan(module, all, count, matches);
+	for (size_t i = 0; i < RC_LENGTH(signatures); i++)
+		assign(i, &matches[i], functions);
+	if (!functions[RC_SWIFT_RETAIN].address || !functions[RC_SWIFT_RELEASE].address)
+		follow_witnesses(module, all, count, functions);
+}

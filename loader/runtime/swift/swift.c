@@ -1,0 +1,133 @@
+/* Swift's entry points, and how to tell its runtime and its tools. */
+#include "runtime/swift/swift.h"
+
+#include <fnmatch.h>
+
+#include "base/alloc.h"
+#include "swift_abi.h"
+
+#define RETAIN RC_EVENT_BIT(RC_RETAIN)
+#define RELEASE RC_EVENT_BIT(RC_RELEASE)
+#define ALLOC RC_EVENT_BIT(RC_ALLOC)
+#define FREE RC_EVENT_BIT(RC_FREE)
+
+/*
+ * Every function that changes a strong count itself, inlined or not. Those that call or jump to one
+ * of these are left out, or they would count twice: the bridgeObject and error variants of retain
+ * and release, deallocClassInstance, deallocError.
+ */
+static const struct rc_entry entries[] = {
+	[RC_SWIFT_RETAIN] = { "swift_retain", .point = { RETAIN } },
+	[RC_SWIFT_RELEASE] = { "swift_release", .point = { RELEASE } },
+	{ "swift_retain_n", .point = { RETAIN, .weighted = true } },
+	{ "swift_release_n", .point = { RELEASE, .weighted = true } },
+	{ "swift_nonatomic_retain", .point = { RETAIN } },
+	{ "swift_nonatomic_release", .point = { RELEASE } },
+	{ "swift_nonatomic_retain_n", .point = { RETAIN, .weighted = true } },
+	{ "swift_nonatomic_release_n", .point = { RELEASE, .weighted = true } },
+
+	{ "swift_allocObject", .point = { ALLOC, .subject = RC_SUBJECT_TYPE } },
+	{ "swift_bufferAllocate", .point = { ALLOC, .subject = RC_SUBJECT_TYPE } },
+	{ "swift_initStackObject",
+	  .point = { ALLOC, .subject = RC_SUBJECT_TYPE, .on_stack = true } },
+	{ "swift_allocBox",
+	  .point = { ALLOC, .subject = RC_SUBJECT_TYPE, .form = RC_SWIFT_BOX_OF } },
+	/* It calls allocObject, which cannot yet see the error's type and so counts no alloc. */
+	{ "swift_allocError",
+	  .point = { ALLOC, .subject = RC_SUBJECT_TYPE, .form = RC_SWIFT_ERROR_OF },
+	  .helper = true },
+	/* It retains a singleton. */
+	{ "swift_allocEmptyBox",
+	  .point = { RETAIN, .subject = RC_SUBJECT_NONE, .form = RC_SWIFT_EMPTY_BOX } },
+
+	{ "swift_unownedRetainStrong", .point = { RETAIN, .guard = RC_UNLESS_DYING } },
+	{ "swift_unownedRetainStrongAndRelease", .point = { RETAIN, .guard = RC_UNLESS_DYING } },
+	{ "swift_nonatomic_unownedRetainStrong", .point = { RETAIN, .guard = RC_UNLESS_DYING } },
+	{ "swift_nonatomic_unownedRetainStrongAndRelease",
+	  .point = { RETAIN, .guard = RC_UNLESS_DYING } },
+	{ "swift_tryRetain", .point = { RETAIN, .guard = RC_UNLESS_DYING } },
+	{ "swift_weakLoadStrong", .point = { RETAIN, .subject = RC_SUBJECT_WEAK_SLOT } },
+	{ "swift_weakTakeStrong", .point = { RETAIN, .subject = RC_SUBJECT_WEAK_SLOT } },
+
+	{ "swift_makeBoxUnique",
+	  .point = { RELEASE, .subject = RC_SUBJECT_OBJECT_SLOT, .guard = RC_IF_SHARED } },
+	{ "swift_setDeallocating", .point = { RELEASE } },
+	{ "swift_deallocPartialClassInstance", .point = { RELEASE } },
+	{ "swift_deallocBox", .point = { RELEASE } },
+	/* The only one that frees without going through deallocObject. */
+	{ "swift_deallocUninitializedObject", .point = { RELEASE | FREE } },
+	{ "swift_deallocObject", .point = { FREE } },
+};
+
+/* Swift code that does not get its runtime from libswiftCore has it inside. */
+static bool detect(const struct rc_module *module)
+{
+	GElf_Shdr header;
+
+	return rc_module_section(module, "swift5_protocol_conformances", &header) &&
+	       header.sh_size && !rc_module_needs(module, "libswiftCore.so");
+}
+
+static void locate(struct rc_module *module, struct rc_located *located)
+{
+	const char *names[RC_LENGTH(entries)];
+	GElf_Shdr header;
+	size_t found = 0;
+
+	for (size_t i = 0; i < RC_LENGTH(entries); i++)
+		names[i] = entries[i].symbol;
+	rc_module_find_functions(module, names, RC_LENGTH(entries), located->functions);
+	for (size_t i = 0; i < RC_LENGTH(entries); i++)
+		found += located->functions[i].address != 0;
+
+	/* A full symbol table that lacks a function proves that it is not there. */
+	if (found == RC_LENGTH(entries) || (located->functions[RC_SWIFT_RETAIN].address &&
+					    rc_module_section(module, ".symtab", &header)))
+		return;
+	located->guessed = true;
+	rc_swift_locate_stripped(module, located->functions);
+}
+
+static enum rc_role role(const char *executable_name)
+{
+	static const struct {
+		const char *glob;
+		enum rc_role role;
+	} known[] = {
+		{ "*.xctest", RC_ROLE_PRODUCT },	 { "*-test-runner", RC_ROLE_PRODUCT },
+		{ "swiftly", RC_ROLE_LAUNCHER },	 { "swift-backtrace*", RC_ROLE_LAUNCHER },
+		{ "swift", RC_ROLE_BUILD_TOOL },	 { "swiftc", RC_ROLE_BUILD_TOOL },
+		{ "swift-driver", RC_ROLE_BUILD_TOOL },	 { "swift-frontend", RC_ROLE_BUILD_TOOL },
+		{ "swift-package", RC_ROLE_BUILD_TOOL }, { "swift-build", RC_ROLE_BUILD_TOOL },
+		{ "swift-run", RC_ROLE_BUILD_TOOL },	 { "swift-test", RC_ROLE_BUILD_TOOL },
+	};
+
+	for (size_t i = 0; i < RC_LENGTH(known); i++)
+		if (!fnmatch(known[i].glob, executable_name, 0))
+			return known[i].role;
+	return RC_ROLE_PROGRAM;
+}
+
+const struct rc_runtime_ops rc_swift_ops = {
+	.name = "swift",
+	.title = "Swift",
+	.entries = entries,
+	.entry_count = RC_LENGTH(entries),
+	.layout = {
+		/* Since 6.3, bridgeObjectRetain passes swift_retain a pointer that is still tagged. */
+		.pointer_mask = 0x00fffffffffffff8,
+		.immortal_bits = 0x80000000ffffffff,
+		.dying_bits = 1ULL << 32,
+		.shared_bits = 0xfffffffe00000000,
+		.side_table_bit = 1ULL << 63,
+		.side_table_shift = 3,
+		.side_table_count_offset = 16,
+		.detail_tag = SWIFT_ERROR,
+		.detail_offset = 16,
+		.capture = RC_CAPTURE_SWIFT,
+	},
+	.detect = detect,
+	.locate = locate,
+	.name_type = rc_swift_name_type,
+	.role = role,
+};

@@ -1,0 +1,272 @@
+/* Targets that we start: `-- COMMAND`, with its execs, its children and what they load. */
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "session/state.h"
+#include "target/family.h"
+#include "target/process.h"
+
+#define SHUTDOWN_SECONDS 3.0
+#define LINGER_NOTICE_SECONDS 1.0
+#define SIGNAL_STATUS_BASE 128
+
+struct member {
+	pid_t pid;
+	enum rc_role role;
+	bool started_by_build_tool;
+	bool wanted;
+	struct watched *watched;
+	UT_hash_handle hh;
+};
+
+struct command {
+	struct rc_session *session;
+	struct rc_family *family;
+	struct member *members;
+	pid_t root;
+	int status;
+	bool saw_build_tool;
+	double linger_notice; /* when to say why we have not stopped with the command */
+};
+
+static struct member *find_member(const struct command *command, pid_t pid)
+{
+	struct member *member;
+
+	HASH_FIND_INT(command->members, &pid, member);
+	return member;
+}
+
+/* Null once counting has stopped. */
+static struct watched *find_watched(const struct command *command, pid_t pid)
+{
+	const struct member *member = find_member(command, pid);
+
+	return member && !command->session->stopped ? member->watched : NULL;
+}
+
+/* The dynamic loader calls its debugger hook when libraries are mapped, before they run. */
+static struct rc_error *hold_at_library_loads(struct rc_session *session, struct rc_image *image)
+{
+	static const char *const hook_name = "_dl_debug_state";
+	bool dynamic = false;
+
+	for (size_t i = 0; i < image->module_count; i++) {
+		const struct rc_module *module = image->modules[i];
+		struct rc_function hook = { 0 };
+
+		if (rc_module_find_segment(module, PT_INTERP))
+			dynamic = true;
+		else if (!rc_module_needs(module, ""))
+			rc_module_find_functions(module, &hook_name, 1, &hook);
+		if (hook.address)
+			return session->engine->ops->hold_at(session->engine, image, module, hook);
+	}
+	if (!dynamic)
+		return NULL;
+	return rc_error_new(0, "start it yourself and use -p",
+			    "the libraries of %s, whose dynamic loader has no %s",
+			    basename(image->executable), hook_name);
+}
+
+static void watch(struct command *command, struct member *member)
+{
+	struct rc_session *session = command->session;
+	struct rc_image *image = NULL;
+
+	if (member->wanted && !session->stopped)
+		session_tolerate(session, rc_image_open(member->pid, &image));
+	if (!image)
+		return;
+	image->followed = true;
+	member->watched = session_watch(session, image);
+	session_tolerate(session, hold_at_library_loads(session, image));
+	session_tolerate(session, session_examine(session, member->watched));
+}
+
+static void unwatch(struct command *command, struct member *member)
+{
+	if (find_watched(command, member->pid))
+		session_unwatch(command->session, member->watched);
+	member->watched = NULL;
+}
+
+static void on_forked(void *context, pid_t parent_pid, pid_t pid, bool separate)
+{
+	struct command *command = context;
+	const struct member *parent = find_member(command, parent_pid);
+
+	if (find_member(command, pid))
+		return;
+
+	struct member *member = rc_calloc(1, sizeof(*member));
+
+	member->pid = pid;
+	HASH_ADD_INT(command->members, pid, member);
+	command->root = command->root ?: pid;
+	if (!parent)
+		return;
+	member->role = parent->role;
+	member->wanted = parent->wanted;
+	member->started_by_build_tool =
+		parent->started_by_build_tool || parent->role == RC_ROLE_BUILD_TOOL;
+	if (separate)
+		watch(command, member);
+}
+
+/* `swift run` execs the program in its own place, whereas the compilers are its children. */
+static void on_execed(void *context, pid_t pid)
+{
+	struct command *command = context;
+	struct member *member = find_member(command, pid);
+	const char *glob = command->session->target->exe;
+	RC_AUTO_FREE char *executable = rc_process_executable(pid);
+
+	if (!member)
+		return;
+	unwatch(command, member);
+	member->role = rc_runtime_role(executable ?: "");
+	if (member->role == RC_ROLE_PRODUCT)
+		member->started_by_build_tool = false;
+	command->saw_build_tool |= member->role == RC_ROLE_BUILD_TOOL;
+	member->wanted = glob ? rc_process_matches(pid, glob)
+			      : !rc_role_is_tool(member->role) && !member->started_by_build_tool;
+	watch(command, member);
+}
+
+static void on_held(void *context, pid_t pid)
+{
+	struct command *command = context;
+	struct watched *watched = find_watched(command, pid);
+
+	if (watched)
+		session_tolerate(command->session,
+				 rc_image_refresh(watched->image)
+					 ?: session_examine(command->session, watched));
+}
+
+static void on_exiting(void *context, pid_t pid)
+{
+	struct command *command = context;
+	struct watched *watched = find_watched(command, pid);
+	struct rc_engine *engine = command->session->engine;
+
+	if (!watched || !watched->counted)
+		return;
+	session_account_cpu(command->session, watched);
+	engine->ops->sync(engine, RC_SYNC_NAMES);
+}
+
+static void on_exited(void *context, pid_t pid, int status)
+{
+	struct command *command = context;
+	struct member *member = find_member(command, pid);
+
+	if (!member)
+		return;
+	unwatch(command, member);
+	HASH_DEL(command->members, member);
+	free(member);
+	/* If we ended it, how it took that is no failure of its own. */
+	if (pid != command->root || command->session->stopped)
+		return;
+	command->root = -1;
+	command->status =
+		WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_STATUS_BASE + WTERMSIG(status);
+	command->linger_notice = rc_now() + LINGER_NOTICE_SECONDS;
+	if (WIFSIGNALED(status))
+		rc_log("rcprobe: the command was ended by a signal: %s",
+		       strsignal(WTERMSIG(status)));
+}
+
+static struct rc_error *start(struct rc_session *session)
+{
+	static const struct rc_family_ops ops = { on_forked, on_execed, on_held, on_exiting,
+						  on_exited };
+	struct command *command = session->source_state = rc_calloc(1, sizeof(*command));
+	struct rc_launch launch = {
+		.arguments = session->target->command,
+		.user = session->target->user,
+		.stdout_to_stderr = session->target->stdout_taken,
+		.inherited = &session->inherited,
+	};
+
+	command->session = session;
+	return rc_family_start(&launch, &ops, command, &command->family);
+}
+
+static bool serve(struct rc_session *session)
+{
+	struct command *command = session->source_state;
+
+	session->busy = rc_family_serve(command->family);
+	if (command->members && command->linger_notice && rc_now() >= command->linger_notice) {
+		command->linger_notice = 0;
+		rc_log("rcprobe: the command has exited; following the processes that it left "
+		       "running (%u) until they do too, or Ctrl-C",
+		       HASH_COUNT(command->members));
+	}
+	return command->members;
+}
+
+static struct rc_error *stop(struct rc_session *session)
+{
+	const struct command *command = session->source_state;
+	const struct rc_target_options *target = session->target;
+
+	if (command->members && !session->terminal_signalled) {
+		rc_log("rcprobe: counting has ended; sending the command SIGTERM");
+		rc_family_signal(command->family, SIGTERM);
+	}
+	if (session->started)
+		return NULL;
+
+	RC_AUTO_FREE char *runtimes = rc_runtime_titles();
+
+	if (target->exe)
+		return rc_error_new(
+			0, "--exe takes the name of the executable, or a glob",
+			"nothing was traced: %s ran no process named '%s' with a %s runtime",
+			target->command[0], target->exe, runtimes);
+	return rc_error_new(0,
+			    command->saw_build_tool
+				    ? "build tools and what they start are left out; to count one, "
+				      "name it with --exe"
+				    : "check that the command starts the program that you mean",
+			    "nothing was traced: %s ran no program with a %s runtime",
+			    target->command[0], runtimes);
+}
+
+/* Its signals pass through us, and its last words should come before the shell's prompt. */
+static void await_shutdown(struct rc_session *session, struct command *command)
+{
+	double deadline = rc_now() + SHUTDOWN_SECONDS;
+
+	command->linger_notice = 0;
+	session->interrupted = false;
+	while (serve(session) && !session->interrupted && rc_now() < deadline)
+		session_sleep(session, deadline - rc_now());
+	for (const struct member *member = command->members; member; member = member->hh.next)
+		rc_log("rcprobe: process %d is still running, untraced", member->pid);
+}
+
+static int close_source(struct rc_session *session)
+{
+	struct command *command = session->source_state;
+
+	if (!command)
+		return 0;
+	if (command->family)
+		await_shutdown(session, command);
+
+	int status = command->status;
+
+	rc_family_free(command->family);
+	RC_HASH_DESTROY(command->members, free);
+	free(command);
+	return status;
+}
+
+const struct source_ops command_source = { start, serve, stop, close_source };

@@ -1,0 +1,95 @@
+/* Looking for runtimes in a watched image, and starting to count it. */
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "session/state.h"
+
+void session_account_cpu(struct rc_session *session, struct watched *watched)
+{
+	if (!watched->counted || session->stopped)
+		return;
+
+	double used = rc_image_cpu_seconds(watched->image);
+
+	if (used > watched->cpu_seconds) {
+		session->profile->cpu_seconds += used - watched->cpu_seconds;
+		watched->cpu_seconds = used;
+	}
+}
+
+void session_tolerate(struct rc_session *session, struct rc_error *error)
+{
+	if (error && error->code != ESRCH)
+		rc_profile_warn(session->profile, "not counted: %s%s%s", error->message,
+				error->remedy ? "; " : "", error->remedy ?: "");
+	rc_error_free(error);
+}
+
+/* Probes belong to a file, so they already cover a second mapping of it. */
+static bool is_repeat(const struct rc_image *image, size_t index)
+{
+	for (size_t i = 0; i < index; i++)
+		if (image->modules[i]->device == image->modules[index]->device &&
+		    image->modules[i]->inode == image->modules[index]->inode)
+			return true;
+	return false;
+}
+
+static void announce(struct rc_session *session, struct watched *watched,
+		     const struct rc_runtime_copy *copies, size_t count)
+{
+	const struct rc_image *image = watched->image;
+	RC_AUTO_FREE char *runtimes = NULL;
+
+	if (!session->started)
+		session->started = rc_now();
+	if (!watched->counted) {
+		watched->counted = true;
+		watched->cpu_seconds = rc_image_cpu_seconds(image);
+		rc_profile_add_process(session->profile, image->pid, basename(image->executable));
+	}
+	for (const struct rc_runtime_copy *copy = copies; copy < copies + count; copy++) {
+		RC_AUTO_FREE char *missing = rc_runtime_describe_missing(copy);
+
+		if (missing)
+			rc_profile_warn(session->profile, "%s", missing);
+		rc_profile_add_runtime(session->profile, rc_runtimes[copy->runtime]->name);
+		rc_append(&runtimes, "%s%zu %s entry points in %s", runtimes ? ", " : "",
+			  rc_runtime_found_count(copy), rc_runtimes[copy->runtime]->title,
+			  basename(copy->module->path));
+	}
+	rc_log("Tracing %s (pid %d): %s", basename(image->executable), image->pid, runtimes);
+}
+
+static struct rc_error *attach(struct rc_session *session, struct watched *watched,
+			       const struct rc_runtime_copy *copies, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		RC_TRY(rc_runtime_check_usable(&copies[i]));
+	RC_TRY(session->engine->ops->attach(session->engine, watched->image, copies, count));
+	announce(session, watched, copies, count);
+	return NULL;
+}
+
+struct rc_error *session_examine(struct rc_session *session, struct watched *watched)
+{
+	const struct rc_image *image = watched->image;
+	RC_AUTO_FREE struct rc_runtime_copy *copies = NULL;
+	struct rc_runtime_copy copy;
+	size_t count = 0;
+
+	for (; watched->modules_examined < image->module_count; watched->modules_examined++)
+		for (size_t runtime = 0; runtime < rc_runtime_count; runtime++)
+			if (!is_repeat(image, watched->modules_examined) &&
+			    rc_runtime_locate(runtime, image->modules[watched->modules_examined],
+					      &copy))
+				RC_PUSH(copies, count, copy);
+
+	struct rc_error *error = count ? attach(session, watched, copies, count) : NULL;
+
+	for (size_t i = 0; i < count; i++)
+		free(copies[i].located.functions);
+	return error;
+}

@@ -1,0 +1,116 @@
+#include "session/find.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "target/process.h"
+
+static bool has_runtime(const struct rc_image *image)
+{
+	for (size_t i = 0; i < image->module_count; i++)
+		if (rc_runtime_in(image->modules[i]))
+			return true;
+	return false;
+}
+
+static struct rc_error *consider(pid_t pid, struct rc_found *found)
+{
+	struct rc_image *image;
+
+	RC_TRY(rc_image_open(pid, &image));
+	if (has_runtime(image))
+		RC_PUSH(found->images, found->count, image);
+	else
+		rc_image_close(image);
+	return NULL;
+}
+
+static bool is_wanted(pid_t pid, const char *glob)
+{
+	if (glob)
+		return rc_process_matches(pid, glob);
+
+	RC_AUTO_FREE char *executable = rc_process_executable(pid);
+
+	return executable && !rc_role_is_tool(rc_runtime_role(executable));
+}
+
+static struct rc_error *ambiguous(pid_t pid, const struct rc_found *found)
+{
+	RC_AUTO_FREE char *list = NULL;
+
+	for (size_t i = 0; i < found->count; i++)
+		rc_append(&list, "%s%s (pid %d)", i ? ", " : "",
+			  basename(found->images[i]->executable), found->images[i]->pid);
+	return rc_error_new(
+		0, "choose one with -p, or all of one name by adding --exe NAME",
+		"process %d has no runtime itself, and several of its descendants do: %s", pid,
+		list);
+}
+
+struct rc_error *rc_find_targets(const struct rc_target_options *target, rc_skip_process *skip,
+				 void *context, struct rc_found *found)
+{
+	struct rc_process_status status = { 0 };
+
+	*found = (struct rc_found){ 0 };
+	/* A thread's id stands for its process. */
+	if (target->pid && !rc_process_status(target->pid, &status))
+		return rc_process_missing(target->pid);
+	if (target->pid && (!target->exe || rc_process_matches(status.pid, target->exe)) &&
+	    !(skip && skip(context, status.pid)))
+		RC_TRY(consider(status.pid, found));
+	if (found->count && !target->exe)
+		return NULL;
+
+	RC_AUTO_FREE pid_t *pids = NULL;
+	size_t count = rc_process_list(status.pid, &pids);
+
+	for (size_t i = 0; i < count; i++) {
+		if ((skip && skip(context, pids[i])) || !is_wanted(pids[i], target->exe))
+			continue;
+
+		struct rc_error *error = consider(pids[i], found);
+
+		if (error && error->code != ESRCH)
+			return error;
+		rc_error_free(error);
+	}
+	if (target->exe || !found->count)
+		return NULL;
+	if (found->count > 1)
+		return ambiguous(status.pid, found);
+	rc_log("rcprobe: process %d has no runtime itself; taking its descendant %s (pid %d)",
+	       status.pid, basename(found->images[0]->executable), found->images[0]->pid);
+	return NULL;
+}
+
+void rc_found_destroy(struct rc_found *found)
+{
+	for (size_t i = 0; i < found->count; i++)
+		rc_image_close(found->images[i]);
+	free(found->images);
+	*found = (struct rc_found){ 0 };
+}
+
+struct rc_error *rc_no_target_error(const struct rc_target_options *target)
+{
+	RC_AUTO_FREE char *runtimes = rc_runtime_titles();
+
+	if (target->exe)
+		return rc_error_new(
+			0,
+			target->wait ? "--exe takes the name of the executable, or a glob"
+				     : "check the name, or add --wait if it is yet to start",
+			"found no process named '%s' with a %s runtime", target->exe, runtimes);
+
+	RC_AUTO_FREE char *executable = rc_process_executable(target->pid);
+
+	return rc_error_new(0,
+			    target->wait
+				    ? "check the process id"
+				    : "check the process id, or add --wait if it is still starting",
+			    "there is no %s runtime in process %d (%s) or its descendants",
+			    runtimes, target->pid, executable ? basename(executable) : "gone");
+}

@@ -1,0 +1,24 @@
+/* Choosing among running processes. */
+#pragma once
+
+#include "session/session.h"
+
+struct rc_found {
+	struct rc_image **images;
+	size_t count;
+};
+
+/* Whether to leave a process out without looking at it. */
+typedef bool rc_skip_process(void *context, pid_t pid);
+
+/*
+ * The processes that -p and --exe mean and that have a runtime; possibly none. Fails where that is
+ * ambiguous, or the process that -p names cannot be inspected.
+ */
+RC_MUST_CHECK struct rc_error *rc_find_targets(const struct rc_target_options *target,
+					       rc_skip_process *skip, void *context,
+					       struct rc_found *found);
+void rc_found_destroy(struct rc_found *found);
+
+/* Why none was found. */
+struct rc_error *rc_no_target_error(const struct rc_target_options *target);

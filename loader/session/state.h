@@ -1,0 +1,61 @@
+/* A session's state, shared by its files. */
+#pragma once
+
+#include "session/session.h"
+#include "target/launch.h"
+
+/* An image that we keep an eye on. It is counted once it has a runtime. */
+struct watched {
+	struct rc_image *image;
+	size_t modules_examined;
+	bool counted;
+	double cpu_seconds; /* when last added to the profile */
+	double next_refresh;
+	struct watched *prev;
+	struct watched *next;
+};
+
+/* Where targets come from. */
+struct source_ops {
+	struct rc_error *(*start)(struct rc_session *session);
+	/* Keeps up with the processes. False when there will be no more to count. */
+	bool (*serve)(struct rc_session *session);
+	/* Counting has ended. Fails if nothing was traced. */
+	struct rc_error *(*stop)(struct rc_session *session);
+	int (*close)(struct rc_session *session);
+};
+
+extern const struct source_ops running_source;
+extern const struct source_ops command_source;
+
+struct rc_session {
+	const struct rc_target_options *target;
+	struct rc_profile *profile;
+	struct rc_engine *engine;
+	const struct source_ops *source;
+	void *source_state;
+	struct watched *watched;
+	struct rc_inherited inherited;
+	int epoll_fd;
+	int signal_fd;
+	bool stopped;
+	bool busy;		 /* the source has more to do at once */
+	bool interrupted;	 /* by a signal */
+	bool terminal_signalled; /* which the whole foreground process group got too */
+	double started;		 /* 0 before the first attach */
+	double next_upkeep;
+};
+
+/* Sleeps until something happens or `seconds` pass, and notes any signals. */
+void session_sleep(struct rc_session *session, double seconds);
+
+/* Takes over the image. */
+struct watched *session_watch(struct rc_session *session, struct rc_image *image);
+void session_unwatch(struct rc_session *session, struct watched *watched);
+
+/* Attaches to any runtime in the modules that are new since the last call. */
+RC_MUST_CHECK struct rc_error *session_examine(struct rc_session *session, struct watched *watched);
+void session_account_cpu(struct rc_session *session, struct watched *watched);
+
+/* For failures that cost one process of several: warns and frees. Takes null. */
+void session_tolerate(struct rc_session *session, struct rc_error *error);

@@ -1,0 +1,24 @@
+/* What depends on the CPU. One arch_*.c implements it. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+extern const uint16_t rc_arch_elf_machine;
+
+/*
+ * Where in a function a uprobe is cheapest: the offset of an instruction that the kernel emulates
+ * rather than single-steps, that runs once for each call, with the first two arguments intact.
+ * 0 if there is none.
+ */
+size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size);
+
+/* The target of the first direct call or jump that leaves the function, or 0. */
+uint64_t rc_arch_first_callee(const uint8_t *code, size_t size, uint64_t address);
+
+/* Does nothing, and starts with an instruction that the kernel emulates. */
+void rc_arch_probe_dummy(const void *argument);
+
+/* Makes a ptrace-stopped thread repeat a system call that only our stop has interrupted. */
+void rc_arch_undo_interruption(pid_t thread);

@@ -1,0 +1,221 @@
+#include "target/family.h"
+
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "base/hash.h"
+#include "target/arch.h"
+#include "target/process.h"
+
+#define FOLLOW_EVERYTHING                                                                          \
+	(PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC |     \
+	 PTRACE_O_TRACEEXIT)
+
+/* So that a storm of stops cannot starve the clock and Ctrl-C. */
+#define STOPS_PER_TURN 16
+
+struct task {
+	pid_t id;
+	pid_t process;
+	/* A new process can stop before its parent has told us how it was made. It waits. */
+	pid_t awaited_parent;
+	UT_hash_handle hh;
+};
+
+struct rc_family {
+	const struct rc_family_ops *ops;
+	void *context;
+	struct task *tasks;
+};
+
+static struct task *find_task(const struct rc_family *family, pid_t id)
+{
+	struct task *task;
+
+	HASH_FIND_INT(family->tasks, &id, task);
+	return task;
+}
+
+static struct task *add_task(struct rc_family *family, pid_t id, pid_t process)
+{
+	struct task *task = rc_calloc(1, sizeof(*task));
+
+	task->id = id;
+	task->process = process;
+	HASH_ADD_INT(family->tasks, id, task);
+	return task;
+}
+
+static void remove_task(struct rc_family *family, pid_t id)
+{
+	struct task *task = find_task(family, id);
+
+	if (task) {
+		HASH_DEL(family->tasks, task);
+		free(task);
+	}
+}
+
+static void resume(pid_t id, long signal)
+{
+	ptrace(PTRACE_CONT, id, NULL, signal);
+}
+
+static pid_t event_task(pid_t id)
+{
+	unsigned long message = 0;
+
+	ptrace(PTRACE_GETEVENTMSG, id, NULL, &message);
+	return (pid_t)message;
+}
+
+static void announce_child(struct rc_family *family, struct task *child, pid_t parent,
+			   bool separate)
+{
+	family->ops->forked(family->context, parent, child->id, separate);
+	if (child->awaited_parent)
+		resume(child->id, 0);
+	child->awaited_parent = 0;
+}
+
+static void on_new_task(struct rc_family *family, const struct task *creator, int event)
+{
+	pid_t id = event_task(creator->id);
+	struct rc_process_status status;
+
+	if (!rc_process_status(id, &status) || status.pid != id)
+		return; /* a thread, which is added when it first stops */
+	if (status.state == 'Z' && !find_task(family, id))
+		return; /* killed at birth: we may already have been told of its exit */
+	announce_child(family, find_task(family, id) ?: add_task(family, id, id), creator->process,
+		       event == PTRACE_EVENT_FORK);
+}
+
+static void on_exit_status(struct rc_family *family, pid_t id, int status)
+{
+	const struct task *task = find_task(family, id);
+	bool was_process = task && task->process == id;
+
+	remove_task(family, id);
+	if (!was_process)
+		return;
+	/* It was killed in the middle of a fork. */
+	for (struct task *child = family->tasks; child; child = child->hh.next)
+		if (child->awaited_parent == id)
+			announce_child(family, child, id, false);
+	family->ops->exited(family->context, id, status);
+}
+
+static bool is_our_hold(pid_t id, int signal)
+{
+	siginfo_t info;
+
+	return signal == SIGCONT && !ptrace(PTRACE_GETSIGINFO, id, NULL, &info) &&
+	       info.si_code == SI_KERNEL;
+}
+
+static void on_stop(struct rc_family *family, const struct task *task, int signal, int event)
+{
+	pid_t id = task->id;
+
+	switch (event) {
+	case 0:
+		resume(id, is_our_hold(id, signal) ? 0 : signal);
+		return;
+	case PTRACE_EVENT_STOP:
+		if (signal != SIGTRAP) {
+			/* Job control: it stays stopped until someone continues it. */
+			ptrace(PTRACE_LISTEN, id, NULL, NULL);
+			return;
+		}
+		family->ops->held(family->context, task->process);
+		rc_arch_undo_interruption(id);
+		break;
+	case PTRACE_EVENT_EXEC: {
+		/* The thread that called exec has taken over the leader's id. */
+		pid_t former = event_task(id);
+
+		if (former != id)
+			remove_task(family, former);
+		family->ops->execed(family->context, id);
+		break;
+	}
+	case PTRACE_EVENT_EXIT:
+		family->ops->exiting(family->context, task->process);
+		break;
+	default:
+		on_new_task(family, task, event);
+	}
+	resume(id, 0);
+}
+
+static void on_first_stop(struct rc_family *family, pid_t id)
+{
+	struct rc_process_status status;
+
+	if (!rc_process_status(id, &status))
+		return;
+
+	struct task *task = add_task(family, id, status.pid);
+
+	if (status.pid != id) {
+		resume(id, 0);
+		return;
+	}
+	task->awaited_parent = status.parent ?: id;
+	if (!find_task(family, status.parent))
+		announce_child(family, task, status.parent, false);
+}
+
+bool rc_family_serve(struct rc_family *family)
+{
+	for (int turn = 0; turn < STOPS_PER_TURN; turn++) {
+		int status;
+		pid_t id = waitpid(-1, &status, WNOHANG | __WALL);
+
+		if (id <= 0)
+			return false;
+
+		const struct task *task = find_task(family, id);
+
+		if (!WIFSTOPPED(status))
+			on_exit_status(family, id, status);
+		else if (task)
+			on_stop(family, task, WSTOPSIG(status), status >> 16);
+		else
+			on_first_stop(family, id);
+	}
+	return true;
+}
+
+void rc_family_signal(const struct rc_family *family, int signal)
+{
+	/* An id cannot be reused before its tracer has been told of the exit. */
+	for (const struct task *task = family->tasks; task; task = task->hh.next)
+		if (task->id == task->process)
+			kill(task->id, signal);
+}
+
+struct rc_error *rc_family_start(const struct rc_launch *launch, const struct rc_family_ops *ops,
+				 void *context, struct rc_family **result)
+{
+	pid_t pid;
+
+	RC_TRY(rc_launch(launch, FOLLOW_EVERYTHING, &pid));
+
+	struct rc_family *family = rc_calloc(1, sizeof(*family));
+
+	family->ops = ops;
+	family->context = context;
+	add_task(family, pid, pid);
+	ops->forked(context, 0, pid, false);
+	*result = family;
+	return NULL;
+}
+
+void rc_family_free(struct rc_family *family)
+{
+	if (family)
+		RC_HASH_DESTROY(family->tasks, free);
+	free(family);
+}

@@ -1,0 +1,241 @@
+#include "target/image.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "target/process.h"
+#include "target/relocations.h"
+
+struct rc_mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	uint64_t inode;
+};
+
+static struct rc_error *cannot_inspect(pid_t pid, int code)
+{
+	struct rc_process_status status;
+
+	if (code == EACCES || code == EPERM)
+		return rc_error_new(code, RC_REMEDY_ROOT, "cannot inspect process %d", pid);
+	if (code != ESRCH && code != ENOENT)
+		return rc_error_new(code, NULL, "cannot inspect process %d", pid);
+	if (rc_process_status(pid, &status) && status.state == 'Z' && status.threads > 1)
+		return rc_error_new(0, "start it under rcprobe instead: rcprobe -- COMMAND",
+				    "the main thread of process %d has exited, and the kernel "
+				    "attaches probes only through that one",
+				    pid);
+	return rc_process_missing(pid);
+}
+
+static struct rc_error *open_handles(struct rc_image *image)
+{
+	RC_AUTO_FREE char *path = rc_format("/proc/%d/mem", image->pid);
+
+	image->pidfd = rc_process_handle(image->pid);
+	if (image->pidfd < 0)
+		return cannot_inspect(image->pid, errno);
+	image->memory_fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (image->memory_fd < 0)
+		return cannot_inspect(image->pid, errno);
+	image->executable = rc_process_executable(image->pid);
+	/* If it is still running, its id was not reused in between. */
+	if (!image->executable || rc_process_has_exited(image->pidfd))
+		return cannot_inspect(image->pid, ESRCH);
+	return NULL;
+}
+
+struct rc_error *rc_image_open(pid_t pid, struct rc_image **result)
+{
+	struct rc_image *image = rc_calloc(1, sizeof(*image));
+
+	image->pid = pid;
+	image->pidfd = image->memory_fd = -1;
+
+	struct rc_error *error = open_handles(image) ?: rc_image_refresh(image);
+
+	if (error)
+		rc_image_close(image);
+	*result = error ? NULL : image;
+	return error;
+}
+
+void rc_image_close(struct rc_image *image)
+{
+	if (!image)
+		return;
+	for (size_t i = 0; i < image->module_count; i++)
+		rc_module_close(image->modules[i]);
+	rc_words_destroy(&image->known);
+	rc_close_at(&image->pidfd);
+	rc_close_at(&image->memory_fd);
+	free(image->modules);
+	free(image->mappings);
+	free(image->executable);
+	free(image);
+}
+
+/* start-end perms offset major:minor inode path */
+static bool parse_code_mapping(char *line, struct rc_mapping *mapping, const char **path)
+{
+	char *cursor = line;
+
+	line[strcspn(line, "\n")] = '\0';
+	mapping->start = strtoull(cursor, &cursor, 16);
+	mapping->end = strtoull(cursor + 1, &cursor, 16);
+	if (cursor[3] != 'x')
+		return false;
+	mapping->offset = strtoull(cursor + 5, &cursor, 16);
+	mapping->inode = strtoull(strchrnul(cursor + 1, ' '), &cursor, 10);
+	*path = cursor + strspn(cursor, " ");
+	return mapping->inode;
+}
+
+static bool is_known(const struct rc_image *image, const struct rc_mapping *mapping)
+{
+	for (size_t i = 0; i < image->mapping_count; i++) {
+		const struct rc_mapping *known = &image->mappings[i];
+
+		if (known->inode == mapping->inode &&
+		    known->start - known->offset == mapping->start - mapping->offset)
+			return true;
+	}
+	return false;
+}
+
+/* The path in maps may name another file for us: in a container, or after an upgrade. */
+static struct rc_error *add_mapping(struct rc_image *image, const struct rc_mapping *mapping,
+				    const char *path)
+{
+	RC_AUTO_FREE char *link = rc_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, image->pid,
+					    mapping->start, mapping->end);
+	RC_AUTO_CLOSE int handle = open(link, O_PATH | O_CLOEXEC);
+	struct stat status;
+
+	if (handle < 0)
+		return errno == ENOENT || errno == ESRCH ? NULL : cannot_inspect(image->pid, errno);
+	if (!rc_image_alive(image))
+		return NULL; /* the mapping may be a later image's */
+	RC_PUSH(image->mappings, image->mapping_count, *mapping);
+	/* Merely opening a device can have effects. */
+	if (fstat(handle, &status) || !S_ISREG(status.st_mode))
+		return NULL;
+
+	RC_AUTO_FREE char *handle_path = rc_format("/proc/self/fd/%d", handle);
+	int fd = open(handle_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+		return rc_error_new(errno, "raise the limit: ulimit -Hn", "cannot open %s", path);
+
+	struct rc_module *module = fd < 0 ? NULL : rc_module_open(fd, path);
+
+	if (module && rc_module_place(module, mapping->start, mapping->end, mapping->offset))
+		RC_PUSH(image->modules, image->module_count, module);
+	else if (module)
+		rc_module_close(module);
+	return NULL;
+}
+
+struct rc_error *rc_image_refresh(struct rc_image *image)
+{
+	RC_AUTO_FREE char *maps_path = rc_format("/proc/%d/maps", image->pid);
+	RC_AUTO_FCLOSE FILE *maps = fopen(maps_path, "re");
+	RC_AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+
+	if (!maps) {
+		int code = errno;
+
+		return rc_image_alive(image) ? cannot_inspect(image->pid, code) : NULL;
+	}
+	while (getline(&line, &capacity, maps) > 0) {
+		struct rc_mapping mapping;
+		const char *path;
+
+		if (parse_code_mapping(line, &mapping, &path) && !is_known(image, &mapping))
+			RC_TRY(add_mapping(image, &mapping, path));
+	}
+	return NULL;
+}
+
+bool rc_image_alive(const struct rc_image *image)
+{
+	char byte;
+
+	/* Address 0 gives an error while the address space exists, and an end of file after. */
+	return pread(image->memory_fd, &byte, 1, 0) != 0;
+}
+
+double rc_image_cpu_seconds(const struct rc_image *image)
+{
+	clockid_t clock;
+
+	return clock_getcpuclockid(image->pid, &clock) ? -1 : rc_clock_seconds(clock);
+}
+
+struct rc_module *rc_image_module_at(const struct rc_image *image, uint64_t address)
+{
+	/* The latest first, as it may have taken the place of one that was unloaded. */
+	for (size_t i = image->module_count; i--;)
+		if (rc_module_segment_at(image->modules[i], address - image->modules[i]->bias))
+			return image->modules[i];
+	return NULL;
+}
+
+static bool read_relocated(const struct rc_image *image, struct rc_module *module, uint64_t address,
+			   uint64_t *word)
+{
+	struct rc_relocated relocated;
+
+	if (!rc_module_relocated_word(module, address - module->bias, &relocated))
+		return false;
+	*word = relocated.value + (relocated.relative ? module->bias : 0);
+	for (size_t i = 0; relocated.symbol && i < image->module_count; i++) {
+		uint64_t symbol = rc_module_export(image->modules[i], relocated.symbol);
+
+		if (symbol) {
+			*word += image->modules[i]->bias + symbol;
+			return true;
+		}
+	}
+	return !relocated.symbol;
+}
+
+static bool fetch_word(const struct rc_image *image, uint64_t address, uint64_t *word)
+{
+	struct rc_module *module = rc_image_module_at(image, address);
+
+	*word = 0;
+	/* The file first where it must be the same: that faults nothing into the target. */
+	if (module && !(rc_module_segment_at(module, address - module->bias)->p_flags & PF_W))
+		return rc_module_read(module, address - module->bias, word, sizeof(*word));
+
+	ssize_t length = pread(image->memory_fd, word, sizeof(*word), (off_t)address);
+
+	if (length)
+		return length == sizeof(*word);
+	return module && read_relocated(image, module, address, word);
+}
+
+static bool read_constant(void *context, uint64_t address, uint64_t *word)
+{
+	struct rc_image *image = context;
+
+	if (rc_words_get(&image->known, address, word))
+		return true;
+	if (!fetch_word(image, address, word))
+		return false;
+	rc_words_put(&image->known, address, *word);
+	return true;
+}
+
+struct rc_memory rc_image_constants(struct rc_image *image)
+{
+	return (struct rc_memory){ read_constant, image };
+}

@@ -1,0 +1,43 @@
+/* One address space: a process between two execs. It stays readable, in part, after it is gone. */
+#pragma once
+
+#include "base/error.h"
+#include "target/memory.h"
+#include "target/module.h"
+#include "target/words.h"
+
+struct rc_mapping;
+
+struct rc_image {
+	pid_t pid;
+	int pidfd;
+	int memory_fd; /* tied to this address space: reads nothing after an exec */
+	char *executable;
+	bool followed;		    /* by an rc_family, which stops it at each exec */
+	struct rc_module **modules; /* only ever appended to */
+	size_t module_count;
+	struct rc_mapping *mappings; /* the executable ones already looked at */
+	size_t mapping_count;
+	struct rc_words known; /* engines add what their probes copy out */
+};
+
+/* The error's code is ESRCH if the process is gone. */
+RC_MUST_CHECK struct rc_error *rc_image_open(pid_t pid, struct rc_image **image);
+void rc_image_close(struct rc_image *image);
+
+/* Opens the files that were mapped since the last look. */
+RC_MUST_CHECK struct rc_error *rc_image_refresh(struct rc_image *image);
+
+/* False once the process has exited or exec'd. */
+bool rc_image_alive(const struct rc_image *image);
+
+/* CPU time used by the process so far, or a negative number. */
+double rc_image_cpu_seconds(const struct rc_image *image);
+
+struct rc_module *rc_image_module_at(const struct rc_image *image, uint64_t address);
+
+/*
+ * For data that does not change, such as type metadata: each word is read once. It comes from what
+ * a probe copied, from the live process, or from the mapped files.
+ */
+struct rc_memory rc_image_constants(struct rc_image *image);

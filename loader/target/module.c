@@ -1,0 +1,180 @@
+#include "target/module.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "target/arch.h"
+#include "target/relocations.h"
+
+static bool read_headers(struct rc_module *module)
+{
+	GElf_Ehdr header;
+	size_t count;
+
+	elf_version(EV_CURRENT);
+	module->elf = elf_begin(module->fd, ELF_C_READ, NULL);
+	if (!gelf_getehdr(module->elf, &header) || header.e_machine != rc_arch_elf_machine ||
+	    header.e_ident[EI_CLASS] != ELFCLASS64 || elf_getphdrnum(module->elf, &count) ||
+	    count >= PN_XNUM)
+		return false;
+	module->segments = rc_calloc(count, sizeof(*module->segments));
+	for (; module->segment_count < count; module->segment_count++)
+		if (!gelf_getphdr(module->elf, (int)module->segment_count,
+				  &module->segments[module->segment_count]))
+			return false;
+	return true;
+}
+
+struct rc_module *rc_module_open(int fd, const char *path)
+{
+	struct rc_module *module = rc_calloc(1, sizeof(*module));
+	struct stat status;
+
+	module->fd = fd;
+	module->path = rc_strdup(path);
+	snprintf(module->fd_path, sizeof(module->fd_path), "/proc/self/fd/%d", fd);
+	if (fstat(fd, &status) || !read_headers(module)) {
+		rc_module_close(module);
+		return NULL;
+	}
+	module->device = status.st_dev;
+	module->inode = status.st_ino;
+	return module;
+}
+
+void rc_module_close(struct rc_module *module)
+{
+	rc_relocations_free(module->relocations);
+	elf_end(module->elf);
+	rc_close_at(&module->fd);
+	free(module->segments);
+	free(module->path);
+	free(module);
+}
+
+bool rc_module_place(struct rc_module *module, uint64_t start, uint64_t end, uint64_t offset)
+{
+	for (size_t i = 0; i < module->segment_count; i++) {
+		const GElf_Phdr *segment = &module->segments[i];
+
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+		    segment->p_offset < offset + (end - start) &&
+		    offset < segment->p_offset + segment->p_filesz) {
+			module->bias = start - offset + segment->p_offset - segment->p_vaddr;
+			return true;
+		}
+	}
+	return false;
+}
+
+const GElf_Phdr *rc_module_find_segment(const struct rc_module *module, uint32_t type)
+{
+	for (size_t i = 0; i < module->segment_count; i++)
+		if (module->segments[i].p_type == type)
+			return &module->segments[i];
+	return NULL;
+}
+
+const GElf_Phdr *rc_module_segment_at(const struct rc_module *module, uint64_t address)
+{
+	for (size_t i = 0; i < module->segment_count; i++) {
+		const GElf_Phdr *segment = &module->segments[i];
+
+		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+			return segment;
+	}
+	return NULL;
+}
+
+bool rc_module_section(const struct rc_module *module, const char *name, GElf_Shdr *header)
+{
+	size_t names;
+
+	if (elf_getshdrstrndx(module->elf, &names))
+		return false;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(module->elf, section));) {
+		const char *found = gelf_getshdr(section, header)
+					    ? elf_strptr(module->elf, names, header->sh_name)
+					    : NULL;
+
+		if (found && !strcmp(found, name))
+			return true;
+	}
+	return false;
+}
+
+Elf_Scn *rc_module_next_section(const struct rc_module *module, Elf_Scn *previous, uint32_t type,
+				GElf_Shdr *header)
+{
+	for (Elf_Scn *section = previous; (section = elf_nextscn(module->elf, section));)
+		if (gelf_getshdr(section, header) && header->sh_type == type)
+			return section;
+	return NULL;
+}
+
+size_t rc_module_read(const struct rc_module *module, uint64_t address, void *buffer, size_t size)
+{
+	const GElf_Phdr *segment = rc_module_segment_at(module, address);
+
+	if (!segment)
+		return 0;
+
+	uint64_t into = address - segment->p_vaddr;
+	uint64_t left = segment->p_filesz - into;
+	ssize_t length = pread(module->fd, buffer, size < left ? size : left,
+			       (off_t)(segment->p_offset + into));
+
+	return length < 0 ? 0 : length;
+}
+
+/* Steps through the dynamic section's entries with one tag. `strings` is its string table. */
+static bool next_dynamic(const struct rc_module *module, int64_t tag, int *index, uint64_t *value,
+			 size_t *strings)
+{
+	GElf_Shdr header = { 0 };
+	Elf_Data *data =
+		elf_getdata(rc_module_next_section(module, NULL, SHT_DYNAMIC, &header), NULL);
+
+	for (GElf_Dyn entry; gelf_getdyn(data, (*index)++, &entry) && entry.d_tag != DT_NULL;) {
+		if (entry.d_tag == tag) {
+			*value = entry.d_un.d_val;
+			*strings = header.sh_link;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool rc_module_needs(const struct rc_module *module, const char *prefix)
+{
+	uint64_t offset;
+	size_t strings;
+
+	for (int index = 0; next_dynamic(module, DT_NEEDED, &index, &offset, &strings);) {
+		char name[64] = { 0 };
+		GElf_Shdr table;
+
+		/* Not elf_strptr, which would read megabytes of symbol names. */
+		if (gelf_getshdr(elf_getscn(module->elf, strings), &table))
+			rc_module_read(module, table.sh_addr + offset, name, sizeof(name) - 1);
+		if (!strncmp(name, prefix, strlen(prefix)))
+			return true;
+	}
+	return false;
+}
+
+uint64_t rc_module_first_code(const struct rc_module *module)
+{
+	GElf_Ehdr header;
+	uint64_t address;
+	size_t strings;
+	int index = 0;
+
+	if (!gelf_getehdr(module->elf, &header))
+		return 0;
+	if (header.e_type != ET_EXEC && !rc_module_find_segment(module, PT_INTERP) &&
+	    next_dynamic(module, DT_INIT, &index, &address, &strings))
+		return address;
+	return header.e_entry;
+}

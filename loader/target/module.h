@@ -1,0 +1,50 @@
+/*
+ * An ELF file that a process has mapped. Addresses here are the file's own; add `bias` for the
+ * process's. The file is read, never mapped, so that truncating it cannot crash us.
+ */
+#pragma once
+
+#include <gelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct rc_relocations;
+
+struct rc_module {
+	char *path;	  /* as the process sees it; only for messages */
+	char fd_path[32]; /* names the very file that is mapped, even if it is replaced or deleted
+			   */
+	int fd;
+	dev_t device;
+	ino_t inode;
+	uint64_t bias;
+	Elf *elf;
+	GElf_Phdr *segments;
+	size_t segment_count;
+	struct rc_relocations *relocations; /* loaded on first use */
+};
+
+/* Takes over `fd`. Null unless it is an ELF file for this machine. */
+struct rc_module *rc_module_open(int fd, const char *path);
+void rc_module_close(struct rc_module *module);
+
+/* Sets `bias` from one of the file's executable mappings. */
+bool rc_module_place(struct rc_module *module, uint64_t start, uint64_t end, uint64_t offset);
+
+const GElf_Phdr *rc_module_find_segment(const struct rc_module *module, uint32_t type);
+/* The loadable segment that has bytes in the file for `address`, or null. */
+const GElf_Phdr *rc_module_segment_at(const struct rc_module *module, uint64_t address);
+bool rc_module_section(const struct rc_module *module, const char *name, GElf_Shdr *header);
+/* The section of that type after `previous`, or the first if that is null. */
+Elf_Scn *rc_module_next_section(const struct rc_module *module, Elf_Scn *previous, uint32_t type,
+				GElf_Shdr *header);
+
+/* Reads up to the end of a segment, without relocations. Returns the number of bytes read. */
+size_t rc_module_read(const struct rc_module *module, uint64_t address, void *buffer, size_t size);
+
+/* Whether it is linked against a library whose name starts with `prefix`. */
+bool rc_module_needs(const struct rc_module *module, const char *prefix);
+
+/* Code of the file that runs once for each exec, before the rest of it; or 0. */
+uint64_t rc_module_first_code(const struct rc_module *module);

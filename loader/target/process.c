@@ -1,0 +1,146 @@
+#include "target/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/pidfd.h>
+
+#include "base/alloc.h"
+
+#define DELETED " (deleted)"
+
+struct rc_error *rc_proc_check(void)
+{
+	char self[16] = { 0 };
+
+	if (readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	    strtol(self, NULL, 10) == getpid())
+		return NULL;
+	return rc_error_new(0, "mount this PID namespace's own: mount -t proc proc /proc",
+			    "/proc is missing or belongs to another PID namespace");
+}
+
+static bool read_start(pid_t pid, const char *name, char *text, size_t size)
+{
+	RC_AUTO_FREE char *path = rc_format("/proc/%d/%s", pid, name);
+	RC_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+
+	text[length > 0 ? length : 0] = '\0';
+	return length > 0;
+}
+
+static const char *field(const char *status, const char *label)
+{
+	const char *line = strstr(status, label);
+
+	return line ? line + strlen(label) : "";
+}
+
+bool rc_process_status(pid_t thread, struct rc_process_status *status)
+{
+	char text[4096];
+
+	if (!read_start(thread, "status", text, sizeof(text)))
+		return false;
+	status->state = *field(text, "\nState:\t");
+	status->pid = (pid_t)strtol(field(text, "\nTgid:"), NULL, 10);
+	status->parent = (pid_t)strtol(field(text, "\nPPid:"), NULL, 10);
+	status->threads = (int)strtol(field(text, "\nThreads:"), NULL, 10);
+	return true;
+}
+
+struct rc_error *rc_process_missing(pid_t pid)
+{
+	return rc_error_new(ESRCH, "find its id with pgrep, or choose it by name with --exe NAME",
+			    "cannot trace process %d", pid);
+}
+
+int rc_process_handle(pid_t thread)
+{
+	struct rc_process_status status;
+
+	return pidfd_open(rc_process_status(thread, &status) ? status.pid : thread, 0);
+}
+
+bool rc_process_has_exited(int pidfd)
+{
+	return pidfd < 0 || poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0;
+}
+
+char *rc_process_executable(pid_t pid)
+{
+	RC_AUTO_FREE char *link = rc_format("/proc/%d/exe", pid);
+	char path[PATH_MAX];
+	ssize_t length = readlink(link, path, sizeof(path));
+	ssize_t suffix = (ssize_t)strlen(DELETED);
+
+	if (length <= 0)
+		return NULL;
+	if (length > suffix && !memcmp(path + length - suffix, DELETED, suffix))
+		length -= suffix;
+	return rc_format("%.*s", (int)length, path);
+}
+
+bool rc_process_matches(pid_t pid, const char *glob)
+{
+	RC_AUTO_FREE char *path = rc_process_executable(pid);
+	char first_argument[PATH_MAX];
+
+	if (!path)
+		return false;
+	if (strchr(glob, '/'))
+		return !fnmatch(glob, path, 0);
+	return !fnmatch(glob, basename(path), 0) ||
+	       (read_start(pid, "cmdline", first_argument, sizeof(first_argument)) &&
+		!fnmatch(glob, basename(first_argument), 0));
+}
+
+static size_t list_all(pid_t **pids)
+{
+	DIR *proc = opendir("/proc");
+	size_t count = 0;
+
+	*pids = NULL;
+	if (!proc)
+		return 0;
+	for (const struct dirent *entry; (entry = readdir(proc));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (pid > 0 && pid != getpid())
+			RC_PUSH(*pids, count, pid);
+	}
+	closedir(proc);
+	return count;
+}
+
+size_t rc_process_list(pid_t ancestor, pid_t **pids)
+{
+	if (!ancestor)
+		return list_all(pids);
+
+	RC_AUTO_FREE pid_t *all = NULL;
+	size_t total = list_all(&all);
+	RC_AUTO_FREE pid_t *parents = rc_calloc(total, sizeof(*parents));
+	struct rc_process_status status;
+	size_t count = 0;
+
+	for (size_t i = 0; i < total; i++)
+		parents[i] = rc_process_status(all[i], &status) ? status.parent : 0;
+
+	*pids = NULL;
+	for (size_t next = 0;; ancestor = (*pids)[next++]) {
+		for (size_t i = 0; i < total; i++) {
+			if (parents[i] == ancestor) {
+				parents[i] = 0;
+				RC_PUSH(*pids, count, all[i]);
+			}
+		}
+		if (next == count)
+			return count;
+	}
+}

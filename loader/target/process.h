@@ -1,0 +1,34 @@
+/* What /proc says about a process. Ids are those of our own PID namespace. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct rc_process_status {
+	pid_t pid; /* of the process, when asked about one of its threads */
+	pid_t parent;
+	char state;
+	int threads;
+};
+
+/* Fails if /proc belongs to another PID namespace, where the same ids mean other processes. */
+RC_MUST_CHECK struct rc_error *rc_proc_check(void);
+
+bool rc_process_status(pid_t thread, struct rc_process_status *status);
+
+struct rc_error *rc_process_missing(pid_t pid);
+
+/* A pidfd for the process that a thread is in, or -1. */
+int rc_process_handle(pid_t thread);
+bool rc_process_has_exited(int pidfd);
+
+/* The path of its executable as it sees it, or null. */
+char *rc_process_executable(pid_t pid);
+
+/* A glob with a slash is matched against the path; any other, against its name or argv[0]'s. */
+bool rc_process_matches(pid_t pid, const char *glob);
+
+/* Every process but this one, or the descendants of `ancestor` if that is not 0. */
+size_t rc_process_list(pid_t ancestor, pid_t **pids);

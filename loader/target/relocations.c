@@ -1,0 +1,98 @@
+#include "target/relocations.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+
+struct rc_relocations {
+	GElf_Rela *entries; /* by address */
+	size_t count;
+};
+
+static int compare_addresses(const void *left_entry, const void *right_entry)
+{
+	uint64_t left = ((const GElf_Rela *)left_entry)->r_offset;
+	uint64_t right = ((const GElf_Rela *)right_entry)->r_offset;
+
+	return (left > right) - (left < right);
+}
+
+static struct rc_relocations *load(const struct rc_module *module)
+{
+	struct rc_relocations *table = rc_calloc(1, sizeof(*table));
+	GElf_Shdr header;
+
+	if (rc_module_section(module, ".rela.dyn", &header)) {
+		const GElf_Phdr *segment = rc_module_segment_at(module, header.sh_addr);
+		off_t file_size = lseek(module->fd, 0, SEEK_END);
+
+		if (segment && file_size > 0 && header.sh_size < (uint64_t)file_size) {
+			table->entries = rc_calloc(1, header.sh_size);
+			table->count = rc_module_read(module, header.sh_addr, table->entries,
+						      header.sh_size) /
+				       sizeof(GElf_Rela);
+			qsort(table->entries, table->count, sizeof(GElf_Rela), compare_addresses);
+		}
+	}
+	return table;
+}
+
+void rc_relocations_free(struct rc_relocations *relocations)
+{
+	if (relocations)
+		free(relocations->entries);
+	free(relocations);
+}
+
+static Elf_Data *dynamic_symbols(const struct rc_module *module, size_t *strings)
+{
+	GElf_Shdr header = { 0 };
+	Elf_Scn *section = rc_module_next_section(module, NULL, SHT_DYNSYM, &header);
+
+	*strings = header.sh_link;
+	return elf_getdata(section, NULL);
+}
+
+bool rc_module_relocated_word(struct rc_module *module, uint64_t address, struct rc_relocated *word)
+{
+	if (!module->relocations)
+		module->relocations = load(module);
+
+	const struct rc_relocations *table = module->relocations;
+	const GElf_Rela *entry = NULL;
+
+	if (table->count)
+		entry = bsearch(&(GElf_Rela){ .r_offset = address }, table->entries, table->count,
+				sizeof(GElf_Rela), compare_addresses);
+	*word = (struct rc_relocated){ 0 };
+	if (!entry)
+		return rc_module_read(module, address, &word->value, 8) == 8;
+	word->value = entry->r_addend;
+	word->relative = !GELF_R_SYM(entry->r_info);
+	if (word->relative)
+		return true;
+
+	size_t strings;
+	GElf_Sym symbol;
+
+	if (gelf_getsym(dynamic_symbols(module, &strings), GELF_R_SYM(entry->r_info), &symbol))
+		word->symbol = elf_strptr(module->elf, strings, symbol.st_name);
+	return word->symbol;
+}
+
+uint64_t rc_module_export(const struct rc_module *module, const char *name)
+{
+	size_t strings;
+	Elf_Data *symbols = dynamic_symbols(module, &strings);
+	GElf_Sym symbol;
+
+	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
+		const char *found = symbol.st_shndx == SHN_UNDEF
+					    ? NULL
+					    : elf_strptr(module->elf, strings, symbol.st_name);
+
+		if (found && !strcmp(found, name))
+			return symbol.st_value;
+	}
+	return 0;
+}

@@ -1,0 +1,16 @@
+/* Finding functions in a module: by name, or in a stripped one by its unwind table. */
+#pragma once
+
+#include "target/module.h"
+
+struct rc_function {
+	uint64_t address; /* 0 if it was not found */
+	uint64_t size;
+};
+
+/* Fills functions[i] for each of names[i] that the module defines. */
+void rc_module_find_functions(const struct rc_module *module, const char *const *names,
+			      size_t count, struct rc_function *functions);
+
+/* Every function in address order. Its size runs to the next one, padding included. */
+size_t rc_module_list_functions(const struct rc_module *module, struct rc_function **functions);

@@ -1,0 +1,286 @@
+/* The uprobe engine's kernel side: turns each call of an entry point into counts under a type. */
+#include <asm/ptrace.h>
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "capture_swift.bpf.h"
+#include "count.h"
+
+#define SIGCONT 18
+#define HOT_AFTER 1024
+
+/* The kernel offers the helpers that read user memory only to GPL-compatible programs. */
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile struct rc_probe probes[RC_MAX_POINTS];
+const volatile __u32 may_fault;
+
+volatile __u32 gates[RC_MAX_IMAGES];
+__u64 types_seen;
+
+/* One entry for each type. Memory grows with the types seen, whatever the number of CPUs. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1); /* set by the loader */
+	__type(key, struct rc_count_key);
+	__type(value, struct rc_counts);
+} types SEC(".maps");
+
+/* A busy type also gets an entry for each CPU, so that CPUs do not fight over its counters. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, RC_HOT_ENTRIES);
+	__type(key, struct rc_count_key);
+	__type(value, struct rc_counts);
+} hot_types SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, RC_MAX_POINTS);
+	__type(key, __u32);
+	__type(value, struct rc_point_stats);
+} point_stats SEC(".maps");
+
+static const struct rc_counts no_counts;
+
+/* A uprobe can be preempted, so even a counter that belongs to one CPU needs an atomic add. */
+#define ADD(counter, amount) __sync_fetch_and_add(&(counter), amount)
+
+enum outcome {
+	COUNTS,
+	CHANGES_NOTHING,
+	NO_OBJECT,
+	UNREADABLE,
+};
+
+struct header {
+	__u64 type;
+	__u64 count;
+};
+
+/* Only for what the runtime is about to read itself: a fault here is one it would have taken. */
+static __always_inline long read_target(void *buffer, __u32 size, __u64 address)
+{
+	if (may_fault)
+		return bpf_copy_from_user(buffer, size, (void *)address);
+	return bpf_probe_read_user(buffer, size, (void *)address);
+}
+
+static __always_inline int is_immortal(const volatile struct rc_layout *layout, __u64 count)
+{
+	return layout->immortal_bits && (count & layout->immortal_bits) == layout->immortal_bits;
+}
+
+static __always_inline enum outcome check_alive(const volatile struct rc_layout *layout,
+						__u64 side_table)
+{
+	__u64 count;
+
+	if (read_target(&count, sizeof(count), side_table + layout->side_table_count_offset))
+		return UNREADABLE;
+	return (count & layout->dying_bits) ? NO_OBJECT : COUNTS;
+}
+
+static __always_inline enum outcome find_object(const volatile struct rc_probe *probe,
+						__u64 *object)
+{
+	if (probe->point.subject != RC_SUBJECT_OBJECT &&
+	    read_target(object, sizeof(*object), *object))
+		return UNREADABLE;
+	if ((__s64)*object <= 0)
+		return NO_OBJECT;
+	*object &= probe->layout.pointer_mask;
+	if (probe->point.subject != RC_SUBJECT_WEAK_SLOT)
+		return COUNTS;
+
+	/* A side table outlives its object, so ask it before following it. */
+	enum outcome outcome = check_alive(&probe->layout, *object);
+
+	if (outcome == COUNTS && read_target(object, sizeof(*object), *object))
+		return UNREADABLE;
+	return outcome;
+}
+
+static __always_inline enum outcome check_guard(const volatile struct rc_probe *probe, __u64 count)
+{
+	const volatile struct rc_layout *layout = &probe->layout;
+
+	if (probe->point.guard == RC_IF_SHARED)
+		return (count & layout->shared_bits) ? COUNTS : CHANGES_NOTHING;
+	if (probe->point.guard != RC_UNLESS_DYING || is_immortal(layout, count))
+		return COUNTS;
+	if (count & layout->side_table_bit)
+		return check_alive(layout, count << layout->side_table_shift);
+	return (count & layout->dying_bits) ? NO_OBJECT : COUNTS;
+}
+
+static __always_inline int needs_detail(const volatile struct rc_layout *layout, __u64 type)
+{
+	__u64 tag;
+
+	return layout->detail_offset && !read_target(&tag, sizeof(tag), type) &&
+	       tag == layout->detail_tag;
+}
+
+static __always_inline enum outcome identify(const volatile struct rc_probe *probe, __u64 subject,
+					     struct rc_count_key *key, int *immortal)
+{
+	const volatile struct rc_layout *layout = &probe->layout;
+	struct header header;
+
+	if (probe->point.subject == RC_SUBJECT_NONE)
+		return COUNTS;
+	if (probe->point.subject == RC_SUBJECT_TYPE) {
+		key->type = subject;
+		return needs_detail(layout, subject) ? CHANGES_NOTHING : COUNTS;
+	}
+
+	enum outcome outcome = find_object(probe, &subject);
+
+	if (outcome != COUNTS)
+		return outcome;
+	if (read_target(&header, sizeof(header), subject))
+		return UNREADABLE;
+	key->type = header.type;
+	*immortal = is_immortal(layout, header.count);
+	if (needs_detail(layout, header.type) &&
+	    read_target(&key->detail, sizeof(key->detail), subject + layout->detail_offset))
+		return UNREADABLE;
+	return check_guard(probe, header.count);
+}
+
+static __always_inline struct rc_counts *add_type(const volatile struct rc_probe *probe,
+						  struct rc_count_key *key)
+{
+	/* Losing the race to another thread is fine: that one does the copying. */
+	if (!bpf_map_update_elem(&types, key, &no_counts, BPF_NOEXIST)) {
+		if (probe->layout.capture == RC_CAPTURE_SWIFT)
+			capture_swift(key->image, key->type, key->detail);
+		ADD(types_seen, 1);
+	}
+	return bpf_map_lookup_elem(&types, key);
+}
+
+static __always_inline struct rc_counts *find_counts(const volatile struct rc_probe *probe,
+						     struct rc_count_key *key)
+{
+	__u16 cpu = bpf_get_smp_processor_id() + 1;
+
+	key->cpu = cpu;
+
+	struct rc_counts *counts = bpf_map_lookup_elem(&hot_types, key);
+
+	if (counts)
+		return counts;
+	key->cpu = 0;
+	counts = bpf_map_lookup_elem(&types, key);
+	if (!counts)
+		return add_type(probe, key);
+
+	/* Tried only now and then, so that a full hot_types costs nothing. */
+	if ((counts->events[RC_RETAIN] + counts->events[RC_RELEASE]) % HOT_AFTER == HOT_AFTER - 1) {
+		key->cpu = cpu;
+		bpf_map_update_elem(&hot_types, key, &no_counts, BPF_NOEXIST);
+	}
+	return counts;
+}
+
+static __always_inline void add_events(struct rc_counts *counts,
+				       const volatile struct rc_point *point, __u64 weight,
+				       int immortal)
+{
+	__u32 events = point->events;
+
+#pragma unroll
+	for (int event = 0; event < RC_EVENT_KINDS; event++)
+		if (events & RC_EVENT_BIT(event))
+			ADD(counts->events[event], weight);
+	if (immortal && (events & (RC_EVENT_BIT(RC_RETAIN) | RC_EVENT_BIT(RC_RELEASE))))
+		ADD(counts->immortal, weight);
+	if (point->on_stack)
+		ADD(counts->on_stack, weight);
+}
+
+int count_call(struct pt_regs *registers);
+int note_exec(struct pt_regs *registers);
+int hold_loader(struct pt_regs *registers);
+
+SEC("uprobe")
+int count_call(struct pt_regs *registers)
+{
+	__u64 cookie = bpf_get_attach_cookie(registers);
+	__u32 image = cookie >> 32;
+	__u32 index = cookie % RC_MAX_POINTS;
+	__u32 gate = gates[image % RC_MAX_IMAGES];
+	const volatile struct rc_probe *probe = &probes[index];
+	struct rc_point_stats *stats = bpf_map_lookup_elem(&point_stats, &index);
+
+	if (!stats)
+		return 0;
+	if (gate != image) {
+		if (gate == (image | RC_GATE_STALE))
+			ADD(stats->missed, 1);
+		return 0;
+	}
+
+	struct rc_count_key key = { .image = image,
+				    .runtime = probe->runtime,
+				    .form = probe->point.form };
+	__u64 second = PT_REGS_PARM2(registers);
+	__u64 weight = probe->point.weighted ? (__u32)second : 1;
+	int immortal = 0;
+	enum outcome outcome = identify(probe, PT_REGS_PARM1(registers), &key, &immortal);
+
+	if (outcome == NO_OBJECT) {
+		ADD(stats->ignored, 1);
+		return 0;
+	}
+	ADD(stats->calls, 1);
+	if (outcome == CHANGES_NOTHING)
+		return 0;
+	if (outcome == UNREADABLE) {
+		ADD(stats->unreadable, 1);
+		ADD(stats->untyped, weight);
+		return 0;
+	}
+
+	struct rc_counts *counts = find_counts(probe, &key);
+
+	if (counts) {
+		add_events(counts, &probe->point, weight, immortal);
+	} else {
+		ADD(stats->dropped, 1);
+		ADD(stats->untyped, weight);
+	}
+	return 0;
+}
+
+/*
+ * On the first instruction of a probed file, which runs again only after an exec. The probes may
+ * survive an exec, but the old addresses of types now mean something else.
+ */
+SEC("uprobe")
+int note_exec(struct pt_regs *registers)
+{
+	__u32 image = bpf_get_attach_cookie(registers) >> 32;
+
+	if (gates[image % RC_MAX_IMAGES] == image)
+		gates[image % RC_MAX_IMAGES] = image | RC_GATE_STALE;
+	return 0;
+}
+
+/*
+ * On the dynamic loader's debugger hook. SIGCONT makes a seized thread stop for its tracer even
+ * where the signal is blocked, and does nothing if the tracer has died. A breakpoint or a SIGSTOP
+ * would then kill or freeze the target.
+ */
+SEC("uprobe")
+int hold_loader(struct pt_regs *registers __attribute__((unused)))
+{
+	bpf_send_signal_thread(SIGCONT);
+	return 0;
+}

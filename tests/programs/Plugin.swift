@@ -1,0 +1,5 @@
+final class Plugged {}
+
+@_cdecl("plugin_run") public func run() {
+  direct_pairs(pinned(Plugged()), 700)
+}

@@ -1,0 +1,3 @@
+import Library
+
+print("made \(make(123, of: Int.self).count)")

@@ -1,0 +1,52 @@
+// Usage: workload SCENARIO [ARGUMENT...]. Each scenario is set up, and then does its known work.
+import Glibc
+
+func prepare(_ scenario: String, _ arguments: [String]) -> () -> Void {
+  let number = arguments.first.flatMap { Int($0) } ?? 0
+  let early = pinned(Early())
+  switch scenario {
+  case "pairs":
+    let counted = pinned(Counted())
+    return { direct_pairs(counted, number) }
+  case "entry-points": return everyEntryPoint()
+  case "lifetimes": return lifetimes
+  case "loads": return parallelLoads()
+  case "threads": return manyThreads()
+  case "last-moment": return { lastMoment(Set<UInt8>()) }
+  case "types":
+    return { for object in distinctObjects(Early.self, number) { direct_pairs(object, 1) } }
+  case "timed": return timedCalls(types: number, pairs: Int(arguments[1])!)
+  case "garbage": return { direct_garbage(metadata(Pair<Int, Int>.self), number) }
+  case "unmapped": return direct_unmapped
+  case "busy": return { while true { direct_pairs(early, 1000) } }
+  case "steady":
+    return {
+      while true {
+        direct_pairs(early, 10)
+        usleep(10000)
+      }
+    }
+  case "exec", "exec-from-thread":
+    return {
+      direct_pairs(early, 100)
+      execSelf(arguments, fromThread: scenario != "exec")
+    }
+  case "fork":
+    return {
+      let child = direct_fork()
+      direct_pairs(early, child == 0 ? 30 : 500)
+      if child == 0 { _exit(0) }
+      waitpid(child, nil, 0)
+    }
+  case "status": return { exit(Int32(number)) }
+  case "identity":
+    return { say("\(getuid()) \(getgid()) \(String(cString: getenv("HOME")))") }
+  default: fatalError("no scenario \(scenario)")
+  }
+}
+
+let work = prepare(CommandLine.arguments[1], Array(CommandLine.arguments.dropFirst(2)))
+pause("ready")
+work()
+pause("done")
+_exit(0)

@@ -1,0 +1,93 @@
+# The demo, the tests, the benchmarks and the linters.
+
+JOBS := -j$(shell nproc)
+PROGRAMS := $(BUILD)/programs
+SWIFT_BIN = $(shell contrib/find-swift.sh)
+SWIFTC = $(SWIFT_BIN)/swiftc -module-cache-path $(BUILD)/swift-cache
+WITH_SWIFT = PATH="$$PATH:$(SWIFT_BIN)" RCPROBE_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1
+
+# Installs what the groups need, builds the goals, and leaves the result to whoever called sudo.
+define prepare
+	@[ "$$(id -u)" = 0 ] || { echo "This loads probes, so it needs root: sudo make $@" >&2; exit 1; }
+	@contrib/packages.sh install build $(1)
+	@contrib/find-swift.sh --install >/dev/null
+	@$(MAKE) --no-print-directory -s $(JOBS) $(2); status=$$?; \
+		[ -z "$$SUDO_UID" ] || chown -R "$$SUDO_UID:$$SUDO_GID" $(BUILD); exit $$status
+endef
+
+.PHONY: demo test bench lint format test-programs
+
+demo:
+	$(call prepare,demo,all $(PROGRAMS)/shop)
+	@$(PROGRAMS)/shop & trap "kill $$!" EXIT; \
+		echo "\$$ sudo $(BUILD)/rcprobe -p $$! -d 2"; $(BUILD)/rcprobe -p $$! -d 2
+
+test:
+	$(call prepare,test,all $(BUILD)/rcprobe-sanitized $(BUILD)/unit $(BUILD)/unit-sanitized test-programs)
+	$(BUILD)/unit
+	$(BUILD)/unit-sanitized
+	$(WITH_SWIFT) $(PYTHON) -m pytest -q -p no:cacheprovider tests/e2e $(PYTEST_FLAGS)
+
+bench:
+	$(call prepare,bench,all $(PROGRAMS)/workload)
+	$(WITH_SWIFT) $(PYTHON) tests/bench/bench.py $(BENCH_FLAGS)
+
+$(PROGRAMS)/shop: contrib/Demo.swift
+	@mkdir -p $(@D)
+	$(SWIFTC) -O -module-name Shop -o $@ $<
+
+LINKINGS := workload workload-debug workload-fixed workload-static workload-static-executable
+STRIPPED := workload-static-stripped workload-static-executable-stripped
+test-programs: $(addprefix $(PROGRAMS)/,$(LINKINGS) $(STRIPPED) names names-debug libPlugin.so \
+	host old_kernel.so)
+
+SUPPORT := tests/programs/Support.swift $(PROGRAMS)/direct.o
+SWIFT_PROGRAM = $(SWIFTC) -import-objc-header tests/programs/direct.h -o $@ $^
+
+$(PROGRAMS)/direct.o: tests/programs/direct.c tests/programs/direct.h
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) -O2 -fPIC -c -o $@ $<
+
+$(PROGRAMS)/%: SWIFT_FLAGS = -O
+$(PROGRAMS)/%-debug: SWIFT_FLAGS = -Onone -g
+$(PROGRAMS)/%-fixed: SWIFT_FLAGS = -O -Xclang-linker -no-pie
+$(PROGRAMS)/%-static: SWIFT_FLAGS = -O -static-stdlib -Xlinker --gc-sections
+$(PROGRAMS)/%-static-executable: SWIFT_FLAGS = -O -static-executable
+
+$(addprefix $(PROGRAMS)/,$(LINKINGS)): $(wildcard tests/programs/workload/*.swift) $(SUPPORT)
+	$(SWIFT_PROGRAM) -wmo -module-name App $(SWIFT_FLAGS)
+
+$(PROGRAMS)/names $(PROGRAMS)/names-debug: tests/programs/names/main.swift $(SUPPORT)
+	$(SWIFT_PROGRAM) -wmo -module-name App $(SWIFT_FLAGS)
+
+$(PROGRAMS)/libPlugin.so: tests/programs/Plugin.swift $(SUPPORT)
+	$(SWIFT_PROGRAM) -wmo -module-name Plugin -O -emit-library
+
+$(PROGRAMS)/%-stripped: $(PROGRAMS)/%
+	strip -o $@ $<
+
+$(PROGRAMS)/host: tests/programs/host.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) -O2 -o $@ $<
+
+$(PROGRAMS)/old_kernel.so: tests/programs/old_kernel.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) -O2 -fPIC -shared -o $@ $<
+
+find_sources = $(shell find $(1) -name '$(2)' | sort)
+C_FILES = $(call find_sources,include probes loader tests,*.[ch])
+SWIFT_FILES = $(call find_sources,contrib tests,*.swift)
+TIDY = xargs -P$(shell nproc) -I{} clang-tidy --quiet {} --
+
+lint: $(SKELETON)
+	clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(call find_sources,loader tests,*.c) | $(TIDY) $(HOST_FLAGS)
+	printf '%s\n' $(wildcard probes/*.c) | $(TIDY) $(BPF_FLAGS)
+	shellcheck .ci/run contrib/*.sh
+	$(PYTHON) -m flake8 --max-line-length 100 contrib tests
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy contrib/*.py tests/bench
+	$(SWIFT_BIN)/swift-format lint --strict $(SWIFT_FILES)
+
+format:
+	clang-format -i $(C_FILES)
+	$(SWIFT_BIN)/swift-format -i $(SWIFT_FILES)
