@@ -89,27 +89,27 @@ void rc_profile_warn(struct rc_profile *profile, const char *format, ...)
 void rc_profile_warn_of_losses(struct rc_profile *profile)
 {
 	const struct rc_losses *losses = &profile->losses;
+	const struct {
+		uint64_t count;
+		const char *before;
+		const char *unit;
+		const char *after;
+	} kinds[] = {
+		{ losses->dropped, "the map of types was full:", "call",
+		  "counted under <unknown>; raise --max-types" },
+		{ losses->unreadable, "unreadable object headers:", "call",
+		  "counted under <unknown>" },
+		{ losses->missed, "at least", "call", "just after an exec went uncounted" },
+		{ losses->unnamed_types, "unreadable or invalid metadata:", "type",
+		  "counted under <unknown>" },
+		{ losses->partial_names, "incomplete metadata:", "name", "with a ? for some part" },
+	};
 
-	if (losses->dropped)
-		rc_profile_warn(profile,
-				"the map of types was full: %s calls are counted under <unknown>; "
-				"raise --max-types",
-				rc_grouped(losses->dropped).text);
-	if (losses->unreadable)
-		rc_profile_warn(profile,
-				"unreadable object headers: %s calls are counted under <unknown>",
-				rc_grouped(losses->unreadable).text);
-	if (losses->missed)
-		rc_profile_warn(profile, "at least %s calls just after an exec are not counted",
-				rc_grouped(losses->missed).text);
-	if (losses->unnamed_types)
-		rc_profile_warn(
-			profile,
-			"unreadable or invalid metadata: %s types are counted under <unknown>",
-			rc_grouped(losses->unnamed_types).text);
-	if (losses->partial_names)
-		rc_profile_warn(profile, "%s type names have a ? where a part could not be read",
-				rc_grouped(losses->partial_names).text);
+	for (size_t i = 0; i < RC_LENGTH(kinds); i++)
+		if (kinds[i].count)
+			rc_profile_warn(profile, "%s %s %s%s %s", kinds[i].before,
+					rc_grouped(kinds[i].count).text, kinds[i].unit,
+					kinds[i].count == 1 ? "" : "s", kinds[i].after);
 }
 
 void rc_profile_mark(struct rc_profile *profile)

@@ -184,13 +184,10 @@ static const char *name_parameters(struct swift_reader *reader, uint64_t types, 
 /* Steps over one of the optional fields that trail a function type. 0 if it is absent. */
 static uint64_t trailing(uint64_t *cursor, bool present, uint64_t size, uint64_t count)
 {
-	if (!present)
-		return 0;
+	uint64_t field = align_up(*cursor, size); /* even an absent one aligns what follows */
 
-	uint64_t field = align_up(*cursor, size);
-
-	*cursor = field + size * count;
-	return field;
+	*cursor = field + (present ? size * count : 0);
+	return present ? field : 0;
 }
 
 static const char *name_function(struct swift_reader *reader, uint64_t metadata)

@@ -18,7 +18,8 @@ static void *allocate_chunk(size_t size)
 
 void swift_reader_init(struct swift_reader *reader, const struct rc_memory *memory, int64_t effort)
 {
-	*reader = (struct swift_reader){ .memory = memory, .effort = effort };
+	*reader =
+		(struct swift_reader){ .memory = memory, .effort = effort, .gave_up = effort < 0 };
 	obstack_init(&reader->arena);
 }
 

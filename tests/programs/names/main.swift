@@ -36,6 +36,8 @@ extension Generic.Inner where U: Walks { final class Twice {} }
 extension Int { final class OnInt {} }
 extension Date { final class OnDate {} }
 
+func packed<each T>(_: repeat each T) -> AnyObject { Packed<repeat each T>() }
+
 func local() -> AnyObject {
   final class Local<T> {}
   return Local<Bool>()
@@ -51,7 +53,7 @@ let objects: [AnyObject] = [
   Plain(), Größe(), 猫<Größe>(), `with space`(), Generic<Int>.Inner<String>(),
   Generic<Int>.Flat(), Generic<Int>.Value.Deep<Bool>(), Derived<Int8, [Plain]>(),
   Resilient<Date>(), FromFoundation(), Worker<Int?>(), Hidden(), Hidden.Nested(), local(),
-  Space.Member(), Packed<Int, String>(), Packed<>(), Mixed<Int, Bool>.Inner<Int, Plain>(),
+  Space.Member(), Packed<Int, String>(), packed(), Mixed<Int, Bool>.Inner<Int, Plain>(),
   Sized<3>(), Negative(), Constrained<String, [Int]>(), [Int].Added<Bool>(), [Int].Fixed(),
   [String: Int].Half<Bool>(), Generic<Int>.Conditional(), Generic<Bool>.Inner<Int>.Twice(),
   Int.OnInt(), Date.OnDate(), NSLock(), Generic<[String: [Int?]]>(), Generic<Hidden>(),

@@ -24,11 +24,7 @@ final class Dying {
   deinit { direct_failed_loads(address(self), weakReference) }
 }
 
-class Parent {
-  let child = Temporary()
-}
-
-final class HalfMade: Parent {
+final class HalfMade {
   let value: Int
 
   @inline(never) init?(failing: Bool) {
@@ -71,7 +67,7 @@ final class Local {
 }
 
 /// Ordinary code, whose objects are all gone at the end.
-func lifetimes() {
+@_optimize(none) func lifetimes() {
   for index in 0..<1000 {
     escape(Temporary())
     escape([Int]())

@@ -1,0 +1,217 @@
+"""Running targets: how they are linked, where they live, and how they are chosen."""
+
+import os
+import re
+import signal
+import subprocess
+
+import pytest
+from elftools.elf.elffile import ELFFile
+from harness import (PROGRAMS, RCPROBE, SELF_CONTAINED, STATIC, WORKLOAD, Target, Tracer, children,
+                     copy_of, count_running, is_patched, read_until, run, runtime_path, spawn,
+                     trace, wait_for)
+from test_counts import assert_entry_point_counts
+
+
+@pytest.mark.parametrize(
+    "linking",
+    ["fixed", "static", "static-stripped", "static-executable", "static-executable-stripped"],
+)
+def test_every_linking_gives_the_same_counts(linking):
+    report = count_running(PROGRAMS / f"workload-{linking}", "entry-points")
+    reference = count_running(WORKLOAD, "entry-points")
+    report.assert_complete()
+    assert_entry_point_counts(report)
+    assert report.all_counts() == reference.all_counts()
+    assert report["calls"] == reference["calls"]
+
+
+def another_release(path, *functions):
+    """A stripped program in which these functions are other bytes that do the same."""
+    with open(STATIC, "rb") as file:
+        elf = ELFFile(file)
+        symbols = elf.get_section_by_name(".symtab")
+        addresses = [symbols.get_symbol_by_name(name)[0]["st_value"] for name in functions]
+        offsets = [next(elf.address_offsets(address)) for address in addresses]
+    with open(copy_of(PROGRAMS / "workload-static-stripped", path), "r+b") as file:
+        for offset in offsets:
+            assert os.pread(file.fileno(), 4, offset) == bytes.fromhex("554889e5")
+            os.pwrite(file.fileno(), bytes.fromhex("55488bec"), offset)  # mov %rsp,%rbp again
+    return path
+
+
+def test_an_unknown_stripped_runtime_still_counts_and_says_what_it_misses(tmp_path):
+    program = another_release(
+        tmp_path / "app", "swift_retain", "swift_release", "swift_weakLoadStrong"
+    )
+    result = trace(Target(program, "entry-points"), "--json", "-")
+    report = result.report()
+    assert report.counts("App.Counted") == (1000, 1000, 0, 0)
+    assert report.counts("App.Loaded") == (6, 7, 0, 0)
+    assert "missed: retains by swift_weakLoadStrong\n" in result.stderr
+    assert len(report["warnings"]) == 1
+
+
+def test_a_runtime_without_retain_is_refused_rather_than_shown_empty(tmp_path):
+    program = another_release(tmp_path / "app", "swift_retain")
+    subprocess.run(["objcopy", "--rename-section", "swift5_type_metadata=x", program], check=True)
+    run("-p", Target(program, "pairs", 1).pid).assert_fails(1, "swift_retain", "not stripped")
+
+
+@pytest.fixture
+def container(tmp_path):
+    """A service under an entry script, in mount and PID namespaces of its own.
+
+    It sees an overlay in which its runtime is at a path where the host has another file.
+    """
+    runtime = runtime_path(Target(WORKLOAD, "pairs", 1).pid)
+    copy_of(runtime, tmp_path / "image/libswiftCore.so")
+    copy_of(WORKLOAD, tmp_path / "image/service")
+    copy_of(runtime, tmp_path / "app/libswiftCore.so")
+    (tmp_path / "empty").mkdir()
+    script = (
+        f"cd {tmp_path}; mount -t overlay -o lowerdir=image:empty overlay app || exit; "
+        f"LD_LIBRARY_PATH={tmp_path}/app app/service entry-points; true"
+    )
+    namespaces = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    target = Target(*namespaces, "sh", "-c", script)
+    target.entry = children(target.pid)[0]
+    target.service = children(target.entry)[0]
+    assert runtime_path(target.service) == f"{tmp_path}/app/libswiftCore.so"
+    return target
+
+
+def test_a_container_from_outside_by_its_entry_script(container, kernel):
+    result = trace(container, "--json", "-", pid=container.entry, env=kernel)
+    report = result.report()
+    assert f"taking its descendant service (pid {container.service})" in result.stderr
+    assert report["pid"] == container.service
+    assert report.all_counts() == count_running(WORKLOAD, "entry-points").all_counts()
+
+
+def test_a_container_from_inside(container):
+    enter = ["nsenter", "--mount", "--pid", "--target", container.entry]
+    tracer = Tracer("-p", 1, "--json", "-", wrapper=enter)
+    container.work()
+    os.kill(children(tracer.process.pid)[0], signal.SIGINT)
+    report = tracer.result().report()
+    assert report["pid"] != container.service
+    assert report.all_counts() == count_running(WORKLOAD, "entry-points").all_counts()
+
+
+def test_the_wrong_proc_is_refused():
+    run("-p", 1, wrapper=["unshare", "--pid", "--fork"]).assert_fails(1, "mount -t proc")
+
+
+@pytest.mark.parametrize("replaced", [True, False])
+def test_a_binary_that_is_replaced_or_deleted(tmp_path, replaced):
+    program = copy_of(STATIC, tmp_path / "app")
+    target = Target(program, "entry-points")
+    program.unlink()
+    if replaced:
+        copy_of(SELF_CONTAINED, program)
+    report = trace(target, "--json", "-").report()
+    assert_entry_point_counts(report)
+    assert report.process_names() == ["app"]
+
+
+def test_a_thread_id_stands_for_its_process():
+    target = Target(WORKLOAD, "threads")
+    thread = next(name for name in os.listdir(f"/proc/{target.pid}/task") if name != str(target.pid))
+    assert trace(target, "--json", "-", pid=thread).report()["pid"] == target.pid
+
+
+@pytest.fixture
+def two_workers(tmp_path):
+    name = f"worker-{os.getpid()}"
+    worker = copy_of(WORKLOAD, tmp_path / name)
+    script = f"exec 3<&0; {worker} pairs 10 <&3 & {worker} pairs 20 <&3 & wait"
+    target = Target("sh", "-c", script)
+    read_until(target.process.stdout, "ready")
+    target.name = name
+    return target
+
+
+def test_several_descendants_are_listed(two_workers):
+    result = run("-p", two_workers.pid)
+    result.assert_fails(1, "--exe", *(f"(pid {pid})" for pid in children(two_workers.pid)))
+
+
+@pytest.mark.parametrize("under_pid", [True, False])
+def test_exe_takes_every_match(two_workers, under_pid):
+    scope = ["-p", two_workers.pid] if under_pid else []
+    tracer = Tracer(*scope, "--exe", two_workers.name + "*", "--json", "-")
+    tracer.expect("Tracing")
+    two_workers.finish()
+    report = tracer.result().report()
+    assert report.process_names() == [two_workers.name] * 2
+    assert report.counts("App.Counted") == (30, 30, 0, 0)
+
+
+def test_wait_follows_restarts(tmp_path):
+    service = copy_of(WORKLOAD, tmp_path / f"service-{os.getpid()}")
+    tracer = Tracer("--exe", service, "--wait", "--json", "-", until="Waiting")
+    for pairs in (100, 23):
+        target = Target(service, "pairs", pairs)
+        tracer.expect(f"(pid {target.pid})")
+        target.finish()
+    report = tracer.result(signal.SIGTERM).report()
+    assert report.counts("App.Counted")[:2] == (123, 123)
+    assert len(report["processes"]) == 2
+
+
+def test_wait_on_a_script_that_has_yet_to_start_its_service():
+    script = spawn("sh", "-c", f"read go; {WORKLOAD} pairs 9; true", env={"PAUSE": "1"})
+    tracer = Tracer("-p", script.pid, "--wait", "--json", "-", until="Waiting")
+    script.stdin.write(b"\n")
+    read_until(script.stdout, "ready")
+    tracer.expect("Tracing")
+    script.stdin.close()
+    assert tracer.result().report().counts("App.Counted")[:2] == (9, 9)
+
+
+@pytest.mark.parametrize("scenario", ["exec", "exec-from-thread"])
+def test_an_exec_is_followed_and_said(scenario):
+    target = Target(PROGRAMS / "workload-static-executable", scenario, "pairs", 55)
+    tracer = Tracer("-p", target.pid, "--json", "-")
+    target.go()
+    read_until(target.process.stdout, "ready")
+    tracer.expect("Tracing")
+    target.finish()
+    report = tracer.result().report()
+    assert report.counts("App.Early")[:2] == (100, 100)
+    assert report.counts("App.Counted")[:2] == (55, 55)
+    assert any("first moments are not counted" in warning for warning in report["warnings"])
+
+
+def test_calls_after_an_exec_are_never_charged_to_the_old_types():
+    target = Target(SELF_CONTAINED, "exec", "pairs", 5000)
+    tracer = Tracer("-p", target.pid, "--json", "-")
+    tracer.process.send_signal(signal.SIGSTOP)
+    os.waitpid(tracer.process.pid, os.WUNTRACED)
+    target.finish()
+    result = tracer.result(signal.SIGCONT)
+    assert "App.Counted" not in result.report().types
+    missed = re.search(r"at least ([\d,]+) calls just after an exec", result.stderr)
+    assert int(missed[1].replace(",", "")) >= 10000
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_no_probe_remains_and_the_target_runs_on(ending, kernel):
+    target = Target(WORKLOAD, "pairs", 77)
+    tracer = Tracer("-p", target.pid, "--json", "-", env=kernel)
+    target.work()
+    assert is_patched(target.pid)
+    result = tracer.result(ending)
+    if ending != signal.SIGKILL:
+        assert result.report().counts("App.Counted") == (77, 77, 0, 0)
+    wait_for(lambda: not is_patched(target.pid))
+    target.finish()
+
+
+def test_two_rcprobes_at_once_both_count_everything():
+    target = Target(WORKLOAD, "pairs", 300)
+    tracers = [Tracer("-p", target.pid, "--json", "-", program=RCPROBE) for _ in range(2)]
+    target.finish()
+    for tracer in tracers:
+        assert tracer.result().report().counts("App.Counted") == (300, 300, 0, 0)
