@@ -4,8 +4,10 @@
 #include "point.h"
 
 #define RC_MAX_POINTS 128 /* a power of two, so that the verifier sees a mask bound it */
+#define RC_CALIBRATION_POINT (RC_MAX_POINTS - 1)
+#define RC_EXEC_POINT (RC_MAX_POINTS - 2)
 #define RC_MAX_IMAGES 4096
-#define RC_HOT_ENTRIES 16384
+#define RC_HOT_SLOTS 1024
 #define RC_RING_BYTES (4U << 20)
 
 /*
@@ -26,9 +28,15 @@ struct rc_count_key {
 	__u64 type;
 	__u64 detail;
 	__u32 image;
-	__u16 cpu; /* 0 in the shared map */
-	__u8 runtime;
-	__u8 form;
+	__u16 runtime;
+	__u16 form;
+};
+
+/* The type's counts are these plus, if it has a hot slot, those of every CPU there. */
+struct rc_count_value {
+	struct rc_counts counts;
+	__u32 hot_slot;	    /* 0 if it has none */
+	__u32 needs_detail; /* then it counts nothing: the entries with a detail do */
 };
 
 /* Calls of one entry point. */

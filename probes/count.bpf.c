@@ -19,6 +19,8 @@ const volatile __u32 may_fault;
 
 volatile __u32 gates[RC_MAX_IMAGES];
 __u64 types_seen;
+__u32 hot_slot_taken[RC_HOT_SLOTS];
+__u32 next_hot_slot;
 
 /* One entry for each type. Memory grows with the types seen, whatever the number of CPUs. */
 struct {
@@ -26,17 +28,16 @@ struct {
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, 1); /* set by the loader */
 	__type(key, struct rc_count_key);
-	__type(value, struct rc_counts);
+	__type(value, struct rc_count_value);
 } types SEC(".maps");
 
-/* A busy type also gets an entry for each CPU, so that CPUs do not fight over its counters. */
+/* A busy type moves its counting here, so that CPUs do not fight over its counters. */
 struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, RC_HOT_ENTRIES);
-	__type(key, struct rc_count_key);
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, RC_HOT_SLOTS);
+	__type(key, __u32);
 	__type(value, struct rc_counts);
-} hot_types SEC(".maps");
+} hot_slots SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -45,7 +46,8 @@ struct {
 	__type(value, struct rc_point_stats);
 } point_stats SEC(".maps");
 
-static const struct rc_counts no_counts;
+static const struct rc_count_value new_type;
+static const struct rc_count_value new_family = { .needs_detail = 1 };
 
 /* A uprobe can be preempted, so even a counter that belongs to one CPU needs an atomic add. */
 #define ADD(counter, amount) __sync_fetch_and_add(&(counter), amount)
@@ -55,6 +57,7 @@ enum outcome {
 	CHANGES_NOTHING,
 	NO_OBJECT,
 	UNREADABLE,
+	NO_ROOM,
 };
 
 struct header {
@@ -126,17 +129,24 @@ static __always_inline int needs_detail(const volatile struct rc_layout *layout,
 	       tag == layout->detail_tag;
 }
 
+/* What one call is about. */
+struct call {
+	struct rc_count_key key;
+	__u64 object; /* 0 at an allocation */
+	int immortal;
+	struct rc_count_value *entry;
+};
+
 static __always_inline enum outcome identify(const volatile struct rc_probe *probe, __u64 subject,
-					     struct rc_count_key *key, int *immortal)
+					     struct call *call)
 {
-	const volatile struct rc_layout *layout = &probe->layout;
 	struct header header;
 
 	if (probe->point.subject == RC_SUBJECT_NONE)
 		return COUNTS;
 	if (probe->point.subject == RC_SUBJECT_TYPE) {
-		key->type = subject;
-		return needs_detail(layout, subject) ? CHANGES_NOTHING : COUNTS;
+		call->key.type = subject;
+		return COUNTS;
 	}
 
 	enum outcome outcome = find_object(probe, &subject);
@@ -145,48 +155,67 @@ static __always_inline enum outcome identify(const volatile struct rc_probe *pro
 		return outcome;
 	if (read_target(&header, sizeof(header), subject))
 		return UNREADABLE;
-	key->type = header.type;
-	*immortal = is_immortal(layout, header.count);
-	if (needs_detail(layout, header.type) &&
-	    read_target(&key->detail, sizeof(key->detail), subject + layout->detail_offset))
-		return UNREADABLE;
+	call->key.type = header.type;
+	call->object = subject;
+	call->immortal = is_immortal(&probe->layout, header.count);
 	return check_guard(probe, header.count);
 }
 
-static __always_inline struct rc_counts *add_type(const volatile struct rc_probe *probe,
-						  struct rc_count_key *key)
+static __always_inline enum outcome add_type(const volatile struct rc_layout *layout,
+					     struct call *call)
 {
 	/* Losing the race to another thread is fine: that one does the copying. */
-	if (!bpf_map_update_elem(&types, key, &no_counts, BPF_NOEXIST)) {
-		if (probe->layout.capture == RC_CAPTURE_SWIFT)
-			capture_swift(key->image, key->type, key->detail);
+	if (!bpf_map_update_elem(&types, &call->key, &new_type, BPF_NOEXIST)) {
+		if (layout->capture == RC_CAPTURE_SWIFT)
+			capture_swift(call->key.image, call->key.type, call->key.detail);
 		ADD(types_seen, 1);
 	}
-	return bpf_map_lookup_elem(&types, key);
+	call->entry = bpf_map_lookup_elem(&types, &call->key);
+	return call->entry ? COUNTS : NO_ROOM;
 }
 
-static __always_inline struct rc_counts *find_counts(const volatile struct rc_probe *probe,
-						     struct rc_count_key *key)
+/* A read of the target costs more than a look-up, so the map remembers who needs a detail. */
+static __always_inline enum outcome find_entry(const volatile struct rc_layout *layout,
+					       struct call *call)
 {
-	__u16 cpu = bpf_get_smp_processor_id() + 1;
-
-	key->cpu = cpu;
-
-	struct rc_counts *counts = bpf_map_lookup_elem(&hot_types, key);
-
-	if (counts)
-		return counts;
-	key->cpu = 0;
-	counts = bpf_map_lookup_elem(&types, key);
-	if (!counts)
-		return add_type(probe, key);
-
-	/* Tried only now and then, so that a full hot_types costs nothing. */
-	if ((counts->events[RC_RETAIN] + counts->events[RC_RELEASE]) % HOT_AFTER == HOT_AFTER - 1) {
-		key->cpu = cpu;
-		bpf_map_update_elem(&hot_types, key, &no_counts, BPF_NOEXIST);
+	call->entry = bpf_map_lookup_elem(&types, &call->key);
+	if (call->entry && !call->entry->needs_detail)
+		return COUNTS;
+	if (!call->entry) {
+		if (!needs_detail(layout, call->key.type))
+			return add_type(layout, call);
+		bpf_map_update_elem(&types, &call->key, &new_family, BPF_NOEXIST);
 	}
-	return counts;
+	if (!call->object)
+		return CHANGES_NOTHING;
+	if (read_target(&call->key.detail, sizeof(call->key.detail),
+			call->object + layout->detail_offset) ||
+	    !call->key.detail)
+		return UNREADABLE;
+	call->entry = bpf_map_lookup_elem(&types, &call->key);
+	return call->entry ? COUNTS : add_type(layout, call);
+}
+
+static __always_inline void try_hot_slot(struct rc_count_value *entry)
+{
+	__u32 slot = ++next_hot_slot % RC_HOT_SLOTS;
+
+	if (slot && !__sync_val_compare_and_swap(&hot_slot_taken[slot], 0, 1) &&
+	    __sync_val_compare_and_swap(&entry->hot_slot, 0, slot))
+		hot_slot_taken[slot] = 0;
+}
+
+static __always_inline struct rc_counts *counts_of(struct rc_count_value *entry)
+{
+	__u32 slot = entry->hot_slot;
+	const __u64 *events = entry->counts.events;
+
+	if (slot)
+		return bpf_map_lookup_elem(&hot_slots, &slot) ?: &entry->counts;
+	/* Tried only now and then, so that running out of slots costs nothing. */
+	if ((events[RC_RETAIN] + events[RC_RELEASE]) % HOT_AFTER == HOT_AFTER - 1)
+		try_hot_slot(entry);
+	return &entry->counts;
 }
 
 static __always_inline void add_events(struct rc_counts *counts,
@@ -206,7 +235,6 @@ static __always_inline void add_events(struct rc_counts *counts,
 }
 
 int count_call(struct pt_regs *registers);
-int note_exec(struct pt_regs *registers);
 int hold_loader(struct pt_regs *registers);
 
 SEC("uprobe")
@@ -227,49 +255,37 @@ int count_call(struct pt_regs *registers)
 		return 0;
 	}
 
-	struct rc_count_key key = { .image = image,
-				    .runtime = probe->runtime,
-				    .form = probe->point.form };
+	/*
+	 * The first instruction of a probed file runs again only after an exec. The probes may
+	 * survive that, but the old addresses of types now mean something else.
+	 */
+	if (index == RC_EXEC_POINT) {
+		gates[image % RC_MAX_IMAGES] = image | RC_GATE_STALE;
+		return 0;
+	}
+
+	struct call call = {
+		.key = { .image = image, .runtime = probe->runtime, .form = probe->point.form }
+	};
 	__u64 second = PT_REGS_PARM2(registers);
 	__u64 weight = probe->point.weighted ? (__u32)second : 1;
-	int immortal = 0;
-	enum outcome outcome = identify(probe, PT_REGS_PARM1(registers), &key, &immortal);
+	enum outcome outcome = identify(probe, PT_REGS_PARM1(registers), &call);
 
 	if (outcome == NO_OBJECT) {
 		ADD(stats->ignored, 1);
 		return 0;
 	}
 	ADD(stats->calls, 1);
-	if (outcome == CHANGES_NOTHING)
-		return 0;
-	if (outcome == UNREADABLE) {
+	if (outcome == COUNTS)
+		outcome = find_entry(&probe->layout, &call);
+	if (outcome == COUNTS && call.entry)
+		add_events(counts_of(call.entry), &probe->point, weight, call.immortal);
+	if (outcome == UNREADABLE)
 		ADD(stats->unreadable, 1);
-		ADD(stats->untyped, weight);
-		return 0;
-	}
-
-	struct rc_counts *counts = find_counts(probe, &key);
-
-	if (counts) {
-		add_events(counts, &probe->point, weight, immortal);
-	} else {
+	if (outcome == NO_ROOM)
 		ADD(stats->dropped, 1);
+	if (outcome == UNREADABLE || outcome == NO_ROOM)
 		ADD(stats->untyped, weight);
-	}
-	return 0;
-}
-
-/*
- * On the first instruction of a probed file, which runs again only after an exec. The probes may
- * survive an exec, but the old addresses of types now mean something else.
- */
-SEC("uprobe")
-int note_exec(struct pt_regs *registers)
-{
-	__u32 image = bpf_get_attach_cookie(registers) >> 32;
-
-	if (gates[image % RC_MAX_IMAGES] == image)
-		gates[image % RC_MAX_IMAGES] = image | RC_GATE_STALE;
 	return 0;
 }
 

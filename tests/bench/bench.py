@@ -1,102 +1,119 @@
-"""`make bench`: rcprobe beside bpftrace. Contenders take turns, and each figure is a median."""
+"""`make bench`: rcprobe beside bpftrace.
+
+Each contender traces a workload of its own. They take short turns, and a ratio is the median over
+the rounds of that round's ratio, so that a machine whose speed drifts favours no one.
+"""
 
 import argparse
-import statistics
 import time
+from contextlib import ExitStack
 from pathlib import Path
+from statistics import median, quantiles
 from typing import Callable, Optional
 
 import measure
-from measure import Tracer
+from measure import Tracer, Workload
 
-PAIRS = 250_000
+PAIRS_PER_TURN = 50_000
+STARTS = 5
 BASELINE_SCRIPT = Path(__file__).resolve().parents[2] / "contrib/retains-by-name.bt"
 
-Attach = Optional[Callable[[int], Tracer]]
+Attach = Callable[[Workload], Tracer]
 
 
-def bpftrace_counting(pid: int) -> Tracer:
-    library = measure.runtime_path(pid)
-    probes = f"uprobe:{library}:swift_retain, uprobe:{library}:swift_release"
-    script = f'BEGIN {{ printf("Tracing\\n"); }} {probes} /pid == {pid}/ {{ @ = count(); }}'
-    return Tracer(["bpftrace", "-p", pid, "-e", script])
+def bpftrace_counting(target: Workload) -> Tracer:
+    probes = f"uprobe:{target.runtime}:swift_retain, uprobe:{target.runtime}:swift_release"
+    script = f'BEGIN {{ printf("Tracing\\n"); }} {probes} /pid == {target.pid}/ {{ @ = count(); }}'
+    return Tracer(["bpftrace", "-p", target.pid, "-e", script])
 
 
-def bpftrace_naming(pid: int) -> Tracer:
-    return Tracer(["bpftrace", "-p", pid, BASELINE_SCRIPT, measure.runtime_path(pid), pid])
+def bpftrace_naming(target: Workload) -> Tracer:
+    return Tracer(["bpftrace", "-p", target.pid, BASELINE_SCRIPT, target.runtime, target.pid])
 
 
-def rcprobe(pid: int) -> Tracer:
-    return Tracer([measure.RCPROBE, "-p", pid])
+def rcprobe(target: Workload) -> Tracer:
+    return Tracer([measure.RCPROBE, "-p", target.pid])
 
 
-def one_run(attach: Attach, types: int) -> dict[str, float]:
-    with measure.paused("timed", types, PAIRS) as target:
-        tracer = attach(target.pid) if attach else None
-        figures = {"ns": float(measure.work(target))}
-        if tracer:
-            time.sleep(0.3)
-            figures["start"] = tracer.start_seconds
-            figures["megabytes"] = tracer.megabytes()
-            figures["stop"], output = tracer.interrupt()
-            figures["warnings"] = output.count("rcprobe: warning")
-    return figures
+CONTENDERS: dict[str, tuple[Optional[Attach], int]] = {
+    "untraced": (None, 1),
+    "bpftrace, only counting": (bpftrace_counting, 1),
+    "bpftrace, reading names": (bpftrace_naming, 1),
+    "rcprobe": (rcprobe, 1),
+    "rcprobe, 5,000 types": (rcprobe, 5000),
+    "rcprobe, 50,000 types": (rcprobe, 50000),
+}
+
+
+def time_calls(rounds: int) -> dict[str, list[float]]:
+    """Nanoseconds a call, for each round."""
+    with ExitStack() as stack:
+        targets = {}
+        for name, (attach, types) in CONTENDERS.items():
+            targets[name] = stack.enter_context(Workload("timed", types, PAIRS_PER_TURN))
+            if attach:
+                stack.callback(attach(targets[name]).interrupt)
+            targets[name].time()
+        times: dict[str, list[float]] = {name: [] for name in targets}
+        for _ in range(rounds):
+            for name, target in targets.items():
+                times[name].append(target.time())
+        return times
+
+
+def time_tracer(attach: Attach, types: int) -> dict[str, float]:
+    """The medians of a few short runs; warnings are summed."""
+    runs = []
+    with Workload("timed", types, PAIRS_PER_TURN) as target:
+        for _ in range(STARTS):
+            tracer = attach(target)
+            target.time()
+            time.sleep(0.5)
+            megabytes = tracer.megabytes()
+            stop, output = tracer.interrupt()
+            runs.append((tracer.start_seconds, stop, megabytes, output.count("rcprobe: warning")))
+    starts, stops, sizes, warnings = zip(*runs)
+    return dict(start=median(starts), stop=median(stops), size=median(sizes), lost=sum(warnings))
 
 
 def check(label: str, value: float, unit: str, at_most: float = 0, at_least: float = 0) -> None:
     target = f"at most {at_most:g}" if at_most else f"at least {at_least:g}" if at_least else ""
     met = value >= at_least and (not at_most or value <= at_most)
     verdict = f"{target}: {'met' if met else 'MISSED'}" if target else ""
-    print(f"{label:<58}{value:>9.2f} {unit:<3} {verdict}")
+    print(f"{label:<56}{value:>9.2f} {unit:<3} {verdict}".rstrip())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--rounds", type=int, default=60)
+    print(measure.machine(), flush=True)
+    times = time_calls(parser.parse_args().rounds)
 
-    contenders: dict[str, tuple[Attach, int]] = {
-        "untraced": (None, 1),
-        "bpftrace, only counting": (bpftrace_counting, 1),
-        "bpftrace, reading names": (bpftrace_naming, 1),
-        "rcprobe": (rcprobe, 1),
-        "rcprobe, 5,000 types": (rcprobe, 5000),
-        "rcprobe, 50,000 types": (rcprobe, 50000),
-    }
-    runs: dict[str, list[dict[str, float]]] = {name: [] for name in contenders}
-    print(measure.machine())
-    for index in range(rounds):
-        print(f"round {index + 1} of {rounds}", flush=True)
-        for name, (attach, types) in contenders.items():
-            runs[name].append(one_run(attach, types))
-
-    def median(name: str, figure: str) -> float:
-        return statistics.median(run[figure] for run in runs[name])
-
-    def added(name: str) -> float:
-        return median(name, "ns") - median("untraced", "ns")
-
-    print(f"\n{'':<26}{'ns a call':>10}{'(range)':>14}{'start s':>9}{'stop s':>9}{'MB':>7}")
-    for name, (attach, _) in contenders.items():
-        times = [run["ns"] for run in runs[name]]
-        row = f"{name:<26}{median(name, 'ns'):>10.0f}{f'{min(times):.0f}-{max(times):.0f}':>14}"
+    print(f"\n{'':<26}{'ns a call':>10}{'quartiles':>12}{'start s':>9}{'stop s':>9}{'MB':>7}")
+    tracers = {}
+    for name, (attach, types) in CONTENDERS.items():
+        low, middle, high = quantiles(times[name])
+        row = f"{name:<26}{middle:>10.0f}{f'{low:.0f}-{high:.0f}':>12}"
         if attach:
-            row += f"{median(name, 'start'):>9.3f}{median(name, 'stop'):>9.3f}"
-            row += f"{median(name, 'megabytes'):>7.1f}"
-        print(row)
+            tracers[name] = time_tracer(attach, types)
+            row += "{start:>9.3f}{stop:>9.3f}{size:>7.1f}".format(**tracers[name])
+        print(row, flush=True)
+
+    def ratio(name: str, peer: str) -> float:
+        rounds = zip(times[name], times[peer], times["untraced"])
+        return median((ours - base) / (theirs - base) for ours, theirs, base in rounds)
 
     print()
-    ours = added("rcprobe")
     check("cost per event, to bpftrace only counting",
-          ours / added("bpftrace, only counting"), "x", at_most=1.15)
+          ratio("rcprobe", "bpftrace, only counting"), "x", at_most=1.15)
     check("cheaper than bpftrace reading names",
-          added("bpftrace, reading names") / ours, "x", at_least=1.4)
-    check("from start to Tracing", median("rcprobe", "start"), "s", at_most=0.3)
-    check("from Ctrl-C to the report", median("rcprobe", "stop"), "s", at_most=0.3)
-    check("memory, with kernel maps", median("rcprobe", "megabytes"), "MB", at_most=50)
+          ratio("bpftrace, reading names", "rcprobe"), "x", at_least=1.4)
+    check("from start to Tracing", tracers["rcprobe"]["start"], "s", at_most=0.3)
+    check("from Ctrl-C to the report and the exit", tracers["rcprobe"]["stop"], "s", at_most=0.3)
+    check("memory, with kernel maps", tracers["rcprobe"]["size"], "MB", at_most=50)
     for name in ("rcprobe, 5,000 types", "rcprobe, 50,000 types"):
-        check(f"{name}: cost per event, to one type's", added(name) / ours, "x")
-        check(f"{name}: warnings of loss", sum(run["warnings"] for run in runs[name]), "")
+        check(f"{name}: cost per event, to one type's", ratio(name, "rcprobe"), "x")
+        check(f"{name}: warnings of loss", tracers[name]["lost"], "")
 
 
 if __name__ == "__main__":

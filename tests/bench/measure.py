@@ -3,18 +3,17 @@
 import os
 import platform
 import re
+import shutil
 import signal
 import subprocess
+import tempfile
 import time
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Iterator, Optional, Sequence
+from typing import IO, Optional, Sequence
 
 BUILD = Path(os.environ["RCPROBE_BUILD"])
 RCPROBE = BUILD / "rcprobe"
 WORKLOAD = BUILD / "programs/workload"
-
-Process = subprocess.Popen[str]
 
 
 def machine() -> str:
@@ -32,26 +31,36 @@ def read_until(stream: Optional[IO[str]], pattern: str) -> str:
     raise RuntimeError(f"ended without {pattern!r}:\n{text}")
 
 
-@contextmanager
-def paused(*arguments: object) -> Iterator[Process]:
-    command = [str(word) for word in (WORKLOAD, *arguments)]
-    with subprocess.Popen(command, env=os.environ | {"PAUSE": "1"}, text=True,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
-        read_until(target.stdout, "ready")
-        yield target
+class Workload:
+    """A program that times its own work on demand.
 
+    Each has its own copy of the runtime, as the probes on one file slow each other down.
+    """
 
-def work(target: Process) -> str:
-    """Lets a paused workload run, and returns the line that it prints."""
-    assert target.stdin
-    print(file=target.stdin, flush=True)
-    return read_until(target.stdout, "done").splitlines()[0]
+    def __init__(self, *arguments: object) -> None:
+        self.directory = tempfile.TemporaryDirectory(prefix="rcprobe-bench-")
+        libraries = subprocess.check_output(["ldd", WORKLOAD], text=True)
+        original = re.findall(r"/\S*libswiftCore\.so", libraries)[0]
+        self.runtime = shutil.copy(original, self.directory.name)
+        self.process = subprocess.Popen(
+            [str(word) for word in (WORKLOAD, *arguments)],
+            env=os.environ | {"PAUSE": "1", "LD_LIBRARY_PATH": self.directory.name},
+            text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+        )
+        self.pid = self.process.pid
+        read_until(self.process.stdout, "ready")
+        print(file=self.process.stdin, flush=True)
 
+    def time(self) -> float:
+        print(file=self.process.stdin, flush=True)
+        return float(read_until(self.process.stdout, r"\d"))
 
-def runtime_path(pid: int) -> str:
-    found = re.search(r"/\S*libswiftCore\.so", Path(f"/proc/{pid}/maps").read_text())
-    assert found
-    return found[0]
+    def __enter__(self) -> "Workload":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.communicate()
+        self.directory.cleanup()
 
 
 class Tracer:

@@ -40,7 +40,8 @@ static struct rc_error *measure(struct uprobe_engine *engine, struct probed_imag
 	if (!module)
 		return rc_error_new(0, NULL, "cannot open rcprobe's own executable");
 
-	struct rc_site site = { function - module->bias, RC_COOKIE(self->id, CALIBRATION_POINT) };
+	struct rc_site site = { function - module->bias,
+				RC_COOKIE(self->id, RC_CALIBRATION_POINT) };
 
 	RC_TRY(rc_links_attach(&self->counting, engine->bpf->progs.count_call, getpid(), module,
 			       &site, 1));

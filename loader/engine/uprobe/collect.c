@@ -31,25 +31,21 @@ static void warn_unreadable_map(struct uprobe_engine *engine, const struct bpf_m
 			bpf_map__name(map), strerror(errno));
 }
 
-static struct rc_point_stats sum_stats(struct uprobe_engine *engine, uint32_t index)
+/* Adds the value that every CPU has at `index` to `sum`, a struct of 64-bit counters. */
+static bool add_all_cpus(struct uprobe_engine *engine, const struct bpf_map *map, uint32_t index,
+			 void *sum)
 {
-	int cpus = libbpf_num_possible_cpus();
-	RC_AUTO_FREE struct rc_point_stats *each = rc_calloc(cpus, sizeof(*each));
-	struct rc_point_stats sum = { 0 };
+	size_t counters = bpf_map__value_size(map) / sizeof(__u64);
+	size_t total = counters * libbpf_num_possible_cpus();
+	RC_AUTO_FREE __u64 *each = rc_calloc(total, sizeof(*each));
 
-	if (bpf_map_lookup_elem(bpf_map__fd(engine->bpf->maps.point_stats), &index, each)) {
-		warn_unreadable_map(engine, engine->bpf->maps.point_stats);
-		return engine->reported[index];
+	if (bpf_map_lookup_elem(bpf_map__fd(map), &index, each)) {
+		warn_unreadable_map(engine, map);
+		return false;
 	}
-	for (int cpu = 0; cpu < cpus; cpu++) {
-		sum.calls += each[cpu].calls;
-		sum.ignored += each[cpu].ignored;
-		sum.unreadable += each[cpu].unreadable;
-		sum.dropped += each[cpu].dropped;
-		sum.untyped += each[cpu].untyped;
-		sum.missed += each[cpu].missed;
-	}
-	return sum;
+	for (size_t i = 0; i < total; i++)
+		((__u64 *)sum)[i % counters] += each[i];
+	return true;
 }
 
 static void collect_point(struct uprobe_engine *engine, const struct rc_runtime_ops *runtime,
@@ -58,9 +54,11 @@ static void collect_point(struct uprobe_engine *engine, const struct rc_runtime_
 	struct rc_profile *profile = engine->profile;
 	struct rc_entry_point *point =
 		rc_profile_entry_point(profile, runtime->name, entry->symbol);
-	struct rc_point_stats now = sum_stats(engine, index);
+	struct rc_point_stats now = { 0 };
 	struct rc_point_stats before = engine->reported[index];
 
+	if (!add_all_cpus(engine, engine->bpf->maps.point_stats, index, &now))
+		return;
 	engine->reported[index] = now;
 	point->helper = entry->helper;
 	point->calls = (struct rc_calls){ now.calls, now.ignored };
@@ -131,51 +129,31 @@ static struct rc_type *name_type(struct uprobe_engine *engine, struct probed_ima
 	return type;
 }
 
-static struct tally *find_tally(const struct probed_image *probed, const struct rc_count_key *key)
-{
-	struct tally *tally;
-
-	HASH_FIND(hh, probed->tallies, key, sizeof(*key), tally);
-	return tally;
-}
-
-static struct tally *add_tally(struct probed_image *probed, const struct rc_count_key *key,
-			       struct rc_type *type)
-{
-	struct tally *tally = rc_calloc(1, sizeof(*tally));
-
-	tally->key = *key;
-	tally->type = type;
-	HASH_ADD(hh, probed->tallies, key, sizeof(tally->key), tally);
-	return tally;
-}
-
-static void collect_entry(struct uprobe_engine *engine, const void *map_key, const void *value,
+static void collect_entry(struct uprobe_engine *engine, const void *map_key, const void *map_value,
 			  void *context __attribute__((unused)))
 {
 	const struct rc_count_key *key = map_key;
+	const struct rc_count_value *value = map_value;
 	struct probed_image *probed = find_image(engine, key->image);
+	struct rc_counts counts = value->counts;
+	struct tally *tally;
 
-	if (!probed)
+	if (!probed || value->needs_detail ||
+	    (value->hot_slot &&
+	     !add_all_cpus(engine, engine->bpf->maps.hot_slots, value->hot_slot, &counts)))
 		return;
-
-	struct tally *tally = find_tally(probed, key);
-
+	HASH_FIND(hh, probed->tallies, key, sizeof(*key), tally);
 	if (!tally) {
-		/* A CPU's entry has the name of the shared one. */
-		struct rc_count_key shared = *key;
-
-		shared.cpu = 0;
-		tally = find_tally(probed, &shared)
-				?: add_tally(probed, &shared, name_type(engine, probed, &shared));
-		if (key->cpu)
-			tally = add_tally(probed, key, tally->type);
+		tally = rc_calloc(1, sizeof(*tally));
+		tally->key = *key;
+		tally->type = name_type(engine, probed, key);
+		HASH_ADD(hh, probed->tallies, key, sizeof(tally->key), tally);
 	}
 
-	struct rc_counts change = rc_counts_since(value, &tally->reported);
+	struct rc_counts change = rc_counts_since(&counts, &tally->reported);
 
 	rc_counts_add(&tally->type->counts, &change);
-	tally->reported = *(const struct rc_counts *)value;
+	tally->reported = counts;
 }
 
 typedef void visit_entry(struct uprobe_engine *engine, const void *key, const void *value,
@@ -212,33 +190,36 @@ void uprobe_collect_types(struct uprobe_engine *engine)
 			engine->images[i]->modules_are_fresh = false;
 	engine->types_named = __atomic_load_n(&engine->bpf->bss->types_seen, __ATOMIC_ACQUIRE);
 	visit_map(engine, engine->bpf->maps.types, collect_entry, NULL);
-	visit_map(engine, engine->bpf->maps.hot_types, collect_entry, NULL);
 }
 
-struct purge {
-	const struct bpf_map *map;
-	size_t image_offset; /* in its keys */
-	uint32_t image;
-};
-
-static void purge_entry(struct uprobe_engine *engine __attribute__((unused)), const void *key,
-			const void *value __attribute__((unused)), void *context)
+static void forget_type(struct uprobe_engine *engine, const void *key, const void *value,
+			void *probed)
 {
-	const struct purge *purge = context;
+	uint32_t slot = ((const struct rc_count_value *)value)->hot_slot;
 
-	if (!memcmp((const char *)key + purge->image_offset, &purge->image, sizeof(purge->image)))
-		bpf_map_delete_elem(bpf_map__fd(purge->map), key);
+	if (((const struct rc_count_key *)key)->image != ((struct probed_image *)probed)->id)
+		return;
+	bpf_map_delete_elem(bpf_map__fd(engine->bpf->maps.types), key);
+	if (!slot)
+		return;
+
+	RC_AUTO_FREE struct rc_counts *zeros =
+		rc_calloc(libbpf_num_possible_cpus(), sizeof(*zeros));
+
+	if (!bpf_map_update_elem(bpf_map__fd(engine->bpf->maps.hot_slots), &slot, zeros, BPF_ANY))
+		engine->bpf->bss->hot_slot_taken[slot] = 0;
+}
+
+static void forget_visit(struct uprobe_engine *engine, const void *key,
+			 const void *value __attribute__((unused)), void *probed)
+{
+	if (((const struct rc_visit_key *)key)->image == ((struct probed_image *)probed)->id)
+		bpf_map_delete_elem(bpf_map__fd(engine->bpf->maps.visited), key);
 }
 
 void uprobe_forget(struct uprobe_engine *engine, struct probed_image *probed)
 {
-	struct purge purges[] = {
-		{ engine->bpf->maps.types, offsetof(struct rc_count_key, image), probed->id },
-		{ engine->bpf->maps.hot_types, offsetof(struct rc_count_key, image), probed->id },
-		{ engine->bpf->maps.visited, offsetof(struct rc_visit_key, image), probed->id },
-	};
-
-	for (size_t i = 0; i < RC_LENGTH(purges); i++)
-		visit_map(engine, purges[i].map, purge_entry, &purges[i]);
+	visit_map(engine, engine->bpf->maps.types, forget_type, probed);
+	visit_map(engine, engine->bpf->maps.visited, forget_visit, probed);
 	RC_HASH_DESTROY(probed->tallies, free);
 }

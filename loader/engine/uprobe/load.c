@@ -13,7 +13,7 @@ size_t uprobe_point_index(size_t runtime, size_t entry)
 
 static void describe_points(struct rc_probe *probes)
 {
-	assert(uprobe_point_index(rc_runtime_count, 0) <= CALIBRATION_POINT);
+	assert(uprobe_point_index(rc_runtime_count, 0) <= RC_EXEC_POINT);
 	for (size_t runtime = 0; runtime < rc_runtime_count; runtime++) {
 		const struct rc_runtime_ops *ops = rc_runtimes[runtime];
 
@@ -22,8 +22,8 @@ static void describe_points(struct rc_probe *probes)
 				(struct rc_probe){ ops->layout, ops->entries[entry].point,
 						   runtime };
 	}
-	probes[CALIBRATION_POINT] = probes[0];
-	probes[CALIBRATION_POINT].layout.capture = RC_CAPTURE_NONE;
+	probes[RC_CALIBRATION_POINT] = probes[0];
+	probes[RC_CALIBRATION_POINT].layout.capture = RC_CAPTURE_NONE;
 }
 
 /* Returns an errno value. */

@@ -6,10 +6,7 @@
 #include "engine/engine.h"
 #include "engine/uprobe/links.h"
 
-/* Calibration's calls go to a point of their own. */
-#define CALIBRATION_POINT (RC_MAX_POINTS - 1)
-
-/* An entry of one of the kernel's maps of counts. */
+/* An entry of the kernel's map of types. */
 struct tally {
 	struct rc_count_key key;
 	struct rc_counts reported; /* already added to the profile */
@@ -21,7 +18,7 @@ struct probed_image {
 	uint32_t id;
 	struct rc_image *image;
 	struct rc_links counting;
-	struct rc_links watching;
+	struct rc_links holding;
 	bool has_counted;
 	bool modules_are_fresh; /* in this round of naming */
 	int64_t naming_effort;

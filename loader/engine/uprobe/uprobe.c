@@ -64,10 +64,8 @@ static struct rc_error *attach_copy(struct uprobe_engine *engine, struct probed_
 				    const struct rc_runtime_copy *copy)
 {
 	size_t entries = rc_runtimes[copy->runtime]->entry_count;
-	RC_AUTO_FREE struct rc_site *sites = rc_calloc(entries, sizeof(*sites));
-	struct rc_site first_code = { rc_module_first_code(copy->module),
-				      RC_COOKIE(probed->id, 0) };
-	pid_t pid = probed->image->pid;
+	RC_AUTO_FREE struct rc_site *sites = rc_calloc(entries + 1, sizeof(*sites));
+	uint64_t first_code = probed->image->followed ? 0 : rc_module_first_code(copy->module);
 	size_t count = 0;
 
 	for (size_t entry = 0; entry < entries; entry++) {
@@ -80,11 +78,11 @@ static struct rc_error *attach_copy(struct uprobe_engine *engine, struct probed_
 						   RC_COOKIE(probed->id, index) };
 		engine->point_used[index] = true;
 	}
-	if (first_code.address && !probed->image->followed)
-		RC_TRY(rc_links_attach(&probed->watching, engine->bpf->progs.note_exec, pid,
-				       copy->module, &first_code, 1));
-	return rc_links_attach(&probed->counting, engine->bpf->progs.count_call, pid, copy->module,
-			       sites, count);
+	if (first_code)
+		sites[count++] =
+			(struct rc_site){ first_code, RC_COOKIE(probed->id, RC_EXEC_POINT) };
+	return rc_links_attach(&probed->counting, engine->bpf->progs.count_call, probed->image->pid,
+			       copy->module, sites, count);
 }
 
 static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
@@ -109,8 +107,8 @@ static struct rc_error *hold_at(struct rc_engine *base, struct rc_image *image,
 	struct probed_image *probed;
 
 	RC_TRY(enrol(engine, image, &probed));
-	return rc_links_attach(&probed->watching, engine->bpf->progs.hold_loader, image->pid,
-			       module, &(struct rc_site){ hook.address, 0 }, 1);
+	return rc_links_attach(&probed->holding, engine->bpf->progs.hold_loader, image->pid, module,
+			       &(struct rc_site){ hook.address, 0 }, 1);
 }
 
 static void detach(struct rc_engine *base, struct rc_image *image)
@@ -122,7 +120,7 @@ static void detach(struct rc_engine *base, struct rc_image *image)
 		return;
 	*gate_of(engine, probed) = 0;
 	rc_links_close_in_background(&probed->counting);
-	rc_links_close_in_background(&probed->watching);
+	rc_links_close_in_background(&probed->holding);
 	if (probed->has_counted && !engine->stopped) {
 		uprobe_collect_types(engine);
 		uprobe_forget(engine, probed);
@@ -132,7 +130,7 @@ static void detach(struct rc_engine *base, struct rc_image *image)
 	free(probed);
 }
 
-/* note_exec also fires in a process that was only just starting when we attached. */
+/* RC_EXEC_POINT also fires in a process that was only just starting when we attached. */
 static void reopen_false_alarms(const struct uprobe_engine *engine)
 {
 	for (size_t i = 0; i < RC_MAX_IMAGES; i++) {

@@ -146,16 +146,21 @@ struct One<Rest> {}
   return distinctObjects(Zero<T>.self, count / 2) + distinctObjects(One<T>.self, count - count / 2)
 }
 
-/// Prints the nanoseconds per call, over objects of `types` types in turn.
+/// For each line of input, does the work once and prints the nanoseconds for each of its units.
+func timeOnDemand(units: Int, _ work: () -> Void) {
+  while readLine() != nil {
+    say("\(ContinuousClock().measure(work) / .nanoseconds(units))")
+  }
+}
+
+/// Retains and releases objects of `types` types in turn.
 func timedCalls(types: Int, pairs: Int) -> () -> Void {
   let objects = types == 1 ? [pinned(Counted())] : distinctObjects(Early.self, types)
   return {
     objects.withUnsafeBufferPointer { objects in
-      for object in objects { direct_pairs(object, 1) }
-      let time = ContinuousClock().measure {
+      timeOnDemand(units: 2 * pairs) {
         for index in 0..<pairs { direct_pairs(objects[index % objects.count], 1) }
       }
-      say("\(time / .nanoseconds(2 * pairs))")
     }
   }
 }
