@@ -113,6 +113,19 @@ char *rc_text_shorten(const char *text, int columns, const char *ellipsis)
 	return rc_format("%.*s%s%s", (int)(head_end - text), text, ellipsis, tail);
 }
 
+size_t rc_text_first_line(const char *text, int columns, const char *breaks)
+{
+	const char *end = text;
+	const char *best = NULL;
+
+	for (int used = 0; *end && used + decode(end).columns <= columns;) {
+		used += advance(&end);
+		if (strchr(breaks, end[-1]) && used >= columns / 3)
+			best = end;
+	}
+	return (*end && best ? best : end) - text;
+}
+
 struct rc_number rc_grouped(uint64_t value)
 {
 	struct rc_number number = { 0 };

@@ -15,6 +15,9 @@ int rc_text_columns(const char *text);
 /* Copies `text`, with `ellipsis` in place of as much of its middle as does not fit. */
 char *rc_text_shorten(const char *text, int columns, const char *ellipsis);
 
+/* How many bytes go on a line of that width, ending after one of `breaks` if that wastes little. */
+size_t rc_text_first_line(const char *text, int columns, const char *breaks);
+
 struct rc_number {
 	char text[32];
 };

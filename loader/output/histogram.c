@@ -8,6 +8,8 @@
 #define MIN_BAR 5
 #define MAX_BAR 20
 #define MIN_NAME 26
+#define NAME_LINES 3
+#define HANGING_INDENT 2
 
 #define RESET "\033[0m"
 #define BAR_COLOUR "\033[36m"
@@ -174,25 +176,42 @@ static void drop_standard_module(char *name)
 	*end = '\0';
 }
 
+/* Returns the room on the new line. */
+static int continue_name(const struct rc_sink *sink, const struct layout *layout)
+{
+	int room = larger(layout->name - HANGING_INDENT, 1);
+
+	fprintf(sink->stream, "\n%*s", sink->style.columns - room, "");
+	return room;
+}
+
+/* A generic type's arguments are what tells it from its neighbours, so it wraps before it is cut.
+ */
 static void draw_name(const struct rc_sink *sink, const struct layout *layout,
 		      const struct rc_histogram_row *row)
 {
 	RC_AUTO_FREE char *name = rc_text_printable(row->name);
+	const char *rest = name;
 	int mark = row->mark ? (int)strlen(row->mark) + 1 : 0;
+	int room = layout->name ?: rc_text_columns(name) + mark;
 
-	if (layout->name && mark >= layout->name)
-		mark = 0;
-
-	int room = layout->name ? layout->name - mark : rc_text_columns(name);
-
-	if (rc_text_columns(name) > room)
+	if (rc_text_columns(name) + mark > room)
 		drop_standard_module(name);
+	for (int line = 1; line < NAME_LINES && rc_text_columns(rest) > room; line++) {
+		rest += fwrite(rest, 1, rc_text_first_line(rest, room, "< ."), sink->stream);
+		room = continue_name(sink, layout);
+	}
 
-	RC_AUTO_FREE char *fitted = shorten(sink, name, room);
+	RC_AUTO_FREE char *last = shorten(sink, rest, room);
 
-	fputs(fitted, sink->stream);
+	fputs(last, sink->stream);
+	room -= rc_text_columns(last);
+	if (mark && mark > room)
+		room = continue_name(sink, layout);
+	else if (mark)
+		putc(' ', sink->stream);
 	if (mark)
-		fprintf(sink->stream, " %s%s%s", start_emphasis(sink, RC_FAINT), row->mark,
+		fprintf(sink->stream, "%s%.*s%s", start_emphasis(sink, RC_FAINT), room, row->mark,
 			paint(sink, RESET));
 	putc('\n', sink->stream);
 }

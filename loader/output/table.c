@@ -31,7 +31,7 @@ char *rc_describe_cost(struct rc_cost cost)
 
 	/* Near the whole, a small error in the estimate is a large one in the ratio. */
 	if (part >= 0.8)
-		return rc_strdup("most of the target's CPU time, which slows it 5 to 100 times");
+		return rc_strdup("most of the target's CPU time, which slows it 5 times or more");
 	if (part < 0.01)
 		return rc_strdup("under 1% of the target's CPU time");
 	if (part < 0.1)

@@ -47,6 +47,7 @@ CONTENDERS: dict[str, tuple[Optional[Attach], int]] = {
 
 def time_calls(rounds: int) -> dict[str, list[float]]:
     """Nanoseconds a call, for each round."""
+    times: dict[str, list[float]] = {name: [] for name in CONTENDERS}
     with ExitStack() as stack:
         targets = {}
         for name, (attach, types) in CONTENDERS.items():
@@ -54,11 +55,10 @@ def time_calls(rounds: int) -> dict[str, list[float]]:
             if attach:
                 stack.callback(attach(targets[name]).interrupt)
             targets[name].time()
-        times: dict[str, list[float]] = {name: [] for name in targets}
         for _ in range(rounds):
             for name, target in targets.items():
                 times[name].append(target.time())
-        return times
+    return times
 
 
 def time_tracer(attach: Attach, types: int) -> dict[str, float]:

@@ -1,8 +1,10 @@
 """`-- COMMAND`: the target as users start it."""
 
+import os
 import pwd
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -24,8 +26,8 @@ def test_counts_from_the_first_instruction(program, kernel):
 
 def test_through_wrapper_scripts_and_children():
     once = count_command(WORKLOAD, "pairs", 0).counts("App.Counted")[0]
-    script = f"{WORKLOAD} pairs 1; ({WORKLOAD} pairs 20 & wait) | cat; exec env {WORKLOAD} pairs 300"
-    report = count_command("sh", "-c", script, program=SANITIZED)
+    script = "$0 pairs 1; ($0 pairs 20 & wait) | cat; exec env $0 pairs 300"
+    report = count_command("sh", "-c", script, WORKLOAD, program=SANITIZED)
     assert report.process_names() == ["workload"] * 3
     assert report.counts("App.Counted")[0] == 321 + 3 * once
 
@@ -134,10 +136,13 @@ def test_the_command_is_ended_with_the_run(flags, ending):
 
 
 def test_job_control_still_works():
-    tracer = Tracer("--json", "-", "--", "sh", "-c", f"{WORKLOAD} pairs 1; kill -STOP $$; echo on >&2")
+    script = f"{WORKLOAD} pairs 1; echo stopping; kill -STOP $$; echo on"
+    tracer = Tracer("--json", "-", "--", "sh", "-c", script)
     shell = children(tracer.process.pid)[0]
-    wait_for(lambda: not children(shell) and state_of(shell) == "t")
-    assert Result(spawn("sh", "-c", f"sleep 0.2; kill -CONT {shell}")).status == 0
+    tracer.expect("stopping")
+    time.sleep(0.5)
+    assert state_of(shell) == "t"
+    os.kill(shell, signal.SIGCONT)
     assert tracer.result().stderr.endswith("on\n")
 
 

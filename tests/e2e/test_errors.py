@@ -132,7 +132,7 @@ def test_a_disk_that_fills_keeps_the_good_export_and_still_prints_the_table(smal
 
 def test_a_disk_that_is_already_full(small_disk, tmp_path):
     subprocess.run(["cp", WORKLOAD, small_disk.view], stderr=subprocess.DEVNULL)
-    result = run("--csv", tmp_path / "out.csv", "--", WORKLOAD, "pairs", 1, wrapper=small_disk.enter)
+    result = run("--csv", tmp_path / "out.csv", "--", WORKLOAD, "busy", wrapper=small_disk.enter)
     result.assert_fails(1, "No space left")
     assert "Tracing" not in result.stderr
 

@@ -117,7 +117,7 @@ def test_a_binary_that_is_replaced_or_deleted(tmp_path, replaced):
 
 def test_a_thread_id_stands_for_its_process():
     target = Target(WORKLOAD, "threads")
-    thread = next(name for name in os.listdir(f"/proc/{target.pid}/task") if name != str(target.pid))
+    thread = (set(os.listdir(f"/proc/{target.pid}/task")) - {str(target.pid)}).pop()
     assert trace(target, "--json", "-", pid=thread).report()["pid"] == target.pid
 
 
