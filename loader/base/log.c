@@ -1,5 +1,6 @@
 #include "base/log.h"
 
+#include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
@@ -32,7 +33,9 @@ void rc_progress(const char *line)
 	int room = rc_terminal_columns(stderr) - 1;
 	int length = (int)strlen(line);
 
-	if (room <= 0)
+	/* A terminal that Ctrl-S has stopped must not stop the run. */
+	if (room <= 0 ||
+	    poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) <= 0)
 		return;
 	if (length > progress_width)
 		progress_width = length;

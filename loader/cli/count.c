@@ -78,11 +78,18 @@ static void count_until_done(struct run *run)
 	double interval = run->options->interval ?: INFINITY;
 	double next_report = interval;
 
-	while (!run->outputs.failed && rc_session_step(run->session, fmin(end, next_report)) &&
+	bool keeping_up = true;
+
+	while (!run->outputs.failed &&
+	       rc_session_step(run->session, keeping_up ? fmin(end, next_report) : end) &&
 	       profile->duration < end) {
 		if (!profile->process_count)
 			continue;
 		notice_high_cost(run);
+		/* While a reader is behind, the interval grows; no count is lost. */
+		keeping_up = rc_outputs_flush(&run->outputs);
+		if (!keeping_up)
+			continue;
 		if (profile->duration >= next_report) {
 			rc_session_collect(run->session);
 			write_interval(run);

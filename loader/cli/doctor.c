@@ -1,10 +1,11 @@
 /* `rcprobe doctor`: tries what a run would do, but puts no probe on the target. */
+#include <errno.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "base/text.h"
 #include "cli/options.h"
-#include "output/destination.h"
+
 #include "session/find.h"
 #include "target/process.h"
 
@@ -101,7 +102,7 @@ static bool check_target(const struct rc_target_options *target)
 
 int rc_run_doctor(const struct rc_options *options)
 {
-	struct rc_destination output;
+
 	struct utsname system;
 
 	uname(&system);
@@ -116,11 +117,8 @@ int rc_run_doctor(const struct rc_options *options)
 			works &= check_target(&options->target);
 	}
 
-	struct rc_error *error =
-		rc_destination_open(&output, "-") ?: rc_destination_commit(&output);
-
-	rc_destination_close(&output);
-	if (error)
-		rc_error_report(error);
-	return works && !error ? RC_SUCCESS : RC_FAILURE;
+	if (!fflush(stdout))
+		return works ? RC_SUCCESS : RC_FAILURE;
+	rc_error_report(rc_error_new(errno, NULL, "cannot write standard output"));
+	return RC_FAILURE;
 }

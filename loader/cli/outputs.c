@@ -29,7 +29,7 @@ static struct rc_error *add_all(struct rc_outputs *outputs, const struct rc_opti
 		if (options->exports[kind])
 			RC_TRY(add(outputs, writers[kind], options->exports[kind], options));
 	for (size_t i = 0; i < outputs->count; i++)
-		outputs->stdout_taken |= outputs->items[i].sink.stream == stdout;
+		outputs->stdout_taken |= outputs->items[i].destination.fd == STDOUT_FILENO;
 	return outputs->stdout_taken ? NULL : add(outputs, rc_write_table, "-", options);
 }
 
@@ -58,29 +58,53 @@ int rc_outputs_open(struct rc_outputs *outputs, const struct rc_options *options
 	return failure ? RC_FAILURE : RC_USAGE;
 }
 
+static void check(struct rc_outputs *outputs, struct rc_output *output, struct rc_error *error)
+{
+	if (error) {
+		rc_error_report(error);
+		output->failed = outputs->failed = true;
+	}
+}
+
+bool rc_outputs_flush(struct rc_outputs *outputs)
+{
+	bool sent = true;
+
+	for (struct rc_output *output = outputs->items; output < outputs->items + outputs->count;
+	     output++) {
+		if (!output->failed)
+			check(outputs, output, rc_destination_flush(&output->destination));
+		sent &= output->failed || !rc_destination_backed_up(&output->destination);
+	}
+	return sent;
+}
+
+static void commit(struct rc_outputs *outputs, bool files)
+{
+	for (struct rc_output *output = outputs->items; output < outputs->items + outputs->count;
+	     output++)
+		if (!output->failed && (output->destination.path != NULL) == files)
+			check(outputs, output, rc_destination_commit(&output->destination));
+}
+
 void rc_outputs_write(struct rc_outputs *outputs, const struct rc_profile *profile,
 		      enum rc_span span)
 {
 	rc_progress_clear();
-	for (size_t i = 0; i < outputs->count; i++) {
-		struct rc_output *output = &outputs->items[i];
+	for (struct rc_output *output = outputs->items; output < outputs->items + outputs->count;
+	     output++) {
 		struct rc_view view;
 
-		if (output->failed)
-			continue;
 		rc_view_build(&view, profile, &output->view, span);
 		output->write(&output->sink, &view);
 		rc_view_destroy(&view);
 		output->sink.intervals += span == RC_LAST_INTERVAL;
-
-		struct rc_error *error = span == RC_WHOLE_RUN
-						 ? rc_destination_commit(&output->destination)
-						 : rc_destination_flush(&output->destination);
-
-		if (error) {
-			rc_error_report(error);
-			output->failed = outputs->failed = true;
-		}
+	}
+	rc_outputs_flush(outputs);
+	if (span == RC_WHOLE_RUN) {
+		/* Files first: a reader can keep us waiting for ever. */
+		commit(outputs, true);
+		commit(outputs, false);
 	}
 }
 

@@ -25,4 +25,6 @@ int rc_outputs_open(struct rc_outputs *outputs, const struct rc_options *options
 /* Writing the whole run also puts the files in place. */
 void rc_outputs_write(struct rc_outputs *outputs, const struct rc_profile *profile,
 		      enum rc_span span);
+/* Sends what the readers have room for. True if that was all. */
+bool rc_outputs_flush(struct rc_outputs *outputs);
 void rc_outputs_close(struct rc_outputs *outputs);

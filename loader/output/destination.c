@@ -3,6 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -95,35 +98,92 @@ static bool is_foreign_link(const char *path)
 	       link.st_uid != (rc_sudo_caller(&uid, &gid) ? uid : geteuid());
 }
 
+static struct rc_error *open_direct(struct rc_destination *destination, int fd)
+{
+	if (fd < 0)
+		return cannot_write(destination, errno);
+	destination->fd = fd;
+	destination->stream =
+		rc_allocated(open_memstream(&destination->buffer, &destination->length));
+	return (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY ? cannot_write(destination, EBADF)
+							    : NULL;
+}
+
+/* For a link to a file that is not there yet; null for any other path. */
+static char *link_target(const char *path)
+{
+	RC_AUTO_FREE char *directory = directory_of(path);
+	char target[PATH_MAX] = { 0 };
+
+	if (readlink(path, target, sizeof(target) - 1) < 0)
+		return NULL;
+	return *target == '/' ? rc_strdup(target) : rc_format("%s/%s", directory, target);
+}
+
 struct rc_error *rc_destination_open(struct rc_destination *destination, const char *path)
 {
 	struct stat file;
 	bool exists = !stat(path, &file);
 	int code = errno;
 
-	*destination = (struct rc_destination){ 0 };
+	*destination = (struct rc_destination){ .fd = -1 };
 	if (!strcmp(path, "-") || (exists && is_standard_output(&file))) {
 		destination->label = rc_strdup("standard output");
-		destination->stream = stdout;
-		return fcntl(STDOUT_FILENO, F_GETFL) < 0 ? cannot_write(destination, errno) : NULL;
+		return open_direct(destination, STDOUT_FILENO);
 	}
-	destination->label = rc_strdup(path);
 	if (is_foreign_link(path))
 		return rc_error_new(0, "remove the link, or give the path that it points to",
 				    "will not write %s: it is another user's symbolic link", path);
+
+	RC_AUTO_FREE char *target = !exists && code == ENOENT ? link_target(path) : NULL;
+
+	if (target)
+		return rc_destination_open(destination, target);
+	destination->label = rc_strdup(path);
 	if (!exists && code != ENOENT)
 		return cannot_write(destination, code);
 	if (!exists || S_ISREG(file.st_mode))
 		return open_spool(destination, path, exists);
-	destination->stream = fopen(path, "we");
-	return destination->stream ? NULL : cannot_write(destination, errno);
+	return open_direct(destination, open(path, O_WRONLY | O_CLOEXEC));
+}
+
+/* While it waits, Ctrl-C and SIGTERM end the program. */
+static bool has_room(int fd, bool wait)
+{
+	struct pollfd output = { .fd = fd, .events = POLLOUT };
+	sigset_t none;
+
+	sigemptyset(&none);
+	return poll(&output, 1, 0) > 0 || (wait && ppoll(&output, 1, NULL, &none));
+}
+
+static struct rc_error *send_buffered(struct rc_destination *destination, bool wait)
+{
+	if (fflush(destination->stream) || ferror(destination->stream))
+		return cannot_write(destination, errno);
+	while (rc_destination_backed_up(destination)) {
+		size_t left = destination->length - destination->sent;
+
+		if (!has_room(destination->fd, wait))
+			return NULL;
+
+		/* A pipe that has room has room for this much. */
+		ssize_t sent = write(destination->fd, destination->buffer + destination->sent,
+				     left < PIPE_BUF ? left : PIPE_BUF);
+
+		if (sent < 0 && errno != EAGAIN)
+			return cannot_write(destination, errno);
+		destination->sent += sent < 0 ? 0 : sent;
+	}
+	if (!destination->path)
+		rewind(destination->stream);
+	destination->sent = destination->length = 0;
+	return NULL;
 }
 
 struct rc_error *rc_destination_flush(struct rc_destination *destination)
 {
-	if (fflush(destination->stream) || ferror(destination->stream))
-		return cannot_write(destination, errno);
-	return NULL;
+	return send_buffered(destination, false);
 }
 
 static mode_t mode_for(const char *path)
@@ -155,7 +215,7 @@ static bool fill(int fd, int spool, const char *path)
 
 struct rc_error *rc_destination_commit(struct rc_destination *destination)
 {
-	RC_TRY(rc_destination_flush(destination));
+	RC_TRY(send_buffered(destination, true));
 	if (!destination->path)
 		return NULL;
 
@@ -176,8 +236,11 @@ struct rc_error *rc_destination_commit(struct rc_destination *destination)
 
 void rc_destination_close(struct rc_destination *destination)
 {
-	if (destination->stream && destination->stream != stdout)
+	if (destination->stream)
 		fclose(destination->stream);
+	if (destination->fd > STDERR_FILENO)
+		close(destination->fd);
+	free(destination->buffer);
 	free(destination->label);
 	free(destination->path);
 	*destination = (struct rc_destination){ 0 };
@@ -185,6 +248,6 @@ void rc_destination_close(struct rc_destination *destination)
 
 bool rc_destination_same(const struct rc_destination *left, const struct rc_destination *right)
 {
-	return left->stream == right->stream ||
+	return (left->fd >= 0 && left->fd == right->fd) ||
 	       (left->path && right->path && !strcmp(left->path, right->path));
 }

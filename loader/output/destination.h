@@ -13,13 +13,25 @@ struct rc_destination {
 	FILE *stream;
 	char *label; /* for messages */
 	char *path;  /* to replace; null for standard output, pipes and devices */
+	/* For those, the stream fills a buffer, so that a stalled reader cannot stall the run. */
+	int fd;
+	char *buffer;
+	size_t length;
+	size_t sent;
 };
 
 /* "-" is standard output. Fails now if the path cannot be written. */
 RC_MUST_CHECK struct rc_error *rc_destination_open(struct rc_destination *destination,
 						   const char *path);
+/* Sends what the reader has room for. */
 RC_MUST_CHECK struct rc_error *rc_destination_flush(struct rc_destination *destination);
 RC_MUST_CHECK struct rc_error *rc_destination_commit(struct rc_destination *destination);
+
+static inline bool rc_destination_backed_up(const struct rc_destination *destination)
+{
+	return destination->sent < destination->length;
+}
+
 /* Without a commit, it leaves the path as it was. */
 void rc_destination_close(struct rc_destination *destination);
 

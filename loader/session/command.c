@@ -1,5 +1,6 @@
 /* Targets that we start: `-- COMMAND`, with its execs, its children and what they load. */
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -10,6 +11,9 @@
 
 #define SHUTDOWN_SECONDS 3.0
 #define LINGER_NOTICE_SECONDS 1.0
+#define IDLE_NOTICE_SECONDS 2.0
+/* For the rest of the family to run its own handlers first. */
+#define SUSPEND_DELAY_SECONDS 0.1
 #define SIGNAL_STATUS_BASE 128
 
 struct member {
@@ -28,6 +32,8 @@ struct command {
 	pid_t root;
 	int status;
 	bool saw_build_tool;
+	double idle_notice;   /* when to say that nothing is traced yet */
+	double suspension;    /* when to stop, as the command has */
 	double linger_notice; /* when to say why we have not stopped with the command */
 };
 
@@ -147,16 +153,29 @@ static void on_held(void *context, pid_t pid)
 					 ?: session_examine(command->session, watched));
 }
 
-static void on_exiting(void *context, pid_t pid)
+static void on_exiting(void *context, pid_t pid, pid_t thread)
 {
 	struct command *command = context;
 	struct watched *watched = find_watched(command, pid);
 	struct rc_engine *engine = command->session->engine;
+	struct rc_process_status status;
 
+	if (watched && thread == pid && rc_process_system_call(pid) == SYS_exit &&
+	    rc_process_status(pid, &status) && status.threads > 1)
+		session_warn_of_lost_leader(command->session, pid);
 	if (!watched || !watched->counted)
 		return;
 	session_account_cpu(command->session, watched);
 	engine->ops->sync(engine, RC_SYNC_NAMES);
+}
+
+/* The shell sees only us. We stop once the command has, since its signals pass through us. */
+static void on_suspended(void *context, pid_t pid)
+{
+	struct command *command = context;
+
+	if (pid == command->root || command->root < 0)
+		command->suspension = rc_now() + SUSPEND_DELAY_SECONDS;
 }
 
 static void on_exited(void *context, pid_t pid, int status)
@@ -183,8 +202,8 @@ static void on_exited(void *context, pid_t pid, int status)
 
 static struct rc_error *start(struct rc_session *session)
 {
-	static const struct rc_family_ops ops = { on_forked, on_execed, on_held, on_exiting,
-						  on_exited };
+	static const struct rc_family_ops ops = { on_forked,  on_execed,    on_held,
+						  on_exiting, on_suspended, on_exited };
 	struct command *command = session->source_state = rc_calloc(1, sizeof(*command));
 	struct rc_launch launch = {
 		.arguments = session->target->command,
@@ -194,7 +213,18 @@ static struct rc_error *start(struct rc_session *session)
 	};
 
 	command->session = session;
+	command->idle_notice = rc_now() + IDLE_NOTICE_SECONDS;
 	return rc_family_start(&launch, &ops, command, &command->family);
+}
+
+/* True once, when the time has come. */
+static bool is_due(double *time)
+{
+	bool due = *time && rc_now() >= *time;
+
+	if (due)
+		*time = 0;
+	return due;
 }
 
 static bool serve(struct rc_session *session)
@@ -202,12 +232,16 @@ static bool serve(struct rc_session *session)
 	struct command *command = session->source_state;
 
 	session->busy = rc_family_serve(command->family);
-	if (command->members && command->linger_notice && rc_now() >= command->linger_notice) {
-		command->linger_notice = 0;
+	if (is_due(&command->suspension) && session->suspension_asked) {
+		session->suspension_asked = false;
+		raise(SIGSTOP);
+	}
+	if (is_due(&command->idle_notice) && !session->started && !command->saw_build_tool)
+		rc_log("rcprobe: the command has run nothing to count yet; -d starts when it does");
+	if (is_due(&command->linger_notice) && command->members)
 		rc_log("rcprobe: the command has exited; following the processes that it left "
 		       "running (%u) until they do too, or Ctrl-C",
 		       HASH_COUNT(command->members));
-	}
 	return command->members;
 }
 
@@ -244,7 +278,7 @@ static void await_shutdown(struct rc_session *session, struct command *command)
 {
 	double deadline = rc_now() + SHUTDOWN_SECONDS;
 
-	command->linger_notice = 0;
+	command->linger_notice = command->idle_notice = 0;
 	session->interrupted = false;
 	while (serve(session) && !session->interrupted && rc_now() < deadline)
 		session_sleep(session, deadline - rc_now());

@@ -6,6 +6,8 @@
 #include "base/log.h"
 #include "session/state.h"
 
+#define PROCESSES_ANNOUNCED 20
+
 void session_account_cpu(struct rc_session *session, struct watched *watched)
 {
 	if (!watched->counted || session->stopped)
@@ -25,6 +27,31 @@ void session_tolerate(struct rc_session *session, struct rc_error *error)
 		rc_profile_warn(session->profile, "not counted: %s%s%s", error->message,
 				error->remedy ? "; " : "", error->remedy ?: "");
 	rc_error_free(error);
+}
+
+void session_warn_of_lost_leader(struct rc_session *session, pid_t pid)
+{
+	rc_profile_warn(
+		session->profile,
+		"the main thread of process %d has exited: runtimes that it loads from now on "
+		"are missed, and with perf-event uprobes (see `rcprobe doctor`) so is all else",
+		pid);
+}
+
+/* A type is known by its address, which the new library's types may now share with the old. */
+static void warn_if_in_place_of_another(struct rc_session *session, const struct rc_image *image,
+					size_t index)
+{
+	const struct rc_module *module = image->modules[index];
+
+	for (size_t i = 0; i < index; i++)
+		if (image->modules[i]->inode != module->inode &&
+		    rc_modules_overlap(image->modules[i], module))
+			rc_profile_warn(
+				session->profile,
+				"%s was loaded where %s had been: its types may be counted under "
+				"the other's names",
+				basename(module->path), basename(image->modules[i]->path));
 }
 
 /* Probes belong to a file, so they already cover a second mapping of it. */
@@ -60,7 +87,11 @@ static void announce(struct rc_session *session, struct watched *watched,
 			  rc_runtime_found_count(copy), rc_runtimes[copy->runtime]->title,
 			  basename(copy->module->path));
 	}
-	rc_log("Tracing %s (pid %d): %s", basename(image->executable), image->pid, runtimes);
+	if (!image->followed || session->profile->process_count <= PROCESSES_ANNOUNCED)
+		rc_log("Tracing %s (pid %d): %s", basename(image->executable), image->pid,
+		       runtimes);
+	else if (session->profile->process_count == PROCESSES_ANNOUNCED + 1)
+		rc_log("Tracing more processes; --json lists them all");
 }
 
 static struct rc_error *attach(struct rc_session *session, struct watched *watched,
@@ -80,6 +111,8 @@ struct rc_error *session_examine(struct rc_session *session, struct watched *wat
 	struct rc_runtime_copy copy;
 	size_t count = 0;
 
+	for (size_t i = watched->modules_examined; watched->counted && i < image->module_count; i++)
+		warn_if_in_place_of_another(session, image, i);
 	for (; watched->modules_examined < image->module_count; watched->modules_examined++)
 		for (size_t runtime = 0; runtime < rc_runtime_count; runtime++)
 			if (!is_repeat(image, watched->modules_examined) &&

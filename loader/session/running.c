@@ -48,6 +48,26 @@ static struct rc_error *search(struct rc_session *session)
 	return error;
 }
 
+static void warn_of_workers(struct rc_session *session, pid_t pid)
+{
+	RC_AUTO_FREE pid_t *descendants = NULL;
+	size_t count = rc_process_list(pid, &descendants);
+	const char *executable = session->watched->image->executable;
+	size_t workers = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		RC_AUTO_FREE char *path = rc_process_executable(descendants[i]);
+
+		workers += descendants[i] != getpid() && path && !strcmp(path, executable);
+	}
+	if (workers)
+		rc_profile_warn(
+			session->profile,
+			"%zu of the descendants of process %d run the same program and are not "
+			"counted; add --exe %s",
+			workers, pid, basename(executable));
+}
+
 static struct rc_error *start(struct rc_session *session)
 {
 	const struct rc_target_options *target = session->target;
@@ -60,8 +80,11 @@ static struct rc_error *start(struct rc_session *session)
 		session_sleep(session, SEARCH_SECONDS);
 		RC_TRY(search(session));
 	}
-	if (session->watched)
+	if (session->watched) {
+		if (!target->exe)
+			warn_of_workers(session, session->watched->image->pid);
 		return NULL;
+	}
 	if (!target->wait)
 		return rc_no_target_error(target);
 	rc_log("Waiting for %s to start", target->exe ?: "the program");
@@ -85,6 +108,16 @@ static void follow_exec(struct rc_session *session, pid_t pid)
 	session_watch(session, image);
 }
 
+/* For two ticks, as the leader of a process that is exiting is a zombie for a moment too. */
+static void check_leader(struct rc_session *session, struct watched *watched)
+{
+	struct rc_process_status status;
+
+	if (rc_process_status(watched->image->pid, &status) && status.state == 'Z' &&
+	    ++watched->ticks_without_leader == 2)
+		session_warn_of_lost_leader(session, watched->image->pid);
+}
+
 static void keep_up_with(struct rc_session *session, struct watched *watched)
 {
 	struct rc_image *image = watched->image;
@@ -97,6 +130,7 @@ static void keep_up_with(struct rc_session *session, struct watched *watched)
 			follow_exec(session, pid);
 		return;
 	}
+	check_leader(session, watched);
 	if (!watched->counted || rc_now() >= watched->next_refresh) {
 		session_tolerate(session, rc_image_refresh(image));
 		watched->next_refresh = rc_now() + REFRESH_SECONDS;
@@ -116,6 +150,9 @@ static bool serve(struct rc_session *session)
 	struct watched *watched;
 	struct watched *next;
 
+	if (session->suspension_asked)
+		rc_log("rcprobe: not suspending, as the probes would stay in; Ctrl-C ends the run");
+	session->suspension_asked = false;
 	DL_FOREACH_SAFE(session->watched, watched, next)
 		keep_up_with(session, watched);
 	if (!target->wait || (target->pid && rc_process_has_exited(running->ancestor_fd)))

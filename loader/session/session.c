@@ -26,6 +26,10 @@ static struct rc_error *take_over_signals(struct rc_session *session)
 	sigaddset(&handled, SIGINT);
 	sigaddset(&handled, SIGTERM);
 	sigaddset(&handled, SIGCHLD);
+	/* Stopping would leave the probes in, or a command waiting on us. */
+	sigaddset(&handled, SIGTSTP);
+	sigaddset(&handled, SIGTTIN);
+	sigaddset(&handled, SIGTTOU);
 	sigaction(SIGHUP, NULL, &on_hangup);
 	if (on_hangup.sa_handler != SIG_IGN) /* as under nohup */
 		sigaddset(&handled, SIGHUP);
@@ -102,7 +106,10 @@ void session_sleep(struct rc_session *session, double seconds)
 		if (events[i].data.fd == session->engine->wake_fd)
 			session->next_upkeep = 0;
 	while (read(session->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
-		if (signal.ssi_signo != SIGCHLD) {
+		if (signal.ssi_signo == SIGTSTP || signal.ssi_signo == SIGTTIN ||
+		    signal.ssi_signo == SIGTTOU) {
+			session->suspension_asked = true;
+		} else if (signal.ssi_signo != SIGCHLD) {
 			session->interrupted = true;
 			session->terminal_signalled = signal.ssi_code == SI_KERNEL;
 		}

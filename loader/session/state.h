@@ -9,6 +9,7 @@ struct watched {
 	struct rc_image *image;
 	size_t modules_examined;
 	bool counted;
+	int ticks_without_leader;
 	double cpu_seconds; /* when last added to the profile */
 	double next_refresh;
 	struct watched *prev;
@@ -41,6 +42,7 @@ struct rc_session {
 	bool stopped;
 	bool busy;		 /* the source has more to do at once */
 	bool interrupted;	 /* by a signal */
+	bool suspension_asked;	 /* by job control, and not yet answered */
 	bool terminal_signalled; /* which the whole foreground process group got too */
 	double started;		 /* 0 before the first attach */
 	double next_upkeep;
@@ -56,6 +58,8 @@ void session_unwatch(struct rc_session *session, struct watched *watched);
 /* Attaches to any runtime in the modules that are new since the last call. */
 RC_MUST_CHECK struct rc_error *session_examine(struct rc_session *session, struct watched *watched);
 void session_account_cpu(struct rc_session *session, struct watched *watched);
+
+void session_warn_of_lost_leader(struct rc_session *session, pid_t pid);
 
 /* For failures that cost one process of several: warns and frees. Takes null. */
 void session_tolerate(struct rc_session *session, struct rc_error *error);

@@ -9,6 +9,7 @@
 #include <sys/user.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 
 /* The kernel's own code for "restart, unless a signal handler runs". */
 #define ERESTARTNOHAND 514
@@ -145,7 +146,22 @@ uint64_t rc_arch_first_callee(const uint8_t *code, size_t size, uint64_t address
 	return 0;
 }
 
-void rc_arch_undo_interruption(pid_t thread)
+/* Each restart begins the timeout anew, so a stream of them would put it off for ever. */
+static bool is_overdue(const struct user_regs_struct *registers, struct rc_restarts *restarts)
+{
+	double timeout = (int)registers->r10 / 1000.0;
+	double now = rc_now();
+
+	if ((registers->orig_rax != SYS_epoll_wait && registers->orig_rax != SYS_epoll_pwait) ||
+	    timeout < 0)
+		return false;
+	if (now - restarts->last > timeout)
+		restarts->first = now;
+	restarts->last = now - restarts->first < timeout ? now : 0;
+	return !restarts->last;
+}
+
+void rc_arch_undo_interruption(pid_t thread, struct rc_restarts *restarts)
 {
 	struct user_regs_struct registers;
 
@@ -153,6 +169,6 @@ void rc_arch_undo_interruption(pid_t thread)
 	if (ptrace(PTRACE_GETREGS, thread, NULL, &registers) || (long)registers.orig_rax < 0 ||
 	    (long)registers.rax != -EINTR || registers.orig_rax == SYS_close)
 		return;
-	registers.rax = -ERESTARTNOHAND;
+	registers.rax = is_overdue(&registers, restarts) ? 0 : -ERESTARTNOHAND;
 	ptrace(PTRACE_SETREGS, thread, NULL, &registers);
 }

@@ -13,12 +13,15 @@
 
 /* So that a storm of stops cannot starve the clock and Ctrl-C. */
 #define STOPS_PER_TURN 16
+#define PENDING_SIGNALS 32
 
 struct task {
 	pid_t id;
 	pid_t process;
 	/* A new process can stop before its parent has told us how it was made. It waits. */
 	pid_t awaited_parent;
+	bool blocks_hold; /* SIGCONT is unblocked only so that we can take ours away */
+	struct rc_restarts restarts;
 	UT_hash_handle hh;
 };
 
@@ -106,30 +109,70 @@ static void on_exit_status(struct rc_family *family, pid_t id, int status)
 	family->ops->exited(family->context, id, status);
 }
 
-static bool is_our_hold(pid_t id, int signal)
+static bool is_hold(const siginfo_t *signal)
 {
-	siginfo_t info;
-
-	return signal == SIGCONT && !ptrace(PTRACE_GETSIGINFO, id, NULL, &info) &&
-	       info.si_code == SI_KERNEL;
+	return signal->si_signo == SIGCONT && signal->si_code == SI_KERNEL;
 }
 
-static void on_stop(struct rc_family *family, const struct task *task, int signal, int event)
+/* Returns whether SIGCONT was blocked before. */
+static bool block_hold(pid_t id, bool block)
+{
+	const uint64_t bit = 1ULL << (SIGCONT - 1);
+	uint64_t before = 0;
+
+	ptrace(PTRACE_GETSIGMASK, id, sizeof(before), &before);
+
+	uint64_t mask = block ? before | bit : before & ~bit;
+
+	if (mask != before)
+		ptrace(PTRACE_SETSIGMASK, id, sizeof(mask), &mask);
+	return before & bit;
+}
+
+/* Left pending in a thread that blocks it, our signal would be there for sigwait to find. */
+static void let_hold_through(struct task *task)
+{
+	struct __ptrace_peeksiginfo_args range = { .nr = PENDING_SIGNALS };
+	siginfo_t pending[PENDING_SIGNALS];
+	long count = ptrace(PTRACE_PEEKSIGINFO, task->id, &range, pending);
+
+	for (long i = 0; i < count; i++)
+		if (is_hold(&pending[i]))
+			task->blocks_hold |= block_hold(task->id, false);
+}
+
+static void on_signal(struct task *task, int signal)
+{
+	siginfo_t info;
+	bool ours = signal == SIGCONT && !ptrace(PTRACE_GETSIGINFO, task->id, NULL, &info) &&
+		    is_hold(&info);
+
+	if (signal == SIGCONT && task->blocks_hold) {
+		block_hold(task->id, true);
+		task->blocks_hold = false;
+	}
+	rc_arch_undo_interruption(task->id, &task->restarts);
+	resume(task->id, ours ? 0 : signal);
+}
+
+static void on_stop(struct rc_family *family, struct task *task, int signal, int event)
 {
 	pid_t id = task->id;
 
 	switch (event) {
 	case 0:
-		resume(id, is_our_hold(id, signal) ? 0 : signal);
+		on_signal(task, signal);
 		return;
 	case PTRACE_EVENT_STOP:
 		if (signal != SIGTRAP) {
 			/* Job control: it stays stopped until someone continues it. */
 			ptrace(PTRACE_LISTEN, id, NULL, NULL);
+			family->ops->suspended(family->context, task->process);
 			return;
 		}
 		family->ops->held(family->context, task->process);
-		rc_arch_undo_interruption(id);
+		let_hold_through(task);
+		rc_arch_undo_interruption(id, &task->restarts);
 		break;
 	case PTRACE_EVENT_EXEC: {
 		/* The thread that called exec has taken over the leader's id. */
@@ -141,7 +184,7 @@ static void on_stop(struct rc_family *family, const struct task *task, int signa
 		break;
 	}
 	case PTRACE_EVENT_EXIT:
-		family->ops->exiting(family->context, task->process);
+		family->ops->exiting(family->context, task->process, id);
 		break;
 	default:
 		on_new_task(family, task, event);
@@ -176,7 +219,7 @@ bool rc_family_serve(struct rc_family *family)
 		if (id <= 0)
 			return false;
 
-		const struct task *task = find_task(family, id);
+		struct task *task = find_task(family, id);
 
 		if (!WIFSTOPPED(status))
 			on_exit_status(family, id, status);

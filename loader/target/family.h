@@ -15,7 +15,9 @@ struct rc_family_ops {
 	/* It got a SIGCONT, which is how a probe on the dynamic loader holds it. */
 	void (*held)(void *context, pid_t pid);
 	/* One of its threads is about to exit; its memory is still there. */
-	void (*exiting)(void *context, pid_t pid);
+	void (*exiting)(void *context, pid_t pid, pid_t thread);
+	/* Job control has stopped it. */
+	void (*suspended)(void *context, pid_t pid);
 	void (*exited)(void *context, pid_t pid, int wait_status);
 };
 

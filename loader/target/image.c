@@ -26,10 +26,16 @@ static struct rc_error *cannot_inspect(pid_t pid, int code)
 		return rc_error_new(code, RC_REMEDY_ROOT, "cannot inspect process %d", pid);
 	if (code != ESRCH && code != ENOENT)
 		return rc_error_new(code, NULL, "cannot inspect process %d", pid);
-	if (rc_process_status(pid, &status) && status.state == 'Z' && status.threads > 1)
-		return rc_error_new(0, "start it under rcprobe instead: rcprobe -- COMMAND",
-				    "the main thread of process %d has exited, and the kernel "
-				    "attaches probes only through that one",
+	if (!rc_process_status(pid, &status))
+		return rc_process_missing(pid);
+	if (status.state == 'Z' && status.threads > 1)
+		return rc_error_new(
+			0, "attach before it does, or start the program under rcprobe",
+			"the main thread of process %d has exited, and a process can be "
+			"inspected only through that one",
+			pid);
+	if (status.is_kernel_thread)
+		return rc_error_new(0, "check the process id", "process %d is a kernel thread",
 				    pid);
 	return rc_process_missing(pid);
 }

@@ -68,6 +68,22 @@ bool rc_module_place(struct rc_module *module, uint64_t start, uint64_t end, uin
 	return false;
 }
 
+bool rc_modules_overlap(const struct rc_module *left, const struct rc_module *right)
+{
+	for (size_t i = 0; i < left->segment_count; i++) {
+		for (size_t j = 0; j < right->segment_count; j++) {
+			const GElf_Phdr *one = &left->segments[i];
+			const GElf_Phdr *other = &right->segments[j];
+			uint64_t apart = left->bias + one->p_vaddr - (right->bias + other->p_vaddr);
+
+			if (one->p_type == PT_LOAD && other->p_type == PT_LOAD &&
+			    (apart < other->p_memsz || -apart < one->p_memsz))
+				return true;
+		}
+	}
+	return false;
+}
+
 const GElf_Phdr *rc_module_find_segment(const struct rc_module *module, uint32_t type)
 {
 	for (size_t i = 0; i < module->segment_count; i++)

@@ -32,6 +32,9 @@ void rc_module_close(struct rc_module *module);
 /* Sets `bias` from one of the file's executable mappings. */
 bool rc_module_place(struct rc_module *module, uint64_t start, uint64_t end, uint64_t offset);
 
+/* Whether any of their segments share an address in the process. */
+bool rc_modules_overlap(const struct rc_module *left, const struct rc_module *right);
+
 const GElf_Phdr *rc_module_find_segment(const struct rc_module *module, uint32_t type);
 /* The loadable segment that has bytes in the file for `address`, or null. */
 const GElf_Phdr *rc_module_segment_at(const struct rc_module *module, uint64_t address);

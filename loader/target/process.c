@@ -48,6 +48,7 @@ bool rc_process_status(pid_t thread, struct rc_process_status *status)
 	if (!read_start(thread, "status", text, sizeof(text)))
 		return false;
 	status->state = *field(text, "\nState:\t");
+	status->is_kernel_thread = *field(text, "\nKthread:\t") == '1';
 	status->pid = (pid_t)strtol(field(text, "\nTgid:"), NULL, 10);
 	status->parent = (pid_t)strtol(field(text, "\nPPid:"), NULL, 10);
 	status->threads = (int)strtol(field(text, "\nThreads:"), NULL, 10);
@@ -70,6 +71,13 @@ int rc_process_handle(pid_t thread)
 bool rc_process_has_exited(int pidfd)
 {
 	return pidfd < 0 || poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0;
+}
+
+long rc_process_system_call(pid_t thread)
+{
+	char text[32];
+
+	return read_start(thread, "syscall", text, sizeof(text)) ? strtol(text, NULL, 10) : -1;
 }
 
 char *rc_process_executable(pid_t pid)

@@ -11,6 +11,7 @@ struct rc_process_status {
 	pid_t parent;
 	char state;
 	int threads;
+	bool is_kernel_thread;
 };
 
 /* Fails if /proc belongs to another PID namespace, where the same ids mean other processes. */
@@ -23,6 +24,9 @@ struct rc_error *rc_process_missing(pid_t pid);
 /* A pidfd for the process that a thread is in, or -1. */
 int rc_process_handle(pid_t thread);
 bool rc_process_has_exited(int pidfd);
+
+/* The system call that a stopped thread is in, or -1. */
+long rc_process_system_call(pid_t thread);
 
 /* The path of its executable as it sees it, or null. */
 char *rc_process_executable(pid_t pid);

@@ -7,6 +7,7 @@ the rounds of that round's ratio, so that a machine whose speed drifts favours n
 import argparse
 import time
 from contextlib import ExitStack
+from math import inf
 from pathlib import Path
 from statistics import median, quantiles
 from typing import Callable, Optional
@@ -76,11 +77,10 @@ def time_tracer(attach: Attach, types: int) -> dict[str, float]:
     return dict(start=median(starts), stop=median(stops), size=median(sizes), lost=sum(warnings))
 
 
-def check(label: str, value: float, unit: str, at_most: float = 0, at_least: float = 0) -> None:
-    target = f"at most {at_most:g}" if at_most else f"at least {at_least:g}" if at_least else ""
-    met = value >= at_least and (not at_most or value <= at_most)
-    verdict = f"{target}: {'met' if met else 'MISSED'}" if target else ""
-    print(f"{label:<56}{value:>9.2f} {unit:<3} {verdict}".rstrip())
+def check(label: str, value: float, unit: str, at_most: float = inf, at_least: float = 0) -> None:
+    target = f"at least {at_least:g}" if at_least else f"at most {at_most:g}"
+    met = at_least <= value <= at_most
+    print(f"{label:<56}{value:>9.3f} {unit:<3} {target}: {'met' if met else 'MISSED'}")
 
 
 def main() -> None:
@@ -112,8 +112,8 @@ def main() -> None:
     check("from Ctrl-C to the report and the exit", tracers["rcprobe"]["stop"], "s", at_most=0.3)
     check("memory, with kernel maps", tracers["rcprobe"]["size"], "MB", at_most=50)
     for name in ("rcprobe, 5,000 types", "rcprobe, 50,000 types"):
-        check(f"{name}: cost per event, to one type's", ratio(name, "rcprobe"), "x")
-        check(f"{name}: warnings of loss", tracers[name]["lost"], "")
+        check(f"{name}: cost per event, to one type's", ratio(name, "rcprobe"), "x", 1.2)
+        check(f"{name}: warnings of loss", tracers[name]["lost"], "", at_most=0)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ SANITIZED = BUILD / "rcprobe-sanitized"
 WORKLOAD = PROGRAMS / "workload"
 STATIC = PROGRAMS / "workload-static"
 SELF_CONTAINED = PROGRAMS / "workload-static-executable"
+HOST = PROGRAMS / "host"
+PLUGIN = PROGRAMS / "libPlugin.so"
 EVENTS = ("retains", "releases", "allocs", "frees")
 NOBODY = 65534
 
@@ -33,8 +35,7 @@ def spawn(*command, env=None, **options):
         [str(word) for word in command],
         env=ENVIRONMENT | (env or {}),
         bufsize=0,
-        start_new_session=True,
-        **(streams | options),
+        **(streams | {"start_new_session": True} | options),
     )
     started.append(process)
     return process

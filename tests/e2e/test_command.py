@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import (NOBODY, PROGRAMS, SANITIZED, SELF_CONTAINED, WORKLOAD, Result, Tracer,
-                     children, copy_of, count_command, is_patched, read_until, run, spawn,
+from harness import (HOST, NOBODY, PLUGIN, PROGRAMS, SANITIZED, SELF_CONTAINED, WORKLOAD, Result,
+                     Tracer, children, copy_of, count_command, is_patched, read_until, run, spawn,
                      state_of, wait_for)
 
 AS_IF_SUDO = {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
@@ -49,9 +49,27 @@ def test_through_a_fork():
 
 
 def test_a_runtime_that_is_loaded_later(kernel):
-    report = count_command(PROGRAMS / "host", PROGRAMS / "libPlugin.so", env=kernel)
+    report = count_command(HOST, "late", PLUGIN, env=kernel)
     assert report.counts("Plugin.Plugged")[2] == 1
     assert report.counts("Plugin.Plugged")[0] >= 700
+
+
+@pytest.mark.parametrize("mode", ["timeout", "ignored-signal"])
+def test_waits_neither_fail_nor_starve(mode):
+    assert "Plugin.Plugged" in count_command(HOST, mode, PLUGIN).types
+
+
+def test_a_library_in_the_place_of_another_is_said(tmp_path):
+    report = count_command(HOST, "reload", PLUGIN, copy_of(PLUGIN, tmp_path / "libOther.so"))
+    assert "libOther.so was loaded where libPlugin.so had been" in report["warnings"][0]
+
+
+def test_a_main_thread_that_exits_is_said():
+    assert "main thread" in count_command(HOST, "leader-exits", PLUGIN)["warnings"][0]
+
+
+def test_a_command_that_has_run_nothing_to_count_is_said():
+    Tracer("-d", "1", "--", "cat", until="nothing to count yet")
 
 
 def test_a_service_that_outlives_its_script():
@@ -146,8 +164,19 @@ def test_job_control_still_works():
     assert tracer.result().stderr.endswith("on\n")
 
 
+def test_ctrl_z_lets_a_handler_run_and_fg_resumes():
+    # A process group whose parent is in another session ignores SIGTSTP.
+    tracer = Tracer("--", HOST, "suspend", PLUGIN, start_new_session=False, process_group=0)
+    read_until(tracer.process.stdout, "ready")
+    os.killpg(tracer.process.pid, signal.SIGTSTP)
+    read_until(tracer.process.stdout, "tidying")
+    wait_for(lambda: state_of(tracer.process.pid) == "T")
+    os.killpg(tracer.process.pid, signal.SIGCONT)
+    assert tracer.result().status == 0
+
+
 def test_after_kill_9_the_command_runs_on_and_can_load_libraries():
-    script = f"{WORKLOAD} pairs 1; {PROGRAMS}/host {PROGRAMS}/libPlugin.so; echo survived $?"
+    script = f"{WORKLOAD} pairs 1; {HOST} late {PLUGIN}; echo survived $?"
     tracer = Tracer("--", "sh", "-c", script, env={"PAUSE": "1"})
     read_until(tracer.process.stdout, "ready")
     service = children(children(tracer.process.pid)[0])[0]

@@ -13,7 +13,7 @@ import unicodedata
 
 import pytest
 from harness import (EVENTS, NOBODY, PROGRAMS, RCPROBE, WORKLOAD, Report, Target, Tracer, copy_of,
-                     count_running, run, spawn, trace)
+                     count_running, is_patched, run, spawn, trace, wait_for)
 
 ESCAPES = re.compile(r"\x1b\[\d+m")
 
@@ -209,3 +209,32 @@ def test_a_killed_run_leaves_the_old_export_and_nothing_else(tmp_path):
     tracer.process.stdout.read(1)
     tracer.result(9)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.csv", "old")]
+
+
+def test_a_stalled_reader_keeps_no_probe_in_and_loses_no_count():
+    target = Target(WORKLOAD, "steady")
+    target.go()
+    tracer = Tracer("-p", target.pid, "-i", "1ms", "-d", "1", "--json", "-")
+    wait_for(lambda: not is_patched(target.pid))
+    assert tracer.process.poll() is None
+    report = tracer.result().report()
+    assert report.counts("App.Early")[0] == sum(
+        interval["global"][0]["retains"] for interval in report["intervals"])
+
+
+def test_a_stalled_reader_does_not_block_sigterm_or_the_files(tmp_path):
+    target = Target(WORKLOAD, "types", 2000)
+    tracer = Tracer("-p", target.pid, "--csv", "-", "--json", tmp_path / "out.json")
+    target.finish()
+    wait_for((tmp_path / "out.json").exists)
+    tracer.process.terminate()
+    assert tracer.process.wait(120) == -15
+
+
+def test_closed_streams_and_a_dangling_link(tmp_path):
+    (tmp_path / "link.csv").symlink_to("real.csv")
+    closing = ["sh", "-c", 'exec "$@" <&- 2>&-', "sh"]
+    run("--csv", tmp_path / "link.csv", "--", WORKLOAD, "pairs", 1, wrapper=closing)
+    assert (tmp_path / "real.csv").read_text().startswith("scope,")
+    closing[2] = 'exec "$@" >&-'
+    run("--", WORKLOAD, "pairs", 1, wrapper=closing).assert_fails(1, "standard output")

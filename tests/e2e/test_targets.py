@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from harness import (PROGRAMS, RCPROBE, SELF_CONTAINED, STATIC, WORKLOAD, Target, Tracer, children,
-                     copy_of, count_running, is_patched, read_until, run, runtime_path, spawn,
-                     trace, wait_for)
+from harness import (HOST, PLUGIN, PROGRAMS, SELF_CONTAINED, STATIC, WORKLOAD, Target, Tracer,
+                     children, copy_of, count_running, is_patched, read_until, run, runtime_path,
+                     spawn, trace, wait_for)
 from test_counts import assert_entry_point_counts
 
 
@@ -211,7 +211,21 @@ def test_no_probe_remains_and_the_target_runs_on(ending, kernel):
 
 def test_two_rcprobes_at_once_both_count_everything():
     target = Target(WORKLOAD, "pairs", 300)
-    tracers = [Tracer("-p", target.pid, "--json", "-", program=RCPROBE) for _ in range(2)]
+    tracers = [Tracer("-p", target.pid, "--json", "-") for _ in range(2)]
     target.finish()
     for tracer in tracers:
         assert tracer.result().report().counts("App.Counted") == (300, 300, 0, 0)
+
+
+def test_a_main_thread_that_exits_is_said():
+    assert "main thread" in count_running(HOST, "leader-exits", PLUGIN)["warnings"][0]
+
+
+def test_workers_that_are_not_counted_are_said():
+    Tracer("-p", Target(WORKLOAD, "fork-early").pid).expect("add --exe workload")
+
+
+def test_ctrl_z_does_not_leave_the_probes_in():
+    tracer = Tracer("-p", Target(WORKLOAD, "pairs", 1).pid, "-d", "1")
+    result = tracer.result(signal.SIGTSTP)
+    assert result.status == 0 and "not suspending" in result.stderr

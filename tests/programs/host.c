@@ -1,33 +1,56 @@
-/*
- * A C program that loads a Swift library late, from a thread that blocks every signal, while its
- * main thread is in a system call that a stop would interrupt. Usage: host LIBRARY
- */
+/* C programs that load a Swift library late, in ways that tracing could disturb. Usage: host MODE
+ * LIBRARY... */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 static int finished;
+static char **libraries;
 
-static void *load(void *path)
+static void *run_plugin(const char *path)
+{
+	void *library = dlopen(path, RTLD_NOW);
+	void (*run)(void) = dlsym(library, "plugin_run");
+
+	run();
+	return library;
+}
+
+/* From a thread that blocks every signal, and then finds none pending. */
+static void *load_late(void *unused)
 {
 	sigset_t all;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
 	usleep(100000);
-
-	void (*run)(void) = dlsym(dlopen(path, RTLD_NOW), "plugin_run");
-
-	run();
+	run_plugin(libraries[0]);
+	if (sigtimedwait(&all, NULL, &(struct timespec){ 0 }) > 0)
+		_exit(2);
 	eventfd_write(finished, 1);
-	return NULL;
+	return unused;
 }
 
-int main(int argc, char **argv)
+static void *load_for_ever(void *unused)
+{
+	while (!usleep(20000))
+		dlclose(dlopen("libutil.so.1", RTLD_NOW));
+	return unused;
+}
+
+static void *outlive_leader(void *unused)
+{
+	usleep(500000);
+	return unused;
+}
+
+/* epoll_wait is one of the calls that fail rather than restart. */
+static int wait_while(void *(*work)(void *), int timeout)
 {
 	struct epoll_event event = { .events = EPOLLIN };
 	int poller = epoll_create1(0);
@@ -35,10 +58,44 @@ int main(int argc, char **argv)
 
 	finished = eventfd(0, 0);
 	epoll_ctl(poller, EPOLL_CTL_ADD, finished, &event);
-	pthread_create(&thread, NULL, load, argv[argc - 1]);
-	if (epoll_wait(poller, &event, 1, -1) != 1) {
-		perror("epoll_wait");
-		return 1;
+	if (work)
+		pthread_create(&thread, NULL, work, NULL);
+	return epoll_wait(poller, &event, 1, timeout) < 0;
+}
+
+/* As terminal programs do, to restore the terminal first. */
+static void suspend(int number)
+{
+	(void)!write(STDOUT_FILENO, "tidying\n", 8);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+int main(int argc, char **argv)
+{
+	const char *mode = argc > 2 ? argv[1] : "";
+	pthread_t thread;
+
+	libraries = argv + 2;
+	if (!strcmp(mode, "late"))
+		return wait_while(load_late, -1);
+
+	void *first = run_plugin(libraries[0]);
+
+	if (!strcmp(mode, "timeout"))
+		return wait_while(load_for_ever, 300);
+	if (!strcmp(mode, "ignored-signal"))
+		return fork() ? wait_while(NULL, 500) : usleep(100000);
+	if (!strcmp(mode, "reload"))
+		return dlclose(first) || !run_plugin(libraries[1]);
+	if (!strcmp(mode, "suspend"))
+		signal(SIGTSTP, suspend);
+	puts("ready");
+	fflush(stdout);
+	getchar();
+	if (!strcmp(mode, "leader-exits")) {
+		pthread_create(&thread, NULL, outlive_leader, NULL);
+		pthread_exit(NULL);
 	}
 	return 0;
 }

@@ -38,6 +38,12 @@ func prepare(_ scenario: String, _ arguments: [String]) -> () -> Void {
       if child == 0 { _exit(0) }
       waitpid(child, nil, 0)
     }
+  case "fork-early":
+    if direct_fork() == 0 {
+      _ = readLine()
+      _exit(0)
+    }
+    return {}
   case "status": return { exit(Int32(number)) }
   case "identity":
     return { say("\(getuid()) \(getgid()) \(String(cString: getenv("HOME")))") }
