@@ -17,11 +17,13 @@ WARNINGS := -Wall -Wextra -Werror -Wmissing-prototypes -Wstrict-prototypes -Wsha
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iloader -isystem $(BUILD) $(WARNINGS)
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -D__$(ARCH)__ -Iinclude \
 	-idirafter /usr/include/$(ARCH)-linux-gnu $(WARNINGS)
+BARE_FLAGS := -O2 -ffreestanding -mgeneral-regs-only -fno-jump-tables -fno-stack-protector \
+	-fcf-protection=none -fno-reorder-blocks-and-partition -fno-asynchronous-unwind-tables
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LDLIBS := -lbpf -lbcc-loader-static -lstdc++ -lelf -lcapstone -ljson-c -lm
 
-SOURCES := $(filter-out loader/target/arch_%,$(shell find loader -name '*.c' | sort)) \
-	loader/target/arch_$(ARCH).c
+SOURCES := $(shell find loader -name '*.c' | sort)
+STUBS := $(BUILD)/inline_$(ARCH).o
 UNIT_SOURCES := $(filter-out loader/cli/main.c,$(SOURCES)) $(wildcard tests/unit/*.c)
 SKELETON := $(BUILD)/count.skel.h
 
@@ -29,16 +31,16 @@ SKELETON := $(BUILD)/count.skel.h
 .PHONY: all clean
 all: $(BUILD)/rcprobe
 
-$(BUILD)/rcprobe: $(SOURCES:%.c=$(BUILD)/plain/%.o)
+$(BUILD)/rcprobe: $(SOURCES:%.c=$(BUILD)/plain/%.o) $(STUBS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/rcprobe-sanitized: $(SOURCES:%.c=$(BUILD)/sanitized/%.o)
+$(BUILD)/rcprobe-sanitized: $(SOURCES:%.c=$(BUILD)/sanitized/%.o) $(STUBS)
 	$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/unit: $(UNIT_SOURCES:%.c=$(BUILD)/plain/%.o)
+$(BUILD)/unit: $(UNIT_SOURCES:%.c=$(BUILD)/plain/%.o) $(STUBS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcriterion
 
-$(BUILD)/unit-sanitized: $(UNIT_SOURCES:%.c=$(BUILD)/sanitized/%.o)
+$(BUILD)/unit-sanitized: $(UNIT_SOURCES:%.c=$(BUILD)/sanitized/%.o) $(STUBS)
 	$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcriterion
 
 $(BUILD)/plain/%.o: %.c | $(SKELETON)
@@ -53,6 +55,15 @@ $(BUILD)/%.bpf.o: probes/%.bpf.c $(wildcard probes/*.h include/*.h)
 	@contrib/packages.sh check build
 	@mkdir -p $(@D)
 	$(BPF_CC) $(BPF_FLAGS) -c -o $@ $<
+
+# The inline counter is copied into a target as bare code, so it must refer to nothing outside itself.
+$(BUILD)/inline_counter.bin: probes/inline_counter.c $(wildcard include/*.h) | $(SKELETON)
+	$(CC) $(HOST_FLAGS) $(BARE_FLAGS) -c -o $(@:.bin=.o) $<
+	! readelf -r $(@:.bin=.o) | grep -F .rela.text
+	objcopy -O binary -j .text $(@:.bin=.o) $@
+
+$(STUBS): probes/inline_$(ARCH).S $(BUILD)/inline_counter.bin
+	$(CC) -Iinclude -Wa,-I$(BUILD) -c -o $@ $<
 
 .SECONDARY: $(BUILD)/count.bpf.o $(SKELETON)
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o

@@ -81,8 +81,8 @@ TIDY = xargs -P$(shell nproc) -I{} clang-tidy --quiet {} --
 
 lint: $(SKELETON)
 	clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(call find_sources,loader tests,*.c) | $(TIDY) $(HOST_FLAGS)
-	printf '%s\n' $(wildcard probes/*.c) | $(TIDY) $(BPF_FLAGS)
+	printf '%s\n' $(call find_sources,loader tests,*.c) probes/inline_counter.c | $(TIDY) $(HOST_FLAGS)
+	printf '%s\n' $(wildcard probes/*.bpf.c) | $(TIDY) $(BPF_FLAGS)
 	shellcheck .ci/run contrib/*.sh
 	$(PYTHON) -m flake8 --max-line-length 100 contrib tests
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy contrib/*.py tests/bench

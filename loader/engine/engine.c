@@ -1,6 +1,17 @@
 #include "engine/engine.h"
 
-#include "engine/uprobe/uprobe.h"
+#include "engine/inline/inline_engine.h"
+#include "engine/kernel/uprobe.h"
 
-const struct rc_engine_ops *const rc_engines[] = { &rc_uprobe_ops };
+const struct rc_engine_ops *const rc_engines[] = { &rc_uprobe_ops, &rc_inline_ops };
 const size_t rc_engine_count = sizeof(rc_engines) / sizeof(void *);
+
+void rc_engine_list_entry_points(struct rc_profile *profile, const struct rc_runtime_copy *copy)
+{
+	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
+
+	for (size_t i = 0; i < ops->entry_count; i++)
+		if (copy->located.functions[i].address)
+			rc_profile_entry_point(profile, ops->name, ops->entries[i].symbol)->helper =
+				ops->entries[i].helper;
+}

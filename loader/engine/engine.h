@@ -35,7 +35,7 @@ struct rc_engine_ops {
 	/* Starts counting at all of the copies' entry points at once. */
 	struct rc_error *(*attach)(struct rc_engine *engine, struct rc_image *image,
 				   const struct rc_runtime_copy *copies, size_t count);
-	/* Has a process of an rc_family held whenever it runs `hook`. */
+	/* Has a process of an rc_family held whenever it runs `hook`. May be null. */
 	struct rc_error *(*hold_at)(struct rc_engine *engine, struct rc_image *image,
 				    const struct rc_module *module, struct rc_function hook);
 	/* Undoes both, and adds the image's last counts. The image may then be closed. */
@@ -49,3 +49,6 @@ struct rc_engine_ops {
 /* The first is the default. */
 extern const struct rc_engine_ops *const rc_engines[];
 extern const size_t rc_engine_count;
+
+/* Puts the entry points that were found into the profile, with no calls yet. */
+void rc_engine_list_entry_points(struct rc_profile *profile, const struct rc_runtime_copy *copy);

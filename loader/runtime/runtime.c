@@ -26,7 +26,7 @@ bool rc_runtime_locate(size_t runtime, struct rc_module *module, struct rc_runti
 
 	struct rc_function *functions = rc_calloc(ops->entry_count, sizeof(*functions));
 
-	*copy = (struct rc_runtime_copy){ runtime, module, { functions, false } };
+	*copy = (struct rc_runtime_copy){ runtime, module, { .functions = functions } };
 	ops->locate(module, &copy->located);
 
 	for (size_t i = 0; i < ops->entry_count; i++) {

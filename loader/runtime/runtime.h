@@ -17,6 +17,7 @@ struct rc_located {
 	struct rc_function *functions; /* one for each entry */
 	/* Without symbols, a function that was not found may still be there. */
 	bool guessed;
+	uint64_t detail_type; /* the address of the type that has the layout's detail_tag, or 0 */
 };
 
 enum rc_naming {

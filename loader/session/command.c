@@ -88,7 +88,9 @@ static void watch(struct command *command, struct member *member)
 		return;
 	image->followed = true;
 	member->watched = session_watch(session, image);
-	session_tolerate(session, hold_at_library_loads(session, image));
+	image->held_thread = member->pid;
+	if (session->engine->ops->hold_at)
+		session_tolerate(session, hold_at_library_loads(session, image));
 	session_tolerate(session, session_examine(session, member->watched));
 }
 
@@ -142,15 +144,39 @@ static void on_execed(void *context, pid_t pid)
 	watch(command, member);
 }
 
+static void examine_new_libraries(const struct command *command, struct watched *watched)
+{
+	session_tolerate(command->session, rc_image_refresh(watched->image)
+						   ?: session_examine(command->session, watched));
+}
+
 static void on_held(void *context, pid_t pid)
 {
-	struct command *command = context;
+	const struct command *command = context;
 	struct watched *watched = find_watched(command, pid);
 
-	if (watched)
-		session_tolerate(command->session,
-				 rc_image_refresh(watched->image)
-					 ?: session_examine(command->session, watched));
+	if (watched && command->session->engine->ops->hold_at)
+		examine_new_libraries(command, watched);
+}
+
+/* Only until it has a runtime: the program that we are here to measure must run at full speed. */
+static bool watches_loads(void *context, pid_t pid)
+{
+	const struct command *command = context;
+	const struct watched *watched = find_watched(command, pid);
+
+	return watched && !watched->counted && !command->session->engine->ops->hold_at;
+}
+
+static void on_mapped_code(void *context, pid_t pid, pid_t thread)
+{
+	if (!watches_loads(context, pid))
+		return;
+
+	struct watched *watched = find_watched(context, pid);
+
+	watched->image->held_thread = thread;
+	examine_new_libraries(context, watched);
 }
 
 static void on_exiting(void *context, pid_t pid, pid_t thread)
@@ -167,6 +193,10 @@ static void on_exiting(void *context, pid_t pid, pid_t thread)
 		return;
 	session_account_cpu(command->session, watched);
 	engine->ops->sync(engine, RC_SYNC_NAMES);
+	if (thread == pid && !engine->ops->hold_at) {
+		rc_error_free(rc_image_refresh(watched->image));
+		session_warn_of_new_runtimes(command->session, watched, "which is not counted");
+	}
 }
 
 /* The shell sees only us. We stop once the command has, since its signals pass through us. */
@@ -202,8 +232,9 @@ static void on_exited(void *context, pid_t pid, int status)
 
 static struct rc_error *start(struct rc_session *session)
 {
-	static const struct rc_family_ops ops = { on_forked,  on_execed,    on_held,
-						  on_exiting, on_suspended, on_exited };
+	static const struct rc_family_ops ops = { on_forked,	 on_execed,	 on_held,
+						  watches_loads, on_mapped_code, on_exiting,
+						  on_suspended,	 on_exited };
 	struct command *command = session->source_state = rc_calloc(1, sizeof(*command));
 	struct rc_launch launch = {
 		.arguments = session->target->command,

@@ -29,6 +29,17 @@ void session_tolerate(struct rc_session *session, struct rc_error *error)
 	rc_error_free(error);
 }
 
+void session_warn_of_new_runtimes(struct rc_session *session, const struct watched *watched,
+				  const char *effect)
+{
+	const struct rc_image *image = watched->image;
+
+	for (size_t i = watched->modules_examined; watched->counted && i < image->module_count; i++)
+		if (rc_runtime_in(image->modules[i]))
+			rc_profile_warn(session->profile, "process %d loaded %s, %s", image->pid,
+					basename(image->modules[i]->path), effect);
+}
+
 void session_warn_of_lost_leader(struct rc_session *session, pid_t pid)
 {
 	rc_profile_warn(

@@ -135,11 +135,7 @@ static void keep_up_with(struct rc_session *session, struct watched *watched)
 		session_tolerate(session, rc_image_refresh(image));
 		watched->next_refresh = rc_now() + REFRESH_SECONDS;
 	}
-	for (size_t i = watched->modules_examined; watched->counted && i < image->module_count; i++)
-		if (rc_runtime_in(image->modules[i]))
-			rc_profile_warn(session->profile,
-					"process %d loaded %s, whose first moments are not counted",
-					pid, basename(image->modules[i]->path));
+	session_warn_of_new_runtimes(session, watched, "whose first moments are not counted");
 	session_tolerate(session, session_examine(session, watched));
 }
 

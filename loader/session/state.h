@@ -59,6 +59,9 @@ void session_unwatch(struct rc_session *session, struct watched *watched);
 RC_MUST_CHECK struct rc_error *session_examine(struct rc_session *session, struct watched *watched);
 void session_account_cpu(struct rc_session *session, struct watched *watched);
 
+/* Of those that a counted image has loaded since it was last examined. */
+void session_warn_of_new_runtimes(struct rc_session *session, const struct watched *watched,
+				  const char *effect);
 void session_warn_of_lost_leader(struct rc_session *session, pid_t pid);
 
 /* For failures that cost one process of several: warns and frees. Takes null. */

@@ -1,4 +1,4 @@
-/* What depends on the CPU. One arch_*.c implements it. */
+/* What depends on the CPU. The files named after an architecture implement it. */
 #pragma once
 
 #include <stddef.h>
@@ -16,6 +16,9 @@ size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size);
 
 /* The target of the first direct call or jump that leaves the function, or 0. */
 uint64_t rc_arch_first_callee(const uint8_t *code, size_t size, uint64_t address);
+
+/* The address that the function passes as the first argument of its first call, or 0. */
+uint64_t rc_arch_first_argument(const uint8_t *code, size_t size, uint64_t address);
 
 /* Does nothing, and starts with an instruction that the kernel emulates. */
 void rc_arch_probe_dummy(const void *argument);

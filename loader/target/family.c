@@ -1,19 +1,18 @@
 #include "target/family.h"
 
-#include <sys/ptrace.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/hash.h"
 #include "target/arch.h"
 #include "target/process.h"
-
-#define FOLLOW_EVERYTHING                                                                          \
-	(PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC |     \
-	 PTRACE_O_TRACEEXIT)
+#include "target/threads.h"
 
 /* So that a storm of stops cannot starve the clock and Ctrl-C. */
 #define STOPS_PER_TURN 16
 #define PENDING_SIGNALS 32
+#define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
 
 struct task {
 	pid_t id;
@@ -22,6 +21,7 @@ struct task {
 	pid_t awaited_parent;
 	bool blocks_hold; /* SIGCONT is unblocked only so that we can take ours away */
 	struct rc_restarts restarts;
+	bool has_mapped_code;
 	UT_hash_handle hh;
 };
 
@@ -59,9 +59,11 @@ static void remove_task(struct rc_family *family, pid_t id)
 	}
 }
 
-static void resume(pid_t id, long signal)
+static void resume(const struct rc_family *family, const struct task *task, long signal)
 {
-	ptrace(PTRACE_CONT, id, NULL, signal);
+	bool watched = family->ops->watches_loads(family->context, task->process);
+
+	ptrace(watched ? PTRACE_SYSCALL : PTRACE_CONT, task->id, NULL, signal);
 }
 
 static pid_t event_task(pid_t id)
@@ -76,8 +78,7 @@ static void announce_child(struct rc_family *family, struct task *child, pid_t p
 			   bool separate)
 {
 	family->ops->forked(family->context, parent, child->id, separate);
-	if (child->awaited_parent)
-		resume(child->id, 0);
+	resume(family, child, 0);
 	child->awaited_parent = 0;
 }
 
@@ -88,8 +89,10 @@ static void on_new_task(struct rc_family *family, const struct task *creator, in
 
 	if (!rc_process_status(id, &status) || status.pid != id)
 		return; /* a thread, which is added when it first stops */
-	if (status.state == 'Z' && !find_task(family, id))
-		return; /* killed at birth: we may already have been told of its exit */
+	/* It stops before its first instruction, unless it is killed at birth. */
+	if (find_task(family, id) ? !find_task(family, id)->awaited_parent
+				  : rc_thread_peek_stop(id) < 0)
+		return;
 	announce_child(family, find_task(family, id) ?: add_task(family, id, id), creator->process,
 		       event == PTRACE_EVENT_FORK);
 }
@@ -141,7 +144,7 @@ static void let_hold_through(struct task *task)
 			task->blocks_hold |= block_hold(task->id, false);
 }
 
-static void on_signal(struct task *task, int signal)
+static void on_signal(const struct rc_family *family, struct task *task, int signal)
 {
 	siginfo_t info;
 	bool ours = signal == SIGCONT && !ptrace(PTRACE_GETSIGINFO, task->id, NULL, &info) &&
@@ -152,7 +155,23 @@ static void on_signal(struct task *task, int signal)
 		task->blocks_hold = false;
 	}
 	rc_arch_undo_interruption(task->id, &task->restarts);
-	resume(task->id, ours ? 0 : signal);
+	resume(family, task, ours ? 0 : signal);
+}
+
+static void on_system_call(const struct rc_family *family, struct task *task)
+{
+	struct __ptrace_syscall_info call;
+
+	if (ptrace(PTRACE_GET_SYSCALL_INFO, task->id, sizeof(call), &call) <= 0 ||
+	    call.op != PTRACE_SYSCALL_INFO_ENTRY)
+		return;
+	if (call.entry.nr == SYS_mmap && (call.entry.args[2] & PROT_EXEC) &&
+	    !(call.entry.args[3] & MAP_ANONYMOUS))
+		task->has_mapped_code = true;
+	if (call.entry.nr == SYS_close && task->has_mapped_code) {
+		task->has_mapped_code = false;
+		family->ops->mapped_code(family->context, task->process, task->id);
+	}
 }
 
 static void on_stop(struct rc_family *family, struct task *task, int signal, int event)
@@ -161,8 +180,12 @@ static void on_stop(struct rc_family *family, struct task *task, int signal, int
 
 	switch (event) {
 	case 0:
-		on_signal(task, signal);
-		return;
+		if (signal != SYSTEM_CALL_STOP) {
+			on_signal(family, task, signal);
+			return;
+		}
+		on_system_call(family, task);
+		break;
 	case PTRACE_EVENT_STOP:
 		if (signal != SIGTRAP) {
 			/* Job control: it stays stopped until someone continues it. */
@@ -189,7 +212,7 @@ static void on_stop(struct rc_family *family, struct task *task, int signal, int
 	default:
 		on_new_task(family, task, event);
 	}
-	resume(id, 0);
+	resume(family, task, 0);
 }
 
 static void on_first_stop(struct rc_family *family, pid_t id)
@@ -202,7 +225,7 @@ static void on_first_stop(struct rc_family *family, pid_t id)
 	struct task *task = add_task(family, id, status.pid);
 
 	if (status.pid != id) {
-		resume(id, 0);
+		resume(family, task, 0);
 		return;
 	}
 	task->awaited_parent = status.parent ?: id;
@@ -244,7 +267,7 @@ struct rc_error *rc_family_start(const struct rc_launch *launch, const struct rc
 {
 	pid_t pid;
 
-	RC_TRY(rc_launch(launch, FOLLOW_EVERYTHING, &pid));
+	RC_TRY(rc_launch(launch, RC_FAMILY_OPTIONS, &pid));
 
 	struct rc_family *family = rc_calloc(1, sizeof(*family));
 

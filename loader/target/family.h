@@ -4,7 +4,13 @@
  */
 #pragma once
 
+#include <sys/ptrace.h>
+
 #include "target/launch.h"
+
+#define RC_FAMILY_OPTIONS                                                                          \
+	(PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC |     \
+	 PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD)
 
 struct rc_family;
 
@@ -14,6 +20,10 @@ struct rc_family_ops {
 	void (*execed)(void *context, pid_t pid);
 	/* It got a SIGCONT, which is how a probe on the dynamic loader holds it. */
 	void (*held)(void *context, pid_t pid);
+	/* Without such a probe: whether to watch its system calls, at a cost, for `mapped_code`. */
+	bool (*watches_loads)(void *context, pid_t pid);
+	/* The thread has mapped a file as code and is closing it; none of that code has run. */
+	void (*mapped_code)(void *context, pid_t pid, pid_t thread);
 	/* One of its threads is about to exit; its memory is still there. */
 	void (*exiting)(void *context, pid_t pid, pid_t thread);
 	/* Job control has stopped it. */

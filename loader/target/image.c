@@ -11,13 +11,6 @@
 #include "target/process.h"
 #include "target/relocations.h"
 
-struct rc_mapping {
-	uint64_t start;
-	uint64_t end;
-	uint64_t offset;
-	uint64_t inode;
-};
-
 static struct rc_error *cannot_inspect(pid_t pid, int code)
 {
 	struct rc_process_status status;
@@ -88,19 +81,19 @@ void rc_image_close(struct rc_image *image)
 }
 
 /* start-end perms offset major:minor inode path */
-static bool parse_code_mapping(char *line, struct rc_mapping *mapping, const char **path)
+struct rc_mapping rc_mapping_parse(char *line)
 {
+	struct rc_mapping mapping;
 	char *cursor = line;
 
 	line[strcspn(line, "\n")] = '\0';
-	mapping->start = strtoull(cursor, &cursor, 16);
-	mapping->end = strtoull(cursor + 1, &cursor, 16);
-	if (cursor[3] != 'x')
-		return false;
-	mapping->offset = strtoull(cursor + 5, &cursor, 16);
-	mapping->inode = strtoull(strchrnul(cursor + 1, ' '), &cursor, 10);
-	*path = cursor + strspn(cursor, " ");
-	return mapping->inode;
+	mapping.start = strtoull(cursor, &cursor, 16);
+	mapping.end = strtoull(cursor + 1, &cursor, 16);
+	mapping.executable = cursor[3] == 'x';
+	mapping.offset = strtoull(cursor + 5, &cursor, 16);
+	mapping.inode = strtoull(strchrnul(cursor + 1, ' '), &cursor, 10);
+	mapping.path = cursor + strspn(cursor, " ");
+	return mapping;
 }
 
 static bool is_known(const struct rc_image *image, const struct rc_mapping *mapping)
@@ -116,12 +109,31 @@ static bool is_known(const struct rc_image *image, const struct rc_mapping *mapp
 }
 
 /* The path in maps may name another file for us: in a container, or after an upgrade. */
-static struct rc_error *add_mapping(struct rc_image *image, const struct rc_mapping *mapping,
-				    const char *path)
+static int open_mapped(const struct rc_image *image, const struct rc_mapping *mapping)
 {
 	RC_AUTO_FREE char *link = rc_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, image->pid,
 					    mapping->start, mapping->end);
-	RC_AUTO_CLOSE int handle = open(link, O_PATH | O_CLOEXEC);
+	int handle = open(link, O_PATH | O_CLOEXEC);
+
+	if (handle >= 0 || errno != EPERM)
+		return handle;
+
+	/* Only root may follow those links. The inode shows whether the path will do. */
+	RC_AUTO_FREE char *path = rc_format("/proc/%d/root%s", image->pid, mapping->path);
+	struct stat status;
+
+	handle = open(path, O_PATH | O_CLOEXEC);
+	if (handle >= 0 && !fstat(handle, &status) && status.st_ino == mapping->inode)
+		return handle;
+	rc_close_at(&handle);
+	errno = strncmp(mapping->path, "/memfd:", strlen("/memfd:")) ? EPERM : ENOENT;
+	return -1;
+}
+
+static struct rc_error *add_mapping(struct rc_image *image, const struct rc_mapping *mapping)
+{
+	RC_AUTO_CLOSE int handle = open_mapped(image, mapping);
+	const char *path = mapping->path;
 	struct stat status;
 
 	if (handle < 0)
@@ -129,6 +141,7 @@ static struct rc_error *add_mapping(struct rc_image *image, const struct rc_mapp
 	if (!rc_image_alive(image))
 		return NULL; /* the mapping may be a later image's */
 	RC_PUSH(image->mappings, image->mapping_count, *mapping);
+	image->mappings[image->mapping_count - 1].path = NULL;
 	/* Merely opening a device can have effects. */
 	if (fstat(handle, &status) || !S_ISREG(status.st_mode))
 		return NULL;
@@ -161,11 +174,10 @@ struct rc_error *rc_image_refresh(struct rc_image *image)
 		return rc_image_alive(image) ? cannot_inspect(image->pid, code) : NULL;
 	}
 	while (getline(&line, &capacity, maps) > 0) {
-		struct rc_mapping mapping;
-		const char *path;
+		struct rc_mapping mapping = rc_mapping_parse(line);
 
-		if (parse_code_mapping(line, &mapping, &path) && !is_known(image, &mapping))
-			RC_TRY(add_mapping(image, &mapping, path));
+		if (mapping.executable && mapping.inode && !is_known(image, &mapping))
+			RC_TRY(add_mapping(image, &mapping));
 	}
 	return NULL;
 }
@@ -192,6 +204,16 @@ struct rc_module *rc_image_module_at(const struct rc_image *image, uint64_t addr
 		if (rc_module_segment_at(image->modules[i], address - image->modules[i]->bias))
 			return image->modules[i];
 	return NULL;
+}
+
+bool rc_image_maps_code(const struct rc_image *image, const struct rc_module *module,
+			uint64_t address)
+{
+	for (size_t i = 0; i < image->mapping_count; i++)
+		if (module->bias + address >= image->mappings[i].start &&
+		    module->bias + address < image->mappings[i].end)
+			return true;
+	return false;
 }
 
 static bool read_relocated(const struct rc_image *image, struct rc_module *module, uint64_t address,

@@ -6,14 +6,25 @@
 #include "target/module.h"
 #include "target/words.h"
 
-struct rc_mapping;
+/* A line of /proc/PID/maps. */
+struct rc_mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	uint64_t inode;
+	bool executable;
+	const char *path; /* within the line */
+};
+
+struct rc_mapping rc_mapping_parse(char *line);
 
 struct rc_image {
 	pid_t pid;
 	int pidfd;
 	int memory_fd; /* tied to this address space: reads nothing after an exec */
 	char *executable;
-	bool followed;		    /* by an rc_family, which stops it at each exec */
+	bool followed;	   /* by an rc_family, which stops it at each exec */
+	pid_t held_thread; /* if followed: the one that stands still while an engine attaches */
 	struct rc_module **modules; /* only ever appended to */
 	size_t module_count;
 	struct rc_mapping *mappings; /* the executable ones already looked at */
@@ -35,6 +46,10 @@ bool rc_image_alive(const struct rc_image *image);
 double rc_image_cpu_seconds(const struct rc_image *image);
 
 struct rc_module *rc_image_module_at(const struct rc_image *image, uint64_t address);
+
+/* Whether the page with that address of the module was seen mapped as code. */
+bool rc_image_maps_code(const struct rc_image *image, const struct rc_module *module,
+			uint64_t address);
 
 /*
  * For data that does not change, such as type metadata: each word is read once. It comes from what

@@ -41,17 +41,25 @@ static const char *field(const char *status, const char *label)
 	return line ? line + strlen(label) : "";
 }
 
+static int number(const char *status, const char *label)
+{
+	return (int)strtol(field(status, label), NULL, 10);
+}
+
 bool rc_process_status(pid_t thread, struct rc_process_status *status)
 {
-	char text[4096];
+	char text[16384];
 
 	if (!read_start(thread, "status", text, sizeof(text)))
 		return false;
 	status->state = *field(text, "\nState:\t");
 	status->is_kernel_thread = *field(text, "\nKthread:\t") == '1';
-	status->pid = (pid_t)strtol(field(text, "\nTgid:"), NULL, 10);
-	status->parent = (pid_t)strtol(field(text, "\nPPid:"), NULL, 10);
-	status->threads = (int)strtol(field(text, "\nThreads:"), NULL, 10);
+	status->pid = number(text, "\nTgid:");
+	status->parent = number(text, "\nPPid:");
+	status->threads = number(text, "\nThreads:");
+	status->tracer = number(text, "\nTracerPid:");
+	status->seccomp = number(text, "\nSeccomp:");
+	status->seccomp_filters = number(text, "\nSeccomp_filters:");
 	return true;
 }
 
@@ -108,9 +116,9 @@ bool rc_process_matches(pid_t pid, const char *glob)
 		!fnmatch(glob, basename(first_argument), 0));
 }
 
-static size_t list_all(pid_t **pids)
+static size_t list_ids(const char *directory, pid_t **pids)
 {
-	DIR *proc = opendir("/proc");
+	DIR *proc = opendir(directory);
 	size_t count = 0;
 
 	*pids = NULL;
@@ -129,10 +137,10 @@ static size_t list_all(pid_t **pids)
 size_t rc_process_list(pid_t ancestor, pid_t **pids)
 {
 	if (!ancestor)
-		return list_all(pids);
+		return list_ids("/proc", pids);
 
 	RC_AUTO_FREE pid_t *all = NULL;
-	size_t total = list_all(&all);
+	size_t total = list_ids("/proc", &all);
 	RC_AUTO_FREE pid_t *parents = rc_calloc(total, sizeof(*parents));
 	struct rc_process_status status;
 	size_t count = 0;
@@ -151,4 +159,11 @@ size_t rc_process_list(pid_t ancestor, pid_t **pids)
 		if (next == count)
 			return count;
 	}
+}
+
+size_t rc_process_threads(pid_t pid, pid_t **threads)
+{
+	RC_AUTO_FREE char *directory = rc_format("/proc/%d/task", pid);
+
+	return list_ids(directory, threads);
 }

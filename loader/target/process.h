@@ -11,6 +11,9 @@ struct rc_process_status {
 	pid_t parent;
 	char state;
 	int threads;
+	pid_t tracer;
+	int seccomp; /* its mode, or 0 */
+	int seccomp_filters;
 	bool is_kernel_thread;
 };
 
@@ -36,3 +39,6 @@ bool rc_process_matches(pid_t pid, const char *glob);
 
 /* Every process but this one, or the descendants of `ancestor` if that is not 0. */
 size_t rc_process_list(pid_t ancestor, pid_t **pids);
+
+/* The leader comes first. */
+size_t rc_process_threads(pid_t pid, pid_t **threads);

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "swift_abi.h"
+#include "target/arch.h"
 
 #define RETAIN RC_EVENT_BIT(RC_RETAIN)
 #define RELEASE RC_EVENT_BIT(RC_RELEASE)
@@ -71,7 +72,7 @@ static bool detect(const struct rc_module *module)
 	       header.sh_size && !rc_module_needs(module, "libswiftCore.so");
 }
 
-static void locate(struct rc_module *module, struct rc_located *located)
+static void find_functions(struct rc_module *module, struct rc_located *located)
 {
 	const char *names[RC_LENGTH(entries)];
 	GElf_Shdr header;
@@ -89,6 +90,21 @@ static void locate(struct rc_module *module, struct rc_located *located)
 		return;
 	located->guessed = true;
 	rc_swift_locate_stripped(module, located->functions);
+}
+
+static void locate(struct rc_module *module, struct rc_located *located)
+{
+	find_functions(module, located);
+
+	/* Every error has the same metadata, which allocError passes to allocObject. */
+	for (size_t i = 0; i < RC_LENGTH(entries); i++) {
+		uint64_t address = located->functions[i].address;
+		uint8_t code[128];
+
+		if (entries[i].point.form == RC_SWIFT_ERROR_OF && address)
+			located->detail_type = rc_arch_first_argument(
+				code, rc_module_read(module, address, code, sizeof(code)), address);
+	}
 }
 
 static enum rc_role role(const char *executable_name)

@@ -3,36 +3,36 @@
 #include <errno.h>
 #include <string.h>
 
-#include "engine/uprobe/state.h"
+#include "engine/kernel/state.h"
 
 #define BATCH 1024
 
-static struct probed_image *find_image(const struct uprobe_engine *engine, uint32_t id)
+static struct probed_image *find_image(const struct kernel_engine *engine, uint32_t id)
 {
 	struct probed_image *probed = engine->images[id % RC_MAX_IMAGES];
 
 	return probed && probed->id == id ? probed : NULL;
 }
 
-int uprobe_store_captured(void *engine, void *record, size_t size)
+int kernel_store_captured(void *engine, void *record, size_t size)
 {
 	const struct rc_captured_word *word = record;
 	struct probed_image *probed =
 		size == sizeof(*word) ? find_image(engine, word->image) : NULL;
 
 	if (probed)
-		rc_words_put(&probed->image->known, word->address, word->value);
+		rc_words_put(&probed->namer.image->known, word->address, word->value);
 	return 0;
 }
 
-static void warn_unreadable_map(struct uprobe_engine *engine, const struct bpf_map *map)
+static void warn_unreadable_map(struct kernel_engine *engine, const struct bpf_map *map)
 {
 	rc_profile_warn(engine->profile, "counts are missing: cannot read the BPF map %s: %s",
 			bpf_map__name(map), strerror(errno));
 }
 
 /* Adds the value that every CPU has at `index` to `sum`, a struct of 64-bit counters. */
-static bool add_all_cpus(struct uprobe_engine *engine, const struct bpf_map *map, uint32_t index,
+static bool add_all_cpus(struct kernel_engine *engine, const struct bpf_map *map, uint32_t index,
 			 void *sum)
 {
 	size_t counters = bpf_map__value_size(map) / sizeof(__u64);
@@ -48,7 +48,7 @@ static bool add_all_cpus(struct uprobe_engine *engine, const struct bpf_map *map
 	return true;
 }
 
-static void collect_point(struct uprobe_engine *engine, const struct rc_runtime_ops *runtime,
+static void collect_point(struct kernel_engine *engine, const struct rc_runtime_ops *runtime,
 			  const struct rc_entry *entry, size_t index)
 {
 	struct rc_profile *profile = engine->profile;
@@ -60,7 +60,7 @@ static void collect_point(struct uprobe_engine *engine, const struct rc_runtime_
 	if (!add_all_cpus(engine, engine->bpf->maps.point_stats, index, &now))
 		return;
 	engine->reported[index] = now;
-	point->helper = entry->helper;
+
 	point->calls = (struct rc_calls){ now.calls, now.ignored };
 	profile->losses.dropped += now.dropped - before.dropped;
 	profile->losses.unreadable += now.unreadable - before.unreadable;
@@ -70,18 +70,16 @@ static void collect_point(struct uprobe_engine *engine, const struct rc_runtime_
 
 	struct rc_type *unknown = rc_profile_type(profile, runtime->name, RC_UNKNOWN_TYPE, "");
 
-	for (int event = 0; event < RC_EVENT_KINDS; event++)
-		if (entry->point.events & RC_EVENT_BIT(event))
-			unknown->counts.events[event] += now.untyped - before.untyped;
+	rc_counts_add_point(&unknown->counts, &entry->point, now.untyped - before.untyped, false);
 }
 
-void uprobe_collect_calls(struct uprobe_engine *engine)
+void kernel_collect_calls(struct kernel_engine *engine)
 {
 	for (size_t runtime = 0; runtime < rc_runtime_count; runtime++) {
 		const struct rc_runtime_ops *ops = rc_runtimes[runtime];
 
 		for (size_t entry = 0; entry < ops->entry_count; entry++) {
-			size_t index = uprobe_point_index(runtime, entry);
+			size_t index = kernel_point_index(runtime, entry);
 
 			if (engine->point_used[index])
 				collect_point(engine, ops, &ops->entries[entry], index);
@@ -89,47 +87,7 @@ void uprobe_collect_calls(struct uprobe_engine *engine)
 	}
 }
 
-static enum rc_naming read_name(struct probed_image *probed, const struct rc_count_key *key,
-				struct rc_type_name *name)
-{
-	struct rc_memory memory = rc_image_constants(probed->image);
-
-	free(name->name);
-	free(name->module);
-	*name = (struct rc_type_name){ 0 };
-	return rc_runtimes[key->runtime]->name_type(
-		&memory, &(struct rc_type_key){ key->type, key->detail, key->form },
-		&probed->naming_effort, name);
-}
-
-static struct rc_type *name_type(struct uprobe_engine *engine, struct probed_image *probed,
-				 const struct rc_count_key *key)
-{
-	struct rc_profile *profile = engine->profile;
-	struct rc_type_name name = { 0 };
-
-	/* The type may be in a library loaded since, which must be open before the process ends. */
-	if (!probed->modules_are_fresh)
-		rc_error_free(rc_image_refresh(probed->image));
-	probed->modules_are_fresh = true;
-
-	enum rc_naming naming = read_name(probed, key, &name);
-
-	/* The process may have ended while the probe's copy was still on its way. */
-	if (naming != RC_NAMED && ring_buffer__consume(engine->captured) > 0)
-		naming = read_name(probed, key, &name);
-	profile->losses.partial_names += naming == RC_PARTLY_NAMED;
-	profile->losses.unnamed_types += naming == RC_UNNAMED;
-
-	struct rc_type *type = rc_profile_type(profile, rc_runtimes[key->runtime]->name,
-					       name.name ?: RC_UNKNOWN_TYPE, name.module ?: "");
-
-	free(name.name);
-	free(name.module);
-	return type;
-}
-
-static void collect_entry(struct uprobe_engine *engine, const void *map_key, const void *map_value,
+static void collect_entry(struct kernel_engine *engine, const void *map_key, const void *map_value,
 			  void *context __attribute__((unused)))
 {
 	const struct rc_count_key *key = map_key;
@@ -146,7 +104,9 @@ static void collect_entry(struct uprobe_engine *engine, const void *map_key, con
 	if (!tally) {
 		tally = rc_calloc(1, sizeof(*tally));
 		tally->key = *key;
-		tally->type = name_type(engine, probed, key);
+		tally->type =
+			rc_namer_type(&probed->namer, engine->profile, key->runtime,
+				      &(struct rc_type_key){ key->type, key->detail, key->form });
 		HASH_ADD(hh, probed->tallies, key, sizeof(tally->key), tally);
 	}
 
@@ -156,10 +116,10 @@ static void collect_entry(struct uprobe_engine *engine, const void *map_key, con
 	tally->reported = counts;
 }
 
-typedef void visit_entry(struct uprobe_engine *engine, const void *key, const void *value,
+typedef void visit_entry(struct kernel_engine *engine, const void *key, const void *value,
 			 void *context);
 
-static void visit_map(struct uprobe_engine *engine, const struct bpf_map *map, visit_entry *visit,
+static void visit_map(struct kernel_engine *engine, const struct bpf_map *map, visit_entry *visit,
 		      void *context)
 {
 	size_t key_size = bpf_map__key_size(map);
@@ -183,16 +143,16 @@ static void visit_map(struct uprobe_engine *engine, const struct bpf_map *map, v
 	}
 }
 
-void uprobe_collect_types(struct uprobe_engine *engine)
+void kernel_collect_types(struct kernel_engine *engine)
 {
 	for (size_t i = 0; i < RC_MAX_IMAGES; i++)
 		if (engine->images[i])
-			engine->images[i]->modules_are_fresh = false;
+			engine->images[i]->namer.modules_are_fresh = false;
 	engine->types_named = __atomic_load_n(&engine->bpf->bss->types_seen, __ATOMIC_ACQUIRE);
 	visit_map(engine, engine->bpf->maps.types, collect_entry, NULL);
 }
 
-static void forget_type(struct uprobe_engine *engine, const void *key, const void *value,
+static void forget_type(struct kernel_engine *engine, const void *key, const void *value,
 			void *probed)
 {
 	uint32_t slot = ((const struct rc_count_value *)value)->hot_slot;
@@ -210,14 +170,14 @@ static void forget_type(struct uprobe_engine *engine, const void *key, const voi
 		engine->bpf->bss->hot_slot_taken[slot] = 0;
 }
 
-static void forget_visit(struct uprobe_engine *engine, const void *key,
+static void forget_visit(struct kernel_engine *engine, const void *key,
 			 const void *value __attribute__((unused)), void *probed)
 {
 	if (((const struct rc_visit_key *)key)->image == ((struct probed_image *)probed)->id)
 		bpf_map_delete_elem(bpf_map__fd(engine->bpf->maps.visited), key);
 }
 
-void uprobe_forget(struct uprobe_engine *engine, struct probed_image *probed)
+void kernel_forget(struct kernel_engine *engine, struct probed_image *probed)
 {
 	visit_map(engine, engine->bpf->maps.types, forget_type, probed);
 	visit_map(engine, engine->bpf->maps.visited, forget_visit, probed);

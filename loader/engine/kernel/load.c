@@ -2,9 +2,9 @@
 #include <assert.h>
 #include <errno.h>
 
-#include "engine/uprobe/state.h"
+#include "engine/kernel/state.h"
 
-size_t uprobe_point_index(size_t runtime, size_t entry)
+size_t kernel_point_index(size_t runtime, size_t entry)
 {
 	while (runtime--)
 		entry += rc_runtimes[runtime]->entry_count;
@@ -13,12 +13,12 @@ size_t uprobe_point_index(size_t runtime, size_t entry)
 
 static void describe_points(struct rc_probe *probes)
 {
-	assert(uprobe_point_index(rc_runtime_count, 0) <= RC_EXEC_POINT);
+	assert(kernel_point_index(rc_runtime_count, 0) <= RC_EXEC_POINT);
 	for (size_t runtime = 0; runtime < rc_runtime_count; runtime++) {
 		const struct rc_runtime_ops *ops = rc_runtimes[runtime];
 
 		for (size_t entry = 0; entry < ops->entry_count; entry++)
-			probes[uprobe_point_index(runtime, entry)] =
+			probes[kernel_point_index(runtime, entry)] =
 				(struct rc_probe){ ops->layout, ops->entries[entry].point,
 						   runtime };
 	}
@@ -27,7 +27,7 @@ static void describe_points(struct rc_probe *probes)
 }
 
 /* Returns an errno value. */
-static int try_load(struct uprobe_engine *engine, bool may_fault)
+static int try_load(struct kernel_engine *engine, bool may_fault)
 {
 	struct bpf_program *program;
 
@@ -46,7 +46,7 @@ static int try_load(struct uprobe_engine *engine, bool may_fault)
 	return -count_bpf__load(engine->bpf);
 }
 
-struct rc_error *uprobe_load(struct uprobe_engine *engine)
+struct rc_error *kernel_load(struct kernel_engine *engine)
 {
 	engine->multi = rc_links_multi_works();
 	if (!engine->multi)
@@ -71,7 +71,7 @@ struct rc_error *uprobe_load(struct uprobe_engine *engine)
 
 	engine->base.method = methods[engine->multi][may_fault];
 	engine->captured = ring_buffer__new(bpf_map__fd(engine->bpf->maps.captured),
-					    uprobe_store_captured, engine, NULL);
+					    kernel_store_captured, engine, NULL);
 	if (!engine->captured)
 		return rc_error_new(errno, NULL, "cannot map the probes' ring buffer");
 	engine->base.wake_fd = ring_buffer__epoll_fd(engine->captured);

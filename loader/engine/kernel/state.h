@@ -3,8 +3,9 @@
 
 #include "count.h"
 #include "count.skel.h"
-#include "engine/engine.h"
-#include "engine/uprobe/links.h"
+
+#include "engine/kernel/links.h"
+#include "engine/naming.h"
 
 /* An entry of the kernel's map of types. */
 struct tally {
@@ -16,16 +17,14 @@ struct tally {
 
 struct probed_image {
 	uint32_t id;
-	struct rc_image *image;
+	struct rc_namer namer;
 	struct rc_links counting;
 	struct rc_links holding;
 	bool has_counted;
-	bool modules_are_fresh; /* in this round of naming */
-	int64_t naming_effort;
 	struct tally *tallies;
 };
 
-struct uprobe_engine {
+struct kernel_engine {
 	struct rc_engine base;
 	struct rc_profile *profile;
 	struct rc_engine_options options;
@@ -42,14 +41,14 @@ struct uprobe_engine {
 };
 
 /* Points are numbered through all runtimes' tables. */
-size_t uprobe_point_index(size_t runtime, size_t entry);
+size_t kernel_point_index(size_t runtime, size_t entry);
 
-RC_MUST_CHECK struct rc_error *uprobe_load(struct uprobe_engine *engine);
+RC_MUST_CHECK struct rc_error *kernel_load(struct kernel_engine *engine);
 /* Measures what a probe adds to a call, on a function of our own. */
-RC_MUST_CHECK struct rc_error *uprobe_calibrate(struct uprobe_engine *engine, double *seconds);
+RC_MUST_CHECK struct rc_error *uprobe_calibrate(struct kernel_engine *engine, double *seconds);
 
-int uprobe_store_captured(void *engine, void *record, size_t size);
-void uprobe_collect_calls(struct uprobe_engine *engine);
-void uprobe_collect_types(struct uprobe_engine *engine);
+int kernel_store_captured(void *engine, void *record, size_t size);
+void kernel_collect_calls(struct kernel_engine *engine);
+void kernel_collect_types(struct kernel_engine *engine);
 /* Frees the image's entries in the kernel's maps, and its tallies. */
-void uprobe_forget(struct uprobe_engine *engine, struct probed_image *probed);
+void kernel_forget(struct kernel_engine *engine, struct probed_image *probed);

@@ -1,7 +1,7 @@
 /* What a probe costs on this machine. It also proves that probes fire before a target is touched.
  */
 #include "base/clock.h"
-#include "engine/uprobe/state.h"
+#include "engine/kernel/state.h"
 #include "target/arch.h"
 
 #define ROUNDS 7
@@ -29,13 +29,13 @@ static double median_cost(const void *object)
 	return costs[ROUNDS / 2];
 }
 
-static struct rc_error *measure(struct uprobe_engine *engine, struct probed_image *self,
+static struct rc_error *measure(struct kernel_engine *engine, struct probed_image *self,
 				double *seconds)
 {
 	static const uint64_t type;
 	const uint64_t object[2] = { (uintptr_t)&type };
 	uint64_t function = (uintptr_t)rc_arch_probe_dummy;
-	const struct rc_module *module = rc_image_module_at(self->image, function);
+	const struct rc_module *module = rc_image_module_at(self->namer.image, function);
 
 	if (!module)
 		return rc_error_new(0, NULL, "cannot open rcprobe's own executable");
@@ -51,17 +51,17 @@ static struct rc_error *measure(struct uprobe_engine *engine, struct probed_imag
 	if (!engine->bpf->bss->types_seen)
 		return rc_error_new(0, "check for kernel lockdown or a security module",
 				    "uprobes attach on this kernel, but cannot read memory");
-	uprobe_forget(engine, self);
+	kernel_forget(engine, self);
 	return NULL;
 }
 
-struct rc_error *uprobe_calibrate(struct uprobe_engine *engine, double *seconds)
+struct rc_error *uprobe_calibrate(struct kernel_engine *engine, double *seconds)
 {
 	struct probed_image self = { .id = ++engine->last_id };
 	struct rc_error *error =
-		rc_image_open(getpid(), &self.image) ?: measure(engine, &self, seconds);
+		rc_image_open(getpid(), &self.namer.image) ?: measure(engine, &self, seconds);
 
 	rc_links_close_in_background(&self.counting);
-	rc_image_close(self.image);
+	rc_image_close(self.namer.image);
 	return error;
 }

@@ -1,4 +1,4 @@
-#include "engine/uprobe/links.h"
+#include "engine/kernel/links.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

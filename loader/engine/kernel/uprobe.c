@@ -1,8 +1,10 @@
 /* The uprobe engine: which probes are on which process, and when their gates open and close. */
-#include "engine/uprobe/uprobe.h"
+#include "engine/kernel/uprobe.h"
+
+#include <string.h>
 
 #include "base/clock.h"
-#include "engine/uprobe/state.h"
+#include "engine/kernel/state.h"
 #include "target/arch.h"
 
 #define MAX_FUNCTION_BYTES 65536
@@ -11,27 +13,32 @@
 /* Each takes some tens of milliseconds, and the report waits. */
 #define MAX_LINKS_AWAITED 4
 
-static struct uprobe_engine *state_of(struct rc_engine *engine)
+static struct kernel_engine *state_of(struct rc_engine *engine)
 {
-	return (struct uprobe_engine *)engine;
+	return (struct kernel_engine *)engine;
 }
 
-static volatile uint32_t *gate_of(const struct uprobe_engine *engine,
+static volatile uint32_t *gate_of(const struct kernel_engine *engine,
 				  const struct probed_image *probed)
 {
 	return &engine->bpf->bss->gates[probed->id % RC_MAX_IMAGES];
 }
 
-static struct probed_image *find_probed(const struct uprobe_engine *engine,
+static struct probed_image *find_probed(const struct kernel_engine *engine,
 					const struct rc_image *image)
 {
 	for (size_t i = 0; i < RC_MAX_IMAGES; i++)
-		if (engine->images[i] && engine->images[i]->image == image)
+		if (engine->images[i] && engine->images[i]->namer.image == image)
 			return engine->images[i];
 	return NULL;
 }
 
-static struct rc_error *enrol(struct uprobe_engine *engine, struct rc_image *image,
+static bool catch_up(void *ring)
+{
+	return ring_buffer__consume(ring) > 0;
+}
+
+static struct rc_error *enrol(struct kernel_engine *engine, struct rc_image *image,
 			      struct probed_image **probed)
 {
 	*probed = find_probed(engine, image);
@@ -42,8 +49,9 @@ static struct rc_error *enrol(struct uprobe_engine *engine, struct rc_image *ima
 			continue;
 		*probed = engine->images[id % RC_MAX_IMAGES] = rc_calloc(1, sizeof(**probed));
 		(*probed)->id = id;
-		(*probed)->image = image;
-		(*probed)->naming_effort = RC_NAMING_EFFORT(engine->options.max_types);
+		(*probed)->namer =
+			(struct rc_namer){ image, RC_NAMING_EFFORT(engine->options.max_types),
+					   false, catch_up, engine->captured };
 	}
 	if (*probed)
 		return NULL;
@@ -51,44 +59,57 @@ static struct rc_error *enrol(struct uprobe_engine *engine, struct rc_image *ima
 			    "cannot follow more than %d processes at once", RC_MAX_IMAGES);
 }
 
-static uint64_t probe_address(const struct rc_module *module, struct rc_function function)
+/* The inline engine may have a jump in the function. It leaves the first instruction alone. */
+static uint64_t probe_address(const struct rc_image *image, const struct rc_module *module,
+			      struct rc_function function)
 {
 	size_t size = function.size <= MAX_FUNCTION_BYTES ? function.size : 0;
 	RC_AUTO_FREE uint8_t *code = rc_calloc(size, 1);
+	RC_AUTO_FREE uint8_t *live = rc_calloc(size, 1);
 
 	size = rc_module_read(module, function.address, code, size);
-	return function.address + rc_arch_cheapest_probe(code, size);
+
+	size_t offset = rc_arch_cheapest_probe(code, size);
+
+	if (offset &&
+	    (pread(image->memory_fd, live, offset, (off_t)(module->bias + function.address)) < 0 ||
+	     memcmp(live, code, offset) != 0))
+		offset = 0;
+	return function.address + offset;
 }
 
-static struct rc_error *attach_copy(struct uprobe_engine *engine, struct probed_image *probed,
+static struct rc_error *attach_copy(struct kernel_engine *engine, struct probed_image *probed,
 				    const struct rc_runtime_copy *copy)
 {
 	size_t entries = rc_runtimes[copy->runtime]->entry_count;
 	RC_AUTO_FREE struct rc_site *sites = rc_calloc(entries + 1, sizeof(*sites));
-	uint64_t first_code = probed->image->followed ? 0 : rc_module_first_code(copy->module);
+	uint64_t first_code =
+		probed->namer.image->followed ? 0 : rc_module_first_code(copy->module);
 	size_t count = 0;
 
 	for (size_t entry = 0; entry < entries; entry++) {
-		size_t index = uprobe_point_index(copy->runtime, entry);
+		size_t index = kernel_point_index(copy->runtime, entry);
 		struct rc_function function = copy->located.functions[entry];
 
 		if (!function.address)
 			continue;
-		sites[count++] = (struct rc_site){ probe_address(copy->module, function),
+		sites[count++] = (struct rc_site){ probe_address(probed->namer.image, copy->module,
+								 function),
 						   RC_COOKIE(probed->id, index) };
 		engine->point_used[index] = true;
 	}
+	rc_engine_list_entry_points(engine->profile, copy);
 	if (first_code)
 		sites[count++] =
 			(struct rc_site){ first_code, RC_COOKIE(probed->id, RC_EXEC_POINT) };
-	return rc_links_attach(&probed->counting, engine->bpf->progs.count_call, probed->image->pid,
-			       copy->module, sites, count);
+	return rc_links_attach(&probed->counting, engine->bpf->progs.count_call,
+			       probed->namer.image->pid, copy->module, sites, count);
 }
 
 static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 			       const struct rc_runtime_copy *copies, size_t count)
 {
-	struct uprobe_engine *engine = state_of(base);
+	struct kernel_engine *engine = state_of(base);
 	struct probed_image *probed;
 
 	RC_TRY(enrol(engine, image, &probed));
@@ -103,7 +124,7 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 static struct rc_error *hold_at(struct rc_engine *base, struct rc_image *image,
 				const struct rc_module *module, struct rc_function hook)
 {
-	struct uprobe_engine *engine = state_of(base);
+	struct kernel_engine *engine = state_of(base);
 	struct probed_image *probed;
 
 	RC_TRY(enrol(engine, image, &probed));
@@ -113,7 +134,7 @@ static struct rc_error *hold_at(struct rc_engine *base, struct rc_image *image,
 
 static void detach(struct rc_engine *base, struct rc_image *image)
 {
-	struct uprobe_engine *engine = state_of(base);
+	struct kernel_engine *engine = state_of(base);
 	struct probed_image *probed = find_probed(engine, image);
 
 	if (!probed)
@@ -122,8 +143,8 @@ static void detach(struct rc_engine *base, struct rc_image *image)
 	rc_links_close_in_background(&probed->counting);
 	rc_links_close_in_background(&probed->holding);
 	if (probed->has_counted && !engine->stopped) {
-		uprobe_collect_types(engine);
-		uprobe_forget(engine, probed);
+		kernel_collect_types(engine);
+		kernel_forget(engine, probed);
 	}
 	RC_HASH_DESTROY(probed->tallies, free);
 	engine->images[probed->id % RC_MAX_IMAGES] = NULL;
@@ -131,36 +152,36 @@ static void detach(struct rc_engine *base, struct rc_image *image)
 }
 
 /* RC_EXEC_POINT also fires in a process that was only just starting when we attached. */
-static void reopen_false_alarms(const struct uprobe_engine *engine)
+static void reopen_false_alarms(const struct kernel_engine *engine)
 {
 	for (size_t i = 0; i < RC_MAX_IMAGES; i++) {
 		const struct probed_image *probed = engine->images[i];
 
 		if (probed && (*gate_of(engine, probed) & RC_GATE_STALE) &&
-		    rc_image_alive(probed->image))
+		    rc_image_alive(probed->namer.image))
 			*gate_of(engine, probed) = probed->id;
 	}
 }
 
 static void sync_counts(struct rc_engine *base, enum rc_sync depth)
 {
-	struct uprobe_engine *engine = state_of(base);
+	struct kernel_engine *engine = state_of(base);
 	bool new_types = engine->bpf->bss->types_seen != engine->types_named;
 	double start = rc_now();
 
 	ring_buffer__consume(engine->captured);
 	reopen_false_alarms(engine);
-	uprobe_collect_calls(engine);
+	kernel_collect_calls(engine);
 	if (depth == RC_SYNC_COUNTS ||
 	    (new_types && (depth == RC_SYNC_NAMES || start >= engine->next_naming))) {
-		uprobe_collect_types(engine);
+		kernel_collect_types(engine);
 		engine->next_naming = start + NAMING_DUTY * (rc_now() - start);
 	}
 }
 
 static void stop(struct rc_engine *base)
 {
-	struct uprobe_engine *engine = state_of(base);
+	struct kernel_engine *engine = state_of(base);
 	struct rc_links all = { 0 };
 
 	for (size_t i = 0; i < RC_MAX_IMAGES; i++) {
@@ -179,7 +200,7 @@ static void stop(struct rc_engine *base)
 
 static void close_engine(struct rc_engine *base)
 {
-	struct uprobe_engine *engine = state_of(base);
+	struct kernel_engine *engine = state_of(base);
 
 	ring_buffer__free(engine->captured);
 	count_bpf__destroy(engine->bpf);
@@ -189,7 +210,7 @@ static void close_engine(struct rc_engine *base)
 static struct rc_error *open_engine(const struct rc_engine_options *options,
 				    struct rc_profile *profile, struct rc_engine **result)
 {
-	struct uprobe_engine *engine = rc_calloc(1, sizeof(*engine));
+	struct kernel_engine *engine = rc_calloc(1, sizeof(*engine));
 
 	engine->base.ops = &rc_uprobe_ops;
 	engine->profile = profile;
@@ -198,7 +219,7 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 		libbpf_set_print(NULL);
 
 	struct rc_error *error =
-		uprobe_load(engine) ?: uprobe_calibrate(engine, &profile->call_cost);
+		kernel_load(engine) ?: uprobe_calibrate(engine, &profile->call_cost);
 
 	if (error)
 		close_engine(&engine->base);

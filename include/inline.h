@@ -1,0 +1,70 @@
+/* What the counter inside a target shares with the loader. inline_x86_64.S knows these layouts too.
+ */
+#pragma once
+
+#include "point.h"
+
+#define RC_INLINE_POINTS 64
+#define RC_PRIVATE_BITS 16
+#define RC_PRIVATE_ENTRIES (1U << RC_PRIVATE_BITS)
+#define RC_SHARED_ENTRIES (1U << 19)
+#define RC_SHARED_BUCKETS (1U << 18)
+#define RC_INLINE_HASH 0x9e3779b97f4a7c15ULL
+
+/* What a call was given. */
+enum rc_carried {
+	RC_CARRIED_OBJECT,
+	RC_CARRIED_IMMORTAL,
+	RC_CARRIED_NOTHING,
+	RC_CARRIED_UNCHANGED, /* an object, whose count the call leaves as it is */
+	RC_CARRIED_KINDS,
+};
+
+/* A tag is never 0, and lies above any thread pointer, so that their sum holds both. */
+#define RC_TAG_SHIFT 48
+#define RC_TAG(point, carried) ((__u64)(1 + (point)*RC_CARRIED_KINDS + (carried)) << RC_TAG_SHIFT)
+#define RC_TAG_INDEX(tag) (((tag) >> RC_TAG_SHIFT) - 1)
+#define RC_TAGS (RC_INLINE_POINTS * RC_CARRIED_KINDS)
+
+/* A cache line, so that threads do not share one. */
+struct rc_inline_entry {
+	__u64 owner; /* the tag; in a private entry, plus the thread pointer */
+	__u64 type;
+	__u64 calls;
+	__u64 weight; /* kept only for weighted points */
+	__u64 detail;
+	__u64 next; /* in a bucket's chain: an index plus one */
+	__u64 padding[2];
+};
+
+/*
+ * Mapped by the target and the loader, so that the counts outlive the target. Any thread adds to a
+ * shared entry, atomically. One that does so often takes a private entry and needs no atomics. When
+ * those run out, counting is slower and as exact, so no number of threads can fill the table.
+ */
+struct rc_inline_table {
+	struct rc_inline_entry private_entries[RC_PRIVATE_ENTRIES];
+	struct rc_inline_entry shared_entries[RC_SHARED_ENTRIES];
+	struct rc_inline_entry overflow[RC_TAGS];
+	__u32 buckets[RC_SHARED_BUCKETS];
+	__u32 taken[RC_PRIVATE_ENTRIES]; /* the private entries in use: indexes plus one */
+	__u64 taken_count;
+	__u64 shared_count;
+	__u64 shared_limit;
+};
+
+/* A page that a fork wipes, so that a child does not count. */
+struct rc_inline_control {
+	__u64 open; /* only its low byte changes, so no write can tear it */
+	struct rc_inline_table *table;
+};
+
+/* The constants at the start of an entry point's stub. */
+struct rc_inline_probe {
+	__u64 tags[RC_CARRIED_KINDS];
+	__u64 hash;
+	struct rc_layout layout;
+	__u64 detail_type; /* the one type whose objects need a detail */
+	const volatile struct rc_inline_control *control;
+	struct rc_point point;
+};

@@ -1,0 +1,359 @@
+#include "engine/inline/guardian.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+
+/* SIGALRM then kills the guardian, which frees the threads at whatever point it has reached. */
+#define WATCHDOG_SECONDS 2
+#define EXIT_HOLD_MILLISECONDS 3000
+#define ATTEMPTS 100
+#define RETRY_MICROSECONDS 10000
+
+enum message_kind {
+	DONE,
+	FAILED,
+	EXITING,
+	ALLOW_EXIT,
+	RESTORE,
+};
+
+struct message {
+	enum message_kind kind;
+	int code;
+	char text[512];
+	char remedy[256];
+	struct region regions[MAX_PATCHES];
+	int table_fds[MAX_PATCHES];
+};
+
+struct ward {
+	struct patch *patches;
+	size_t count;
+	int socket;
+	pid_t pid;
+	pid_t held; /* the main thread, while we trace it */
+};
+
+static void tell(int socket, enum message_kind kind)
+{
+	send(socket, &(struct message){ .kind = kind }, sizeof(struct message), MSG_NOSIGNAL);
+}
+
+static bool receive(int socket, struct message *message, int flags)
+{
+	return recv(socket, message, sizeof(*message), flags) == sizeof(*message);
+}
+
+static void report(const struct ward *ward, struct rc_error *error)
+{
+	struct message message = { .kind = error ? FAILED : DONE };
+
+	if (error) {
+		message.code = error->code;
+		snprintf(message.text, sizeof(message.text), "%s", error->message);
+		snprintf(message.remedy, sizeof(message.remedy), "%s", error->remedy ?: "");
+	}
+	for (size_t i = 0; i < ward->count; i++) {
+		message.regions[i] = ward->patches[i].region;
+		message.table_fds[i] = ward->patches[i].table_fd;
+	}
+	send(ward->socket, &message, sizeof(message), MSG_NOSIGNAL);
+	rc_error_free(error);
+}
+
+static bool is_needed(const struct ward *ward, int fd)
+{
+	const struct rc_image *image = ward->patches->image;
+
+	for (size_t i = 0; i < image->module_count; i++)
+		if (fd == image->modules[i]->fd)
+			return true;
+	return fd == ward->socket || fd == image->memory_fd || fd == ward->patches->memory_fd;
+}
+
+/* Our copy of a pipe or of another guardian's socket would keep its reader waiting. */
+static void stand_apart(const struct ward *ward)
+{
+	DIR *open_files = opendir("/proc/self/fd");
+	sigset_t signals;
+
+	setsid();
+	prctl(PR_SET_NAME, "rcprobe-guard");
+	sigfillset(&signals);
+	sigdelset(&signals, SIGALRM);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	signal(SIGALRM, SIG_DFL);
+	for (const struct dirent *entry; open_files && (entry = readdir(open_files));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (*entry->d_name != '.' && fd != dirfd(open_files) && !is_needed(ward, fd))
+			close(fd);
+	}
+	if (open_files)
+		closedir(open_files);
+}
+
+/* Otherwise the first threads to be resumed push us off the CPU while the rest wait. */
+static void set_urgent(bool urgent)
+{
+	sched_setscheduler(0, urgent ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){ urgent });
+	alarm(urgent ? WATCHDOG_SECONDS : 0);
+}
+
+static struct rc_error *restore_all(const struct ward *ward)
+{
+	for (size_t i = 0; i < ward->count; i++)
+		RC_TRY(patch_restore(&ward->patches[i]));
+	return NULL;
+}
+
+static struct rc_error *apply_once(struct ward *ward)
+{
+	struct rc_threads threads;
+
+	for (size_t i = 0; i < ward->count; i++)
+		RC_TRY(patch_plan(&ward->patches[i]));
+	set_urgent(true);
+
+	struct rc_error *error = rc_threads_stop(&threads, ward->pid, 0);
+	bool stopped = !error;
+
+	for (size_t i = 0; !error && i < ward->count; i++)
+		error = patch_apply(&ward->patches[i], &threads, PTRACE_O_TRACESYSGOOD);
+	if (error && stopped)
+		rc_error_free(restore_all(ward));
+	if (rc_threads_release(&threads, error ? 0 : ward->pid)) {
+		ward->held = ward->pid;
+		ptrace(PTRACE_SETOPTIONS, ward->held, NULL,
+		       PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC);
+		/* One more stop, which tells us whether job control has it stopped. */
+		ptrace(PTRACE_INTERRUPT, ward->held, NULL, NULL);
+		ptrace(PTRACE_CONT, ward->held, NULL, NULL);
+	}
+	return error;
+}
+
+static struct rc_error *apply(struct ward *ward)
+{
+	struct rc_error *error = apply_once(ward);
+
+	/* The target has just taken the addresses that we had chosen. */
+	for (int attempt = 1; error && error->code == EEXIST && attempt < 5; attempt++) {
+		rc_error_free(error);
+		error = apply_once(ward);
+	}
+	return error;
+}
+
+static struct rc_error *restore_once(struct ward *ward)
+{
+	struct rc_threads threads;
+
+	set_urgent(true);
+
+	struct rc_error *error =
+		rc_threads_stop(&threads, ward->pid, ward->held) ?: restore_all(ward);
+
+	rc_threads_release(&threads, 0);
+	ward->held = 0;
+	set_urgent(false);
+	return error;
+}
+
+static struct rc_error *restore(struct ward *ward)
+{
+	struct rc_error *error = NULL;
+
+	/* A parent that was following the target is still its tracer for a moment as it dies. */
+	for (int attempt = 0; attempt < ATTEMPTS && rc_image_alive(ward->patches->image);
+	     attempt++) {
+		rc_error_free(error);
+		error = restore_once(ward);
+		if (!error || error->code != EBUSY)
+			return error;
+		usleep(RETRY_MICROSECONDS);
+	}
+	return error;
+}
+
+static void serve_held_thread(struct ward *ward)
+{
+	siginfo_t event = { 0 };
+
+	if (waitid(P_PID, ward->held, &event, WEXITED | WSTOPPED | WNOWAIT | WNOHANG | __WALL) ||
+	    (event.si_pid && event.si_code != CLD_TRAPPED)) {
+		waitpid(ward->held, NULL, WNOHANG | __WALL);
+		ward->held = 0;
+		return;
+	}
+
+	int kind = event.si_status >> 8;
+	long signal = event.si_status & 0xff;
+
+	if (!event.si_pid)
+		return;
+	if (kind == PTRACE_EVENT_EXIT) {
+		tell(ward->socket, EXITING);
+		(void)!poll(&(struct pollfd){ ward->socket, POLLIN, 0 }, 1, EXIT_HOLD_MILLISECONDS);
+	}
+	if (kind == PTRACE_EVENT_EXIT || kind == PTRACE_EVENT_EXEC) {
+		if (!ptrace(PTRACE_DETACH, ward->held, NULL, NULL))
+			ward->held = 0;
+	} else if (kind == PTRACE_EVENT_STOP && signal != SIGTRAP) {
+		ptrace(PTRACE_LISTEN, ward->held, NULL, NULL);
+	} else {
+		ptrace(PTRACE_CONT, ward->held, NULL, kind ? 0 : signal);
+	}
+}
+
+/* Returns whether the parent is still there. */
+static bool wait_for_the_end(struct ward *ward)
+{
+	sigset_t child;
+
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+
+	RC_AUTO_CLOSE int stops = signalfd(-1, &child, SFD_NONBLOCK);
+	struct pollfd waits[] = { { ward->socket, POLLIN, 0 }, { stops, POLLIN, 0 } };
+	struct signalfd_siginfo signal;
+	struct message message;
+
+	for (;;) {
+		(void)!read(stops, &signal, sizeof(signal));
+		if (ward->held)
+			serve_held_thread(ward);
+		if (poll(waits, RC_LENGTH(waits), -1) <= 0 || !waits[0].revents)
+			continue;
+		if (!receive(ward->socket, &message, 0))
+			return false;
+		if (message.kind == RESTORE)
+			return true;
+	}
+}
+
+static _Noreturn void guard(struct ward *ward, bool applies)
+{
+	stand_apart(ward);
+	if (applies) {
+		struct rc_error *error = apply(ward);
+		bool failed = error;
+
+		set_urgent(false);
+		report(ward, error);
+		if (failed)
+			_exit(EXIT_FAILURE);
+	}
+
+	bool asked = wait_for_the_end(ward);
+
+	for (size_t i = 0; i < ward->count; i++)
+		patch_close_gate(&ward->patches[i]);
+	report(ward, restore(ward));
+	for (size_t i = 0; !asked && applies && i < ward->count; i++)
+		region_empty_table(ward->patches[i].table_fd);
+	_exit(EXIT_SUCCESS);
+}
+
+static struct rc_error *await_outcome(const struct guardian *guardian, struct message *message)
+{
+	do {
+		if (!receive(guardian->socket, message, 0))
+			return rc_error_new(0, "use --engine uprobe",
+					    "the target's threads did not stop within %d s, or the "
+					    "guardian process was killed",
+					    WATCHDOG_SECONDS);
+	} while (message->kind == EXITING);
+	if (message->kind == DONE)
+		return NULL;
+
+	struct rc_error *error =
+		rc_error_new(0, *message->remedy ? message->remedy : NULL, "%s", message->text);
+
+	error->code = message->code;
+	return error;
+}
+
+static struct rc_error *take_tables(const struct guardian *guardian, struct patch *patches,
+				    size_t count)
+{
+	struct message message;
+
+	RC_TRY(await_outcome(guardian, &message));
+	for (size_t i = 0; i < count; i++) {
+		RC_AUTO_FREE char *path =
+			rc_format("/proc/%d/fd/%d", guardian->pid, message.table_fds[i]);
+
+		patches[i].region = message.regions[i];
+		patches[i].table_fd = open(path, O_RDWR | O_CLOEXEC);
+		if (patches[i].table_fd < 0)
+			return rc_error_new(errno, NULL, "cannot open the table of counts");
+	}
+	return NULL;
+}
+
+struct rc_error *guardian_start(struct guardian *guardian, struct patch *patches, size_t count,
+				bool applies)
+{
+	int ends[2];
+
+	*guardian = (struct guardian){ .socket = -1 };
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return rc_error_new(errno, NULL, "cannot start the guardian process");
+	guardian->socket = ends[0];
+	guardian->pid = fork();
+	if (!guardian->pid)
+		guard(&(struct ward){ patches, count, ends[1], patches->image->pid, 0 }, applies);
+
+	struct rc_error *error =
+		guardian->pid > 0 ? NULL
+				  : rc_error_new(errno, NULL, "cannot start the guardian process");
+
+	close(ends[1]);
+	if (!error && applies)
+		error = take_tables(guardian, patches, count);
+	if (error)
+		rc_error_free(guardian_finish(guardian));
+	return error;
+}
+
+enum guardian_news guardian_news(const struct guardian *guardian)
+{
+	struct message message;
+
+	errno = 0;
+	if (receive(guardian->socket, &message, MSG_DONTWAIT))
+		return GUARDIAN_HOLDS_EXIT;
+	return errno == EAGAIN ? GUARDIAN_QUIET : GUARDIAN_GONE;
+}
+
+void guardian_allow_exit(const struct guardian *guardian)
+{
+	tell(guardian->socket, ALLOW_EXIT);
+}
+
+struct rc_error *guardian_finish(struct guardian *guardian)
+{
+	struct message message;
+
+	tell(guardian->socket, RESTORE);
+
+	struct rc_error *error = await_outcome(guardian, &message);
+
+	rc_close_at(&guardian->socket);
+	if (guardian->pid > 0)
+		waitpid(guardian->pid, NULL, 0);
+	guardian->pid = 0;
+	return error;
+}

@@ -1,0 +1,212 @@
+#include "engine/inline/patch.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+#define MAX_FUNCTION_BYTES 65536
+#define REMEDY "use --engine uprobe"
+
+static const struct rc_runtime_ops *runtime_of(const struct patch *patch)
+{
+	return rc_runtimes[patch->copy.runtime];
+}
+
+static bool write_target(const struct patch *patch, uint64_t address, const void *bytes,
+			 size_t size)
+{
+	return pwrite(patch->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+static struct rc_error *cannot_write(const struct patch *patch)
+{
+	return rc_error_new(rc_image_alive(patch->image) ? errno : ESRCH, REMEDY,
+			    "cannot write the code of process %d", patch->image->pid);
+}
+
+static struct rc_error *cannot_patch(const struct patch *patch, size_t entry, const char *reason)
+{
+	return rc_error_new(0, REMEDY, "%s in process %d cannot be patched safely: %s",
+			    runtime_of(patch)->entries[entry].symbol, patch->image->pid, reason);
+}
+
+/* With room to spare at the end, for reading a jump that starts at any of its bytes. */
+static uint8_t *file_code(const struct patch *patch, struct rc_function function)
+{
+	uint8_t *code = rc_calloc(function.size + JUMP_BYTES, 1);
+
+	rc_module_read(patch->copy.module, function.address, code, function.size + JUMP_BYTES);
+	return code;
+}
+
+/* Compares a function with its file. If asked, takes out the jumps that are ours. */
+static struct rc_error *inspect(const struct patch *patch, size_t entry,
+				const struct address_space *space, bool restore)
+{
+	struct rc_function function = patch->copy.located.functions[entry];
+	uint64_t address = patch->copy.module->bias + function.address;
+	RC_AUTO_FREE uint8_t *original = file_code(patch, function);
+	RC_AUTO_FREE uint8_t *live = rc_calloc(function.size + JUMP_BYTES, 1);
+
+	if (pread(patch->memory_fd, live, function.size, (off_t)address) != (ssize_t)function.size)
+		return restore ? NULL : cannot_write(patch); /* unloaded since, or gone */
+	for (size_t at = 0; at < function.size; at++) {
+		if (live[at] == original[at])
+			continue;
+
+		bool ours = region_contains(space, stubs_jump_target(live + at, address + at));
+
+		if (!ours && !restore)
+			return cannot_patch(
+				patch, entry,
+				"a uprobe, a breakpoint or another tool has changed it");
+		if (ours && restore &&
+		    !write_target(patch, address + at, original + at, JUMP_BYTES))
+			return cannot_write(patch);
+		at += ours ? JUMP_BYTES - 1 : 0;
+	}
+	return NULL;
+}
+
+static struct rc_error *inspect_all(const struct patch *patch, const struct address_space *space,
+				    bool restore)
+{
+	for (size_t entry = 0; entry < runtime_of(patch)->entry_count; entry++)
+		if (patch->copy.located.functions[entry].address)
+			RC_TRY(inspect(patch, entry, space, restore));
+	return NULL;
+}
+
+static struct rc_error *build_stubs(struct patch *patch)
+{
+	const struct rc_runtime_ops *runtime = runtime_of(patch);
+	const struct rc_located *located = &patch->copy.located;
+	uint64_t bias = patch->copy.module->bias;
+	struct rc_inline_probe probe = {
+		.layout = runtime->layout,
+		.detail_type = located->detail_type ? bias + located->detail_type : UINT64_MAX,
+	};
+
+	stubs_begin(&patch->stubs, patch->region.address);
+	for (size_t entry = 0; entry < runtime->entry_count; entry++) {
+		struct rc_function function = located->functions[entry];
+
+		if (!function.address)
+			continue;
+		if (function.size > MAX_FUNCTION_BYTES)
+			return cannot_patch(patch, entry, "it is too large");
+		if (runtime->entries[entry].helper && !located->detail_type)
+			return cannot_patch(patch, entry,
+					    "the type that it allocates cannot be found");
+
+		RC_AUTO_FREE uint8_t *code = file_code(patch, function);
+
+		probe.point = runtime->entries[entry].point;
+
+		const char *problem = stubs_add(&patch->stubs, probe, entry, code, function.size,
+						bias + function.address);
+
+		if (problem)
+			return cannot_patch(patch, entry, problem);
+	}
+	return NULL;
+}
+
+/* Only if its code is what we would write, or was never written: a thread may still be in it. */
+static bool can_reuse(const struct patch *patch)
+{
+	static const uint8_t unwritten[CODE_BYTES];
+	uint8_t code[CODE_BYTES];
+
+	return region_in_reach(patch->copy.module, patch->region.address) &&
+	       pread(patch->memory_fd, code, CODE_BYTES, (off_t)patch->region.address) ==
+		       CODE_BYTES &&
+	       (!memcmp(code, patch->stubs.code, CODE_BYTES) ||
+		!memcmp(code, unwritten, CODE_BYTES));
+}
+
+static struct rc_error *choose_region(struct patch *patch, const struct address_space *space)
+{
+	for (size_t i = 0; i < space->region_count; i++) {
+		patch->region = space->regions[i];
+		RC_TRY(build_stubs(patch));
+		if (can_reuse(patch))
+			return NULL;
+	}
+	patch->region = (struct region){ space->free_address, 0 };
+	if (!space->free_address)
+		return rc_error_new(0, REMEDY, "process %d has no free addresses within 2 GB of %s",
+				    patch->image->pid, patch->copy.module->path);
+	return build_stubs(patch);
+}
+
+struct rc_error *patch_plan(struct patch *patch)
+{
+	struct address_space space;
+
+	region_survey(patch->image->pid, patch->copy.module, &space);
+
+	struct rc_error *error = choose_region(patch, &space) ?: inspect_all(patch, &space, false);
+
+	free(patch->earlier.regions);
+	patch->earlier = space;
+	return error;
+}
+
+static bool write_control(const struct patch *patch)
+{
+	struct rc_inline_control control = { 1, (struct rc_inline_table *)patch->region.table };
+
+	return pwrite(patch->table_fd, &patch->shared_limit, sizeof(patch->shared_limit),
+		      offsetof(struct rc_inline_table, shared_limit)) > 0 &&
+	       write_target(patch, patch->region.address + CODE_BYTES, &control, sizeof(control));
+}
+
+static bool redirect(const struct patch *patch, const struct rc_threads *threads)
+{
+	const struct stubs *stubs = &patch->stubs;
+
+	if (!write_target(patch, stubs->region, stubs->code, CODE_BYTES))
+		return false;
+	for (size_t i = 0; i < threads->count; i++)
+		if (!rc_remote_move(threads->ids[i], patch->memory_fd, stubs->moves,
+				    stubs->move_count))
+			return false;
+	for (size_t i = 0; i < stubs->jump_count; i++)
+		if (!write_target(patch, stubs->jumps[i].address, stubs->jumps[i].bytes,
+				  JUMP_BYTES))
+			return false;
+	return write_control(patch);
+}
+
+struct rc_error *patch_apply(struct patch *patch, const struct rc_threads *threads,
+			     long ptrace_options)
+{
+	struct rc_remote remote = { .image = patch->image,
+				    .thread = threads->ids[0],
+				    .memory_fd = patch->memory_fd,
+				    .options = ptrace_options };
+
+	/* It may have exec'd since the plan, or had a probe put on it. */
+	if (!rc_image_alive(patch->image))
+		return cannot_write(patch);
+	RC_TRY(inspect_all(patch, &patch->earlier, false));
+	RC_TRY(region_map(&remote, &patch->region, &patch->table_fd));
+	if (patch->earlier.region_count)
+		RC_TRY(inspect_all(patch, &patch->earlier, true));
+	return redirect(patch, threads) ? NULL : cannot_write(patch);
+}
+
+void patch_close_gate(const struct patch *patch)
+{
+	if (patch->region.table)
+		write_target(patch, patch->region.address + CODE_BYTES, "", 1);
+}
+
+struct rc_error *patch_restore(const struct patch *patch)
+{
+	struct address_space ours = { &(struct region){ patch->region.address, 0 }, 1, 0 };
+
+	return inspect_all(patch, &ours, true);
+}

@@ -1,0 +1,31 @@
+/*
+ * Our memory in a target: the region, within a jump's reach of the runtime, and the table.
+ *
+ * Neither is ever unmapped, as a thread may be in a signal handler that will return into a stub.
+ * The table's name gives the region's address, so the next run finds both and uses them again.
+ */
+#pragma once
+
+#include "engine/inline/stubs.h"
+
+struct region {
+	uint64_t address;
+	uint64_t table; /* 0 until it is mapped */
+};
+
+struct address_space {
+	struct region *regions; /* of earlier runs */
+	size_t region_count;
+	uint64_t free_address; /* for a new one; 0 if there is no room */
+};
+
+void region_survey(pid_t pid, const struct rc_module *module, struct address_space *space);
+bool region_in_reach(const struct rc_module *module, uint64_t address);
+bool region_contains(const struct address_space *space, uint64_t address);
+
+/* Maps whatever is missing, with a new and empty table, of which it returns our descriptor. */
+RC_MUST_CHECK struct rc_error *region_map(struct rc_remote *remote, struct region *region,
+					  int *table_fd);
+
+/* Gives the table's memory back. It stays mapped, and reads as zeros. */
+void region_empty_table(int table_fd);

@@ -1,0 +1,38 @@
+/* The machine code of a patch: where each entry point gets its jump, and what it jumps to. */
+#pragma once
+
+#include "inline.h"
+#include "runtime/runtime.h"
+#include "target/remote.h"
+
+#define JUMP_BYTES 5
+#define CODE_BYTES 20480
+/* The region near the runtime: the code, then the control page. */
+#define REGION_BYTES (CODE_BYTES + 4096)
+
+struct jump {
+	uint64_t address;
+	uint8_t bytes[JUMP_BYTES];
+};
+
+struct stubs {
+	uint64_t region;
+	uint8_t code[CODE_BYTES];
+	size_t size;
+	struct jump jumps[RC_INLINE_POINTS];
+	size_t jump_count;
+	/* For each instruction that a jump covers, other than the first: where its copy is. */
+	struct rc_move moves[RC_INLINE_POINTS * (JUMP_BYTES - 1)];
+	size_t move_count;
+};
+
+void stubs_begin(struct stubs *stubs, uint64_t region);
+/* `code` is the whole function at `address`. Returns why it cannot be patched safely, or null. */
+const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t point,
+		      const uint8_t *code, size_t size, uint64_t address);
+
+/* The target of the jump that starts at `bytes`, or 0 if none does. */
+uint64_t stubs_jump_target(const uint8_t *bytes, uint64_t address);
+
+/* Seconds that a stub adds to a call, measured in this process; 0 if it cannot be. */
+double stubs_measure(const struct rc_layout *layout);

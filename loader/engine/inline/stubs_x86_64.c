@@ -1,0 +1,319 @@
+#include "engine/inline/stubs.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "inline_offsets.h"
+#include "target/listing_x86_64.h"
+
+#define SAME_OFFSET(type, member, offset)                                                          \
+	static_assert(offsetof(struct type, member) == (offset), #member)
+
+SAME_OFFSET(rc_inline_probe, tags[RC_CARRIED_OBJECT], RC_PROBE_TAG_OBJECT);
+SAME_OFFSET(rc_inline_probe, tags[RC_CARRIED_IMMORTAL], RC_PROBE_TAG_IMMORTAL);
+SAME_OFFSET(rc_inline_probe, tags[RC_CARRIED_NOTHING], RC_PROBE_TAG_NOTHING);
+SAME_OFFSET(rc_inline_probe, hash, RC_PROBE_HASH);
+SAME_OFFSET(rc_inline_probe, layout.pointer_mask, RC_PROBE_POINTER_MASK);
+SAME_OFFSET(rc_inline_probe, layout.immortal_bits, RC_PROBE_IMMORTAL_BITS);
+SAME_OFFSET(rc_inline_entry, owner, RC_ENTRY_OWNER);
+SAME_OFFSET(rc_inline_entry, type, RC_ENTRY_TYPE);
+SAME_OFFSET(rc_inline_entry, calls, RC_ENTRY_CALLS);
+SAME_OFFSET(rc_inline_table, private_entries, 0);
+static_assert(sizeof(struct rc_inline_probe) == RC_PROBE_BYTES, "the constants");
+static_assert(sizeof(struct rc_inline_entry) == 1 << RC_ENTRY_SIZE_SHIFT, "an entry");
+static_assert(RC_ENTRY_INDEX_SHIFT == 64 - RC_PRIVATE_BITS, "the index");
+
+#define JMP 0xe9
+#define CALL 0xe8
+#define INT3 0xcc
+#define STUB_ALIGNMENT 64
+#define LARGEST_STUB 640
+
+extern const uint8_t rc_stub_template[], rc_stub_general[], rc_stub_fast[], rc_stub_end[];
+extern const uint8_t rc_stub_counter_hole[], rc_stub_gate_hole[], rc_stub_table_hole[];
+extern const uint8_t rc_counter_code[], rc_counter_end[];
+
+/* The instructions that a jump covers. */
+struct window {
+	const cs_insn *first;
+	const cs_insn *end;
+};
+
+static uint64_t here(const struct stubs *stubs)
+{
+	return stubs->region + stubs->size;
+}
+
+static void emit(struct stubs *stubs, const void *bytes, size_t size)
+{
+	memcpy(stubs->code + stubs->size, bytes, size);
+	stubs->size += size;
+}
+
+/* Fills the displacement that ends at `end`. The region is chosen so that all are in reach. */
+static void point_at(struct stubs *stubs, uint64_t end, uint64_t target)
+{
+	int32_t displacement = (int32_t)(target - end);
+
+	memcpy(stubs->code + (end - stubs->region) - 4, &displacement, 4);
+}
+
+static void emit_branch(struct stubs *stubs, uint8_t opcode, uint64_t target)
+{
+	emit(stubs, (uint8_t[JUMP_BYTES]){ opcode }, JUMP_BYTES);
+	point_at(stubs, here(stubs), target);
+}
+
+void stubs_begin(struct stubs *stubs, uint64_t region)
+{
+	stubs->region = region;
+	stubs->size = stubs->jump_count = stubs->move_count = 0;
+	memset(stubs->code, INT3, sizeof(stubs->code));
+	emit(stubs, rc_counter_code, rc_counter_end - rc_counter_code);
+}
+
+uint64_t stubs_jump_target(const uint8_t *bytes, uint64_t address)
+{
+	int32_t displacement;
+
+	memcpy(&displacement, bytes + 1, sizeof(displacement));
+	return bytes[0] == JMP ? address + JUMP_BYTES + displacement : 0;
+}
+
+/* The stub may run after it: the arguments are intact, and neither flags nor red zone are in use.
+ */
+static bool may_precede(const cs_insn *instruction)
+{
+	switch (instruction->id) {
+	case X86_INS_PUSH:
+		return true;
+	case X86_INS_ENDBR64:
+	case X86_INS_MOV:
+	case X86_INS_MOVZX:
+	case X86_INS_MOVABS:
+	case X86_INS_LEA:
+		return rc_keeps_arguments(instruction);
+	default:
+		return false;
+	}
+}
+
+/*
+ * Never the first instruction: a uprobe put there later runs it from the file, and would go on in
+ * the middle of our jump. Best is one instruction that is long enough by itself, as no thread can
+ * be inside it.
+ */
+static const cs_insn *choose_start(const struct rc_listing *listing, bool wrapped)
+{
+	const cs_insn *first = listing->instructions;
+	const cs_insn *last = first + listing->count - 1;
+
+	if (wrapped) { /* the one push stays on the stack and aligns it for our call */
+		first += first < last && first->id == X86_INS_ENDBR64;
+		return first < last && first->id == X86_INS_PUSH ? first + 1 : NULL;
+	}
+	for (const cs_insn *at = first; at < last && may_precede(at); at++)
+		if (at[1].size >= JUMP_BYTES && !rc_is_branch(listing, at + 1))
+			return at + 1;
+	return first < last && may_precede(first) ? first + 1 : NULL;
+}
+
+/* The low nibble of a conditional jump's opcode, or -1. */
+static int condition_of(const cs_insn *instruction)
+{
+	const uint8_t *bytes = instruction->bytes;
+
+	if ((bytes[0] & 0xf0) == 0x70)
+		return bytes[0] & 0xf;
+	return bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80 ? bytes[1] & 0xf : -1;
+}
+
+static const char *choose_window(const struct rc_listing *listing, bool wrapped,
+				 struct window *window)
+{
+	const cs_insn *end = listing->instructions + listing->count;
+	size_t length = 0;
+
+	window->first = window->end = listing->count ? choose_start(listing, wrapped) : NULL;
+	if (!window->first)
+		return "it does not start as a function usually does";
+	for (; length < JUMP_BYTES; length += window->end++->size) {
+		if (window->end == end || window->end->id == X86_INS_RET)
+			return "it is too short for a jump";
+		if (rc_is_branch(listing, window->end) && condition_of(window->end) < 0)
+			return "it calls or jumps in its first instructions";
+	}
+	if (rc_branches_into(listing, listing->instructions->address,
+			     window->first->address + length - 1))
+		return "it branches back into its first instructions";
+	return NULL;
+}
+
+static void emit_relocated(struct stubs *stubs, const cs_insn *instruction)
+{
+	const cs_x86 *detail = &instruction->detail->x86;
+	uint64_t start = here(stubs);
+
+	if (condition_of(instruction) >= 0) {
+		emit(stubs, "\x0f", 1);
+		emit_branch(stubs, 0x80 | condition_of(instruction), detail->operands[0].imm);
+		return;
+	}
+	emit(stubs, instruction->bytes, instruction->size);
+	for (int i = 0; i < detail->op_count; i++) {
+		if (detail->operands[i].type != X86_OP_MEM ||
+		    detail->operands[i].mem.base != X86_REG_RIP)
+			continue;
+
+		/* It follows the ModR/M byte, and counts from the end of the instruction. */
+		int32_t displacement =
+			(int32_t)(detail->operands[i].mem.disp + instruction->address - start);
+
+		memcpy(stubs->code + (start - stubs->region) + detail->encoding.modrm_offset + 1,
+		       &displacement, sizeof(displacement));
+	}
+}
+
+/* Runs the window's instructions and returns to the function. */
+static void emit_window(struct stubs *stubs, const struct window *window)
+{
+	for (const cs_insn *at = window->first; at < window->end; at++) {
+		if (at > window->first)
+			stubs->moves[stubs->move_count++] =
+				(struct rc_move){ at->address, here(stubs) };
+		emit_relocated(stubs, at);
+	}
+	emit_branch(stubs, JMP, window->end[-1].address + window->end[-1].size);
+}
+
+/* Returns its entry. It falls through to whatever is emitted next. */
+static uint64_t emit_counting(struct stubs *stubs, const struct rc_inline_probe *probe)
+{
+	stubs->size = (stubs->size + STUB_ALIGNMENT - 1) & -STUB_ALIGNMENT;
+
+	uint8_t *constants = stubs->code + stubs->size;
+	uint64_t shift = here(stubs) - (uintptr_t)rc_stub_template;
+	uint64_t control = stubs->region + CODE_BYTES;
+	bool plain = probe->point.subject == RC_SUBJECT_OBJECT && probe->point.guard == RC_ALWAYS &&
+		     !probe->point.weighted;
+
+	emit(stubs, rc_stub_template, rc_stub_end - rc_stub_template);
+	memcpy(constants, probe, offsetof(struct rc_inline_probe, point) + sizeof(probe->point));
+	point_at(stubs, (uintptr_t)rc_stub_counter_hole + shift, stubs->region);
+	point_at(stubs, (uintptr_t)rc_stub_gate_hole + shift,
+		 control + offsetof(struct rc_inline_control, open));
+	point_at(stubs, (uintptr_t)rc_stub_table_hole + shift,
+		 control + offsetof(struct rc_inline_control, table));
+	return (uintptr_t)(plain ? rc_stub_fast : rc_stub_general) + shift;
+}
+
+/* A weak reference's object may be freed and unmapped, so we count what the function returns. */
+static uint64_t emit_wrapper(struct stubs *stubs, struct rc_inline_probe *probe,
+			     const struct window *window)
+{
+	probe->point.subject = RC_SUBJECT_OBJECT;
+
+	uint64_t counting = emit_counting(stubs, probe);
+
+	emit(stubs, "\x48\x8d\x64\x24\x08\xc3", 6); /* lea 8(%rsp),%rsp; ret */
+
+	uint64_t function = here(stubs);
+
+	emit_relocated(stubs, window->first - 1);
+	emit_window(stubs, window);
+
+	uint64_t entry = here(stubs);
+
+	emit_branch(stubs, CALL, function);
+	emit(stubs, "\x48\x89\xc7", 3); /* mov %rax,%rdi */
+	emit_branch(stubs, JMP, counting);
+	return entry;
+}
+
+const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t point,
+		      const uint8_t *code, size_t size, uint64_t address)
+{
+	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	bool wrapped = probe.point.subject == RC_SUBJECT_WEAK_SLOT;
+	struct window window;
+	const char *problem = choose_window(&listing, wrapped, &window);
+
+	if (problem)
+		return problem;
+
+	const cs_insn *last = &listing.instructions[listing.count - 1];
+
+	if (last->address + last->size != address + size)
+		return "not all of it can be decoded";
+	if (point >= RC_INLINE_POINTS || stubs->size + LARGEST_STUB > CODE_BYTES)
+		return "there is no room for its stub";
+	for (int carried = 0; carried < RC_CARRIED_KINDS; carried++)
+		probe.tags[carried] = RC_TAG(point, carried);
+	probe.hash = RC_INLINE_HASH;
+	probe.control = (void *)(stubs->region + CODE_BYTES);
+
+	uint64_t entry =
+		wrapped ? emit_wrapper(stubs, &probe, &window) : emit_counting(stubs, &probe);
+	struct jump *jump = &stubs->jumps[stubs->jump_count++];
+	int32_t displacement = (int32_t)(entry - window.first->address - JUMP_BYTES);
+
+	if (!wrapped)
+		emit_window(stubs, &window);
+	*jump = (struct jump){ window.first->address, { JMP } };
+	memcpy(jump->bytes + 1, &displacement, sizeof(displacement));
+	return NULL;
+}
+
+#define MEASURED_ROUNDS 5
+#define MEASURED_CALLS 10000
+
+static double time_calls(void (*function)(const void *), const void *object)
+{
+	double best = INFINITY;
+
+	for (int round = 0; round < MEASURED_ROUNDS; round++) {
+		double start = rc_now();
+
+		for (int call = 0; call < MEASURED_CALLS; call++)
+			function(object);
+		best = fmin(best, (rc_now() - start) / MEASURED_CALLS);
+	}
+	return best;
+}
+
+double stubs_measure(const struct rc_layout *layout)
+{
+	/* push %rbp; mov $0,%eax; pop %rbp; ret */
+	static const uint8_t function[] = { 0x55, 0xb8, 0, 0, 0, 0, 0x5d, 0xc3 };
+	static struct stubs stubs;
+	const uint64_t object[2] = { 8 };
+	const size_t plain = CODE_BYTES - 2 * STUB_ALIGNMENT;
+	const size_t patched = CODE_BYTES - STUB_ALIGNMENT;
+	size_t size = REGION_BYTES + sizeof(struct rc_inline_table);
+	uint8_t *region =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	double seconds = 0;
+
+	if (region == MAP_FAILED)
+		return 0;
+
+	struct rc_inline_control control = { 1, (struct rc_inline_table *)(region + REGION_BYTES) };
+
+	control.table->shared_limit = 1;
+	stubs_begin(&stubs, (uintptr_t)region);
+	stubs_add(&stubs, (struct rc_inline_probe){ .layout = *layout }, 0, function,
+		  sizeof(function), (uintptr_t)region + patched);
+	memcpy(region, stubs.code, CODE_BYTES);
+	memcpy(region + CODE_BYTES, &control, sizeof(control));
+	memcpy(region + plain, function, sizeof(function));
+	memcpy(region + patched, function, sizeof(function));
+	memcpy(region + patched + 1, stubs.jumps[0].bytes, JUMP_BYTES);
+	if (!mprotect(region, CODE_BYTES, PROT_READ | PROT_EXEC))
+		seconds = time_calls((void (*)(const void *))(region + patched), object) -
+			  time_calls((void (*)(const void *))(region + plain), object);
+	munmap(region, size);
+	return fmax(seconds, 0);
+}

@@ -1,0 +1,25 @@
+/* Moving counts from a table that a target writes into the profile. Nothing in it is trusted. */
+#pragma once
+
+#include "engine/naming.h"
+#include "inline.h"
+
+struct reading;
+
+struct readings {
+	struct reading *items;
+	size_t count;
+};
+
+struct table_reader {
+	const volatile struct rc_inline_table *table;
+	size_t runtime;
+	struct readings private_entries;
+	struct readings shared_entries;
+	struct readings overflow;
+	struct named_key *names;
+};
+
+RC_MUST_CHECK struct rc_error *table_open(struct table_reader *reader, int fd, size_t runtime);
+void table_collect(struct table_reader *reader, struct rc_namer *namer, struct rc_profile *profile);
+void table_close(struct table_reader *reader);

@@ -1,0 +1,25 @@
+/* A function's instructions, decoded by Capstone. */
+#pragma once
+
+#include <capstone/capstone.h>
+#include <stdbool.h>
+
+struct rc_listing {
+	csh handle;
+	cs_insn *instructions;
+	size_t count;
+};
+
+struct rc_listing rc_disassemble(const uint8_t *code, size_t size, uint64_t address);
+void rc_listing_close(struct rc_listing *listing);
+
+#define RC_AUTO_LISTING __attribute__((cleanup(rc_listing_close)))
+
+bool rc_is_branch(const struct rc_listing *listing, const cs_insn *instruction);
+/* False unless it is a direct jump or call. */
+bool rc_branch_target(const struct rc_listing *listing, const cs_insn *instruction,
+		      uint64_t *target);
+/* Whether any branch of the function leads to an address from `first` to `last`. */
+bool rc_branches_into(const struct rc_listing *listing, uint64_t first, uint64_t last);
+/* Only instructions known to write nothing but flags, or a register that holds no argument. */
+bool rc_keeps_arguments(const cs_insn *instruction);

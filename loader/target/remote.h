@@ -1,0 +1,43 @@
+/* Acting through a ptrace-stopped thread of a target. */
+#pragma once
+
+#include <sys/user.h>
+
+#include "target/image.h"
+
+#define RC_CAVE_BYTES 208
+#define RC_CAVE_TEXT_BYTES 32
+
+/*
+ * System calls made by the thread. They run from a cave, the unused end of a page of code, where
+ * instructions follow that put the thread back as it was. So it comes to no harm if we die.
+ */
+struct rc_remote {
+	const struct rc_image *image;
+	pid_t thread;
+	int memory_fd; /* writable */
+	long options;  /* the thread's ptrace options */
+	uint64_t cave;
+	uint64_t text; /* the address of the string given to rc_remote_begin */
+	uint8_t original[RC_CAVE_BYTES];
+	struct user_regs_struct registers;
+	uint64_t signal_mask;
+};
+
+/* The caller sets the first four members. The thread may be in any kind of stop but a signal's. */
+RC_MUST_CHECK struct rc_error *rc_remote_begin(struct rc_remote *remote, const char *text);
+/* Returns the result, or a negative errno value. */
+long rc_remote_call(const struct rc_remote *remote, long number, const uint64_t arguments[6]);
+/* Leaves the thread stopped, and about to stop once more when it is resumed. */
+void rc_remote_end(const struct rc_remote *remote);
+
+#define RC_REMOTE(remote, number, ...) rc_remote_call(remote, number, (uint64_t[6]){ __VA_ARGS__ })
+
+struct rc_move {
+	uint64_t from;
+	uint64_t to;
+};
+
+/* Where the thread, or a signal frame on its stack, would go on at a `from`, it now will at `to`.
+ */
+bool rc_remote_move(pid_t thread, int memory_fd, const struct rc_move *moves, size_t count);

@@ -1,0 +1,324 @@
+#include "target/remote.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/rseq.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "base/alloc.h"
+#include "target/process.h"
+#include "target/threads.h"
+
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+#define SYSCALL_BYTES 2
+#define USER_CODE_SEGMENT 0x33
+
+/* The kernel's codes for a system call that is to be restarted. */
+#define FIRST_RESTART 512
+#define RESTART_BLOCK 516
+
+#define STACK_CHUNK_WORDS 2048
+#define DEEPEST_STACK (64U << 20)
+
+/* Resumes the thread until its next stop of the kind that the request asks for. */
+static bool run_until(pid_t thread, enum __ptrace_request request)
+{
+	for (long signal = 0;;) {
+		if (request == PTRACE_CONT)
+			ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
+		if (ptrace(request, thread, NULL, signal))
+			return false;
+
+		int status = rc_thread_peek_stop(thread);
+
+		if (status < 0 || status >> 8 == PTRACE_EVENT_EXIT)
+			return false;
+		if (request == PTRACE_CONT ? status >> 8 == PTRACE_EVENT_STOP
+					   : status == SYSCALL_STOP)
+			return true;
+		signal = status >> 8 ? 0 : status;
+	}
+}
+
+static bool find_cave(struct rc_remote *remote)
+{
+	for (size_t i = 0; i < remote->image->module_count; i++) {
+		const struct rc_module *module = remote->image->modules[i];
+
+		for (size_t j = 0; j < module->segment_count; j++) {
+			const GElf_Phdr *segment = &module->segments[j];
+			uint64_t end = segment->p_vaddr + segment->p_memsz;
+			uint64_t cave = ((end + PAGE_SIZE - 1) & PAGE_MASK) - RC_CAVE_BYTES;
+
+			if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
+			    cave < end || rc_module_segment_at(module, cave + RC_CAVE_BYTES - 1) ||
+			    !rc_image_maps_code(remote->image, module, cave))
+				continue;
+			remote->cave = module->bias + cave;
+			/* From the file, which also wipes what a killed run has left there. */
+			memset(remote->original, 0, RC_CAVE_BYTES);
+			return pread(module->fd, remote->original, RC_CAVE_BYTES,
+				     (off_t)(cave - segment->p_vaddr + segment->p_offset)) >= 0;
+		}
+	}
+	return false;
+}
+
+static struct rc_error *disarm_seccomp(const struct rc_remote *remote)
+{
+	struct rc_process_status target;
+	struct rc_process_status ours;
+
+	if (!rc_process_status(remote->thread, &target) || !target.seccomp ||
+	    !ptrace(PTRACE_SETOPTIONS, remote->thread, NULL,
+		    remote->options | PTRACE_O_SUSPEND_SECCOMP))
+		return NULL;
+	/* It has only our own filters, as in a container, and we have made the same calls. */
+	if (remote->image->followed && rc_process_status(getpid(), &ours) &&
+	    ours.seccomp_filters == target.seccomp_filters && ours.seccomp == target.seccomp)
+		return NULL;
+	return rc_error_new(
+		0, "run as root outside any seccomp filter, or use --engine uprobe",
+		"process %d has a seccomp filter, which could kill it for the system calls "
+		"that we need and which we may not suspend",
+		remote->image->pid);
+}
+
+/* The kernel would abort a restartable sequence on resuming it, but not after a detour. */
+static void abort_sequence(struct rc_remote *remote)
+{
+	struct __ptrace_rseq_configuration configuration = { 0 };
+	struct rseq_cs sequence;
+	uint64_t current = 0;
+
+	ptrace(PTRACE_GET_RSEQ_CONFIGURATION, remote->thread, sizeof(configuration),
+	       &configuration);
+	if (configuration.rseq_abi_pointer &&
+	    pread(remote->memory_fd, &current, sizeof(current),
+		  (off_t)(configuration.rseq_abi_pointer + offsetof(struct rseq, rseq_cs))) > 0 &&
+	    current && pread(remote->memory_fd, &sequence, sizeof(sequence), (off_t)current) > 0 &&
+	    remote->registers.rip - sequence.start_ip < sequence.post_commit_offset)
+		remote->registers.rip = sequence.abort_ip;
+}
+
+/* The instructions: the call; rt_sigprocmask; the nine registers that those change; a jump back. */
+static void write_way_back(const struct rc_remote *remote, uint8_t *cave)
+{
+	enum {
+		RAX,
+		RCX,
+		RDX,
+		RSI = 6,
+		RDI,
+		R8,
+		R9,
+		R10,
+		R11
+	};
+	struct user_regs_struct back = remote->registers;
+	uint64_t mask = remote->text - sizeof(remote->signal_mask);
+
+	if ((long)back.orig_rax >= 0 &&
+	    -back.rax - FIRST_RESTART <= RESTART_BLOCK - FIRST_RESTART) {
+		back.rax = -back.rax == RESTART_BLOCK ? SYS_restart_syscall : back.orig_rax;
+		back.rip -= SYSCALL_BYTES;
+	}
+
+	const struct {
+		int number; /* of a register, or -1 for a system call */
+		uint64_t value;
+	} steps[] = {
+		{ -1, 0 },
+		{ RAX, SYS_rt_sigprocmask },
+		{ RDI, SIG_SETMASK },
+		{ RSI, mask },
+		{ RDX, 0 },
+		{ R10, sizeof(mask) },
+		{ -1, 0 },
+		{ RAX, back.rax },
+		{ RCX, back.rcx },
+		{ RDX, back.rdx },
+		{ RSI, back.rsi },
+		{ RDI, back.rdi },
+		{ R8, back.r8 },
+		{ R9, back.r9 },
+		{ R10, back.r10 },
+		{ R11, back.r11 },
+	};
+	uint8_t *end = cave;
+
+	for (size_t i = 0; i < RC_LENGTH(steps); i++) {
+		if (steps[i].number < 0) {
+			end = mempcpy(end, "\x0f\x05", SYSCALL_BYTES);
+			continue;
+		}
+		*end++ = 0x48 | steps[i].number >> 3; /* movabs, which keeps the flags */
+		*end++ = 0xb8 | (steps[i].number & 7);
+		end = mempcpy(end, &steps[i].value, sizeof(uint64_t));
+	}
+	end = mempcpy(end, "\xff\x25\0\0\0\0", 6); /* jmp *0(%rip) */
+	memcpy(end, &back.rip, sizeof(back.rip));
+	memcpy(cave + (mask - remote->cave), &remote->signal_mask, sizeof(remote->signal_mask));
+}
+
+static bool divert(struct rc_remote *remote, const char *text)
+{
+	const uint64_t all_signals = -1;
+	uint8_t cave[RC_CAVE_BYTES] = { 0 };
+	struct user_regs_struct parked = remote->registers;
+
+	remote->text = remote->cave + RC_CAVE_BYTES - RC_CAVE_TEXT_BYTES;
+	snprintf((char *)cave + (remote->text - remote->cave), RC_CAVE_TEXT_BYTES, "%s", text);
+	abort_sequence(remote);
+	write_way_back(remote, cave);
+	parked.rip = remote->cave + SYSCALL_BYTES;
+	parked.orig_rax = -1;
+	/* In this order, each step leaves a thread that recovers by itself. */
+	return pwrite(remote->memory_fd, cave, sizeof(cave), (off_t)remote->cave) == sizeof(cave) &&
+	       !ptrace(PTRACE_SETREGS, remote->thread, NULL, &parked) &&
+	       !ptrace(PTRACE_SETSIGMASK, remote->thread, sizeof(all_signals), &all_signals);
+}
+
+struct rc_error *rc_remote_begin(struct rc_remote *remote, const char *text)
+{
+	pid_t pid = remote->image->pid;
+
+	if (!find_cave(remote))
+		return rc_error_new(0, "use --engine uprobe",
+				    "process %d has no spare room in its code", pid);
+	/* Out of any system call that it is in the middle of, but before its next instruction. */
+	if (!run_until(remote->thread, PTRACE_CONT) ||
+	    ptrace(PTRACE_GETREGS, remote->thread, NULL, &remote->registers) ||
+	    ptrace(PTRACE_GETSIGMASK, remote->thread, sizeof(remote->signal_mask),
+		   &remote->signal_mask))
+		return rc_process_missing(pid);
+	if (remote->registers.rip - remote->cave < RC_CAVE_BYTES)
+		return rc_error_new(0, "try again once it has run",
+				    "process %d is still recovering from a killed rcprobe", pid);
+	RC_TRY(disarm_seccomp(remote));
+	if (divert(remote, text))
+		return NULL;
+
+	int code = errno;
+
+	rc_remote_end(remote);
+	return rc_error_new(code, "use --engine uprobe", "cannot write the code of process %d",
+			    pid);
+}
+
+long rc_remote_call(const struct rc_remote *remote, long number, const uint64_t arguments[6])
+{
+	struct user_regs_struct registers = remote->registers;
+
+	registers.rip = remote->cave;
+	registers.orig_rax = -1;
+	registers.rax = number;
+	registers.rdi = arguments[0];
+	registers.rsi = arguments[1];
+	registers.rdx = arguments[2];
+	registers.r10 = arguments[3];
+	registers.r8 = arguments[4];
+	registers.r9 = arguments[5];
+	if (ptrace(PTRACE_SETREGS, remote->thread, NULL, &registers))
+		return -ESRCH;
+	for (int stop = 0; stop < 2; stop++) /* its entry and its exit */
+		if (!run_until(remote->thread, PTRACE_SYSCALL))
+			return -ESRCH;
+	return ptrace(PTRACE_GETREGS, remote->thread, NULL, &registers) ? -ESRCH
+									: (long)registers.rax;
+}
+
+void rc_remote_end(const struct rc_remote *remote)
+{
+	/* The kernel restarts an interrupted system call only on its way out of this kind of stop.
+	 */
+	run_until(remote->thread, PTRACE_CONT);
+	ptrace(PTRACE_SETSIGMASK, remote->thread, sizeof(remote->signal_mask),
+	       &remote->signal_mask);
+	if (!ptrace(PTRACE_SETREGS, remote->thread, NULL, &remote->registers))
+		(void)!pwrite(remote->memory_fd, remote->original, RC_CAVE_BYTES,
+			      (off_t)remote->cave);
+	ptrace(PTRACE_SETOPTIONS, remote->thread, NULL, remote->options);
+	ptrace(PTRACE_INTERRUPT, remote->thread, NULL, NULL);
+}
+
+static uint64_t moved(uint64_t address, const struct rc_move *moves, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (moves[i].from == address)
+			return moves[i].to;
+	return 0;
+}
+
+struct stack_scan {
+	pid_t thread;
+	int memory_fd;
+	const struct rc_move *moves;
+	size_t count;
+	uint64_t thread_pointer;
+};
+
+/*
+ * A signal frame holds rsp, rip, the flags and the code segment in a row. One that is only stale
+ * bytes takes no harm from the change. A handler on a stack of its own leads on to the usual one.
+ */
+static bool move_frames(const struct stack_scan *scan, uint64_t start, bool follow)
+{
+	enum {
+		RSP,
+		RIP,
+		FLAGS,
+		SEGMENTS,
+		ROW
+	};
+	/* The C library keeps a thread's own data just above its stack. */
+	uint64_t end = scan->thread_pointer - start < DEEPEST_STACK ? scan->thread_pointer
+								    : start + DEEPEST_STACK;
+	uint64_t words[STACK_CHUNK_WORDS];
+
+	for (uint64_t at = start & ~7ULL; at < end; at += sizeof(words) - 8 * (ROW - 1)) {
+		size_t size = end - at < sizeof(words) ? end - at : sizeof(words);
+		/* Unlike /proc/PID/mem, this stops at a guard page. */
+		ssize_t length = process_vm_readv(scan->thread, &(struct iovec){ words, size }, 1,
+						  &(struct iovec){ (void *)at, size }, 1, 0);
+
+		if (length < 0)
+			return errno == EFAULT || errno == ESRCH;
+		for (const uint64_t *row = words; row + ROW <= words + length / 8; row++) {
+			if ((row[SEGMENTS] & 0xffffffffffff) != USER_CODE_SEGMENT ||
+			    row[FLAGS] >> 22 || (row[FLAGS] & 0x202) != 0x202)
+				continue;
+
+			uint64_t to = moved(row[RIP], scan->moves, scan->count);
+
+			if (to && pwrite(scan->memory_fd, &to, sizeof(to),
+					 (off_t)(at + 8 * (row + RIP - words))) != sizeof(to))
+				return false;
+			if (follow && (row[RSP] < start || row[RSP] >= end) &&
+			    !move_frames(scan, row[RSP], false))
+				return false;
+		}
+		if ((size_t)length < sizeof(words))
+			break;
+	}
+	return true;
+}
+
+bool rc_remote_move(pid_t thread, int memory_fd, const struct rc_move *moves, size_t count)
+{
+	struct user_regs_struct registers;
+
+	if (ptrace(PTRACE_GETREGS, thread, NULL, &registers))
+		return errno == ESRCH;
+
+	uint64_t to = moved(registers.rip, moves, count);
+	struct stack_scan scan = { thread, memory_fd, moves, count, registers.fs_base };
+
+	registers.rip = to;
+	return (!to || !ptrace(PTRACE_SETREGS, thread, NULL, &registers)) &&
+	       move_frames(&scan, registers.rsp, true);
+}

@@ -1,0 +1,26 @@
+/*
+ * Stopping every thread of a process with ptrace. If we die meanwhile, they run on and lose no
+ * signal. A thread that cannot stop blocks the caller, which needs a watchdog.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct rc_threads {
+	pid_t process;
+	pid_t *ids;
+	size_t count;
+};
+
+/* `seized` is a thread that we trace already, or 0. The error's code is EBUSY for another tracer.
+ */
+RC_MUST_CHECK struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process,
+					       pid_t seized);
+/* Detaches from all but `kept`, which stays stopped. True if it was among them. */
+bool rc_threads_release(struct rc_threads *threads, pid_t kept);
+
+/* The status of a traced thread's next stop, without consuming it; -1 if it has died. */
+int rc_thread_peek_stop(pid_t thread);

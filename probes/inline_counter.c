@@ -1,0 +1,170 @@
+/*
+ * The counter that runs inside a target, for all that a stub's fast path does not handle. It is
+ * copied there as bare code: one function, with no data, library, lock or vector register.
+ *
+ * A bad read here kills the target. So it reads only the header of an object that the runtime is
+ * about to use, and never the metadata.
+ */
+#include "inline.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+#define PRIVATE_AFTER 32
+#define LONGEST_CHAIN 64
+#define BEING_FILLED 1
+
+struct call {
+	enum rc_carried carried;
+	__u64 type;
+	__u64 detail;
+};
+
+INLINE __u64 load(__u64 address)
+{
+	return *(const volatile __u64 *)address;
+}
+
+INLINE enum rc_carried judge(const struct rc_inline_probe *probe, __u64 count)
+{
+	const struct rc_layout *layout = &probe->layout;
+
+	if (probe->point.guard == RC_IF_SHARED && !(count & layout->shared_bits))
+		return RC_CARRIED_UNCHANGED;
+	if ((count & layout->immortal_bits) == layout->immortal_bits)
+		return RC_CARRIED_IMMORTAL;
+	if (probe->point.guard != RC_UNLESS_DYING)
+		return RC_CARRIED_OBJECT;
+	if (count & layout->side_table_bit)
+		count = load((count << layout->side_table_shift) + layout->side_table_count_offset);
+	return (count & layout->dying_bits) ? RC_CARRIED_NOTHING : RC_CARRIED_OBJECT;
+}
+
+INLINE struct call identify(const struct rc_inline_probe *probe, __u64 subject)
+{
+	if (probe->point.subject == RC_SUBJECT_NONE)
+		return (struct call){ RC_CARRIED_OBJECT, 0, 0 };
+	if (probe->point.subject == RC_SUBJECT_TYPE)
+		return subject == probe->detail_type
+			       ? (struct call){ RC_CARRIED_UNCHANGED, 0, 0 }
+			       : (struct call){ RC_CARRIED_OBJECT, subject, 0 };
+	if (probe->point.subject == RC_SUBJECT_OBJECT_SLOT)
+		subject = load(subject);
+	if ((__s64)subject <= 0)
+		return (struct call){ RC_CARRIED_NOTHING, 0, 0 };
+
+	__u64 object = subject & probe->layout.pointer_mask;
+	struct call call = { judge(probe, load(object + 8)), 0, 0 };
+
+	if (call.carried > RC_CARRIED_IMMORTAL)
+		return call;
+	call.type = load(object);
+	if (call.type == probe->detail_type)
+		call.detail = load(object + probe->layout.detail_offset);
+	return call;
+}
+
+/* Two threads may each add an entry for one key. The loader merges them. */
+INLINE struct rc_inline_entry *shared_entry(struct rc_inline_table *table, __u64 tag,
+					    const struct call *call)
+{
+	__u64 hash = (tag + call->type + 3 * call->detail) * RC_INLINE_HASH;
+	__u32 *bucket = &table->buckets[(hash >> 46) % RC_SHARED_BUCKETS];
+	__u64 link = __atomic_load_n(bucket, __ATOMIC_ACQUIRE);
+	struct rc_inline_entry *entry;
+
+	for (int step = 0; link && step < LONGEST_CHAIN; step++, link = entry->next) {
+		entry = &table->shared_entries[(link - 1) % RC_SHARED_ENTRIES];
+		if (entry->owner == tag && entry->type == call->type &&
+		    entry->detail == call->detail)
+			return entry;
+	}
+
+	__u64 index = __atomic_load_n(&table->shared_count, __ATOMIC_RELAXED);
+
+	if (index < table->shared_limit)
+		index = __atomic_fetch_add(&table->shared_count, 1, __ATOMIC_RELAXED);
+	if (index >= table->shared_limit)
+		return &table->overflow[RC_TAG_INDEX(tag) % RC_TAGS];
+	entry = &table->shared_entries[index % RC_SHARED_ENTRIES];
+	entry->owner = tag;
+	entry->type = call->type;
+	entry->detail = call->detail;
+
+	__u32 head = __atomic_load_n(bucket, __ATOMIC_RELAXED);
+
+	do
+		entry->next = head;
+	while (!__atomic_compare_exchange_n(bucket, &head, index + 1, 0, __ATOMIC_RELEASE,
+					    __ATOMIC_RELAXED));
+	return entry;
+}
+
+INLINE int take_private(struct rc_inline_table *table, __u64 index, __u64 owner,
+			const struct call *call)
+{
+	struct rc_inline_entry *entry = &table->private_entries[index];
+	__u64 nobody = 0;
+
+	if (__atomic_load_n(&entry->owner, __ATOMIC_RELAXED) ||
+	    !__atomic_compare_exchange_n(&entry->owner, &nobody, BEING_FILLED, 0, __ATOMIC_ACQUIRE,
+					 __ATOMIC_RELAXED))
+		return 0;
+	entry->type = call->type;
+	entry->detail = call->detail;
+
+	__u64 position = __atomic_fetch_add(&table->taken_count, 1, __ATOMIC_RELEASE);
+
+	table->taken[position % RC_PRIVATE_ENTRIES] = index + 1;
+	__atomic_store_n(&entry->owner, owner, __ATOMIC_RELEASE);
+	return 1;
+}
+
+/* One instruction, so that a signal handler that retains cannot come between read and write. */
+INLINE void add_own(__u64 *counter, __u64 amount)
+{
+	__asm__ volatile("addq %1, %0" : "+m"(*counter) : "r"(amount) : "cc");
+}
+
+INLINE __u64 thread_pointer(void)
+{
+	__u64 pointer;
+
+	__asm__("movq %%fs:0, %0" : "=r"(pointer));
+	return pointer;
+}
+
+void count_call(__u64 first, __u32 second, const struct rc_inline_probe *probe);
+
+void count_call(__u64 first, __u32 second, const struct rc_inline_probe *probe)
+{
+	if (!probe->control->open)
+		return;
+
+	struct rc_inline_table *table = probe->control->table;
+	struct call call = identify(probe, first);
+	__u64 tag = probe->tags[call.carried];
+	__u64 owner = tag + thread_pointer();
+	/* The fast path knows no details, so an entry with one must not look like its own. */
+	__u64 index = (owner + call.type + call.detail) * RC_INLINE_HASH >> (64 - RC_PRIVATE_BITS);
+
+	owner += call.detail ? 2 : 0;
+	for (__u64 way = 0; way < 2; way++) {
+		struct rc_inline_entry *entry = &table->private_entries[index ^ way];
+
+		if (entry->owner == owner && entry->type == call.type &&
+		    entry->detail == call.detail) {
+			if (probe->point.weighted)
+				add_own(&entry->weight, second);
+			add_own(&entry->calls, 1);
+			return;
+		}
+	}
+
+	struct rc_inline_entry *entry = shared_entry(table, tag, &call);
+
+	if (probe->point.weighted)
+		__atomic_fetch_add(&entry->weight, second, __ATOMIC_RELAXED);
+	if (__atomic_add_fetch(&entry->calls, 1, __ATOMIC_RELEASE) % PRIVATE_AFTER == 0 &&
+	    entry->owner && !take_private(table, index, owner, &call))
+		take_private(table, index ^ 1, owner, &call);
+}
