@@ -57,7 +57,7 @@ def main() -> None:
     if len(sys.argv) != 3:
         sys.exit(__doc__)
     archive, title = sys.argv[1:]
-    names = re.findall(r'\{ "(swift_\w+)",', ENTRY_TABLE.read_text())
+    names = re.findall(r'\{ "(swift_\w+)",\s+\.point', ENTRY_TABLE.read_text())
     rows: dict[str, str] = {}
     for member in MEMBERS:
         contents = subprocess.check_output(["ar", "p", archive, member])

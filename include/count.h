@@ -1,4 +1,4 @@
-/* What the counting probe and its loader share. */
+/* What the BPF programs and their loader share. */
 #pragma once
 
 #include "point.h"
@@ -61,4 +61,25 @@ struct rc_captured_word {
 	__u64 value;
 	__u32 image;
 	__u32 padding;
+};
+
+#define RC_MAX_SAMPLED 64
+#define RC_MAX_INSTRUCTIONS (1U << 18)
+#define RC_NO_REGISTER 0xff
+
+/* By its id in its own PID namespace, the only one that BPF can ask for. */
+struct rc_sampled_process {
+	__u64 namespace_device;
+	__u64 namespace_inode;
+	__u32 pid;
+	__u32 image;
+};
+
+/* An instruction of a runtime's reference counting. */
+struct rc_instruction {
+	__u8 activity;
+	__u8 subject;
+	__u8 form;
+	__u8 probe;  /* any point of the runtime, for its layout */
+	__u8 holder; /* the register that has the subject */
 };

@@ -13,6 +13,15 @@ enum rc_event {
 
 #define RC_EVENT_BIT(event) (1U << (event))
 
+/* What a sample finds a thread doing. A sampled profile keeps these in the places of the events. */
+enum rc_activity {
+	RC_IN_RETAIN,
+	RC_IN_RELEASE,
+	RC_IN_ALLOCATION,
+	RC_IN_WEAK,
+	RC_ELSEWHERE,
+};
+
 /* What the first argument of an entry point is. */
 enum rc_subject {
 	RC_SUBJECT_OBJECT,

@@ -1,12 +1,6 @@
 /* The uprobe engine's kernel side: turns each call of an entry point into counts under a type. */
-#include <asm/ptrace.h>
-#include <linux/bpf.h>
-
-#include <bpf/bpf_helpers.h>
-#include <bpf/bpf_tracing.h>
-
-#include "capture_swift.bpf.h"
-#include "count.h"
+#include "sample.bpf.h"
+#include "types.bpf.h"
 
 #define SIGCONT 18
 #define HOT_AFTER 1024
@@ -14,64 +8,10 @@
 /* The kernel offers the helpers that read user memory only to GPL-compatible programs. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-const volatile struct rc_probe probes[RC_MAX_POINTS];
-const volatile __u32 may_fault;
-
-volatile __u32 gates[RC_MAX_IMAGES];
-__u64 types_seen;
-__u32 hot_slot_taken[RC_HOT_SLOTS];
-__u32 next_hot_slot;
-
-/* One entry for each type. Memory grows with the types seen, whatever the number of CPUs. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 1); /* set by the loader */
-	__type(key, struct rc_count_key);
-	__type(value, struct rc_count_value);
-} types SEC(".maps");
-
-/* A busy type moves its counting here, so that CPUs do not fight over its counters. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, RC_HOT_SLOTS);
-	__type(key, __u32);
-	__type(value, struct rc_counts);
-} hot_slots SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, RC_MAX_POINTS);
-	__type(key, __u32);
-	__type(value, struct rc_point_stats);
-} point_stats SEC(".maps");
-
-static const struct rc_count_value new_type;
-static const struct rc_count_value new_family = { .needs_detail = 1 };
-
-/* A uprobe can be preempted, so even a counter that belongs to one CPU needs an atomic add. */
-#define ADD(counter, amount) __sync_fetch_and_add(&(counter), amount)
-
-enum outcome {
-	COUNTS,
-	CHANGES_NOTHING,
-	NO_OBJECT,
-	UNREADABLE,
-	NO_ROOM,
-};
-
 struct header {
 	__u64 type;
 	__u64 count;
 };
-
-/* Only for what the runtime is about to read itself: a fault here is one it would have taken. */
-static __always_inline long read_target(void *buffer, __u32 size, __u64 address)
-{
-	if (may_fault)
-		return bpf_copy_from_user(buffer, size, (void *)address);
-	return bpf_probe_read_user(buffer, size, (void *)address);
-}
 
 static __always_inline int is_immortal(const volatile struct rc_layout *layout, __u64 count)
 {
@@ -121,22 +61,6 @@ static __always_inline enum outcome check_guard(const volatile struct rc_probe *
 	return (count & layout->dying_bits) ? NO_OBJECT : COUNTS;
 }
 
-static __always_inline int needs_detail(const volatile struct rc_layout *layout, __u64 type)
-{
-	__u64 tag;
-
-	return layout->detail_offset && !read_target(&tag, sizeof(tag), type) &&
-	       tag == layout->detail_tag;
-}
-
-/* What one call is about. */
-struct call {
-	struct rc_count_key key;
-	__u64 object; /* 0 at an allocation */
-	int immortal;
-	struct rc_count_value *entry;
-};
-
 static __always_inline enum outcome identify(const volatile struct rc_probe *probe, __u64 subject,
 					     struct call *call)
 {
@@ -159,41 +83,6 @@ static __always_inline enum outcome identify(const volatile struct rc_probe *pro
 	call->object = subject;
 	call->immortal = is_immortal(&probe->layout, header.count);
 	return check_guard(probe, header.count);
-}
-
-static __always_inline enum outcome add_type(const volatile struct rc_layout *layout,
-					     struct call *call)
-{
-	/* Losing the race to another thread is fine: that one does the copying. */
-	if (!bpf_map_update_elem(&types, &call->key, &new_type, BPF_NOEXIST)) {
-		if (layout->capture == RC_CAPTURE_SWIFT)
-			capture_swift(call->key.image, call->key.type, call->key.detail);
-		ADD(types_seen, 1);
-	}
-	call->entry = bpf_map_lookup_elem(&types, &call->key);
-	return call->entry ? COUNTS : NO_ROOM;
-}
-
-/* A read of the target costs more than a look-up, so the map remembers who needs a detail. */
-static __always_inline enum outcome find_entry(const volatile struct rc_layout *layout,
-					       struct call *call)
-{
-	call->entry = bpf_map_lookup_elem(&types, &call->key);
-	if (call->entry && !call->entry->needs_detail)
-		return COUNTS;
-	if (!call->entry) {
-		if (!needs_detail(layout, call->key.type))
-			return add_type(layout, call);
-		bpf_map_update_elem(&types, &call->key, &new_family, BPF_NOEXIST);
-	}
-	if (!call->object)
-		return CHANGES_NOTHING;
-	if (read_target(&call->key.detail, sizeof(call->key.detail),
-			call->object + layout->detail_offset) ||
-	    !call->key.detail)
-		return UNREADABLE;
-	call->entry = bpf_map_lookup_elem(&types, &call->key);
-	return call->entry ? COUNTS : add_type(layout, call);
 }
 
 static __always_inline void try_hot_slot(struct rc_count_value *entry)

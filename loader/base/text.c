@@ -165,3 +165,11 @@ struct rc_number rc_seconds(double seconds)
 		snprintf(number.text, sizeof(number.text), "%.2f s", seconds);
 	return number;
 }
+
+struct rc_number rc_nanoseconds(double seconds)
+{
+	struct rc_number number;
+
+	snprintf(number.text, sizeof(number.text), "%.*f", seconds < 1e-7, seconds * 1e9);
+	return number;
+}

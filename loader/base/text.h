@@ -22,6 +22,7 @@ struct rc_number {
 	char text[32];
 };
 
-struct rc_number rc_grouped(uint64_t value); /* 1,234,567 */
-struct rc_number rc_scaled(double value);    /* 1.23M */
-struct rc_number rc_seconds(double seconds); /* 12 ms, 1.50 s */
+struct rc_number rc_grouped(uint64_t value);	 /* 1,234,567 */
+struct rc_number rc_scaled(double value);	 /* 1.23M */
+struct rc_number rc_seconds(double seconds);	 /* 12 ms, 1.50 s */
+struct rc_number rc_nanoseconds(double seconds); /* 2.7, 1350 */

@@ -1,4 +1,4 @@
-/* `rcprobe count`. */
+/* `rcprobe count` and `rcprobe sample`, which differ only in their engine. */
 #include <math.h>
 
 #include "base/log.h"
@@ -35,8 +35,10 @@ static void show_progress(struct run *run)
 		duration ? rc_format("%.1f s of %s (%.0f%%)", elapsed, rc_seconds(duration).text,
 				     100 * elapsed / duration)
 			 : rc_format("%.1f s", elapsed);
-	RC_AUTO_FREE char *line = rc_format("%s, %s calls; Ctrl-C to stop", time,
-					    rc_grouped(rc_profile_cost(&run->profile).hits).text);
+	bool sampled = run->profile.frequency;
+	uint64_t seen = sampled ? run->profile.samples : rc_profile_cost(&run->profile).hits;
+	RC_AUTO_FREE char *line = rc_format("%s, %s %s; Ctrl-C to stop", time,
+					    rc_grouped(seen).text, sampled ? "samples" : "calls");
 
 	rc_progress(line);
 }
@@ -61,8 +63,8 @@ static void notice_high_cost(struct run *run)
 	RC_AUTO_FREE char *effect = rc_describe_cost(cost);
 
 	run->cost_noticed = true;
-	rc_log("rcprobe: notice: at %s calls a second, the probes cost %s. Ctrl-C or -d ends that.",
-	       rc_scaled((double)cost.hits / window).text, effect);
+	rc_log("rcprobe: notice: at %s calls a second, the probes cost %s. %s",
+	       rc_scaled((double)cost.hits / window).text, effect, run->options->engine->cheaper);
 }
 
 static void write_interval(struct run *run)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/options.h"
 
+#include "engine/kernel/sampler.h"
 #include "session/find.h"
 #include "target/process.h"
 
@@ -46,8 +47,11 @@ static bool check_engine(const struct rc_engine_ops *ops, struct rc_engine_optio
 	bool works = passes(ops->name, ops->open(&options, &profile, &engine));
 
 	if (works) {
-		say("ok", ops->name, "%s; a counted call costs about %.0f ns", engine->method,
-		    profile.call_cost * 1e9);
+		if (profile.frequency)
+			say("ok", ops->name, "%s", engine->method);
+		else
+			say("ok", ops->name, "%s; a counted call costs about %s ns", engine->method,
+			    rc_nanoseconds(profile.call_cost).text);
 		ops->close(engine);
 	}
 	rc_profile_destroy(&profile);
@@ -113,6 +117,7 @@ int rc_run_doctor(const struct rc_options *options)
 	if (works) {
 		for (size_t i = 0; i < rc_engine_count; i++)
 			works &= check_engine(rc_engines[i], options->engine_options);
+		works &= check_engine(&rc_sampler_ops, options->engine_options);
 		if (options->target.pid || options->target.exe)
 			works &= check_target(&options->target);
 	}

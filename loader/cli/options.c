@@ -6,16 +6,19 @@
 
 #include "base/version.h"
 #include "cli/values.h"
+#include "engine/kernel/sampler.h"
 
 #define DEFAULT_TOP 20
+#define MOST_SAMPLES 100000
 #define MOST_TYPES (1U << 24)
 
 const char *argp_program_version = "rcprobe " RC_VERSION;
 
 /* The first is the default. */
 static const struct rc_command commands[] = {
-	{ "count", rc_run_count, true },
-	{ "doctor", rc_run_doctor, false },
+	{ "count", rc_run_count, true, NULL },
+	{ "sample", rc_run_count, true, &rc_sampler_ops },
+	{ "doctor", rc_run_doctor, false, NULL },
 };
 
 enum key {
@@ -41,12 +44,14 @@ static const struct argp_option flags[] = {
 	{ .doc = "Counting:", .group = 2 },
 	{ "duration", 'd', "TIME", .doc = "Stop after TIME: 10, 10s, 1.5m, 500ms, 2h" },
 	{ "interval", 'i', "TIME", .doc = "Also report each interval of TIME" },
-	{ "engine", KEY_ENGINE, "NAME", .doc = "How to count: uprobe" },
+	{ "engine", KEY_ENGINE, "NAME",
+	  .doc = "How to count: uprobe (default), or inline, which is nearly free and patches the target" },
+	{ "frequency", 'F', "HZ", .doc = "Samples a second, for `sample` (default 997)" },
 	{ "max-types", KEY_MAX_TYPES, "N", .doc = "Room for N types at once (default 131072)" },
 	{ .doc = "Output:", .group = 3 },
 	{ "top", 'n', "N", .doc = "Rows in the table, or all (default 20); exports have all" },
 	{ "sort", KEY_SORT, "KEY",
-	  .doc = "total (retains plus releases; default), retains, releases, allocs, frees or name" },
+	  .doc = "total (retains plus releases; default), retains, releases, allocs, frees or name; for `sample`: total, retain, release, allocation, weak or name" },
 	{ "type", KEY_TYPE, "GLOB", .doc = "Only these types, in exports too; repeatable" },
 	{ "by", KEY_BY, "WHAT", .doc = "Group the table by type (default) or module" },
 	{ "csv", KEY_CSV, "FILE",
@@ -58,27 +63,32 @@ static const struct argp_option flags[] = {
 static const char usage[] = "[count] -p PID\n"
 			    "[count] --exe GLOB [--wait]\n"
 			    "[count] -- COMMAND [ARG...]\n"
+			    "sample -p PID | --exe GLOB | -- COMMAND\n"
 			    "doctor [-p PID]";
 
 static const char help[] =
 	"Count the retains, releases, allocs and frees of a running Swift process, by type. "
+	"`sample` shows the share of CPU time that they take, and changes nothing in the target. "
 	"`doctor` shows what works on this kernel and on a target.\v"
 	"Examples:\n"
 	"  sudo rcprobe -p 1234                      until Ctrl-C or the target's exit\n"
 	"  sudo rcprobe -p 1234 -d 10 --csv out.csv  for ten seconds, exported\n"
 	"  sudo rcprobe -p 1234 -i 1 --type 'App.*'  your own types, every second\n"
+	"  sudo rcprobe -p 1234 --engine inline      the same counts, without the traps\n"
+	"  sudo rcprobe sample -p 1234 -d 30         where the time goes\n"
 	"  sudo rcprobe --exe server --wait          by name, through restarts\n"
 	"  sudo rcprobe -- ./app input.txt           from its first instruction\n"
 	"  sudo env \"PATH=$PATH\" rcprobe -- swift test\n"
 	"\n"
-	"Each counted call costs the target a microsecond or two, which can slow a busy program "
-	"50-fold: keep runs on a live service short.\n"
+	"With the default engine each call costs the target a microsecond or two, which can slow a busy "
+	"program 50-fold. On a live service, use `sample` or --engine inline.\n"
 	"\n"
 	"Exit status: 0 success, 1 failure, 2 usage; or that of a COMMAND that fails.";
 
 struct parse {
 	struct rc_options *options;
 	const char *counting_flag; /* the first one given */
+	const char *sort;
 };
 
 static const char *flag_name(int key)
@@ -113,11 +123,11 @@ static int choose(int key, const char *value, const char *const *words, size_t c
 	return index;
 }
 
-static enum rc_sort choose_sort(const char *value)
+static enum rc_sort choose_sort(const char *value, bool sampling)
 {
 	const char *keys[] = { [RC_SORT_TOTAL] = "total", [RC_SORT_NAME] = "name" };
 
-	memcpy(keys, rc_event_names, sizeof(rc_event_names));
+	memcpy(keys, sampling ? rc_activity_names : rc_event_names, sizeof(rc_event_names));
 	return choose(KEY_SORT, value, keys, RC_LENGTH(keys));
 }
 
@@ -162,8 +172,9 @@ static bool parse_target_flag(struct rc_target_options *target, int key, const c
 	}
 }
 
-static bool parse_counting_flag(struct rc_options *options, int key, const char *value)
+static bool parse_counting_flag(struct parse *parse, int key, const char *value)
 {
+	struct rc_options *options = parse->options;
 	static const char *const groupings[] = { [RC_BY_TYPE] = "type", [RC_BY_MODULE] = "module" };
 	uint64_t number = 0;
 
@@ -183,6 +194,10 @@ static bool parse_counting_flag(struct rc_options *options, int key, const char 
 	case KEY_ENGINE:
 		options->engine = choose_engine(value);
 		break;
+	case 'F':
+		check_value(key, value, rc_parse_frequency(value, MOST_SAMPLES, &number));
+		options->engine_options.frequency = number;
+		break;
 	case KEY_MAX_TYPES:
 		options->engine_options.max_types =
 			positive(key, value, MOST_TYPES, "give a number from 1 to 16777216");
@@ -193,7 +208,7 @@ static bool parse_counting_flag(struct rc_options *options, int key, const char 
 		options->top = number;
 		break;
 	case KEY_SORT:
-		options->view.sort = choose_sort(value);
+		parse->sort = value; /* its keys depend on the command, which may come later */
 		break;
 	case KEY_TYPE:
 		RC_PUSH(options->view.type_globs, options->view.type_glob_count, value);
@@ -233,12 +248,13 @@ static void parse_word(struct rc_options *options, const char *word, struct argp
 
 	uint64_t pid;
 
-	refuse(rc_error_new(0,
-			    rc_parse_count(word, INT_MAX, &pid)
-				    ? "the commands are count and doctor; to run a program, put -- "
-				      "before it; quote globs"
-				    : "to trace a process, put -p before its id",
-			    "unexpected '%s'", word));
+	refuse(rc_error_new(
+		0,
+		rc_parse_count(word, INT_MAX, &pid)
+			? "the commands are count, sample and doctor; to run a program, put -- "
+			  "before it; quote globs"
+			: "to trace a process, put -p before its id",
+		"unexpected '%s'", word));
 }
 
 static void check_combination(const struct parse *parse)
@@ -246,12 +262,17 @@ static void check_combination(const struct parse *parse)
 	const struct rc_options *options = parse->options;
 	const struct rc_target_options *target = &options->target;
 
-	if (!options->command->counts && (parse->counting_flag || target->command))
+	if (!options->command->runs && (parse->counting_flag || target->command))
 		refuse(rc_error_new(0, "it takes only -p or --exe", "%s does not take --%s",
 				    options->command->name, parse->counting_flag ?: " COMMAND"));
-	if (options->command->counts && !target->pid && !target->exe && !target->command)
+	if (options->command->runs && !target->pid && !target->exe && !target->command)
 		refuse(rc_error_new(0, "give -p PID, --exe NAME or -- COMMAND; --help has examples",
 				    "no target"));
+	if (options->command->engine && options->engine)
+		refuse(rc_error_new(0, "engines are ways to count", "%s does not take --engine",
+				    options->command->name));
+	if (!options->command->engine && options->engine_options.frequency)
+		refuse(rc_error_new(0, "write: rcprobe sample -F ...", "only sample takes -F"));
 	if (target->command && (target->pid || target->wait))
 		refuse(rc_error_new(0, "either attach to a process, or start one",
 				    "%s cannot go with -- COMMAND", target->pid ? "-p" : "--wait"));
@@ -266,7 +287,7 @@ static error_t parse_one(int key, char *value, struct argp_state *state)
 
 	if (key == ARGP_KEY_ARG)
 		parse_word(options, value, state);
-	else if (parse_counting_flag(options, key, value))
+	else if (parse_counting_flag(parse, key, value))
 		parse->counting_flag = parse->counting_flag ?: flag_name(key);
 	else if (!parse_target_flag(&options->target, key, value))
 		return ARGP_ERR_UNKNOWN;
@@ -276,18 +297,22 @@ static error_t parse_one(int key, char *value, struct argp_state *state)
 void rc_options_parse(int argc, char **argv, struct rc_options *options)
 {
 	static const struct argp parser = { flags, parse_one, usage, .doc = help };
-	struct parse parse = { .options = options };
+	struct parse parse = { .options = options, .sort = "total" };
 
 	*options = (struct rc_options){
-		.engine = rc_engines[0],
+
 		.engine_options.max_types = RC_DEFAULT_MAX_TYPES,
 		.top = DEFAULT_TOP,
-		.view.sort = RC_SORT_TOTAL,
+
 	};
 	argp_err_exit_status = RC_USAGE;
 	argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &parse);
 	options->command = options->command ?: &commands[0];
 	check_combination(&parse);
+	options->view.sort = choose_sort(parse.sort, options->command->engine);
+	options->engine = options->command->engine ?: options->engine ?: rc_engines[0];
+	options->engine_options.frequency =
+		options->engine_options.frequency ?: RC_DEFAULT_FREQUENCY;
 }
 
 void rc_options_destroy(struct rc_options *options)

@@ -31,7 +31,8 @@ struct rc_options {
 struct rc_command {
 	const char *name;
 	int (*run)(const struct rc_options *options); /* returns the exit status */
-	bool counts; /* it needs a target, and takes the flags for counting and output */
+	bool runs; /* it needs a target, and takes the flags for a run and its output */
+	const struct rc_engine_ops *engine; /* if it has one of its own */
 };
 
 int rc_run_count(const struct rc_options *options);

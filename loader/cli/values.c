@@ -1,6 +1,7 @@
 #include "cli/values.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -9,6 +10,7 @@
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define SPACES " \t\r\n"
+#define FREQUENCY_FORMS "write a rate as 997, 997Hz or 5k"
 #define DURATION_FORMS "write a duration as 10, 10s, 1.5m, 500ms, 2h or 1m30s"
 
 static double unit_seconds(const char *unit, size_t length)
@@ -87,6 +89,25 @@ const char *rc_parse_count(const char *text, uint64_t most, uint64_t *count)
 	errno = 0;
 	*count = strtoull(digits, NULL, 10);
 	return errno || *count > most ? "that is too large" : NULL;
+}
+
+const char *rc_parse_frequency(const char *text, uint64_t most, uint64_t *hertz)
+{
+	double number;
+
+	if (!read_decimal(&text, &number))
+		return FREQUENCY_FORMS;
+	text += strspn(text, SPACES);
+	if (*text == 'k' || *text == 'K') {
+		number *= 1000;
+		text++;
+	}
+	if (*text && strcasecmp(text, "hz") != 0)
+		return FREQUENCY_FORMS;
+	if (number < 1 || number > (double)most)
+		return "a rate must be between 1 and 100k";
+	*hertz = llround(number);
+	return NULL;
 }
 
 int rc_find_word(const char *text, const char *const *words, size_t count)

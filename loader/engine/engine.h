@@ -7,10 +7,13 @@
 #include "target/image.h"
 
 #define RC_DEFAULT_MAX_TYPES 131072
+/* A prime, so as not to beat with work that is itself periodic. */
+#define RC_DEFAULT_FREQUENCY 997
 
 struct rc_engine_options {
 	uint32_t max_types;
-	bool verbose; /* let libraries say on standard error why they fail */
+	uint32_t frequency; /* samples a second */
+	bool verbose;	    /* let libraries say on standard error why they fail */
 };
 
 /* Each engine's state starts with this. */
@@ -28,6 +31,7 @@ enum rc_sync {
 
 struct rc_engine_ops {
 	const char *name;
+	const char *cheaper; /* what to use when it costs too much */
 	struct rc_error *(*open)(const struct rc_engine_options *options,
 				 struct rc_profile *profile, struct rc_engine **engine);
 	void (*close)(struct rc_engine *engine);

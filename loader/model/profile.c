@@ -1,11 +1,14 @@
 #include "model/profile.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/text.h"
 
 const char *const rc_event_names[RC_EVENT_KINDS] = { "retains", "releases", "allocs", "frees" };
+
+const char *const rc_activity_names[RC_EVENT_KINDS] = { "retain", "release", "allocation", "weak" };
 
 void rc_profile_destroy(struct rc_profile *profile)
 {
@@ -95,13 +98,15 @@ void rc_profile_warn_of_losses(struct rc_profile *profile)
 		const char *unit;
 		const char *after;
 	} kinds[] = {
-		{ losses->dropped, "the map of types was full:", "call",
+		{ losses->dropped,
+		  "the map of types was full:", profile->frequency ? "sample" : "call",
 		  "counted under <unknown>; raise --max-types" },
 		{ losses->unreadable, "unreadable object headers:", "call",
 		  "counted under <unknown>" },
 		{ losses->missed, "at least", "call", "just after an exec went uncounted" },
-		{ losses->unnamed_types, "unreadable or invalid metadata:", "type",
-		  "counted under <unknown>" },
+		/* A sampler expects some: a register can point to what has just been freed. */
+		{ profile->frequency ? 0 : losses->unnamed_types,
+		  "unreadable or invalid metadata:", "type", "counted under <unknown>" },
 		{ losses->partial_names, "incomplete metadata:", "name", "with a ? for some part" },
 	};
 
@@ -119,6 +124,7 @@ void rc_profile_mark(struct rc_profile *profile)
 	for (size_t i = 0; i < profile->entry_point_count; i++)
 		profile->entry_points[i].at_mark = profile->entry_points[i].calls;
 	profile->mark = profile->duration;
+	profile->samples_at_mark = profile->samples;
 }
 
 struct rc_cost rc_profile_cost(const struct rc_profile *profile)
@@ -153,4 +159,14 @@ struct rc_counts rc_counts_since(const struct rc_counts *now, const struct rc_co
 	change.immortal -= before->immortal;
 	change.on_stack -= before->on_stack;
 	return change;
+}
+
+double rc_share_margin(uint64_t part, uint64_t whole)
+{
+	const double z = 1.96;
+	double count = (double)whole;
+	double share = part < whole ? (double)part / count : 1;
+
+	return z * sqrt(count * share * (1 - share) + z * z / 4) / (count + z * z) *
+	       (whole ? 1 : 2);
 }

@@ -9,6 +9,7 @@
 #include "point.h"
 
 #define RC_UNKNOWN_TYPE "<unknown>"
+#define RC_NO_OBJECT "<no object>"
 
 /* Types of one runtime with the same name are one type, within a process and across them. */
 struct rc_type {
@@ -60,6 +61,10 @@ struct rc_profile {
 	char **warnings;
 	size_t warning_count;
 	struct rc_losses losses;
+	/* If not 0, the profile is sampled this often: its counts are samples, by rc_activity. */
+	uint32_t frequency;
+	uint64_t samples; /* all of the targets' */
+	uint64_t samples_at_mark;
 	double duration;
 	double mark;	    /* when the current interval began, in seconds from the start */
 	double call_cost;   /* seconds that a probe adds to one call */
@@ -105,3 +110,12 @@ static inline uint64_t rc_counts_traffic(const struct rc_counts *counts)
 
 /* "retains", "releases", "allocs", "frees": the same words in every option and output. */
 extern const char *const rc_event_names[RC_EVENT_KINDS];
+extern const char *const rc_activity_names[RC_EVENT_KINDS];
+
+static inline uint64_t rc_counts_all(const struct rc_counts *counts)
+{
+	return rc_counts_traffic(counts) + counts->events[RC_ALLOC] + counts->events[RC_FREE];
+}
+
+/* Half the width of the 95% confidence interval (Wilson's) of a share of samples. */
+double rc_share_margin(uint64_t part, uint64_t whole);

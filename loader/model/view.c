@@ -23,16 +23,13 @@ static bool is_selected(const struct rc_type *type, const struct rc_view_options
 	return !options->type_glob_count;
 }
 
-static uint64_t all_events(const struct rc_counts *counts)
-{
-	return rc_counts_traffic(counts) + counts->events[RC_ALLOC] + counts->events[RC_FREE];
-}
-
 uint64_t rc_view_measure(const struct rc_view *view, const struct rc_counts *counts)
 {
 	enum rc_sort sort = view->options->sort;
 
-	return sort < RC_SORT_TOTAL ? counts->events[sort] : rc_counts_traffic(counts);
+	if (sort < RC_SORT_TOTAL)
+		return counts->events[sort];
+	return view->profile->frequency ? rc_counts_all(counts) : rc_counts_traffic(counts);
 }
 
 static int descending(uint64_t left, uint64_t right)
@@ -57,7 +54,7 @@ static int compare_rows(const void *left_row, const void *right_row, void *conte
 
 	if (view->options->sort != RC_SORT_NAME)
 		order = descending(rc_view_measure(view, left), rc_view_measure(view, right))
-				?: descending(all_events(left), all_events(right));
+				?: descending(rc_counts_all(left), rc_counts_all(right));
 	return order ?: compare_names(left_row, right_row);
 }
 
@@ -81,7 +78,7 @@ static void select_types(struct rc_view *view)
 		if (view->span == RC_LAST_INTERVAL)
 			row.counts = rc_counts_since(&type->counts, &type->at_mark);
 		rc_counts_add(&view->unfiltered, &row.counts);
-		if (all_events(&row.counts) && is_selected(type, view->options))
+		if (rc_counts_all(&row.counts) && is_selected(type, view->options))
 			view->rows[view->row_count++] = row;
 	}
 }
@@ -145,6 +142,8 @@ void rc_view_build(struct rc_view *view, const struct rc_profile *profile,
 		.span = span,
 		.start = span == RC_LAST_INTERVAL ? profile->mark : 0,
 		.end = profile->duration,
+		.samples = profile->samples -
+			   (span == RC_LAST_INTERVAL ? profile->samples_at_mark : 0),
 	};
 	select_types(view);
 	if (options->grouping == RC_BY_MODULE)

@@ -51,6 +51,7 @@ struct rc_view {
 	struct rc_call_row *calls;   /* the busiest first; never filtered */
 	size_t call_count;
 	uint64_t ignored;
+	uint64_t samples;
 };
 
 void rc_view_build(struct rc_view *view, const struct rc_profile *profile,

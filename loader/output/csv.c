@@ -1,4 +1,5 @@
 /* RFC 4180. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -30,6 +31,9 @@ static void write_row(FILE *stream, const char *scope, const struct rc_row *row,
 
 	fprintf(stream, "%s,%s,", scope, row->runtime);
 	write_field(stream, name);
+	if (view->profile->frequency)
+		fprintf(stream, ",%" PRIu64 ",%" PRIu64, rc_counts_all(&row->counts),
+			view->samples);
 	for (int event = 0; event < RC_EVENT_KINDS; event++)
 		fprintf(stream, ",%llu", row->counts.events[event]);
 	if (view->span == RC_LAST_INTERVAL)
@@ -45,9 +49,12 @@ void rc_write_csv(const struct rc_sink *sink, const struct rc_view *view)
 	if (view->span == RC_WHOLE_RUN && sink->intervals)
 		return;
 	if (!sink->intervals) {
-		fputs("scope,runtime,type", stream);
+		bool sampled = view->profile->frequency;
+
+		fprintf(stream, "scope,runtime,type%s", sampled ? ",samples,all_samples" : "");
 		for (int event = 0; event < RC_EVENT_KINDS; event++)
-			fprintf(stream, ",%s", rc_event_names[event]);
+			fprintf(stream, ",%s",
+				(sampled ? rc_activity_names : rc_event_names)[event]);
 		fputs(view->span == RC_LAST_INTERVAL ? ",time_s\r\n" : "\r\n", stream);
 	}
 	for (size_t i = 0; i < view->profile->runtime_count; i++)

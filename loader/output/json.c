@@ -36,24 +36,46 @@ static void write_members(FILE *stream, json_object *object)
 	json_object_put(object);
 }
 
-static void write_rows(FILE *stream, const char *key, const struct rc_row *rows, size_t count)
+static void set_share(json_object *object, uint64_t samples, const struct rc_view *view)
+{
+	set_real(object, "share", view->samples ? (double)samples / (double)view->samples : 0);
+	set_real(object, "margin", rc_share_margin(samples, view->samples));
+}
+
+static json_object *describe_row(const struct rc_row *row, const struct rc_view *view)
+{
+	json_object *object = new_object();
+	bool sampled = view->profile->frequency;
+
+	set_text(object, "runtime", row->runtime);
+	if (*row->name) {
+		set_text(object, "name", row->name);
+		set_text(object, "module", row->module);
+	}
+	for (int event = 0; event < RC_EVENT_KINDS; event++)
+		set_count(object, (sampled ? rc_activity_names : rc_event_names)[event],
+			  row->counts.events[event]);
+	if (sampled) {
+		set_count(object, "samples", rc_counts_all(&row->counts));
+		set_share(object, rc_counts_all(&row->counts), view);
+		return object;
+	}
+	if (*row->name)
+		json_object_object_add(
+			object, "immortal",
+			json_object_new_boolean(rc_counts_all_immortal(&row->counts)));
+	set_count(object, "immortal_events", row->counts.immortal);
+	set_count(object, "stack_allocs", row->counts.on_stack);
+	return object;
+}
+
+static void write_rows(FILE *stream, const char *key, const struct rc_row *rows, size_t count,
+		       const struct rc_view *view)
 {
 	fprintf(stream, "\"%s\":[", key);
 	for (const struct rc_row *row = rows; row < rows + count; row++) {
-		json_object *object = new_object();
+		json_object *object = describe_row(row, view);
 
-		set_text(object, "runtime", row->runtime);
-		if (*row->name) {
-			set_text(object, "name", row->name);
-			set_text(object, "module", row->module);
-			json_object_object_add(
-				object, "immortal",
-				json_object_new_boolean(rc_counts_all_immortal(&row->counts)));
-		}
-		for (int event = 0; event < RC_EVENT_KINDS; event++)
-			set_count(object, rc_event_names[event], row->counts.events[event]);
-		set_count(object, "immortal_events", row->counts.immortal);
-		set_count(object, "stack_allocs", row->counts.on_stack);
 		fprintf(stream, "%s\n%s", row == rows ? "" : ",",
 			json_object_to_json_string_ext(object, STYLE));
 		json_object_put(object);
@@ -61,10 +83,8 @@ static void write_rows(FILE *stream, const char *key, const struct rc_row *rows,
 	fputs("]", stream);
 }
 
-/* What an interval and the whole run have in common. It closes the object. */
-static void write_counts(FILE *stream, const struct rc_view *view)
+static void set_calls(json_object *members, const struct rc_view *view)
 {
-	json_object *members = new_object();
 	json_object *calls = new_object();
 	json_object *ignored = new_object();
 
@@ -72,14 +92,28 @@ static void write_counts(FILE *stream, const struct rc_view *view)
 		set_count(calls, view->calls[i].name, view->calls[i].calls.with_object);
 		set_count(ignored, view->calls[i].name, view->calls[i].calls.ignored);
 	}
-	set_real(members, "duration_s", view->end - view->start);
 	json_object_object_add(members, "calls", calls);
 	set_count(members, "ignored", view->ignored);
 	json_object_object_add(members, "ignored_calls", ignored);
+}
+
+/* What an interval and the whole run have in common. It closes the object. */
+static void write_counts(FILE *stream, const struct rc_view *view)
+{
+	json_object *members = new_object();
+
+	set_real(members, "duration_s", view->end - view->start);
+	if (view->profile->frequency) {
+		set_count(members, "samples", view->samples);
+		set_count(members, "rc_samples", rc_counts_all(&view->unfiltered));
+		set_share(members, rc_counts_all(&view->unfiltered), view);
+	} else {
+		set_calls(members, view);
+	}
 	write_members(stream, members);
-	write_rows(stream, "global", view->globals, view->profile->runtime_count);
+	write_rows(stream, "global", view->globals, view->profile->runtime_count, view);
 	fputs(",\n", stream);
-	write_rows(stream, "types", view->rows, view->row_count);
+	write_rows(stream, "types", view->rows, view->row_count, view);
 	fputs("}", stream);
 }
 
@@ -100,7 +134,7 @@ static json_object *list_processes(const struct rc_profile *profile)
 static json_object *describe_run(const struct rc_profile *profile)
 {
 	json_object *members = new_object();
-	json_object *overhead = new_object();
+
 	json_object *warnings = rc_allocated(json_object_new_array());
 	struct rc_cost cost = rc_profile_cost(profile);
 
@@ -113,6 +147,13 @@ static json_object *describe_run(const struct rc_profile *profile)
 	for (size_t i = 0; i < profile->warning_count; i++)
 		json_object_array_add(warnings, json_object_new_string(profile->warnings[i]));
 	json_object_object_add(members, "warnings", warnings);
+	if (profile->frequency) {
+		set_count(members, "frequency", profile->frequency);
+		return members;
+	}
+
+	json_object *overhead = new_object();
+
 	set_count(overhead, "probe_hits", cost.hits);
 	set_real(overhead, "ns_per_hit", profile->call_cost * 1e9);
 	set_real(overhead, "probe_s", cost.seconds);

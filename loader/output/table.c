@@ -2,7 +2,7 @@
  */
 #include <string.h>
 
-#include "output/histogram.h"
+#include "output/table.h"
 
 #define PROCESSES_LISTED 4
 
@@ -11,7 +11,7 @@ enum {
 	RATE_COLUMN
 };
 
-static struct rc_number share(uint64_t part, uint64_t whole)
+struct rc_number table_share(uint64_t part, uint64_t whole)
 {
 	struct rc_number number;
 
@@ -91,7 +91,7 @@ static void write_entry_points(const struct rc_sink *sink, const struct rc_view 
 
 		if (calls)
 			rows[histogram.row_count++] = (struct rc_histogram_row){
-				{ rc_grouped(calls), share(calls, total), rate(view, calls) },
+				{ rc_grouped(calls), table_share(calls, total), rate(view, calls) },
 				.measure = calls,
 				.name = view->calls[i].name,
 			};
@@ -115,7 +115,19 @@ static const char *mark_of(const struct rc_counts *counts)
 	return counts->on_stack ? "(stack)" : NULL;
 }
 
-static void write_remainder(const struct rc_sink *sink, const struct rc_view *view, size_t shown)
+size_t table_rows_shown(const struct rc_sink *sink, const struct rc_view *view)
+{
+	size_t top = sink->style.top;
+
+	return top && top < view->row_count ? top : view->row_count;
+}
+
+const char *table_name_heading(const struct rc_view *view)
+{
+	return view->options->grouping == RC_BY_TYPE ? "TYPE" : "MODULE";
+}
+
+void table_remainder(const struct rc_sink *sink, const struct rc_view *view, size_t shown)
 {
 	uint64_t rest = 0;
 
@@ -124,20 +136,19 @@ static void write_remainder(const struct rc_sink *sink, const struct rc_view *vi
 	if (shown < view->row_count)
 		rc_draw_text(sink, RC_FAINT, "%s more, with %s between them; --top all shows them.",
 			     rc_grouped(view->row_count - shown).text,
-			     share(rest, rc_view_measure(view, &view->unfiltered)).text);
+			     table_share(rest, rc_view_measure(view, &view->unfiltered)).text);
 }
 
 /* Returns the sum of the rows that have marks. */
 static struct rc_counts write_types(const struct rc_sink *sink, const struct rc_view *view)
 {
-	size_t top = sink->style.top;
-	size_t shown = top && top < view->row_count ? top : view->row_count;
+	size_t shown = table_rows_shown(sink, view);
 	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
 	bool by_type = view->options->grouping == RC_BY_TYPE;
 	struct rc_histogram histogram = {
 		.headings = { "RETAINS", "RELEASES", "ALLOCS", "FREES", "SHARE", "PER SEC" },
 		.expendable = { 1, 2, 4, 5, 3, 6 },
-		.name_heading = by_type ? "TYPE" : "MODULE",
+		.name_heading = table_name_heading(view),
 		.rows = rows,
 		.row_count = shown,
 	};
@@ -154,14 +165,14 @@ static struct rc_counts write_types(const struct rc_sink *sink, const struct rc_
 		for (int event = 0; event < RC_EVENT_KINDS; event++)
 			row->cells[event] = rc_grouped(counts->events[event]);
 		row->cells[SHARE_COLUMN] =
-			share(row->measure, rc_view_measure(view, &view->unfiltered));
+			table_share(row->measure, rc_view_measure(view, &view->unfiltered));
 		row->cells[RATE_COLUMN] = rate(view, row->measure);
 		if (row->mark)
 			rc_counts_add(&marked, counts);
 	}
 	if (shown)
 		rc_draw_histogram(sink, &histogram);
-	write_remainder(sink, view, shown);
+	table_remainder(sink, view, shown);
 	return marked;
 }
 
@@ -183,21 +194,15 @@ static void write_notes(const struct rc_sink *sink, const struct rc_view *view,
 				: "",
 			marked->on_stack ? " Objects on the stack may have no free." : "");
 	if (cost.hits)
-		rc_draw_text(sink, RC_PLAIN, "Probe cost: about %s (%s calls at %.0f ns): %s.",
+		rc_draw_text(sink, RC_PLAIN, "Probe cost: about %s (%s calls at %s ns): %s.",
 			     rc_seconds(cost.seconds).text, rc_grouped(cost.hits).text,
-			     profile->call_cost * 1e9, effect);
+			     rc_nanoseconds(profile->call_cost).text, effect);
 	else
 		rc_draw_text(sink, RC_PLAIN, "Probe cost: none.");
-	/* On a terminal they are already in sight; a saved report must carry them itself. */
-	for (size_t i = 0; !sink->style.columns && i < profile->warning_count; i++)
-		rc_draw_text(sink, RC_PLAIN, "Warning: %s.", profile->warnings[i]);
 }
 
-void rc_write_table(const struct rc_sink *sink, const struct rc_view *view)
+static void write_counts(const struct rc_sink *sink, const struct rc_view *view)
 {
-	if (sink->intervals || sink->style.columns)
-		putc('\n', sink->stream);
-	write_title(sink, view);
 	write_totals(sink, view);
 	write_entry_points(sink, view);
 
@@ -205,4 +210,21 @@ void rc_write_table(const struct rc_sink *sink, const struct rc_view *view)
 
 	if (view->span == RC_WHOLE_RUN)
 		write_notes(sink, view, &marked);
+}
+
+void rc_write_table(const struct rc_sink *sink, const struct rc_view *view)
+{
+	const struct rc_profile *profile = view->profile;
+
+	if (sink->intervals || sink->style.columns)
+		putc('\n', sink->stream);
+	write_title(sink, view);
+	if (profile->frequency)
+		table_samples(sink, view);
+	else
+		write_counts(sink, view);
+	/* On a terminal they are already in sight; a saved report must carry them itself. */
+	for (size_t i = 0;
+	     view->span == RC_WHOLE_RUN && !sink->style.columns && i < profile->warning_count; i++)
+		rc_draw_text(sink, RC_PLAIN, "Warning: %s.", profile->warnings[i]);
 }

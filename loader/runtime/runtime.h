@@ -12,6 +12,13 @@ struct rc_entry {
 	bool helper; /* see struct rc_entry_point */
 };
 
+/* A function that takes time in reference counting but is no entry point. */
+struct rc_related {
+	const char *symbol;
+	enum rc_activity activity;
+	enum rc_subject subject;
+};
+
 /* Where a module has its copy of the runtime. */
 struct rc_located {
 	struct rc_function *functions; /* one for each entry */
@@ -44,6 +51,8 @@ struct rc_runtime_ops {
 	const char *title;		/* for messages */
 	const struct rc_entry *entries; /* the plain retain and release come first */
 	size_t entry_count;
+	const struct rc_related *related;
+	size_t related_count;
 	struct rc_layout layout;
 
 	/* Whether the module holds the runtime itself, rather than uses it. */

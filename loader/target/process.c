@@ -8,6 +8,8 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/pidfd.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "base/alloc.h"
 
@@ -56,6 +58,8 @@ bool rc_process_status(pid_t thread, struct rc_process_status *status)
 	status->is_kernel_thread = *field(text, "\nKthread:\t") == '1';
 	status->pid = number(text, "\nTgid:");
 	status->parent = number(text, "\nPPid:");
+	for (char *id = (char *)field(text, "\nNStgid:"); *id == '\t';)
+		status->innermost_id = (pid_t)strtol(id, &id, 10);
 	status->threads = number(text, "\nThreads:");
 	status->tracer = number(text, "\nTracerPid:");
 	status->seccomp = number(text, "\nSeccomp:");
@@ -79,6 +83,19 @@ int rc_process_handle(pid_t thread)
 bool rc_process_has_exited(int pidfd)
 {
 	return pidfd < 0 || poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0;
+}
+
+bool rc_process_identity(pid_t pid, struct rc_process_identity *identity)
+{
+	RC_AUTO_FREE char *path = rc_format("/proc/%d/ns/pid", pid);
+	struct rc_process_status status = { 0 };
+	struct stat file;
+
+	if (stat(path, &file) || !rc_process_status(pid, &status))
+		return false;
+	*identity = (struct rc_process_identity){ major(file.st_dev) << 20 | minor(file.st_dev),
+						  file.st_ino, status.innermost_id };
+	return true;
 }
 
 long rc_process_system_call(pid_t thread)

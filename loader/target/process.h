@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -9,6 +10,7 @@
 struct rc_process_status {
 	pid_t pid; /* of the process, when asked about one of its threads */
 	pid_t parent;
+	pid_t innermost_id; /* in its own PID namespace */
 	char state;
 	int threads;
 	pid_t tracer;
@@ -30,6 +32,15 @@ bool rc_process_has_exited(int pidfd);
 
 /* The system call that a stopped thread is in, or -1. */
 long rc_process_system_call(pid_t thread);
+
+/* A process as its own PID namespace knows it. The device number is in the kernel's form. */
+struct rc_process_identity {
+	uint64_t namespace_device;
+	uint64_t namespace_inode;
+	pid_t pid;
+};
+
+bool rc_process_identity(pid_t pid, struct rc_process_identity *identity);
 
 /* The path of its executable as it sees it, or null. */
 char *rc_process_executable(pid_t pid);

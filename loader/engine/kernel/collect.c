@@ -7,7 +7,7 @@
 
 #define BATCH 1024
 
-static struct probed_image *find_image(const struct kernel_engine *engine, uint32_t id)
+struct probed_image *kernel_find_image(const struct kernel_engine *engine, uint32_t id)
 {
 	struct probed_image *probed = engine->images[id % RC_MAX_IMAGES];
 
@@ -18,7 +18,7 @@ int kernel_store_captured(void *engine, void *record, size_t size)
 {
 	const struct rc_captured_word *word = record;
 	struct probed_image *probed =
-		size == sizeof(*word) ? find_image(engine, word->image) : NULL;
+		size == sizeof(*word) ? kernel_find_image(engine, word->image) : NULL;
 
 	if (probed)
 		rc_words_put(&probed->namer.image->known, word->address, word->value);
@@ -87,12 +87,35 @@ void kernel_collect_calls(struct kernel_engine *engine)
 	}
 }
 
+/* The sampler keeps its totals by activity, where the uprobes keep theirs by entry point. */
+void kernel_collect_samples(struct kernel_engine *engine)
+{
+	struct rc_profile *profile = engine->profile;
+
+	for (int activity = 0; activity <= RC_ELSEWHERE && profile->runtime_count; activity++) {
+		struct rc_point_stats now = { 0 };
+		struct rc_point_stats before = engine->reported[activity];
+
+		if (!add_all_cpus(engine, engine->bpf->maps.point_stats, activity, &now))
+			return;
+		engine->reported[activity] = now;
+		profile->samples += now.calls - before.calls;
+		profile->losses.dropped += now.dropped - before.dropped;
+		if (activity == RC_ELSEWHERE)
+			continue;
+		rc_profile_type(profile, profile->runtimes[0], RC_UNKNOWN_TYPE, "")
+			->counts.events[activity] += now.untyped - before.untyped;
+		rc_profile_type(profile, profile->runtimes[0], RC_NO_OBJECT, "")
+			->counts.events[activity] += now.ignored - before.ignored;
+	}
+}
+
 static void collect_entry(struct kernel_engine *engine, const void *map_key, const void *map_value,
 			  void *context __attribute__((unused)))
 {
 	const struct rc_count_key *key = map_key;
 	const struct rc_count_value *value = map_value;
-	struct probed_image *probed = find_image(engine, key->image);
+	struct probed_image *probed = kernel_find_image(engine, key->image);
 	struct rc_counts counts = value->counts;
 	struct tally *tally;
 
@@ -170,16 +193,28 @@ static void forget_type(struct kernel_engine *engine, const void *key, const voi
 		engine->bpf->bss->hot_slot_taken[slot] = 0;
 }
 
-static void forget_visit(struct kernel_engine *engine, const void *key,
-			 const void *value __attribute__((unused)), void *probed)
+struct forgetting {
+	const struct bpf_map *map;
+	uint32_t image;
+};
+
+static void forget_address(struct kernel_engine *engine __attribute__((unused)), const void *key,
+			   const void *value __attribute__((unused)), void *context)
 {
-	if (((const struct rc_visit_key *)key)->image == ((struct probed_image *)probed)->id)
-		bpf_map_delete_elem(bpf_map__fd(engine->bpf->maps.visited), key);
+	const struct forgetting *forgetting = context;
+
+	if (((const struct rc_visit_key *)key)->image == forgetting->image)
+		bpf_map_delete_elem(bpf_map__fd(forgetting->map), key);
 }
 
 void kernel_forget(struct kernel_engine *engine, struct probed_image *probed)
 {
+	const struct bpf_map *by_address[] = { engine->bpf->maps.visited,
+					       engine->bpf->maps.instructions };
+
 	visit_map(engine, engine->bpf->maps.types, forget_type, probed);
-	visit_map(engine, engine->bpf->maps.visited, forget_visit, probed);
+	for (size_t i = 0; i < 2; i++)
+		visit_map(engine, by_address[i], forget_address,
+			  &(struct forgetting){ by_address[i], probed->id });
 	RC_HASH_DESTROY(probed->tallies, free);
 }

@@ -26,35 +26,45 @@ static void describe_points(struct rc_probe *probes)
 	probes[RC_CALIBRATION_POINT].layout.capture = RC_CAPTURE_NONE;
 }
 
-/* Returns an errno value. */
-static int try_load(struct kernel_engine *engine, bool may_fault)
+/* `recent` asks for what Linux 6.1 added. Returns an errno value. */
+static int try_load(struct kernel_engine *engine, bool sampling, bool recent)
 {
-	struct bpf_program *program;
-
 	count_bpf__destroy(engine->bpf);
-	engine->bpf = count_bpf__open();
-	if (!engine->bpf)
+
+	struct count_bpf *bpf = engine->bpf = count_bpf__open();
+
+	if (!bpf)
 		return errno;
-	describe_points(engine->bpf->rodata->probes);
-	engine->bpf->rodata->may_fault = may_fault;
-	bpf_program__set_flags(engine->bpf->progs.count_call, may_fault ? BPF_F_SLEEPABLE : 0);
-	bpf_map__set_max_entries(engine->bpf->maps.types, engine->options.max_types);
-	bpf_map__set_max_entries(engine->bpf->maps.visited, engine->options.max_types);
-	for (program = NULL;
-	     engine->multi && (program = bpf_object__next_program(engine->bpf->obj, program));)
-		rc_links_prepare_multi(program);
-	return -count_bpf__load(engine->bpf);
+	describe_points(bpf->rodata->probes);
+	bpf_map__set_max_entries(bpf->maps.types, engine->options.max_types);
+	bpf_map__set_max_entries(bpf->maps.visited, engine->options.max_types);
+	bpf_map__set_max_entries(bpf->maps.instructions, sampling ? RC_MAX_INSTRUCTIONS : 1);
+	bpf_program__set_autoload(bpf->progs.count_call, !sampling);
+	bpf_program__set_autoload(bpf->progs.hold_loader, !sampling);
+	bpf_program__set_autoload(bpf->progs.take_sample, sampling);
+	if (engine->multi) {
+		rc_links_prepare_multi(bpf->progs.count_call);
+		rc_links_prepare_multi(bpf->progs.hold_loader);
+	}
+	/* A uprobe that can wait for a page that is swapped out or being migrated. */
+	if (recent && !sampling) {
+		bpf->rodata->may_fault = true;
+		bpf_program__set_flags(bpf->progs.count_call, BPF_F_SLEEPABLE);
+	}
+	/* Before that, an interrupt could not allocate an entry. */
+	if (!recent && sampling) {
+		bpf_map__set_map_flags(bpf->maps.types, 0);
+		bpf_map__set_map_flags(bpf->maps.visited, 0);
+		bpf_map__set_map_flags(bpf->maps.instructions, 0);
+	}
+	return -count_bpf__load(bpf);
 }
 
-struct rc_error *kernel_load(struct kernel_engine *engine)
+static struct rc_error *load(struct kernel_engine *engine, bool sampling, bool *recent)
 {
-	engine->multi = rc_links_multi_works();
-	if (!engine->multi)
-		RC_TRY(rc_links_check_perf());
+	*recent = !try_load(engine, sampling, true);
 
-	/* Since Linux 6.1 a probe can wait for a page that is swapped out or being migrated. */
-	bool may_fault = !try_load(engine, true);
-	int code = may_fault ? 0 : try_load(engine, false);
+	int code = *recent ? 0 : try_load(engine, sampling, false);
 
 	if (code)
 		return rc_error_new(code,
@@ -63,17 +73,34 @@ struct rc_error *kernel_load(struct kernel_engine *engine)
 					    : "rcprobe needs Linux 5.15 or newer with BPF, and "
 					      "no lockdown; `rcprobe doctor` shows more",
 				    "cannot load the BPF programs");
-
-	static const char *const methods[2][2] = {
-		{ "perf-event uprobes, reading only resident pages", "perf-event uprobes" },
-		{ "multi-uprobe links, reading only resident pages", "multi-uprobe links" },
-	};
-
-	engine->base.method = methods[engine->multi][may_fault];
 	engine->captured = ring_buffer__new(bpf_map__fd(engine->bpf->maps.captured),
 					    kernel_store_captured, engine, NULL);
 	if (!engine->captured)
 		return rc_error_new(errno, NULL, "cannot map the probes' ring buffer");
 	engine->base.wake_fd = ring_buffer__epoll_fd(engine->captured);
 	return NULL;
+}
+
+struct rc_error *kernel_load_uprobes(struct kernel_engine *engine)
+{
+	static const char *const methods[2][2] = {
+		{ "perf-event uprobes, reading only resident pages", "perf-event uprobes" },
+		{ "multi-uprobe links, reading only resident pages", "multi-uprobe links" },
+	};
+	bool recent;
+
+	engine->multi = rc_links_multi_works();
+	if (!engine->multi)
+		RC_TRY(rc_links_check_perf());
+	RC_TRY(load(engine, false, &recent));
+	engine->base.method = methods[engine->multi][recent];
+	return NULL;
+}
+
+struct rc_error *kernel_load_sampler(struct kernel_engine *engine)
+{
+	bool recent;
+
+	engine->base.method = "a CPU-clock event on each CPU";
+	return load(engine, true, &recent);
 }

@@ -1,4 +1,4 @@
-/* The uprobe engine's state, shared by its files. */
+/* The state of the two engines that count in BPF maps: uprobes and the sampler. */
 #pragma once
 
 #include "count.h"
@@ -32,6 +32,8 @@ struct kernel_engine {
 	bool stopped;
 	struct count_bpf *bpf;
 	struct ring_buffer *captured;
+	int *clocks; /* the sampler's perf events */
+	size_t clock_count;
 	struct probed_image *images[RC_MAX_IMAGES]; /* at id % RC_MAX_IMAGES */
 	uint32_t last_id;
 	bool point_used[RC_MAX_POINTS];
@@ -43,12 +45,28 @@ struct kernel_engine {
 /* Points are numbered through all runtimes' tables. */
 size_t kernel_point_index(size_t runtime, size_t entry);
 
-RC_MUST_CHECK struct rc_error *kernel_load(struct kernel_engine *engine);
+struct kernel_engine *kernel_new(const struct rc_engine_ops *ops,
+				 const struct rc_engine_options *options,
+				 struct rc_profile *profile);
+struct kernel_engine *kernel_state(struct rc_engine *engine);
+/* Finds or adds. */
+RC_MUST_CHECK struct rc_error *kernel_enrol(struct kernel_engine *engine, struct rc_image *image,
+					    struct probed_image **probed);
+struct probed_image *kernel_find_image(const struct kernel_engine *engine, uint32_t id);
+void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed);
+void kernel_detach(struct rc_engine *base, struct rc_image *image);
+void kernel_sync(struct rc_engine *base, enum rc_sync depth);
+void kernel_stop(struct rc_engine *base);
+void kernel_close(struct rc_engine *base);
+
+RC_MUST_CHECK struct rc_error *kernel_load_uprobes(struct kernel_engine *engine);
+RC_MUST_CHECK struct rc_error *kernel_load_sampler(struct kernel_engine *engine);
 /* Measures what a probe adds to a call, on a function of our own. */
 RC_MUST_CHECK struct rc_error *uprobe_calibrate(struct kernel_engine *engine, double *seconds);
 
 int kernel_store_captured(void *engine, void *record, size_t size);
 void kernel_collect_calls(struct kernel_engine *engine);
+void kernel_collect_samples(struct kernel_engine *engine);
 void kernel_collect_types(struct kernel_engine *engine);
 /* Frees the image's entries in the kernel's maps, and its tallies. */
 void kernel_forget(struct kernel_engine *engine, struct probed_image *probed);

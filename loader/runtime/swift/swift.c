@@ -63,6 +63,39 @@ static const struct rc_entry entries[] = {
 	{ "swift_deallocObject", .point = { .events = FREE } },
 };
 
+static const struct rc_related related[] = {
+	{ "swift_bridgeObjectRetain", RC_IN_RETAIN, RC_SUBJECT_OBJECT },
+	{ "swift_bridgeObjectRelease", RC_IN_RELEASE, RC_SUBJECT_OBJECT },
+	{ "swift_bridgeObjectRetain_n", RC_IN_RETAIN, RC_SUBJECT_OBJECT },
+	{ "swift_bridgeObjectRelease_n", RC_IN_RELEASE, RC_SUBJECT_OBJECT },
+	{ "swift_nonatomic_bridgeObjectRetain", RC_IN_RETAIN, RC_SUBJECT_OBJECT },
+	{ "swift_nonatomic_bridgeObjectRelease", RC_IN_RELEASE, RC_SUBJECT_OBJECT },
+	{ "swift_nonatomic_bridgeObjectRetain_n", RC_IN_RETAIN, RC_SUBJECT_OBJECT },
+	{ "swift_nonatomic_bridgeObjectRelease_n", RC_IN_RELEASE, RC_SUBJECT_OBJECT },
+	{ "swift_errorRetain", RC_IN_RETAIN, RC_SUBJECT_OBJECT },
+	{ "swift_errorRelease", RC_IN_RELEASE, RC_SUBJECT_OBJECT },
+	{ "swift_unownedRetain", RC_IN_WEAK, RC_SUBJECT_OBJECT },
+	{ "swift_unownedRelease", RC_IN_WEAK, RC_SUBJECT_OBJECT },
+	{ "swift_unownedRetain_n", RC_IN_WEAK, RC_SUBJECT_OBJECT },
+	{ "swift_unownedRelease_n", RC_IN_WEAK, RC_SUBJECT_OBJECT },
+	{ "swift_nonatomic_unownedRetain", RC_IN_WEAK, RC_SUBJECT_OBJECT },
+	{ "swift_nonatomic_unownedRelease", RC_IN_WEAK, RC_SUBJECT_OBJECT },
+	{ "swift_nonatomic_unownedRetain_n", RC_IN_WEAK, RC_SUBJECT_OBJECT },
+	{ "swift_nonatomic_unownedRelease_n", RC_IN_WEAK, RC_SUBJECT_OBJECT },
+	{ "swift_unownedCheck", RC_IN_WEAK, RC_SUBJECT_OBJECT },
+	{ "swift_weakInit", RC_IN_WEAK, RC_SUBJECT_NONE },
+	{ "swift_weakAssign", RC_IN_WEAK, RC_SUBJECT_NONE },
+	{ "swift_weakDestroy", RC_IN_WEAK, RC_SUBJECT_NONE },
+	{ "swift_weakCopyInit", RC_IN_WEAK, RC_SUBJECT_NONE },
+	{ "swift_weakTakeInit", RC_IN_WEAK, RC_SUBJECT_NONE },
+	{ "swift_weakCopyAssign", RC_IN_WEAK, RC_SUBJECT_NONE },
+	{ "swift_weakTakeAssign", RC_IN_WEAK, RC_SUBJECT_NONE },
+	{ "swift_deallocClassInstance", RC_IN_ALLOCATION, RC_SUBJECT_OBJECT },
+	{ "swift_deallocError", RC_IN_ALLOCATION, RC_SUBJECT_OBJECT },
+	{ "swift_slowAlloc", RC_IN_ALLOCATION, RC_SUBJECT_NONE },
+	{ "swift_slowDealloc", RC_IN_ALLOCATION, RC_SUBJECT_NONE },
+};
+
 /* Swift code that does not get its runtime from libswiftCore has it inside. */
 static bool detect(const struct rc_module *module)
 {
@@ -132,6 +165,8 @@ const struct rc_runtime_ops rc_swift_ops = {
 	.title = "Swift",
 	.entries = entries,
 	.entry_count = RC_LENGTH(entries),
+	.related = related,
+	.related_count = RC_LENGTH(related),
 	.layout = {
 		/* Since 6.3, bridgeObjectRetain passes swift_retain a pointer that is still tagged. */
 		.pointer_mask = 0x00fffffffffffff8,

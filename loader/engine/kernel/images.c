@@ -1,0 +1,155 @@
+/* What both BPF engines do with an image: give it an id and a gate, keep up with it, let it go. */
+#include "base/clock.h"
+#include "engine/kernel/state.h"
+
+/* While new types keep coming, naming them takes at most one part in this many of our time. */
+#define NAMING_DUTY 5
+/* Each takes some tens of milliseconds, and the report waits. */
+#define MAX_LINKS_AWAITED 4
+
+struct kernel_engine *kernel_state(struct rc_engine *engine)
+{
+	return (struct kernel_engine *)engine;
+}
+
+static volatile uint32_t *gate_of(const struct kernel_engine *engine,
+				  const struct probed_image *probed)
+{
+	return &engine->bpf->bss->gates[probed->id % RC_MAX_IMAGES];
+}
+
+static struct probed_image *find_probed(const struct kernel_engine *engine,
+					const struct rc_image *image)
+{
+	for (size_t i = 0; i < RC_MAX_IMAGES; i++)
+		if (engine->images[i] && engine->images[i]->namer.image == image)
+			return engine->images[i];
+	return NULL;
+}
+
+static bool catch_up(void *ring)
+{
+	return ring_buffer__consume(ring) > 0;
+}
+
+struct rc_error *kernel_enrol(struct kernel_engine *engine, struct rc_image *image,
+			      struct probed_image **probed)
+{
+	*probed = find_probed(engine, image);
+	for (size_t tried = 0; !*probed && tried < RC_MAX_IMAGES; tried++) {
+		uint32_t id = ++engine->last_id;
+
+		if (engine->images[id % RC_MAX_IMAGES])
+			continue;
+		*probed = engine->images[id % RC_MAX_IMAGES] = rc_calloc(1, sizeof(**probed));
+		(*probed)->id = id;
+		(*probed)->namer =
+			(struct rc_namer){ image, RC_NAMING_EFFORT(engine->options.max_types),
+					   false, catch_up, engine->captured };
+	}
+	if (*probed)
+		return NULL;
+	return rc_error_new(0, "narrow them down with --exe",
+			    "cannot follow more than %d processes at once", RC_MAX_IMAGES);
+}
+
+void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed)
+{
+	probed->has_counted = true;
+	*gate_of(engine, probed) = probed->id;
+}
+
+void kernel_detach(struct rc_engine *base, struct rc_image *image)
+{
+	struct kernel_engine *engine = kernel_state(base);
+	struct probed_image *probed = find_probed(engine, image);
+
+	if (!probed)
+		return;
+	*gate_of(engine, probed) = 0;
+	rc_links_close_in_background(&probed->counting);
+	rc_links_close_in_background(&probed->holding);
+	if (probed->has_counted && !engine->stopped) {
+		kernel_collect_types(engine);
+		kernel_forget(engine, probed);
+	}
+	RC_HASH_DESTROY(probed->tallies, free);
+	engine->images[probed->id % RC_MAX_IMAGES] = NULL;
+	free(probed);
+}
+
+/* RC_EXEC_POINT also fires in a process that was only just starting when we attached. */
+static void reopen_false_alarms(const struct kernel_engine *engine)
+{
+	for (size_t i = 0; i < RC_MAX_IMAGES; i++) {
+		const struct probed_image *probed = engine->images[i];
+
+		if (probed && (*gate_of(engine, probed) & RC_GATE_STALE) &&
+		    rc_image_alive(probed->namer.image))
+			*gate_of(engine, probed) = probed->id;
+	}
+}
+
+void kernel_sync(struct rc_engine *base, enum rc_sync depth)
+{
+	struct kernel_engine *engine = kernel_state(base);
+	bool new_types = engine->bpf->bss->types_seen != engine->types_named;
+	double start = rc_now();
+
+	ring_buffer__consume(engine->captured);
+	reopen_false_alarms(engine);
+	if (engine->profile->frequency)
+		kernel_collect_samples(engine);
+	else
+		kernel_collect_calls(engine);
+	if (depth == RC_SYNC_COUNTS ||
+	    (new_types && (depth == RC_SYNC_NAMES || start >= engine->next_naming))) {
+		kernel_collect_types(engine);
+		engine->next_naming = start + NAMING_DUTY * (rc_now() - start);
+	}
+}
+
+void kernel_stop(struct rc_engine *base)
+{
+	struct kernel_engine *engine = kernel_state(base);
+	struct rc_links all = { 0 };
+
+	for (size_t i = 0; i < RC_MAX_IMAGES; i++) {
+		if (engine->images[i]) {
+			*gate_of(engine, engine->images[i]) = 0;
+			rc_links_move(&all, &engine->images[i]->counting);
+		}
+	}
+	/* Waiting lets a probe that is past its gate finish, so that calls and counts agree. */
+	if (engine->multi && all.count <= MAX_LINKS_AWAITED)
+		rc_links_close(&all);
+	rc_links_close_in_background(&all);
+	kernel_sync(base, RC_SYNC_COUNTS);
+	engine->stopped = true;
+}
+
+void kernel_close(struct rc_engine *base)
+{
+	struct kernel_engine *engine = kernel_state(base);
+
+	for (size_t i = 0; i < engine->clock_count; i++)
+		close(engine->clocks[i]);
+	free(engine->clocks);
+	ring_buffer__free(engine->captured);
+	count_bpf__destroy(engine->bpf);
+	free(engine);
+}
+
+struct kernel_engine *kernel_new(const struct rc_engine_ops *ops,
+				 const struct rc_engine_options *options,
+				 struct rc_profile *profile)
+{
+	struct kernel_engine *engine = rc_calloc(1, sizeof(*engine));
+
+	engine->base.ops = ops;
+	engine->profile = profile;
+	engine->options = *options;
+	if (!options->verbose)
+		libbpf_set_print(NULL);
+	return engine;
+}

@@ -1,0 +1,126 @@
+#include "engine/kernel/instructions.h"
+
+#include "base/alloc.h"
+#include "target/flow.h"
+
+#define MAX_FUNCTION_BYTES 16384
+/* Slow paths have no names to go by; they are what the named functions hand the object to. */
+#define HELPER_DEPTH 2
+#define MAX_FUNCTIONS 256
+
+struct job {
+	struct rc_function function;
+	struct rc_instruction kind;
+	rc_registers holders;
+	int depth;
+};
+
+struct survey {
+	const struct rc_module *module;
+	struct rc_function *all;
+	size_t all_count;
+	struct job jobs[MAX_FUNCTIONS];
+	size_t job_count;
+	struct instructions found;
+};
+
+static void add_job(struct survey *survey, struct job job)
+{
+	for (size_t i = 0; i < survey->job_count; i++)
+		if (survey->jobs[i].function.address == job.function.address)
+			return;
+	if (job.function.address && job.function.size <= MAX_FUNCTION_BYTES &&
+	    survey->job_count < MAX_FUNCTIONS)
+		survey->jobs[survey->job_count++] = job;
+}
+
+static int compare_function(const void *address, const void *function)
+{
+	uint64_t left = *(const uint64_t *)address;
+	uint64_t right = ((const struct rc_function *)function)->address;
+
+	return (left > right) - (left < right);
+}
+
+static void add_helper(struct survey *survey, const struct job *caller,
+		       const struct rc_flow_step *step)
+{
+	rc_registers passed = step->holders & rc_first_argument;
+	bool passes_object = passed && caller->kind.subject == RC_SUBJECT_OBJECT;
+
+	if (!step->callee || caller->depth == HELPER_DEPTH || (step->is_call && !passes_object) ||
+	    !survey->all_count)
+		return;
+
+	const struct rc_function *callee = bsearch(&step->callee, survey->all, survey->all_count,
+						   sizeof(*callee), compare_function);
+
+	if (callee)
+		add_job(survey, (struct job){ *callee, caller->kind, passed, caller->depth + 1 });
+}
+
+static void run_job(struct survey *survey, const struct job *job)
+{
+	struct instructions *found = &survey->found;
+	uint8_t code[MAX_FUNCTION_BYTES];
+	size_t size =
+		rc_module_read(survey->module, job->function.address, code, job->function.size);
+	RC_AUTO_FREE struct rc_flow_step *steps = NULL;
+	size_t count = rc_follow_argument(code, size, job->function.address, job->holders, &steps);
+
+	for (const struct rc_flow_step *step = steps; step < steps + count; step++) {
+		struct rc_instruction instruction = job->kind;
+
+		instruction.holder = step->holders ? __builtin_ctz(step->holders) : RC_NO_REGISTER;
+		found->keys = rc_grow(found->keys, found->count, sizeof(*found->keys));
+		found->keys[found->count] =
+			(struct rc_visit_key){ .address = survey->module->bias + step->address };
+		RC_PUSH(found->values, found->count, instruction);
+		add_helper(survey, job, step);
+	}
+}
+
+static enum rc_activity activity_of(const struct rc_point *point)
+{
+	if (point->subject == RC_SUBJECT_WEAK_SLOT || point->guard == RC_UNLESS_DYING)
+		return RC_IN_WEAK;
+	if (point->events == RC_EVENT_BIT(RC_RETAIN))
+		return RC_IN_RETAIN;
+	return point->events == RC_EVENT_BIT(RC_RELEASE) ? RC_IN_RELEASE : RC_IN_ALLOCATION;
+}
+
+static void add_named(struct survey *survey, struct rc_function function,
+		      struct rc_instruction kind)
+{
+	bool direct = kind.subject == RC_SUBJECT_OBJECT || kind.subject == RC_SUBJECT_TYPE;
+
+	add_job(survey, (struct job){ function, kind, direct ? rc_first_argument : 0, 0 });
+}
+
+struct instructions list_instructions(const struct rc_runtime_copy *copy, size_t probe)
+{
+	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
+	RC_AUTO_FREE const char **names = rc_calloc(ops->related_count, sizeof(*names));
+	RC_AUTO_FREE struct rc_function *related = rc_calloc(ops->related_count, sizeof(*related));
+	struct survey survey = { .module = copy->module };
+
+	survey.all_count = rc_module_list_functions(copy->module, &survey.all);
+	for (size_t i = 0; i < ops->entry_count; i++) {
+		const struct rc_point *point = &ops->entries[i].point;
+
+		add_named(&survey, copy->located.functions[i],
+			  (struct rc_instruction){ activity_of(point), point->subject, point->form,
+						   probe, 0 });
+	}
+	for (size_t i = 0; i < ops->related_count; i++)
+		names[i] = ops->related[i].symbol;
+	rc_module_find_functions(copy->module, names, ops->related_count, related);
+	for (size_t i = 0; i < ops->related_count; i++)
+		add_named(&survey, related[i],
+			  (struct rc_instruction){ ops->related[i].activity,
+						   ops->related[i].subject, 0, probe, 0 });
+	for (size_t i = 0; i < survey.job_count; i++)
+		run_job(&survey, &survey.jobs[i]);
+	free(survey.all);
+	return survey.found;
+}

@@ -1,0 +1,150 @@
+/* The sampler: a CPU-clock event on each CPU, whose BPF program looks only at our targets. */
+#include "engine/kernel/sampler.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "engine/kernel/instructions.h"
+#include "engine/kernel/state.h"
+#include "target/process.h"
+
+#define RATE_LIMIT "/proc/sys/kernel/perf_event_max_sample_rate"
+
+static struct rc_error *check_rate(uint32_t frequency)
+{
+	RC_AUTO_FCLOSE FILE *file = fopen(RATE_LIMIT, "re");
+	char text[16];
+
+	/* Above it the kernel would drop samples. */
+	if (!file || !fgets(text, sizeof(text), file) || frequency <= strtoul(text, NULL, 10))
+		return NULL;
+	return rc_error_new(0, "lower -F, or raise " RATE_LIMIT,
+			    "this kernel allows at most %lu samples a second",
+			    strtoul(text, NULL, 10));
+}
+
+/* By CPU and not by thread: threads that live less than a period get their share too. */
+static struct rc_error *start_clocks(struct kernel_engine *engine)
+{
+	struct perf_event_attr clock = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(clock),
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = 1000000000 / engine->options.frequency,
+		.disabled = 1,
+		.exclude_idle = 1,
+	};
+
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+		int fd = (int)syscall(SYS_perf_event_open, &clock, -1, cpu, -1,
+				      PERF_FLAG_FD_CLOEXEC);
+
+		if (fd < 0 && errno == ENODEV)
+			continue; /* offline */
+		if (fd >= 0)
+			RC_PUSH(engine->clocks, engine->clock_count, fd);
+		if (fd < 0 ||
+		    ioctl(fd, PERF_EVENT_IOC_SET_BPF,
+			  bpf_program__fd(engine->bpf->progs.take_sample)) ||
+		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+			return rc_error_new(errno,
+					    errno == EACCES || errno == EPERM
+						    ? RC_REMEDY_ROOT
+						    : "use a kernel built with CONFIG_PERF_EVENTS",
+					    "cannot sample CPU %d", cpu);
+	}
+	return NULL;
+}
+
+static struct rc_error *describe_code(struct kernel_engine *engine,
+				      const struct probed_image *probed,
+				      const struct rc_runtime_copy *copy)
+{
+	struct instructions code = list_instructions(copy, kernel_point_index(copy->runtime, 0));
+	uint32_t count = code.count;
+
+	for (size_t i = 0; i < code.count; i++)
+		code.keys[i].image = probed->id;
+
+	int status = bpf_map_update_batch(bpf_map__fd(engine->bpf->maps.instructions), code.keys,
+					  code.values, &count, NULL);
+
+	free(code.keys);
+	free(code.values);
+	if (copy->located.guessed)
+		rc_profile_warn(
+			engine->profile,
+			"%s is stripped: time in the runtime's forwarders and in most weak and "
+			"unowned operations is not recognised",
+			basename(copy->module->path));
+	return status ? rc_error_new(-status, "narrow the processes down with --exe",
+				     "cannot describe the runtime of process %d",
+				     probed->namer.image->pid)
+		      : NULL;
+}
+
+static struct rc_error *select_process(struct kernel_engine *engine,
+				       const struct probed_image *probed)
+{
+	struct rc_sampled_process *sampled = (void *)engine->bpf->bss->sampled;
+	struct rc_process_identity identity;
+	pid_t pid = probed->namer.image->pid;
+
+	if (!rc_process_identity(pid, &identity))
+		return rc_process_missing(pid);
+	for (size_t i = 0; i < RC_MAX_SAMPLED; i++) {
+		if (sampled[i].image && kernel_find_image(engine, sampled[i].image))
+			continue;
+		__atomic_store_n(&sampled[i].image, 0, __ATOMIC_RELEASE);
+		sampled[i].namespace_device = identity.namespace_device;
+		sampled[i].namespace_inode = identity.namespace_inode;
+		sampled[i].pid = identity.pid;
+		__atomic_store_n(&sampled[i].image, probed->id, __ATOMIC_RELEASE);
+		return NULL;
+	}
+	return rc_error_new(0, "narrow them down with --exe",
+			    "cannot sample more than %d processes at once", RC_MAX_SAMPLED);
+}
+
+static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
+			       const struct rc_runtime_copy *copies, size_t count)
+{
+	struct kernel_engine *engine = kernel_state(base);
+	struct probed_image *probed;
+
+	RC_TRY(kernel_enrol(engine, image, &probed));
+	for (size_t i = 0; i < count; i++)
+		RC_TRY(describe_code(engine, probed, &copies[i]));
+	if (!probed->has_counted)
+		RC_TRY(select_process(engine, probed));
+	kernel_open_gate(engine, probed);
+	return NULL;
+}
+
+static struct rc_error *open_engine(const struct rc_engine_options *options,
+				    struct rc_profile *profile, struct rc_engine **result)
+{
+	struct kernel_engine *engine = kernel_new(&rc_sampler_ops, options, profile);
+	struct rc_error *error =
+		check_rate(options->frequency) ?: kernel_load_sampler(engine) ?: start_clocks(engine);
+
+	profile->frequency = options->frequency;
+	if (error)
+		kernel_close(&engine->base);
+	*result = error ? NULL : &engine->base;
+	return error;
+}
+
+const struct rc_engine_ops rc_sampler_ops = {
+	.name = "sample",
+	.open = open_engine,
+	.close = kernel_close,
+	.attach = attach,
+	.detach = kernel_detach,
+	.sync = kernel_sync,
+	.stop = kernel_stop,
+};

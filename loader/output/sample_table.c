@@ -1,0 +1,81 @@
+/* The report of `rcprobe sample`: shares of CPU time, by activity and by type. */
+#include "output/table.h"
+
+static struct rc_number margin(uint64_t part, uint64_t whole)
+{
+	struct rc_number number;
+
+	snprintf(number.text, sizeof(number.text), "%.1f%%", 100 * rc_share_margin(part, whole));
+	return number;
+}
+
+static struct rc_histogram_row row_of(const struct rc_view *view, const char *name,
+				      uint64_t samples)
+{
+	return (struct rc_histogram_row){
+		{ rc_grouped(samples), table_share(samples, view->samples),
+		  margin(samples, view->samples),
+		  table_share(samples, rc_view_measure(view, &view->unfiltered)) },
+		.measure = samples,
+		.name = name,
+	};
+}
+
+static void write_activities(const struct rc_sink *sink, const struct rc_view *view)
+{
+	static const char *const titles[RC_EVENT_KINDS] = { "retain", "release", "allocation",
+							    "weak and unowned" };
+	struct rc_histogram_row rows[RC_EVENT_KINDS];
+
+	for (int activity = 0; activity < RC_EVENT_KINDS; activity++)
+		rows[activity] = row_of(view, titles[activity], view->unfiltered.events[activity]);
+	rc_draw_histogram(sink, &(struct rc_histogram){ .headings = { "SAMPLES", "OF CPU", "+/-" },
+							.expendable = { 1 },
+							.name_heading = "ACTIVITY",
+							.rows = rows,
+							.row_count = RC_EVENT_KINDS });
+}
+
+static void write_types(const struct rc_sink *sink, const struct rc_view *view)
+{
+	size_t shown = table_rows_shown(sink, view);
+	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
+
+	for (size_t i = 0; i < shown; i++)
+		rows[i] = row_of(view, view->rows[i].name,
+				 rc_view_measure(view, &view->rows[i].counts));
+	if (shown)
+		rc_draw_histogram(sink, &(struct rc_histogram){
+						.headings = { "SAMPLES", "OF CPU", "+/-", "SHARE" },
+						.expendable = { 2, 0, 0, 1 },
+						.name_heading = table_name_heading(view),
+						.rows = rows,
+						.row_count = shown,
+					});
+	table_remainder(sink, view, shown);
+}
+
+void table_samples(const struct rc_sink *sink, const struct rc_view *view)
+{
+	uint64_t counting = rc_counts_all(&view->unfiltered);
+	enum rc_sort sort = view->options->sort;
+
+	if (!view->samples) {
+		rc_draw_text(sink, RC_PLAIN, "No samples: the target used next to no CPU time.");
+		return;
+	}
+	rc_draw_text(sink, RC_PLAIN, "Reference counting: %s +/- %s of CPU time (%s of %s samples)",
+		     table_share(counting, view->samples).text,
+		     margin(counting, view->samples).text, rc_grouped(counting).text,
+		     rc_grouped(view->samples).text);
+	write_activities(sink, view);
+	write_types(sink, view);
+	if (view->span != RC_WHOLE_RUN)
+		return;
+	putc('\n', sink->stream);
+	rc_draw_text(
+		sink, RC_FAINT,
+		"Types are shown for %s. Margins are for 95%% confidence; a longer run or a higher "
+		"-F narrows them. Time in malloc, free and deinits is not included.",
+		sort < RC_SORT_TOTAL ? rc_activity_names[sort] : "all four activities");
+}

@@ -1,0 +1,161 @@
+#include "target/flow.h"
+
+#include "base/alloc.h"
+#include "target/listing_x86_64.h"
+
+#define CALLEE_SAVED 0xf038 /* rbx, rsp, rbp and r12 to r15 */
+#define WIDTHS 4
+
+const rc_registers rc_first_argument = 1U << 7;
+
+static const x86_reg names[16][WIDTHS] = {
+	{ X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL },
+	{ X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL },
+	{ X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL },
+	{ X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL },
+	{ X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL },
+	{ X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL },
+	{ X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL },
+	{ X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL },
+#define NUMBERED(n)                                                                                \
+	{                                                                                          \
+		X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B                    \
+	}
+	NUMBERED(8),
+	NUMBERED(9),
+	NUMBERED(10),
+	NUMBERED(11),
+	NUMBERED(12),
+	NUMBERED(13),
+	NUMBERED(14),
+	NUMBERED(15),
+};
+
+/* The register of which `name` is one of the widest `widths` parts. */
+static rc_registers register_of(unsigned name, int widths)
+{
+	for (size_t number = 0; number < RC_LENGTH(names); number++)
+		for (int width = 0; width < widths; width++)
+			if (names[number][width] == name)
+				return 1U << number;
+	return 0;
+}
+
+static rc_registers whole_register(const cs_x86_op *operand)
+{
+	return operand->type == X86_OP_REG ? register_of(operand->reg, 1) : 0;
+}
+
+/* The registers any of which makes the instruction's result a holder too. */
+static rc_registers sources_of(const cs_insn *instruction)
+{
+	const cs_x86_op *to = &instruction->detail->x86.operands[0];
+	const cs_x86_op *from = to + 1;
+
+	switch (instruction->id) {
+	case X86_INS_MOV:
+		return whole_register(from);
+	case X86_INS_AND:
+		return from->type == X86_OP_REG ? whole_register(to) | whole_register(from) : 0;
+	case X86_INS_ADD:
+		return from->type == X86_OP_IMM && (from->imm == 8 || from->imm == -8)
+			       ? whole_register(to)
+			       : 0;
+	case X86_INS_LEA:
+		return !from->mem.index && (from->mem.disp == 8 || from->mem.disp == -8)
+			       ? register_of(from->mem.base, 1)
+			       : 0;
+	default:
+		return 0;
+	}
+}
+
+static rc_registers holders_after(const struct rc_listing *listing, const cs_insn *instruction,
+				  rc_registers holders)
+{
+	bool copies = holders & sources_of(instruction);
+	cs_regs read;
+	cs_regs written;
+	uint8_t read_count;
+	uint8_t written_count;
+
+	if (instruction->id == X86_INS_CALL)
+		return holders & CALLEE_SAVED;
+	if (instruction->id == X86_INS_TEST) /* which Capstone 4 takes for a write */
+		return holders;
+	if (cs_regs_access(listing->handle, instruction, read, &read_count, written,
+			   &written_count))
+		return 0;
+	for (int i = 0; i < written_count; i++)
+		holders &= ~register_of(written[i], WIDTHS);
+	if (instruction->id == X86_INS_CMPXCHG) /* and this for none */
+		holders &= ~register_of(X86_REG_RAX, 1);
+	return copies ? holders | whole_register(&instruction->detail->x86.operands[0]) : holders;
+}
+
+struct flow {
+	struct rc_flow_step *steps;
+	bool *reached;
+	size_t count;
+	bool changed;
+};
+
+static int compare_address(const void *address, const void *step)
+{
+	uint64_t left = *(const uint64_t *)address;
+	uint64_t right = ((const struct rc_flow_step *)step)->address;
+
+	return (left > right) - (left < right);
+}
+
+/* False if no instruction of the function starts there. */
+static bool arrive(struct flow *flow, uint64_t address, rc_registers holders)
+{
+	struct rc_flow_step *step =
+		bsearch(&address, flow->steps, flow->count, sizeof(*step), compare_address);
+
+	if (!step)
+		return false;
+
+	bool *reached = &flow->reached[step - flow->steps];
+
+	holders &= *reached ? step->holders : holders;
+	flow->changed |= !*reached || holders != step->holders;
+	*reached = true;
+	step->holders = holders;
+	return true;
+}
+
+size_t rc_follow_argument(const uint8_t *code, size_t size, uint64_t address, rc_registers at_entry,
+			  struct rc_flow_step **steps)
+{
+	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	RC_AUTO_FREE bool *reached = rc_calloc(listing.count, sizeof(*reached));
+	struct flow flow = { rc_calloc(listing.count, sizeof(**steps)), reached, listing.count,
+			     false };
+
+	for (size_t i = 0; i < flow.count; i++)
+		flow.steps[i].address = listing.instructions[i].address;
+	arrive(&flow, address, at_entry);
+	/* The sets only shrink, so this ends. */
+	while (flow.changed) {
+		flow.changed = false;
+		for (size_t i = 0; i < flow.count; i++) {
+			const cs_insn *instruction = &listing.instructions[i];
+			struct rc_flow_step *step = &flow.steps[i];
+			rc_registers after = holders_after(&listing, instruction, step->holders);
+			uint64_t target;
+
+			if (!reached[i])
+				continue;
+			step->is_call = instruction->id == X86_INS_CALL;
+			if (rc_branch_target(&listing, instruction, &target) &&
+			    (step->is_call || !arrive(&flow, target, after)))
+				step->callee = target;
+			if (instruction->id != X86_INS_JMP && instruction->id != X86_INS_RET)
+				arrive(&flow, instruction->address + instruction->size, after);
+		}
+	}
+	*steps = flow.steps;
+	return flow.count;
+}

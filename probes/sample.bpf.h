@@ -1,0 +1,109 @@
+/* The sampler's kernel side: is this CPU in reference counting, and on an object of which type? */
+#pragma once
+
+#include <linux/bpf_perf_event.h>
+
+#include "types.bpf.h"
+
+#define REGISTERS 16
+
+volatile struct rc_sampled_process sampled[RC_MAX_SAMPLED];
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1); /* set by the loader */
+	__type(key, struct rc_visit_key);
+	__type(value, struct rc_instruction);
+} instructions SEC(".maps");
+
+__u32 sampled_image(void);
+__u64 read_register(struct bpf_perf_event_data *sample, __u32 number);
+
+/* The open image that the current thread belongs to, or 0. */
+__noinline __u32 sampled_image(void)
+{
+	for (int i = 0; i < RC_MAX_SAMPLED; i++) {
+		__u32 image = sampled[i].image;
+		struct bpf_pidns_info ids;
+
+		if (image && gates[image % RC_MAX_IMAGES] == image &&
+		    !bpf_get_ns_current_pid_tgid(sampled[i].namespace_device,
+						 sampled[i].namespace_inode, &ids, sizeof(ids)) &&
+		    ids.tgid == sampled[i].pid)
+			return image;
+	}
+	return 0;
+}
+
+/* Global, so that its array shares no stack with the walk that copies a type. */
+__noinline __u64 read_register(struct bpf_perf_event_data *sample, __u32 number)
+{
+	const struct pt_regs *all = &sample->regs;
+	const __u64 values[REGISTERS] = { all->rax, all->rcx, all->rdx, all->rbx,
+					  all->rsp, all->rbp, all->rsi, all->rdi,
+					  all->r8,  all->r9,  all->r10, all->r11,
+					  all->r12, all->r13, all->r14, all->r15 };
+
+	return values[number % REGISTERS];
+}
+
+/* The register holds the object or the address of its count word, which no type looks like. */
+static __always_inline enum outcome identify_held(const volatile struct rc_layout *layout,
+						  __u64 value, struct call *call)
+{
+	if ((__s64)value <= 0)
+		return NO_OBJECT;
+	call->object = value & layout->pointer_mask;
+	for (int attempt = 0; attempt < 2; attempt++, call->object -= 8) {
+		if (read_target(&call->key.type, sizeof(call->key.type), call->object))
+			return UNREADABLE;
+		if (call->key.type == (call->key.type & layout->pointer_mask))
+			return COUNTS;
+	}
+	return UNREADABLE;
+}
+
+int take_sample(struct bpf_perf_event_data *sample);
+
+SEC("perf_event")
+int take_sample(struct bpf_perf_event_data *sample)
+{
+	struct rc_visit_key place = { .address = PT_REGS_IP(&sample->regs),
+				      .image = sampled_image() };
+	const struct rc_instruction *instruction =
+		place.image ? bpf_map_lookup_elem(&instructions, &place) : NULL;
+	__u32 activity = instruction ? instruction->activity % RC_EVENT_KINDS : RC_ELSEWHERE;
+	struct rc_point_stats *stats = bpf_map_lookup_elem(&point_stats, &activity);
+
+	if (!place.image || !stats)
+		return 0;
+	ADD(stats->calls, 1);
+	if (!instruction)
+		return 0;
+
+	const volatile struct rc_probe *probe = &probes[instruction->probe % RC_MAX_POINTS];
+	struct call call = {
+		.key = { .image = place.image,
+			 .runtime = probe->runtime,
+			 .form = instruction->form },
+	};
+	__u64 value = read_register(sample, instruction->holder);
+	enum outcome outcome = instruction->holder == RC_NO_REGISTER ? UNREADABLE : COUNTS;
+
+	if (instruction->subject == RC_SUBJECT_TYPE)
+		call.key.type = value;
+	else if (outcome == COUNTS)
+		outcome = identify_held(&probe->layout, value, &call);
+	if (outcome == COUNTS)
+		outcome = find_entry(&probe->layout, &call);
+	if (outcome == COUNTS && call.entry)
+		ADD(call.entry->counts.events[instruction->activity % RC_EVENT_KINDS], 1);
+	else if (outcome == NO_OBJECT)
+		ADD(stats->ignored, 1);
+	else
+		ADD(stats->untyped, 1);
+	if (outcome == NO_ROOM)
+		ADD(stats->dropped, 1);
+	return 0;
+}
