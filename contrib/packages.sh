@@ -5,12 +5,11 @@
 set -euo pipefail
 
 declare -A groups=(
-	[build]="gcc g++ libc6-dev clang bpftool libbpf-dev libbpfcc-dev libelf-dev libcapstone-dev
+	[build]="binutils gcc g++ libc6-dev clang bpftool libbpf-dev libbpfcc-dev libelf-dev libcapstone-dev
 		libjson-c-dev uthash-dev"
-	[demo]="binutils"
-	[test]="libcriterion-dev bpftrace python3-pytest python3-pyelftools binutils git mount sudo
-		util-linux"
-	[bench]="bpftrace python3"
+	[test]="libcriterion-dev bpftrace python3-pytest python3-pyelftools git mount sudo
+		strace util-linux"
+	[bench]="bpftrace linux-perf python3"
 	[lint]="clang-format clang-tidy shellcheck flake8 mypy libcriterion-dev"
 )
 

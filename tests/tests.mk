@@ -18,7 +18,7 @@ endef
 .PHONY: demo test bench lint format test-programs
 
 demo:
-	$(call prepare,demo,all $(PROGRAMS)/shop)
+	$(call prepare,,all $(PROGRAMS)/shop)
 	@$(PROGRAMS)/shop & trap "kill $$!" EXIT; \
 		echo "\$$ sudo $(BUILD)/rcprobe -p $$! -d 2"; $(BUILD)/rcprobe -p $$! -d 2
 
@@ -29,7 +29,7 @@ test:
 	$(WITH_SWIFT) $(PYTHON) -m pytest -q -p no:cacheprovider tests/e2e $(PYTEST_FLAGS)
 
 bench:
-	$(call prepare,bench,all $(PROGRAMS)/workload)
+	$(call prepare,bench,all $(PROGRAMS)/workload $(PROGRAMS)/json)
 	$(WITH_SWIFT) $(PYTHON) tests/bench/bench.py $(BENCH_FLAGS)
 
 $(PROGRAMS)/shop: contrib/Demo.swift
@@ -41,10 +41,10 @@ STRIPPED := workload-static-stripped workload-static-executable-stripped
 test-programs: $(addprefix $(PROGRAMS)/,$(LINKINGS) $(STRIPPED) names names-debug libPlugin.so \
 	host old_kernel.so)
 
-SUPPORT := tests/programs/Support.swift $(PROGRAMS)/direct.o
-SWIFT_PROGRAM = $(SWIFTC) -import-objc-header tests/programs/direct.h -o $@ $^
+SUPPORT := tests/programs/Support.swift $(PROGRAMS)/direct.o $(PROGRAMS)/stress.o
+SWIFT_PROGRAM = $(SWIFTC) -import-objc-header tests/programs/stress.h -o $@ $^
 
-$(PROGRAMS)/direct.o: tests/programs/direct.c tests/programs/direct.h
+$(PROGRAMS)/direct.o $(PROGRAMS)/stress.o: $(PROGRAMS)/%.o: tests/programs/%.c $(wildcard tests/programs/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) -O2 -fPIC -c -o $@ $<
 
@@ -58,6 +58,9 @@ $(addprefix $(PROGRAMS)/,$(LINKINGS)): $(wildcard tests/programs/workload/*.swif
 	$(SWIFT_PROGRAM) -wmo -module-name App $(SWIFT_FLAGS)
 
 $(PROGRAMS)/names $(PROGRAMS)/names-debug: tests/programs/names/main.swift $(SUPPORT)
+	$(SWIFT_PROGRAM) -wmo -module-name App $(SWIFT_FLAGS)
+
+$(PROGRAMS)/json: tests/programs/json/main.swift $(SUPPORT)
 	$(SWIFT_PROGRAM) -wmo -module-name App $(SWIFT_FLAGS)
 
 $(PROGRAMS)/libPlugin.so: tests/programs/Plugin.swift $(SUPPORT)

@@ -1,19 +1,19 @@
 """`make bench`: rcprobe beside bpftrace.
 
-Each contender traces a workload of its own. They take short turns, and a ratio is the median over
-the rounds of that round's ratio, so that a machine whose speed drifts favours no one.
+Each contender traces a workload of its own. They take short turns, and figures are medians
+over the rounds, so that a machine whose speed drifts favours no one.
 """
 
 import argparse
 import time
 from contextlib import ExitStack
-from math import inf
 from pathlib import Path
 from statistics import median, quantiles
 from typing import Callable, Optional
 
+import cheap
 import measure
-from measure import Tracer, Workload
+from measure import Tracer, Workload, check
 
 PAIRS_PER_TURN = 50_000
 STARTS = 5
@@ -36,6 +36,10 @@ def rcprobe(target: Workload) -> Tracer:
     return Tracer([measure.RCPROBE, "-p", target.pid])
 
 
+def inline(target: Workload) -> Tracer:
+    return Tracer([measure.RCPROBE, "-p", target.pid, "--engine", "inline"])
+
+
 CONTENDERS: dict[str, tuple[Optional[Attach], int]] = {
     "untraced": (None, 1),
     "bpftrace, only counting": (bpftrace_counting, 1),
@@ -43,6 +47,7 @@ CONTENDERS: dict[str, tuple[Optional[Attach], int]] = {
     "rcprobe": (rcprobe, 1),
     "rcprobe, 5,000 types": (rcprobe, 5000),
     "rcprobe, 50,000 types": (rcprobe, 50000),
+    "inline": (inline, 1),
 }
 
 
@@ -77,31 +82,24 @@ def time_tracer(attach: Attach, types: int) -> dict[str, float]:
     return dict(start=median(starts), stop=median(stops), size=median(sizes), lost=sum(warnings))
 
 
-def check(label: str, value: float, unit: str, at_most: float = inf, at_least: float = 0) -> None:
-    target = f"at least {at_least:g}" if at_least else f"at most {at_most:g}"
-    met = at_least <= value <= at_most
-    print(f"{label:<56}{value:>9.3f} {unit:<3} {target}: {'met' if met else 'MISSED'}")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=60)
-    print(measure.machine(), flush=True)
-    times = time_calls(parser.parse_args().rounds)
+def report_counting(rounds: int) -> None:
+    times = time_calls(rounds)
 
     print(f"\n{'':<26}{'ns a call':>10}{'quartiles':>12}{'start s':>9}{'stop s':>9}{'MB':>7}")
     tracers = {}
     for name, (attach, types) in CONTENDERS.items():
         low, middle, high = quantiles(times[name])
-        row = f"{name:<26}{middle:>10.0f}{f'{low:.0f}-{high:.0f}':>12}"
+        row = f"{name:<26}{middle:>10.1f}{f'{low:.0f}-{high:.0f}':>12}"
         if attach:
             tracers[name] = time_tracer(attach, types)
             row += "{start:>9.3f}{stop:>9.3f}{size:>7.1f}".format(**tracers[name])
         print(row, flush=True)
 
+    def added(name: str) -> float:
+        return median(ours - base for ours, base in zip(times[name], times["untraced"]))
+
     def ratio(name: str, peer: str) -> float:
-        rounds = zip(times[name], times[peer], times["untraced"])
-        return median((ours - base) / (theirs - base) for ours, theirs, base in rounds)
+        return added(name) / added(peer)
 
     print()
     check("cost per event, to bpftrace only counting",
@@ -114,6 +112,22 @@ def main() -> None:
     for name in ("rcprobe, 5,000 types", "rcprobe, 50,000 types"):
         check(f"{name}: cost per event, to one type's", ratio(name, "rcprobe"), "x", 1.2)
         check(f"{name}: warnings of loss", tracers[name]["lost"], "", at_most=0)
+    check("inline: added to each event", added("inline"), "ns", at_most=6)
+    check("inline: cheaper than bpftrace reading names",
+          ratio("bpftrace, reading names", "inline"), "x", at_least=300)
+
+
+def main() -> None:
+    parts = {"counting": report_counting, "inline": cheap.report_inline,
+             "sample": cheap.report_sample}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=60)
+    parser.add_argument("--only", choices=parts)
+    arguments = parser.parse_args()
+    print(measure.machine(), flush=True)
+    for name, report in parts.items():
+        if arguments.only in (None, name):
+            report(arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -8,12 +8,14 @@ import signal
 import subprocess
 import tempfile
 import time
+from math import inf
 from pathlib import Path
 from typing import IO, Optional, Sequence
 
 BUILD = Path(os.environ["RCPROBE_BUILD"])
 RCPROBE = BUILD / "rcprobe"
 WORKLOAD = BUILD / "programs/workload"
+JSON_WORKLOAD = BUILD / "programs/json"
 
 
 def machine() -> str:
@@ -37,13 +39,13 @@ class Workload:
     Each has its own copy of the runtime, as the probes on one file slow each other down.
     """
 
-    def __init__(self, *arguments: object) -> None:
+    def __init__(self, *arguments: object, program: Path = WORKLOAD) -> None:
         self.directory = tempfile.TemporaryDirectory(prefix="rcprobe-bench-")
         libraries = subprocess.check_output(["ldd", WORKLOAD], text=True)
         original = re.findall(r"/\S*libswiftCore\.so", libraries)[0]
         self.runtime = shutil.copy(original, self.directory.name)
         self.process = subprocess.Popen(
-            [str(word) for word in (WORKLOAD, *arguments)],
+            [str(word) for word in (program, *arguments)],
             env=os.environ | {"PAUSE": "1", "LD_LIBRARY_PATH": self.directory.name},
             text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
         )
@@ -92,3 +94,10 @@ class Tracer:
         if self.process.wait():
             raise RuntimeError(output)
         return time.monotonic() - start, output
+
+
+def check(label: str, value: float, unit: str, at_most: float = inf, at_least: float = -inf) -> None:
+    target = f"at least {at_least:g}" if at_least > -inf else f"at most {at_most:g}"
+    met = at_least <= value <= at_most
+    verdict = f"{target}: {'met' if met else 'MISSED'}" if (at_least, at_most) != (-inf, inf) else ""
+    print(f"{label:<56}{value:>9.3f} {unit:<3} {verdict}".rstrip(), flush=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import harness
 import pytest
+from harness import WORKLOAD, Target, children, copy_of, runtime_path
 
 
 def pytest_sessionstart():
@@ -39,3 +40,26 @@ def kernel(request):
     if request.param == "this kernel":
         return {}
     return {"LD_PRELOAD": str(harness.PROGRAMS / "old_kernel.so")}
+
+
+@pytest.fixture
+def container(tmp_path):
+    """A service under an entry script, in mount and PID namespaces of its own.
+
+    It sees an overlay in which its runtime is at a path where the host has another file.
+    """
+    runtime = runtime_path(Target(WORKLOAD, "pairs", 1).pid)
+    copy_of(runtime, tmp_path / "image/libswiftCore.so")
+    copy_of(WORKLOAD, tmp_path / "image/service")
+    copy_of(runtime, tmp_path / "app/libswiftCore.so")
+    (tmp_path / "empty").mkdir()
+    script = (
+        f"cd {tmp_path}; mount -t overlay -o lowerdir=image:empty overlay app || exit; "
+        f"LD_LIBRARY_PATH={tmp_path}/app app/service entry-points; true"
+    )
+    namespaces = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    target = Target(*namespaces, "sh", "-c", script)
+    target.entry = children(target.pid)[0]
+    target.service = children(target.entry)[0]
+    assert runtime_path(target.service) == f"{tmp_path}/app/libswiftCore.so"
+    return target

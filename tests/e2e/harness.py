@@ -19,9 +19,10 @@ HOST = PROGRAMS / "host"
 PLUGIN = PROGRAMS / "libPlugin.so"
 EVENTS = ("retains", "releases", "allocs", "frees")
 NOBODY = 65534
+AS_NOBODY = dict(user=NOBODY, group=NOBODY, extra_groups=[])
 
 # Only so that a hang ends; no test measures time.
-PATIENCE = 120
+PATIENCE = 60
 
 # Tests that are about sudo set its variables themselves.
 ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith(("SUDO_", "NO_COLOR"))}
@@ -157,8 +158,9 @@ def trace(target, *flags, pid=None, **options):
     return tracer.result()
 
 
-def count_running(*command, flags=(), **options):
-    return trace(Target(*command), "--json", "-", *flags, **options).report()
+def count_running(*command, flags=(), env=None, **options):
+    target = Target(*command, env=env)
+    return trace(target, "--json", "-", *flags, env=env, **options).report()
 
 
 def copy_of(program, path):

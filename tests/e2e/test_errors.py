@@ -4,10 +4,9 @@ import os
 import subprocess
 
 import pytest
-from harness import (NOBODY, PROGRAMS, RCPROBE, SELF_CONTAINED, WORKLOAD, Target, Tracer, children,
-                     copy_of, run, spawn, trace)
+from harness import (AS_NOBODY, NOBODY, PROGRAMS, RCPROBE, SELF_CONTAINED, WORKLOAD, Target, Tracer,
+                     children, copy_of, run, spawn, trace)
 
-AS_NOBODY = dict(user=NOBODY, group=NOBODY, extra_groups=[])
 OLD_KERNEL = {"LD_PRELOAD": str(PROGRAMS / "old_kernel.so")}
 
 

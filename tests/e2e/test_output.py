@@ -88,6 +88,7 @@ def test_progress_notice_and_ctrl_c_on_a_terminal():
     os.write(terminal.master, b"\x03")
     screen = terminal.screen()
     assert "App.Early" in screen and "which slows it" in " ".join(screen.split())
+    assert "--engine inline" in screen and "rcprobe sample" in screen
     assert "SIGTERM" not in screen
 
 

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 from elftools.elf.elffile import ELFFile
 from harness import (HOST, PLUGIN, PROGRAMS, SELF_CONTAINED, STATIC, WORKLOAD, Target, Tracer,
-                     children, copy_of, count_running, is_patched, read_until, run, runtime_path,
-                     spawn, trace, wait_for)
+                     children, copy_of, count_running, is_patched, read_until, run, spawn, trace,
+                     wait_for)
 from test_counts import assert_entry_point_counts
 
 
@@ -56,29 +56,6 @@ def test_a_runtime_without_retain_is_refused_rather_than_shown_empty(tmp_path):
     program = another_release(tmp_path / "app", "swift_retain")
     subprocess.run(["objcopy", "--rename-section", "swift5_type_metadata=x", program], check=True)
     run("-p", Target(program, "pairs", 1).pid).assert_fails(1, "swift_retain", "not stripped")
-
-
-@pytest.fixture
-def container(tmp_path):
-    """A service under an entry script, in mount and PID namespaces of its own.
-
-    It sees an overlay in which its runtime is at a path where the host has another file.
-    """
-    runtime = runtime_path(Target(WORKLOAD, "pairs", 1).pid)
-    copy_of(runtime, tmp_path / "image/libswiftCore.so")
-    copy_of(WORKLOAD, tmp_path / "image/service")
-    copy_of(runtime, tmp_path / "app/libswiftCore.so")
-    (tmp_path / "empty").mkdir()
-    script = (
-        f"cd {tmp_path}; mount -t overlay -o lowerdir=image:empty overlay app || exit; "
-        f"LD_LIBRARY_PATH={tmp_path}/app app/service entry-points; true"
-    )
-    namespaces = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
-    target = Target(*namespaces, "sh", "-c", script)
-    target.entry = children(target.pid)[0]
-    target.service = children(target.entry)[0]
-    assert runtime_path(target.service) == f"{tmp_path}/app/libswiftCore.so"
-    return target
 
 
 def test_a_container_from_outside_by_its_entry_script(container, kernel):

@@ -46,3 +46,10 @@ final class Thread {
     pthread_join(handle, nil)
   }
 }
+
+/// For each line of input, does the work once and prints the nanoseconds for each of its units.
+func timeOnDemand(units: Int, _ work: () -> Void) {
+  while readLine() != nil {
+    say("\(ContinuousClock().measure(work) / .nanoseconds(units))")
+  }
+}

@@ -92,6 +92,8 @@ int main(int argc, char **argv)
 		signal(SIGTSTP, suspend);
 	puts("ready");
 	fflush(stdout);
+	if (!strcmp(mode, "wait"))
+		return wait_while(NULL, 1000);
 	getchar();
 	if (!strcmp(mode, "leader-exits")) {
 		pthread_create(&thread, NULL, outlive_leader, NULL);

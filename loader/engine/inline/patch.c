@@ -206,7 +206,14 @@ void patch_close_gate(const struct patch *patch)
 
 struct rc_error *patch_restore(const struct patch *patch)
 {
-	struct address_space ours = { &(struct region){ patch->region.address, 0 }, 1, 0 };
+	struct address_space space;
 
-	return inspect_all(patch, &ours, true);
+	/* A guardian that was started before the plan knows of no region. */
+	region_survey(patch->image->pid, patch->copy.module, &space);
+	RC_PUSH(space.regions, space.region_count, patch->region);
+
+	struct rc_error *error = inspect_all(patch, &space, true);
+
+	free(space.regions);
+	return error;
 }

@@ -84,7 +84,7 @@ void region_survey(pid_t pid, const struct rc_module *module, struct address_spa
 bool region_contains(const struct address_space *space, uint64_t address)
 {
 	for (size_t i = 0; i < space->region_count; i++)
-		if (address - space->regions[i].address < CODE_BYTES)
+		if (address && address - space->regions[i].address < CODE_BYTES)
 			return true;
 	return false;
 }

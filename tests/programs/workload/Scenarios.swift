@@ -146,13 +146,6 @@ struct One<Rest> {}
   return distinctObjects(Zero<T>.self, count / 2) + distinctObjects(One<T>.self, count - count / 2)
 }
 
-/// For each line of input, does the work once and prints the nanoseconds for each of its units.
-func timeOnDemand(units: Int, _ work: () -> Void) {
-  while readLine() != nil {
-    say("\(ContinuousClock().measure(work) / .nanoseconds(units))")
-  }
-}
-
 /// Retains and releases objects of `types` types in turn.
 func timedCalls(types: Int, pairs: Int) -> () -> Void {
   let objects = types == 1 ? [pinned(Counted())] : distinctObjects(Early.self, types)

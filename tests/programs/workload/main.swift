@@ -44,6 +44,21 @@ func prepare(_ scenario: String, _ arguments: [String]) -> () -> Void {
       _exit(0)
     }
     return {}
+  case "confined":
+    stress_confine()
+    return { direct_pairs(early, 40) }
+  case "storm": return storm()
+  case "weak-race": return weakRace
+  case "park": return parkOnDemand()
+  case "mix": return mix()
+  case "arithmetic": return { while true { escape(drand48()) } }
+  case "short-threads":
+    let objects = distinctObjects(Early.self, 16).map(Optional.some)
+    return { stress_short_threads(objects, objects.count, number) }
+  case "timed-threads": return timedThreads(number, pairs: Int(arguments[1])!)
+  case "timed-pause":
+    stress_spin(early, Int32(number))
+    return { while readLine() != nil { say("\(stress_longest_pause())") } }
   case "status": return { exit(Int32(number)) }
   case "identity":
     return { say("\(getuid()) \(getgid()) \(String(cString: getenv("HOME")))") }

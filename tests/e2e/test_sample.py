@@ -1,0 +1,91 @@
+"""`rcprobe sample`."""
+
+import csv
+import json
+import signal
+
+import pytest
+from harness import (PROGRAMS, SANITIZED, WORKLOAD, Target, Tracer, is_patched, read_until, run,
+                     spawn)
+
+
+def sample(*arguments, **options):
+    result = run("sample", "--json", "-", *arguments, **options)
+    assert result.status == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def working(*command):
+    target = Target(*command)
+    target.go()
+    return target
+
+
+def assert_three_to_one(report):
+    counting = {row["name"]: row["retain"] + row["release"] for row in report["types"]}
+    named = counting["App.Major"] + counting["App.Minor"]
+    assert named > 1000
+    assert counting["App.Major"] / named == pytest.approx(0.75, abs=0.05)
+    assert named >= 0.9 * sum(counting.values())
+    assert set(counting) <= {"App.Major", "App.Minor", "<unknown>"}
+    assert report["rc_samples"] == sum(row["samples"] for row in report["types"])
+
+
+@pytest.mark.parametrize("program", ["workload", "workload-static-executable-stripped"])
+def test_a_known_mix_is_recovered_and_a_twin_is_not(program):
+    target, _ = working(PROGRAMS / program, "mix"), working(PROGRAMS / program, "busy")
+    report = sample("-p", target.pid, "-d", "2", "-F", "4k", program=SANITIZED)
+    assert_three_to_one(report)
+    assert 0.5 < report["share"] <= 1 and 0 < report["margin"] < 0.03
+    assert report["frequency"] == 4000 and report["samples"] <= 4000 * report["duration_s"] + 10
+
+
+def test_a_command_in_a_pid_namespace():
+    command = ["unshare", "--pid", "--fork", "--kill-child", WORKLOAD, "mix"]
+    tracer = Tracer("sample", "--json", "-", "-F", "4k", "-d", "1.5", "--", *command)
+    read_until(tracer.process.stderr, "SIGTERM")
+    report = json.loads(read_until(tracer.process.stdout, "]}").rpartition("]}")[0] + "]}")
+    assert_three_to_one(report)
+
+
+def test_it_changes_nothing_in_the_target_even_under_seccomp():
+    target = Target(WORKLOAD, "confined")
+    tracer = Tracer("sample", "-p", target.pid)
+    assert not is_patched(target.pid)
+    result = tracer.result(signal.SIGINT)
+    assert result.status == 0 and "No samples" in result.stdout
+    target.finish()
+
+
+def test_work_without_reference_counting_has_no_share():
+    report = sample("-p", working(WORKLOAD, "arithmetic").pid, "-d", "0.5")
+    assert report["samples"] > 100 and report["rc_samples"] == 0 < report["margin"]
+
+
+def test_every_activity_is_seen_in_real_work():
+    overall = sample("-p", working(WORKLOAD, "storm").pid, "-d", "2", "-F", "10k")["global"][0]
+    assert all(overall[activity] for activity in ("retain", "release", "allocation", "weak"))
+
+
+def test_the_table_and_csv_agree_with_json(tmp_path):
+    files = ["--csv", tmp_path / "out.csv", "--json", tmp_path / "out.json"]
+    target = working(WORKLOAD, "mix")
+    table = run("sample", "-p", target.pid, "-d", "0.5", "--sort", "Release", *files).stdout
+    report = json.loads((tmp_path / "out.json").read_text())
+    overall, *rows = csv.DictReader((tmp_path / "out.csv").open(newline=""))
+    assert f"{100 * report['share']:.1f}% +/- {100 * report['margin']:.1f}% of CPU time" in table
+    assert (int(overall["samples"]), int(overall["all_samples"])) == (
+        report["rc_samples"], report["samples"])
+    assert [(row["type"], int(row["release"])) for row in rows] == [
+        (row["name"], row["release"]) for row in report["types"]]
+
+
+@pytest.mark.parametrize("arguments, phrase", [
+    (["sample", "-F", "fast"], "997Hz"),
+    (["sample", "-F", "0"], "between"),
+    (["sample", "--engine", "inline"], "--engine"),
+    (["sample", "--sort", "frees"], "allocation"),
+    (["-F", "99"], "only sample"),
+])
+def test_usage(arguments, phrase):
+    run(*arguments, "-p", spawn("cat").pid).assert_fails(2, phrase)
