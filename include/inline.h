@@ -2,11 +2,11 @@
  */
 #pragma once
 
+#include "inline_offsets.h"
 #include "point.h"
 
 #define RC_INLINE_POINTS 64
-#define RC_PRIVATE_BITS 16
-#define RC_PRIVATE_ENTRIES (1U << RC_PRIVATE_BITS)
+#define RC_PRIVATE_ENTRIES (1U << 16)
 #define RC_SHARED_ENTRIES (1U << 19)
 #define RC_SHARED_BUCKETS (1U << 18)
 #define RC_INLINE_HASH 0x9e3779b97f4a7c15ULL
@@ -20,9 +20,13 @@ enum rc_carried {
 	RC_CARRIED_KINDS,
 };
 
-/* A tag is never 0, and lies above any thread pointer, so that their sum holds both. */
+/*
+ * A tag's number is never 0, and lies above any thread pointer, so that their sum holds both. Its
+ * low bits only spread the entries.
+ */
 #define RC_TAG_SHIFT 48
-#define RC_TAG(point, carried) ((__u64)(1 + (point)*RC_CARRIED_KINDS + (carried)) << RC_TAG_SHIFT)
+#define RC_TAG(point, carried)                                                                     \
+	((1 + (__u64)(point)*RC_CARRIED_KINDS + (carried)) * ((1ULL << RC_TAG_SHIFT) + 0x278dc0))
 #define RC_TAG_INDEX(tag) (((tag) >> RC_TAG_SHIFT) - 1)
 #define RC_TAGS (RC_INLINE_POINTS * RC_CARRIED_KINDS)
 
@@ -62,7 +66,7 @@ struct rc_inline_control {
 /* The constants at the start of an entry point's stub. */
 struct rc_inline_probe {
 	__u64 tags[RC_CARRIED_KINDS];
-	__u64 hash;
+
 	struct rc_layout layout;
 	__u64 detail_type; /* the one type whose objects need a detail */
 	const volatile struct rc_inline_control *control;

@@ -144,9 +144,10 @@ void count_call(__u64 first, __u32 second, const struct rc_inline_probe *probe)
 	struct call call = identify(probe, first);
 	__u64 tag = probe->tags[call.carried];
 	__u64 owner = tag + thread_pointer();
-	/* The fast path knows no details, so an entry with one must not look like its own. */
-	__u64 index = (owner + call.type + call.detail) * RC_INLINE_HASH >> (64 - RC_PRIVATE_BITS);
+	__u64 offset = owner + (owner >> RC_OWNER_FOLD) + 8 * (call.type + call.detail);
+	__u64 index = (offset & RC_ENTRY_OFFSET_MASK) / sizeof(struct rc_inline_entry);
 
+	/* The fast path knows no details, so an entry with one must not look like its own. */
 	owner += call.detail ? 2 : 0;
 	for (__u64 way = 0; way < 2; way++) {
 		struct rc_inline_entry *entry = &table->private_entries[index ^ way];

@@ -60,10 +60,11 @@ LABEL(rc_stub_gate_hole)
 	jz	.Limmortal
 .Lidentified:
 	add	%fs:0, %rcx
-	lea	(%rax, %rcx), %rdx
-	imul	.Lprobe + RC_PROBE_HASH(%rip), %rdx
-	shr	$RC_ENTRY_INDEX_SHIFT, %rdx
-	shl	$RC_ENTRY_SIZE_SHIFT, %rdx
+	mov	%rcx, %rdx
+	shr	$RC_OWNER_FOLD, %rdx
+	add	%rcx, %rdx
+	lea	(%rdx, %rax, 8), %edx
+	and	$RC_ENTRY_OFFSET_MASK, %edx
 	add	HOLE(%rip), %rdx
 LABEL(rc_stub_table_hole)
 	cmp	%rcx, RC_ENTRY_OWNER(%rdx)

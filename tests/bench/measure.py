@@ -96,8 +96,10 @@ class Tracer:
         return time.monotonic() - start, output
 
 
-def check(label: str, value: float, unit: str, at_most: float = inf, at_least: float = -inf) -> None:
-    target = f"at least {at_least:g}" if at_least > -inf else f"at most {at_most:g}"
-    met = at_least <= value <= at_most
-    verdict = f"{target}: {'met' if met else 'MISSED'}" if (at_least, at_most) != (-inf, inf) else ""
-    print(f"{label:<56}{value:>9.3f} {unit:<3} {verdict}".rstrip(), flush=True)
+def check(label: str, value: float, unit: str,
+          at_most: float = inf, at_least: float = -inf) -> None:
+    line = f"{label:<56}{value:>9.3f} {unit:<3} "
+    if (at_least, at_most) != (-inf, inf):
+        line += f"at least {at_least:g}" if at_least > -inf else f"at most {at_most:g}"
+        line += ": met" if at_least <= value <= at_most else ": MISSED"
+    print(line.rstrip(), flush=True)

@@ -37,7 +37,7 @@ final class Thread {
     pthread_create(
       &handle, nil,
       { thread in
-        Unmanaged<Thread>.fromOpaque(thread!).takeUnretainedValue().body()
+        Unmanaged<Thread>.fromOpaque(thread!).takeRetainedValue().body()
         return nil
       }, pinned(self))
   }

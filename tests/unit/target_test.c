@@ -5,17 +5,12 @@
 #include <sys/sendfile.h>
 
 #include "base/alloc.h"
+#include "code.h"
 #include "runtime/runtime.h"
 #include "seeded.h"
 #include "target/arch.h"
 #include "target/relocations.h"
 #include "target/words.h"
-
-#define CODE(...) (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ })
-#define ENDBR64 0xf3, 0x0f, 0x1e, 0xfa
-#define TEST_RDI 0x48, 0x85, 0xff
-#define PUSH_RBP 0x55
-#define RET 0xc3
 
 Test(probe_placement, moves_to_an_emulated_instruction)
 {

@@ -58,3 +58,13 @@ Test(word, ignores_case_and_plurals_but_takes_no_prefix)
 	cr_assert_eq(rc_find_word("MODULES", words, 2), 1);
 	cr_assert_eq(rc_find_word("mod", words, 2), -1);
 }
+
+Test(frequency, takes_a_prefix_and_a_unit)
+{
+	uint64_t hertz;
+
+	cr_assert(!rc_parse_frequency("997", 100000, &hertz) && hertz == 997);
+	cr_assert(!rc_parse_frequency("1.5 KHz", 100000, &hertz) && hertz == 1500);
+	cr_assert_not_null(rc_parse_frequency("101k", 100000, &hertz));
+	cr_assert_not_null(rc_parse_frequency("5m", 100000, &hertz));
+}

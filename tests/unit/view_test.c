@@ -1,4 +1,5 @@
 #include <criterion/criterion.h>
+#include <math.h>
 #include <string.h>
 
 #include "model/view.h"
@@ -120,4 +121,20 @@ Test(cost, is_a_share_of_cpu_time_and_never_more)
 	cr_assert(strstr(half, "50%") && strstr(half, "2.0 times"));
 	cr_assert_eq(rc_cost_share((struct rc_cost){ 10, 3, 2 }), 1);
 	cr_assert_eq(rc_cost_share((struct rc_cost){ 0, 0, 0 }), 0);
+}
+
+Test(margin, holds_the_true_share_about_95_times_in_100)
+{
+	uint64_t seed = 8;
+	int held = 0;
+
+	for (int run = 0; run < 2000; run++) {
+		int hits = 0;
+
+		for (int sample = 0; sample < 1000; sample++)
+			hits += next_random(&seed) % 5 == 0;
+		held += fabs(hits / 1000.0 - 0.2) <= rc_share_margin(hits, 1000);
+	}
+	cr_assert(held > 1860 && held < 1940, "%d", held);
+	cr_assert_eq(rc_share_margin(0, 0), 1);
 }

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "inline_offsets.h"
+
 #include "target/listing_x86_64.h"
 
 #define SAME_OFFSET(type, member, offset)                                                          \
@@ -15,7 +15,7 @@
 SAME_OFFSET(rc_inline_probe, tags[RC_CARRIED_OBJECT], RC_PROBE_TAG_OBJECT);
 SAME_OFFSET(rc_inline_probe, tags[RC_CARRIED_IMMORTAL], RC_PROBE_TAG_IMMORTAL);
 SAME_OFFSET(rc_inline_probe, tags[RC_CARRIED_NOTHING], RC_PROBE_TAG_NOTHING);
-SAME_OFFSET(rc_inline_probe, hash, RC_PROBE_HASH);
+
 SAME_OFFSET(rc_inline_probe, layout.pointer_mask, RC_PROBE_POINTER_MASK);
 SAME_OFFSET(rc_inline_probe, layout.immortal_bits, RC_PROBE_IMMORTAL_BITS);
 SAME_OFFSET(rc_inline_entry, owner, RC_ENTRY_OWNER);
@@ -23,8 +23,8 @@ SAME_OFFSET(rc_inline_entry, type, RC_ENTRY_TYPE);
 SAME_OFFSET(rc_inline_entry, calls, RC_ENTRY_CALLS);
 SAME_OFFSET(rc_inline_table, private_entries, 0);
 static_assert(sizeof(struct rc_inline_probe) == RC_PROBE_BYTES, "the constants");
-static_assert(sizeof(struct rc_inline_entry) == 1 << RC_ENTRY_SIZE_SHIFT, "an entry");
-static_assert(RC_ENTRY_INDEX_SHIFT == 64 - RC_PRIVATE_BITS, "the index");
+static_assert(RC_ENTRY_OFFSET_MASK == (RC_PRIVATE_ENTRIES - 1) * sizeof(struct rc_inline_entry),
+	      "the index");
 
 #define JMP 0xe9
 #define CALL 0xe8
@@ -252,7 +252,7 @@ const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t 
 		return "there is no room for its stub";
 	for (int carried = 0; carried < RC_CARRIED_KINDS; carried++)
 		probe.tags[carried] = RC_TAG(point, carried);
-	probe.hash = RC_INLINE_HASH;
+
 	probe.control = (void *)(stubs->region + CODE_BYTES);
 
 	uint64_t entry =
