@@ -57,10 +57,14 @@ struct rc_inline_table {
 	__u64 shared_limit;
 };
 
-/* A page that a fork wipes, so that a child does not count. */
+/*
+ * From `open` on, it lies in a page that a fork wipes, so that a child does not count. The table's
+ * address stays: a child forked in a signal handler can find itself past the gate.
+ */
 struct rc_inline_control {
-	__u64 open; /* only its low byte changes, so no write can tear it */
 	struct rc_inline_table *table;
+	__u64 open;  /* only its low byte changes, so no write can tear it */
+	__u64 owner; /* the process that opened it */
 };
 
 /* The constants at the start of an entry point's stub. */

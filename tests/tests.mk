@@ -39,7 +39,7 @@ $(PROGRAMS)/shop: contrib/Demo.swift
 LINKINGS := workload workload-debug workload-fixed workload-static workload-static-executable
 STRIPPED := workload-static-stripped workload-static-executable-stripped
 test-programs: $(addprefix $(PROGRAMS)/,$(LINKINGS) $(STRIPPED) names names-debug libPlugin.so \
-	host old_kernel.so)
+	host host-sanitized old_kernel.so)
 
 SUPPORT := tests/programs/Support.swift $(PROGRAMS)/direct.o $(PROGRAMS)/stress.o
 SWIFT_PROGRAM = $(SWIFTC) -import-objc-header tests/programs/stress.h -o $@ $^
@@ -69,9 +69,9 @@ $(PROGRAMS)/libPlugin.so: tests/programs/Plugin.swift $(SUPPORT)
 $(PROGRAMS)/%-stripped: $(PROGRAMS)/%
 	strip -o $@ $<
 
-$(PROGRAMS)/host: tests/programs/host.c
+$(PROGRAMS)/host $(PROGRAMS)/host-sanitized: tests/programs/host.c
 	@mkdir -p $(@D)
-	$(CC) $(HOST_FLAGS) -O2 -o $@ $<
+	$(CC) $(HOST_FLAGS) -O2 $(if $(filter %-sanitized,$@),-fsanitize=leak) -o $@ $<
 
 $(PROGRAMS)/old_kernel.so: tests/programs/old_kernel.c
 	@mkdir -p $(@D)

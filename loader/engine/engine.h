@@ -32,6 +32,8 @@ enum rc_sync {
 struct rc_engine_ops {
 	const char *name;
 	const char *cheaper; /* what to use when it costs too much */
+	bool probes_files;   /* one attach covers every mapping of a file */
+	bool needs_hold;     /* in a command, it can attach only before the runtime has run */
 	struct rc_error *(*open)(const struct rc_engine_options *options,
 				 struct rc_profile *profile, struct rc_engine **engine);
 	void (*close)(struct rc_engine *engine);

@@ -12,6 +12,9 @@
 #define SHUTDOWN_SECONDS 3.0
 #define LINGER_NOTICE_SECONDS 1.0
 #define IDLE_NOTICE_SECONDS 2.0
+/* Watching costs about 15 µs for each system call. A Swift program starts with a few hundred. */
+#define STOPS_WATCHED 6000
+#define LATE_LOOK_SECONDS 0.25
 /* For the rest of the family to run its own handlers first. */
 #define SUSPEND_DELAY_SECONDS 0.1
 #define SIGNAL_STATUS_BASE 128
@@ -22,6 +25,7 @@ struct member {
 	bool started_by_build_tool;
 	bool wanted;
 	struct watched *watched;
+	int stops; /* since its exec */
 	UT_hash_handle hh;
 };
 
@@ -32,6 +36,7 @@ struct command {
 	pid_t root;
 	int status;
 	bool saw_build_tool;
+	double next_late_look;
 	double idle_notice;   /* when to say that nothing is traced yet */
 	double suspension;    /* when to stop, as the command has */
 	double linger_notice; /* when to say why we have not stopped with the command */
@@ -87,6 +92,7 @@ static void watch(struct command *command, struct member *member)
 	if (!image)
 		return;
 	image->followed = true;
+	member->stops = 0;
 	member->watched = session_watch(session, image);
 	image->held_thread = member->pid;
 	if (session->engine->ops->hold_at)
@@ -159,18 +165,56 @@ static void on_held(void *context, pid_t pid)
 		examine_new_libraries(command, watched);
 }
 
-/* Only until it has a runtime: the program that we are here to measure must run at full speed. */
-static bool watches_loads(void *context, pid_t pid)
+/* Only until it has a runtime, and only while it starts, unless --exe has asked for this one. */
+static bool is_watching_loads(const struct command *command, pid_t pid)
 {
-	const struct command *command = context;
 	const struct watched *watched = find_watched(command, pid);
 
-	return watched && !watched->counted && !command->session->engine->ops->hold_at;
+	return watched && !watched->counted && !command->session->engine->ops->hold_at &&
+	       (find_member(command, pid)->stops < STOPS_WATCHED || command->session->target->exe);
+}
+
+static bool watches_loads(void *context, pid_t pid)
+{
+	bool watching = is_watching_loads(context, pid);
+
+	if (watching && find_member(context, pid)->stops < STOPS_WATCHED)
+		find_member(context, pid)->stops++;
+	return watching;
+}
+
+/* For a process that nothing holds when it loads a library. */
+static void look_for_late_runtime(const struct command *command, pid_t pid)
+{
+	struct rc_session *session = command->session;
+	struct watched *watched = find_watched(command, pid);
+
+	if (!watched || session->engine->ops->hold_at || is_watching_loads(command, pid))
+		return;
+	rc_error_free(rc_image_refresh(watched->image));
+	if (!session->engine->ops->needs_hold) {
+		session_tolerate(session, session_examine(session, watched));
+		return;
+	}
+	session_warn_of_new_runtimes(
+		session, watched,
+		watched->counted ? "a second runtime, which is not counted"
+				 : "too late to be counted; name the process with --exe");
+	watched->modules_examined = watched->image->module_count;
+}
+
+static void look_for_late_runtimes(struct rc_session *session)
+{
+	struct command *command = session->source_state;
+
+	for (const struct member *member = command->members; member; member = member->hh.next)
+		look_for_late_runtime(command, member->pid);
+	command->next_late_look = rc_now() + LATE_LOOK_SECONDS;
 }
 
 static void on_mapped_code(void *context, pid_t pid, pid_t thread)
 {
-	if (!watches_loads(context, pid))
+	if (!is_watching_loads(context, pid))
 		return;
 
 	struct watched *watched = find_watched(context, pid);
@@ -189,14 +233,12 @@ static void on_exiting(void *context, pid_t pid, pid_t thread)
 	if (watched && thread == pid && rc_process_system_call(pid) == SYS_exit &&
 	    rc_process_status(pid, &status) && status.threads > 1)
 		session_warn_of_lost_leader(command->session, pid);
+	if (thread == pid)
+		look_for_late_runtime(command, pid);
 	if (!watched || !watched->counted)
 		return;
 	session_account_cpu(command->session, watched);
 	engine->ops->sync(engine, RC_SYNC_NAMES);
-	if (thread == pid && !engine->ops->hold_at) {
-		rc_error_free(rc_image_refresh(watched->image));
-		session_warn_of_new_runtimes(command->session, watched, "which is not counted");
-	}
 }
 
 /* The shell sees only us. We stop once the command has, since its signals pass through us. */
@@ -263,6 +305,8 @@ static bool serve(struct rc_session *session)
 	struct command *command = session->source_state;
 
 	session->busy = rc_family_serve(command->family);
+	if (rc_now() >= command->next_late_look)
+		look_for_late_runtimes(session);
 	if (is_due(&command->suspension) && session->suspension_asked) {
 		session->suspension_asked = false;
 		raise(SIGSTOP);
@@ -334,4 +378,5 @@ static int close_source(struct rc_session *session)
 	return status;
 }
 
-const struct source_ops command_source = { start, serve, stop, close_source };
+const struct source_ops command_source = { start, serve, look_for_late_runtimes, stop,
+					   close_source };

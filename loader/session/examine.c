@@ -34,7 +34,7 @@ void session_warn_of_new_runtimes(struct rc_session *session, const struct watch
 {
 	const struct rc_image *image = watched->image;
 
-	for (size_t i = watched->modules_examined; watched->counted && i < image->module_count; i++)
+	for (size_t i = watched->modules_examined; i < image->module_count; i++)
 		if (rc_runtime_in(image->modules[i]))
 			rc_profile_warn(session->profile, "process %d loaded %s, %s", image->pid,
 					basename(image->modules[i]->path), effect);
@@ -126,7 +126,8 @@ struct rc_error *session_examine(struct rc_session *session, struct watched *wat
 		warn_if_in_place_of_another(session, image, i);
 	for (; watched->modules_examined < image->module_count; watched->modules_examined++)
 		for (size_t runtime = 0; runtime < rc_runtime_count; runtime++)
-			if (!is_repeat(image, watched->modules_examined) &&
+			if (!(session->engine->ops->probes_files &&
+			      is_repeat(image, watched->modules_examined)) &&
 			    rc_runtime_locate(runtime, image->modules[watched->modules_examined],
 					      &copy))
 				RC_PUSH(copies, count, copy);

@@ -135,7 +135,9 @@ static void keep_up_with(struct rc_session *session, struct watched *watched)
 		session_tolerate(session, rc_image_refresh(image));
 		watched->next_refresh = rc_now() + REFRESH_SECONDS;
 	}
-	session_warn_of_new_runtimes(session, watched, "whose first moments are not counted");
+	if (watched->counted)
+		session_warn_of_new_runtimes(session, watched,
+					     "whose first moments are not counted");
 	session_tolerate(session, session_examine(session, watched));
 }
 
@@ -180,4 +182,4 @@ static int close_source(struct rc_session *session)
 	return 0;
 }
 
-const struct source_ops running_source = { start, serve, stop, close_source };
+const struct source_ops running_source = { start, serve, NULL, stop, close_source };

@@ -167,6 +167,8 @@ struct rc_error *rc_session_stop(struct rc_session *session)
 	if (session->watched)
 		update_duration(session);
 	account_all_cpu(session);
+	if (session->source->settle)
+		session->source->settle(session);
 	session->engine->ops->stop(session->engine);
 	session->stopped = true;
 	unwatch_all(session);

@@ -21,6 +21,8 @@ struct source_ops {
 	struct rc_error *(*start)(struct rc_session *session);
 	/* Keeps up with the processes. False when there will be no more to count. */
 	bool (*serve)(struct rc_session *session);
+	/* May be null. A last look, before counting ends. */
+	void (*settle)(struct rc_session *session);
 	/* Counting has ended. Fails if nothing was traced. */
 	struct rc_error *(*stop)(struct rc_session *session);
 	int (*close)(struct rc_session *session);
@@ -59,7 +61,7 @@ void session_unwatch(struct rc_session *session, struct watched *watched);
 RC_MUST_CHECK struct rc_error *session_examine(struct rc_session *session, struct watched *watched);
 void session_account_cpu(struct rc_session *session, struct watched *watched);
 
-/* Of those that a counted image has loaded since it was last examined. */
+/* Of those that an image has loaded since it was last examined. */
 void session_warn_of_new_runtimes(struct rc_session *session, const struct watched *watched,
 				  const char *effect);
 void session_warn_of_lost_leader(struct rc_session *session, pid_t pid);

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 extern const uint16_t rc_arch_elf_machine;
+extern const uint8_t rc_arch_breakpoint;
 
 /*
  * Where in a function a uprobe is cheapest: the offset of an instruction that the kernel emulates

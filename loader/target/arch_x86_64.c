@@ -14,6 +14,7 @@
 #define ERESTARTNOHAND 514
 
 const uint16_t rc_arch_elf_machine = EM_X86_64;
+const uint8_t rc_arch_breakpoint = 0xcc;
 
 __asm__(".pushsection .text\n"
 	".globl rc_arch_probe_dummy\n"

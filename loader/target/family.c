@@ -1,8 +1,10 @@
 #include "target/family.h"
 
+#include <linux/kcmp.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 #include "target/arch.h"
@@ -94,7 +96,8 @@ static void on_new_task(struct rc_family *family, const struct task *creator, in
 				  : rc_thread_peek_stop(id) < 0)
 		return;
 	announce_child(family, find_task(family, id) ?: add_task(family, id, id), creator->process,
-		       event == PTRACE_EVENT_FORK);
+		       event == PTRACE_EVENT_FORK &&
+			       syscall(SYS_kcmp, creator->id, id, KCMP_VM, 0, 0) != 0);
 }
 
 static void on_exit_status(struct rc_family *family, pid_t id, int status)
@@ -236,14 +239,19 @@ static void on_first_stop(struct rc_family *family, pid_t id)
 bool rc_family_serve(struct rc_family *family)
 {
 	for (int turn = 0; turn < STOPS_PER_TURN; turn++) {
-		int status;
-		pid_t id = waitpid(-1, &status, WNOHANG | __WALL);
+		siginfo_t event = { 0 };
 
-		if (id <= 0)
+		if (waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT | __WALL) || !event.si_pid)
 			return false;
 
+		pid_t id = event.si_pid;
 		struct task *task = find_task(family, id);
+		int status = W_STOPCODE(event.si_status);
 
+		/* A signal whose stop had been consumed would be lost if we died. */
+		if ((!task || event.si_code != CLD_TRAPPED || event.si_status >= NSIG) &&
+		    waitpid(id, &status, WNOHANG | __WALL) != id)
+			continue;
 		if (!WIFSTOPPED(status))
 			on_exit_status(family, id, status);
 		else if (task)

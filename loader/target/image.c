@@ -176,6 +176,9 @@ struct rc_error *rc_image_refresh(struct rc_image *image)
 	while (getline(&line, &capacity, maps) > 0) {
 		struct rc_mapping mapping = rc_mapping_parse(line);
 
+		if (!strcmp(mapping.path, "[vdso]"))
+			image->vdso =
+				(struct rc_mapping){ .start = mapping.start, .end = mapping.end };
 		if (mapping.executable && mapping.inode && !is_known(image, &mapping))
 			RC_TRY(add_mapping(image, &mapping));
 	}

@@ -29,6 +29,7 @@ struct rc_image {
 	size_t module_count;
 	struct rc_mapping *mappings; /* the executable ones already looked at */
 	size_t mapping_count;
+	struct rc_mapping vdso;
 	struct rc_words known; /* engines add what their probes copy out */
 };
 

@@ -5,6 +5,7 @@
 #include <linux/rseq.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -66,6 +67,28 @@ static bool find_cave(struct rc_remote *remote)
 		}
 	}
 	return false;
+}
+
+/* A static program's one page may be full. Every process has the same vDSO as we do. */
+static bool find_cave_in_vdso(struct rc_remote *remote)
+{
+	const uint8_t *ours = (const uint8_t *)getauxval(AT_SYSINFO_EHDR);
+	const struct rc_mapping *theirs = &remote->image->vdso;
+
+	if (!ours || !theirs->end)
+		return false;
+
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)ours;
+	const Elf64_Phdr *code = (const Elf64_Phdr *)(ours + header->e_phoff);
+	uint64_t end = (header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) + PAGE_SIZE - 1) &
+		       PAGE_MASK;
+
+	if (code->p_type != PT_LOAD || code->p_memsz + RC_CAVE_BYTES > end ||
+	    theirs->end - theirs->start != end)
+		return false;
+	remote->cave = theirs->end - RC_CAVE_BYTES;
+	memcpy(remote->original, ours + end - RC_CAVE_BYTES, RC_CAVE_BYTES);
+	return true;
 }
 
 static struct rc_error *disarm_seccomp(const struct rc_remote *remote)
@@ -187,7 +210,7 @@ struct rc_error *rc_remote_begin(struct rc_remote *remote, const char *text)
 {
 	pid_t pid = remote->image->pid;
 
-	if (!find_cave(remote))
+	if (!find_cave(remote) && !find_cave_in_vdso(remote))
 		return rc_error_new(0, "use --engine uprobe",
 				    "process %d has no spare room in its code", pid);
 	/* Out of any system call that it is in the middle of, but before its next instruction. */

@@ -1,12 +1,15 @@
 #include "target/threads.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
 #include "target/arch.h"
 #include "target/process.h"
+
+#define PATIENCE_NANOSECONDS 25000000
 
 int rc_thread_peek_stop(pid_t thread)
 {
@@ -18,23 +21,61 @@ int rc_thread_peek_stop(pid_t thread)
 	return event.si_code == CLD_TRAPPED ? event.si_status : -1;
 }
 
-static bool await_stop(pid_t thread)
-{
-	for (;;) {
-		int status = rc_thread_peek_stop(thread);
+enum progress {
+	RUNNING,
+	STOPPED,
+	DEAD,
+};
 
-		if (status < 0) {
-			waitpid(thread, NULL, __WALL | WNOHANG);
-			return false;
-		}
-		if (status >> 8) {
-			rc_arch_undo_interruption(thread, &(struct rc_restarts){ 0 });
-			return true;
-		}
-		/* A signal came first. It goes through, and the thread stops before the handler. */
-		ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
-		ptrace(PTRACE_CONT, thread, NULL, (long)status);
+static enum progress check_stop(pid_t thread)
+{
+	siginfo_t event = { 0 };
+
+	if (!waitid(P_PID, thread, &event, WEXITED | WSTOPPED | WNOWAIT | WNOHANG | __WALL) &&
+	    !event.si_pid)
+		return RUNNING;
+	if (event.si_code != CLD_TRAPPED) {
+		waitpid(thread, NULL, __WALL | WNOHANG);
+		return DEAD;
 	}
+	rc_arch_undo_interruption(thread, &(struct rc_restarts){ 0 });
+	if (event.si_status >> 8)
+		return STOPPED;
+	/* A signal came first. It goes through, and the thread stops before the handler. */
+	ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
+	ptrace(PTRACE_CONT, thread, NULL, (long)event.si_status);
+	return RUNNING;
+}
+
+/* False if no thread has had anything to report for a while. */
+static bool await_news(void)
+{
+	sigset_t child;
+
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	return sigtimedwait(&child, NULL, &(struct timespec){ 0, PATIENCE_NANOSECONDS }) > 0;
+}
+
+/* One is in vfork, or waits for a disk. The rest must not wait with it. */
+static struct rc_error *give_up(struct rc_threads *threads, pid_t *pending, size_t count)
+{
+	pid_t process = threads->process;
+
+	rc_threads_release(threads, 0);
+	while (count) {
+		for (size_t i = count; i--;) {
+			enum progress progress = check_stop(pending[i]);
+
+			if (progress == DEAD ||
+			    (progress == STOPPED && !ptrace(PTRACE_DETACH, pending[i], NULL, NULL)))
+				pending[i] = pending[--count];
+		}
+		if (count)
+			await_news();
+	}
+	return rc_error_new(EAGAIN, "try again, or use --engine uprobe",
+			    "a thread of process %d is too slow to stop", process);
 }
 
 static struct rc_error *refusal(pid_t process, pid_t thread, int code)
@@ -83,9 +124,18 @@ static struct rc_error *stop_new(struct rc_threads *threads, pid_t seized, bool 
 	}
 	*found = asked;
 	/* The leader last: its death is reported only after the others' have been collected. */
-	while (asked--)
-		if (await_stop(ids[asked]))
-			RC_PUSH(threads->ids, threads->count, ids[asked]);
+	while (asked) {
+		enum progress progress = check_stop(ids[asked - 1]);
+
+		if (progress == STOPPED)
+			RC_PUSH(threads->ids, threads->count, ids[asked - 1]);
+		if (progress != RUNNING) {
+			asked--;
+		} else if (!await_news()) {
+			rc_error_free(error);
+			return give_up(threads, ids, asked);
+		}
+	}
 	if (threads->count)
 		qsort(threads->ids, threads->count, sizeof(*ids), compare_ids);
 	return error;

@@ -1,6 +1,7 @@
 /*
  * Stopping every thread of a process with ptrace. If we die meanwhile, they run on and lose no
- * signal. A thread that cannot stop blocks the caller, which needs a watchdog.
+ * signal. A thread that cannot stop blocks the caller, though not the other threads, so the caller
+ * needs a watchdog. It must have SIGCHLD blocked.
  */
 #pragma once
 
@@ -15,8 +16,8 @@ struct rc_threads {
 	size_t count;
 };
 
-/* `seized` is a thread that we trace already, or 0. The error's code is EBUSY for another tracer.
- */
+/* `seized` is a thread that we trace already, or 0. The error's code is EBUSY for another tracer,
+ * and EAGAIN if a thread was slow: then all are detached. */
 RC_MUST_CHECK struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process,
 					       pid_t seized);
 /* Detaches from all but `kept`, which stays stopped. True if it was among them. */

@@ -3,10 +3,12 @@
 import os
 import random
 import signal
+import struct
 import time
 from pathlib import Path
 
 import pytest
+from elftools.elf.elffile import ELFFile
 from harness import (AS_NOBODY, HOST, PLUGIN, PROGRAMS, RCPROBE, SANITIZED, SELF_CONTAINED,
                      WORKLOAD, Target, Tracer, children, copy_of, count_command, count_running,
                      is_patched, read_until, run, spawn, state_of, trace, wait_for)
@@ -25,6 +27,7 @@ ONLY_AS_COMMANDS = [
     [WORKLOAD, "fork"],
     [WORKLOAD, "exec-from-thread", "entry-points"],
     [HOST, "late", PLUGIN],
+    [HOST, "shared-memory", PLUGIN],
     ["sh", "-c", "$0 pairs 1 | $0 loads; exec $0 lifetimes", WORKLOAD],
 ]
 
@@ -73,6 +76,17 @@ def test_both_engines_at_once_agree_on_swift_format():
     target.communicate(Path(__file__).parent.parent.joinpath("programs/Support.swift").read_bytes())
     assert target.returncode == 0
     assert_same(*(tracer.result().report() for tracer in tracers))
+
+
+def test_a_static_program_with_no_spare_byte_of_code(tmp_path):
+    with open(copy_of(SELF_CONTAINED, tmp_path / "app"), "r+b") as file:
+        elf = ELFFile(file)
+        index, code = next((i, s) for i, s in enumerate(elf.iter_segments()) if s["p_flags"] & 1)
+        slack = -(code["p_vaddr"] + code["p_memsz"]) % 4096
+        sizes = struct.pack("QQ", code["p_filesz"] + slack, code["p_memsz"] + slack)
+        os.pwrite(file.fileno(), sizes, elf["e_phoff"] + index * elf["e_phentsize"] + 32)
+    report = count_running(tmp_path / "app", "pairs", 9, flags=INLINE)
+    assert report.counts("App.Counted") == (9, 9, 0, 0)
 
 
 def test_a_command_needs_no_root(public):
@@ -167,7 +181,8 @@ def test_a_kill_of_the_guardian_alone(storm):
     tracer = Tracer("-p", storm.pid, *INLINE, "--json", "-")
     os.kill(guardian_of(tracer.process), signal.SIGKILL)
     assert_alive(storm)
-    tracer.result(signal.SIGINT).report().assert_complete()
+    tracer.expect("no longer counted")
+    assert tracer.result(signal.SIGINT).report()["warnings"]
 
 
 def test_a_suspended_rcprobe_does_not_stall_the_target(storm):
@@ -255,6 +270,45 @@ def test_a_wait_is_not_interrupted():
     target = Target(HOST, "wait", PLUGIN)
     assert run("-p", target.pid, *INLINE, "-d", "10ms").status == 0
     target.finish()
+
+
+def test_an_ignored_signal_does_not_interrupt_a_wait():
+    assert trace(Target(HOST, "ignored-signal-later", PLUGIN), *INLINE).status == 0
+
+
+def test_a_child_forked_inside_a_stub_survives():
+    assert count_running(WORKLOAD, "fork-in-handler", flags=INLINE).counts("App.Early")[0] >= 1
+
+
+def test_a_thread_that_cannot_stop_does_not_hold_up_the_others():
+    target = Target(HOST, "vfork", PLUGIN)
+    target.go()
+    wait_for(lambda: children(target.pid))
+    tracer = spawn(RCPROBE, "-p", target.pid, *INLINE)
+    guardian = guardian_of(tracer)
+    ticker = (set(os.listdir(f"/proc/{target.pid}/task")) - {str(target.pid)}).pop()
+
+    def tracer_of(thread):
+        return int(Path(f"/proc/{thread}/status").read_text().split("TracerPid:")[1].split()[0])
+
+    wait_for(lambda: (tracer_of(target.pid), tracer_of(ticker)) == (guardian, 0))
+    target.go()
+    read_until(tracer.stderr, "Tracing")
+    target.finish()
+
+
+def test_leak_sanitizer_still_works_and_a_second_run_is_still_refused():
+    target = Target(PROGRAMS / "host-sanitized", "plain", PLUGIN)
+    Tracer("-p", target.pid, *INLINE)
+    run("-p", target.pid, *INLINE).assert_fails(1, "already traced by")
+    target.process.stdin.close()
+    assert b"fatal error" not in target.process.stderr.read()
+
+
+def test_a_runtime_loaded_long_after_the_start_is_said_or_counted_by_name():
+    late = ["sh", "-c", f"{HOST} very-late {PLUGIN}; {WORKLOAD} pairs 1"]
+    assert "--exe" in count_command(*late, flags=INLINE)["warnings"][0]
+    assert "Plugin.Plugged" in count_command(*late, flags=[*INLINE, "--exe", "host"]).types
 
 
 def test_seccomp_that_cannot_be_suspended_is_refused(public):

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static int finished;
@@ -63,6 +64,36 @@ static int wait_while(void *(*work)(void *), int timeout)
 	return epoll_wait(poller, &event, 1, timeout) < 0;
 }
 
+static int leave(void *unused __attribute__((unused)))
+{
+	return 0;
+}
+
+static int read_input(void *unused __attribute__((unused)))
+{
+	char byte;
+
+	return read(STDIN_FILENO, &byte, 1) < 0;
+}
+
+static void *tick(void *unused)
+{
+	while (write(STDOUT_FILENO, "tick\n", 5) > 0)
+		usleep(10000);
+	return unused;
+}
+
+/* The main thread cannot be stopped until there is input. */
+static int tick_beside_vfork(void)
+{
+	static char stack[1 << 16];
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, tick, NULL);
+	clone(read_input, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+	return read_input(NULL);
+}
+
 /* As terminal programs do, to restore the terminal first. */
 static void suspend(int number)
 {
@@ -80,6 +111,9 @@ int main(int argc, char **argv)
 	if (!strcmp(mode, "late"))
 		return wait_while(load_late, -1);
 
+	for (int i = 0; !strcmp(mode, "very-late") && i < 10000; i++)
+		getppid();
+
 	void *first = run_plugin(libraries[0]);
 
 	if (!strcmp(mode, "timeout"))
@@ -88,6 +122,12 @@ int main(int argc, char **argv)
 		return fork() ? wait_while(NULL, 500) : usleep(100000);
 	if (!strcmp(mode, "reload"))
 		return dlclose(first) || !run_plugin(libraries[1]);
+	if (!strcmp(mode, "shared-memory")) {
+		static char stack[1 << 16];
+
+		waitpid(clone(leave, stack + sizeof(stack), CLONE_VM | SIGCHLD, NULL), NULL, 0);
+		run_plugin(libraries[0]);
+	}
 	if (!strcmp(mode, "suspend"))
 		signal(SIGTSTP, suspend);
 	puts("ready");
@@ -95,6 +135,10 @@ int main(int argc, char **argv)
 	if (!strcmp(mode, "wait"))
 		return wait_while(NULL, 1000);
 	getchar();
+	if (!strcmp(mode, "ignored-signal-later"))
+		return fork() ? wait_while(NULL, 500) : usleep(100000);
+	if (!strcmp(mode, "vfork"))
+		return tick_beside_vfork();
 	if (!strcmp(mode, "leader-exits")) {
 		pthread_create(&thread, NULL, outlive_leader, NULL);
 		pthread_exit(NULL);

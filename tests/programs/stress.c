@@ -10,8 +10,10 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 void *swift_retain(void *), *swift_nonatomic_retain(void *), *swift_tryRetain(void *);
 void *swift_weakLoadStrong(void *), *swift_unownedRetainStrong(void *);
@@ -103,6 +105,32 @@ void stress_release_threads(void)
 		sem_post(&released);
 	for (int i = 0; i < PARKED; i++)
 		pthread_join(parked_threads[i], NULL);
+}
+
+static volatile sig_atomic_t is_child;
+
+static void fork_on_step(int signal __attribute__((unused)),
+			 siginfo_t *info __attribute__((unused)), void *context)
+{
+	int status;
+
+	is_child = !fork();
+	if (is_child)
+		((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
+	else if (wait(&status) < 0 || status)
+		abort();
+}
+
+void stress_fork_at_each_step(void *object)
+{
+	sigaction(SIGTRAP,
+		  &(struct sigaction){ .sa_sigaction = fork_on_step, .sa_flags = SA_SIGINFO },
+		  NULL);
+	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | TRAP_FLAG);
+	swift_retain(object);
+	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~TRAP_FLAG);
+	if (is_child)
+		_exit(0);
 }
 
 #define ALLOW(call)                                                                                \

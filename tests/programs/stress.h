@@ -14,6 +14,9 @@ void stress_signals(void *object);
 void stress_park_threads(void *object);
 void stress_release_threads(void);
 
+/* Forks in a signal handler after each instruction of a retain; every child must finish it. */
+void stress_fork_at_each_step(void *object);
+
 /* Any system call but a few basic ones now kills the process. */
 void stress_confine(void);
 

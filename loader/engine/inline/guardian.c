@@ -13,6 +13,8 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
+#include "target/arch.h"
+#include "target/relocations.h"
 
 /* SIGALRM then kills the guardian, which frees the threads at whatever point it has reached. */
 #define WATCHDOG_SECONDS 2
@@ -43,6 +45,7 @@ struct ward {
 	int socket;
 	pid_t pid;
 	pid_t held; /* the main thread, while we trace it */
+	struct rc_restarts restarts;
 };
 
 static void tell(int socket, enum message_kind kind)
@@ -118,8 +121,22 @@ static struct rc_error *restore_all(const struct ward *ward)
 	return NULL;
 }
 
+/* LeakSanitizer traces its own process at the exit, and fails the program if it cannot. */
+static bool traces_itself(const struct rc_image *image)
+{
+	for (size_t i = 0; i < image->module_count; i++) {
+		const struct rc_module *module = image->modules[i];
+
+		if ((rc_module_find_segment(module, PT_INTERP) || strstr(module->path, "san")) &&
+		    rc_module_export(module, "__lsan_do_leak_check"))
+			return true;
+	}
+	return false;
+}
+
 static struct rc_error *apply_once(struct ward *ward)
 {
+	pid_t to_hold = traces_itself(ward->patches->image) ? 0 : ward->pid;
 	struct rc_threads threads;
 
 	for (size_t i = 0; i < ward->count; i++)
@@ -133,7 +150,7 @@ static struct rc_error *apply_once(struct ward *ward)
 		error = patch_apply(&ward->patches[i], &threads, PTRACE_O_TRACESYSGOOD);
 	if (error && stopped)
 		rc_error_free(restore_all(ward));
-	if (rc_threads_release(&threads, error ? 0 : ward->pid)) {
+	if (rc_threads_release(&threads, error ? 0 : to_hold)) {
 		ward->held = ward->pid;
 		ptrace(PTRACE_SETOPTIONS, ward->held, NULL,
 		       PTRACE_O_TRACEEXIT | PTRACE_O_TRACEEXEC);
@@ -148,8 +165,9 @@ static struct rc_error *apply(struct ward *ward)
 {
 	struct rc_error *error = apply_once(ward);
 
-	/* The target has just taken the addresses that we had chosen. */
-	for (int attempt = 1; error && error->code == EEXIST && attempt < 5; attempt++) {
+	/* A thread was slow to stop, or the target has just taken the addresses that we chose. */
+	for (int attempt = 1;
+	     error && (error->code == EEXIST || error->code == EAGAIN) && attempt < 5; attempt++) {
 		rc_error_free(error);
 		error = apply_once(ward);
 	}
@@ -175,12 +193,14 @@ static struct rc_error *restore(struct ward *ward)
 {
 	struct rc_error *error = NULL;
 
+	int slow = 0;
+
 	/* A parent that was following the target is still its tracer for a moment as it dies. */
 	for (int attempt = 0; attempt < ATTEMPTS && rc_image_alive(ward->patches->image);
 	     attempt++) {
 		rc_error_free(error);
 		error = restore_once(ward);
-		if (!error || error->code != EBUSY)
+		if (!error || (error->code != EBUSY && (error->code != EAGAIN || ++slow == 5)))
 			return error;
 		usleep(RETRY_MICROSECONDS);
 	}
@@ -213,6 +233,7 @@ static void serve_held_thread(struct ward *ward)
 	} else if (kind == PTRACE_EVENT_STOP && signal != SIGTRAP) {
 		ptrace(PTRACE_LISTEN, ward->held, NULL, NULL);
 	} else {
+		rc_arch_undo_interruption(ward->held, &ward->restarts);
 		ptrace(PTRACE_CONT, ward->held, NULL, kind ? 0 : signal);
 	}
 }
@@ -314,7 +335,8 @@ struct rc_error *guardian_start(struct guardian *guardian, struct patch *patches
 	guardian->socket = ends[0];
 	guardian->pid = fork();
 	if (!guardian->pid)
-		guard(&(struct ward){ patches, count, ends[1], patches->image->pid, 0 }, applies);
+		guard(&(struct ward){ patches, count, ends[1], .pid = patches->image->pid },
+		      applies);
 
 	struct rc_error *error =
 		guardian->pid > 0 ? NULL

@@ -138,6 +138,11 @@ static struct rc_error *apply(struct inline_engine *engine, struct patched *patc
 	struct rc_image *image = patched->namer.image;
 	RC_AUTO_FREE char *path = rc_format("/proc/%d/mem", image->pid);
 
+	for (const struct patched *other = patched->next; other; other = other->next)
+		if (other->namer.image == image)
+			return rc_error_new(0, "start a new run",
+					    "the runtime in %s, which came after the attach",
+					    copies->module->path);
 	patched->memory_fd = open(path, O_RDWR | O_CLOEXEC);
 	if (patched->memory_fd < 0 || !rc_image_alive(image))
 		return rc_error_new(rc_image_alive(image) ? errno : ESRCH, RC_REMEDY_ROOT,
@@ -196,16 +201,22 @@ static void sync_counts(struct rc_engine *base, enum rc_sync depth)
 	double start = rc_now();
 	bool due = depth != RC_UPKEEP || start >= engine->next_upkeep;
 	struct patched *patched;
+	struct patched *next;
 
-	LL_FOREACH(engine->patched, patched) {
+	LL_FOREACH_SAFE(engine->patched, patched, next) {
 		enum guardian_news news = guardian_news(&patched->guardian);
 
 		if (due || news == GUARDIAN_HOLDS_EXIT)
 			collect(engine, patched);
 		if (news == GUARDIAN_HOLDS_EXIT)
 			guardian_allow_exit(&patched->guardian);
+		if (news == GUARDIAN_GONE && rc_image_alive(patched->namer.image))
+			rc_profile_warn(
+				engine->profile,
+				"the guardian was killed, so process %d is no longer counted",
+				patched->namer.image->pid);
 		if (news == GUARDIAN_GONE)
-			epoll_ctl(base->wake_fd, EPOLL_CTL_DEL, patched->guardian.socket, NULL);
+			discard(engine, patched);
 	}
 	if (due)
 		engine->next_upkeep = start + UPKEEP_DUTY * (rc_now() - start);
@@ -252,6 +263,7 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 
 const struct rc_engine_ops rc_inline_ops = {
 	.name = "inline",
+	.needs_hold = true,
 	.cheaper = "`rcprobe sample` shows where the time goes for next to nothing.",
 	.open = open_engine,
 	.close = close_engine,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "target/process.h"
 
 #define MAX_FUNCTION_BYTES 65536
 #define REMEDY "use --engine uprobe"
@@ -126,10 +127,25 @@ static bool can_reuse(const struct patch *patch)
 		!memcmp(code, unwritten, CODE_BYTES));
 }
 
+static struct rc_error *check_abandoned(const struct patch *patch, struct region region)
+{
+	struct rc_inline_control control = { 0 };
+
+	if (pread(patch->memory_fd, &control, sizeof(control),
+		  (off_t)(region.address + CODE_BYTES)) < 0 ||
+	    !control.open || (pid_t)control.owner == getpid() ||
+	    !rc_process_matches((pid_t)control.owner, "rcprobe*"))
+		return NULL;
+	return rc_error_new(0, "end that run first, or " REMEDY,
+			    "process %d is already traced by process %d (rcprobe)",
+			    patch->image->pid, (pid_t)control.owner);
+}
+
 static struct rc_error *choose_region(struct patch *patch, const struct address_space *space)
 {
 	for (size_t i = 0; i < space->region_count; i++) {
 		patch->region = space->regions[i];
+		RC_TRY(check_abandoned(patch, patch->region));
 		RC_TRY(build_stubs(patch));
 		if (can_reuse(patch))
 			return NULL;
@@ -156,7 +172,8 @@ struct rc_error *patch_plan(struct patch *patch)
 
 static bool write_control(const struct patch *patch)
 {
-	struct rc_inline_control control = { 1, (struct rc_inline_table *)patch->region.table };
+	struct rc_inline_control control = { (struct rc_inline_table *)patch->region.table, 1,
+					     getpid() };
 
 	return pwrite(patch->table_fd, &patch->shared_limit, sizeof(patch->shared_limit),
 		      offsetof(struct rc_inline_table, shared_limit)) > 0 &&
@@ -201,7 +218,7 @@ struct rc_error *patch_apply(struct patch *patch, const struct rc_threads *threa
 void patch_close_gate(const struct patch *patch)
 {
 	if (patch->region.table)
-		write_target(patch, patch->region.address + CODE_BYTES, "", 1);
+		write_target(patch, patch->region.address + WIPED_OFFSET, "", 1);
 }
 
 struct rc_error *patch_restore(const struct patch *patch)

@@ -92,7 +92,7 @@ bool region_contains(const struct address_space *space, uint64_t address)
 static long map_code(const struct rc_remote *remote, uint64_t address)
 {
 	const uint64_t private = MAP_PRIVATE | MAP_ANONYMOUS;
-	uint64_t control = address + CODE_BYTES;
+	uint64_t control = address + WIPED_OFFSET;
 	long result = RC_REMOTE(remote, SYS_mmap, address, REGION_BYTES, PROT_READ | PROT_EXEC,
 				private | MAP_FIXED_NOREPLACE, -1);
 

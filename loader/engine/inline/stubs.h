@@ -6,9 +6,11 @@
 #include "target/remote.h"
 
 #define JUMP_BYTES 5
-#define CODE_BYTES 20480
-/* The region near the runtime: the code, then the control page. */
-#define REGION_BYTES (CODE_BYTES + 4096)
+/* The region near the runtime: the code, then the control block across the start of the last page.
+ */
+#define REGION_BYTES 24576
+#define WIPED_OFFSET (REGION_BYTES - 4096)
+#define CODE_BYTES (WIPED_OFFSET - offsetof(struct rc_inline_control, open))
 
 struct jump {
 	uint64_t address;

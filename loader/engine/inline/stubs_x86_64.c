@@ -290,8 +290,8 @@ double stubs_measure(const struct rc_layout *layout)
 	static const uint8_t function[] = { 0x55, 0xb8, 0, 0, 0, 0, 0x5d, 0xc3 };
 	static struct stubs stubs;
 	const uint64_t object[2] = { 8 };
-	const size_t plain = CODE_BYTES - 2 * STUB_ALIGNMENT;
-	const size_t patched = CODE_BYTES - STUB_ALIGNMENT;
+	const size_t plain = WIPED_OFFSET - 2 * STUB_ALIGNMENT;
+	const size_t patched = WIPED_OFFSET - STUB_ALIGNMENT;
 	size_t size = REGION_BYTES + sizeof(struct rc_inline_table);
 	uint8_t *region =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -300,7 +300,8 @@ double stubs_measure(const struct rc_layout *layout)
 	if (region == MAP_FAILED)
 		return 0;
 
-	struct rc_inline_control control = { 1, (struct rc_inline_table *)(region + REGION_BYTES) };
+	struct rc_inline_control control = { (struct rc_inline_table *)(region + REGION_BYTES), 1,
+					     0 };
 
 	control.table->shared_limit = 1;
 	stubs_begin(&stubs, (uintptr_t)region);
@@ -311,7 +312,7 @@ double stubs_measure(const struct rc_layout *layout)
 	memcpy(region + plain, function, sizeof(function));
 	memcpy(region + patched, function, sizeof(function));
 	memcpy(region + patched + 1, stubs.jumps[0].bytes, JUMP_BYTES);
-	if (!mprotect(region, CODE_BYTES, PROT_READ | PROT_EXEC))
+	if (!mprotect(region, REGION_BYTES, PROT_READ | PROT_EXEC))
 		seconds = time_calls((void (*)(const void *))(region + patched), object) -
 			  time_calls((void (*)(const void *))(region + plain), object);
 	munmap(region, size);

@@ -20,9 +20,10 @@ static uint64_t probe_address(const struct rc_image *image, const struct rc_modu
 
 	size_t offset = rc_arch_cheapest_probe(code, size);
 
-	if (offset &&
-	    (pread(image->memory_fd, live, offset, (off_t)(module->bias + function.address)) < 0 ||
-	     memcmp(live, code, offset) != 0))
+	if (offset && (pread(image->memory_fd, live, offset + 1,
+			     (off_t)(module->bias + function.address)) < 0 ||
+		       memcmp(live, code, offset) != 0 ||
+		       (live[offset] != code[offset] && live[offset] != rc_arch_breakpoint)))
 		offset = 0;
 	return function.address + offset;
 }
@@ -95,6 +96,7 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 
 const struct rc_engine_ops rc_uprobe_ops = {
 	.name = "uprobe",
+	.probes_files = true,
 	.cheaper =
 		"--engine inline counts the same for far less; `rcprobe sample` shows where the time goes for next to nothing.",
 	.open = open_engine,

@@ -47,6 +47,7 @@ func prepare(_ scenario: String, _ arguments: [String]) -> () -> Void {
   case "confined":
     stress_confine()
     return { direct_pairs(early, 40) }
+  case "fork-in-handler": return { stress_fork_at_each_step(early) }
   case "storm": return storm()
   case "weak-race": return weakRace
   case "park": return parkOnDemand()
