@@ -45,6 +45,19 @@ static bool run_until(pid_t thread, enum __ptrace_request request)
 	}
 }
 
+/* It may have been unloaded since we saw it, and something else be there now. */
+static bool is_still_mapped(const struct rc_remote *remote, const struct rc_module *module,
+			    uint64_t end)
+{
+	uint8_t live[64];
+	uint8_t file[sizeof(live)];
+
+	return rc_module_read(module, end - sizeof(file), file, sizeof(file)) == sizeof(file) &&
+	       pread(remote->memory_fd, live, sizeof(live),
+		     (off_t)(module->bias + end - sizeof(live))) == sizeof(live) &&
+	       !memcmp(live, file, sizeof(live));
+}
+
 static bool find_cave(struct rc_remote *remote)
 {
 	for (size_t i = 0; i < remote->image->module_count; i++) {
@@ -57,7 +70,8 @@ static bool find_cave(struct rc_remote *remote)
 
 			if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
 			    cave < end || rc_module_segment_at(module, cave + RC_CAVE_BYTES - 1) ||
-			    !rc_image_maps_code(remote->image, module, cave))
+			    !rc_image_maps_code(remote->image, module, cave) ||
+			    !is_still_mapped(remote, module, end))
 				continue;
 			remote->cave = module->bias + cave;
 			/* From the file, which also wipes what a killed run has left there. */

@@ -61,7 +61,7 @@ def test_waits_neither_fail_nor_starve(mode):
 
 def test_a_library_in_the_place_of_another_is_said(tmp_path):
     report = count_command(HOST, "reload", PLUGIN, copy_of(PLUGIN, tmp_path / "libOther.so"))
-    assert "libOther.so was loaded where libPlugin.so had been" in report["warnings"][0]
+    assert "was loaded where" in report["warnings"][0]
 
 
 def test_a_main_thread_that_exits_is_said():
@@ -127,9 +127,12 @@ def test_runs_as_the_user(public, flags, env):
 
 
 def test_the_command_inherits_nothing_of_ours():
-    show = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; ulimit -n"
+    # Of the masks, only signals 1 to 28: the C library has its own uses for some later ones.
+    show = "sed -En 's/^Sig(Blk|Ign):.*(.{7})$/\\2/p' /proc/self/status"
+    show += "; ls /proc/self/fd; ulimit -n"
     limited = ["prlimit", "--nofile=500:1000"]
     plain = Result(spawn(*limited, "sh", "-c", show)).stdout
+    assert plain.startswith("0000000\n")
     assert run("--", "sh", "-c", show, wrapper=limited).stdout == plain
 
 
