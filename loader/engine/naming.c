@@ -8,7 +8,7 @@ static enum rc_naming read_name(struct rc_namer *namer, size_t runtime,
 	free(name->name);
 	free(name->module);
 	*name = (struct rc_type_name){ 0 };
-	return rc_runtimes[runtime]->name_type(&memory, key, &namer->effort, name);
+	return rc_runtimes[runtime]->name_type(&memory, key, &namer->state, name);
 }
 
 struct rc_type *rc_namer_type(struct rc_namer *namer, struct rc_profile *profile, size_t runtime,

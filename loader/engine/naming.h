@@ -5,7 +5,7 @@
 
 struct rc_namer {
 	struct rc_image *image;
-	int64_t effort;
+	struct rc_naming_state state;
 	bool modules_are_fresh; /* cleared at the start of each round of naming */
 	/* May be null. Takes in words that are still on their way, and says if there were any. */
 	bool (*catch_up)(void *context);

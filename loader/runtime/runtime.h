@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "point.h"
+#include "runtime/naming_state.h"
 #include "target/memory.h"
 #include "target/symbols.h"
 
@@ -58,17 +59,11 @@ struct rc_runtime_ops {
 	/* Whether the module holds the runtime itself, rather than uses it. */
 	bool (*detect)(const struct rc_module *module);
 	void (*locate)(struct rc_module *module, struct rc_located *located);
-	/*
-	 * Allocates the strings, unless it returns RC_UNNAMED. It spends from `effort`, and gives
-	 * up when that is gone, so that no target can keep us busy for long.
-	 */
+	/* Allocates the strings, unless it returns RC_UNNAMED. */
 	enum rc_naming (*name_type)(const struct rc_memory *memory, const struct rc_type_key *key,
-				    int64_t *effort, struct rc_type_name *name);
+				    struct rc_naming_state *state, struct rc_type_name *name);
 	enum rc_role (*role)(const char *executable_name);
 };
-
-/* Enough for so many types. A typical name takes a thousand; a second's work is 100 million. */
-#define RC_NAMING_EFFORT(types) (50000000 + 2500 * (int64_t)(types))
 
 extern const struct rc_runtime_ops *const rc_runtimes[];
 extern const size_t rc_runtime_count;

@@ -36,9 +36,12 @@ def slowdown(target: Workload, rounds: int, *arguments: object) -> float:
     return median(timed_under(target, *arguments) / target.time() for _ in range(rounds))
 
 
-def added_with_threads(threads: int, rounds: int) -> float:
-    with Workload("timed-threads", threads, PAIRS_PER_THREAD) as target:
-        return median(timed_under(target, *INLINE) - target.time() for _ in range(rounds))
+def added_with_threads(rounds: int) -> list[list[float]]:
+    """For each round, the nanoseconds added to each event with one thread and with two."""
+    with Workload("timed-threads", 1, PAIRS_PER_THREAD) as one, \
+            Workload("timed-threads", 2, PAIRS_PER_THREAD) as two:
+        return [[timed_under(target, *INLINE) - target.time() for target in (one, two)]
+                for _ in range(rounds)]
 
 
 def swift_format_seconds(*prefix: object) -> float:
@@ -70,9 +73,8 @@ def report_inline(rounds: int) -> None:
     check("inline: swift-format, start-up included",
           median(swift_format_seconds(RCPROBE, *INLINE, "--") / swift_format_seconds()
                  for _ in range(rounds // 4 + 1)), "x")
-    one, two = (added_with_threads(threads, rounds) for threads in (1, 2))
-    check("inline: added to each event, one thread", one, "ns")
-    check("inline: added to each event, two threads at once", two, "ns")
+    check("inline: cost per event with two threads, to one's",
+          median(two / one for one, two in added_with_threads(2 * rounds)), "x")
     attaching, idle = attach_pauses(rounds // 6 + 1)
     check("inline: pause to attach, 64 busy threads", median(attaching), "ms", at_most=5)
     check("inline: the longest of those pauses", max(attaching), "ms")

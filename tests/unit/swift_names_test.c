@@ -106,9 +106,12 @@ Test(mangled, any_text_gives_a_bounded_name)
 static enum rc_naming name_box_of(uint64_t type, int64_t *effort, size_t *length)
 {
 	struct rc_type_name name = { 0 };
+	struct rc_naming_state state = { *effort, NULL };
 	enum rc_naming naming = rc_swift_name_type(
-		&memory, &(struct rc_type_key){ type, 0, RC_SWIFT_BOX_OF }, effort, &name);
+		&memory, &(struct rc_type_key){ type, 0, RC_SWIFT_BOX_OF }, &state, &name);
 
+	*effort = state.effort;
+	rc_naming_state_destroy(&state);
 	*length = name.name ? strlen(name.name) : 0;
 	free(name.name);
 	free(name.module);

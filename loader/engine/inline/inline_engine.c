@@ -98,6 +98,7 @@ static void discard(struct inline_engine *engine, struct patched *patched)
 	}
 	rc_close_at(&patched->memory_fd);
 	LL_DELETE(engine->patched, patched);
+	rc_naming_state_destroy(&patched->namer.state);
 	free(patched);
 }
 
@@ -172,7 +173,8 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 	struct inline_engine *engine = state_of(base);
 	struct patched *patched = rc_calloc(1, sizeof(*patched));
 
-	patched->namer = (struct rc_namer){ image, RC_NAMING_EFFORT(engine->options.max_types),
+	patched->namer = (struct rc_namer){ image,
+					    { RC_NAMING_EFFORT(engine->options.max_types), NULL },
 					    .catch_up = NULL };
 	patched->memory_fd = patched->guardian.socket = -1;
 	LL_PREPEND(engine->patched, patched);

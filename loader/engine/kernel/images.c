@@ -3,7 +3,7 @@
 #include "engine/kernel/state.h"
 
 /* While new types keep coming, naming them takes at most one part in this many of our time. */
-#define NAMING_DUTY 5
+#define NAMING_DUTY 2
 /* Each takes some tens of milliseconds, and the report waits. */
 #define MAX_LINKS_AWAITED 4
 
@@ -44,8 +44,11 @@ struct rc_error *kernel_enrol(struct kernel_engine *engine, struct rc_image *ima
 		*probed = engine->images[id % RC_MAX_IMAGES] = rc_calloc(1, sizeof(**probed));
 		(*probed)->id = id;
 		(*probed)->namer =
-			(struct rc_namer){ image, RC_NAMING_EFFORT(engine->options.max_types),
-					   false, catch_up, engine->captured };
+			(struct rc_namer){ image,
+					   { RC_NAMING_EFFORT(engine->options.max_types), NULL },
+					   false,
+					   catch_up,
+					   engine->captured };
 	}
 	if (*probed)
 		return NULL;
@@ -75,6 +78,7 @@ void kernel_detach(struct rc_engine *base, struct rc_image *image)
 	}
 	RC_HASH_DESTROY(probed->tallies, free);
 	engine->images[probed->id % RC_MAX_IMAGES] = NULL;
+	rc_naming_state_destroy(&probed->namer.state);
 	free(probed);
 }
 

@@ -79,6 +79,18 @@ static const char *name_pack(struct swift_reader *reader, uint64_t words, uint64
 	return swift_format(reader, "Pack{%s}", swift_join(reader, list.names, list.count, ", "));
 }
 
+static const char *name_argument(struct swift_reader *reader, uint64_t metadata)
+{
+	const char *name = reader->state ? rc_recall_name(reader->state, metadata) : NULL;
+
+	if (name)
+		return swift_join(reader, &name, 1, "");
+	name = swift_metadata_type(reader, metadata).text;
+	if (reader->state && !reader->incomplete)
+		rc_remember_name(reader->state, metadata, name);
+	return name;
+}
+
 static struct swift_arguments read_arguments(struct swift_reader *reader, uint64_t metadata,
 					     uint64_t descriptor)
 {
@@ -111,7 +123,7 @@ static struct swift_arguments read_arguments(struct swift_reader *reader, uint64
 			list.names[i] = swift_format(reader, "%" PRId64,
 						     (int64_t)swift_read(reader, slot, 8));
 		} else {
-			list.names[i] = name_at(reader, slot);
+			list.names[i] = name_argument(reader, swift_read(reader, slot, 8));
 		}
 		slot += 8;
 	}

@@ -85,13 +85,14 @@ static const char *name_key(struct swift_reader *reader, const struct rc_type_ke
 }
 
 enum rc_naming rc_swift_name_type(const struct rc_memory *memory, const struct rc_type_key *key,
-				  int64_t *effort, struct rc_type_name *name)
+				  struct rc_naming_state *state, struct rc_type_name *name)
 {
-	int64_t allowance = *effort < EFFORT_PER_NAME ? *effort : EFFORT_PER_NAME;
+	int64_t allowance = state->effort < EFFORT_PER_NAME ? state->effort : EFFORT_PER_NAME;
 	struct swift_reader reader;
 	enum rc_naming naming = RC_UNNAMED;
 
 	swift_reader_init(&reader, memory, allowance);
+	reader.state = state;
 
 	const char *text = name_key(&reader, key);
 
@@ -100,7 +101,7 @@ enum rc_naming rc_swift_name_type(const struct rc_memory *memory, const struct r
 		name->name = rc_strdup(text);
 		name->module = rc_strdup(reader.module ?: "");
 	}
-	*effort -= allowance - reader.effort;
+	state->effort -= allowance - reader.effort;
 	swift_reader_destroy(&reader);
 	return naming;
 }

@@ -7,6 +7,7 @@
 #include <obstack.h>
 #include <stddef.h>
 
+#include "runtime/naming_state.h"
 #include "target/memory.h"
 
 #define SWIFT_MAX_DEPTH 128
@@ -19,6 +20,7 @@
 
 struct swift_reader {
 	const struct rc_memory *memory;
+	struct rc_naming_state *state; /* may be null */
 	struct obstack arena;
 	int64_t effort; /* what is left */
 	bool gave_up;	/* nothing more is read */

@@ -19,7 +19,7 @@ enum {
 };
 
 enum rc_naming rc_swift_name_type(const struct rc_memory *memory, const struct rc_type_key *key,
-				  int64_t *effort, struct rc_type_name *name);
+				  struct rc_naming_state *state, struct rc_type_name *name);
 
 /* Adds the entry points that can be found without symbols. */
 void rc_swift_locate_stripped(struct rc_module *module, struct rc_function *functions);
