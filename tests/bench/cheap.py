@@ -5,6 +5,7 @@ import re
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -36,12 +37,30 @@ def slowdown(target: Workload, rounds: int, *arguments: object) -> float:
     return median(timed_under(target, *arguments) / target.time() for _ in range(rounds))
 
 
-def added_with_threads(rounds: int) -> list[list[float]]:
-    """For each round, the nanoseconds added to each event with one thread and with two."""
+def added_together(*targets: Workload) -> float:
+    """Nanoseconds added to each event of the slowest target, when all work at once."""
+    def time_all() -> float:
+        with ThreadPoolExecutor() as pool:
+            return max(pool.map(Workload.time, targets))
+
+    tracers = [Tracer([RCPROBE, *INLINE, "-p", target.pid]) for target in targets]
+    time_all()
+    traced = time_all()
+    for tracer in tracers:
+        tracer.interrupt()
+    return traced - time_all()
+
+
+def report_threads(rounds: int) -> None:
+    """Two processes share nothing but the machine, so they show what the machine itself adds."""
     with Workload("timed-threads", 1, PAIRS_PER_THREAD) as one, \
-            Workload("timed-threads", 2, PAIRS_PER_THREAD) as two:
-        return [[timed_under(target, *INLINE) - target.time() for target in (one, two)]
-                for _ in range(rounds)]
+            Workload("timed-threads", 1, PAIRS_PER_THREAD) as other, \
+            Workload("timed-threads", 2, PAIRS_PER_THREAD) as both:
+        added = [(added_together(both), added_together(one), added_together(one, other))
+                 for _ in range(rounds)]
+    for peer, column in (("one thread's", 1), ("two processes'", 2)):
+        check(f"inline: two threads' cost per event, to {peer}",
+              median(row[0] / row[column] for row in added), "x")
 
 
 def swift_format_seconds(*prefix: object) -> float:
@@ -73,8 +92,7 @@ def report_inline(rounds: int) -> None:
     check("inline: swift-format, start-up included",
           median(swift_format_seconds(RCPROBE, *INLINE, "--") / swift_format_seconds()
                  for _ in range(rounds // 4 + 1)), "x")
-    check("inline: cost per event with two threads, to one's",
-          median(two / one for one, two in added_with_threads(2 * rounds)), "x")
+    report_threads(2 * rounds)
     attaching, idle = attach_pauses(rounds // 6 + 1)
     check("inline: pause to attach, 64 busy threads", median(attaching), "ms", at_most=5)
     check("inline: the longest of those pauses", max(attaching), "ms")
