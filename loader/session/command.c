@@ -12,7 +12,7 @@
 #define SHUTDOWN_SECONDS 3.0
 #define LINGER_NOTICE_SECONDS 1.0
 #define IDLE_NOTICE_SECONDS 2.0
-/* Watching costs about 15 µs for each system call. A Swift program starts with a few hundred. */
+/* Watching costs about 50 µs for each system call. A Swift program starts with a few hundred. */
 #define STOPS_WATCHED 6000
 #define LATE_LOOK_SECONDS 0.25
 /* For the rest of the family to run its own handlers first. */

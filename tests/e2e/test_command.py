@@ -96,15 +96,17 @@ def package(tmp_path_factory):
     return shutil.copytree(Path(__file__).parent.parent / "programs/package", copy)
 
 
-def test_swift_run_counts_the_program_and_not_swiftpm(package):
-    report = count_command("swift", "run", cwd=package)
+@pytest.mark.parametrize("engine", ["uprobe", "inline"])
+def test_swift_run_counts_the_program_and_not_swiftpm(package, engine):
+    report = count_command("swift", "run", flags=["--engine", engine], cwd=package)
     assert report.process_names() == ["App"]
     assert report.counts("Library.Made<Swift.Int>")[2] == 123
     assert {row["module"] for row in report["types"]} <= {"Library", "Swift", ""}
 
 
-def test_swift_test_counts_the_tests_and_not_swiftpm(package):
-    report = count_command("swift", "test", cwd=package)
+@pytest.mark.parametrize("engine", ["uprobe", "inline"])
+def test_swift_test_counts_the_tests_and_not_swiftpm(package, engine):
+    report = count_command("swift", "test", flags=["--engine", engine], cwd=package)
     assert set(report.process_names()) == {"SamplePackageTests.xctest"}
     assert report.counts("Library.Made<Swift.Bool>")[2:] == (45, 45)
     assert report.counts("Library.Made<Swift.String>")[2:] == (67, 67)
