@@ -1,5 +1,11 @@
 #include "engine/naming.h"
 
+struct rc_namer rc_namer_for(struct rc_image *image, const struct rc_engine_options *options)
+{
+	return (struct rc_namer){ .image = image,
+				  .state.effort = RC_NAMING_EFFORT(options->max_types) };
+}
+
 static enum rc_naming read_name(struct rc_namer *namer, size_t runtime,
 				const struct rc_type_key *key, struct rc_type_name *name)
 {

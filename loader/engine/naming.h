@@ -12,6 +12,7 @@ struct rc_namer {
 	void *context;
 };
 
+struct rc_namer rc_namer_for(struct rc_image *image, const struct rc_engine_options *options);
 struct rc_type *rc_namer_type(struct rc_namer *namer, struct rc_profile *profile, size_t runtime,
 			      const struct rc_type_key *key);
 

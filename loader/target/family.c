@@ -14,7 +14,6 @@
 /* So that a storm of stops cannot starve the clock and Ctrl-C. */
 #define STOPS_PER_TURN 16
 #define PENDING_SIGNALS 32
-#define SYSTEM_CALL_STOP (SIGTRAP | 0x80)
 
 struct task {
 	pid_t id;
@@ -183,7 +182,7 @@ static void on_stop(struct rc_family *family, struct task *task, int signal, int
 
 	switch (event) {
 	case 0:
-		if (signal != SYSTEM_CALL_STOP) {
+		if (signal != RC_SYSCALL_STOP) {
 			on_signal(family, task, signal);
 			return;
 		}

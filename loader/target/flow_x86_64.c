@@ -1,6 +1,7 @@
 #include "target/flow.h"
 
 #include "base/alloc.h"
+#include "base/order.h"
 #include "target/listing_x86_64.h"
 
 #define CALLEE_SAVED 0xf038 /* rbx, rsp, rbp and r12 to r15 */
@@ -100,19 +101,11 @@ struct flow {
 	bool changed;
 };
 
-static int compare_address(const void *address, const void *step)
-{
-	uint64_t left = *(const uint64_t *)address;
-	uint64_t right = ((const struct rc_flow_step *)step)->address;
-
-	return (left > right) - (left < right);
-}
-
 /* False if no instruction of the function starts there. */
 static bool arrive(struct flow *flow, uint64_t address, rc_registers holders)
 {
 	struct rc_flow_step *step =
-		bsearch(&address, flow->steps, flow->count, sizeof(*step), compare_address);
+		bsearch(&address, flow->steps, flow->count, sizeof(*step), rc_compare_addresses);
 
 	if (!step)
 		return false;

@@ -3,19 +3,12 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/order.h"
 
 struct rc_relocations {
 	GElf_Rela *entries; /* by address */
 	size_t count;
 };
-
-static int compare_addresses(const void *left_entry, const void *right_entry)
-{
-	uint64_t left = ((const GElf_Rela *)left_entry)->r_offset;
-	uint64_t right = ((const GElf_Rela *)right_entry)->r_offset;
-
-	return (left > right) - (left < right);
-}
 
 static struct rc_relocations *load(const struct rc_module *module)
 {
@@ -31,7 +24,8 @@ static struct rc_relocations *load(const struct rc_module *module)
 			table->count = rc_module_read(module, header.sh_addr, table->entries,
 						      header.sh_size) /
 				       sizeof(GElf_Rela);
-			qsort(table->entries, table->count, sizeof(GElf_Rela), compare_addresses);
+			qsort(table->entries, table->count, sizeof(GElf_Rela),
+			      rc_compare_addresses);
 		}
 	}
 	return table;
@@ -62,8 +56,8 @@ bool rc_module_relocated_word(struct rc_module *module, uint64_t address, struct
 	const GElf_Rela *entry = NULL;
 
 	if (table->count)
-		entry = bsearch(&(GElf_Rela){ .r_offset = address }, table->entries, table->count,
-				sizeof(GElf_Rela), compare_addresses);
+		entry = bsearch(&address, table->entries, table->count, sizeof(GElf_Rela),
+				rc_compare_addresses);
 	*word = (struct rc_relocated){ 0 };
 	if (!entry)
 		return rc_module_read(module, address, &word->value, 8) == 8;

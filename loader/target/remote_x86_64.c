@@ -14,7 +14,6 @@
 #include "target/process.h"
 #include "target/threads.h"
 
-#define SYSCALL_STOP (SIGTRAP | 0x80)
 #define SYSCALL_BYTES 2
 #define USER_CODE_SEGMENT 0x33
 
@@ -39,7 +38,7 @@ static bool run_until(pid_t thread, enum __ptrace_request request)
 		if (status < 0 || status >> 8 == PTRACE_EVENT_EXIT)
 			return false;
 		if (request == PTRACE_CONT ? status >> 8 == PTRACE_EVENT_STOP
-					   : status == SYSCALL_STOP)
+					   : status == RC_SYSCALL_STOP)
 			return true;
 		signal = status >> 8 ? 0 : status;
 	}
@@ -225,8 +224,8 @@ struct rc_error *rc_remote_begin(struct rc_remote *remote, const char *text)
 	pid_t pid = remote->image->pid;
 
 	if (!find_cave(remote) && !find_cave_in_vdso(remote))
-		return rc_error_new(0, "use --engine uprobe",
-				    "process %d has no spare room in its code", pid);
+		return rc_error_new(0, RC_REMEDY_UPROBE, "process %d has no spare room in its code",
+				    pid);
 	/* Out of any system call that it is in the middle of, but before its next instruction. */
 	if (!run_until(remote->thread, PTRACE_CONT) ||
 	    ptrace(PTRACE_GETREGS, remote->thread, NULL, &remote->registers) ||
@@ -243,8 +242,7 @@ struct rc_error *rc_remote_begin(struct rc_remote *remote, const char *text)
 	int code = errno;
 
 	rc_remote_end(remote);
-	return rc_error_new(code, "use --engine uprobe", "cannot write the code of process %d",
-			    pid);
+	return rc_error_new(code, RC_REMEDY_UPROBE, "cannot write the code of process %d", pid);
 }
 
 long rc_remote_call(const struct rc_remote *remote, long number, const uint64_t arguments[6])

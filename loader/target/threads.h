@@ -5,10 +5,14 @@
  */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/error.h"
+
+/* The status of a stop at a system call, under PTRACE_O_TRACESYSGOOD. */
+#define RC_SYSCALL_STOP (SIGTRAP | 0x80)
 
 struct rc_threads {
 	pid_t process;

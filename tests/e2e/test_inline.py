@@ -144,13 +144,19 @@ def test_a_thousand_attaches(storm):
     assert {"App.Counted", "App.Shared", "Swift.__StringStorage"} <= names and len(names) < 20
 
 
+def caught_mid_run(target, moments):
+    """An rcprobe and its guardian, at a random moment during or soon after the attach."""
+    tracer = spawn(RCPROBE, "-p", target.pid, *INLINE)
+    guardian = guardian_of(tracer)
+    time.sleep(moments.random() ** 2 * 0.02)
+    return tracer, guardian
+
+
 def test_kill_9_at_random_moments(storm):
     moments = random.Random(1)
     patched = 0
     for _ in range(150):
-        tracer = spawn(RCPROBE, "-p", storm.pid, *INLINE)
-        guardian = guardian_of(tracer)
-        time.sleep(moments.random() ** 2 * 0.02)
+        tracer, guardian = caught_mid_run(storm, moments)
         patched += is_patched(storm.pid)
         tracer.kill()
         tracer.wait()
@@ -163,9 +169,7 @@ def test_a_kill_of_every_process_is_harmless_and_repaired(storm):
     moments = random.Random(2)
     left_patched = 0
     for _ in range(100):
-        tracer = spawn(RCPROBE, "-p", storm.pid, *INLINE)
-        guardian = guardian_of(tracer)
-        time.sleep(moments.random() ** 2 * 0.02)
+        tracer, guardian = caught_mid_run(storm, moments)
         tracer.send_signal(signal.SIGSTOP)
         os.kill(guardian, signal.SIGKILL)
         tracer.kill()

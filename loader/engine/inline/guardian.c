@@ -291,7 +291,7 @@ static struct rc_error *await_outcome(const struct guardian *guardian, struct me
 {
 	do {
 		if (!receive(guardian->socket, message, 0))
-			return rc_error_new(0, "use --engine uprobe",
+			return rc_error_new(0, RC_REMEDY_UPROBE,
 					    "the target's threads did not stop within %d s, or the "
 					    "guardian process was killed",
 					    WATCHDOG_SECONDS);

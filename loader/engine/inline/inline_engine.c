@@ -82,8 +82,8 @@ static void restore(struct inline_engine *engine, struct patched *patched)
 static void discard(struct inline_engine *engine, struct patched *patched)
 {
 	close_gates(patched);
-	collect(engine,
-		patched); /* while an exit that the guardian holds keeps the names readable */
+	/* Now, while an exit that the guardian holds keeps the names readable. */
+	collect(engine, patched);
 	epoll_ctl(engine->base.wake_fd, EPOLL_CTL_DEL, patched->guardian.socket, NULL);
 	restore(engine, patched);
 	collect(engine, patched);
@@ -149,7 +149,7 @@ static struct rc_error *apply(struct inline_engine *engine, struct patched *patc
 		return rc_error_new(rc_image_alive(image) ? errno : ESRCH, RC_REMEDY_ROOT,
 				    "cannot write the code of process %d", image->pid);
 	if (count > MAX_PATCHES)
-		return rc_error_new(0, "use --engine uprobe",
+		return rc_error_new(0, RC_REMEDY_UPROBE,
 				    "process %d has more than %d copies of a runtime", image->pid,
 				    MAX_PATCHES);
 	for (size_t i = 0; i < count; i++)
@@ -173,9 +173,7 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 	struct inline_engine *engine = state_of(base);
 	struct patched *patched = rc_calloc(1, sizeof(*patched));
 
-	patched->namer = (struct rc_namer){ image,
-					    { RC_NAMING_EFFORT(engine->options.max_types), NULL },
-					    .catch_up = NULL };
+	patched->namer = rc_namer_for(image, &engine->options);
 	patched->memory_fd = patched->guardian.socket = -1;
 	LL_PREPEND(engine->patched, patched);
 
@@ -250,7 +248,7 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 	int wake_fd = trial < 0 ? -1 : epoll_create1(EPOLL_CLOEXEC);
 
 	if (wake_fd < 0)
-		return rc_error_new(errno, "use --engine uprobe", "cannot start the inline engine");
+		return rc_error_new(errno, RC_REMEDY_UPROBE, "cannot start the inline engine");
 
 	struct inline_engine *engine = rc_calloc(1, sizeof(*engine));
 

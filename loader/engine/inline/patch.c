@@ -7,7 +7,6 @@
 #include "target/process.h"
 
 #define MAX_FUNCTION_BYTES 65536
-#define REMEDY "use --engine uprobe"
 
 static const struct rc_runtime_ops *runtime_of(const struct patch *patch)
 {
@@ -22,13 +21,13 @@ static bool write_target(const struct patch *patch, uint64_t address, const void
 
 static struct rc_error *cannot_write(const struct patch *patch)
 {
-	return rc_error_new(rc_image_alive(patch->image) ? errno : ESRCH, REMEDY,
+	return rc_error_new(rc_image_alive(patch->image) ? errno : ESRCH, RC_REMEDY_UPROBE,
 			    "cannot write the code of process %d", patch->image->pid);
 }
 
 static struct rc_error *cannot_patch(const struct patch *patch, size_t entry, const char *reason)
 {
-	return rc_error_new(0, REMEDY, "%s in process %d cannot be patched safely: %s",
+	return rc_error_new(0, RC_REMEDY_UPROBE, "%s in process %d cannot be patched safely: %s",
 			    runtime_of(patch)->entries[entry].symbol, patch->image->pid, reason);
 }
 
@@ -136,7 +135,7 @@ static struct rc_error *check_abandoned(const struct patch *patch, struct region
 	    !control.open || (pid_t)control.owner == getpid() ||
 	    !rc_process_matches((pid_t)control.owner, "rcprobe*"))
 		return NULL;
-	return rc_error_new(0, "end that run first, or " REMEDY,
+	return rc_error_new(0, "end that run first, or " RC_REMEDY_UPROBE,
 			    "process %d is already traced by process %d (rcprobe)",
 			    patch->image->pid, (pid_t)control.owner);
 }
@@ -152,7 +151,8 @@ static struct rc_error *choose_region(struct patch *patch, const struct address_
 	}
 	patch->region = (struct region){ space->free_address, 0 };
 	if (!space->free_address)
-		return rc_error_new(0, REMEDY, "process %d has no free addresses within 2 GB of %s",
+		return rc_error_new(0, RC_REMEDY_UPROBE,
+				    "process %d has no free addresses within 2 GB of %s",
 				    patch->image->pid, patch->copy.module->path);
 	return build_stubs(patch);
 }

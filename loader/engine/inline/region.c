@@ -158,8 +158,8 @@ struct rc_error *region_map(struct rc_remote *remote, struct region *region, int
 	rc_remote_end(remote);
 	if (result >= 0)
 		return NULL;
-	return rc_error_new((int)-result, "use --engine uprobe",
-			    "cannot map the counter in process %d", remote->image->pid);
+	return rc_error_new((int)-result, RC_REMEDY_UPROBE, "cannot map the counter in process %d",
+			    remote->image->pid);
 }
 
 void region_empty_table(int table_fd)

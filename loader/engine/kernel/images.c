@@ -43,12 +43,9 @@ struct rc_error *kernel_enrol(struct kernel_engine *engine, struct rc_image *ima
 			continue;
 		*probed = engine->images[id % RC_MAX_IMAGES] = rc_calloc(1, sizeof(**probed));
 		(*probed)->id = id;
-		(*probed)->namer =
-			(struct rc_namer){ image,
-					   { RC_NAMING_EFFORT(engine->options.max_types), NULL },
-					   false,
-					   catch_up,
-					   engine->captured };
+		(*probed)->namer = rc_namer_for(image, &engine->options);
+		(*probed)->namer.catch_up = catch_up;
+		(*probed)->namer.context = engine->captured;
 	}
 	if (*probed)
 		return NULL;

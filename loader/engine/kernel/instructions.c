@@ -1,6 +1,7 @@
 #include "engine/kernel/instructions.h"
 
 #include "base/alloc.h"
+#include "base/order.h"
 #include "target/flow.h"
 
 #define MAX_FUNCTION_BYTES 16384
@@ -34,14 +35,6 @@ static void add_job(struct survey *survey, struct job job)
 		survey->jobs[survey->job_count++] = job;
 }
 
-static int compare_function(const void *address, const void *function)
-{
-	uint64_t left = *(const uint64_t *)address;
-	uint64_t right = ((const struct rc_function *)function)->address;
-
-	return (left > right) - (left < right);
-}
-
 static void add_helper(struct survey *survey, const struct job *caller,
 		       const struct rc_flow_step *step)
 {
@@ -53,7 +46,7 @@ static void add_helper(struct survey *survey, const struct job *caller,
 		return;
 
 	const struct rc_function *callee = bsearch(&step->callee, survey->all, survey->all_count,
-						   sizeof(*callee), compare_function);
+						   sizeof(*callee), rc_compare_addresses);
 
 	if (callee)
 		add_job(survey, (struct job){ *callee, caller->kind, passed, caller->depth + 1 });
