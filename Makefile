@@ -20,7 +20,7 @@ BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -D__$(AR
 BARE_FLAGS := -O2 -ffreestanding -mgeneral-regs-only -fno-jump-tables -fno-stack-protector \
 	-fcf-protection=none -fno-reorder-blocks-and-partition -fno-asynchronous-unwind-tables
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-LDLIBS := -lbpf -lbcc-loader-static -lstdc++ -lelf -lcapstone -ljson-c -lm
+LDLIBS := -lbpf -lbcc-loader-static -lstdc++ -ldw -lelf -lcapstone -ljson-c -lz -lncursesw -lm
 
 SOURCES := $(shell find loader -name '*.c' | sort)
 STUBS := $(BUILD)/inline_$(ARCH).o

@@ -15,7 +15,7 @@ define prepare
 		[ -z "$$SUDO_UID" ] || chown -R "$$SUDO_UID:$$SUDO_GID" $(BUILD); exit $$status
 endef
 
-.PHONY: demo test bench lint format test-programs
+.PHONY: demo test bench lint format test-programs bench-programs
 
 demo:
 	$(call prepare,,all $(PROGRAMS)/shop)
@@ -29,7 +29,7 @@ test:
 	$(WITH_SWIFT) $(PYTHON) -m pytest -q -p no:cacheprovider tests/e2e $(PYTEST_FLAGS)
 
 bench:
-	$(call prepare,bench,all $(PROGRAMS)/workload $(PROGRAMS)/json)
+	$(call prepare,bench,all bench-programs)
 	$(WITH_SWIFT) $(PYTHON) tests/bench/bench.py $(BENCH_FLAGS)
 
 $(PROGRAMS)/shop: contrib/Demo.swift
@@ -40,6 +40,8 @@ LINKINGS := workload workload-debug workload-fixed workload-static workload-stat
 STRIPPED := workload-static-stripped workload-static-executable-stripped
 test-programs: $(addprefix $(PROGRAMS)/,$(LINKINGS) $(STRIPPED) names names-debug libPlugin.so \
 	host host-sanitized old_kernel.so)
+
+bench-programs: $(PROGRAMS)/workload $(PROGRAMS)/json
 
 SUPPORT := tests/programs/Support.swift $(PROGRAMS)/direct.o $(PROGRAMS)/stress.o
 SWIFT_PROGRAM = $(SWIFTC) -import-objc-header tests/programs/stress.h -o $@ $^
@@ -76,6 +78,9 @@ $(PROGRAMS)/host $(PROGRAMS)/host-sanitized: tests/programs/host.c
 $(PROGRAMS)/old_kernel.so: tests/programs/old_kernel.c
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) -O2 -fPIC -shared -o $@ $<
+
+# Each adds its own programs to test-programs and bench-programs.
+include $(wildcard tests/programs/*.mk)
 
 find_sources = $(shell find $(1) -name '$(2)' | sort)
 C_FILES = $(call find_sources,include probes loader tests,*.[ch])
