@@ -1,0 +1,46 @@
+/*
+ * Taking the object graph of a running process, of a core file, or of a command as it exits. Long
+ * work shows a progress line, and what makes a graph less than complete is among its warnings.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "target/image.h"
+
+struct rc_graph;
+
+struct rc_heap_options {
+	bool no_values; /* no primitive fields, array data, previews or dictionary keys */
+};
+
+/* Stops the process once, for as long as it takes to copy its memory. */
+RC_MUST_CHECK struct rc_error *rc_heap_of_process(struct rc_image *image,
+						  const struct rc_heap_options *options,
+						  struct rc_graph **graph);
+
+/* The program and its libraries must be where they were when the core was written. */
+RC_MUST_CHECK struct rc_error *
+rc_heap_of_core(const char *path, const struct rc_heap_options *options, struct rc_graph **graph);
+
+struct rc_heap_command {
+	char *const *arguments;
+	const char *exe;   /* a glob; if null, every program but build tools and what they start */
+	const char *user;  /* as in struct rc_launch */
+	bool stdout_taken; /* by an export, so the command must not write there */
+};
+
+struct rc_heap_results {
+	struct rc_graph **graphs; /* the caller frees each, and the array */
+	size_t count;
+	int status; /* the command's, as a shell would give it */
+};
+
+/*
+ * Runs the command to its end, and gives one graph for each of its processes that has a runtime, in
+ * the order of their exits. None is an error. `results` is filled even after an error.
+ */
+RC_MUST_CHECK struct rc_error *rc_heap_of_command(const struct rc_heap_command *command,
+						  const struct rc_heap_options *options,
+						  struct rc_heap_results *results);
