@@ -1,0 +1,302 @@
+#include "model/graph.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/text.h"
+
+/* In a value's first byte, beside its kind. */
+#define ARRAY_BIT 0x80
+#define LONGEST_NUMBER 10
+
+struct rc_interned {
+	rc_text_id id;
+	UT_hash_handle hh;
+	char text[];
+};
+
+/* Offsets into a pool have 32 bits. */
+static bool reserve(struct rc_graph *graph, struct rc_graph_pool *pool, size_t more)
+{
+	if (pool->length + more >= UINT32_MAX) {
+		graph->overflowed = true;
+		return false;
+	}
+	if (pool->length + more > pool->capacity) {
+		pool->capacity = 2 * (pool->length + more);
+		pool->bytes = rc_allocated(realloc(pool->bytes, pool->capacity));
+	}
+	return true;
+}
+
+static void put_bytes(struct rc_graph_pool *pool, const void *bytes, size_t length)
+{
+	if (length)
+		memcpy(pool->bytes + pool->length, bytes, length);
+	pool->length += length;
+}
+
+void rc_graph_init(struct rc_graph *graph, enum rc_graph_contents contents)
+{
+	*graph = (struct rc_graph){ .contents = contents, .last_valued = RC_NONE };
+	/* At offset 0 stand the empty text, and the empty list of values. */
+	graph->texts = (struct rc_graph_pool){ rc_calloc(1, 1), 1, 1 };
+	graph->values = (struct rc_graph_pool){ rc_calloc(1, 1), 1, 1 };
+}
+
+void rc_graph_destroy(struct rc_graph *graph)
+{
+	RC_HASH_DESTROY(graph->interned, free);
+	free(graph->types);
+	free(graph->nodes);
+	free(graph->edges);
+	free(graph->roots);
+	free(graph->declared);
+	free(graph->warnings);
+	free(graph->texts.bytes);
+	free(graph->values.bytes);
+	*graph = (struct rc_graph){ 0 };
+}
+
+static bool is_ascii(const char *text)
+{
+	while (*text && !(*text & 0x80))
+		text++;
+	return !*text;
+}
+
+static rc_text_id store_text(struct rc_graph *graph, const char *text)
+{
+	RC_AUTO_FREE char *mended = is_ascii(text) ? NULL : rc_text_valid(text);
+	const char *valid = mended ? mended : text;
+	size_t size = strlen(valid) + 1;
+
+	if (!reserve(graph, &graph->texts, size))
+		return 0;
+	put_bytes(&graph->texts, valid, size);
+	return graph->texts.length - size;
+}
+
+rc_text_id rc_graph_intern(struct rc_graph *graph, const char *text)
+{
+	struct rc_interned *known;
+
+	if (!text || !*text)
+		return 0;
+
+	size_t length = strlen(text);
+
+	HASH_FIND(hh, graph->interned, text, length, known);
+	if (!known) {
+		known = rc_calloc(1, sizeof(*known) + length + 1);
+		memcpy(known->text, text, length);
+		/* `text` may lie in the pool, which is about to move. */
+		known->id = store_text(graph, known->text);
+		HASH_ADD_KEYPTR(hh, graph->interned, known->text, length, known);
+	}
+	return known->id;
+}
+
+rc_text_id rc_graph_key(struct rc_graph *graph, const char *text)
+{
+	return graph->contents == RC_CONTENTS_NONE ? 0 : store_text(graph, text);
+}
+
+void rc_graph_warn(struct rc_graph *graph, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	RC_AUTO_FREE char *text = rc_vformat(format, arguments);
+	va_end(arguments);
+
+	rc_text_id id = rc_graph_intern(graph, text);
+
+	for (uint32_t i = 0; i < graph->warning_count; i++)
+		if (graph->warnings[i] == id)
+			return;
+	RC_PUSH(graph->warnings, graph->warning_count, id);
+	rc_log("warning: %s", text);
+}
+
+uint32_t rc_graph_add_type(struct rc_graph *graph, struct rc_graph_type type)
+{
+	if (type.superclass >= graph->type_count)
+		type.superclass = RC_NONE;
+	RC_PUSH(graph->types, graph->type_count, type);
+	return graph->type_count - 1;
+}
+
+uint32_t rc_graph_add_node(struct rc_graph *graph, struct rc_node node)
+{
+	node.values = 0;
+	RC_PUSH(graph->nodes, graph->node_count, node);
+	return graph->node_count - 1;
+}
+
+void rc_graph_add_edge(struct rc_graph *graph, struct rc_edge edge)
+{
+	RC_PUSH(graph->edges, graph->edge_count, edge);
+}
+
+void rc_graph_add_root(struct rc_graph *graph, struct rc_root root)
+{
+	RC_PUSH(graph->roots, graph->root_count, root);
+}
+
+void rc_graph_declare(struct rc_graph *graph, const char *type_name)
+{
+	rc_text_id name = rc_graph_intern(graph, type_name);
+
+	RC_PUSH(graph->declared, graph->declared_count, name);
+}
+
+size_t rc_value_width(enum rc_value_kind kind)
+{
+	switch (kind) {
+	case RC_VALUE_INT16:
+	case RC_VALUE_UINT16:
+		return 2;
+	case RC_VALUE_INT32:
+	case RC_VALUE_UINT32:
+	case RC_VALUE_FLOAT:
+		return 4;
+	case RC_VALUE_INT64:
+	case RC_VALUE_UINT64:
+	case RC_VALUE_DOUBLE:
+	case RC_VALUE_POINTER:
+		return 8;
+	default:
+		return 1;
+	}
+}
+
+/* Numbers are LEB128: most are small, and a heap has tens of millions of values. */
+static void put_number(struct rc_graph_pool *pool, uint64_t number)
+{
+	for (; number >= 0x80; number >>= 7)
+		pool->bytes[pool->length++] = (char)(number | 0x80);
+	pool->bytes[pool->length++] = (char)number;
+}
+
+static bool get_number(const struct rc_graph_pool *pool, size_t *at, uint64_t *number)
+{
+	*number = 0;
+	for (int shift = 0; shift < 64 && *at < pool->length; shift += 7) {
+		uint8_t byte = pool->bytes[(*at)++];
+
+		*number |= (uint64_t)(byte & 0x7f) << shift;
+		if (!(byte & 0x80))
+			return true;
+	}
+	return false;
+}
+
+static uint64_t elements_kept(const struct rc_value *value)
+{
+	uint64_t most = value->kind == RC_VALUE_TEXT ? RC_PREVIEW_BYTES
+						     : RC_ARRAY_BYTES / rc_value_width(value->kind);
+
+	if (most > value->length)
+		most = value->length;
+	return value->stored < most ? value->stored : most;
+}
+
+void rc_graph_add_value(struct rc_graph *graph, uint32_t node, struct rc_value value)
+{
+	struct rc_graph_pool *pool = &graph->values;
+	bool array = value.array || value.kind == RC_VALUE_TEXT;
+	uint64_t kept = array ? elements_kept(&value) : 1;
+	size_t size = kept * rc_value_width(value.kind);
+
+	if (graph->contents != RC_CONTENTS_ALL ||
+	    !reserve(graph, pool, size + 3 * LONGEST_NUMBER + 2))
+		return;
+	/* A list ends with a zero byte. */
+	if (node == graph->last_valued)
+		pool->length--;
+	else
+		graph->nodes[node].values = pool->length;
+	graph->last_valued = node;
+
+	pool->bytes[pool->length++] = (char)(value.kind | (array ? ARRAY_BIT : 0));
+	put_number(pool, value.name);
+	if (array) {
+		put_number(pool, value.length);
+		put_number(pool, kept);
+	}
+	put_bytes(pool, value.data, size);
+	pool->bytes[pool->length++] = 0;
+}
+
+/* Checks all that it reads, because the pool may come from a file. */
+bool rc_graph_next_value(const struct rc_graph *graph, uint32_t *cursor, struct rc_value *value)
+{
+	const struct rc_graph_pool *pool = &graph->values;
+	size_t at = *cursor;
+	uint64_t name;
+
+	if (at >= pool->length)
+		return false;
+
+	uint8_t head = pool->bytes[at++];
+
+	*value = (struct rc_value){
+		.kind = head & ~ARRAY_BIT,
+		.array = head & ARRAY_BIT,
+		.length = 1,
+		.stored = 1,
+	};
+	if (!value->kind || value->kind >= RC_VALUE_KINDS || !get_number(pool, &at, &name) ||
+	    name >= graph->texts.length)
+		return false;
+	if (value->array &&
+	    !(get_number(pool, &at, &value->length) && get_number(pool, &at, &value->stored)))
+		return false;
+	if (value->stored != elements_kept(value) ||
+	    value->stored > (pool->length - at) / rc_value_width(value->kind))
+		return false;
+	value->name = name;
+	value->data = pool->bytes + at;
+	*cursor = at + value->stored * rc_value_width(value->kind);
+	return true;
+}
+
+/* A counting sort, which keeps each node's edges in their order. */
+static void sort_edges(struct rc_graph *graph)
+{
+	struct rc_edge *sorted = rc_calloc(graph->edge_count, sizeof(*sorted));
+	RC_AUTO_FREE uint32_t *placed = rc_calloc(graph->node_count, sizeof(*placed));
+
+	for (uint32_t i = 0; i < graph->edge_count; i++) {
+		uint32_t from = graph->edges[i].from;
+
+		sorted[graph->nodes[from].first_edge + placed[from]++] = graph->edges[i];
+	}
+	free(graph->edges);
+	graph->edges = sorted;
+}
+
+void rc_graph_finish(struct rc_graph *graph)
+{
+	bool sorted = true;
+	uint32_t before = 0;
+
+	for (uint32_t i = 0; i < graph->node_count; i++)
+		graph->nodes[i].first_edge = 0;
+	for (uint32_t i = 0; i < graph->edge_count; i++) {
+		graph->nodes[graph->edges[i].from].first_edge++;
+		sorted &= !i || graph->edges[i - 1].from <= graph->edges[i].from;
+	}
+	for (uint32_t i = 0; i < graph->node_count; i++) {
+		uint32_t own = graph->nodes[i].first_edge;
+
+		graph->nodes[i].first_edge = before;
+		before += own;
+	}
+	if (!sorted)
+		sort_edges(graph);
+	if (graph->overflowed)
+		rc_graph_warn(graph, "some values are left out: a graph holds 4 GiB of them");
+}

@@ -1,0 +1,243 @@
+/*
+ * The objects of one process at one moment, as plain data in flat arrays, whatever the runtime.
+ *
+ * To fill one: rc_graph_init(), then add types, nodes, edges, roots and values in any order, then
+ * rc_graph_finish(). Nothing is copied twice if edges come in the order of their source nodes.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* No node, type or edge. */
+#define RC_NONE UINT32_MAX
+/* Of nodes, and of edges. Whoever fills a graph refuses a bigger heap. */
+#define RC_GRAPH_LIMIT (UINT32_MAX - 16)
+
+/* A text of the graph: valid UTF-8, but it may hold control characters. 0 is the empty one. */
+typedef uint32_t rc_text_id;
+
+/* Recordings store the numbers of all these enums: add to their ends only. */
+enum rc_object_kind {
+	RC_OBJECT_INSTANCE,
+	RC_OBJECT_ACTOR,
+	RC_OBJECT_ARRAY,
+	RC_OBJECT_DICTIONARY,
+	RC_OBJECT_SET,
+	RC_OBJECT_STRING,
+	RC_OBJECT_CLOSURE,
+	RC_OBJECT_BOX,
+	RC_OBJECT_ERROR,
+	RC_OBJECT_TASK,
+	RC_OBJECT_OTHER,
+	RC_OBJECT_KINDS,
+};
+
+/* Types of the same name may repeat: answers count them as one. */
+struct rc_graph_type {
+	rc_text_id runtime;
+	rc_text_id name;
+	rc_text_id module;
+	rc_text_id function; /* a closure context's code, if the type has just one */
+	rc_text_id file;     /* where it is declared */
+	uint32_t line;
+	uint32_t superclass;	/* an earlier type, or RC_NONE */
+	uint32_t instance_size; /* 0 if it varies or is unknown */
+	uint8_t kind;
+};
+
+enum rc_node_flag {
+	/* Alive whatever its count says: immortal, being destroyed, or its count is unreadable. */
+	RC_NODE_PINNED = 1,
+	/* A task that is running or about to; any other with a `detail` is suspended. */
+	RC_NODE_RUNNING = 2,
+};
+
+struct rc_node {
+	uint64_t address;
+	uint64_t size;
+	uint32_t type;
+	uint32_t strong;   /* the real strong count */
+	rc_text_id detail; /* the function where a task resumes, or that a closure runs */
+	uint32_t flags;
+	/* The builder's own. */
+	uint32_t first_edge;
+	uint32_t values;
+};
+
+enum rc_edge_kind {
+	RC_EDGE_FIELD,	 /* name: `timer`, or `state.timer` within a struct or an enum */
+	RC_EDGE_INDEX,	 /* an array's element; key: its index; name: the rest of the way, if any */
+	RC_EDGE_VALUE,	 /* a dictionary's value; key: from rc_graph_key(); name: as above */
+	RC_EDGE_KEY,	 /* a dictionary's key itself; name: as above */
+	RC_EDGE_MEMBER,	 /* a set's member; name: as above */
+	RC_EDGE_CAPTURE, /* key: the capture's position; name: as above */
+	RC_EDGE_FRAME,	 /* from a task's frames; name: the function, if known */
+	RC_EDGE_UNKNOWN, /* found by scanning; key: the offset in the object */
+	RC_EDGE_KINDS,
+};
+
+enum rc_strength {
+	RC_EDGE_STRONG,
+	RC_EDGE_WEAK,
+	RC_EDGE_UNOWNED, /* and unmanaged */
+	RC_STRENGTHS,
+};
+
+/* One reference: two references to one object are two edges. */
+struct rc_edge {
+	uint32_t from;
+	uint32_t to;
+	rc_text_id name;
+	uint32_t key;
+	uint8_t kind;
+	uint8_t strength;
+	bool guessed; /* a word that looks like a pointer, where the layout is unknown */
+};
+
+/* From the most telling to the least. */
+enum rc_root_kind {
+	RC_ROOT_GLOBAL,
+	RC_ROOT_STATIC,
+	RC_ROOT_TASK,
+	RC_ROOT_STACK,
+	RC_ROOT_UNKNOWN,
+	RC_ROOT_KINDS,
+};
+
+/*
+ * Who points to a node from outside the graph. It is only a label, so a stale word does no harm:
+ * a node is a root if it is pinned, or if its strong count differs from its incoming strong edges.
+ */
+struct rc_root {
+	uint32_t node;
+	rc_text_id name; /* the variable, or the thread; may be empty */
+	uint8_t kind;
+};
+
+enum rc_value_kind {
+	RC_VALUE_BOOL = 1,
+	RC_VALUE_INT8,
+	RC_VALUE_INT16,
+	RC_VALUE_INT32,
+	RC_VALUE_INT64,
+	RC_VALUE_UINT8,
+	RC_VALUE_UINT16,
+	RC_VALUE_UINT32,
+	RC_VALUE_UINT64,
+	RC_VALUE_FLOAT,
+	RC_VALUE_DOUBLE,
+	RC_VALUE_POINTER,
+	RC_VALUE_TEXT, /* a string's first bytes, which need not be valid UTF-8 */
+	RC_VALUE_KINDS,
+};
+
+/* What is kept of one string, and of one array of primitives. The builder cuts the rest. */
+#define RC_PREVIEW_BYTES 64
+#define RC_ARRAY_BYTES (1 << 20)
+
+/* A primitive field, or the primitives in an array. */
+struct rc_value {
+	rc_text_id name; /* empty for the contents of an array's or a string's own storage */
+	uint8_t kind;
+	bool array;	  /* always, for text */
+	uint64_t length;  /* if an array: elements in the target; bytes, for text */
+	uint64_t stored;  /* if an array: how many of them `data` holds */
+	const void *data; /* little-endian and packed, at any alignment */
+};
+
+/* How much of the target's data a graph takes. The builder drops the rest. */
+enum rc_graph_contents {
+	RC_CONTENTS_NONE,
+	RC_CONTENTS_KEYS, /* of dictionaries, which name edges */
+	RC_CONTENTS_ALL,
+};
+
+struct rc_interned;
+
+struct rc_graph {
+	pid_t pid;
+	rc_text_id process; /* its name */
+	int64_t time;	    /* of the snapshot, in seconds since 1970 */
+	double pause;	    /* seconds; 0 for a core file */
+	uint64_t resident;  /* bytes; 0 if unknown */
+	enum rc_graph_contents contents;
+
+	struct rc_graph_type *types;
+	uint32_t type_count;
+	struct rc_node *nodes;
+	uint32_t node_count;
+	struct rc_edge *edges; /* once finished, in the order of their sources */
+	uint32_t edge_count;
+	struct rc_root *roots;
+	uint32_t root_count;
+	/* Names of the types that the program declares, alive or not, without generic arguments. */
+	rc_text_id *declared;
+	uint32_t declared_count;
+	rc_text_id *warnings;
+	uint32_t warning_count;
+
+	/* The builder's own. */
+	struct rc_graph_pool {
+		char *bytes;
+		size_t length;
+		size_t capacity;
+	} texts, values;
+	struct rc_interned *interned;
+	uint32_t last_valued;
+	bool overflowed;
+};
+
+void rc_graph_init(struct rc_graph *graph, enum rc_graph_contents contents);
+void rc_graph_finish(struct rc_graph *graph);
+void rc_graph_destroy(struct rc_graph *graph);
+
+/* Stores a name, once however often it is given; that costs a hash look-up. Null is empty. */
+rc_text_id rc_graph_intern(struct rc_graph *graph, const char *text);
+/* Stores a dictionary's key as it is shown, such as `"alice"` or `42`, if the graph takes keys. */
+rc_text_id rc_graph_key(struct rc_graph *graph, const char *text);
+/* Records a caveat for the exports, and prints it unless it has been given before. */
+void rc_graph_warn(struct rc_graph *graph, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* These return the index. The arrays may move, but their items may be changed until the finish. */
+uint32_t rc_graph_add_type(struct rc_graph *graph, struct rc_graph_type type);
+uint32_t rc_graph_add_node(struct rc_graph *graph, struct rc_node node);
+void rc_graph_add_edge(struct rc_graph *graph, struct rc_edge edge);
+void rc_graph_add_root(struct rc_graph *graph, struct rc_root root);
+void rc_graph_declare(struct rc_graph *graph, const char *type_name);
+
+/*
+ * Copies the value. One node's values are added together, in the order of its fields. For an array
+ * or a text, `stored` says how much of `data` may be read.
+ */
+void rc_graph_add_value(struct rc_graph *graph, uint32_t node, struct rc_value value);
+
+/* Reads the value at `*cursor`, which starts as a node's `values`. False after the last. */
+bool rc_graph_next_value(const struct rc_graph *graph, uint32_t *cursor, struct rc_value *value);
+/* The bytes in one element. */
+size_t rc_value_width(enum rc_value_kind kind);
+
+/* Valid until the next text is stored. */
+static inline const char *rc_graph_text(const struct rc_graph *graph, rc_text_id text)
+{
+	return graph->texts.bytes + text;
+}
+
+static inline const struct rc_graph_type *rc_node_type(const struct rc_graph *graph, uint32_t node)
+{
+	return &graph->types[graph->nodes[node].type];
+}
+
+static inline const char *rc_node_type_name(const struct rc_graph *graph, uint32_t node)
+{
+	return rc_graph_text(graph, rc_node_type(graph, node)->name);
+}
+
+/* In a finished graph, a node's edges run from its `first_edge` up to this. */
+static inline uint32_t rc_edges_end(const struct rc_graph *graph, uint32_t node)
+{
+	return node + 1 < graph->node_count ? graph->nodes[node + 1].first_edge : graph->edge_count;
+}
