@@ -7,22 +7,16 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "model/graph.h"
 #include "target/image.h"
 
-struct rc_graph;
-
-struct rc_heap_options {
-	bool no_values; /* no primitive fields, array data, previews or dictionary keys */
-};
-
-/* Stops the process once, for as long as it takes to copy its memory. */
-RC_MUST_CHECK struct rc_error *rc_heap_of_process(struct rc_image *image,
-						  const struct rc_heap_options *options,
-						  struct rc_graph **graph);
-
+/*
+ * These two fill and finish a graph that is initialised and empty. This one stops the process once,
+ * for as long as it takes to copy its memory.
+ */
+RC_MUST_CHECK struct rc_error *rc_heap_of_process(struct rc_image *image, struct rc_graph *graph);
 /* The program and its libraries must be where they were when the core was written. */
-RC_MUST_CHECK struct rc_error *
-rc_heap_of_core(const char *path, const struct rc_heap_options *options, struct rc_graph **graph);
+RC_MUST_CHECK struct rc_error *rc_heap_of_core(const char *path, struct rc_graph *graph);
 
 struct rc_heap_command {
 	char *const *arguments;
@@ -32,7 +26,7 @@ struct rc_heap_command {
 };
 
 struct rc_heap_results {
-	struct rc_graph **graphs; /* the caller frees each, and the array */
+	struct rc_graph *graphs; /* the caller destroys each, and frees the array */
 	size_t count;
 	int status; /* the command's, as a shell would give it */
 };
@@ -42,5 +36,5 @@ struct rc_heap_results {
  * the order of their exits. None is an error. `results` is filled even after an error.
  */
 RC_MUST_CHECK struct rc_error *rc_heap_of_command(const struct rc_heap_command *command,
-						  const struct rc_heap_options *options,
+						  enum rc_graph_contents contents,
 						  struct rc_heap_results *results);
