@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define RC_UNUSED __attribute__((unused))
 #define RC_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Returns `pointer`, or ends the program if it is null. The kernel then removes the probes. */

@@ -38,11 +38,13 @@ static bool passes(const char *topic, struct rc_error *error)
 
 static bool check_engine(const struct rc_engine_ops *ops, struct rc_engine_options options)
 {
-	struct rc_profile profile = { 0 };
+	struct rc_profile profile;
 	struct rc_engine *engine;
 
 	/* Without root, the libraries' complaints would only bury the one that matters. */
 	options.verbose = geteuid() == 0;
+
+	rc_profile_init(&profile);
 
 	bool works = passes(ops->name, ops->open(&options, &profile, &engine));
 

@@ -5,235 +5,143 @@
 #include <string.h>
 
 #include "base/version.h"
+#include "cli/flags.h"
 #include "cli/values.h"
 #include "engine/kernel/sampler.h"
 
 #define DEFAULT_TOP 20
-#define MOST_SAMPLES 100000
-#define MOST_TYPES (1U << 24)
 
 const char *argp_program_version = "rcprobe " RC_VERSION;
 
 /* The first is the default. */
 static const struct rc_command commands[] = {
-	{ "count", rc_run_count, true, NULL },
-	{ "sample", rc_run_count, true, &rc_sampler_ops },
-	{ "doctor", rc_run_doctor, false, NULL },
+	{ "count", rc_run_count, RC_FOR_COUNT }, { "sample", rc_run_count, RC_FOR_SAMPLE },
+	{ "top", rc_run_top, RC_FOR_TOP },	 { "heap", rc_run_heap, RC_FOR_HEAP },
+	{ "leaks", rc_run_heap, RC_FOR_LEAKS },	 { "report", rc_run_report, RC_FOR_REPORTS },
+	{ "diff", rc_run_diff, RC_FOR_DIFFS },	 { "doctor", rc_run_doctor, RC_FOR_DOCTOR },
 };
 
-enum key {
-	KEY_EXE = UCHAR_MAX + 1,
-	KEY_WAIT,
-	KEY_USER,
-	KEY_ENGINE,
-	KEY_MAX_TYPES,
-	KEY_SORT,
-	KEY_TYPE,
-	KEY_BY,
-	KEY_CSV,
-	KEY_JSON,
-};
-
-static const struct argp_option flags[] = {
-	{ .doc = "Target:", .group = 1 },
-	{ "pid", 'p', "PID", .doc = "A running process, or a script that started one" },
-	{ "exe", KEY_EXE, "GLOB",
-	  .doc = "The processes with this executable name: among COMMAND's, under PID, or among all" },
-	{ "wait", KEY_WAIT, .doc = "Wait for the target to start, and follow its restarts" },
-	{ "user", KEY_USER, "NAME", .doc = "Who runs COMMAND (default: whoever called sudo)" },
-	{ .doc = "Counting:", .group = 2 },
-	{ "duration", 'd', "TIME", .doc = "Stop after TIME: 10, 10s, 1.5m, 500ms, 2h" },
-	{ "interval", 'i', "TIME", .doc = "Also report each interval of TIME" },
-	{ "engine", KEY_ENGINE, "NAME",
-	  .doc = "How to count: uprobe (default), or inline, which is nearly free and patches the target" },
-	{ "frequency", 'F', "HZ", .doc = "Samples a second, for `sample` (default 997)" },
-	{ "max-types", KEY_MAX_TYPES, "N", .doc = "Room for N types at once (default 131072)" },
-	{ .doc = "Output:", .group = 3 },
-	{ "top", 'n', "N", .doc = "Rows in the table, or all (default 20); exports have all" },
-	{ "sort", KEY_SORT, "KEY",
-	  .doc = "total (retains plus releases; default), retains, releases, allocs, frees or name; for `sample`: total, retain, release, allocation, weak or name" },
-	{ "type", KEY_TYPE, "GLOB", .doc = "Only these types, in exports too; repeatable" },
-	{ "by", KEY_BY, "WHAT", .doc = "Group the table by type (default) or module" },
-	{ "csv", KEY_CSV, "FILE",
-	  .doc = "Export CSV; - is standard output, in place of the table" },
-	{ "json", KEY_JSON, "FILE", .doc = "Export JSON, likewise" },
-	{ 0 },
+static const struct rc_flag_group groups[] = {
+	{ "Target:", rc_target_flags },
+	{ "Counting:", rc_counting_flags },
+	{ "Heaps:", rc_heap_flags },
+	{ "Output:", rc_output_flags },
+	{ "Budgets, which fail with status 3:", rc_budget_flags },
 };
 
 static const char usage[] = "[count] -p PID\n"
 			    "[count] --exe GLOB [--wait]\n"
 			    "[count] -- COMMAND [ARG...]\n"
-			    "sample -p PID | --exe GLOB | -- COMMAND\n"
+			    "sample|top|heap|leaks TARGET\n"
+			    "report FILE...\n"
+			    "diff OLD NEW\n"
 			    "doctor [-p PID]";
 
 static const char help[] =
-	"Count the retains, releases, allocs and frees of a running Swift process, by type. "
-	"`sample` shows the share of CPU time that they take, and changes nothing in the target. "
-	"`doctor` shows what works on this kernel and on a target.\v"
+	"Count the retains, releases, allocs and frees of a running Swift process, by type and by "
+	"line. `sample` shows the share of CPU time that they take, and `top` is a live view. `heap` "
+	"shows what is alive and what holds it, and `leaks` finds reference cycles. `report` and "
+	"`diff` read recordings. `doctor` shows what works on this kernel and on a target.\v"
 	"Examples:\n"
 	"  sudo rcprobe -p 1234                      until Ctrl-C or the target's exit\n"
 	"  sudo rcprobe -p 1234 -d 10 --csv out.csv  for ten seconds, exported\n"
 	"  sudo rcprobe -p 1234 -i 1 --type 'App.*'  your own types, every second\n"
 	"  sudo rcprobe -p 1234 --engine inline      the same counts, without the traps\n"
+	"  sudo rcprobe -p 1234 --sites              which lines retain each type\n"
+	"  sudo rcprobe -p 1234 --stacks --flamegraph arc.svg -o run.rcp\n"
 	"  sudo rcprobe sample -p 1234 -d 30         where the time goes\n"
+	"  sudo rcprobe leaks -p 1234                cycles, and what holds the most\n"
 	"  sudo rcprobe --exe server --wait          by name, through restarts\n"
 	"  sudo rcprobe -- ./app input.txt           from its first instruction\n"
 	"  sudo env \"PATH=$PATH\" rcprobe -- swift test\n"
+	"  rcprobe diff old.rcp new.rcp --max-growth 5%\n"
 	"\n"
 	"With the default engine each call costs the target a microsecond or two, which can slow a busy "
 	"program 50-fold. On a live service, use `sample` or --engine inline.\n"
 	"\n"
-	"Exit status: 0 success, 1 failure, 2 usage; or that of a COMMAND that fails.";
+	"Exit status: 0 success, 1 failure, 2 usage, 3 a leak or a budget exceeded; or that of a "
+	"COMMAND that fails.";
 
 struct parse {
 	struct rc_options *options;
-	const char *counting_flag; /* the first one given */
-	const char *sort;
+	struct argp_option *table;
+	const struct rc_flag **flags; /* beside the table; null for a heading */
+	size_t count;
 };
 
-static const char *flag_name(int key)
+int rc_status_of(struct rc_error *error, enum rc_status status)
 {
-	const struct argp_option *flag = flags;
-
-	while (flag->key != key)
-		flag++;
-	return flag->name;
-}
-
-static _Noreturn void refuse(struct rc_error *error)
-{
+	if (!error)
+		return RC_SUCCESS;
 	rc_error_report(error);
-	exit(RC_USAGE);
+	return status;
 }
 
-static void check_value(int key, const char *value, const char *problem)
+static void refuse(struct rc_error *error)
 {
-	if (problem)
-		refuse(rc_error_new(0, problem, "cannot use '%s' for --%s", value, flag_name(key)));
+	if (error)
+		exit(rc_status_of(error, RC_USAGE));
 }
 
-static int choose(int key, const char *value, const char *const *words, size_t count)
+static void add_option(struct parse *parse, struct argp_option option, const struct rc_flag *flag)
 {
-	int index = rc_find_word(value, words, count);
-	char *remedy = NULL;
-
-	for (size_t i = 0; index < 0 && i < count; i++)
-		rc_append(&remedy, "%s%s", i ? ", " : "choose from: ", words[i]);
-	check_value(key, value, remedy);
-	return index;
+	parse->table = rc_grow(parse->table, parse->count, sizeof(option));
+	parse->table[parse->count] = option;
+	RC_PUSH(parse->flags, parse->count, flag);
 }
 
-static enum rc_sort choose_sort(const char *value, bool sampling)
+static void build_table(struct parse *parse)
 {
-	const char *keys[] = { [RC_SORT_TOTAL] = "total", [RC_SORT_NAME] = "name" };
-
-	memcpy(keys, sampling ? rc_activity_names : rc_event_names, sizeof(rc_event_names));
-	return choose(KEY_SORT, value, keys, RC_LENGTH(keys));
-}
-
-static const struct rc_engine_ops *choose_engine(const char *value)
-{
-	RC_AUTO_FREE const char **names = rc_calloc(rc_engine_count, sizeof(*names));
-
-	for (size_t i = 0; i < rc_engine_count; i++)
-		names[i] = rc_engines[i]->name;
-	return rc_engines[choose(KEY_ENGINE, value, names, rc_engine_count)];
-}
-
-static uint64_t positive(int key, const char *value, uint64_t most, const char *remedy)
-{
-	uint64_t number = 0;
-
-	check_value(key, value, rc_parse_count(value, most, &number) || !number ? remedy : NULL);
-	return number;
-}
-
-/* Silently taking the last one would lose a process or a file that the user asked for. */
-static void check_once(int key, const char *value, bool given)
-{
-	check_value(key, value, given ? "give it only once" : !*value ? "it is empty" : NULL);
-}
-
-static bool parse_target_flag(struct rc_target_options *target, int key, const char *value)
-{
-	switch (key) {
-	case 'p':
-		check_once(key, value, target->pid);
-		target->pid =
-			(pid_t)positive(key, value, INT_MAX,
-					"give one process id; to choose by name, use --exe NAME");
-		return true;
-	case KEY_EXE:
-		check_once(key, value, target->exe);
-		target->exe = value;
-		return true;
-	default:
-		return false;
+	for (size_t group = 0; group < RC_LENGTH(groups); group++) {
+		add_option(parse, (struct argp_option){ .doc = groups[group].heading }, NULL);
+		for (const struct rc_flag *flag = groups[group].flags; flag->name; flag++)
+			add_option(
+				parse,
+				(struct argp_option){ flag->name,
+						      flag->letter ?: UCHAR_MAX + (int)parse->count,
+						      flag->value, .doc = flag->help },
+				flag);
 	}
+	add_option(parse, (struct argp_option){ 0 }, NULL);
 }
 
-static bool parse_counting_flag(struct parse *parse, int key, const char *value)
+static const char *take_value(struct rc_options *options, const struct rc_flag *flag,
+			      const char *value)
 {
-	struct rc_options *options = parse->options;
-	static const char *const groupings[] = { [RC_BY_TYPE] = "type", [RC_BY_MODULE] = "module" };
-	uint64_t number = 0;
+	bool once = flag->once || !flag->parse;
 
-	switch (key) {
-	case KEY_WAIT:
-		options->target.wait = true;
-		break;
-	case KEY_USER:
-		options->target.user = value;
-		break;
-	case 'd':
-		check_value(key, value, rc_parse_duration(value, &options->duration));
-		break;
-	case 'i':
-		check_value(key, value, rc_parse_duration(value, &options->interval));
-		break;
-	case KEY_ENGINE:
-		options->engine = choose_engine(value);
-		break;
-	case 'F':
-		check_value(key, value, rc_parse_frequency(value, MOST_SAMPLES, &number));
-		options->engine_options.frequency = number;
-		break;
-	case KEY_MAX_TYPES:
-		options->engine_options.max_types =
-			positive(key, value, MOST_TYPES, "give a number from 1 to 16777216");
-		break;
-	case 'n':
-		if (strcasecmp(value, "all") != 0)
-			check_value(key, value, rc_parse_count(value, SIZE_MAX, &number));
-		options->top = number;
-		break;
-	case KEY_SORT:
-		parse->sort = value; /* its keys depend on the command, which may come later */
-		break;
-	case KEY_TYPE:
-		RC_PUSH(options->view.type_globs, options->view.type_glob_count, value);
-		break;
-	case KEY_BY:
-		options->view.grouping = choose(key, value, groupings, RC_LENGTH(groupings));
-		break;
-	case KEY_CSV:
-	case KEY_JSON:
-		check_once(key, value, options->exports[key - KEY_CSV]);
-		check_value(
-			key, value,
-			*value == '-' && value[1]
-				? "that looks like a flag; give a file, or - for standard output"
-				: NULL);
-		options->exports[key - KEY_CSV] = value;
-		break;
-	default:
-		return false;
-	}
-	return true;
+	for (size_t i = 0; once && i < options->given_count; i++)
+		if (options->given[i] == flag)
+			return "give it only once";
+	RC_PUSH(options->given, options->given_count, flag);
+	if (once && flag->value && !*value)
+		return "it is empty";
+	if (flag->parse)
+		return flag->parse(options, value);
+	options->exports[flag->export] = value;
+	return *value == '-' && value[1]
+		       ? "that looks like a flag; give a file, or - for standard output"
+		       : NULL;
+}
+
+static struct rc_error *bad_value(const char *flag, const char *value, const char *problem)
+{
+	return problem ? rc_error_new(0, problem, "cannot use '%s' for --%s", value, flag) : NULL;
+}
+
+static bool reads_files(const struct rc_command *command)
+{
+	return command && (command->uses & (RC_FOR_REPORTS | RC_FOR_DIFFS));
 }
 
 static void parse_word(struct rc_options *options, const char *word, struct argp_state *state)
 {
+	uint64_t pid;
+
+	if (reads_files(options->command)) {
+		RC_PUSH(options->files, options->file_count, word);
+		return;
+	}
 	if (state->quoted && state->next > state->quoted) {
 		options->target.command = &state->argv[state->next - 1];
 		state->next = state->argc;
@@ -246,76 +154,150 @@ static void parse_word(struct rc_options *options, const char *word, struct argp
 		}
 	}
 
-	uint64_t pid;
+	RC_AUTO_FREE char *remedy = rc_strdup("the commands are");
 
-	refuse(rc_error_new(
-		0,
-		rc_parse_count(word, INT_MAX, &pid)
-			? "the commands are count, sample and doctor; to run a program, put -- "
-			  "before it; quote globs"
-			: "to trace a process, put -p before its id",
-		"unexpected '%s'", word));
-}
-
-static void check_combination(const struct parse *parse)
-{
-	const struct rc_options *options = parse->options;
-	const struct rc_target_options *target = &options->target;
-
-	if (!options->command->runs && (parse->counting_flag || target->command))
-		refuse(rc_error_new(0, "it takes only -p or --exe", "%s does not take --%s",
-				    options->command->name, parse->counting_flag ?: " COMMAND"));
-	if (options->command->runs && !target->pid && !target->exe && !target->command)
-		refuse(rc_error_new(0, "give -p PID, --exe NAME or -- COMMAND; --help has examples",
-				    "no target"));
-	if (options->command->engine && options->engine)
-		refuse(rc_error_new(0, "engines are ways to count", "%s does not take --engine",
-				    options->command->name));
-	if (!options->command->engine && options->engine_options.frequency)
-		refuse(rc_error_new(0, "write: rcprobe sample -F ...", "only sample takes -F"));
-	if (target->command && (target->pid || target->wait))
-		refuse(rc_error_new(0, "either attach to a process, or start one",
-				    "%s cannot go with -- COMMAND", target->pid ? "-p" : "--wait"));
-	if (target->user && !target->command)
-		refuse(rc_error_new(0, "it says who runs the command", "--user needs -- COMMAND"));
+	for (size_t i = 0; i < RC_LENGTH(commands); i++)
+		rc_append(&remedy, "%s %s", i ? "," : "", commands[i].name);
+	rc_append(&remedy, "; to run a program, put -- before it; quote globs");
+	refuse(rc_error_new(0,
+			    rc_parse_count(word, INT_MAX, &pid)
+				    ? remedy
+				    : "to trace a process, put -p before its id",
+			    "unexpected '%s'", word));
 }
 
 static error_t parse_one(int key, char *value, struct argp_state *state)
 {
 	struct parse *parse = state->input;
-	struct rc_options *options = parse->options;
 
-	if (key == ARGP_KEY_ARG)
-		parse_word(options, value, state);
-	else if (parse_counting_flag(parse, key, value))
-		parse->counting_flag = parse->counting_flag ?: flag_name(key);
-	else if (!parse_target_flag(&options->target, key, value))
-		return ARGP_ERR_UNKNOWN;
-	return 0;
+	if (key == ARGP_KEY_ARG) {
+		parse_word(parse->options, value, state);
+		return 0;
+	}
+	for (size_t i = 0; i < parse->count; i++) {
+		const struct rc_flag *flag = parse->flags[i];
+
+		if (flag && parse->table[i].key == key) {
+			refuse(bad_value(flag->name, value ?: "",
+					 take_value(parse->options, flag, value)));
+			return 0;
+		}
+	}
+	return ARGP_ERR_UNKNOWN;
+}
+
+struct rc_error *rc_options_check_use(const struct rc_options *options, unsigned uses,
+				      const char *who)
+{
+	for (size_t i = 0; i < options->given_count; i++) {
+		const struct rc_flag *flag = options->given[i];
+		RC_AUTO_FREE char *takers = NULL;
+
+		if (flag->uses & uses)
+			continue;
+		for (size_t j = 0; j < RC_LENGTH(commands); j++)
+			if (commands[j].uses & flag->uses)
+				rc_append(&takers, "%s%s%s", takers ? ", " : "only ",
+					  commands[j].name,
+					  commands[j].uses & uses ? " on other recordings" : "");
+		rc_append(&takers, " can take it");
+		return rc_error_new(0, takers, "%s does not take --%s", who, flag->name);
+	}
+	return NULL;
+}
+
+struct rc_error *rc_options_view(const struct rc_options *options, bool sampled,
+				 struct rc_view_options *view)
+{
+	const char *keys[] = { [RC_SORT_TOTAL] = "total", [RC_SORT_NAME] = "name" };
+	RC_AUTO_FREE char *remedy = NULL;
+
+	memcpy(keys, sampled ? rc_activity_names : rc_event_names, sizeof(rc_event_names));
+
+	int sort = rc_find_word(options->sort ?: "total", keys, RC_LENGTH(keys));
+
+	for (size_t i = 0; sort < 0 && i < RC_LENGTH(keys); i++)
+		rc_append(&remedy, "%s%s", i ? ", " : "choose from: ", keys[i]);
+	*view = options->view;
+	view->sort = sort;
+	return bad_value("sort", options->sort, remedy);
+}
+
+static struct rc_error *check_target(const struct rc_options *options)
+{
+	const struct rc_target_options *target = &options->target;
+	const struct rc_command *command = options->command;
+	bool named = target->pid || target->exe || target->command;
+
+	if (!(command->uses & RC_FOR_TARGETS))
+		return target->command ? rc_error_new(0, "it takes only -p or --exe",
+						      "%s does not take -- COMMAND", command->name)
+				       : NULL;
+	if (named && options->heap.core)
+		return rc_error_new(0, "give either a core file or a process",
+				    "--core cannot go with another target");
+	if (!named && !options->heap.core)
+		return rc_error_new(0, "give -p PID, --exe NAME or -- COMMAND; --help has examples",
+				    "no target");
+	if (target->command && (target->pid || target->wait))
+		return rc_error_new(0, "either attach to a process, or start one",
+				    "%s cannot go with -- COMMAND", target->pid ? "-p" : "--wait");
+	if (target->user && !target->command)
+		return rc_error_new(0, "it says who runs the command", "--user needs -- COMMAND");
+	return NULL;
+}
+
+/* An output that shows stacks or sites asks for them. */
+static struct rc_error *settle_run(struct rc_options *options)
+{
+	struct rc_engine_options *engine = &options->engine_options;
+	const char *const *exports = options->exports;
+	bool sampling = options->command->uses == RC_FOR_SAMPLE;
+
+	options->engine = sampling ? &rc_sampler_ops : options->engine ?: rc_engines[0];
+	if (exports[RC_EXPORT_FLAMEGRAPH] || exports[RC_EXPORT_FOLDED] || exports[RC_EXPORT_PPROF])
+		engine->depth = engine->depth ?: options->engine->deepest;
+	if (options->view.grouping == RC_BY_SITE || options->command->uses == RC_FOR_TOP)
+		engine->depth = engine->depth ?: RC_SITES;
+	if (engine->depth > options->engine->deepest)
+		return rc_error_new(0, "use --sites, --engine uprobe or `rcprobe sample`",
+				    "--engine %s cannot take --stacks", options->engine->name);
+	engine->provenance =
+		exports[RC_EXPORT_RECORDING] || exports[RC_EXPORT_CSV] || exports[RC_EXPORT_JSON];
+	engine->inventory = exports[RC_EXPORT_RECORDING] || options->budget_count;
+	return rc_options_view(options, sampling, &options->view);
 }
 
 void rc_options_parse(int argc, char **argv, struct rc_options *options)
 {
-	static const struct argp parser = { flags, parse_one, usage, .doc = help };
-	struct parse parse = { .options = options, .sort = "total" };
+	struct parse parse = { .options = options };
 
 	*options = (struct rc_options){
-
-		.engine_options.max_types = RC_DEFAULT_MAX_TYPES,
+		.engine_options = { .max_types = RC_DEFAULT_MAX_TYPES,
+				    .max_stacks = RC_DEFAULT_MAX_STACKS,
+				    .frequency = RC_DEFAULT_FREQUENCY },
 		.top = DEFAULT_TOP,
-
 	};
+	build_table(&parse);
 	argp_err_exit_status = RC_USAGE;
-	argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &parse);
+	argp_parse(&(struct argp){ parse.table, parse_one, usage, .doc = help }, argc, argv,
+		   ARGP_IN_ORDER, NULL, &parse);
+	free(parse.table);
+	free(parse.flags);
 	options->command = options->command ?: &commands[0];
-	check_combination(&parse);
-	options->view.sort = choose_sort(parse.sort, options->command->engine);
-	options->engine = options->command->engine ?: options->engine ?: rc_engines[0];
-	options->engine_options.frequency =
-		options->engine_options.frequency ?: RC_DEFAULT_FREQUENCY;
+	refuse(rc_options_check_use(options, options->command->uses, options->command->name));
+	refuse(check_target(options));
+	if (options->command->uses & RC_FOR_RUNS)
+		refuse(settle_run(options));
 }
 
 void rc_options_destroy(struct rc_options *options)
 {
+	for (size_t i = 0; i < options->budget_count; i++)
+		free(options->budgets[i].glob);
+	rc_heap_options_destroy(&options->heap);
+	free(options->budgets);
+	free(options->given);
+	free(options->files);
 	free(options->view.type_globs);
 }

@@ -1,18 +1,11 @@
 #include "cli/outputs.h"
 
+#include <sys/stat.h>
+
 #include "base/log.h"
 
-static struct rc_error *add(struct rc_outputs *outputs, rc_format_writer *write, const char *path,
-			    const struct rc_options *options)
+static struct rc_error *add(struct rc_output *output, const char *path)
 {
-	struct rc_output *output = &outputs->items[outputs->count++];
-
-	output->write = write;
-	output->view = options->view;
-	if (write == rc_write_table)
-		output->sink.style = rc_style_detect(options->top);
-	else
-		output->view.grouping = RC_BY_TYPE;
 	RC_TRY(rc_destination_open(&output->destination, path));
 	output->sink.stream = output->destination.stream;
 	return NULL;
@@ -20,96 +13,108 @@ static struct rc_error *add(struct rc_outputs *outputs, rc_format_writer *write,
 
 static struct rc_error *add_all(struct rc_outputs *outputs, const struct rc_options *options)
 {
-	static rc_format_writer *const writers[RC_EXPORT_KINDS] = {
-		[RC_EXPORT_CSV] = rc_write_csv,
-		[RC_EXPORT_JSON] = rc_write_json,
-	};
-
-	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
-		if (options->exports[kind])
-			RC_TRY(add(outputs, writers[kind], options->exports[kind], options));
-	for (size_t i = 0; i < outputs->count; i++)
-		outputs->stdout_taken |= outputs->items[i].destination.fd == STDOUT_FILENO;
-	return outputs->stdout_taken ? NULL : add(outputs, rc_write_table, "-", options);
+	for (size_t kind = 0; kind < RC_EXPORT_TABLE; kind++) {
+		if (!options->exports[kind])
+			continue;
+		RC_TRY(add(&outputs->items[kind], options->exports[kind]));
+		outputs->stdout_taken |= outputs->items[kind].destination.fd == STDOUT_FILENO;
+	}
+	outputs->items[RC_EXPORT_TABLE].sink.style = rc_style_detect(options->top);
+	return outputs->stdout_taken ? NULL : add(&outputs->items[RC_EXPORT_TABLE], "-");
 }
 
-static struct rc_error *check_distinct(const struct rc_outputs *outputs)
+static bool is_input(const struct rc_options *options, const char *path)
 {
-	for (size_t i = 0; i < outputs->count; i++)
-		for (size_t j = 0; j < i; j++)
-			if (rc_destination_same(&outputs->items[i].destination,
-						&outputs->items[j].destination))
+	struct stat input;
+	struct stat output;
+
+	for (size_t i = 0; path && i < options->file_count; i++)
+		if (!stat(path, &output) && !stat(options->files[i], &input) &&
+		    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+			return true;
+	return false;
+}
+
+static struct rc_error *check_paths(const struct rc_outputs *outputs,
+				    const struct rc_options *options)
+{
+	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++) {
+		const struct rc_destination *destination = &outputs->items[kind].destination;
+		bool binary = kind == RC_EXPORT_PPROF || kind == RC_EXPORT_HPROF ||
+			      kind == RC_EXPORT_RECORDING;
+
+		if (!destination->stream)
+			continue;
+		if (binary && isatty(destination->fd))
+			return rc_error_new(0, "give a file, or redirect it",
+					    "will not write binary data to a terminal");
+		if (is_input(options, destination->path))
+			return rc_error_new(0, "give the export a file of its own",
+					    "%s is also being read", destination->label);
+		for (size_t other = 0; other < kind; other++)
+			if (outputs->items[other].sink.stream &&
+			    rc_destination_same(destination, &outputs->items[other].destination))
 				return rc_error_new(0, "give each export a file of its own",
-						    "two exports go to %s",
-						    outputs->items[i].destination.label);
+						    "two exports go to %s", destination->label);
+	}
 	return NULL;
 }
 
 int rc_outputs_open(struct rc_outputs *outputs, const struct rc_options *options)
 {
 	*outputs = (struct rc_outputs){ 0 };
-
-	struct rc_error *failure = add_all(outputs, options);
-	struct rc_error *error = failure ?: check_distinct(outputs);
-
-	if (!error)
-		return RC_SUCCESS;
-	rc_error_report(error);
-	return failure ? RC_FAILURE : RC_USAGE;
+	return rc_status_of(add_all(outputs, options), RC_FAILURE)
+		       ?: rc_status_of(check_paths(outputs, options), RC_USAGE);
 }
 
-static void check(struct rc_outputs *outputs, struct rc_output *output, struct rc_error *error)
+struct rc_sink *rc_outputs_sink(struct rc_outputs *outputs, enum rc_export kind)
 {
-	if (error) {
-		rc_error_report(error);
+	struct rc_output *output = &outputs->items[kind];
+
+	return output->sink.stream && !output->failed ? &output->sink : NULL;
+}
+
+static void perform(struct rc_outputs *outputs, enum rc_export kind,
+		    struct rc_error *(*step)(struct rc_destination *destination))
+{
+	struct rc_output *output = &outputs->items[kind];
+
+	if (rc_outputs_sink(outputs, kind) && rc_status_of(step(&output->destination), RC_FAILURE))
 		output->failed = outputs->failed = true;
-	}
 }
 
 bool rc_outputs_flush(struct rc_outputs *outputs)
 {
 	bool sent = true;
 
-	for (struct rc_output *output = outputs->items; output < outputs->items + outputs->count;
-	     output++) {
-		if (!output->failed)
-			check(outputs, output, rc_destination_flush(&output->destination));
-		sent &= output->failed || !rc_destination_backed_up(&output->destination);
+	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++) {
+		perform(outputs, kind, rc_destination_flush);
+		sent &= !rc_outputs_sink(outputs, kind) ||
+			!rc_destination_backed_up(&outputs->items[kind].destination);
 	}
 	return sent;
 }
 
-static void commit(struct rc_outputs *outputs, bool files)
+void rc_outputs_publish(struct rc_outputs *outputs, enum rc_export kind)
 {
-	for (struct rc_output *output = outputs->items; output < outputs->items + outputs->count;
-	     output++)
-		if (!output->failed && (output->destination.path != NULL) == files)
-			check(outputs, output, rc_destination_commit(&output->destination));
+	if (outputs->items[kind].destination.path)
+		perform(outputs, kind, rc_destination_commit);
 }
 
-void rc_outputs_write(struct rc_outputs *outputs, const struct rc_profile *profile,
-		      enum rc_span span)
+void rc_outputs_commit(struct rc_outputs *outputs)
 {
 	rc_progress_clear();
-	for (struct rc_output *output = outputs->items; output < outputs->items + outputs->count;
-	     output++) {
-		struct rc_view view;
-
-		rc_view_build(&view, profile, &output->view, span);
-		output->write(&output->sink, &view);
-		rc_view_destroy(&view);
-		output->sink.intervals += span == RC_LAST_INTERVAL;
-	}
 	rc_outputs_flush(outputs);
-	if (span == RC_WHOLE_RUN) {
-		/* Files first: a reader can keep us waiting for ever. */
-		commit(outputs, true);
-		commit(outputs, false);
-	}
+	/* Files first: a reader can keep us waiting for ever. */
+	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
+		rc_outputs_publish(outputs, kind);
+	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
+		if (!outputs->items[kind].destination.path)
+			perform(outputs, kind, rc_destination_commit);
 }
 
 void rc_outputs_close(struct rc_outputs *outputs)
 {
-	for (size_t i = 0; i < outputs->count; i++)
-		rc_destination_close(&outputs->items[i].destination);
+	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
+		rc_destination_close(&outputs->items[kind].destination);
 }

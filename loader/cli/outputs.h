@@ -1,4 +1,4 @@
-/* The table and the exports of one run. One that fails is reported, and the others go on. */
+/* The table and the exports of one command. One that fails is reported, and the others go on. */
 #pragma once
 
 #include "cli/options.h"
@@ -6,25 +6,25 @@
 #include "output/format.h"
 
 struct rc_output {
-	rc_format_writer *write;
 	struct rc_destination destination;
-	struct rc_sink sink;
-	struct rc_view_options view;
+	struct rc_sink sink; /* its stream is null if this output was not asked for */
 	bool failed;
 };
 
 struct rc_outputs {
-	struct rc_output items[1 + RC_EXPORT_KINDS];
-	size_t count;
+	struct rc_output items[RC_EXPORT_KINDS];
 	bool stdout_taken; /* by an export */
 	bool failed;
 };
 
-/* Returns an exit status, and has said why if that is not 0. */
+/* Returns an exit status, and has said why if that is not 0. Close them either way. */
 int rc_outputs_open(struct rc_outputs *outputs, const struct rc_options *options);
-/* Writing the whole run also puts the files in place. */
-void rc_outputs_write(struct rc_outputs *outputs, const struct rc_profile *profile,
-		      enum rc_span span);
+/* Null if it was not asked for, or has failed. */
+struct rc_sink *rc_outputs_sink(struct rc_outputs *outputs, enum rc_export kind);
 /* Sends what the readers have room for. True if that was all. */
 bool rc_outputs_flush(struct rc_outputs *outputs);
+/* Puts one file in place now; what is written later is appended to it. */
+void rc_outputs_publish(struct rc_outputs *outputs, enum rc_export kind);
+/* Puts the files in place, and waits for the readers. */
+void rc_outputs_commit(struct rc_outputs *outputs);
 void rc_outputs_close(struct rc_outputs *outputs);

@@ -1,5 +1,6 @@
 #include "cli/values.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdbool.h>
@@ -10,6 +11,7 @@
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define SPACES " \t\r\n"
+#define AMOUNT_FORMS "write a whole number, as 1500, 1,500, 1.5k or 2M"
 #define FREQUENCY_FORMS "write a rate as 997, 997Hz or 5k"
 #define DURATION_FORMS "write a duration as 10, 10s, 1.5m, 500ms, 2h or 1m30s"
 
@@ -108,6 +110,71 @@ const char *rc_parse_frequency(const char *text, uint64_t most, uint64_t *hertz)
 		return "a rate must be between 1 and 100k";
 	*hertz = llround(number);
 	return NULL;
+}
+
+const char *rc_parse_amount(const char *text, uint64_t *amount)
+{
+	RC_AUTO_FREE char *plain = rc_strdup(text + strspn(text, SPACES));
+	const char *rest = plain;
+	static const char units[] = "kmg";
+	double number;
+
+	for (char *mark; (mark = strpbrk(plain, ",_"));) {
+		if (mark == plain || strspn(mark + 1, DIGITS) != 3)
+			return "that mark could be for decimals or thousands; write 1500, 1,500 or 1.5k";
+		memmove(mark, mark + 1, strlen(mark));
+	}
+	if (!rc_parse_count(plain, UINT64_MAX, amount))
+		return NULL;
+	if (!read_decimal(&rest, &number))
+		return AMOUNT_FORMS;
+	rest += strspn(rest, SPACES);
+
+	const char *unit = *rest && !rest[1] ? strchr(units, tolower((unsigned char)*rest)) : NULL;
+
+	number *= unit ? pow(1000, (double)(unit - units + 1)) : 1;
+	if (!unit || number > (double)INT64_MAX)
+		return AMOUNT_FORMS;
+	*amount = llround(number);
+	return NULL;
+}
+
+const char *rc_parse_percentage(const char *text, double *percent)
+{
+	text += strspn(text, SPACES "+");
+	if (!read_decimal(&text, percent) || text[strspn(text, SPACES "%")])
+		return "write a percentage as 5% or 0.5%";
+	if (*percent > 0 && *percent < 1 && !strchr(text, '%'))
+		return "that could be a fraction or a percentage; write it with a % sign";
+	return NULL;
+}
+
+static char *trimmed(const char *start, const char *end)
+{
+	start += strspn(start, SPACES);
+	while (end > start && strchr(SPACES, end[-1]))
+		end--;
+	return strndup(start, end > start ? end - start : 0);
+}
+
+const char *rc_parse_budget(const char *text, struct rc_budget *budget)
+{
+	/* The last of each, as a type's name can have both. */
+	const char *equals = strrchr(text, '=');
+	const char *colon = equals ? memrchr(text, ':', equals - text) : NULL;
+
+	if (!colon || colon == text + strspn(text, SPACES))
+		return "write a budget as 'App.Node:retains=1000'";
+
+	RC_AUTO_FREE char *word = rc_allocated(trimmed(colon + 1, equals));
+	int event = rc_find_word(word, rc_event_names, RC_EVENT_KINDS);
+	const char *problem =
+		event < 0 ? "after the colon, choose from: retains, releases, allocs, frees"
+			  : rc_parse_amount(equals + 1, &budget->most);
+
+	budget->event = event;
+	budget->glob = problem ? NULL : rc_allocated(trimmed(text, colon));
+	return problem;
 }
 
 int rc_find_word(const char *text, const char *const *words, size_t count)

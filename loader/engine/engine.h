@@ -7,13 +7,19 @@
 #include "target/image.h"
 
 #define RC_DEFAULT_MAX_TYPES 131072
+#define RC_DEFAULT_MAX_STACKS 1048576
 /* A prime, so as not to beat with work that is itself periodic. */
 #define RC_DEFAULT_FREQUENCY 997
 
 struct rc_engine_options {
 	uint32_t max_types;
-	uint32_t frequency; /* samples a second */
-	bool verbose;	    /* let libraries say on standard error why they fail */
+	uint32_t max_stacks;
+	enum rc_depth depth;
+	bool provenance; /* find where each type came from */
+	bool inventory;	 /* list the threads, the files and the classes that they declare */
+	const char *debug_directory; /* may be null */
+	uint32_t frequency;	     /* samples a second */
+	bool verbose;		     /* let libraries say on standard error why they fail */
 };
 
 /* Each engine's state starts with this. */
@@ -32,8 +38,9 @@ enum rc_sync {
 struct rc_engine_ops {
 	const char *name;
 	const char *cheaper; /* what to use when it costs too much */
-	bool probes_files;   /* one attach covers every mapping of a file */
-	bool needs_hold;     /* in a command, it can attach only before the runtime has run */
+	enum rc_depth deepest;
+	bool probes_files; /* one attach covers every mapping of a file */
+	bool needs_hold;   /* in a command, it can attach only before the runtime has run */
 	struct rc_error *(*open)(const struct rc_engine_options *options,
 				 struct rc_profile *profile, struct rc_engine **engine);
 	void (*close)(struct rc_engine *engine);

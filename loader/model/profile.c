@@ -6,12 +6,27 @@
 #include "base/log.h"
 #include "base/text.h"
 
+/* Closure contexts with the same captures are one type, from any number of places. */
+#define LONGEST_LOCATIONS 1024
+
 const char *const rc_event_names[RC_EVENT_KINDS] = { "retains", "releases", "allocs", "frees" };
 
 const char *const rc_activity_names[RC_EVENT_KINDS] = { "retain", "release", "allocation", "weak" };
 
+void rc_profile_init(struct rc_profile *profile)
+{
+	*profile = (struct rc_profile){ .traffic = RC_INDEX_OF(struct rc_traffic) };
+	rc_inventory_init(&profile->inventory);
+	rc_stacks_init(&profile->stacks);
+}
+
 void rc_profile_destroy(struct rc_profile *profile)
 {
+	rc_pool_destroy(&profile->texts);
+	rc_inventory_destroy(&profile->inventory);
+	rc_stacks_destroy(&profile->stacks);
+	rc_index_clear(&profile->traffic);
+	free(profile->type_list);
 	RC_HASH_DESTROY(profile->types, free);
 	for (size_t i = 0; i < profile->process_count; i++)
 		free(profile->processes[i].name);
@@ -43,6 +58,9 @@ struct rc_type *rc_profile_type(struct rc_profile *profile, const char *runtime,
 	type->runtime = type->text;
 	type->name = name_copy;
 	type->module = module_copy;
+	type->location = "";
+	type->number = profile->type_count;
+	RC_PUSH(profile->type_list, profile->type_count, type);
 	HASH_ADD_KEYPTR(hh, profile->types, type->text, key_length, type);
 	return type;
 }
@@ -70,6 +88,85 @@ void rc_profile_add_process(struct rc_profile *profile, pid_t pid, const char *n
 {
 	RC_PUSH(profile->processes, profile->process_count,
 		(struct rc_traced_process){ pid, rc_text_valid(name) });
+}
+
+void rc_profile_add_thread(struct rc_profile *profile, uint32_t pid, uint32_t id, const char *name)
+{
+	struct rc_listed_thread thread = { { pid, id }, rc_pool_add(&profile->texts, name) };
+
+	if (profile->inventory.threads.count < RC_MAX_LISTED_THREADS)
+		*(struct rc_listed_thread *)rc_index_item(&profile->inventory.threads, &thread,
+							  NULL) = thread;
+}
+
+void rc_profile_add_module(struct rc_profile *profile, const char *path, const char *build_id)
+{
+	struct rc_listed_module module = { rc_pool_add(&profile->texts, path),
+					   rc_pool_add(&profile->texts, build_id) };
+
+	rc_index_add(&profile->inventory.modules, &module, NULL);
+}
+
+void rc_profile_declare(struct rc_profile *profile, const char *name, const char *module)
+{
+	struct rc_declared_type type = { rc_pool_add(&profile->texts, name),
+					 rc_pool_add(&profile->texts, module) };
+
+	rc_index_add(&profile->inventory.declared, &type, NULL);
+}
+
+static void add_location(struct rc_profile *profile, struct rc_type *type, const char *location)
+{
+	RC_AUTO_FREE char *known = rc_format("%s; ", type->location);
+	RC_AUTO_FREE char *wanted = rc_format("%s; ", location);
+
+	if (!*location || strstr(known, wanted) || strstr(known, "; ...; "))
+		return;
+	rc_append(&known, "%s", strlen(known) < LONGEST_LOCATIONS ? location : "...");
+	type->location = rc_pool_add(&profile->texts, *type->location ? known : location);
+}
+
+void rc_profile_add_origin(struct rc_profile *profile, const struct rc_origin *origin)
+{
+	struct rc_inventory *inventory = &profile->inventory;
+	struct rc_origin *kept = rc_index_item(&inventory->origins, &origin->key, NULL);
+	const char **texts[] = { &kept->mangled, &kept->kind, &kept->label, &kept->binary,
+				 &kept->file };
+
+	*kept = *origin;
+	for (size_t i = 0; i < RC_LENGTH(texts); i++)
+		*texts[i] = rc_pool_add(&profile->texts, *texts[i]);
+	if (origin->key.space >= inventory->space_count)
+		inventory->space_count = origin->key.space + 1;
+
+	RC_AUTO_FREE char *location = rc_location_text(kept->file, kept->line);
+
+	add_location(profile, kept->type, location);
+}
+
+static void add_traffic(struct rc_profile *profile, const struct rc_type *type, uint32_t stack,
+			const struct rc_counts *counts)
+{
+	struct rc_traffic *traffic =
+		rc_index_item(&profile->traffic, (uint32_t[]){ type->number, stack }, NULL);
+
+	rc_counts_add(&traffic->counts, counts);
+}
+
+void rc_profile_count(struct rc_profile *profile, struct rc_type *type, uint32_t stack,
+		      const struct rc_counts *counts)
+{
+	rc_counts_add(&type->counts, counts);
+	if (profile->depth && rc_counts_all(counts))
+		add_traffic(profile, type, stack, counts);
+}
+
+void rc_profile_deepen(struct rc_profile *profile, enum rc_depth depth)
+{
+	for (size_t i = 0; depth && !profile->depth && i < profile->type_count; i++)
+		add_traffic(profile, profile->type_list[i], RC_NO_STACK,
+			    &profile->type_list[i]->counts);
+	profile->depth = depth > profile->depth ? depth : profile->depth;
 }
 
 void rc_profile_warn(struct rc_profile *profile, const char *format, ...)
@@ -103,6 +200,9 @@ void rc_profile_warn_of_losses(struct rc_profile *profile)
 		  "counted under <unknown>; raise --max-types" },
 		{ losses->unreadable, "unreadable object headers:", "call",
 		  "counted under <unknown>" },
+		{ losses->stackless,
+		  "there was no room for more stacks:", profile->frequency ? "sample" : "call",
+		  "counted under " RC_LOST_STACK "; raise --max-stacks" },
 		{ losses->missed, "at least", "call", "just after an exec went uncounted" },
 		/* A sampler expects some: a register can point to what has just been freed. */
 		{ profile->frequency ? 0 : losses->unnamed_types,
@@ -123,6 +223,11 @@ void rc_profile_mark(struct rc_profile *profile)
 		type->at_mark = type->counts;
 	for (size_t i = 0; i < profile->entry_point_count; i++)
 		profile->entry_points[i].at_mark = profile->entry_points[i].calls;
+	for (size_t i = 0; i < profile->traffic.count; i++) {
+		struct rc_traffic *traffic = rc_index_at(&profile->traffic, i);
+
+		traffic->at_mark = traffic->counts;
+	}
 	profile->mark = profile->duration;
 	profile->samples_at_mark = profile->samples;
 }

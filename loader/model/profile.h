@@ -3,10 +3,13 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/time.h>
 #include <sys/types.h>
 
 #include "base/hash.h"
-#include "point.h"
+#include "base/pool.h"
+#include "model/inventory.h"
+#include "model/stacks.h"
 
 #define RC_UNKNOWN_TYPE "<unknown>"
 #define RC_NO_OBJECT "<no object>"
@@ -14,12 +17,24 @@
 /* Types of one runtime with the same name are one type, within a process and across them. */
 struct rc_type {
 	const char *runtime;
-	const char *name;   /* valid UTF-8, but it may hold control characters */
-	const char *module; /* empty if it has none */
+	const char *name;     /* valid UTF-8, but it may hold control characters */
+	const char *module;   /* empty if it has none */
+	const char *location; /* of its origins, joined by "; " */
+	uint32_t number;
 	struct rc_counts counts;
 	struct rc_counts at_mark;
 	UT_hash_handle hh;
 	char text[];
+};
+
+/* The events of one type under one stack. */
+struct rc_traffic {
+	struct {
+		uint32_t type;
+		uint32_t stack;
+	} key;
+	struct rc_counts counts;
+	struct rc_counts at_mark;
 };
 
 struct rc_calls {
@@ -47,11 +62,21 @@ struct rc_losses {
 	uint64_t missed;	/* calls seen but not counted, around an exec */
 	uint64_t unnamed_types; /* types whose metadata made no sense */
 	uint64_t partial_names; /* names with a ? for some part */
+	uint64_t stackless;	/* calls whose stack or site found no room */
 };
 
 struct rc_profile {
 	const char *engine;
+	struct rc_pool texts;
 	struct rc_type *types;
+	struct rc_type **type_list; /* by number */
+	size_t type_count;
+	struct rc_inventory inventory;
+
+	enum rc_depth depth;
+	struct rc_stacks stacks;
+	struct rc_index traffic; /* unless the depth is 0, it adds up to the types' counts */
+
 	struct rc_entry_point *entry_points;
 	size_t entry_point_count;
 	const char **runtimes;
@@ -65,12 +90,16 @@ struct rc_profile {
 	uint32_t frequency;
 	uint64_t samples; /* all of the targets' */
 	uint64_t samples_at_mark;
+	struct timeval started;
+	bool unfinished; /* it comes from a recording that was cut short */
+	double interval; /* if not 0, each interval is reported */
 	double duration;
 	double mark;	    /* when the current interval began, in seconds from the start */
 	double call_cost;   /* seconds that a probe adds to one call */
 	double cpu_seconds; /* that the targets used while traced, probes included */
 };
 
+void rc_profile_init(struct rc_profile *profile);
 void rc_profile_destroy(struct rc_profile *profile);
 
 /* These find or add. Names of runtimes and entry points must outlive the profile. */
@@ -80,6 +109,17 @@ struct rc_entry_point *rc_profile_entry_point(struct rc_profile *profile, const 
 					      const char *name);
 void rc_profile_add_runtime(struct rc_profile *profile, const char *runtime);
 void rc_profile_add_process(struct rc_profile *profile, pid_t pid, const char *name);
+void rc_profile_add_thread(struct rc_profile *profile, uint32_t pid, uint32_t id, const char *name);
+void rc_profile_add_module(struct rc_profile *profile, const char *path, const char *build_id);
+void rc_profile_declare(struct rc_profile *profile, const char *name, const char *module);
+/* Copies its texts, which may be null. */
+void rc_profile_add_origin(struct rc_profile *profile, const struct rc_origin *origin);
+
+/* The one way to add events. */
+void rc_profile_count(struct rc_profile *profile, struct rc_type *type, uint32_t stack,
+		      const struct rc_counts *counts);
+/* Keeps stacks from now on. What was counted before has none. */
+void rc_profile_deepen(struct rc_profile *profile, enum rc_depth depth);
 
 /* Records a caveat for the exports, and prints it unless it has been given before. */
 void rc_profile_warn(struct rc_profile *profile, const char *format, ...)
@@ -111,6 +151,11 @@ static inline uint64_t rc_counts_traffic(const struct rc_counts *counts)
 /* "retains", "releases", "allocs", "frees": the same words in every option and output. */
 extern const char *const rc_event_names[RC_EVENT_KINDS];
 extern const char *const rc_activity_names[RC_EVENT_KINDS];
+
+static inline const char *const *rc_profile_count_names(const struct rc_profile *profile)
+{
+	return profile->frequency ? rc_activity_names : rc_event_names;
+}
 
 static inline uint64_t rc_counts_all(const struct rc_counts *counts)
 {

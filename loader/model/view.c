@@ -5,20 +5,20 @@
 
 #define NO_MODULE "<no module>"
 
-bool rc_type_matches(const struct rc_type *type, const char *glob)
+bool rc_name_matches(const char *name, const char *module, const char *glob)
 {
-	size_t length = strlen(type->module);
+	size_t length = strlen(module);
 
-	if (!fnmatch(glob, type->name, 0))
+	if (!fnmatch(glob, name, 0))
 		return true;
-	return !strncmp(type->name, type->module, length) && type->name[length] == '.' &&
-	       !fnmatch(glob, type->name + length + 1, 0);
+	return !strncmp(name, module, length) && name[length] == '.' &&
+	       !fnmatch(glob, name + length + 1, 0);
 }
 
 static bool is_selected(const struct rc_type *type, const struct rc_view_options *options)
 {
 	for (size_t i = 0; i < options->type_glob_count; i++)
-		if (rc_type_matches(type, options->type_globs[i]))
+		if (rc_name_matches(type->name, type->module, options->type_globs[i]))
 			return true;
 	return !options->type_glob_count;
 }
@@ -45,17 +45,21 @@ static int compare_names(const void *left_row, const void *right_row)
 	return strcmp(left->name, right->name) ?: strcmp(left->runtime, right->runtime);
 }
 
-static int compare_rows(const void *left_row, const void *right_row, void *context)
+int rc_view_rank(const struct rc_view *view, const struct rc_counts *left,
+		 const struct rc_counts *right)
 {
-	const struct rc_view *view = context;
-	const struct rc_counts *left = &((const struct rc_row *)left_row)->counts;
-	const struct rc_counts *right = &((const struct rc_row *)right_row)->counts;
-	int order = 0;
+	if (view->options->sort == RC_SORT_NAME)
+		return 0;
+	return descending(rc_view_measure(view, left), rc_view_measure(view, right))
+		       ?: descending(rc_counts_all(left), rc_counts_all(right));
+}
 
-	if (view->options->sort != RC_SORT_NAME)
-		order = descending(rc_view_measure(view, left), rc_view_measure(view, right))
-				?: descending(rc_counts_all(left), rc_counts_all(right));
-	return order ?: compare_names(left_row, right_row);
+static int compare_rows(const void *left_row, const void *right_row, void *view)
+{
+	const struct rc_row *left = left_row;
+	const struct rc_row *right = right_row;
+
+	return rc_view_rank(view, &left->counts, &right->counts) ?: compare_names(left, right);
 }
 
 static int compare_calls(const void *left_row, const void *right_row)
@@ -71,14 +75,16 @@ static void select_types(struct rc_view *view)
 {
 	const struct rc_profile *profile = view->profile;
 
-	view->rows = rc_calloc(HASH_COUNT(profile->types), sizeof(*view->rows));
+	view->rows = rc_calloc(profile->type_count, sizeof(*view->rows));
+	view->selected = rc_calloc(profile->type_count, sizeof(*view->selected));
 	for (const struct rc_type *type = profile->types; type; type = type->hh.next) {
-		struct rc_row row = { type->runtime, type->name, type->module, type->counts };
+		struct rc_row row = { type->runtime, type->name, type, type->counts };
 
 		if (view->span == RC_LAST_INTERVAL)
 			row.counts = rc_counts_since(&type->counts, &type->at_mark);
 		rc_counts_add(&view->unfiltered, &row.counts);
-		if (rc_counts_all(&row.counts) && is_selected(type, view->options))
+		view->selected[type->number] = is_selected(type, view->options);
+		if (rc_counts_all(&row.counts) && view->selected[type->number])
 			view->rows[view->row_count++] = row;
 	}
 }
@@ -90,7 +96,7 @@ static void group_by_module(struct rc_view *view)
 
 	for (size_t i = 0; i < view->row_count; i++)
 		if (strcmp(rows[i].name, RC_UNKNOWN_TYPE) != 0)
-			rows[i].name = *rows[i].module ? rows[i].module : NO_MODULE;
+			rows[i].name = *rows[i].type->module ? rows[i].type->module : NO_MODULE;
 	qsort(rows, view->row_count, sizeof(*rows), compare_names);
 	for (size_t i = 0; i < view->row_count; i++) {
 		if (groups && !compare_names(&rows[groups - 1], &rows[i]))
@@ -107,7 +113,7 @@ static void sum_globals(struct rc_view *view)
 	for (size_t i = 0; i < view->profile->runtime_count; i++) {
 		struct rc_row *global = &view->globals[i];
 
-		*global = (struct rc_row){ view->profile->runtimes[i], "", "", { { 0 }, 0, 0 } };
+		*global = (struct rc_row){ view->profile->runtimes[i], "", NULL, { { 0 }, 0, 0 } };
 		for (size_t row = 0; row < view->row_count; row++)
 			if (!strcmp(view->rows[row].runtime, global->runtime))
 				rc_counts_add(&global->counts, &view->rows[row].counts);
@@ -155,6 +161,7 @@ void rc_view_build(struct rc_view *view, const struct rc_profile *profile,
 
 void rc_view_destroy(struct rc_view *view)
 {
+	free(view->selected);
 	free(view->rows);
 	free(view->globals);
 	free(view->calls);

@@ -12,6 +12,7 @@ enum rc_sort {
 enum rc_grouping {
 	RC_BY_TYPE,
 	RC_BY_MODULE,
+	RC_BY_SITE, /* the rows stay those of types; see sites.h */
 };
 
 struct rc_view_options {
@@ -29,7 +30,7 @@ enum rc_span {
 struct rc_row {
 	const char *runtime;
 	const char *name;
-	const char *module;
+	const struct rc_type *type; /* null for a sum */
 	struct rc_counts counts;
 };
 
@@ -44,6 +45,7 @@ struct rc_view {
 	enum rc_span span;
 	double start; /* in seconds from the start of the run */
 	double end;
+	bool *selected;	     /* by the number of a type */
 	struct rc_row *rows; /* only those with events */
 	size_t row_count;
 	struct rc_row *globals;	     /* for each of the profile's runtimes, the sum of its rows */
@@ -61,8 +63,12 @@ void rc_view_destroy(struct rc_view *view);
 /* The number that rows are ranked by, and that shares, rates and bars show. */
 uint64_t rc_view_measure(const struct rc_view *view, const struct rc_counts *counts);
 
+/* For sorting: the larger first, or 0 if the view is sorted by name. */
+int rc_view_rank(const struct rc_view *view, const struct rc_counts *left,
+		 const struct rc_counts *right);
+
 /* A glob names a type with or without its module. */
-bool rc_type_matches(const struct rc_type *type, const char *glob);
+bool rc_name_matches(const char *name, const char *module, const char *glob);
 
 static inline bool rc_counts_all_immortal(const struct rc_counts *counts)
 {

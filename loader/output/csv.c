@@ -1,36 +1,18 @@
 /* RFC 4180. */
 #include <inttypes.h>
-#include <string.h>
 
-#include "base/text.h"
+#include "model/sites.h"
+#include "output/fields.h"
 #include "output/format.h"
 
-static void write_field(FILE *stream, const char *text)
-{
-	bool quoted = strpbrk(text, ",\"");
-
-	if (quoted)
-		putc('"', stream);
-	/* A spreadsheet would run it as a formula. No Swift name starts like that. */
-	if (*text && strchr("=+-@", *text))
-		putc('\'', stream);
-	for (; *text; text++) {
-		if (*text == '"')
-			putc('"', stream);
-		putc(*text, stream);
-	}
-	if (quoted)
-		putc('"', stream);
-}
-
+/* `frame` is null but in the row of a site. */
 static void write_row(FILE *stream, const char *scope, const struct rc_row *row,
-		      const struct rc_view *view)
+		      const struct rc_frame *frame, const struct rc_view *view)
 {
-	/* Escaped as on a terminal, which is where a CSV file is often read. */
-	RC_AUTO_FREE char *name = rc_text_printable(row->name);
+	RC_AUTO_FREE char *location = frame ? rc_location_text(frame->file, frame->line) : NULL;
 
 	fprintf(stream, "%s,%s,", scope, row->runtime);
-	write_field(stream, name);
+	rc_csv_field(stream, row->name);
 	if (view->profile->frequency)
 		fprintf(stream, ",%" PRIu64 ",%" PRIu64, rc_counts_all(&row->counts),
 			view->samples);
@@ -38,27 +20,59 @@ static void write_row(FILE *stream, const char *scope, const struct rc_row *row,
 		fprintf(stream, ",%llu", row->counts.events[event]);
 	if (view->span == RC_LAST_INTERVAL)
 		fprintf(stream, ",%.3f", view->end);
+	putc(',', stream);
+	rc_csv_field(stream, row->type ? row->type->module : "");
+	putc(',', stream);
+	rc_csv_field(stream, location ?: row->type ? row->type->location : "");
+	if (view->profile->depth) {
+		putc(',', stream);
+		rc_csv_field(stream, frame ? frame->function : "");
+		fprintf(stream, ",%s",
+			frame ? frame->flags & RC_FRAME_APPROXIMATE ? "true" : "false" : "");
+	}
 	fputs("\r\n", stream);
+}
+
+static void write_sites(FILE *stream, const char *scope, enum rc_charge charge,
+			const struct rc_view *view)
+{
+	const struct rc_stacks *stacks = &view->profile->stacks;
+	RC_AUTO_FREE struct rc_site_row *sites = NULL;
+	size_t count = rc_view_sites(view, charge, true, &sites);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct rc_type *type = view->profile->type_list[sites[i].key.type];
+		struct rc_frame frame = *rc_place_frame(stacks, sites[i].key.place);
+
+		frame.function = rc_site_function(stacks, charge, sites[i].key.place);
+		write_row(stream, scope,
+			  &(struct rc_row){ type->runtime, type->name, type, sites[i].counts },
+			  &frame, view);
+	}
 }
 
 void rc_write_csv(const struct rc_sink *sink, const struct rc_view *view)
 {
+	const struct rc_profile *profile = view->profile;
 	FILE *stream = sink->stream;
 
 	/* The intervals add up to the run; with its rows too, a column's sum would be double. */
 	if (view->span == RC_WHOLE_RUN && sink->intervals)
 		return;
 	if (!sink->intervals) {
-		bool sampled = view->profile->frequency;
-
-		fprintf(stream, "scope,runtime,type%s", sampled ? ",samples,all_samples" : "");
+		fprintf(stream, "scope,runtime,type%s",
+			profile->frequency ? ",samples,all_samples" : "");
 		for (int event = 0; event < RC_EVENT_KINDS; event++)
-			fprintf(stream, ",%s",
-				(sampled ? rc_activity_names : rc_event_names)[event]);
-		fputs(view->span == RC_LAST_INTERVAL ? ",time_s\r\n" : "\r\n", stream);
+			fprintf(stream, ",%s", rc_profile_count_names(profile)[event]);
+		fprintf(stream, "%s,module,location%s\r\n",
+			view->span == RC_LAST_INTERVAL ? ",time_s" : "",
+			profile->depth ? ",function,approximate" : "");
 	}
-	for (size_t i = 0; i < view->profile->runtime_count; i++)
-		write_row(stream, "global", &view->globals[i], view);
+	for (size_t i = 0; i < profile->runtime_count; i++)
+		write_row(stream, "global", &view->globals[i], NULL, view);
 	for (size_t i = 0; i < view->row_count; i++)
-		write_row(stream, "type", &view->rows[i], view);
+		write_row(stream, "type", &view->rows[i], NULL, view);
+	write_sites(stream, "site", RC_TO_CALLER, view);
+	if (profile->depth == RC_STACKS)
+		write_sites(stream, "own_site", RC_TO_OWN_CODE, view);
 }

@@ -195,8 +195,9 @@ static mode_t mode_for(const char *path)
 	return stat(path, &previous) ? DEFFILEMODE & ~mask : previous.st_mode & ACCESSPERMS;
 }
 
-static bool fill(int fd, int spool, const char *path)
+static bool fill(int fd, const struct rc_destination *destination)
 {
+	int spool = fileno(destination->stream);
 	off_t offset = 0;
 	ssize_t sent;
 	uid_t uid;
@@ -209,7 +210,7 @@ static bool fill(int fd, int spool, const char *path)
 		return false;
 	if (sent < 0 || fsync(fd))
 		return false;
-	fchmod(fd, mode_for(path));
+	fchmod(fd, destination->secret ? S_IRUSR | S_IWUSR : mode_for(destination->path));
 	return true;
 }
 
@@ -218,14 +219,17 @@ struct rc_error *rc_destination_commit(struct rc_destination *destination)
 	RC_TRY(send_buffered(destination, true));
 	if (!destination->path)
 		return NULL;
+	if (destination->placed)
+		return fsync(fileno(destination->stream)) ? cannot_write(destination, errno) : NULL;
 
 	RC_AUTO_FREE char *name = NULL;
 	RC_AUTO_CLOSE int fd = create_beside(destination->path, &name);
 
 	if (fd < 0)
 		return cannot_write(destination, errno);
-	if (fill(fd, fileno(destination->stream), destination->path) &&
-	    !rename(name, destination->path))
+	destination->placed = fill(fd, destination) && !rename(name, destination->path) &&
+			      dup3(fd, fileno(destination->stream), O_CLOEXEC) >= 0;
+	if (destination->placed)
 		return NULL;
 
 	int code = errno;

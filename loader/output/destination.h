@@ -13,6 +13,8 @@ struct rc_destination {
 	FILE *stream;
 	char *label; /* for messages */
 	char *path;  /* to replace; null for standard output, pipes and devices */
+	bool secret; /* only its owner may read the file */
+	bool placed; /* the stream is the file itself by now */
 	/* For those, the stream fills a buffer, so that a stalled reader cannot stall the run. */
 	int fd;
 	char *buffer;
@@ -25,6 +27,7 @@ RC_MUST_CHECK struct rc_error *rc_destination_open(struct rc_destination *destin
 						   const char *path);
 /* Sends what the reader has room for. */
 RC_MUST_CHECK struct rc_error *rc_destination_flush(struct rc_destination *destination);
+/* What is written after one commit is appended to the file. */
 RC_MUST_CHECK struct rc_error *rc_destination_commit(struct rc_destination *destination);
 
 static inline bool rc_destination_backed_up(const struct rc_destination *destination)

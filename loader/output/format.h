@@ -26,6 +26,11 @@ rc_format_writer rc_write_table;
 rc_format_writer rc_write_csv;
 rc_format_writer rc_write_json;
 
+/* These are called only for the whole run. */
+rc_format_writer rc_write_provenance_table;
+rc_format_writer rc_write_provenance_csv;
+rc_format_writer rc_write_provenance_json;
+
 /* The style for standard output, by the terminal, the locale and NO_COLOR. */
 struct rc_style rc_style_detect(size_t top);
 

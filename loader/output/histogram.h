@@ -22,6 +22,11 @@ struct rc_histogram {
 	size_t row_count;
 };
 
+static inline size_t rc_rows_shown(const struct rc_sink *sink, size_t count)
+{
+	return sink->style.top && sink->style.top < count ? sink->style.top : count;
+}
+
 void rc_draw_histogram(const struct rc_sink *sink, const struct rc_histogram *histogram);
 
 enum rc_emphasis {

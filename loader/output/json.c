@@ -1,71 +1,44 @@
-/* One object. It is written a row at a time: as a tree, 50,000 types would take 100 MB. */
-#include <json-c/json.h>
-
+/* One object. */
 #include "base/version.h"
+#include "model/sites.h"
+#include "output/fields.h"
 #include "output/format.h"
-
-#define STYLE (JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
-
-static json_object *new_object(void)
-{
-	return rc_allocated(json_object_new_object());
-}
-
-static void set_count(json_object *object, const char *key, uint64_t value)
-{
-	json_object_object_add(object, key, json_object_new_uint64(value));
-}
-
-static void set_text(json_object *object, const char *key, const char *value)
-{
-	json_object_object_add(object, key, json_object_new_string(value));
-}
-
-static void set_real(json_object *object, const char *key, double value)
-{
-	RC_AUTO_FREE char *text = rc_format("%.6f", value);
-
-	json_object_object_add(object, key, json_object_new_double_s(value, text));
-}
-
-/* Writes an object's members, each followed by a comma, and frees it. */
-static void write_members(FILE *stream, json_object *object)
-{
-	json_object_object_foreach(object, key, value)
-		fprintf(stream, "\"%s\":%s,\n", key, json_object_to_json_string_ext(value, STYLE));
-	json_object_put(object);
-}
 
 static void set_share(json_object *object, uint64_t samples, const struct rc_view *view)
 {
-	set_real(object, "share", view->samples ? (double)samples / (double)view->samples : 0);
-	set_real(object, "margin", rc_share_margin(samples, view->samples));
+	rc_json_real(object, "share", view->samples ? (double)samples / (double)view->samples : 0);
+	rc_json_real(object, "margin", rc_share_margin(samples, view->samples));
+}
+
+static void set_counts(json_object *object, const struct rc_counts *counts,
+		       const struct rc_view *view)
+{
+	for (int event = 0; event < RC_EVENT_KINDS; event++)
+		rc_json_count(object, rc_profile_count_names(view->profile)[event],
+			      counts->events[event]);
+	if (view->profile->frequency) {
+		rc_json_count(object, "samples", rc_counts_all(counts));
+		set_share(object, rc_counts_all(counts), view);
+	}
 }
 
 static json_object *describe_row(const struct rc_row *row, const struct rc_view *view)
 {
-	json_object *object = new_object();
-	bool sampled = view->profile->frequency;
+	json_object *object = rc_json_object();
 
-	set_text(object, "runtime", row->runtime);
-	if (*row->name) {
-		set_text(object, "name", row->name);
-		set_text(object, "module", row->module);
+	rc_json_text(object, "runtime", row->runtime);
+	if (row->type) {
+		rc_json_text(object, "name", row->name);
+		rc_json_text(object, "module", row->type->module);
+		rc_json_text(object, "location", row->type->location);
 	}
-	for (int event = 0; event < RC_EVENT_KINDS; event++)
-		set_count(object, (sampled ? rc_activity_names : rc_event_names)[event],
-			  row->counts.events[event]);
-	if (sampled) {
-		set_count(object, "samples", rc_counts_all(&row->counts));
-		set_share(object, rc_counts_all(&row->counts), view);
+	set_counts(object, &row->counts, view);
+	if (view->profile->frequency)
 		return object;
-	}
-	if (*row->name)
-		json_object_object_add(
-			object, "immortal",
-			json_object_new_boolean(rc_counts_all_immortal(&row->counts)));
-	set_count(object, "immortal_events", row->counts.immortal);
-	set_count(object, "stack_allocs", row->counts.on_stack);
+	if (row->type)
+		rc_json_flag(object, "immortal", rc_counts_all_immortal(&row->counts));
+	rc_json_count(object, "immortal_events", row->counts.immortal);
+	rc_json_count(object, "stack_allocs", row->counts.on_stack);
 	return object;
 }
 
@@ -73,59 +46,112 @@ static void write_rows(FILE *stream, const char *key, const struct rc_row *rows,
 		       const struct rc_view *view)
 {
 	fprintf(stream, "\"%s\":[", key);
-	for (const struct rc_row *row = rows; row < rows + count; row++) {
-		json_object *object = describe_row(row, view);
+	for (size_t i = 0; i < count; i++)
+		rc_json_write_element(stream, describe_row(&rows[i], view), !i);
+	fputs("]", stream);
+}
 
-		fprintf(stream, "%s\n%s", row == rows ? "" : ",",
-			json_object_to_json_string_ext(object, STYLE));
-		json_object_put(object);
+static void set_place(json_object *object, const struct rc_stacks *stacks, enum rc_charge charge,
+		      uint32_t place)
+{
+	const struct rc_frame *frame = rc_place_frame(stacks, place);
+
+	rc_json_text(object, "function", rc_site_function(stacks, charge, place));
+	rc_json_text(object, "file", frame->file);
+	rc_json_count(object, "line", frame->line);
+}
+
+static json_object *describe_site(const struct rc_site_row *site, enum rc_charge charge,
+				  const struct rc_view *view)
+{
+	const struct rc_stacks *stacks = &view->profile->stacks;
+	const struct rc_type *type = view->profile->type_list[site->key.type];
+	const struct rc_frame *frame = rc_place_frame(stacks, site->key.place);
+	json_object *object = rc_json_object();
+	json_object *callers = rc_json_array();
+
+	rc_json_text(object, "runtime", type->runtime);
+	rc_json_text(object, "type", type->name);
+	set_place(object, stacks, charge, site->key.place);
+	rc_json_flag(object, "approximate", frame->flags & RC_FRAME_APPROXIMATE);
+	rc_json_text(object, "binary", frame->binary);
+	set_counts(object, &site->counts, view);
+	for (uint32_t place = site->key.place;
+	     place && (place = rc_place_at(stacks, place)->caller);) {
+		json_object *caller = rc_json_object();
+
+		set_place(caller, stacks, charge, place);
+		json_object_array_add(callers, caller);
 	}
+	json_object_object_add(object, "inlined_in", callers);
+	return object;
+}
+
+static void write_sites(FILE *stream, const char *key, enum rc_charge charge,
+			const struct rc_view *view)
+{
+	RC_AUTO_FREE struct rc_site_row *sites = NULL;
+	size_t count = rc_view_sites(view, charge, true, &sites);
+
+	fprintf(stream, ",\n\"%s\":[", key);
+	for (size_t i = 0; i < count; i++)
+		rc_json_write_element(stream, describe_site(&sites[i], charge, view), !i);
 	fputs("]", stream);
 }
 
 static void set_calls(json_object *members, const struct rc_view *view)
 {
-	json_object *calls = new_object();
-	json_object *ignored = new_object();
+	json_object *calls = rc_json_object();
+	json_object *ignored = rc_json_object();
 
 	for (size_t i = 0; i < view->call_count; i++) {
-		set_count(calls, view->calls[i].name, view->calls[i].calls.with_object);
-		set_count(ignored, view->calls[i].name, view->calls[i].calls.ignored);
+		rc_json_count(calls, view->calls[i].name, view->calls[i].calls.with_object);
+		rc_json_count(ignored, view->calls[i].name, view->calls[i].calls.ignored);
 	}
 	json_object_object_add(members, "calls", calls);
-	set_count(members, "ignored", view->ignored);
+	rc_json_count(members, "ignored", view->ignored);
 	json_object_object_add(members, "ignored_calls", ignored);
 }
 
 /* What an interval and the whole run have in common. It closes the object. */
 static void write_counts(FILE *stream, const struct rc_view *view)
 {
-	json_object *members = new_object();
+	json_object *members = rc_json_object();
 
-	set_real(members, "duration_s", view->end - view->start);
+	rc_json_real(members, "duration_s", view->end - view->start);
 	if (view->profile->frequency) {
-		set_count(members, "samples", view->samples);
-		set_count(members, "rc_samples", rc_counts_all(&view->unfiltered));
+		rc_json_count(members, "samples", view->samples);
+		rc_json_count(members, "rc_samples", rc_counts_all(&view->unfiltered));
 		set_share(members, rc_counts_all(&view->unfiltered), view);
 	} else {
 		set_calls(members, view);
 	}
-	write_members(stream, members);
+	if (view->profile->depth) {
+		struct rc_stack_gaps gaps = rc_view_gaps(view);
+
+		rc_json_count(members, "lost_stack_events", gaps.lost);
+		rc_json_count(members, "cut_stack_events", gaps.cut_short);
+	}
+	rc_json_write_members(stream, members);
 	write_rows(stream, "global", view->globals, view->profile->runtime_count, view);
 	fputs(",\n", stream);
 	write_rows(stream, "types", view->rows, view->row_count, view);
+	if (view->profile->depth)
+		write_sites(stream, "sites", RC_TO_CALLER, view);
+	if (view->profile->depth == RC_STACKS)
+		write_sites(stream, "own_sites", RC_TO_OWN_CODE, view);
 	fputs("}", stream);
 }
 
 static json_object *list_processes(const struct rc_profile *profile)
 {
-	json_object *list = rc_allocated(json_object_new_array());
+	json_object *list = rc_json_array();
 
 	for (size_t i = 0; i < profile->process_count; i++) {
-		json_object *process = new_object();
+		json_object *process = rc_json_object();
 
-		set_count(process, "pid", profile->processes[i].pid);
-		set_text(process, "name", profile->processes[i].name);
+		rc_json_count(process, "pid", profile->processes[i].pid);
+		rc_json_text(process, "name", profile->processes[i].name);
 		json_object_array_add(list, process);
 	}
 	return list;
@@ -133,31 +159,31 @@ static json_object *list_processes(const struct rc_profile *profile)
 
 static json_object *describe_run(const struct rc_profile *profile)
 {
-	json_object *members = new_object();
+	json_object *members = rc_json_object();
 
-	json_object *warnings = rc_allocated(json_object_new_array());
 	struct rc_cost cost = rc_profile_cost(profile);
 
-	set_text(members, "version", RC_VERSION);
-	set_count(members, "pid", profile->process_count ? profile->processes[0].pid : 0);
+	rc_json_text(members, "version", RC_VERSION);
+	rc_json_count(members, "pid", profile->process_count ? profile->processes[0].pid : 0);
 	json_object_object_add(members, "processes", list_processes(profile));
-	set_text(members, "engine", profile->engine);
-	set_count(members, "dropped", profile->losses.dropped);
-	set_count(members, "unreadable", profile->losses.unreadable);
-	for (size_t i = 0; i < profile->warning_count; i++)
-		json_object_array_add(warnings, json_object_new_string(profile->warnings[i]));
-	json_object_object_add(members, "warnings", warnings);
+	rc_json_text(members, "engine", profile->engine);
+	rc_json_real(members, "started",
+		     (double)profile->started.tv_sec + (double)profile->started.tv_usec / 1e6);
+	rc_json_count(members, "dropped", profile->losses.dropped);
+	rc_json_count(members, "unreadable", profile->losses.unreadable);
+	json_object_object_add(members, "warnings",
+			       rc_json_texts(profile->warnings, profile->warning_count));
 	if (profile->frequency) {
-		set_count(members, "frequency", profile->frequency);
+		rc_json_count(members, "frequency", profile->frequency);
 		return members;
 	}
 
-	json_object *overhead = new_object();
+	json_object *overhead = rc_json_object();
 
-	set_count(overhead, "probe_hits", cost.hits);
-	set_real(overhead, "ns_per_hit", profile->call_cost * 1e9);
-	set_real(overhead, "probe_s", cost.seconds);
-	set_real(overhead, "target_cpu_s", cost.cpu_seconds);
+	rc_json_count(overhead, "probe_hits", cost.hits);
+	rc_json_real(overhead, "ns_per_hit", profile->call_cost * 1e9);
+	rc_json_real(overhead, "probe_s", cost.seconds);
+	rc_json_real(overhead, "target_cpu_s", cost.cpu_seconds);
 	json_object_object_add(members, "overhead", overhead);
 	return members;
 }
@@ -173,7 +199,7 @@ void rc_write_json(const struct rc_sink *sink, const struct rc_view *view)
 		return;
 	}
 	fputs(sink->intervals ? "],\n" : "{", stream);
-	write_members(stream, describe_run(view->profile));
+	rc_json_write_members(stream, describe_run(view->profile));
 	write_counts(stream, view);
 	fputs("\n", stream);
 }

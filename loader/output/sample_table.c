@@ -38,7 +38,7 @@ static void write_activities(const struct rc_sink *sink, const struct rc_view *v
 
 static void write_types(const struct rc_sink *sink, const struct rc_view *view)
 {
-	size_t shown = table_rows_shown(sink, view);
+	size_t shown = rc_rows_shown(sink, view->row_count);
 	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
 
 	for (size_t i = 0; i < shown; i++)
@@ -69,7 +69,9 @@ void table_samples(const struct rc_sink *sink, const struct rc_view *view)
 		     margin(counting, view->samples).text, rc_grouped(counting).text,
 		     rc_grouped(view->samples).text);
 	write_activities(sink, view);
-	write_types(sink, view);
+	if (view->options->grouping != RC_BY_SITE)
+		write_types(sink, view);
+	table_sites(sink, view);
 	if (view->span != RC_WHOLE_RUN)
 		return;
 	putc('\n', sink->stream);

@@ -115,13 +115,6 @@ static const char *mark_of(const struct rc_counts *counts)
 	return counts->on_stack ? "(stack)" : NULL;
 }
 
-size_t table_rows_shown(const struct rc_sink *sink, const struct rc_view *view)
-{
-	size_t top = sink->style.top;
-
-	return top && top < view->row_count ? top : view->row_count;
-}
-
 const char *table_name_heading(const struct rc_view *view)
 {
 	return view->options->grouping == RC_BY_TYPE ? "TYPE" : "MODULE";
@@ -142,7 +135,7 @@ void table_remainder(const struct rc_sink *sink, const struct rc_view *view, siz
 /* Returns the sum of the rows that have marks. */
 static struct rc_counts write_types(const struct rc_sink *sink, const struct rc_view *view)
 {
-	size_t shown = table_rows_shown(sink, view);
+	size_t shown = rc_rows_shown(sink, view->row_count);
 	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
 	bool by_type = view->options->grouping == RC_BY_TYPE;
 	struct rc_histogram histogram = {
@@ -206,7 +199,11 @@ static void write_counts(const struct rc_sink *sink, const struct rc_view *view)
 	write_totals(sink, view);
 	write_entry_points(sink, view);
 
-	struct rc_counts marked = write_types(sink, view);
+	struct rc_counts marked = { 0 };
+
+	if (view->options->grouping != RC_BY_SITE)
+		marked = write_types(sink, view);
+	table_sites(sink, view);
 
 	if (view->span == RC_WHOLE_RUN)
 		write_notes(sink, view, &marked);

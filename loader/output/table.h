@@ -4,8 +4,9 @@
 #include "output/histogram.h"
 
 struct rc_number table_share(uint64_t part, uint64_t whole);
-size_t table_rows_shown(const struct rc_sink *sink, const struct rc_view *view);
+
 const char *table_name_heading(const struct rc_view *view);
 void table_remainder(const struct rc_sink *sink, const struct rc_view *view, size_t shown);
 
 void table_samples(const struct rc_sink *sink, const struct rc_view *view);
+void table_sites(const struct rc_sink *sink, const struct rc_view *view);

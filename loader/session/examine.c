@@ -81,8 +81,10 @@ static void announce(struct rc_session *session, struct watched *watched,
 	const struct rc_image *image = watched->image;
 	RC_AUTO_FREE char *runtimes = NULL;
 
-	if (!session->started)
+	if (!session->started) {
 		session->started = rc_now();
+		gettimeofday(&session->profile->started, NULL);
+	}
 	if (!watched->counted) {
 		watched->counted = true;
 		watched->cpu_seconds = rc_image_cpu_seconds(image);

@@ -10,6 +10,7 @@ static struct rc_profile profile;
 
 static void set_up(void)
 {
+	rc_profile_init(&profile);
 	rc_profile_add_runtime(&profile, "swift");
 }
 
@@ -52,11 +53,11 @@ Test(view, merges_by_name_filters_and_sorts)
 
 	RC_AUTO_FREE char *csv = render(rc_write_csv, &options, 0);
 
-	cr_assert_str_eq(csv, "scope,runtime,type,retains,releases,allocs,frees\r\n"
-			      "global,swift,,6,2,9,0\r\n"
-			      "type,swift,\"Swift.Array<A, \"\"B\"\">\",5,0,0,0\r\n"
-			      "type,swift,App.B,1,2,0,0\r\n"
-			      "type,swift,Lib.Apple,0,0,9,0\r\n");
+	cr_assert_str_eq(csv, "scope,runtime,type,retains,releases,allocs,frees,module,location\r\n"
+			      "global,swift,,6,2,9,0,,\r\n"
+			      "type,swift,\"Swift.Array<A, \"\"B\"\">\",5,0,0,0,Swift,\r\n"
+			      "type,swift,App.B,1,2,0,0,App,\r\n"
+			      "type,swift,Lib.Apple,0,0,9,0,Lib,\r\n");
 }
 
 static void count_at_random(uint64_t *seed)

@@ -263,6 +263,7 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 
 const struct rc_engine_ops rc_inline_ops = {
 	.name = "inline",
+	.deepest = RC_SITES,
 	.needs_hold = true,
 	.cheaper = "`rcprobe sample` shows where the time goes for next to nothing.",
 	.open = open_engine,

@@ -141,6 +141,7 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 
 const struct rc_engine_ops rc_sampler_ops = {
 	.name = "sample",
+	.deepest = RC_STACKS,
 	.open = open_engine,
 	.close = kernel_close,
 	.attach = attach,

@@ -96,6 +96,7 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 
 const struct rc_engine_ops rc_uprobe_ops = {
 	.name = "uprobe",
+	.deepest = RC_STACKS,
 	.probes_files = true,
 	.cheaper =
 		"--engine inline counts the same for far less; `rcprobe sample` shows where the time goes for next to nothing.",

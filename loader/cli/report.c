@@ -1,0 +1,119 @@
+/* `rcprobe report`: what a live run gave, again, from one recording or from several merged. */
+#include "cli/reporting.h"
+
+struct replay {
+	struct rc_reporting reporting;
+	bool shown; /* some intervals were */
+};
+
+/* The intervals of different runs do not line up, so only a lone recording shows its own. */
+static void replay_interval(void *context)
+{
+	struct replay *replay = context;
+	struct rc_reporting *reporting = &replay->reporting;
+	struct rc_error *error =
+		rc_options_view(reporting->options, reporting->profile.frequency, &reporting->view);
+
+	if (!error && reporting->profile.interval) {
+		rc_reporting_interval(reporting);
+		replay->shown = true;
+	}
+	rc_error_free(error);
+}
+
+static struct rc_error *load_all(struct replay *replay, struct rc_chunk_reader *reader)
+{
+	const struct rc_options *options = replay->reporting.options;
+	struct rc_profile *profile = &replay->reporting.profile;
+
+	if (options->file_count == 1)
+		return rc_recording_load(reader, profile, replay_interval, replay);
+	for (size_t i = 0; i < options->file_count; i++) {
+		if (i) {
+			rc_chunks_close(reader);
+			RC_TRY(rc_recording_open(reader, options->files[i], RC_CONTENT_COUNTS));
+		}
+		RC_TRY(rc_recording_load(reader, profile, NULL, NULL));
+	}
+	profile->interval = 0;
+	return NULL;
+}
+
+static struct rc_error *check_answerable(const struct rc_options *options,
+					 const struct rc_profile *profile)
+{
+	enum rc_depth wanted =
+		options->engine_options.depth ?: options->view.grouping == RC_BY_SITE;
+	const char *name = wanted == RC_SITES ? "sites" : "stacks";
+
+	if (wanted > profile->depth) {
+		RC_AUTO_FREE char *remedy = rc_format("record with --%s", name);
+
+		return rc_error_new(0, remedy, "the recording has no %s", name);
+	}
+	if (options->budget_count && profile->frequency)
+		return rc_error_new(0, "record with `rcprobe count`",
+				    "a budget needs counts, and the recording has samples");
+	return NULL;
+}
+
+static int replay_all(struct replay *replay, struct rc_chunk_reader *reader)
+{
+	struct rc_reporting *reporting = &replay->reporting;
+	const struct rc_options *options = reporting->options;
+	const struct rc_profile *profile = &reporting->profile;
+	int status = rc_status_of(load_all(replay, reader), RC_FAILURE)
+			     ?: rc_status_of(rc_options_view(options, profile->frequency,
+							     &reporting->view)
+						     ?: check_answerable(options, profile),
+					     RC_USAGE);
+
+	if (status)
+		return status;
+	if (!replay->shown)
+		rc_reporting_interval(reporting);
+	return rc_reporting_finish(reporting);
+}
+
+static int report_counts(const struct rc_options *options, struct rc_chunk_reader *reader)
+{
+	struct replay replay = { 0 };
+	int status = rc_reporting_open(&replay.reporting, options) ?: replay_all(&replay, reader);
+
+	rc_reporting_close(&replay.reporting);
+	return status;
+}
+
+static int report(const struct rc_options *options, struct rc_chunk_reader *reader)
+{
+	if (reader->header.content == RC_CONTENT_COUNTS)
+		return rc_status_of(rc_options_check_use(options, RC_FOR_COUNTS_REPORT,
+							 "a report of counts"),
+				    RC_USAGE)
+			       ?: report_counts(options, reader);
+	if (options->file_count > 1)
+		return rc_status_of(
+			rc_error_new(0, "report them one at a time, or compare two with diff",
+				     "only recordings of counts can be merged"),
+			RC_USAGE);
+	return rc_status_of(rc_options_check_use(options, RC_FOR_HEAP_REPORT, "a report of a heap"),
+			    RC_USAGE)
+		       ?: rc_report_heap(options, reader);
+}
+
+int rc_run_report(const struct rc_options *options)
+{
+	struct rc_chunk_reader reader;
+
+	if (!options->file_count)
+		return rc_status_of(rc_error_new(0,
+						 "write: rcprobe report FILE...; -o FILE makes one",
+						 "no recording to report"),
+				    RC_USAGE);
+
+	int status = rc_status_of(rc_recording_open(&reader, options->files[0], 0), RC_FAILURE)
+			     ?: report(options, &reader);
+
+	rc_chunks_close(&reader);
+	return status;
+}

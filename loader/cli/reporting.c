@@ -1,0 +1,138 @@
+#include "cli/reporting.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+static rc_format_writer *const writers[RC_EXPORT_KINDS] = {
+	[RC_EXPORT_CSV] = rc_write_csv,
+	[RC_EXPORT_JSON] = rc_write_json,
+	[RC_EXPORT_TABLE] = rc_write_table,
+};
+
+static rc_format_writer *const provenance_writers[RC_EXPORT_KINDS] = {
+	[RC_EXPORT_CSV] = rc_write_provenance_csv,
+	[RC_EXPORT_JSON] = rc_write_provenance_json,
+	[RC_EXPORT_TABLE] = rc_write_provenance_table,
+};
+
+int rc_reporting_open(struct rc_reporting *reporting, const struct rc_options *options)
+{
+	*reporting = (struct rc_reporting){ .options = options, .view = options->view };
+	rc_profile_init(&reporting->profile);
+	return rc_outputs_open(&reporting->outputs, options);
+}
+
+static void write_outputs(struct rc_reporting *reporting, enum rc_span span)
+{
+	rc_progress_clear();
+	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++) {
+		struct rc_sink *sink = rc_outputs_sink(&reporting->outputs, kind);
+		struct rc_view_options options = reporting->view;
+		bool provenance = reporting->options->provenance && provenance_writers[kind];
+		rc_format_writer *write = provenance ? provenance_writers[kind] : writers[kind];
+		bool shows_intervals = !provenance && provenance_writers[kind];
+		struct rc_view view;
+
+		if (!sink || !write || (span == RC_LAST_INTERVAL && !shows_intervals))
+			continue;
+		if (kind != RC_EXPORT_TABLE || provenance)
+			options.grouping = RC_BY_TYPE;
+		rc_view_build(&view, &reporting->profile, &options, span);
+		write(sink, &view);
+		rc_view_destroy(&view);
+		sink->intervals += span == RC_LAST_INTERVAL;
+	}
+}
+
+/* A live recording grows in place, so that a crash leaves what there was. */
+static void record(struct rc_reporting *reporting)
+{
+	const struct rc_sink *sink = rc_outputs_sink(&reporting->outputs, RC_EXPORT_RECORDING);
+	bool first = !reporting->recorder.writer.stream;
+
+	if (!sink)
+		return;
+	if (first)
+		rc_recorder_start(&reporting->recorder, sink->stream, &reporting->profile);
+	rc_recorder_interval(&reporting->recorder, &reporting->profile);
+	if (first && !reporting->options->file_count)
+		rc_outputs_publish(&reporting->outputs, RC_EXPORT_RECORDING);
+}
+
+void rc_reporting_interval(struct rc_reporting *reporting)
+{
+	record(reporting);
+	if (reporting->profile.interval)
+		write_outputs(reporting, RC_LAST_INTERVAL);
+	rc_outputs_flush(&reporting->outputs);
+	rc_profile_mark(&reporting->profile);
+}
+
+static void warn_of_idle_globs(struct rc_profile *profile, const struct rc_view_options *view)
+{
+	for (size_t i = 0; i < view->type_glob_count; i++) {
+		const struct rc_type *type = profile->types;
+
+		while (type && !rc_name_matches(type->name, type->module, view->type_globs[i]))
+			type = type->hh.next;
+		if (!type)
+			rc_profile_warn(
+				profile,
+				"--type '%s' matches none of the %zu types seen; it must match "
+				"a whole name, in its letter case, so try a * at each end",
+				view->type_globs[i], profile->type_count);
+	}
+}
+
+struct rc_error *rc_check_complete(const struct rc_profile *profile)
+{
+	if (profile->unfinished)
+		return rc_error_new(0, "record anew",
+				    "cannot check a budget on a recording that was cut short");
+	if (profile->losses.dropped)
+		return rc_error_new(0, "raise --max-types",
+				    "cannot check a budget: some types were not told apart");
+	return NULL;
+}
+
+static int check_budgets(const struct rc_options *options, const struct rc_profile *profile)
+{
+	int status = RC_SUCCESS;
+
+	for (size_t i = 0; i < options->budget_count; i++) {
+		const struct rc_budget *budget = &options->budgets[i];
+		uint64_t spent;
+
+		if (rc_status_of(rc_budget_spent(budget, profile, &spent), RC_USAGE))
+			return RC_USAGE;
+		if (spent <= budget->most)
+			continue;
+		rc_log("rcprobe: over budget: %s has %s %s, and may have %s", budget->glob,
+		       rc_grouped(spent).text, rc_event_names[budget->event],
+		       rc_grouped(budget->most).text);
+		status = RC_FINDING;
+	}
+	return status || !options->budget_count
+		       ? status
+		       : rc_status_of(rc_check_complete(profile), RC_FAILURE);
+}
+
+int rc_reporting_finish(struct rc_reporting *reporting)
+{
+	if (rc_outputs_sink(&reporting->outputs, RC_EXPORT_RECORDING))
+		rc_chunks_finish(&reporting->recorder.writer);
+	warn_of_idle_globs(&reporting->profile, &reporting->view);
+	write_outputs(reporting, RC_WHOLE_RUN);
+	rc_outputs_commit(&reporting->outputs);
+
+	int verdict = check_budgets(reporting->options, &reporting->profile);
+
+	return reporting->outputs.failed ? RC_FAILURE : verdict;
+}
+
+void rc_reporting_close(struct rc_reporting *reporting)
+{
+	rc_chunk_writer_destroy(&reporting->recorder.writer);
+	rc_outputs_close(&reporting->outputs);
+	rc_profile_destroy(&reporting->profile);
+}

@@ -1,0 +1,24 @@
+/* From a profile to every output, and to the budgets' verdict. Live runs and `report` share it. */
+#pragma once
+
+#include "cli/outputs.h"
+#include "record/counts.h"
+
+struct rc_reporting {
+	const struct rc_options *options;
+	struct rc_view_options view;
+	struct rc_profile profile;
+	struct rc_outputs outputs;
+	struct rc_recorder recorder;
+};
+
+/* Returns an exit status. Close it either way. */
+int rc_reporting_open(struct rc_reporting *reporting, const struct rc_options *options);
+/* Records what was counted since the last call, and shows it if the profile has an interval. */
+void rc_reporting_interval(struct rc_reporting *reporting);
+/* After the last interval. Returns an exit status. */
+int rc_reporting_finish(struct rc_reporting *reporting);
+void rc_reporting_close(struct rc_reporting *reporting);
+
+/* A check that passes on counts that are not all there proves nothing. */
+RC_MUST_CHECK struct rc_error *rc_check_complete(const struct rc_profile *profile);

@@ -1,0 +1,36 @@
+#include "model/budget.h"
+
+#include "model/view.h"
+
+struct rc_error *rc_budget_spent(const struct rc_budget *budget, const struct rc_profile *profile,
+				 uint64_t *spent)
+{
+	const struct rc_index *declared = &profile->inventory.declared;
+	bool known = false;
+
+	*spent = 0;
+	for (const struct rc_type *type = profile->types; type; type = type->hh.next) {
+		if (rc_name_matches(type->name, type->module, budget->glob)) {
+			*spent += type->counts.events[budget->event];
+			known = true;
+		}
+	}
+	for (size_t i = 0; !known && i < declared->count; i++) {
+		const struct rc_declared_type *type = rc_index_at(declared, i);
+
+		known = rc_name_matches(type->name, type->module, budget->glob);
+	}
+	if (known)
+		return NULL;
+	return rc_error_new(
+		0,
+		"it must match a whole name, in its letter case; write a generic class as "
+		"Name<*>",
+		"the budget's glob '%s' names no type of the program", budget->glob);
+}
+
+bool rc_growth_exceeds(const struct rc_growth_limit *limit, uint64_t before, uint64_t after)
+{
+	return limit->given && after > before && after - before >= limit->min_delta &&
+	       100.0L * (after - before) > (long double)limit->percent * before;
+}

@@ -1,0 +1,24 @@
+/* Caps that make a run, or the difference between two, a check that can fail. */
+#pragma once
+
+#include "base/error.h"
+#include "model/profile.h"
+
+/* On the sum over the types that the glob matches. */
+struct rc_budget {
+	char *glob;
+	enum rc_event event;
+	uint64_t most;
+};
+
+struct rc_growth_limit {
+	bool given;
+	double percent;
+	uint64_t min_delta;
+};
+
+/* Fails if the glob names no type of the program, so that a typo cannot pass. */
+RC_MUST_CHECK struct rc_error *rc_budget_spent(const struct rc_budget *budget,
+					       const struct rc_profile *profile, uint64_t *spent);
+
+bool rc_growth_exceeds(const struct rc_growth_limit *limit, uint64_t before, uint64_t after);

@@ -1,0 +1,98 @@
+#include "model/stacks.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+
+void rc_stacks_init(struct rc_stacks *stacks)
+{
+	static const struct rc_link root = { RC_NOT_FOUND, 0 };
+
+	*stacks = (struct rc_stacks){
+		.frames = { sizeof(struct rc_frame), sizeof(struct rc_frame) },
+		.stacks = RC_INDEX_OF(struct rc_stack),
+		.places = { sizeof(struct rc_link), sizeof(struct rc_link) },
+	};
+	rc_stacks_frame(stacks, &(struct rc_frame){ "", "", "", 0, 0 });
+	rc_index_add(&stacks->stacks, &root, NULL);
+	rc_index_add(&stacks->places, &root, NULL);
+}
+
+void rc_stacks_destroy(struct rc_stacks *stacks)
+{
+	rc_index_clear(&stacks->frames);
+	rc_index_clear(&stacks->stacks);
+	rc_index_clear(&stacks->places);
+}
+
+uint32_t rc_stacks_frame(struct rc_stacks *stacks, const struct rc_frame *frame)
+{
+	struct rc_frame key;
+
+	/* Member by member, so that no padding comes along. */
+	memset(&key, 0, sizeof(key));
+	key.function = frame->function;
+	key.file = frame->file;
+	key.binary = frame->binary;
+	key.line = frame->line;
+	key.flags = frame->flags;
+	return rc_index_add(&stacks->frames, &key, NULL);
+}
+
+uint32_t rc_stacks_push(struct rc_stacks *stacks, uint32_t caller, uint32_t frame)
+{
+	bool added;
+	uint32_t number = rc_index_add(&stacks->stacks, &(struct rc_link){ caller, frame }, &added);
+
+	if (!added)
+		return number;
+
+	struct rc_stack *stack = rc_index_at(&stacks->stacks, number);
+	const struct rc_stack *outer = rc_stack_at(stacks, caller);
+	const struct rc_frame *top = rc_frame_at(stacks, frame);
+	struct rc_link place = { top->flags & RC_FRAME_INLINED ? outer->place : 0, frame };
+	bool marker = !caller && !strcmp(top->function, RC_CUT_SHORT);
+	bool defers = !top->line && (top->flags & (RC_FRAME_INLINED | RC_FRAME_GLUE));
+
+	stack->depth = outer->depth + 1;
+	stack->cut_short = marker || outer->cut_short;
+	stack->place = marker ? 0 : rc_index_add(&stacks->places, &place, NULL);
+	stack->site = defers && outer->site ? outer->site : stack->place;
+	stack->own_site = (top->flags & RC_FRAME_OWN) && !(defers && outer->own_site)
+				  ? stack->place
+				  : outer->own_site;
+	return number;
+}
+
+static int compare_numbers(uint32_t left, uint32_t right)
+{
+	return (left > right) - (left < right);
+}
+
+int rc_frames_compare(const struct rc_frame *left, const struct rc_frame *right)
+{
+	int order = strcmp(left->function, right->function) ?: strcmp(left->file, right->file);
+
+	order = order ?: compare_numbers(left->line, right->line);
+	return order ?: strcmp(left->binary, right->binary) ?: compare_numbers(left->flags, right->flags);
+}
+
+int rc_places_compare(const struct rc_stacks *stacks, uint32_t left, uint32_t right)
+{
+	int order = 0;
+
+	while (!order && left != right) {
+		if (!left || !right)
+			return compare_numbers(left, right);
+		order = rc_frames_compare(rc_place_frame(stacks, left),
+					  rc_place_frame(stacks, right));
+		left = rc_place_at(stacks, left)->caller;
+		right = rc_place_at(stacks, right)->caller;
+	}
+	return order;
+}
+
+char *rc_location_text(const char *file, uint32_t line)
+{
+	return line ? rc_format("%s:%u", file, line) : rc_strdup("");
+}
