@@ -34,7 +34,7 @@ const char *swift_unreadable(struct swift_reader *reader)
 	return SWIFT_UNREADABLE;
 }
 
-static void spend(struct swift_reader *reader, size_t effort)
+void swift_spend(struct swift_reader *reader, size_t effort)
 {
 	reader->effort -= (int64_t)effort;
 	reader->gave_up |= reader->effort < 0;
@@ -43,10 +43,10 @@ static void spend(struct swift_reader *reader, size_t effort)
 static bool try_read(struct swift_reader *reader, uint64_t address, unsigned size, uint64_t *value)
 {
 	if (!reader->gave_up && rc_memory_read(reader->memory, address, size, value)) {
-		spend(reader, READ_EFFORT);
+		swift_spend(reader, READ_EFFORT);
 		return true;
 	}
-	spend(reader, reader->gave_up ? 1 : FAILED_READ_EFFORT);
+	swift_spend(reader, reader->gave_up ? 1 : FAILED_READ_EFFORT);
 	reader->incomplete = true;
 	*value = 0;
 	return false;
@@ -107,7 +107,7 @@ bool swift_descend(struct swift_reader *reader)
 
 void *swift_allocate(struct swift_reader *reader, size_t count, size_t size)
 {
-	spend(reader, count * size);
+	swift_spend(reader, count * size);
 	return memset(obstack_alloc(&reader->arena, (int)(count * size)), 0, count * size);
 }
 
@@ -119,7 +119,7 @@ static const char *finish_text(struct swift_reader *reader)
 
 	char *text = obstack_finish(&reader->arena);
 
-	spend(reader, length);
+	swift_spend(reader, length);
 	if (length <= SWIFT_MAX_NAME)
 		return text;
 	obstack_free(&reader->arena, text);

@@ -54,6 +54,9 @@ const char *swift_read_text(struct swift_reader *reader, uint64_t address, size_
 /* Each successful call is paired with reader->depth--. */
 bool swift_descend(struct swift_reader *reader);
 
+/* Pays for work that neither reads nor allocates. */
+void swift_spend(struct swift_reader *reader, size_t effort);
+
 void *swift_allocate(struct swift_reader *reader, size_t count, size_t size);
 const char *swift_format(struct swift_reader *reader, const char *format, ...)
 	__attribute__((format(printf, 2, 3), returns_nonnull));

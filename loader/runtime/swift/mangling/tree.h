@@ -28,7 +28,7 @@ enum swift_node_kind {
 	 * `number` of them are a NOMINAL's own. Optionals are of this kind too.
 	 */
 	SWIFT_NODE_BOUND_GENERIC,
-	SWIFT_NODE_PARAMETER, /* `depth`, and the index in `number` */
+	SWIFT_NODE_PARAMETER, /* `depth`, and the index in `number`; or `text` is Self */
 	SWIFT_NODE_MEMBER,    /* an associated type, named `text`: [base, protocol?] */
 	SWIFT_NODE_TUPLE,     /* [ELEMENT...] */
 	/*
@@ -39,7 +39,8 @@ enum swift_node_kind {
 	/*
 	 * A function as captures have it: [LIST of parameters, LIST of results, SIGNATURE?,
 	 * SIGNATURE? of the pattern, LIST? of its arguments, LIST? of the call's]. `letter` is as
-	 * above, and `number` has swift_lowered_flags.
+	 * above, and `number` has swift_lowered_flags. Each parameter and result is an ELEMENT
+	 * whose `text` says how it is passed.
 	 */
 	SWIFT_NODE_LOWERED_FUNCTION,
 	SWIFT_NODE_EXISTENTIAL, /* [LIST of protocols, superclass?]; `letter` is l with AnyObject */
@@ -86,10 +87,17 @@ enum swift_node_kind {
 	SWIFT_NODE_LOCAL_NAME, /* [name], and its ordinal in `number` */
 	SWIFT_NODE_FILE,       /* tells apart private initialisers and subscripts */
 	SWIFT_NODE_EXTENSION,  /* [type, module, SIGNATURE?] */
-	/* [context, name?, LIST? of labels, type?]. `text` says what it is, as in "getter". */
+	/*
+	 * [context, name?, LIST? of labels, type?]. `text` says what it is, as a PHRASE does, and
+	 * `letter` is a swift_entity_style.
+	 */
 	SWIFT_NODE_ENTITY,
-	SWIFT_NODE_STATIC, /* [ENTITY] */
-	/* `text` is printed, with child 0 for %0 and so on, `number` for %n, and %l for `letter`.
+	SWIFT_NODE_STATIC,    /* [ENTITY] */
+	SWIFT_NODE_VARIABLES, /* that are initialised together: [context, LIST of names] */
+	/*
+	 * `text` is printed, with `number` for %n, child 0 for %0, and so on. A LIST is joined with
+	 * commas, or with dots for %.0, or with nothing for %_0; %c0 is a context. The code or data
+	 * belongs to child 0, unless `letter` is SWIFT_HELPER.
 	 */
 	SWIFT_NODE_PHRASE,
 	SWIFT_NODE_SPECIALIZATION, /* [what is specialised] */
@@ -99,6 +107,15 @@ enum swift_node_kind {
 	SWIFT_NODE_EMPTY_LIST,
 	SWIFT_NODE_FIRST_MARK, /* follows the first element of a list */
 	SWIFT_NODE_VARIADIC_MARK,
+};
+
+#define SWIFT_HELPER 'h'
+
+enum swift_entity_style {
+	SWIFT_ENTITY_PLAIN,    /* Type.deinit */
+	SWIFT_ENTITY_FUNCTION, /* Type.name(label:) */
+	SWIFT_ENTITY_STORAGE,  /* Type.name.getter */
+	SWIFT_ENTITY_PART,     /* default argument 0 of Type.name(label:) */
 };
 
 enum swift_lowered_flags {
@@ -126,10 +143,14 @@ static inline bool swift_node_is_type(const struct swift_node *node)
 	return node->kind <= SWIFT_NODE_OTHER_TYPE;
 }
 
+static inline bool swift_node_is_global(const struct swift_node *node)
+{
+	return node->kind >= SWIFT_NODE_ENTITY && node->kind <= SWIFT_NODE_SPECIALIZATION;
+}
+
 /* The type whose mangled name is at `address`. Null if it is malformed or over a limit. */
 const struct swift_node *swift_parse_type_at(struct swift_reader *reader, uint64_t address);
 /* The same for text of ours, in which symbolic references are refused. */
 const struct swift_node *swift_parse_type(struct swift_reader *reader, const char *text);
-/* A symbol, without its prefix and suffix. The reader needs no memory. */
-const struct swift_node *swift_parse_symbol(struct swift_reader *reader, const char *text,
-					    size_t length);
+/* A symbol without its prefix; a suffix such as .1 is skipped. The reader needs no memory. */
+const struct swift_node *swift_parse_symbol(struct swift_reader *reader, const char *text);
