@@ -28,6 +28,11 @@ static const char *module_of(const struct swift_node *node)
 			return node->children[1]->text;
 		case SWIFT_NODE_CONFORMANCE:
 			return node->children[2]->text;
+		case SWIFT_NODE_SPECIALIZATION:
+			node = node->children[0];
+			if (node->kind == SWIFT_NODE_IDENTIFIER) /* a function's plain name */
+				return "";
+			break;
 		case SWIFT_NODE_PHRASE:
 			if (node->letter == SWIFT_HELPER)
 				return "";
@@ -37,7 +42,6 @@ static const char *module_of(const struct swift_node *node)
 		case SWIFT_NODE_ENTITY:
 		case SWIFT_NODE_STATIC:
 		case SWIFT_NODE_VARIABLES:
-		case SWIFT_NODE_SPECIALIZATION:
 			node = node->children[0];
 			break;
 		default:

@@ -119,7 +119,7 @@ static const struct swift_node *macro_location(struct parser *parser, const stru
 
 #define ENTITY(code, operands, style, words)                                                       \
 	{                                                                                          \
-		code, operands, SWIFT_NODE_ENTITY, words, .letter = SWIFT_ENTITY_##style           \
+		code, operands, SWIFT_NODE_ENTITY, .text = (words), .letter = SWIFT_ENTITY_##style \
 	}
 #define ATTACHED(code, role) ENTITY(code, "cn--i:+", PLAIN, role " macro @%4 expansion #%n")
 
@@ -131,8 +131,9 @@ const struct rule mangling_entity_rules[] = {
 	{ "i", "", .parse = storage },
 	{ "fC", "", .text = "__allocating_init", .parse = initializer },
 	{ "fc", "", .text = "init", .parse = initializer },
-	{ "fD", "c---", SWIFT_NODE_ENTITY, "__deallocating_deinit", .parse = deinitializer },
-	{ "fZ", "c---", SWIFT_NODE_ENTITY, "__isolated_deallocating_deinit",
+	{ "fD", "c---", SWIFT_NODE_ENTITY, .text = "__deallocating_deinit",
+	  .parse = deinitializer },
+	{ "fZ", "c---", SWIFT_NODE_ENTITY, .text = "__isolated_deallocating_deinit",
 	  .parse = deinitializer },
 	ENTITY("fd", "c---", PLAIN, "deinit"),
 	ENTITY("fE", "c---", PLAIN, "__ivar_destroyer"),
@@ -145,9 +146,9 @@ const struct rule mangling_entity_rules[] = {
 	ENTITY("fF", "c---", PART, "property wrapped field init accessor"),
 	ENTITY("fW", "c---", PART, "property wrapper init from projected value"),
 	{ "fm", "n", .text = "", .parse = macro },
-	{ "fMf", "ci--:+", SWIFT_NODE_ENTITY, "freestanding macro expansion #%n",
+	{ "fMf", "ci--:+", SWIFT_NODE_ENTITY, .text = "freestanding macro expansion #%n",
 	  .parse = freestanding },
-	{ "fMX", "ii:#", SWIFT_NODE_PHRASE, "module %0 file %1 line %n column ",
+	{ "fMX", "ii:#", SWIFT_NODE_PHRASE, .text = "module %0 file %1 line %n column ",
 	  .parse = macro_location },
 	ENTITY("fMu", "ci--:+", PLAIN, "unique name #%n"),
 	ATTACHED("fMa", "accessor"),

@@ -39,7 +39,9 @@ static const struct swift_node *signature_specialized(struct parser *parser,
 	if (mangling_expect(parser, "ndgxoe") != 'n')
 		while (mangling_accept(parser, "DGOX"))
 			;
-	while (mangling_pop_type_if(parser) || mangling_pop_if(parser, SWIFT_NODE_IDENTIFIER))
+	/* The closures and constants that were built in. */
+	while (parser->stack.count > 1 &&
+	       (mangling_pop_type_if(parser) || mangling_pop_if(parser, SWIFT_NODE_IDENTIFIER)))
 		;
 	return mangling_apply(parser, rule);
 }
@@ -59,10 +61,11 @@ static const struct swift_node *once(struct parser *parser, const struct rule *r
 	size_t count = 0;
 
 	while (count < SWIFT_MAX_MEMBERS && mangling_pop_if(parser, SWIFT_NODE_FIRST_MARK))
-		names[count++] = mangling_pop_name(parser);
+		names[SWIFT_MAX_MEMBERS - ++count] = mangling_pop_name(parser);
 	mangling_require(parser, count);
 
-	const struct swift_node *list = mangling_node(parser, SWIFT_NODE_LIST, NULL, names, count);
+	const struct swift_node *list = mangling_node(parser, SWIFT_NODE_LIST, NULL,
+						      names + SWIFT_MAX_MEMBERS - count, count);
 	const struct swift_node *variables =
 		MANGLING_NODE(parser, SWIFT_NODE_VARIABLES, count > 1 ? "(%1)" : "%1",
 			      mangling_pop_context(parser), list);
@@ -86,11 +89,11 @@ static const struct swift_node *index_subsets(struct parser *parser, const struc
 	}
 #define HELPER(code, operands, words)                                                              \
 	{                                                                                          \
-		code, operands, SWIFT_NODE_PHRASE, words, .letter = SWIFT_HELPER                   \
+		code, operands, SWIFT_NODE_PHRASE, .text = (words), .letter = SWIFT_HELPER         \
 	}
 #define PARSED(code, operands, words, parser)                                                      \
 	{                                                                                          \
-		code, operands, SWIFT_NODE_PHRASE, words, .parse = (parser)                        \
+		code, operands, SWIFT_NODE_PHRASE, .text = (words), .parse = (parser)              \
 	}
 #define SPECIALIZED(code, operands)                                                                \
 	{                                                                                          \
@@ -100,15 +103,15 @@ static const struct swift_node *index_subsets(struct parser *parser, const struc
 #define VALUE_WITNESS(code, name) PHRASE("w" code, "t", name " for %0")
 
 const struct rule mangling_global_rules[] = {
-	SPECIALIZED("Tg", "gL"),
-	SPECIALIZED("TG", "gL"),
-	SPECIALIZED("TB", "gL"),
-	SPECIALIZED("Tt", "gL"),
-	SPECIALIZED("Ts", "gL"),
-	SPECIALIZED("Ti", "gL"),
+	SPECIALIZED("Tg", "xL"),
+	SPECIALIZED("TG", "xL"),
+	SPECIALIZED("TB", "xL"),
+	SPECIALIZED("Tt", "xL"),
+	SPECIALIZED("Ts", "xL"),
+	SPECIALIZED("Ti", "xL"),
 	SPECIALIZED("Tp", "gt"),
 	SPECIALIZED("TP", "gt"),
-	{ "Tf", "g", SWIFT_NODE_SPECIALIZATION, .parse = signature_specialized },
+	{ "Tf", "x", SWIFT_NODE_SPECIALIZATION, .parse = signature_specialized },
 
 	/* The pieces of an async function, and a merged function, go by the plain name. */
 	PHRASE("TQ", "g:#", "%0"),
@@ -140,7 +143,7 @@ const struct rule mangling_global_rules[] = {
 	PHRASE("TU", "gt", "%0 with global actor constraint %1"),
 	HELPER("TR", "tts", "thunk for %0"),
 	HELPER("Tr", "tts", "thunk for %0"),
-	HELPER("Ty", "ttts", "thunk for %0"),
+	HELPER("Ty", "ttts", "reabstraction thunk from %0 to %1 self %2"),
 	HELPER("TC", "t", "coroutine continuation prototype for %0"),
 	PHRASE("TKq", "esT", "key path getter for %0 : %1%_2, serialized"),
 	PHRASE("Tkq", "esT", "key path setter for %0 : %1%_2, serialized"),
@@ -157,6 +160,8 @@ const struct rule mangling_global_rules[] = {
 	PARSED("TJr", "gs", "reverse-mode derivative of %0", index_subsets),
 	PARSED("TJd", "gs", "differential of %0", index_subsets),
 	PARSED("TJp", "gs", "pullback of %0", index_subsets),
+	HELPER("TJOd", "tts", "autodiff self-reordering reabstraction thunk for %0"),
+	HELPER("TJOp", "tts", "autodiff self-reordering reabstraction thunk for %0"),
 	PHRASE("TL", "p", "protocol requirements base descriptor for %0"),
 	PHRASE("Tl", "a", "associated type descriptor for %0"),
 	PHRASE("TM", "a", "default associated type metadata accessor for %0"),

@@ -72,9 +72,14 @@ static bool read_convention(struct parser *parser, struct conventions *all, cons
 	if (!add_from(parser, &text, table))
 		return false;
 	add_from(parser, &text, "w@noDerivative |");
-	add_from(parser, &text, "Tsending |");
-	add_from(parser, &text, "Iisolated |");
-	add_from(parser, &text, "Lsil_implicit_leading_param |");
+
+	/* The toolchain prints one of these marks, but not several. */
+	size_t marks = strspn(parser->cursor, "TIL");
+
+	if (marks == 1)
+		add_from(parser, &text, "Tsending |Iisolated |Lsil_implicit_leading_param |");
+	else
+		parser->cursor += marks;
 	mangling_require(parser, all->count < SWIFT_MAX_MEMBERS);
 	all->texts[all->count++] = text;
 	return true;

@@ -68,9 +68,18 @@ struct swift_node *mangling_nominal(struct parser *parser, const struct swift_no
 	return node;
 }
 
+static const struct swift_node *pop_known_protocol(struct parser *parser)
+{
+	const struct swift_node *node = pop_among(parser, KIND(NOMINAL) | KIND(DESCRIPTOR));
+
+	mangling_require(parser,
+			 !node || node->kind == SWIFT_NODE_DESCRIPTOR || node->letter == 'P');
+	return node;
+}
+
 const struct swift_node *mangling_pop_protocol(struct parser *parser)
 {
-	const struct swift_node *known = pop_among(parser, NOMINALS);
+	const struct swift_node *known = pop_known_protocol(parser);
 
 	if (known)
 		return known;
@@ -82,7 +91,7 @@ const struct swift_node *mangling_pop_protocol(struct parser *parser)
 
 const struct swift_node *mangling_pop_member(struct parser *parser)
 {
-	const struct swift_node *protocol = pop_among(parser, NOMINALS);
+	const struct swift_node *protocol = pop_known_protocol(parser);
 	const char *name = mangling_pop(parser, SWIFT_NODE_IDENTIFIER)->text;
 
 	return MANGLING_NODE(parser, SWIFT_NODE_MEMBER, name, NULL, protocol);
@@ -165,6 +174,8 @@ static const struct swift_node *pop_operand(struct parser *parser, char letter)
 		return mangling_pop_protocol(parser);
 	case 'g':
 		return pop_required(parser, GLOBALS | TYPES);
+	case 'x': /* A function may have a plain name, from @_silgen_name. */
+		return pop_required(parser, GLOBALS | KIND(IDENTIFIER));
 	case 'e':
 		return pop_required(parser, KIND(ENTITY) | KIND(STATIC));
 	case 'a':

@@ -197,12 +197,11 @@ static const struct swift_node *run_operator(struct parser *parser)
 	return rule->remembered ? mangling_remember(parser, node) : node;
 }
 
-/* `stop` ends the name where an operator is due. */
-static const struct swift_node *run(struct parser *parser, char stop)
+static const struct swift_node *run(struct parser *parser)
 {
 	if (setjmp(parser->failure))
 		return NULL;
-	while (*parser->cursor && *parser->cursor != stop) {
+	while (*parser->cursor && !(parser->symbol && *parser->cursor == '.')) {
 		const struct swift_node *node = run_operator(parser);
 
 		if (node)
@@ -212,7 +211,7 @@ static const struct swift_node *run(struct parser *parser, char stop)
 }
 
 static const struct swift_node *parse(struct swift_reader *reader, const char *text, size_t length,
-				      uint64_t address, char stop)
+				      uint64_t address, bool symbol)
 {
 	static pthread_once_t chained = PTHREAD_ONCE_INIT;
 	struct parser parser; /* To clear its arrays would take longer than most parses. */
@@ -222,16 +221,18 @@ static const struct swift_node *parse(struct swift_reader *reader, const char *t
 	parser.start = parser.cursor = text;
 	parser.end = text + length;
 	parser.address = address;
+	parser.symbol = symbol;
 	parser.stack.count = parser.substitutions.count = 0;
 	parser.word_count = parser.parameter_count = 0;
-	return run(&parser, stop);
+	return run(&parser);
 }
 
 static const struct swift_node *parse_type(struct swift_reader *reader, const char *text,
 					   size_t length, uint64_t address)
 {
-	const struct swift_node *node =
-		length < SWIFT_MAX_MANGLED_TYPE ? parse(reader, text, length, address, 0) : NULL;
+	const struct swift_node *node = length < SWIFT_MAX_MANGLED_TYPE
+						? parse(reader, text, length, address, false)
+						: NULL;
 
 	if (node && swift_node_is_type(node) && node->weight <= SWIFT_MAX_TYPE_NODES)
 		return node;
@@ -267,7 +268,7 @@ const struct swift_node *swift_parse_symbol(struct swift_reader *reader, const c
 {
 	size_t length = strnlen(text, SWIFT_MAX_MANGLED_SYMBOL);
 	const struct swift_node *node =
-		length < SWIFT_MAX_MANGLED_SYMBOL ? parse(reader, text, length, 0, '.') : NULL;
+		length < SWIFT_MAX_MANGLED_SYMBOL ? parse(reader, text, length, 0, true) : NULL;
 
 	return node && (swift_node_is_type(node) || swift_node_is_global(node)) ? node : NULL;
 }

@@ -27,6 +27,7 @@ struct parser {
 	const char *cursor;
 	const char *end;  /* a zero byte is there */
 	uint64_t address; /* of `start` in the target; 0 if the text is ours */
+	bool symbol;	  /* and not a type: a dot begins its suffix */
 	jmp_buf failure;
 	struct node_stack stack;
 	struct node_stack substitutions;
@@ -45,9 +46,9 @@ struct rule {
 	 */
 	const char *operands;
 	enum swift_node_kind kind;
-	const char *text;
 	char letter;
 	bool remembered; /* later back-references can name it */
+	const char *text;
 	/* For what operands cannot describe. It returns what to push, or null. */
 	const struct swift_node *(*parse)(struct parser *parser, const struct rule *rule);
 };

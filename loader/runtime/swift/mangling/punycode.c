@@ -33,7 +33,7 @@ static int64_t read_delta(const char **at, const char *end, int bias)
 
 	for (int64_t scale = 1, k = BASE; *at < end && scale <= INT32_MAX; k += BASE) {
 		static const char digits[BASE + 1] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJ";
-		const char *digit = memchr(digits, *(*at)++, BASE);
+		const char *digit = strchr(digits, *(*at)++);
 		int64_t threshold = k <= bias			? MIN_THRESHOLD
 				    : k >= bias + MAX_THRESHOLD ? MAX_THRESHOLD
 								: k - bias;

@@ -95,9 +95,11 @@ static const struct swift_node *negative(struct parser *parser, const struct rul
 	return node;
 }
 
-/* For what says nothing that a name or a layout needs. */
-static const struct swift_node *last_operand(struct parser *parser, const struct rule *rule)
+/* A shape stands for its existential, but a symbol that is about a shape is not about that. */
+static const struct swift_node *shape(struct parser *parser, const struct rule *rule)
 {
+	mangling_require(parser, !parser->symbol);
+
 	const struct swift_node *node = mangling_apply(parser, rule);
 
 	return node->children[node->count - 1];
@@ -130,7 +132,7 @@ const struct rule mangling_type_rules[] = {
 	NOMINAL("P"),
 	NOMINAL("a"),
 	{ "t", .kind = SWIFT_NODE_TUPLE, .parse = tuple },
-	{ "BV", "tt", SWIFT_NODE_BUILTIN, "FixedArray", .letter = 'V' },
+	{ "BV", "tt", SWIFT_NODE_BUILTIN, .text = "FixedArray", .letter = 'V' },
 	{ "Bv", "t:#", SWIFT_NODE_BUILTIN, .letter = 'v', .parse = vector },
 	{ "B", ":l", SWIFT_NODE_BUILTIN, .parse = builtin },
 	{ "$n", ":#", SWIFT_NODE_INTEGER, .parse = negative },
@@ -178,8 +180,8 @@ const struct rule mangling_type_rules[] = {
 	{ "Xl", "P-", SWIFT_NODE_EXISTENTIAL, .letter = 'l' },
 	PLAIN("XP", "tR", CONSTRAINED_EXISTENTIAL),
 	PLAIN("Xj", "hT", SHAPED_EXISTENTIAL),
-	{ "XG", "St", .parse = last_operand }, /* a shape, over a signature */
-	{ "Xg", "t", .parse = last_operand },
+	{ "XG", "St", .parse = shape },
+	{ "Xg", "t", .parse = shape },
 	PLAIN("Xx", "L--", BOX),
 	PLAIN("XX", "LLS", BOX),
 	{ 0 },
