@@ -2,6 +2,7 @@
 #pragma once
 
 #include "point.h"
+#include "unwind.h"
 
 #define RC_MAX_POINTS 128 /* a power of two, so that the verifier sees a mask bound it */
 #define RC_CALIBRATION_POINT (RC_MAX_POINTS - 1)
@@ -9,6 +10,8 @@
 #define RC_MAX_IMAGES 4096
 #define RC_HOT_SLOTS 1024
 #define RC_RING_BYTES (4U << 20)
+#define RC_STACK_RING_BYTES (32U << 20)
+#define RC_WALKERS 1024
 
 /*
  * An image is one address space: a process between two execs. Its id is never reused. Its gate,
@@ -17,6 +20,8 @@
 #define RC_GATE_STALE (1U << 31) /* added to the id once the process has been seen to exec */
 
 #define RC_COOKIE(image, point) ((__u64)(image) << 32 | (point))
+
+#define RC_RULE_SPACE(image) ((image) % RC_MAX_IMAGES + 1)
 
 struct rc_probe {
 	struct rc_layout layout;
@@ -30,6 +35,18 @@ struct rc_count_key {
 	__u32 image;
 	__u16 runtime;
 	__u16 form;
+};
+
+/* The path is a site's two addresses (see rc_symbolizer_add_site), or a stack's hash. */
+struct rc_traffic_key {
+	struct rc_count_key type;
+	__u64 path[2];
+};
+
+struct rc_new_stack {
+	struct rc_traffic_key key;
+	__u64 count;
+	__u64 words[RC_MAX_STACK];
 };
 
 /* The type's counts are these plus, if it has a hot slot, those of every CPU there. */
@@ -47,6 +64,7 @@ struct rc_point_stats {
 	__u64 dropped;	  /* of `calls`: the map was full */
 	__u64 untyped;	  /* the references that those two stand for */
 	__u64 missed;	  /* made between an exec and the new attach */
+	__u64 stackless;  /* of `calls`: their path found no room */
 };
 
 struct rc_visit_key {
@@ -82,4 +100,5 @@ struct rc_instruction {
 	__u8 form;
 	__u8 probe;  /* any point of the runtime, for its layout */
 	__u8 holder; /* the register that has the subject */
+	struct rc_rule rule;
 };

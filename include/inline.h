@@ -4,11 +4,13 @@
 
 #include "inline_offsets.h"
 #include "point.h"
+#include "unwind.h"
 
 #define RC_INLINE_POINTS 64
 #define RC_PRIVATE_ENTRIES (1U << 16)
 #define RC_SHARED_ENTRIES (1U << 19)
 #define RC_SHARED_BUCKETS (1U << 18)
+#define RC_INLINE_RULES (1U << 18)
 #define RC_INLINE_HASH 0x9e3779b97f4a7c15ULL
 
 /* What a call was given. */
@@ -37,8 +39,8 @@ struct rc_inline_entry {
 	__u64 calls;
 	__u64 weight; /* kept only for weighted points */
 	__u64 detail;
-	__u64 next; /* in a bucket's chain: an index plus one */
-	__u64 padding[2];
+	__u64 next;    /* in a bucket's chain: an index plus one */
+	__u64 site[2]; /* see rc_symbolizer_add_site; zeros unless sites are wanted */
 };
 
 /*
@@ -50,6 +52,7 @@ struct rc_inline_table {
 	struct rc_inline_entry private_entries[RC_PRIVATE_ENTRIES];
 	struct rc_inline_entry shared_entries[RC_SHARED_ENTRIES];
 	struct rc_inline_entry overflow[RC_TAGS];
+	struct rc_rule_slot rules[RC_INLINE_RULES];
 	__u32 buckets[RC_SHARED_BUCKETS];
 	__u32 taken[RC_PRIVATE_ENTRIES]; /* the private entries in use: indexes plus one */
 	__u64 taken_count;
@@ -75,4 +78,9 @@ struct rc_inline_probe {
 	__u64 detail_type; /* the one type whose objects need a detail */
 	const volatile struct rc_inline_control *control;
 	struct rc_point point;
+	__u8 sites;
+	/* In words above the stack pointer at the jump: where the function's return address is, */
+	__u8 return_slot;
+	/* and its caller's frame pointer, plus one; 0 if that is still in its register. */
+	__u8 frame_slot;
 };

@@ -6,15 +6,17 @@
 #define RC_PROBE_TAG_NOTHING 16
 #define RC_PROBE_POINTER_MASK 32
 #define RC_PROBE_IMMORTAL_BITS 40
-#define RC_PROBE_BYTES 136
+#define RC_PROBE_BYTES 144
 
 #define RC_ENTRY_OWNER 0
 #define RC_ENTRY_TYPE 8
 #define RC_ENTRY_CALLS 16
 
 /*
- * A private entry's offset is (owner + (owner >> RC_OWNER_FOLD) + 8 * type) & RC_ENTRY_OFFSET_MASK.
+ * A private entry's offset is owner + (owner >> RC_OWNER_FOLD) + 8 * type + (the sum of its site's
+ * addresses << RC_SITE_SHIFT), masked.
  * The runtime's atomic instruction waits for our store, so a multiplication's latency would show.
  */
 #define RC_OWNER_FOLD 11
+#define RC_SITE_SHIFT 6
 #define RC_ENTRY_OFFSET_MASK 0x3fffc0

@@ -72,6 +72,10 @@ struct rc_layout {
 	__u64 capture;
 };
 
+/* Forms that are no runtime's, for samples. */
+#define RC_FORM_NO_OBJECT 0xfe
+#define RC_FORM_UNKNOWN 0xff
+
 /* Identifies a type within one address space. */
 struct rc_type_key {
 	__u64 type;

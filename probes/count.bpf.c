@@ -1,6 +1,6 @@
 /* The uprobe engine's kernel side: turns each call of an entry point into counts under a type. */
 #include "sample.bpf.h"
-#include "types.bpf.h"
+#include "stacks.bpf.h"
 
 #define SIGCONT 18
 #define HOT_AFTER 1024
@@ -165,8 +165,15 @@ int count_call(struct pt_regs *registers)
 		return 0;
 	}
 	ADD(stats->calls, 1);
-	if (outcome == COUNTS)
-		outcome = find_entry(&probe->layout, &call);
+	if (outcome == COUNTS) {
+		/* The probe is before the first push, so the return address is on top. */
+		struct walker *walker =
+			by_path ? take_walk(registers, image, (struct rc_rule){ .end_offset = 8 })
+				: NULL;
+
+		outcome = find_traffic(&probe->layout, &call, walker, stats);
+		end_walk(walker);
+	}
 	if (outcome == COUNTS && call.entry)
 		add_events(counts_of(call.entry), &probe->point, weight, call.immortal);
 	if (outcome == UNREADABLE)

@@ -12,11 +12,13 @@
 #define PRIVATE_AFTER 32
 #define LONGEST_CHAIN 64
 #define BEING_FILLED 1
+#define LARGEST_GLUE_FRAME 16384
 
 struct call {
 	enum rc_carried carried;
 	__u64 type;
 	__u64 detail;
+	__u64 site[2];
 };
 
 INLINE __u64 load(__u64 address)
@@ -42,18 +44,18 @@ INLINE enum rc_carried judge(const struct rc_inline_probe *probe, __u64 count)
 INLINE struct call identify(const struct rc_inline_probe *probe, __u64 subject)
 {
 	if (probe->point.subject == RC_SUBJECT_NONE)
-		return (struct call){ RC_CARRIED_OBJECT, 0, 0 };
+		return (struct call){ .carried = RC_CARRIED_OBJECT };
 	if (probe->point.subject == RC_SUBJECT_TYPE)
 		return subject == probe->detail_type
-			       ? (struct call){ RC_CARRIED_UNCHANGED, 0, 0 }
-			       : (struct call){ RC_CARRIED_OBJECT, subject, 0 };
+			       ? (struct call){ .carried = RC_CARRIED_UNCHANGED }
+			       : (struct call){ .carried = RC_CARRIED_OBJECT, .type = subject };
 	if (probe->point.subject == RC_SUBJECT_OBJECT_SLOT)
 		subject = load(subject);
 	if ((__s64)subject <= 0)
-		return (struct call){ RC_CARRIED_NOTHING, 0, 0 };
+		return (struct call){ .carried = RC_CARRIED_NOTHING };
 
 	__u64 object = subject & probe->layout.pointer_mask;
-	struct call call = { judge(probe, load(object + 8)), 0, 0 };
+	struct call call = { .carried = judge(probe, load(object + 8)) };
 
 	if (call.carried > RC_CARRIED_IMMORTAL)
 		return call;
@@ -63,19 +65,71 @@ INLINE struct call identify(const struct rc_inline_probe *probe, __u64 subject)
 	return call;
 }
 
+INLINE const struct rc_rule_slot *find_rule(const struct rc_inline_table *table, __u64 address)
+{
+	for (__u64 probe = 0; probe < RC_RULE_PROBES; probe++) {
+		const struct rc_rule_slot *slot =
+			&table->rules[(RC_RULE_HASH(address) + probe) % RC_INLINE_RULES];
+
+		if (!slot->key || slot->key == address)
+			return slot->key ? slot : 0;
+	}
+	return 0;
+}
+
+/* Only forwarders and glue have rules here, so no frame is read but by its own .eh_frame. */
+INLINE void find_site(const struct rc_inline_probe *probe, __u64 stack, __u64 frame,
+		      struct call *call)
+{
+	frame = probe->frame_slot ? load(stack + 8 * (probe->frame_slot - 1)) : frame;
+	stack += 8 * (probe->return_slot + 1);
+	call->site[1] = load(stack - 8);
+	for (int step = 0; step < RC_MAX_SEEN_THROUGH; step++) {
+		const struct rc_rule_slot *slot = find_rule(probe->control->table, call->site[1]);
+
+		if (!slot)
+			return;
+
+		struct rc_rule rule = slot->rule;
+		__u64 end = (rule.flags & RC_RULE_FROM_FRAME ? frame : stack) + rule.end_offset;
+
+		if ((rule.flags & (RC_RULE_OPAQUE | RC_RULE_OUTERMOST)) ||
+		    end - stack - 8 > LARGEST_GLUE_FRAME || 8ULL * rule.frame_slot > end - stack)
+			return;
+		call->site[0] = rule.flags & RC_RULE_GLUE ? call->site[1] : call->site[0];
+		call->site[1] = load(end - 8);
+		frame = rule.frame_slot ? load(end - 8ULL * rule.frame_slot) : frame;
+		stack = end;
+	}
+}
+
+INLINE int is_about(const struct rc_inline_entry *entry, const struct call *call)
+{
+	return entry->type == call->type && entry->detail == call->detail &&
+	       entry->site[0] == call->site[0] && entry->site[1] == call->site[1];
+}
+
+INLINE void make_about(struct rc_inline_entry *entry, const struct call *call)
+{
+	entry->type = call->type;
+	entry->detail = call->detail;
+	entry->site[0] = call->site[0];
+	entry->site[1] = call->site[1];
+}
+
 /* Two threads may each add an entry for one key. The loader merges them. */
 INLINE struct rc_inline_entry *shared_entry(struct rc_inline_table *table, __u64 tag,
 					    const struct call *call)
 {
-	__u64 hash = (tag + call->type + 3 * call->detail) * RC_INLINE_HASH;
+	__u64 hash = (tag + call->type + 3 * call->detail + 5 * call->site[0] + 7 * call->site[1]) *
+		     RC_INLINE_HASH;
 	__u32 *bucket = &table->buckets[(hash >> 46) % RC_SHARED_BUCKETS];
 	__u64 link = __atomic_load_n(bucket, __ATOMIC_ACQUIRE);
 	struct rc_inline_entry *entry;
 
 	for (int step = 0; link && step < LONGEST_CHAIN; step++, link = entry->next) {
 		entry = &table->shared_entries[(link - 1) % RC_SHARED_ENTRIES];
-		if (entry->owner == tag && entry->type == call->type &&
-		    entry->detail == call->detail)
+		if (entry->owner == tag && is_about(entry, call))
 			return entry;
 	}
 
@@ -87,8 +141,7 @@ INLINE struct rc_inline_entry *shared_entry(struct rc_inline_table *table, __u64
 		return &table->overflow[RC_TAG_INDEX(tag) % RC_TAGS];
 	entry = &table->shared_entries[index % RC_SHARED_ENTRIES];
 	entry->owner = tag;
-	entry->type = call->type;
-	entry->detail = call->detail;
+	make_about(entry, call);
 
 	__u32 head = __atomic_load_n(bucket, __ATOMIC_RELAXED);
 
@@ -109,8 +162,7 @@ INLINE int take_private(struct rc_inline_table *table, __u64 index, __u64 owner,
 	    !__atomic_compare_exchange_n(&entry->owner, &nobody, BEING_FILLED, 0, __ATOMIC_ACQUIRE,
 					 __ATOMIC_RELAXED))
 		return 0;
-	entry->type = call->type;
-	entry->detail = call->detail;
+	make_about(entry, call);
 
 	__u64 position = __atomic_fetch_add(&table->taken_count, 1, __ATOMIC_RELEASE);
 
@@ -133,18 +185,25 @@ INLINE __u64 thread_pointer(void)
 	return pointer;
 }
 
-void count_call(__u64 first, __u32 second, const struct rc_inline_probe *probe);
+void count_call(__u64 first, __u32 second, const struct rc_inline_probe *probe, __u64 stack,
+		__u64 frame);
 
-void count_call(__u64 first, __u32 second, const struct rc_inline_probe *probe)
+void count_call(__u64 first, __u32 second, const struct rc_inline_probe *probe, __u64 stack,
+		__u64 frame)
 {
 	if (!probe->control->open)
 		return;
 
 	struct rc_inline_table *table = probe->control->table;
 	struct call call = identify(probe, first);
+
+	if (probe->sites && call.carried <= RC_CARRIED_IMMORTAL)
+		find_site(probe, stack, frame, &call);
+
 	__u64 tag = probe->tags[call.carried];
 	__u64 owner = tag + thread_pointer();
-	__u64 offset = owner + (owner >> RC_OWNER_FOLD) + 8 * (call.type + call.detail);
+	__u64 offset = owner + (owner >> RC_OWNER_FOLD) + 8 * (call.type + call.detail) +
+		       ((call.site[0] + call.site[1]) << RC_SITE_SHIFT);
 	__u64 index = (offset & RC_ENTRY_OFFSET_MASK) / sizeof(struct rc_inline_entry);
 
 	/* The fast path knows no details, so an entry with one must not look like its own. */
@@ -152,8 +211,7 @@ void count_call(__u64 first, __u32 second, const struct rc_inline_probe *probe)
 	for (__u64 way = 0; way < 2; way++) {
 		struct rc_inline_entry *entry = &table->private_entries[index ^ way];
 
-		if (entry->owner == owner && entry->type == call.type &&
-		    entry->detail == call.detail) {
+		if (entry->owner == owner && is_about(entry, &call)) {
 			if (probe->point.weighted)
 				add_own(&entry->weight, second);
 			add_own(&entry->calls, 1);

@@ -28,6 +28,8 @@ LABEL(rc_stub_general)
 	push	%\register
 	.endr
 	lea	.Lprobe(%rip), %rdx
+	lea	72(%rsp), %rcx
+	mov	%rbp, %r8
 	.byte	0xe8			/* call count_call */
 	.long	HOLE
 LABEL(rc_stub_counter_hole)

@@ -3,7 +3,7 @@
 
 #include <linux/bpf_perf_event.h>
 
-#include "types.bpf.h"
+#include "stacks.bpf.h"
 
 #define REGISTERS 16
 
@@ -95,12 +95,20 @@ int take_sample(struct bpf_perf_event_data *sample)
 		call.key.type = value;
 	else if (outcome == COUNTS)
 		outcome = identify_held(&probe->layout, value, &call);
-	if (outcome == COUNTS)
-		outcome = find_entry(&probe->layout, &call);
+	/* Time spent on no object, or on an unknown one, has a site too. */
+	if (outcome != COUNTS)
+		call = (struct call){ .key = { .image = place.image,
+					       .runtime = probe->runtime,
+					       .form = outcome == NO_OBJECT ? RC_FORM_NO_OBJECT
+									    : RC_FORM_UNKNOWN } };
+
+	struct walker *walker =
+		by_path ? take_walk(&sample->regs, place.image, instruction->rule) : NULL;
+
+	outcome = find_traffic(&probe->layout, &call, walker, stats);
+	end_walk(walker);
 	if (outcome == COUNTS && call.entry)
 		ADD(call.entry->counts.events[instruction->activity % RC_EVENT_KINDS], 1);
-	else if (outcome == NO_OBJECT)
-		ADD(stats->ignored, 1);
 	else
 		ADD(stats->untyped, 1);
 	if (outcome == NO_ROOM)

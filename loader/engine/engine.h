@@ -27,6 +27,7 @@ struct rc_engine {
 	const struct rc_engine_ops *ops;
 	const char *method; /* how it attaches on this machine, for `doctor` */
 	int wake_fd;	    /* readable when RC_UPKEEP should not wait for its turn */
+	struct rc_binaries binaries;
 };
 
 enum rc_sync {

@@ -1,9 +1,67 @@
 #include "engine/naming.h"
 
-struct rc_namer rc_namer_for(struct rc_image *image, const struct rc_engine_options *options)
+struct rc_namer rc_namer_for(struct rc_image *image, const struct rc_engine_options *options,
+			     struct rc_profile *profile, struct rc_binaries *binaries)
 {
-	return (struct rc_namer){ .image = image,
-				  .state.effort = RC_NAMING_EFFORT(options->max_types) };
+	struct rc_namer namer = { .image = image,
+				  .state.effort = RC_NAMING_EFFORT(options->max_types),
+				  .binaries = binaries,
+				  .space = options->provenance ? ++profile->inventory.space_count
+							       : 0 };
+
+	binaries->debug_directory = options->debug_directory;
+	rc_symbolizer_init(&namer.symbolizer);
+	return namer;
+}
+
+void rc_namer_destroy(struct rc_namer *namer)
+{
+	rc_naming_state_destroy(&namer->state);
+	rc_symbolizer_destroy(&namer->symbolizer);
+}
+
+void rc_namer_refresh(struct rc_namer *namer)
+{
+	if (!namer->modules_are_fresh)
+		rc_error_free(rc_image_refresh(namer->image));
+	namer->modules_are_fresh = true;
+}
+
+static struct rc_program program_of(const struct rc_namer *namer)
+{
+	const struct rc_image *image = namer->image;
+
+	return (struct rc_program){ image->pid, image->modules, image->module_count,
+				    namer->binaries };
+}
+
+uint32_t rc_namer_stack(struct rc_namer *namer, struct rc_profile *profile, uint32_t path)
+{
+	rc_namer_refresh(namer);
+
+	struct rc_program program = program_of(namer);
+
+	return rc_symbolize(&namer->symbolizer, &program, profile, path);
+}
+
+static void add_origin(const struct rc_namer *namer, struct rc_profile *profile, size_t runtime,
+		       const struct rc_type_key *key, struct rc_type *type)
+{
+	struct rc_program program = program_of(namer);
+	struct rc_memory memory = rc_image_constants(namer->image);
+	struct rc_type_source source;
+
+	rc_runtimes[runtime]->type_source(&program, &memory, key, &source);
+	rc_profile_add_origin(profile, &(struct rc_origin){ { *key, namer->space },
+							    program.pid,
+							    source.line,
+							    type,
+							    source.mangled,
+							    source.kind,
+							    source.label,
+							    source.binary,
+							    source.file });
+	rc_type_source_destroy(&source);
 }
 
 static enum rc_naming read_name(struct rc_namer *namer, size_t runtime,
@@ -22,10 +80,11 @@ struct rc_type *rc_namer_type(struct rc_namer *namer, struct rc_profile *profile
 {
 	struct rc_type_name name = { 0 };
 
-	/* The type may be in a library loaded since, which must be open before the process ends. */
-	if (!namer->modules_are_fresh)
-		rc_error_free(rc_image_refresh(namer->image));
-	namer->modules_are_fresh = true;
+	if (key->form >= RC_FORM_NO_OBJECT)
+		return rc_profile_type(
+			profile, rc_runtimes[runtime]->name,
+			key->form == RC_FORM_UNKNOWN ? RC_UNKNOWN_TYPE : RC_NO_OBJECT, "");
+	rc_namer_refresh(namer);
 
 	enum rc_naming naming = read_name(namer, runtime, key, &name);
 
@@ -38,19 +97,19 @@ struct rc_type *rc_namer_type(struct rc_namer *namer, struct rc_profile *profile
 	struct rc_type *type = rc_profile_type(profile, rc_runtimes[runtime]->name,
 					       name.name ?: RC_UNKNOWN_TYPE, name.module ?: "");
 
+	if (namer->space && naming != RC_UNNAMED)
+		add_origin(namer, profile, runtime, key, type);
 	free(name.name);
 	free(name.module);
 	return type;
 }
 
-void rc_counts_add_point(struct rc_counts *counts, const struct rc_point *point, uint64_t weight,
-			 bool immortal)
+struct rc_counts rc_counts_of_point(const struct rc_point *point, uint64_t weight, bool immortal)
 {
+	struct rc_counts counts = { .on_stack = point->on_stack ? weight : 0 };
+
 	for (int event = 0; event < RC_EVENT_KINDS; event++)
-		if (point->events & RC_EVENT_BIT(event))
-			counts->events[event] += weight;
-	if (immortal && (point->events & (RC_EVENT_BIT(RC_RETAIN) | RC_EVENT_BIT(RC_RELEASE))))
-		counts->immortal += weight;
-	if (point->on_stack)
-		counts->on_stack += weight;
+		counts.events[event] = point->events & RC_EVENT_BIT(event) ? weight : 0;
+	counts.immortal = immortal && rc_counts_traffic(&counts) ? weight : 0;
+	return counts;
 }

@@ -1,21 +1,33 @@
-/* From a type's key in one image to its row in the profile. */
+/* From the keys of types and the addresses of code in one image to their rows in the profile. */
 #pragma once
 
 #include "engine/engine.h"
+#include "engine/symbolizer.h"
 
 struct rc_namer {
 	struct rc_image *image;
 	struct rc_naming_state state;
+	struct rc_symbolizer symbolizer;
+	struct rc_binaries *binaries;
+	size_t modules_with_rules;
+	uint64_t space;		/* its number in the provenance table; 0 if none is kept */
 	bool modules_are_fresh; /* cleared at the start of each round of naming */
 	/* May be null. Takes in words that are still on their way, and says if there were any. */
 	bool (*catch_up)(void *context);
 	void *context;
 };
 
-struct rc_namer rc_namer_for(struct rc_image *image, const struct rc_engine_options *options);
+struct rc_namer rc_namer_for(struct rc_image *image, const struct rc_engine_options *options,
+			     struct rc_profile *profile, struct rc_binaries *binaries);
+void rc_namer_destroy(struct rc_namer *namer);
+
+/* Opens the libraries that were loaded since the last round, while the process still has them. */
+void rc_namer_refresh(struct rc_namer *namer);
+
+/* `path` is one of the symbolizer's. */
+uint32_t rc_namer_stack(struct rc_namer *namer, struct rc_profile *profile, uint32_t path);
 struct rc_type *rc_namer_type(struct rc_namer *namer, struct rc_profile *profile, size_t runtime,
 			      const struct rc_type_key *key);
 
-/* Adds `weight` of each of the point's events. */
-void rc_counts_add_point(struct rc_counts *counts, const struct rc_point *point, uint64_t weight,
-			 bool immortal);
+/* `weight` of each of the point's events. */
+struct rc_counts rc_counts_of_point(const struct rc_point *point, uint64_t weight, bool immortal);

@@ -197,7 +197,8 @@ void rc_profile_warn_of_losses(struct rc_profile *profile)
 	} kinds[] = {
 		{ losses->dropped,
 		  "the map of types was full:", profile->frequency ? "sample" : "call",
-		  "counted under <unknown>; raise --max-types" },
+		  profile->depth ? "counted under <unknown>; raise --max-types and --max-stacks"
+				 : "counted under <unknown>; raise --max-types" },
 		{ losses->unreadable, "unreadable object headers:", "call",
 		  "counted under <unknown>" },
 		{ losses->stackless,

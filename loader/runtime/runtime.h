@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "point.h"
 #include "runtime/naming_state.h"
+#include "runtime/provenance.h"
 #include "target/memory.h"
 #include "target/symbols.h"
 
@@ -47,6 +48,8 @@ enum rc_role {
 	RC_ROLE_LAUNCHER,   /* left out */
 };
 
+typedef void rc_declared_visitor(void *context, const char *name, const char *module);
+
 struct rc_runtime_ops {
 	const char *name;
 	const char *title;		/* for messages */
@@ -63,6 +66,18 @@ struct rc_runtime_ops {
 	enum rc_naming (*name_type)(const struct rc_memory *memory, const struct rc_type_key *key,
 				    struct rc_naming_state *state, struct rc_type_name *name);
 	enum rc_role (*role)(const char *executable_name);
+
+	void (*type_source)(const struct rc_program *program, const struct rc_memory *memory,
+			    const struct rc_type_key *key, struct rc_type_source *source);
+	/* Globs for the paths of its own libraries, up to a null. */
+	const char *const *libraries;
+	/* The rest may be null. The classes that a module has; a generic one's name ends in "<>".
+	 */
+	void (*list_types)(const struct rc_module *module, const struct rc_memory *memory,
+			   rc_declared_visitor *visit, void *context);
+	/* See rc_display_name and rc_classify. Null and 0 for what is not the runtime's. */
+	char *(*demangle)(const char *symbol, enum rc_author *author);
+	unsigned (*classify)(const char *symbol);
 };
 
 extern const struct rc_runtime_ops *const rc_runtimes[];

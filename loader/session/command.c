@@ -14,6 +14,8 @@
 #define IDLE_NOTICE_SECONDS 2.0
 /* Watching costs about 50 µs for each system call. A Swift program starts with a few hundred. */
 #define STOPS_WATCHED 6000
+/* For sites, until the libraries that come after the runtime have stopped coming. */
+#define QUIET_STOPS_WATCHED 400
 #define LATE_LOOK_SECONDS 0.25
 /* For the rest of the family to run its own handlers first. */
 #define SUSPEND_DELAY_SECONDS 0.1
@@ -25,7 +27,8 @@ struct member {
 	bool started_by_build_tool;
 	bool wanted;
 	struct watched *watched;
-	int stops; /* since its exec */
+	int stops;	 /* since its exec */
+	int quiet_stops; /* since it last mapped code */
 	UT_hash_handle hh;
 };
 
@@ -92,7 +95,7 @@ static void watch(struct command *command, struct member *member)
 	if (!image)
 		return;
 	image->followed = true;
-	member->stops = 0;
+	member->stops = member->quiet_stops = 0;
 	member->watched = session_watch(session, image);
 	image->held_thread = member->pid;
 	if (session->engine->ops->hold_at)
@@ -152,8 +155,13 @@ static void on_execed(void *context, pid_t pid)
 
 static void examine_new_libraries(const struct command *command, struct watched *watched)
 {
-	session_tolerate(command->session, rc_image_refresh(watched->image)
-						   ?: session_examine(command->session, watched));
+	struct rc_session *session = command->session;
+
+	session_tolerate(session,
+			 rc_image_refresh(watched->image) ?: session_examine(session, watched));
+	/* Their unwind rules, before their code runs. */
+	if (watched->counted && session->options.depth)
+		session->engine->ops->sync(session->engine, RC_UPKEEP);
 }
 
 static void on_held(void *context, pid_t pid)
@@ -170,16 +178,25 @@ static bool is_watching_loads(const struct command *command, pid_t pid)
 {
 	const struct watched *watched = find_watched(command, pid);
 
-	return watched && !watched->counted && !command->session->engine->ops->hold_at &&
-	       (find_member(command, pid)->stops < STOPS_WATCHED || command->session->target->exe);
+	const struct member *member = find_member(command, pid);
+	const struct rc_session *session = command->session;
+
+	if (!watched || session->engine->ops->hold_at)
+		return false;
+	if (watched->counted)
+		return session->options.depth && member->quiet_stops < QUIET_STOPS_WATCHED;
+	return member->stops < STOPS_WATCHED || session->target->exe;
 }
 
 static bool watches_loads(void *context, pid_t pid)
 {
 	bool watching = is_watching_loads(context, pid);
+	struct member *member = find_member(context, pid);
 
-	if (watching && find_member(context, pid)->stops < STOPS_WATCHED)
-		find_member(context, pid)->stops++;
+	if (watching && member->stops < STOPS_WATCHED)
+		member->stops++;
+	if (watching && member->quiet_stops < QUIET_STOPS_WATCHED)
+		member->quiet_stops++;
 	return watching;
 }
 
@@ -219,6 +236,7 @@ static void on_mapped_code(void *context, pid_t pid, pid_t thread)
 
 	struct watched *watched = find_watched(context, pid);
 
+	find_member(context, pid)->quiet_stops = 0;
 	watched->image->held_thread = thread;
 	examine_new_libraries(context, watched);
 }
@@ -238,6 +256,7 @@ static void on_exiting(void *context, pid_t pid, pid_t thread)
 	if (!watched || !watched->counted)
 		return;
 	session_account_cpu(command->session, watched);
+	session_note_thread(command->session, pid, thread);
 	engine->ops->sync(engine, RC_SYNC_NAMES);
 }
 

@@ -83,6 +83,7 @@ struct rc_error *rc_session_open(const struct rc_target_options *target,
 	struct rc_session *session = rc_calloc(1, sizeof(*session));
 
 	session->target = target;
+	session->options = *engine_options;
 	session->profile = profile;
 	session->source = target->command ? &command_source : &running_source;
 	session->epoll_fd = session->signal_fd = -1;
@@ -151,9 +152,13 @@ bool rc_session_step(struct rc_session *session, double deadline)
 
 void rc_session_collect(struct rc_session *session)
 {
+	struct watched *watched;
+
 	update_duration(session);
 	account_all_cpu(session);
 	session->engine->ops->sync(session->engine, RC_SYNC_COUNTS);
+	DL_FOREACH(session->watched, watched)
+		session_take_inventory(session, watched);
 }
 
 static void unwatch_all(struct rc_session *session)
@@ -206,6 +211,7 @@ void session_unwatch(struct rc_session *session, struct watched *watched)
 {
 	session_account_cpu(session, watched);
 	session->engine->ops->detach(session->engine, watched->image);
+	session_take_inventory(session, watched);
 	DL_DELETE(session->watched, watched);
 	rc_image_close(watched->image);
 	free(watched);

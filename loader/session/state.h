@@ -8,6 +8,7 @@
 struct watched {
 	struct rc_image *image;
 	size_t modules_examined;
+	size_t modules_listed;
 	bool counted;
 	int ticks_without_leader;
 	double cpu_seconds; /* when last added to the profile */
@@ -33,6 +34,7 @@ extern const struct source_ops command_source;
 
 struct rc_session {
 	const struct rc_target_options *target;
+	struct rc_engine_options options;
 	struct rc_profile *profile;
 	struct rc_engine *engine;
 	const struct source_ops *source;
@@ -68,3 +70,7 @@ void session_warn_of_lost_leader(struct rc_session *session, pid_t pid);
 
 /* For failures that cost one process of several: warns and frees. Takes null. */
 void session_tolerate(struct rc_session *session, struct rc_error *error);
+
+/* These do nothing unless an inventory is wanted. */
+void session_take_inventory(struct rc_session *session, struct watched *watched);
+void session_note_thread(struct rc_session *session, pid_t pid, pid_t thread);

@@ -10,8 +10,8 @@ extern const uint8_t rc_arch_breakpoint;
 
 /*
  * Where in a function a uprobe is cheapest: the offset of an instruction that the kernel emulates
- * rather than single-steps, that runs once for each call, with the first two arguments intact.
- * 0 if there is none.
+ * rather than single-steps, that runs once for each call, with the first two arguments and the
+ * stack intact. 0 if there is none.
  */
 size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size);
 

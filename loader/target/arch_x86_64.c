@@ -36,6 +36,16 @@ static bool is_emulated(const uint8_t *code, size_t size)
 	       first == 0xeb;
 }
 
+/* A stack is walked from the probe as if from the function's entry. */
+static bool writes_frame(const cs_insn *instruction)
+{
+	const cs_x86_op *destination = &instruction->detail->x86.operands[0];
+
+	return destination->type == X86_OP_REG &&
+	       (destination->reg == X86_REG_RSP || destination->reg == X86_REG_RBP ||
+		destination->reg == X86_REG_EBP);
+}
+
 size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size)
 {
 	if (is_emulated(code, size))
@@ -48,7 +58,7 @@ size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size)
 	for (size_t i = 0; i < listing.count && !offset; i++) {
 		if (is_emulated(instructions[i].bytes, instructions[i].size))
 			offset = instructions[i].address;
-		else if (!rc_keeps_arguments(&instructions[i]))
+		else if (!rc_keeps_arguments(&instructions[i]) || writes_frame(&instructions[i]))
 			return 0;
 	}
 	/* A loop back into the first instructions would count one call many times. */

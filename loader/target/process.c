@@ -105,6 +105,14 @@ long rc_process_system_call(pid_t thread)
 	return read_start(thread, "syscall", text, sizeof(text)) ? strtol(text, NULL, 10) : -1;
 }
 
+char *rc_thread_name(pid_t thread)
+{
+	char text[32];
+
+	read_start(thread, "comm", text, sizeof(text));
+	return rc_format("%.*s", (int)strcspn(text, "\n"), text);
+}
+
 char *rc_process_executable(pid_t pid)
 {
 	RC_AUTO_FREE char *link = rc_format("/proc/%d/exe", pid);

@@ -42,6 +42,9 @@ struct rc_process_identity {
 
 bool rc_process_identity(pid_t pid, struct rc_process_identity *identity);
 
+/* Empty if it is gone. */
+char *rc_thread_name(pid_t thread);
+
 /* The path of its executable as it sees it, or null. */
 char *rc_process_executable(pid_t pid);
 

@@ -10,24 +10,30 @@ struct rc_relocations {
 	size_t count;
 };
 
+static void add_section(struct rc_relocations *table, const struct rc_module *module,
+			const char *name)
+{
+	off_t file_size = lseek(module->fd, 0, SEEK_END);
+	GElf_Shdr header;
+
+	if (!rc_module_section(module, name, &header) || file_size <= 0 ||
+	    header.sh_size >= (uint64_t)file_size)
+		return;
+	table->entries = rc_allocated(
+		realloc(table->entries, (table->count + 1) * sizeof(GElf_Rela) + header.sh_size));
+	table->count += rc_module_read(module, header.sh_addr, table->entries + table->count,
+				       header.sh_size) /
+			sizeof(GElf_Rela);
+}
+
 static struct rc_relocations *load(const struct rc_module *module)
 {
 	struct rc_relocations *table = rc_calloc(1, sizeof(*table));
-	GElf_Shdr header;
 
-	if (rc_module_section(module, ".rela.dyn", &header)) {
-		const GElf_Phdr *segment = rc_module_segment_at(module, header.sh_addr);
-		off_t file_size = lseek(module->fd, 0, SEEK_END);
-
-		if (segment && file_size > 0 && header.sh_size < (uint64_t)file_size) {
-			table->entries = rc_calloc(1, header.sh_size);
-			table->count = rc_module_read(module, header.sh_addr, table->entries,
-						      header.sh_size) /
-				       sizeof(GElf_Rela);
-			qsort(table->entries, table->count, sizeof(GElf_Rela),
-			      rc_compare_addresses);
-		}
-	}
+	add_section(table, module, ".rela.dyn");
+	add_section(table, module, ".rela.plt");
+	if (table->count)
+		qsort(table->entries, table->count, sizeof(GElf_Rela), rc_compare_addresses);
 	return table;
 }
 

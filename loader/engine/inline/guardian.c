@@ -280,7 +280,7 @@ static _Noreturn void guard(struct ward *ward, bool applies)
 	bool asked = wait_for_the_end(ward);
 
 	for (size_t i = 0; i < ward->count; i++)
-		patch_close_gate(&ward->patches[i]);
+		patch_set_gate(&ward->patches[i], false);
 	report(ward, restore(ward));
 	for (size_t i = 0; !asked && applies && i < ward->count; i++)
 		region_empty_table(ward->patches[i].table_fd);

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "engine/inline/guardian.h"
 #include "engine/inline/table.h"
+#include "engine/rule_table.h"
 #include "target/family.h"
 
 /* Retained, released, made and freed. */
@@ -49,10 +50,22 @@ static void collect(struct inline_engine *engine, struct patched *patched)
 			table_collect(&patched->readers[i], &patched->namer, engine->profile);
 }
 
+static void update_rules(struct inline_engine *engine, struct patched *patched)
+{
+	size_t done = patched->namer.modules_with_rules;
+
+	for (size_t i = 0; i < patched->count; i++) {
+		patched->namer.modules_with_rules = done;
+		rc_rule_table_update(
+			(struct rc_rule_table){ patched->readers[i].table->rules, RC_INLINE_RULES },
+			0, &patched->namer, engine->profile);
+	}
+}
+
 static void close_gates(const struct patched *patched)
 {
 	for (size_t i = 0; i < patched->count; i++)
-		patch_close_gate(&patched->patches[i]);
+		patch_set_gate(&patched->patches[i], false);
 }
 
 static void restore(struct inline_engine *engine, struct patched *patched)
@@ -98,7 +111,7 @@ static void discard(struct inline_engine *engine, struct patched *patched)
 	}
 	rc_close_at(&patched->memory_fd);
 	LL_DELETE(engine->patched, patched);
-	rc_naming_state_destroy(&patched->namer.state);
+	rc_namer_destroy(&patched->namer);
 	free(patched);
 }
 
@@ -109,9 +122,13 @@ static void add_patch(struct inline_engine *engine, struct patched *patched,
 	size_t entries = rc_runtimes[copy->runtime]->entry_count;
 	uint64_t limit = (uint64_t)ENTRIES_PER_TYPE * engine->options.max_types;
 
+	if (engine->options.depth)
+		limit = engine->options.max_stacks;
+
 	patch->image = patched->namer.image;
 	patch->memory_fd = patched->memory_fd;
 	patch->table_fd = -1;
+	patch->sites = engine->options.depth;
 	patch->shared_limit = limit < RC_SHARED_ENTRIES ? limit : RC_SHARED_ENTRIES;
 	patch->copy = *copy;
 	patch->copy.located.functions =
@@ -162,6 +179,9 @@ static struct rc_error *apply(struct inline_engine *engine, struct patched *patc
 				  copies[i].runtime));
 		rc_engine_list_entry_points(engine->profile, &copies[i]);
 	}
+	update_rules(engine, patched);
+	for (size_t i = 0; i < count; i++)
+		patch_set_gate(&patched->patches[i], true);
 	epoll_ctl(engine->base.wake_fd, EPOLL_CTL_ADD, patched->guardian.socket,
 		  &(struct epoll_event){ .events = EPOLLIN });
 	return NULL;
@@ -173,7 +193,7 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 	struct inline_engine *engine = state_of(base);
 	struct patched *patched = rc_calloc(1, sizeof(*patched));
 
-	patched->namer = rc_namer_for(image, &engine->options);
+	patched->namer = rc_namer_for(image, &engine->options, engine->profile, &base->binaries);
 	patched->memory_fd = patched->guardian.socket = -1;
 	LL_PREPEND(engine->patched, patched);
 
@@ -208,6 +228,7 @@ static void sync_counts(struct rc_engine *base, enum rc_sync depth)
 
 		if (due || news == GUARDIAN_HOLDS_EXIT)
 			collect(engine, patched);
+		update_rules(engine, patched);
 		if (news == GUARDIAN_HOLDS_EXIT)
 			guardian_allow_exit(&patched->guardian);
 		if (news == GUARDIAN_GONE && rc_image_alive(patched->namer.image))
@@ -235,6 +256,7 @@ static void stop(struct rc_engine *base)
 
 static void close_engine(struct rc_engine *base)
 {
+	rc_binaries_destroy(&base->binaries);
 	rc_close_at(&base->wake_fd);
 	free(base);
 }
@@ -252,8 +274,8 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 
 	struct inline_engine *engine = rc_calloc(1, sizeof(*engine));
 
-	engine->base =
-		(struct rc_engine){ &rc_inline_ops, "jumps, written through ptrace", wake_fd };
+	engine->base = (struct rc_engine){ &rc_inline_ops, "jumps, written through ptrace",
+					   .wake_fd = wake_fd };
 	engine->profile = profile;
 	engine->options = *options;
 	profile->call_cost = stubs_measure(&rc_runtimes[0]->layout);

@@ -86,6 +86,7 @@ static struct rc_error *build_stubs(struct patch *patch)
 	struct rc_inline_probe probe = {
 		.layout = runtime->layout,
 		.detail_type = located->detail_type ? bias + located->detail_type : UINT64_MAX,
+		.sites = patch->sites,
 	};
 
 	stubs_begin(&patch->stubs, patch->region.address);
@@ -172,8 +173,9 @@ struct rc_error *patch_plan(struct patch *patch)
 
 static bool write_control(const struct patch *patch)
 {
-	struct rc_inline_control control = { (struct rc_inline_table *)patch->region.table, 1,
-					     getpid() };
+	/* For sites, the gate opens once the rules are in. */
+	struct rc_inline_control control = { (struct rc_inline_table *)patch->region.table,
+					     !patch->sites, getpid() };
 
 	return pwrite(patch->table_fd, &patch->shared_limit, sizeof(patch->shared_limit),
 		      offsetof(struct rc_inline_table, shared_limit)) > 0 &&
@@ -215,10 +217,10 @@ struct rc_error *patch_apply(struct patch *patch, const struct rc_threads *threa
 	return redirect(patch, threads) ? NULL : cannot_write(patch);
 }
 
-void patch_close_gate(const struct patch *patch)
+void patch_set_gate(const struct patch *patch, bool open)
 {
 	if (patch->region.table)
-		write_target(patch, patch->region.address + WIPED_OFFSET, "", 1);
+		write_target(patch, patch->region.address + WIPED_OFFSET, &open, 1);
 }
 
 struct rc_error *patch_restore(const struct patch *patch)

@@ -13,6 +13,7 @@ struct patch {
 	struct stubs stubs;
 	int table_fd;
 	uint64_t shared_limit;
+	bool sites;
 };
 
 /* Changes nothing, and refuses what could not be patched safely. */
@@ -25,7 +26,7 @@ RC_MUST_CHECK struct rc_error *patch_plan(struct patch *patch);
 RC_MUST_CHECK struct rc_error *patch_apply(struct patch *patch, const struct rc_threads *threads,
 					   long ptrace_options);
 
-/* Ends the counting at once. The target may be running. */
-void patch_close_gate(const struct patch *patch);
+/* Starts or ends the counting at once. The target may be running. */
+void patch_set_gate(const struct patch *patch, bool open);
 /* Puts back the file's code. All threads are stopped. */
 RC_MUST_CHECK struct rc_error *patch_restore(const struct patch *patch);

@@ -198,10 +198,11 @@ static uint64_t emit_counting(struct stubs *stubs, const struct rc_inline_probe 
 	uint64_t shift = here(stubs) - (uintptr_t)rc_stub_template;
 	uint64_t control = stubs->region + CODE_BYTES;
 	bool plain = probe->point.subject == RC_SUBJECT_OBJECT && probe->point.guard == RC_ALWAYS &&
-		     !probe->point.weighted;
+		     !probe->point.weighted && !probe->sites;
 
 	emit(stubs, rc_stub_template, rc_stub_end - rc_stub_template);
-	memcpy(constants, probe, offsetof(struct rc_inline_probe, point) + sizeof(probe->point));
+	memcpy(constants, probe,
+	       offsetof(struct rc_inline_probe, frame_slot) + sizeof(probe->frame_slot));
 	point_at(stubs, (uintptr_t)rc_stub_counter_hole + shift, stubs->region);
 	point_at(stubs, (uintptr_t)rc_stub_gate_hole + shift,
 		 control + offsetof(struct rc_inline_control, open));
@@ -233,6 +234,26 @@ static uint64_t emit_wrapper(struct stubs *stubs, struct rc_inline_probe *probe,
 	return entry;
 }
 
+/* False if what runs before the stub does more to the stack than push, or loses the frame pointer.
+ */
+static bool describe_frame(const cs_insn *first, const cs_insn *end, struct rc_inline_probe *probe)
+{
+	for (const cs_insn *at = first; at < end; at++) {
+		x86_reg operand = at->detail->x86.operands[0].type == X86_OP_REG
+					  ? at->detail->x86.operands[0].reg
+					  : X86_REG_INVALID;
+		bool is_frame = operand == X86_REG_RBP || operand == X86_REG_EBP;
+
+		if (at->id == X86_INS_PUSH) {
+			probe->return_slot++;
+			probe->frame_slot += probe->frame_slot || is_frame;
+		} else if (operand == X86_REG_RSP || (is_frame && !probe->frame_slot)) {
+			return false;
+		}
+	}
+	return true;
+}
+
 const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t point,
 		      const uint8_t *code, size_t size, uint64_t address)
 {
@@ -248,6 +269,8 @@ const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t 
 
 	if (last->address + last->size != address + size)
 		return "not all of it can be decoded";
+	if (probe.sites && !describe_frame(listing.instructions, window.first, &probe))
+		return "its return address cannot be found";
 	if (point >= RC_INLINE_POINTS || stubs->size + LARGEST_STUB > CODE_BYTES)
 		return "there is no room for its stub";
 	for (int carried = 0; carried < RC_CARRIED_KINDS; carried++)

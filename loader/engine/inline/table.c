@@ -8,6 +8,7 @@ struct reading {
 	uint64_t calls;
 	uint64_t weight;
 	struct rc_type *type;
+	uint32_t stack;
 };
 
 /* A type has an entry for each entry point and thread, and is named once. */
@@ -26,7 +27,7 @@ struct pass {
 
 struct rc_error *table_open(struct table_reader *reader, int fd, size_t runtime)
 {
-	void *table = mmap(NULL, sizeof(*reader->table), PROT_READ, MAP_SHARED, fd, 0);
+	void *table = mmap(NULL, sizeof(*reader->table), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (table == MAP_FAILED)
 		return rc_error_new(errno, NULL, "cannot map the table of counts");
@@ -93,10 +94,20 @@ static void read_entry(struct pass *pass, struct readings *readings, size_t inde
 		pass->profile->losses.dropped += calls;
 		reading->type = rc_profile_type(pass->profile, runtime->name, RC_UNKNOWN_TYPE, "");
 	}
-	if (!reading->type)
+	if (!reading->type) {
 		reading->type = type_of(
 			pass, (struct rc_type_key){ entry->type, entry->detail, point->form });
-	rc_counts_add_point(&reading->type->counts, point, weight, carried == RC_CARRIED_IMMORTAL);
+		if (pass->profile->depth)
+			reading->stack =
+				rc_namer_stack(pass->namer, pass->profile,
+					       rc_symbolizer_add_site(&pass->namer->symbolizer,
+								      (__u64[]){ entry->site[0],
+										 entry->site[1] }));
+	}
+
+	struct rc_counts counts = rc_counts_of_point(point, weight, carried == RC_CARRIED_IMMORTAL);
+
+	rc_profile_count(pass->profile, reading->type, reading->stack, &counts);
 }
 
 void table_collect(struct table_reader *reader, struct rc_namer *namer, struct rc_profile *profile)

@@ -12,7 +12,7 @@ struct readings {
 };
 
 struct table_reader {
-	const volatile struct rc_inline_table *table;
+	volatile struct rc_inline_table *table;
 	size_t runtime;
 	struct readings private_entries;
 	struct readings shared_entries;

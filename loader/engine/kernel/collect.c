@@ -65,12 +65,15 @@ static void collect_point(struct kernel_engine *engine, const struct rc_runtime_
 	profile->losses.dropped += now.dropped - before.dropped;
 	profile->losses.unreadable += now.unreadable - before.unreadable;
 	profile->losses.missed += now.missed - before.missed;
+	profile->losses.stackless += now.stackless - before.stackless;
 	if (now.untyped == before.untyped)
 		return;
 
-	struct rc_type *unknown = rc_profile_type(profile, runtime->name, RC_UNKNOWN_TYPE, "");
+	struct rc_counts counts =
+		rc_counts_of_point(&entry->point, now.untyped - before.untyped, false);
 
-	rc_counts_add_point(&unknown->counts, &entry->point, now.untyped - before.untyped, false);
+	rc_profile_count(profile, rc_profile_type(profile, runtime->name, RC_UNKNOWN_TYPE, ""),
+			 RC_NO_STACK, &counts);
 }
 
 void kernel_collect_calls(struct kernel_engine *engine)
@@ -101,41 +104,62 @@ void kernel_collect_samples(struct kernel_engine *engine)
 		engine->reported[activity] = now;
 		profile->samples += now.calls - before.calls;
 		profile->losses.dropped += now.dropped - before.dropped;
+		profile->losses.stackless += now.stackless - before.stackless;
 		if (activity == RC_ELSEWHERE)
 			continue;
-		rc_profile_type(profile, profile->runtimes[0], RC_UNKNOWN_TYPE, "")
-			->counts.events[activity] += now.untyped - before.untyped;
-		rc_profile_type(profile, profile->runtimes[0], RC_NO_OBJECT, "")
-			->counts.events[activity] += now.ignored - before.ignored;
+
+		struct rc_counts counts = { 0 };
+
+		counts.events[activity] = now.untyped - before.untyped;
+		rc_profile_count(
+			profile,
+			rc_profile_type(profile, profile->runtimes[0], RC_UNKNOWN_TYPE, ""),
+			RC_NO_STACK, &counts);
 	}
 }
 
-static void collect_entry(struct kernel_engine *engine, const void *map_key, const void *map_value,
-			  void *context __attribute__((unused)))
+static struct tally *find_tally(struct kernel_engine *engine, struct probed_image *probed,
+				const struct rc_traffic_key *key, bool by_path)
 {
-	const struct rc_count_key *key = map_key;
+	uint32_t number = rc_index_find(&probed->tallies, key);
+	struct tally tally = { .key = *key };
+
+	if (number != RC_NOT_FOUND)
+		return rc_index_at(&probed->tallies, number);
+	if (by_path) {
+		tally.type = find_tally(engine, probed,
+					&(struct rc_traffic_key){ .type = key->type }, false)
+				     ->type;
+		tally.stack = kernel_stack_of(engine, probed, key);
+	} else {
+		tally.type = rc_namer_type(
+			&probed->namer, engine->profile, key->type.runtime,
+			&(struct rc_type_key){ key->type.type, key->type.detail, key->type.form });
+	}
+	return memcpy(rc_index_item(&probed->tallies, key, NULL), &tally, sizeof(tally));
+}
+
+/* The context is the map, whose keys start as those of the traffic do. */
+static void collect_entry(struct kernel_engine *engine, const void *map_key, const void *map_value,
+			  void *map)
+{
+	struct rc_traffic_key key = { 0 };
 	const struct rc_count_value *value = map_value;
-	struct probed_image *probed = kernel_find_image(engine, key->image);
 	struct rc_counts counts = value->counts;
-	struct tally *tally;
+
+	memcpy(&key, map_key, bpf_map__key_size(map));
+
+	struct probed_image *probed = kernel_find_image(engine, key.type.image);
 
 	if (!probed || value->needs_detail ||
 	    (value->hot_slot &&
 	     !add_all_cpus(engine, engine->bpf->maps.hot_slots, value->hot_slot, &counts)))
 		return;
-	HASH_FIND(hh, probed->tallies, key, sizeof(*key), tally);
-	if (!tally) {
-		tally = rc_calloc(1, sizeof(*tally));
-		tally->key = *key;
-		tally->type =
-			rc_namer_type(&probed->namer, engine->profile, key->runtime,
-				      &(struct rc_type_key){ key->type, key->detail, key->form });
-		HASH_ADD(hh, probed->tallies, key, sizeof(tally->key), tally);
-	}
 
+	struct tally *tally = find_tally(engine, probed, &key, map == engine->bpf->maps.traffic);
 	struct rc_counts change = rc_counts_since(&counts, &tally->reported);
 
-	rc_counts_add(&tally->type->counts, &change);
+	rc_profile_count(engine->profile, tally->type, tally->stack, &change);
 	tally->reported = counts;
 }
 
@@ -172,17 +196,33 @@ void kernel_collect_types(struct kernel_engine *engine)
 		if (engine->images[i])
 			engine->images[i]->namer.modules_are_fresh = false;
 	engine->types_named = __atomic_load_n(&engine->bpf->bss->types_seen, __ATOMIC_ACQUIRE);
-	visit_map(engine, engine->bpf->maps.types, collect_entry, NULL);
+	visit_map(engine, engine->bpf->maps.types, collect_entry, engine->bpf->maps.types);
 }
 
-static void forget_type(struct kernel_engine *engine, const void *key, const void *value,
-			void *probed)
+void kernel_collect_all(struct kernel_engine *engine)
 {
+	kernel_collect_types(engine);
+	if (engine->options.depth)
+		visit_map(engine, engine->bpf->maps.traffic, collect_entry,
+			  engine->bpf->maps.traffic);
+}
+
+struct forgetting {
+	const struct bpf_map *map;
+	uint32_t image;
+};
+
+static void forget_counts(struct kernel_engine *engine, const void *key, const void *value,
+			  void *context)
+{
+	const struct forgetting *forgetting = context;
 	uint32_t slot = ((const struct rc_count_value *)value)->hot_slot;
 
-	if (((const struct rc_count_key *)key)->image != ((struct probed_image *)probed)->id)
+	if (((const struct rc_count_key *)key)->image != forgetting->image)
 		return;
-	bpf_map_delete_elem(bpf_map__fd(engine->bpf->maps.types), key);
+	if (!bpf_map_delete_elem(bpf_map__fd(forgetting->map), key) &&
+	    forgetting->map == engine->bpf->maps.traffic)
+		__atomic_fetch_sub(&engine->bpf->bss->traffic_entries, 1, __ATOMIC_RELAXED);
 	if (!slot)
 		return;
 
@@ -193,13 +233,8 @@ static void forget_type(struct kernel_engine *engine, const void *key, const voi
 		engine->bpf->bss->hot_slot_taken[slot] = 0;
 }
 
-struct forgetting {
-	const struct bpf_map *map;
-	uint32_t image;
-};
-
-static void forget_address(struct kernel_engine *engine __attribute__((unused)), const void *key,
-			   const void *value __attribute__((unused)), void *context)
+static void forget_address(struct kernel_engine *engine RC_UNUSED, const void *key,
+			   const void *value RC_UNUSED, void *context)
 {
 	const struct forgetting *forgetting = context;
 
@@ -207,14 +242,19 @@ static void forget_address(struct kernel_engine *engine __attribute__((unused)),
 		bpf_map_delete_elem(bpf_map__fd(forgetting->map), key);
 }
 
-void kernel_forget(struct kernel_engine *engine, struct probed_image *probed)
+void kernel_forget(struct kernel_engine *engine, const struct probed_image *probed)
 {
-	const struct bpf_map *by_address[] = { engine->bpf->maps.visited,
-					       engine->bpf->maps.instructions };
+	const struct {
+		const struct bpf_map *map;
+		visit_entry *forget;
+	} maps[] = { { engine->bpf->maps.types, forget_counts },
+		     { engine->bpf->maps.traffic, forget_counts },
+		     { engine->bpf->maps.visited, forget_address },
+		     { engine->bpf->maps.instructions, forget_address } };
 
-	visit_map(engine, engine->bpf->maps.types, forget_type, probed);
-	for (size_t i = 0; i < 2; i++)
-		visit_map(engine, by_address[i], forget_address,
-			  &(struct forgetting){ by_address[i], probed->id });
-	RC_HASH_DESTROY(probed->tallies, free);
+	for (size_t i = 0; i < RC_LENGTH(maps); i++)
+		visit_map(engine, maps[i].map, maps[i].forget,
+			  &(struct forgetting){ maps[i].map, probed->id });
+	if (probed->has_counted)
+		rc_rule_table_remove(engine->rules, RC_RULE_SPACE(probed->id));
 }

@@ -43,7 +43,10 @@ struct rc_error *kernel_enrol(struct kernel_engine *engine, struct rc_image *ima
 			continue;
 		*probed = engine->images[id % RC_MAX_IMAGES] = rc_calloc(1, sizeof(**probed));
 		(*probed)->id = id;
-		(*probed)->namer = rc_namer_for(image, &engine->options);
+		(*probed)->namer = rc_namer_for(image, &engine->options, engine->profile,
+						&engine->base.binaries);
+		(*probed)->tallies = RC_INDEX_OF(struct tally);
+		kernel_start_paths(*probed);
 		(*probed)->namer.catch_up = catch_up;
 		(*probed)->namer.context = engine->captured;
 	}
@@ -55,6 +58,7 @@ struct rc_error *kernel_enrol(struct kernel_engine *engine, struct rc_image *ima
 
 void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed)
 {
+	kernel_update_rules(engine, probed);
 	probed->has_counted = true;
 	*gate_of(engine, probed) = probed->id;
 }
@@ -70,12 +74,13 @@ void kernel_detach(struct rc_engine *base, struct rc_image *image)
 	rc_links_close_in_background(&probed->counting);
 	rc_links_close_in_background(&probed->holding);
 	if (probed->has_counted && !engine->stopped) {
-		kernel_collect_types(engine);
+		kernel_collect_all(engine);
 		kernel_forget(engine, probed);
 	}
-	RC_HASH_DESTROY(probed->tallies, free);
+	rc_index_clear(&probed->tallies);
+	rc_index_clear(&probed->paths);
 	engine->images[probed->id % RC_MAX_IMAGES] = NULL;
-	rc_naming_state_destroy(&probed->namer.state);
+	rc_namer_destroy(&probed->namer);
 	free(probed);
 }
 
@@ -91,6 +96,23 @@ static void reopen_false_alarms(const struct kernel_engine *engine)
 	}
 }
 
+/* A new path may lead through a new library, which needs rules, and must be open to be named. */
+static void keep_up_with_paths(struct kernel_engine *engine)
+{
+	bool new_paths = engine->traffic_seen != engine->bpf->bss->traffic_entries;
+
+	engine->traffic_seen = engine->bpf->bss->traffic_entries;
+	for (size_t i = 0; engine->options.depth && i < RC_MAX_IMAGES; i++) {
+		struct probed_image *probed = engine->images[i];
+
+		if (!probed || !probed->has_counted)
+			continue;
+		if (new_paths)
+			rc_error_free(rc_image_refresh(probed->namer.image));
+		kernel_update_rules(engine, probed);
+	}
+}
+
 void kernel_sync(struct rc_engine *base, enum rc_sync depth)
 {
 	struct kernel_engine *engine = kernel_state(base);
@@ -99,12 +121,14 @@ void kernel_sync(struct rc_engine *base, enum rc_sync depth)
 
 	ring_buffer__consume(engine->captured);
 	reopen_false_alarms(engine);
+	keep_up_with_paths(engine);
 	if (engine->profile->frequency)
 		kernel_collect_samples(engine);
 	else
 		kernel_collect_calls(engine);
-	if (depth == RC_SYNC_COUNTS ||
-	    (new_types && (depth == RC_SYNC_NAMES || start >= engine->next_naming))) {
+	if (depth == RC_SYNC_COUNTS) {
+		kernel_collect_all(engine);
+	} else if (new_types && (depth == RC_SYNC_NAMES || start >= engine->next_naming)) {
 		kernel_collect_types(engine);
 		engine->next_naming = start + NAMING_DUTY * (rc_now() - start);
 	}
@@ -136,6 +160,8 @@ void kernel_close(struct rc_engine *base)
 	for (size_t i = 0; i < engine->clock_count; i++)
 		close(engine->clocks[i]);
 	free(engine->clocks);
+	kernel_close_paths(engine);
+	rc_binaries_destroy(&base->binaries);
 	ring_buffer__free(engine->captured);
 	count_bpf__destroy(engine->bpf);
 	free(engine);

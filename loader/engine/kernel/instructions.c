@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/order.h"
+#include "target/calls.h"
 #include "target/flow.h"
 
 #define MAX_FUNCTION_BYTES 16384
@@ -18,6 +19,7 @@ struct job {
 
 struct survey {
 	const struct rc_module *module;
+	struct rc_binary *binary;
 	struct rc_function *all;
 	size_t all_count;
 	struct job jobs[MAX_FUNCTIONS];
@@ -65,6 +67,9 @@ static void run_job(struct survey *survey, const struct job *job)
 		struct rc_instruction instruction = job->kind;
 
 		instruction.holder = step->holders ? __builtin_ctz(step->holders) : RC_NO_REGISTER;
+		if (survey->binary)
+			instruction.rule =
+				rc_rule_at(survey->binary, step->address, &(uint64_t){ 0 });
 		found->keys = rc_grow(found->keys, found->count, sizeof(*found->keys));
 		found->keys[found->count] =
 			(struct rc_visit_key){ .address = survey->module->bias + step->address };
@@ -90,12 +95,13 @@ static void add_named(struct survey *survey, struct rc_function function,
 	add_job(survey, (struct job){ function, kind, direct ? rc_first_argument : 0, 0 });
 }
 
-struct instructions list_instructions(const struct rc_runtime_copy *copy, size_t probe)
+struct instructions list_instructions(const struct rc_runtime_copy *copy, size_t probe,
+				      struct rc_binary *binary)
 {
 	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
 	RC_AUTO_FREE const char **names = rc_calloc(ops->related_count, sizeof(*names));
 	RC_AUTO_FREE struct rc_function *related = rc_calloc(ops->related_count, sizeof(*related));
-	struct survey survey = { .module = copy->module };
+	struct survey survey = { .module = copy->module, .binary = binary };
 
 	survey.all_count = rc_module_list_functions(copy->module, &survey.all);
 	for (size_t i = 0; i < ops->entry_count; i++) {
@@ -103,7 +109,7 @@ struct instructions list_instructions(const struct rc_runtime_copy *copy, size_t
 
 		add_named(&survey, copy->located.functions[i],
 			  (struct rc_instruction){ activity_of(point), point->subject, point->form,
-						   probe, 0 });
+						   .probe = probe });
 	}
 	for (size_t i = 0; i < ops->related_count; i++)
 		names[i] = ops->related[i].symbol;
@@ -111,7 +117,7 @@ struct instructions list_instructions(const struct rc_runtime_copy *copy, size_t
 	for (size_t i = 0; i < ops->related_count; i++)
 		add_named(&survey, related[i],
 			  (struct rc_instruction){ ops->related[i].activity,
-						   ops->related[i].subject, 0, probe, 0 });
+						   ops->related[i].subject, .probe = probe });
 	for (size_t i = 0; i < survey.job_count; i++)
 		run_job(&survey, &survey.jobs[i]);
 	free(survey.all);

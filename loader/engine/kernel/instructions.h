@@ -10,5 +10,6 @@ struct instructions {
 	size_t count;
 };
 
-/* `probe` is the index of any of the runtime's points. */
-struct instructions list_instructions(const struct rc_runtime_copy *copy, size_t probe);
+/* `probe` is the index of any of the runtime's points. With a binary, they get unwind rules. */
+struct instructions list_instructions(const struct rc_runtime_copy *copy, size_t probe,
+				      struct rc_binary *binary);

@@ -36,6 +36,7 @@ static int try_load(struct kernel_engine *engine, bool sampling, bool recent)
 	if (!bpf)
 		return errno;
 	describe_points(bpf->rodata->probes);
+	kernel_size_paths(engine);
 	bpf_map__set_max_entries(bpf->maps.types, engine->options.max_types);
 	bpf_map__set_max_entries(bpf->maps.visited, engine->options.max_types);
 	bpf_map__set_max_entries(bpf->maps.instructions, sampling ? RC_MAX_INSTRUCTIONS : 1);
@@ -56,6 +57,7 @@ static int try_load(struct kernel_engine *engine, bool sampling, bool recent)
 		bpf_map__set_map_flags(bpf->maps.types, 0);
 		bpf_map__set_map_flags(bpf->maps.visited, 0);
 		bpf_map__set_map_flags(bpf->maps.instructions, 0);
+		bpf_map__set_map_flags(bpf->maps.traffic, 0);
 	}
 	return -count_bpf__load(bpf);
 }
@@ -78,7 +80,7 @@ static struct rc_error *load(struct kernel_engine *engine, bool sampling, bool *
 	if (!engine->captured)
 		return rc_error_new(errno, NULL, "cannot map the probes' ring buffer");
 	engine->base.wake_fd = ring_buffer__epoll_fd(engine->captured);
-	return NULL;
+	return kernel_open_paths(engine);
 }
 
 struct rc_error *kernel_load_uprobes(struct kernel_engine *engine)

@@ -64,7 +64,12 @@ static struct rc_error *describe_code(struct kernel_engine *engine,
 				      const struct probed_image *probed,
 				      const struct rc_runtime_copy *copy)
 {
-	struct instructions code = list_instructions(copy, kernel_point_index(copy->runtime, 0));
+	struct rc_binary *binary = engine->options.depth
+					   ? rc_binary_of(probed->namer.binaries,
+							  probed->namer.image->pid, copy->module)
+					   : NULL;
+	struct instructions code =
+		list_instructions(copy, kernel_point_index(copy->runtime, 0), binary);
 	uint32_t count = code.count;
 
 	for (size_t i = 0; i < code.count; i++)

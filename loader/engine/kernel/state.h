@@ -6,13 +6,14 @@
 
 #include "engine/kernel/links.h"
 #include "engine/naming.h"
+#include "engine/rule_table.h"
 
-/* An entry of the kernel's map of types. */
+/* An entry of the kernel's map of types, whose path is zero, or of its map of traffic. */
 struct tally {
-	struct rc_count_key key;
+	struct rc_traffic_key key;
 	struct rc_counts reported; /* already added to the profile */
 	struct rc_type *type;
-	UT_hash_handle hh;
+	uint32_t stack;
 };
 
 struct probed_image {
@@ -21,7 +22,8 @@ struct probed_image {
 	struct rc_links counting;
 	struct rc_links holding;
 	bool has_counted;
-	struct tally *tallies;
+	struct rc_index tallies;
+	struct rc_index paths; /* by a stack's hash */
 };
 
 struct kernel_engine {
@@ -32,6 +34,8 @@ struct kernel_engine {
 	bool stopped;
 	struct count_bpf *bpf;
 	struct ring_buffer *captured;
+	struct rc_rule_table rules;
+	uint64_t traffic_seen;
 	int *clocks; /* the sampler's perf events */
 	size_t clock_count;
 	struct probed_image *images[RC_MAX_IMAGES]; /* at id % RC_MAX_IMAGES */
@@ -68,5 +72,16 @@ int kernel_store_captured(void *engine, void *record, size_t size);
 void kernel_collect_calls(struct kernel_engine *engine);
 void kernel_collect_samples(struct kernel_engine *engine);
 void kernel_collect_types(struct kernel_engine *engine);
-/* Frees the image's entries in the kernel's maps, and its tallies. */
-void kernel_forget(struct kernel_engine *engine, struct probed_image *probed);
+/* The same, and then the counts by site or stack. */
+void kernel_collect_all(struct kernel_engine *engine);
+/* Frees the image's entries in the kernel's maps. */
+void kernel_forget(struct kernel_engine *engine, const struct probed_image *probed);
+
+/* These do nothing unless sites or stacks are wanted. The first comes before loading. */
+void kernel_size_paths(const struct kernel_engine *engine);
+RC_MUST_CHECK struct rc_error *kernel_open_paths(struct kernel_engine *engine);
+void kernel_close_paths(const struct kernel_engine *engine);
+void kernel_start_paths(struct probed_image *probed);
+void kernel_update_rules(struct kernel_engine *engine, struct probed_image *probed);
+uint32_t kernel_stack_of(struct kernel_engine *engine, struct probed_image *probed,
+			 const struct rc_traffic_key *key);

@@ -32,7 +32,7 @@ static size_t parameter_count(struct swift_reader *reader, uint64_t descriptor)
 	return generics ? swift_read(reader, generics, 2) : 0;
 }
 
-static uint64_t parent_of(struct swift_reader *reader, uint64_t descriptor)
+uint64_t swift_context_parent(struct swift_reader *reader, uint64_t descriptor)
 {
 	uint64_t parent = swift_read_relative(reader, descriptor + SWIFT_PARENT);
 
@@ -52,9 +52,9 @@ static const char *name_nominal(struct swift_reader *reader, uint64_t descriptor
 				struct swift_arguments arguments, size_t *printed)
 {
 	const char *name = identifier(reader, descriptor);
-	const char *parent =
-		name ? name_context(reader, parent_of(reader, descriptor), arguments, printed)
-		     : NULL;
+	const char *parent = name ? name_context(reader, swift_context_parent(reader, descriptor),
+						 arguments, printed)
+				  : NULL;
 	size_t first = *printed;
 	size_t end = parameter_count(reader, descriptor);
 
@@ -71,7 +71,7 @@ static const char *name_extension(struct swift_reader *reader, uint64_t descript
 				  struct swift_arguments arguments, size_t *printed)
 {
 	const char *module =
-		name_context(reader, parent_of(reader, descriptor), arguments, printed);
+		name_context(reader, swift_context_parent(reader, descriptor), arguments, printed);
 	uint64_t extended = swift_read_relative(reader, descriptor + SWIFT_NAME);
 
 	if (!module)
@@ -99,7 +99,8 @@ static const char *name_context(struct swift_reader *reader, uint64_t descriptor
 		break;
 	case SWIFT_CONTEXT_ANONYMOUS:
 		/* _typeName prints its address, which differs from run to run. */
-		name = name_context(reader, parent_of(reader, descriptor), arguments, printed);
+		name = name_context(reader, swift_context_parent(reader, descriptor), arguments,
+				    printed);
 		break;
 	case SWIFT_CONTEXT_PROTOCOL:
 	case SWIFT_CONTEXT_CLASS:

@@ -53,8 +53,8 @@ static struct swift_arguments names_at(struct swift_reader *reader, uint64_t slo
 	return list;
 }
 
-static uint64_t arguments_address(struct swift_reader *reader, uint64_t metadata,
-				  uint64_t descriptor)
+uint64_t swift_arguments_address(struct swift_reader *reader, uint64_t metadata,
+				 uint64_t descriptor)
 {
 	uint64_t flags = swift_read(reader, descriptor, 4);
 
@@ -102,7 +102,7 @@ static struct swift_arguments read_arguments(struct swift_reader *reader, uint64
 	if (!list.count || list.count > SWIFT_MAX_MEMBERS)
 		return (struct swift_arguments){ 0 };
 
-	uint64_t words = arguments_address(reader, metadata, descriptor);
+	uint64_t words = swift_arguments_address(reader, metadata, descriptor);
 	uint64_t slot = words;
 	uint64_t packs = generics + 8 + align_up(list.count, 4) +
 			 REQUIREMENT_BYTES * swift_read(reader, generics + 2, 2);

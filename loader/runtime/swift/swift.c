@@ -160,6 +160,11 @@ static enum rc_role role(const char *executable_name)
 	return RC_ROLE_PROGRAM;
 }
 
+static const char *const libraries[] = { "*/libswift*.so",	  "*/libFoundation*.so",
+					 "*/lib_Foundation*.so",  "*/libdispatch.so",
+					 "*/libBlocksRuntime.so", "*/libXCTest.so",
+					 "*/libTesting.so",	  NULL };
+
 const struct rc_runtime_ops rc_swift_ops = {
 	.name = "swift",
 	.title = "Swift",
@@ -184,4 +189,9 @@ const struct rc_runtime_ops rc_swift_ops = {
 	.locate = locate,
 	.name_type = rc_swift_name_type,
 	.role = role,
+	.type_source = rc_swift_type_source,
+	.libraries = libraries,
+	.list_types = rc_swift_list_types,
+	.demangle = rc_swift_display_name,
+	.classify = rc_swift_classify,
 };

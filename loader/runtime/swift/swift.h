@@ -23,3 +23,10 @@ enum rc_naming rc_swift_name_type(const struct rc_memory *memory, const struct r
 
 /* Adds the entry points that can be found without symbols. */
 void rc_swift_locate_stripped(struct rc_module *module, struct rc_function *functions);
+
+void rc_swift_type_source(const struct rc_program *program, const struct rc_memory *memory,
+			  const struct rc_type_key *key, struct rc_type_source *source);
+void rc_swift_list_types(const struct rc_module *module, const struct rc_memory *memory,
+			 rc_declared_visitor *visit, void *context);
+char *rc_swift_display_name(const char *symbol, enum rc_author *author);
+unsigned rc_swift_classify(const char *symbol);

@@ -8,6 +8,12 @@ struct swift_type swift_metadata_type(struct swift_reader *reader, uint64_t meta
 /* A class, struct, enum or protocol, by its descriptor. */
 const char *swift_context_name(struct swift_reader *reader, uint64_t descriptor,
 			       struct swift_arguments arguments);
+uint64_t swift_context_parent(struct swift_reader *reader, uint64_t descriptor);
+
+/* Where a generic type's metadata has its arguments. */
+uint64_t swift_arguments_address(struct swift_reader *reader, uint64_t metadata,
+				 uint64_t descriptor);
+
 /* The address of a descriptor's generic header, or 0 if it is not generic. */
 uint64_t swift_context_generics(struct swift_reader *reader, uint64_t descriptor);
 

@@ -1,0 +1,55 @@
+/*
+ * Walking a stack without frame pointers. The loader turns .eh_frame into a rule for each return
+ * address that needs one; the probes and the inline counter look the rules up.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+enum rc_rule_flag {
+	RC_RULE_FROM_FRAME =
+		1 << 0,		   /* the offset is from the frame pointer, not the stack pointer */
+	RC_RULE_FORWARDS = 1 << 1, /* the runtime, on its way to an entry point */
+	RC_RULE_GLUE = 1 << 2,	   /* made by the compiler on behalf of its caller */
+	RC_RULE_ASYNC = 1 << 3,	   /* its callers are in a chain of contexts, not on the stack */
+	RC_RULE_RESUMES = 1 << 4,  /* one byte into a function where an await resumes */
+	RC_RULE_OUTERMOST = 1 << 5,
+	RC_RULE_OPAQUE = 1 << 6, /* its caller cannot be found */
+};
+
+/* A frame ends just above its return address. Slots count words down from there; 0 is none. */
+struct rc_rule {
+	__u32 end_offset;
+	__u8 frame_slot;   /* where the caller's frame pointer is saved */
+	__u8 context_slot; /* and the register that an async function gets its context in */
+	__u16 flags;
+};
+
+/* What an address without a rule is taken to have. */
+#define RC_FRAME_POINTER_RULE ((struct rc_rule){ 16, 2, 0, RC_RULE_FROM_FRAME })
+
+/* An async context starts with its caller's, and the function in which that one resumes. */
+#define RC_CONTEXT_PARENT 0
+#define RC_CONTEXT_RESUME 8
+
+/* Open addressing. A key is an address, with the number of its address space above it. */
+struct rc_rule_slot {
+	__u64 key;
+	struct rc_rule rule;
+};
+
+#define RC_RULE_KEY(space, address) ((__u64)(space) << 48 | (address))
+#define RC_RULE_HASH(key) ((key)*0x9e3779b97f4a7c15ULL >> 40)
+#define RC_RULE_REMOVED 1
+#define RC_RULE_PROBES 64
+
+/* Forwarders and glue that a site is looked for through. */
+#define RC_MAX_SEEN_THROUGH 8
+#define RC_MAX_STACK 256
+
+/* A stack is return addresses, the innermost first, with these above them. */
+#define RC_ADDRESS_OF(word) ((word) & ((1ULL << 48) - 1))
+#define RC_WORD_GUESSED (1ULL << 48) /* it had no rule, so the next came from the frame pointer */
+#define RC_WORD_CALLER (1ULL << 49)  /* the innermost that is not glue */
+#define RC_WORD_DIRECT (1ULL << 50)  /* and no glue came before it */
+#define RC_WORD_CUT (1ULL << 51)     /* alone, in the place of the frames that were not reached */

@@ -1,0 +1,129 @@
+#include "engine/frames.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "runtime/runtime.h"
+#include "target/calls.h"
+
+#define UNKNOWN_CODE "<unknown code>"
+#define SEEN_THROUGH (RC_RULE_FORWARDS | RC_RULE_GLUE)
+
+static bool is_own(const struct rc_binary *binary, const struct rc_frame *frame,
+		   enum rc_author author)
+{
+	/* SwiftPM keeps the packages that a program depends on there. */
+	if (rc_is_system_library(binary->file->path) || strstr(frame->file, "/.build/checkouts/"))
+		return false;
+	if (frame->line)
+		return true;
+	if (author == RC_LIBRARY || (frame->flags & RC_FRAME_GLUE))
+		return false;
+	/* In a static binary, C and C++ without lines is the runtime's, or libc's. */
+	return author == RC_USER || !strcmp(frame->function, "main") ||
+	       !rc_runtime_in(binary->file);
+}
+
+static char *name_unnamed(struct rc_binary *binary, uint64_t address)
+{
+	return rc_format("%s+0x%" PRIx64, basename(binary->file->path),
+			 rc_binary_function_at(binary, address).address ?: address);
+}
+
+static void add_frames(struct rc_pool *texts, struct rc_file_address at, bool unsure,
+		       struct rc_frame_list *list)
+{
+	const struct rc_symbol *symbol = rc_binary_symbol_at(at.binary, at.address);
+	bool glue = symbol && (rc_classify(symbol->name) & RC_RULE_GLUE);
+	struct rc_source source;
+
+	/* Where glue has no line, its caller's is better than a neighbour's. */
+	if (glue)
+		rc_lines_at(at.binary->lines, at.address, &source);
+	else
+		rc_lines_near(at.binary->lines, at.address,
+			      rc_binary_function_at(at.binary, at.address), &source);
+	for (size_t i = 0; i < source.count; i++) {
+		const char *mangled = !i && symbol ? symbol->name : source.frames[i].function;
+		enum rc_author author = RC_ANYONE;
+		RC_AUTO_FREE char *name = mangled ? rc_display_name(mangled, &author)
+						  : name_unnamed(at.binary, at.address);
+		RC_AUTO_FREE char *path = rc_source_path(&source.frames[i]);
+		struct rc_frame frame = { rc_pool_add(texts, name), rc_pool_add(texts, path),
+					  rc_pool_add(texts, at.binary->file->path),
+					  source.frames[i].line, 0 };
+
+		frame.flags |= i ? RC_FRAME_INLINED : glue ? RC_FRAME_GLUE : 0;
+		frame.flags |=
+			frame.line && (unsure || source.approximate) ? RC_FRAME_APPROXIMATE : 0;
+		frame.flags |= is_own(at.binary, &frame, author) ? RC_FRAME_OWN : 0;
+		list->frames[list->count++] = frame;
+	}
+}
+
+static bool is_seen_through(const char *symbol)
+{
+	return rc_classify(symbol) & SEEN_THROUGH;
+}
+
+static struct rc_file_address find_function(const struct rc_program *program, const char *name)
+{
+	for (size_t i = 0; i < program->module_count; i++) {
+		struct rc_binary *binary =
+			rc_binary_of(program->binaries, program->pid, program->modules[i]);
+		const struct rc_symbol *symbols;
+
+		if (binary && rc_binary_symbols_named(binary, name, &symbols) &&
+		    !strcmp(symbols->name, name))
+			return (struct rc_file_address){ binary, symbols->address };
+	}
+	return (struct rc_file_address){ 0 };
+}
+
+/* A function that ends in a jump to the runtime is on no stack, but its caller's call names it. */
+static void add_tail_caller(const struct rc_program *program, struct rc_pool *texts,
+			    struct rc_file_address at, const struct rc_callee *callee,
+			    struct rc_frame_list *list)
+{
+	at = callee->address ? (struct rc_file_address){ at.binary, callee->address }
+			     : find_function(program, callee->symbol);
+	if (!at.binary)
+		return;
+
+	struct rc_function function = rc_binary_function_at(at.binary, at.address);
+	uint64_t jump =
+		rc_find_branch(at.binary, function, at.address, RC_TAIL_JUMP, is_seen_through);
+	bool unsure =
+		!jump || rc_find_branch(at.binary, function, jump, RC_TAIL_JUMP, is_seen_through);
+
+	add_frames(texts, (struct rc_file_address){ at.binary, jump ?: at.address }, unsure, list);
+}
+
+void rc_frames_of(const struct rc_program *program, struct rc_pool *texts, uint64_t word,
+		  struct rc_frame_list *list)
+{
+	/* Within the call, as what follows it may be another line's. */
+	struct rc_file_address at = rc_program_locate(program, RC_ADDRESS_OF(word) - 1);
+	struct rc_callee callee = { 0 };
+	uint64_t end;
+
+	list->count = 0;
+	list->ends_stack = (word & RC_WORD_GUESSED) &&
+			   !(at.binary &&
+			     rc_rule_keeps_frame_pointer(rc_rule_at(at.binary, at.address, &end)));
+	if (!at.binary) {
+		const char *empty = rc_pool_add(texts, "");
+
+		list->frames[list->count++] =
+			(struct rc_frame){ rc_pool_add(texts, UNKNOWN_CODE), empty, empty, 0, 0 };
+		return;
+	}
+
+	bool known =
+		(word & RC_WORD_CALLER) && rc_callee_before(at.binary, at.address + 1, &callee);
+
+	/* After a call through a pointer, the event may be that of any function that it led to. */
+	add_frames(texts, at, (word & RC_WORD_DIRECT) && !known, list);
+	if (known && callee.symbol && !is_seen_through(callee.symbol))
+		add_tail_caller(program, texts, at, &callee, list);
+}

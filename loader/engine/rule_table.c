@@ -1,0 +1,58 @@
+#include "engine/rule_table.h"
+
+#include <string.h>
+
+#include "runtime/rules.h"
+
+static bool put(struct rc_rule_table table, uint64_t key, struct rc_rule rule)
+{
+	for (size_t probe = 0; probe < RC_RULE_PROBES; probe++) {
+		volatile struct rc_rule_slot *slot =
+			&table.slots[(RC_RULE_HASH(key) + probe) & (table.count - 1)];
+
+		if (slot->key <= RC_RULE_REMOVED || slot->key == key) {
+			slot->rule = rule;
+			__atomic_store_n(&slot->key, key, __ATOMIC_RELEASE);
+			return true;
+		}
+	}
+	return false;
+}
+
+void rc_rule_table_update(struct rc_rule_table table, uint32_t space, struct rc_namer *namer,
+			  struct rc_profile *profile)
+{
+	const struct rc_image *image = namer->image;
+
+	while (profile->depth && namer->modules_with_rules < image->module_count) {
+		const struct rc_module *module = image->modules[namer->modules_with_rules++];
+		struct rc_binary *binary = rc_binary_of(namer->binaries, image->pid, module);
+		const struct rc_call_rule *rules = NULL;
+		size_t count =
+			binary ? rc_list_rules(binary, profile->depth == RC_STACKS, &rules) : 0;
+		bool fits = true;
+
+		for (size_t i = 0; i < count && fits; i++)
+			fits = put(table, RC_RULE_KEY(space, module->bias + rules[i].address),
+				   rules[i].rule);
+		if (!fits)
+			rc_profile_warn(
+				profile,
+				"there is no room for the unwind rules of %s: its stacks may be cut "
+				"short, and its sites be the compiler's helpers; trace fewer processes",
+				basename(module->path));
+	}
+}
+
+void rc_rule_table_remove(struct rc_rule_table table, uint32_t space)
+{
+	/* Backwards, as a slot is free for good only if no search has to pass it for the next. */
+	for (size_t i = table.count; i--;) {
+		uint64_t key = table.slots[i].key;
+
+		if (key == RC_RULE_REMOVED ||
+		    (key && key - RC_ADDRESS_OF(key) == RC_RULE_KEY(space, 0)))
+			table.slots[i].key =
+				table.slots[(i + 1) & (table.count - 1)].key ? RC_RULE_REMOVED : 0;
+	}
+}

@@ -1,0 +1,15 @@
+/* The table of unwind rules that probes read while we write it. */
+#pragma once
+
+#include "engine/naming.h"
+#include "unwind.h"
+
+struct rc_rule_table {
+	volatile struct rc_rule_slot *slots;
+	size_t count; /* a power of two */
+};
+
+/* Adds the rules of the image's modules that are new since the last call. */
+void rc_rule_table_update(struct rc_rule_table table, uint32_t space, struct rc_namer *namer,
+			  struct rc_profile *profile);
+void rc_rule_table_remove(struct rc_rule_table table, uint32_t space);

@@ -1,0 +1,107 @@
+#include "engine/symbolizer.h"
+
+#include "engine/frames.h"
+#include "unwind.h"
+
+struct path {
+	struct {
+		uint64_t word;
+		uint64_t outer;
+	} key;
+	uint32_t stack; /* RC_NO_STACK until it is named */
+};
+
+struct word {
+	uint64_t key;
+	uint32_t first_frame;
+	uint32_t frame_count;
+	bool ends_stack;
+};
+
+void rc_symbolizer_init(struct rc_symbolizer *symbolizer)
+{
+	*symbolizer = (struct rc_symbolizer){ RC_INDEX_OF(struct path),
+					      .words = RC_INDEX_OF(struct word) };
+	rc_index_add(&symbolizer->paths, (uint64_t[]){ 0, UINT64_MAX }, NULL);
+}
+
+void rc_symbolizer_destroy(struct rc_symbolizer *symbolizer)
+{
+	rc_index_clear(&symbolizer->paths);
+	rc_index_clear(&symbolizer->words);
+	free(symbolizer->frames);
+}
+
+uint32_t rc_symbolizer_add_stack(struct rc_symbolizer *symbolizer, const __u64 *words, size_t count)
+{
+	uint32_t path = 0;
+
+	while (count--)
+		path = rc_index_add(&symbolizer->paths, (uint64_t[]){ words[count], path }, NULL);
+	return path;
+}
+
+uint32_t rc_symbolizer_add_site(struct rc_symbolizer *symbolizer, const __u64 site[static 2])
+{
+	__u64 words[2];
+	size_t count = 0;
+
+	if (site[0])
+		words[count++] = RC_ADDRESS_OF(site[0]);
+	if (site[1])
+		words[count++] =
+			RC_ADDRESS_OF(site[1]) | RC_WORD_CALLER | (site[0] ? 0 : RC_WORD_DIRECT);
+	return rc_symbolizer_add_stack(symbolizer, words, count);
+}
+
+static const struct word *look_up(struct rc_symbolizer *symbolizer,
+				  const struct rc_program *program, struct rc_profile *profile,
+				  uint64_t key)
+{
+	bool added;
+	struct word *word = rc_index_item(&symbolizer->words, &key, &added);
+	struct rc_frame_list list;
+
+	if (!added)
+		return word;
+	rc_frames_of(program, &profile->texts, key, &list);
+	*word = (struct word){ key, symbolizer->frame_count, list.count, list.ends_stack };
+	for (size_t i = 0; i < list.count; i++)
+		RC_PUSH(symbolizer->frames, symbolizer->frame_count,
+			rc_stacks_frame(&profile->stacks, &list.frames[i]));
+	return word;
+}
+
+static uint32_t cut_short(struct rc_profile *profile)
+{
+	const char *empty = rc_pool_add(&profile->texts, "");
+	struct rc_frame marker = { rc_pool_add(&profile->texts, RC_CUT_SHORT), empty, empty, 0, 0 };
+
+	return rc_stacks_push(&profile->stacks, RC_NO_STACK,
+			      rc_stacks_frame(&profile->stacks, &marker));
+}
+
+/* A path is at most RC_MAX_STACK deep. */
+uint32_t rc_symbolize(struct rc_symbolizer *symbolizer, const struct rc_program *program,
+		      struct rc_profile *profile, uint32_t number)
+{
+	struct path *path = rc_index_at(&symbolizer->paths, number);
+
+	if (!number || path->stack)
+		return path->stack;
+	if (path->key.word == RC_WORD_CUT)
+		return path->stack = cut_short(profile);
+
+	struct word word = *look_up(symbolizer, program, profile, path->key.word);
+	uint32_t stack = word.ends_stack
+				 ? RC_NO_STACK
+				 : rc_symbolize(symbolizer, program, profile, path->key.outer);
+
+	if (word.ends_stack ||
+	    rc_stack_at(&profile->stacks, stack)->depth + word.frame_count > RC_MAX_FRAMES)
+		stack = cut_short(profile);
+	for (uint32_t i = 0; i < word.frame_count; i++)
+		stack = rc_stacks_push(&profile->stacks, stack,
+				       symbolizer->frames[word.first_frame + i]);
+	return path->stack = stack;
+}

@@ -1,0 +1,26 @@
+/* From the return addresses of one image to the profile's stacks. Each address is looked up once.
+ */
+#pragma once
+
+#include "model/profile.h"
+#include "runtime/provenance.h"
+
+/* Stacks as the probes give them: see unwind.h. Taking one in is cheap, and naming it can wait. */
+struct rc_symbolizer {
+	struct rc_index paths; /* a tree of words */
+	struct rc_index words;
+	uint32_t *frames;
+	size_t frame_count;
+};
+
+void rc_symbolizer_init(struct rc_symbolizer *symbolizer);
+void rc_symbolizer_destroy(struct rc_symbolizer *symbolizer);
+
+/* These return a path, which is never 0. */
+uint32_t rc_symbolizer_add_stack(struct rc_symbolizer *symbolizer, const __u64 *words,
+				 size_t count);
+/* The last frame of glue, or 0; and its caller. */
+uint32_t rc_symbolizer_add_site(struct rc_symbolizer *symbolizer, const __u64 site[static 2]);
+
+uint32_t rc_symbolize(struct rc_symbolizer *symbolizer, const struct rc_program *program,
+		      struct rc_profile *profile, uint32_t path);

@@ -1,0 +1,51 @@
+/* Where code and types came from: names that people can read, and source lines. */
+#pragma once
+
+#include "point.h"
+#include "target/binary.h"
+#include "target/memory.h"
+
+/* The files of one address space. */
+struct rc_program {
+	pid_t pid; /* 0 if there is no process */
+	struct rc_module *const *modules;
+	size_t module_count;
+	struct rc_binaries *binaries;
+};
+
+/* An address, as the file that holds it knows it. */
+struct rc_file_address {
+	struct rc_binary *binary; /* null if no file does */
+	uint64_t address;
+};
+
+struct rc_file_address rc_program_locate(const struct rc_program *program, uint64_t address);
+
+/* Whose code a symbol is, as far as its name tells. */
+enum rc_author {
+	RC_ANYONE,
+	RC_USER,
+	RC_LIBRARY,
+};
+
+/* Demangled, or raw if no runtime knows how. `author` may be null. */
+char *rc_display_name(const char *symbol, enum rc_author *author);
+/* That of the function or variable around an address of the process, or null. */
+char *rc_name_at(const struct rc_program *program, uint64_t address);
+/* RC_RULE_FORWARDS, _GLUE, _ASYNC and _RESUMES, by a function's symbol. */
+unsigned rc_classify(const char *symbol);
+/* Whether the file is the system's or a toolchain's. */
+bool rc_is_system_library(const char *path);
+
+/* Null where unknown. */
+struct rc_type_source {
+	const char *kind;
+	char *mangled;
+	char *label;
+	char *function; /* that makes a closure context */
+	const char *binary;
+	char *file;
+	uint32_t line;
+};
+
+void rc_type_source_destroy(struct rc_type_source *source);

@@ -1,0 +1,87 @@
+#include "runtime/rules.h"
+
+#include "base/alloc.h"
+#include "runtime/provenance.h"
+
+#define BLOCK_BYTES (256U << 10)
+
+/* Functions come in address order, so one read serves many. */
+struct block {
+	uint64_t address;
+	size_t size;
+	uint8_t *code;
+};
+
+static const uint8_t *code_of(const struct rc_binary *binary, struct block *block,
+			      struct rc_function function)
+{
+	if (function.address < block->address ||
+	    function.address + function.size > block->address + block->size) {
+		size_t size = function.size > BLOCK_BYTES ? function.size : BLOCK_BYTES;
+
+		block->address = function.address;
+		block->size = rc_module_read(binary->file, function.address, block->code, size);
+	}
+	return function.address + function.size <= block->address + block->size
+		       ? block->code + (function.address - block->address)
+		       : NULL;
+}
+
+static void add_calls(struct rc_binary *binary, struct rc_function function, const uint8_t *code,
+		      unsigned role)
+{
+	RC_AUTO_FREE uint64_t *returns = NULL;
+	size_t count = rc_list_returns(binary, function, code, &returns);
+	struct rc_rule rule = { 0 };
+	uint64_t start = 0;
+	uint64_t end = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (returns[i] - 1 < start || returns[i] - 1 >= end) {
+			start = returns[i] - 1;
+			rule = rc_rule_at(binary, start, &end);
+			rule.flags |= role & ~RC_RULE_RESUMES;
+		}
+		if (role || !rc_rule_keeps_frame_pointer(rule))
+			RC_PUSH(binary->rules, binary->rule_count,
+				(struct rc_call_rule){ returns[i], rule });
+	}
+}
+
+static void add_function(struct rc_binary *binary, struct block *block, struct rc_function function,
+			 bool whole_stacks)
+{
+	const struct rc_symbol *symbol = rc_binary_symbol_at(binary, function.address);
+	unsigned role = symbol ? rc_classify(symbol->name) : 0;
+
+	role &= whole_stacks ? ~0U : RC_RULE_FORWARDS | RC_RULE_GLUE;
+	function.size =
+		symbol && symbol->address == function.address ? symbol->size : function.size;
+	if ((!role && !whole_stacks) || function.size > RC_LARGEST_FUNCTION)
+		return;
+
+	const uint8_t *code = code_of(binary, block, function);
+
+	if (role & RC_RULE_RESUMES)
+		RC_PUSH(binary->rules, binary->rule_count,
+			(struct rc_call_rule){ function.address + 1,
+					       { .flags = RC_RULE_RESUMES | RC_RULE_OPAQUE } });
+	if (code && (role || !rc_sets_frame_pointer(code, function.size)))
+		add_calls(binary, function, code, role);
+}
+
+size_t rc_list_rules(struct rc_binary *binary, bool whole_stacks, const struct rc_call_rule **rules)
+{
+	if (!binary->rules) {
+		RC_AUTO_FREE uint8_t *code = rc_calloc(RC_LARGEST_FUNCTION, 1);
+		struct block block = { .code = code };
+		const struct rc_function *functions;
+		size_t count = rc_binary_functions(binary, &functions);
+
+		for (size_t i = 0; i < count; i++)
+			add_function(binary, &block, functions[i], whole_stacks);
+		binary->rules = binary->rules ?: rc_calloc(1, sizeof(*binary->rules));
+	}
+	*rules = binary->rules;
+	return binary->rule_count;
+}

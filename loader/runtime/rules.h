@@ -1,0 +1,13 @@
+/* The unwind rules of a binary: one for each return address that frame pointers would get wrong. */
+#pragma once
+
+#include "target/calls.h"
+
+struct rc_call_rule {
+	uint64_t address;
+	struct rc_rule rule;
+};
+
+/* For a site, only forwarders and glue need them. A binary keeps the first list that is made. */
+size_t rc_list_rules(struct rc_binary *binary, bool whole_stacks,
+		     const struct rc_call_rule **rules);

@@ -1,0 +1,110 @@
+/* What a function's symbol says about its part in a stack. */
+#include <ctype.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "runtime/swift/swift.h"
+#include "runtime/swift/symbol_names.h"
+#include "unwind.h"
+
+static bool matches_any(const char *text, const char *const *globs, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (*text == *globs[i] && !fnmatch(globs[i], text, 0))
+			return true;
+	return false;
+}
+
+char *rc_swift_display_name(const char *symbol, enum rc_author *author)
+{
+	static const char *const toolchain[] = {
+		"Swift",	"_*",	       "Foundation*",	  "CoreFoundation",
+		"Dispatch",	"Glibc",       "Synchronization", "Observation",
+		"RegexBuilder", "Distributed", "XCTest",	  "Testing",
+	};
+	struct rc_swift_symbol demangled;
+
+	if (!rc_swift_demangle(symbol, true, &demangled))
+		return NULL;
+	*author =
+		!*demangled.module || matches_any(demangled.module, toolchain, RC_LENGTH(toolchain))
+			? RC_LIBRARY
+			: RC_USER;
+	free(demangled.module);
+	return demangled.text;
+}
+
+static unsigned classify_unmangled(const char *symbol)
+{
+	static const char *const slow_paths[] = {
+		"_swift_release_*",
+		"_swift_retain_*",
+		"_swift_allocObject_*",
+		"_swift_tryRetain_*",
+		"_swift_nonatomic_re*",
+		"__swift_retain*",
+		"__swift_release*",
+		"__swift_allocObject*",
+		"__swift_tryRetain*",
+		"_ZN5swift9RefCounts*",
+		"_ZN5swift13WeakReference*",
+		"_ZL*_swift_release_*",
+		"_ZL*_swift_retain_*",
+		"_ZL*_swift_allocObject_*",
+		"_ZN5swift24HeapObjectSideTable*",
+		"_ZL*swift_deallocObjectImpl*",
+	};
+	static const char *const glue[] = { "objectdestroy*", "__swift_*" };
+
+	if (matches_any(symbol, slow_paths, RC_LENGTH(slow_paths)))
+		return RC_RULE_FORWARDS;
+	if (matches_any(symbol, glue, RC_LENGTH(glue)))
+		return RC_RULE_GLUE;
+	return strcmp(symbol, "async_Main") ? 0 : RC_RULE_ASYNC;
+}
+
+/* The letter of a funclet's suffix, as in TQ0_ or TY12_; or 0. */
+static char funclet_kind(const char *symbol, size_t length)
+{
+	if (!length || symbol[--length] != '_')
+		return 0;
+	while (length && isdigit((unsigned char)symbol[length - 1]))
+		length--;
+	return length > 2 && symbol[length - 2] == 'T' ? symbol[length - 1] : '\0';
+}
+
+/* Copies and destroys that were outlined (WO and a letter), and value witnesses (w and two). */
+static bool is_helper(const char *symbol, size_t length)
+{
+	static const char *const witnesses[] = { "wxx", "wcp", "wca", "wta", "wtk", "wCP" };
+	const char *end = symbol + length - 3;
+
+	for (size_t i = 0; i < RC_LENGTH(witnesses); i++)
+		if (!strncmp(end, witnesses[i], 3))
+			return true;
+	return !strncmp(end, "WO", 2) && islower((unsigned char)end[2]);
+}
+
+/* By suffixes, as this is asked of every symbol of every library before counting starts. */
+unsigned rc_swift_classify(const char *symbol)
+{
+	size_t length = strcspn(symbol, ".");
+
+	if (length > 2 && !strncmp(symbol + length - 2, "Tm", 2))
+		length -= 2; /* merged with its twins */
+
+	char funclet = funclet_kind(symbol, length);
+
+	if (funclet == 'Q' || funclet == 'Y')
+		return RC_RULE_ASYNC | (funclet == 'Q' ? RC_RULE_RESUMES : 0);
+	if (strncmp(symbol, "$s", 2) != 0 || length < 6)
+		return classify_unmangled(symbol);
+	if (is_helper(symbol, length))
+		return RC_RULE_GLUE;
+	/* The standard library's code, specialised into the program, where it has no lines. */
+	if ((symbol[2] == 's' || symbol[2] == 'S') &&
+	    (strstr(symbol, "Tg5") || strstr(symbol, "Tgq5") || strstr(symbol, "Tg1")))
+		return RC_RULE_GLUE;
+	return 0;
+}

@@ -1,0 +1,267 @@
+/*
+ * Walking the target's stack by the loader's rules, and by frame pointers where there is none. It
+ * copies the stack a window at a time, as each read of user memory costs more than a step does.
+ */
+#pragma once
+
+#include <asm/ptrace.h>
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "count.h"
+
+#define WINDOW_BYTES 512
+#define CANDIDATES 16
+#define WALKERS_TRIED 8
+
+const volatile __u32 by_path;
+const volatile __u32 whole_stacks;
+const volatile __u32 rule_mask;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1); /* set by the loader */
+	__type(key, __u32);
+	__type(value, struct rc_rule_slot);
+} rules SEC(".maps");
+
+struct walker {
+	__u32 busy;
+	__u32 space;
+	__u64 stack_pointer;
+	__u64 frame_pointer;
+	__u64 address; /* that the frame just left returns to */
+	struct rc_rule rule;
+	__u32 seen_through;
+	__u32 has_caller;
+	__u64 context;
+	/* What the register of an async context may have held, the outermost last. */
+	__u64 candidates[CANDIDATES];
+	__u64 candidate_count;
+	__u64 window_address;
+	__u64 window[WINDOW_BYTES / 8];
+	struct rc_new_stack stack;
+};
+
+/* Not one for each CPU, as a uprobe can be preempted by another. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1); /* set by the loader */
+	__type(key, __u32);
+	__type(value, struct walker);
+} walkers SEC(".maps");
+
+enum progress {
+	GO_ON,
+	AWAITED,
+	WHOLE,
+	CUT,
+};
+
+/* Global, so that the verifier checks each once rather than for each turn of a loop. */
+int find_rule(struct walker *walker, __u64 address);
+__u64 stack_word(struct walker *walker, __u64 address);
+int step_frame(struct walker *walker);
+int step_context(struct walker *walker);
+int walk_stack(struct walker *walker);
+
+/* Sets walker->rule. False if the address has none. */
+__noinline int find_rule(struct walker *walker, __u64 address)
+{
+	if (!walker)
+		return 0;
+
+	__u64 key = RC_RULE_KEY(walker->space, address);
+
+	for (__u32 probe = 0; probe < RC_RULE_PROBES; probe++) {
+		__u32 index = (RC_RULE_HASH(key) + probe) & rule_mask;
+		const struct rc_rule_slot *slot = bpf_map_lookup_elem(&rules, &index);
+
+		if (!slot || !slot->key)
+			break;
+		if (slot->key == key) {
+			walker->rule = slot->rule;
+			return 1;
+		}
+	}
+	walker->rule = RC_FRAME_POINTER_RULE;
+	return 0;
+}
+
+/* 0 if it is unreadable. */
+__noinline __u64 stack_word(struct walker *walker, __u64 address)
+{
+	__u64 start = address & -WINDOW_BYTES;
+
+	if (!walker)
+		return 0;
+	if (walker->window_address != start) {
+		walker->window_address = start;
+		bpf_probe_read_user(walker->window, WINDOW_BYTES, (void *)start);
+	}
+	return walker->window[address / 8 % (WINDOW_BYTES / 8)];
+}
+
+static __always_inline void add_candidate(struct walker *walker, __u64 value)
+{
+	walker->candidates[walker->candidate_count++ % CANDIDATES] = value;
+}
+
+/* Two lanes of 64 bits: two stacks in a million share a key once in 10^26 runs. */
+static __always_inline void add_word(struct walker *walker, __u64 word)
+{
+	__u64 *path = walker->stack.key.path;
+	__u64 first = (path[0] ^ word) * 0x9e3779b97f4a7c15;
+	__u64 second = (path[1] + word) * 0xd6e8feb86659fd93;
+
+	path[0] = first ^ first >> 32;
+	path[1] = second ^ second >> 29;
+	walker->stack.words[walker->stack.count++ % RC_MAX_STACK] = word;
+}
+
+/* Leaves the current frame by walker->rule. */
+static __always_inline int leave_frame(struct walker *walker)
+{
+	struct rc_rule rule = walker->rule;
+	__u64 floor = walker->stack_pointer;
+	__u64 end =
+		(rule.flags & RC_RULE_FROM_FRAME ? walker->frame_pointer : floor) + rule.end_offset;
+
+	if ((rule.flags & RC_RULE_OPAQUE) || end <= floor || end % 8)
+		return 0;
+	/* A slot below the stack pointer has been popped already. */
+	if (whole_stacks && rule.context_slot && end - 8ULL * rule.context_slot >= floor) {
+		add_candidate(walker, stack_word(walker, end - 8ULL * rule.context_slot));
+	} else if (whole_stacks && (rule.flags & RC_RULE_FROM_FRAME)) {
+		/* It is the first or the second to be pushed after the frame pointer, if at all. */
+		add_candidate(walker, stack_word(walker, end - 32));
+		add_candidate(walker, stack_word(walker, end - 24));
+	}
+	if (rule.frame_slot && end - 8ULL * rule.frame_slot >= floor)
+		walker->frame_pointer =
+			RC_ADDRESS_OF(stack_word(walker, end - 8ULL * rule.frame_slot));
+	walker->address = stack_word(walker, end - 8);
+	walker->stack_pointer = end;
+	return walker->address && walker->address == RC_ADDRESS_OF(walker->address);
+}
+
+/* Leaves a frame, and notes its caller's. */
+__noinline int step_frame(struct walker *walker)
+{
+	if (!walker || !leave_frame(walker))
+		return CUT;
+
+	__u64 word = walker->address | (find_rule(walker, walker->address) ? 0 : RC_WORD_GUESSED);
+	__u32 flags = walker->rule.flags;
+	__u64 *path = walker->stack.key.path;
+
+	if (!walker->has_caller) {
+		if (!(flags & (RC_RULE_FORWARDS | RC_RULE_GLUE)) ||
+		    walker->seen_through++ == RC_MAX_SEEN_THROUGH) {
+			walker->has_caller = 1;
+			word |= RC_WORD_CALLER | (walker->stack.count ? 0 : RC_WORD_DIRECT);
+		} else if (flags & RC_RULE_FORWARDS) {
+			return GO_ON;
+		}
+	}
+	if (!whole_stacks) {
+		path[walker->has_caller ? 1 : 0] = walker->address;
+		return walker->has_caller ? WHOLE : GO_ON;
+	}
+	add_word(walker, word);
+	if (flags & RC_RULE_OUTERMOST)
+		return WHOLE;
+	if (!(flags & RC_RULE_ASYNC))
+		return GO_ON;
+	/* With a frame pointer, it keeps its context just below that. */
+	if (flags & RC_RULE_FROM_FRAME)
+		add_candidate(walker, stack_word(walker, walker->frame_pointer - 8));
+	return AWAITED;
+}
+
+/* Notes the function that awaits walker->context, and moves to that one's context. */
+__noinline int step_context(struct walker *walker)
+{
+	__u64 context[2];
+
+	if (!walker || bpf_probe_read_user(context, sizeof(context), (void *)walker->context))
+		return 0;
+
+	__u64 resume = RC_ADDRESS_OF(context[RC_CONTEXT_RESUME / 8] + 1);
+
+	if (!find_rule(walker, resume) || !(walker->rule.flags & RC_RULE_RESUMES))
+		return 0;
+	add_word(walker, resume);
+	walker->context = context[RC_CONTEXT_PARENT / 8];
+	return 1;
+}
+
+static __always_inline enum progress follow_awaits(struct walker *walker)
+{
+	int found = 0;
+
+	for (__u64 tried = 0; !found && tried < CANDIDATES && tried < walker->candidate_count;
+	     tried++) {
+		walker->context =
+			walker->candidates[(walker->candidate_count - 1 - tried) % CANDIDATES];
+		found = step_context(walker);
+	}
+	for (int i = 0; found && i < RC_MAX_STACK && walker->stack.count < RC_MAX_STACK - 1; i++)
+		if (!step_context(walker))
+			return WHOLE;
+	return CUT;
+}
+
+__noinline int walk_stack(struct walker *walker)
+{
+	enum progress progress = GO_ON;
+
+	if (!walker)
+		return 0;
+	for (int i = 0;
+	     progress == GO_ON && i < (whole_stacks ? RC_MAX_STACK - 2 : RC_MAX_SEEN_THROUGH + 1);
+	     i++)
+		progress = step_frame(walker);
+	if (progress == AWAITED)
+		progress = follow_awaits(walker);
+	if (whole_stacks && progress != WHOLE)
+		add_word(walker, RC_WORD_CUT);
+	return 0;
+}
+
+/* `rule` is that of the instruction at which the registers were taken. Null if all are busy. */
+static __always_inline struct walker *take_walk(const struct pt_regs *registers, __u32 image,
+						struct rc_rule rule)
+{
+	__u32 thread = bpf_get_current_pid_tgid();
+	struct walker *walker = NULL;
+
+	for (__u32 tried = 0; !walker && tried < WALKERS_TRIED; tried++) {
+		__u32 index = (thread + tried * 131) % RC_WALKERS;
+
+		walker = bpf_map_lookup_elem(&walkers, &index);
+		if (walker && __sync_val_compare_and_swap(&walker->busy, 0, 1))
+			walker = NULL;
+	}
+	if (!walker)
+		return NULL;
+	walker->space = RC_RULE_SPACE(image);
+	walker->stack_pointer = registers->rsp;
+	walker->frame_pointer = registers->rbp;
+	walker->candidates[0] = registers->r14;
+	walker->candidate_count = 1;
+	walker->rule = rule;
+	walker->seen_through = walker->has_caller = walker->stack.count = 0;
+	walker->stack.key.path[0] = walker->stack.key.path[1] = 0;
+	walker->window_address = 1;
+	walk_stack(walker);
+	return walker;
+}
+
+static __always_inline void end_walk(struct walker *walker)
+{
+	if (walker)
+		*(volatile __u32 *)&walker->busy = 0;
+}
