@@ -12,16 +12,19 @@
 
 /*
  * These two fill and finish a graph that is initialised and empty. This one stops the process once,
- * for as long as it takes to copy its memory.
+ * for as long as it takes to copy its memory. `debug_directory` may be null.
  */
-RC_MUST_CHECK struct rc_error *rc_heap_of_process(struct rc_image *image, struct rc_graph *graph);
+RC_MUST_CHECK struct rc_error *
+rc_heap_of_process(struct rc_image *image, const char *debug_directory, struct rc_graph *graph);
 /* The program and its libraries must be where they were when the core was written. */
-RC_MUST_CHECK struct rc_error *rc_heap_of_core(const char *path, struct rc_graph *graph);
+RC_MUST_CHECK struct rc_error *rc_heap_of_core(const char *path, const char *debug_directory,
+					       struct rc_graph *graph);
 
 struct rc_heap_command {
 	char *const *arguments;
-	const char *exe;   /* a glob; if null, every program but build tools and what they start */
-	const char *user;  /* as in struct rc_launch */
+	const char *exe;  /* a glob; if null, every program but build tools and what they start */
+	const char *user; /* as in struct rc_launch */
+	const char *debug_directory;
 	bool stdout_taken; /* by an export, so the command must not write there */
 };
 

@@ -78,6 +78,7 @@ struct rc_runtime_ops {
 	/* See rc_display_name and rc_classify. Null and 0 for what is not the runtime's. */
 	char *(*demangle)(const char *symbol, enum rc_author *author);
 	unsigned (*classify)(const char *symbol);
+	const struct rc_heap_ops *heap; /* null if heap graphs do not support it */
 };
 
 extern const struct rc_runtime_ops *const rc_runtimes[];

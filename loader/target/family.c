@@ -62,7 +62,8 @@ static void remove_task(struct rc_family *family, pid_t id)
 
 static void resume(const struct rc_family *family, const struct task *task, long signal)
 {
-	bool watched = family->ops->watches_loads(family->context, task->process);
+	bool watched = family->ops->watches_loads &&
+		       family->ops->watches_loads(family->context, task->process);
 
 	ptrace(watched ? PTRACE_SYSCALL : PTRACE_CONT, task->id, NULL, signal);
 }
@@ -195,7 +196,8 @@ static void on_stop(struct rc_family *family, struct task *task, int signal, int
 			family->ops->suspended(family->context, task->process);
 			return;
 		}
-		family->ops->held(family->context, task->process);
+		if (family->ops->held)
+			family->ops->held(family->context, task->process);
 		let_hold_through(task);
 		rc_arch_undo_interruption(id, &task->restarts);
 		break;

@@ -14,6 +14,7 @@
 
 struct rc_family;
 
+/* Whoever cares nothing for library loads leaves `held`, `watches_loads` and `mapped_code` null. */
 struct rc_family_ops {
 	/* A child that shares its parent's memory is not `separate` until it execs. */
 	void (*forked)(void *context, pid_t parent, pid_t child, bool separate);

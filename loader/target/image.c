@@ -89,7 +89,10 @@ struct rc_mapping rc_mapping_parse(char *line)
 	line[strcspn(line, "\n")] = '\0';
 	mapping.start = strtoull(cursor, &cursor, 16);
 	mapping.end = strtoull(cursor + 1, &cursor, 16);
+	mapping.readable = cursor[1] == 'r';
+	mapping.writable = cursor[2] == 'w';
 	mapping.executable = cursor[3] == 'x';
+	mapping.shared = cursor[4] == 's';
 	mapping.offset = strtoull(cursor + 5, &cursor, 16);
 	mapping.inode = strtoull(strchrnul(cursor + 1, ' '), &cursor, 10);
 	mapping.path = cursor + strspn(cursor, " ");

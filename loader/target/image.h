@@ -12,7 +12,10 @@ struct rc_mapping {
 	uint64_t end;
 	uint64_t offset;
 	uint64_t inode;
+	bool readable;
+	bool writable;
 	bool executable;
+	bool shared;
 	const char *path; /* within the line */
 };
 

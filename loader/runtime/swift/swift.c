@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "base/alloc.h"
+#include "runtime/swift/heap/objects.h"
 #include "swift_abi.h"
 #include "target/arch.h"
 
@@ -194,4 +195,5 @@ const struct rc_runtime_ops rc_swift_ops = {
 	.list_types = rc_swift_list_types,
 	.demangle = rc_swift_display_name,
 	.classify = rc_swift_classify,
+	.heap = &rc_swift_heap_ops,
 };

@@ -1,0 +1,252 @@
+/*
+ * Finding objects. In a glibc heap they are the blocks in use that a runtime recognises. Any other
+ * allocator's memory is scanned for headers, and what is found there must pass a second test.
+ */
+#include "base/alloc.h"
+#include "base/order.h"
+#include "heap/glibc.h"
+#include "heap/progress.h"
+#include "heap/room.h"
+#include "heap/survey.h"
+
+/* What an object takes, with its edges, its values and the analysis. */
+#define BYTES_PER_OBJECT 150
+#define OBJECTS_PER_CHECK (1 << 18)
+#define SCAN_STEP (16 << 20)
+#define CONTROL_BLOCK_ALIGNMENT 64
+
+struct finder {
+	struct rc_survey *survey;
+	struct rc_space *space;
+	struct rc_span *excluded; /* variables, by their starts */
+	size_t excluded_count;
+	size_t next_excluded;
+	bool scanned_any;
+	struct rc_heap_progress progress;
+	struct rc_error *error;
+};
+
+static void check_limits(struct finder *finder, const uint8_t *header)
+{
+	uint64_t count = finder->survey->scene.graph->node_count;
+
+	rc_heap_progress_show(&finder->progress, header - finder->space->buffer);
+	if (count > RC_GRAPH_LIMIT - OBJECTS_PER_CHECK)
+		finder->error = rc_error_new(0, NULL, "a graph holds at most 4 billion objects");
+	else
+		finder->error = rc_room_check((count + OBJECTS_PER_CHECK) * BYTES_PER_OBJECT -
+						      count * sizeof(struct rc_node),
+					      "the graph");
+}
+
+static bool consider(struct finder *finder, uint64_t address, const uint8_t *header,
+		     uint64_t allocated)
+{
+	struct rc_survey *survey = finder->survey;
+	struct rc_graph *graph = survey->scene.graph;
+
+	for (size_t i = 0; header && !finder->error && i < survey->runtime_count; i++) {
+		const struct rc_surveyed_runtime *runtime = &survey->runtimes[i];
+		struct rc_node node = { .address = address };
+		enum rc_heap_match match =
+			runtime->ops->identify(runtime->reader, header, allocated, &node);
+
+		if (match == RC_MATCH_NONE)
+			continue;
+		survey->findings =
+			rc_grow(survey->findings, graph->node_count, sizeof(*survey->findings));
+		survey->findings[rc_graph_add_node(graph, node)] = (struct rc_finding){
+			.runtime = i,
+			.in_block = allocated != RC_SIZE_UNKNOWN,
+			.likely = match == RC_MATCH_LIKELY,
+		};
+		finder->scanned_any |= allocated == RC_SIZE_UNKNOWN;
+		if (graph->node_count % OBJECTS_PER_CHECK == 0)
+			check_limits(finder, header);
+		return true;
+	}
+	return false;
+}
+
+static bool consider_block(struct finder *finder, struct rc_span block)
+{
+	return consider(finder, block.start,
+			rc_space_at(finder->space, block.start, RC_OBJECT_ALIGNMENT),
+			block.end - block.start);
+}
+
+/* Steps over a module's variables, whose zeroed end is a mapping like any other. */
+static uint64_t skip_variables(struct finder *finder, uint64_t page)
+{
+	for (; finder->next_excluded < finder->excluded_count; finder->next_excluded++) {
+		struct rc_span data = finder->excluded[finder->next_excluded];
+
+		if (page + RC_PAGE <= data.start)
+			break;
+		page = rc_greater(page, rc_round_up(data.end, RC_PAGE));
+	}
+	return page;
+}
+
+/* Searches what starts at the page, and returns where that ends. */
+static uint64_t search_from(struct finder *finder, uint64_t page, bool may_be_heap)
+{
+	struct rc_space *space = finder->space;
+	struct rc_span chunks;
+	struct rc_span block;
+
+	if (may_be_heap && rc_glibc_heap_at(space, page, &chunks)) {
+		while (rc_glibc_next_block(space, &chunks, &block))
+			consider_block(finder, block);
+		return chunks.end;
+	}
+	if (rc_glibc_mapped_block(space, page, &block) && consider_block(finder, block))
+		return block.end;
+
+	const uint8_t *bytes = rc_space_at(space, page, RC_PAGE);
+
+	/* No object's extent is skipped: one false find could hide thousands. */
+	for (uint64_t at = 0; bytes && at < RC_PAGE; at += RC_OBJECT_ALIGNMENT)
+		if (rc_load_word(bytes + at))
+			consider(finder, page + at, bytes + at, RC_SIZE_UNKNOWN);
+	return page + RC_PAGE;
+}
+
+/*
+ * Objects that the compiler has put on a stack are not the heap's. The stack of a thread, even of
+ * one that has ended, is topped by its control block, whose words 0 and 2 point to itself.
+ */
+static bool is_stack(struct rc_space *space, const struct rc_span *mapping)
+{
+	for (uint64_t at = mapping->end - RC_PAGE; at < mapping->end; at += CONTROL_BLOCK_ALIGNMENT)
+		if (rc_space_word(space, at) == at && rc_space_word(space, at + 16) == at)
+			return true;
+	return false;
+}
+
+static uint64_t next_copied_page(const struct rc_space *space, uint64_t page)
+{
+	size_t run = rc_space_run_from(space, page);
+
+	return run < space->run_count ? rc_greater(page, space->runs[run].start) : UINT64_MAX;
+}
+
+static uint64_t search_mapping(struct finder *finder, const struct rc_span *mapping, uint64_t page)
+{
+	uint64_t first = skip_variables(finder, rc_greater(page, mapping->start));
+
+	for (page = first; page < mapping->end && !finder->error;) {
+		page = search_from(finder, page,
+				   page == first || page % RC_GLIBC_HEAP_ALIGNMENT == 0);
+
+		uint64_t next = next_copied_page(finder->space, page);
+
+		if (next >= mapping->end)
+			break;
+		page = skip_variables(finder, next);
+	}
+	return page;
+}
+
+static void search_mappings(struct finder *finder)
+{
+	struct rc_space *space = finder->space;
+	RC_AUTO_FREE bool *stacks = rc_calloc(space->anonymous_count, sizeof(*stacks));
+	uint64_t searched = 0;
+
+	/* The first thread's stack has no control block. It is the last mapping of all. */
+	for (size_t i = 0; i < space->thread_count; i++) {
+		const struct rc_span *mapping =
+			rc_space_mapping_at(space, space->threads[i].stack_pointer);
+
+		if (mapping && mapping == &space->anonymous[space->anonymous_count - 1])
+			stacks[mapping - space->anonymous] = true;
+	}
+	for (size_t i = 0; i < space->anonymous_count; i++)
+		if (!stacks[i] && !is_stack(space, &space->anonymous[i]))
+			searched = search_mapping(finder, &space->anonymous[i], searched);
+}
+
+static void list_variables(struct finder *finder)
+{
+	const struct rc_space *space = finder->space;
+
+	for (size_t i = 0; i < space->module_count; i++)
+		for (size_t j = 0; j < space->modules[i]->segment_count; j++)
+			RC_PUSH(finder->excluded, finder->excluded_count,
+				rc_module_data(space->modules[i], j));
+	if (finder->excluded)
+		qsort(finder->excluded, finder->excluded_count, sizeof(*finder->excluded),
+		      rc_compare_addresses);
+}
+
+static void mark_pointed_to(struct rc_survey *survey, uint64_t slot, uint32_t node, void *context)
+{
+	(void)slot;
+	(void)context;
+	survey->findings[node].pointed_to = true;
+}
+
+static void mark_all_pointed_to(struct rc_survey *survey)
+{
+	const struct rc_space *space = survey->scene.space;
+	struct rc_heap_progress progress =
+		rc_heap_progress_start("Checking objects", space->length);
+
+	for (const struct rc_run *run = space->runs; run < space->runs + space->run_count; run++) {
+		for (uint64_t at = run->start; at < run->end;
+		     at += rc_lesser(SCAN_STEP, run->end - at)) {
+			rc_survey_scan(
+				survey,
+				(struct rc_span){ at, at + rc_lesser(SCAN_STEP, run->end - at) },
+				mark_pointed_to, NULL);
+			rc_heap_progress_show(&progress, run->offset + (at - run->start));
+		}
+	}
+}
+
+/*
+ * A scanned find stays if something points to it. One that was retained and then forgotten has no
+ * pointer, so a likely one stays too, unless it is part of an object such as an array of types.
+ */
+static void drop_false_finds(struct rc_survey *survey)
+{
+	struct rc_graph *graph = survey->scene.graph;
+	uint64_t covered = 0;
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < graph->node_count; i++) {
+		struct rc_finding finding = survey->findings[i];
+		struct rc_node node = graph->nodes[i];
+		bool within = node.address < covered;
+
+		if (!finding.in_block && finding.pointed_to + finding.likely + !within < 2)
+			continue;
+		if (!within && (finding.in_block || finding.pointed_to))
+			covered = node.address + node.size;
+		survey->findings[kept] = finding;
+		graph->nodes[kept++] = node;
+	}
+	graph->node_count = kept;
+}
+
+struct rc_error *rc_survey_find_objects(struct rc_survey *survey)
+{
+	struct finder finder = {
+		.survey = survey,
+		.space = survey->scene.space,
+		.progress = rc_heap_progress_start("Finding objects", survey->scene.space->length),
+	};
+
+	list_variables(&finder);
+	search_mappings(&finder);
+	free(finder.excluded);
+	RC_TRY(finder.error);
+	if (finder.scanned_any) {
+		rc_survey_index(survey);
+		mark_all_pointed_to(survey);
+		drop_false_finds(survey);
+	}
+	rc_survey_index(survey);
+	return NULL;
+}

@@ -1,0 +1,70 @@
+#include "heap/heap.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "heap/core.h"
+#include "heap/room.h"
+#include "heap/snapshot.h"
+#include "heap/sources.h"
+#include "heap/survey.h"
+#include "target/process.h"
+
+/* Should memory run out after all, the kernel is to kill us and not the target. */
+static void volunteer_for_oom_kill(void)
+{
+	RC_AUTO_FCLOSE FILE *file = fopen("/proc/self/oom_score_adj", "we");
+
+	if (file)
+		fputs("1000", file);
+}
+
+static struct rc_error *take(struct rc_image *image, const char *debug_directory,
+			     struct rc_graph *graph, typeof(rc_snapshot_running) *snapshot)
+{
+	RC_AUTO_FREE char *status_path = rc_format("/proc/%d/status", image->pid);
+	struct rc_process_status status;
+	struct rc_space space = { 0 };
+
+	volunteer_for_oom_kill();
+	graph->pid = rc_process_status(image->pid, &status) ? status.pid : image->pid;
+	graph->process = rc_graph_intern(graph, basename(image->executable));
+	graph->time = time(NULL);
+	if (rc_read_figure(status_path, "VmRSS:", &graph->resident))
+		graph->resident *= 1024;
+
+	struct rc_error *error =
+		snapshot(image, &space, graph)
+			?: rc_survey_space(&space, image->pid, debug_directory, graph);
+
+	rc_space_destroy(&space);
+	return error;
+}
+
+struct rc_error *rc_heap_of_process(struct rc_image *image, const char *debug_directory,
+				    struct rc_graph *graph)
+{
+	return take(image, debug_directory, graph, rc_snapshot_running);
+}
+
+struct rc_error *rc_heap_of_exiting(struct rc_image *image, const char *debug_directory,
+				    struct rc_graph *graph)
+{
+	return take(image, debug_directory, graph, rc_snapshot_held);
+}
+
+struct rc_error *rc_heap_of_core(const char *path, const char *debug_directory,
+				 struct rc_graph *graph)
+{
+	struct rc_core core;
+
+	volunteer_for_oom_kill();
+
+	struct rc_error *error = rc_core_load(path, &core, graph)
+					 ?: rc_survey_space(&core.space, 0, debug_directory, graph);
+
+	rc_core_destroy(&core);
+	return error;
+}

@@ -1,0 +1,131 @@
+#include "heap/room.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+#define MEGABYTE 1000000
+/* Left for whoever shares the limit with us. */
+#define RESERVE (UINT64_C(16) * MEGABYTE)
+
+struct hierarchy {
+	const char *marker; /* what precedes the path in /proc/self/cgroup */
+	const char *mount;
+	const char *limit;
+	const char *usage;
+	const char *caches[2]; /* in memory.stat: what the kernel would take back first */
+};
+
+static const struct hierarchy hierarchies[] = {
+	{ "0::",
+	  "/sys/fs/cgroup",
+	  "memory.max",
+	  "memory.current",
+	  { "inactive_file ", "active_file " } },
+	{ ":memory:",
+	  "/sys/fs/cgroup/memory",
+	  "memory.limit_in_bytes",
+	  "memory.usage_in_bytes",
+	  { "total_inactive_file ", "total_active_file " } },
+};
+
+bool rc_read_figure(const char *path, const char *label, uint64_t *figure)
+{
+	RC_AUTO_FCLOSE FILE *file = fopen(path, "re");
+	RC_AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+
+	while (file && getline(&line, &capacity, file) > 0) {
+		char *end;
+
+		if (strncmp(line, label, strlen(label)) != 0)
+			continue;
+		*figure = strtoull(line + strlen(label), &end, 10);
+		return end != line + strlen(label);
+	}
+	return false;
+}
+
+static uint64_t figure_in(const char *directory, const char *name, const char *label,
+			  uint64_t otherwise)
+{
+	RC_AUTO_FREE char *path = rc_format("%s/%s", directory, name);
+	uint64_t figure;
+
+	return rc_read_figure(path, label, &figure) ? figure : otherwise;
+}
+
+static uint64_t room_in_group(const struct hierarchy *hierarchy, const char *directory)
+{
+	uint64_t limit = figure_in(directory, hierarchy->limit, "", UINT64_MAX);
+	uint64_t used = figure_in(directory, hierarchy->usage, "", 0);
+
+	for (size_t i = 0; i < RC_LENGTH(hierarchy->caches); i++) {
+		uint64_t cached = figure_in(directory, "memory.stat", hierarchy->caches[i], 0);
+
+		used = used > cached ? used - cached : 0;
+	}
+	return limit > used ? limit - used : 0;
+}
+
+/* In a container the group may be mounted as the root, which is the last to be tried. */
+static uint64_t room_along(const struct hierarchy *hierarchy, const char *path)
+{
+	RC_AUTO_FREE char *directory =
+		rc_format("%s%.*s", hierarchy->mount, (int)strcspn(path, "\n"), path);
+	uint64_t least = UINT64_MAX;
+
+	while (strlen(directory) >= strlen(hierarchy->mount)) {
+		uint64_t room = room_in_group(hierarchy, directory);
+
+		least = room < least ? room : least;
+		*strrchr(directory, '/') = '\0';
+	}
+	return least;
+}
+
+static uint64_t room_in_cgroups(void)
+{
+	RC_AUTO_FCLOSE FILE *file = fopen("/proc/self/cgroup", "re");
+	RC_AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+	uint64_t least = UINT64_MAX;
+
+	while (file && getline(&line, &capacity, file) > 0) {
+		for (size_t i = 0; i < RC_LENGTH(hierarchies); i++) {
+			const char *marker = strstr(line, hierarchies[i].marker);
+			uint64_t room = marker ? room_along(&hierarchies[i],
+							    marker + strlen(hierarchies[i].marker))
+					       : UINT64_MAX;
+
+			least = room < least ? room : least;
+		}
+	}
+	return least;
+}
+
+struct rc_error *rc_room_check(uint64_t bytes, const char *what)
+{
+	uint64_t machine = figure_in("/proc", "meminfo", "MemAvailable:", UINT64_MAX / 1024) * 1024;
+	uint64_t cgroup = room_in_cgroups();
+	bool confined = cgroup < machine;
+	uint64_t room = confined ? cgroup : machine;
+
+	if (room >= RESERVE && bytes <= room - RESERVE)
+		return NULL;
+
+	struct rc_error *error = rc_error_new(
+		0,
+		confined ? "raise the limit, or run rcprobe from outside the container"
+			 : "free some memory, or write a core file with gcore and use --core on a "
+			   "bigger machine",
+		"%s will not fit in memory: it needs %" PRIu64 " MB, and %s has %" PRIu64
+		" MB left",
+		what, (bytes + RESERVE) / MEGABYTE + 1,
+		confined ? "rcprobe's cgroup" : "the machine", room / MEGABYTE);
+
+	error->code = ENOMEM;
+	return error;
+}

@@ -1,0 +1,72 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "heap/survey.h"
+#include "target/registers.h"
+
+#define STATIC "static "
+/* A coroutine's stack is a block in a heap, whose end is not known. */
+#define MAX_STACK (64ULL << 20)
+
+static void label_variable(struct rc_survey *survey, uint64_t slot, uint32_t node, void *context)
+{
+	const struct rc_module *module = context;
+	const struct rc_heap_ops *ops = survey->runtimes[survey->findings[node].runtime].ops;
+	struct rc_file_address at = rc_program_locate(&survey->scene.program, slot);
+	const struct rc_symbol *symbol =
+		at.binary ? rc_binary_symbol_at(at.binary, at.address) : NULL;
+	RC_AUTO_FREE char *name =
+		symbol ? rc_display_name(symbol->name, NULL)
+		       : rc_format("%s+%#" PRIx64, basename(module->path), slot - module->bias);
+	bool is_static = symbol && ops->is_static && ops->is_static(symbol->name);
+	/* The kind says it. */
+	size_t skip = is_static && !strncmp(name, STATIC, strlen(STATIC)) ? strlen(STATIC) : 0;
+
+	rc_graph_add_root(survey->scene.graph,
+			  (struct rc_root){ node, rc_graph_intern(survey->scene.graph, name + skip),
+					    is_static ? RC_ROOT_STATIC : RC_ROOT_GLOBAL });
+}
+
+static void label_stack(struct rc_survey *survey, uint64_t slot, uint32_t node, void *context)
+{
+	const rc_text_id *name = context;
+
+	(void)slot;
+	rc_graph_add_root(survey->scene.graph, (struct rc_root){ node, *name, RC_ROOT_STACK });
+}
+
+static void label_thread(struct rc_survey *survey, const struct rc_thread_state *thread)
+{
+	const struct rc_span *stack =
+		rc_space_mapping_at(survey->scene.space, thread->stack_pointer);
+	RC_AUTO_FREE char *text = rc_format("thread %d", thread->id);
+	rc_text_id name = rc_graph_intern(survey->scene.graph, text);
+
+	for (size_t i = 0; i < RC_REGISTERS; i++) {
+		uint32_t node = rc_survey_node_at(&survey->scene,
+						  thread->registers[i] & survey->pointer_mask);
+
+		if (node != RC_NONE)
+			label_stack(survey, 0, node, &name);
+	}
+	if (stack)
+		rc_survey_scan(
+			survey,
+			(struct rc_span){
+				rc_greater(stack->start, thread->stack_pointer - rc_arch_red_zone),
+				rc_lesser(stack->end, thread->stack_pointer + MAX_STACK) },
+			label_stack, &name);
+}
+
+void rc_survey_label_roots(struct rc_survey *survey)
+{
+	const struct rc_space *space = survey->scene.space;
+
+	for (size_t i = 0; i < space->module_count; i++)
+		for (size_t j = 0; j < space->modules[i]->segment_count; j++)
+			rc_survey_scan(survey, rc_module_data(space->modules[i], j), label_variable,
+				       space->modules[i]);
+	for (size_t i = 0; i < space->thread_count; i++)
+		label_thread(survey, &space->threads[i]);
+}

@@ -1,0 +1,168 @@
+#include "heap/snapshot.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "heap/pages.h"
+#include "heap/progress.h"
+#include "heap/room.h"
+#include "target/process.h"
+#include "target/registers.h"
+#include "target/threads.h"
+
+/* The target may grow between our two looks at it. */
+#define GROWTH(length) ((length) / 64 + (1 << 20))
+#define ATTEMPTS 5
+#define PROGRESS_BYTES (16 << 20)
+
+struct snapshot {
+	struct rc_image *image;
+	struct rc_space *space;
+	uint64_t prepared; /* bytes of the buffer that are known to fit */
+	size_t too_big;
+	uint64_t lost;
+};
+
+static struct rc_error *make_room(struct snapshot *snapshot, uint64_t size)
+{
+	RC_AUTO_FREE char *what = rc_format("a copy of process %d", snapshot->image->pid);
+
+	RC_TRY(rc_room_check(size - snapshot->prepared, what));
+	snapshot->prepared = size;
+	return rc_space_reserve(snapshot->space, size);
+}
+
+/* Page faults would make the pause several times as long. */
+static struct rc_error *prepare_buffer(struct snapshot *snapshot)
+{
+	struct rc_space *space = snapshot->space;
+
+	RC_TRY(rc_pages_list(snapshot->image, space, &snapshot->too_big));
+	RC_TRY(make_room(snapshot, space->length + GROWTH(space->length)));
+
+	struct rc_heap_progress progress =
+		rc_heap_progress_start("Making room", snapshot->prepared);
+
+	for (uint64_t at = 0; at < snapshot->prepared; at += RC_PAGE) {
+		((volatile uint8_t *)space->buffer)[at] = 0;
+		if (at % PROGRESS_BYTES == 0)
+			rc_heap_progress_show(&progress, at);
+	}
+	return NULL;
+}
+
+static void read_registers(struct rc_space *space, const pid_t *threads, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		elf_gregset_t registers = { 0 };
+		struct iovec buffer = { registers, sizeof(registers) };
+
+		if (!ptrace(PTRACE_GETREGSET, threads[i], NT_PRSTATUS, &buffer))
+			RC_PUSH(space->threads, space->thread_count,
+				rc_thread_state_of(threads[i], registers));
+	}
+}
+
+static struct rc_error *copy(struct snapshot *snapshot, const pid_t *threads, size_t count)
+{
+	struct rc_image *image = snapshot->image;
+	struct rc_space *space = snapshot->space;
+
+	if (!rc_image_alive(image))
+		return rc_error_new(0, "try again", "process %d has exited or run another program",
+				    image->pid);
+	RC_TRY(rc_image_refresh(image));
+	RC_TRY(rc_pages_list(image, space, &snapshot->too_big));
+	if (space->length > snapshot->prepared)
+		RC_TRY(make_room(snapshot, space->length));
+	read_registers(space, threads, count);
+	return rc_pages_copy(image->pid, space, &snapshot->lost);
+}
+
+static struct rc_error *copy_in_pause(struct snapshot *snapshot, double *pause)
+{
+	struct rc_threads threads;
+	double start = rc_now();
+	struct rc_error *error = rc_threads_stop(&threads, snapshot->image->pid, 0);
+
+	if (error && (error->code == EAGAIN || error->code == EBUSY)) {
+		free(error->remedy);
+		error->remedy =
+			rc_strdup(error->code == EAGAIN ? "try again"
+							: "detach that debugger or rcprobe first");
+	}
+	error = error ?: copy(snapshot, threads.ids, threads.count);
+	rc_threads_release(&threads, 0);
+	*pause += rc_now() - start;
+	return error;
+}
+
+/* Nothing may hold us up while the target waits: no Ctrl-Z, and no thread that we have resumed. */
+static struct rc_error *copy_urgently(struct snapshot *snapshot, double *pause)
+{
+	static const int held_back[] = { SIGCHLD, SIGTSTP, SIGTTIN, SIGTTOU };
+	int policy = sched_getscheduler(0);
+	struct sched_param priority;
+	struct sigaction on_child;
+	sigset_t blocked;
+	sigset_t before;
+
+	sigemptyset(&blocked);
+	for (size_t i = 0; i < RC_LENGTH(held_back); i++)
+		sigaddset(&blocked, held_back[i]);
+	sigprocmask(SIG_BLOCK, &blocked, &before);
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &on_child);
+	sched_getparam(0, &priority);
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
+
+	struct rc_error *error = copy_in_pause(snapshot, pause);
+
+	for (int attempt = 1; error && error->code == EAGAIN && attempt < ATTEMPTS; attempt++) {
+		rc_error_free(error);
+		error = copy_in_pause(snapshot, pause);
+	}
+	sched_setscheduler(0, policy, &priority);
+	sigaction(SIGCHLD, &on_child, NULL);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return error;
+}
+
+static void warn_of_gaps(const struct snapshot *snapshot, struct rc_graph *graph)
+{
+	if (snapshot->too_big)
+		rc_graph_warn(graph, "objects in mappings of over %llu GiB are left out",
+			      RC_MAX_MAPPING >> 30);
+	if (snapshot->lost)
+		rc_graph_warn(graph, "%" PRIu64 " KiB of memory could not be read",
+			      snapshot->lost / 1024);
+}
+
+struct rc_error *rc_snapshot_running(struct rc_image *image, struct rc_space *space,
+				     struct rc_graph *graph)
+{
+	struct snapshot snapshot = { .image = image, .space = space };
+
+	RC_TRY(prepare_buffer(&snapshot));
+	RC_TRY(copy_urgently(&snapshot, &graph->pause));
+	warn_of_gaps(&snapshot, graph);
+	return NULL;
+}
+
+struct rc_error *rc_snapshot_held(struct rc_image *image, struct rc_space *space,
+				  struct rc_graph *graph)
+{
+	struct snapshot snapshot = { .image = image, .space = space };
+	RC_AUTO_FREE pid_t *threads = NULL;
+	size_t count = rc_process_threads(image->pid, &threads);
+	double start = rc_now();
+
+	RC_TRY(copy(&snapshot, threads, count));
+	graph->pause = rc_now() - start;
+	warn_of_gaps(&snapshot, graph);
+	return NULL;
+}

@@ -1,0 +1,111 @@
+#include "heap/survey.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "heap/glibc.h"
+#include "heap/progress.h"
+
+#define NODES_PER_DRAW 16384
+
+static bool is_present(const struct rc_runtime_ops *runtime, const struct rc_space *space)
+{
+	for (size_t i = 0; i < space->module_count; i++)
+		if (runtime->detect(space->modules[i]))
+			return true;
+	return false;
+}
+
+static struct rc_error *open_runtimes(struct rc_survey *survey)
+{
+	struct rc_graph *graph = survey->scene.graph;
+	const char *unsupported = NULL;
+
+	for (size_t i = 0; i < rc_runtime_count; i++) {
+		const struct rc_runtime_ops *runtime = rc_runtimes[i];
+
+		if (!is_present(runtime, survey->scene.space))
+			continue;
+		if (!runtime->heap) {
+			unsupported = runtime->title;
+			continue;
+		}
+		survey->pointer_mask &= runtime->layout.pointer_mask;
+		RC_PUSH(survey->runtimes, survey->runtime_count,
+			(struct rc_surveyed_runtime){ runtime->heap,
+						      runtime->heap->open(&survey->scene) });
+	}
+	if (survey->runtime_count && unsupported)
+		rc_graph_warn(graph, "%s objects are left out: heap graphs do not support them",
+			      unsupported);
+	if (survey->runtime_count)
+		return NULL;
+	if (unsupported)
+		return rc_error_new(0, "`rcprobe history` finds its unbalanced retains",
+				    "heap graphs do not support the %s runtime", unsupported);
+
+	RC_AUTO_FREE char *titles = rc_runtime_titles();
+
+	return rc_error_new(0, "check that it is the process that you mean",
+			    "there is no %s runtime in process %d (%s)", titles, graph->pid,
+			    rc_graph_text(graph, graph->process));
+}
+
+static struct rc_error *describe_objects(struct rc_survey *survey)
+{
+	struct rc_graph *graph = survey->scene.graph;
+	struct rc_heap_progress progress =
+		rc_heap_progress_start("Reading objects", graph->node_count);
+
+	for (uint32_t node = 0; node < graph->node_count; node++) {
+		struct rc_finding finding = survey->findings[node];
+		const struct rc_surveyed_runtime *runtime = &survey->runtimes[finding.runtime];
+		uint64_t allocated = finding.in_block
+					     ? rc_glibc_block_size(survey->scene.space,
+								   graph->nodes[node].address)
+					     : RC_SIZE_UNKNOWN;
+
+		if (graph->edge_count + graph->nodes[node].size / 8 > RC_GRAPH_LIMIT)
+			return rc_error_new(0, NULL, "a graph holds at most 4 billion references");
+		runtime->ops->describe(runtime->reader, node, allocated);
+		if (node % NODES_PER_DRAW == 0)
+			rc_heap_progress_show(&progress, node);
+	}
+	return NULL;
+}
+
+static struct rc_error *fill(struct rc_survey *survey)
+{
+	RC_TRY(open_runtimes(survey));
+	RC_TRY(rc_survey_find_objects(survey));
+	RC_TRY(describe_objects(survey));
+	rc_survey_label_roots(survey);
+	rc_survey_settle_guesses(survey);
+	return NULL;
+}
+
+struct rc_error *rc_survey_space(struct rc_space *space, pid_t pid, const char *debug_directory,
+				 struct rc_graph *graph)
+{
+	struct rc_binaries binaries = { .debug_directory = debug_directory };
+	struct rc_survey survey = {
+		.scene = { space,
+			   graph,
+			   { pid, space->modules, space->module_count, &binaries },
+			   rc_survey_node_at },
+		.pointer_mask = UINT64_MAX,
+	};
+	struct rc_error *error = fill(&survey);
+
+	for (size_t i = 0; i < survey.runtime_count; i++)
+		survey.runtimes[i].ops->close(survey.runtimes[i].reader);
+	free(survey.runtimes);
+	free(survey.findings);
+	free(survey.starts);
+	free(survey.ranks);
+	rc_binaries_destroy(&binaries);
+	rc_graph_finish(graph);
+	rc_progress_clear();
+	return error;
+}

@@ -1,0 +1,55 @@
+/* The state of turning a copy of memory into a graph, which the steps share. */
+#pragma once
+
+#include "runtime/heap_ops.h"
+#include "runtime/runtime.h"
+
+#define RC_OBJECT_ALIGNMENT 16
+
+struct rc_surveyed_runtime {
+	const struct rc_heap_ops *ops;
+	void *reader;
+};
+
+/* How a node was found. */
+struct rc_finding {
+	uint8_t runtime : 4; /* index in the survey's */
+	bool in_block : 1;   /* at the start of a block that malloc says is in use */
+	bool likely : 1;
+	bool pointed_to : 1;
+};
+
+struct rc_survey {
+	struct rc_heap_scene scene; /* first, so that its callbacks can find the survey */
+	struct rc_surveyed_runtime *runtimes;
+	size_t runtime_count;
+	uint64_t pointer_mask;
+	struct rc_finding *findings; /* one for each node */
+	/* A bit for each place in the buffer where a node starts, and the nodes before each word.
+	 */
+	uint64_t *starts;
+	uint32_t *ranks;
+};
+
+/* survey.c: fills and finishes the graph. `pid` is 0 for a core file. */
+RC_MUST_CHECK struct rc_error *rc_survey_space(struct rc_space *space, pid_t pid,
+					       const char *debug_directory, struct rc_graph *graph);
+
+/* finder.c: adds the nodes, in the order of their addresses. */
+RC_MUST_CHECK struct rc_error *rc_survey_find_objects(struct rc_survey *survey);
+
+/* index.c */
+void rc_survey_index(struct rc_survey *survey);
+uint32_t rc_survey_node_at(const struct rc_heap_scene *scene, uint64_t address);
+
+typedef void rc_pointer_visitor(struct rc_survey *survey, uint64_t slot, uint32_t node,
+				void *context);
+/* Visits each word of the span that points to a node. */
+void rc_survey_scan(struct rc_survey *survey, struct rc_span span, rc_pointer_visitor *visit,
+		    void *context);
+
+/* roots.c: labels what variables, stacks and registers point to. */
+void rc_survey_label_roots(struct rc_survey *survey);
+
+/* guesses.c: keeps only those guessed edges that the counts bear out. It needs the labels. */
+void rc_survey_settle_guesses(struct rc_survey *survey);

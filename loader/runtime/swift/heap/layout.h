@@ -1,0 +1,116 @@
+/* Where the values of a type keep their references. Types are laid out on first use, and once. */
+#pragma once
+
+#include "base/hash.h"
+#include "model/graph.h"
+
+#define SWIFT_WORD 8
+#define SWIFT_OBJECT_HEADER 16
+#define SWIFT_MAX_VALUE_SIZE (1U << 30)
+#define SWIFT_MAX_NESTING 128
+#define SWIFT_POINTER_MASK 0x00fffffffffffff8ULL
+/* No object or function is in the first page, so enums use those addresses for other cases. */
+#define SWIFT_LEAST_POINTER 4096
+
+enum swift_form {
+	/* Yet to be laid out. */
+	FORM_NOMINAL,
+	FORM_TUPLE,	  /* `members` have types and names */
+	FORM_NON_OWNING,  /* a weak or unowned reference to arguments[0] */
+	FORM_FIXED_ARRAY, /* arguments[0] times arguments[1] */
+	FORM_BUSY,
+
+	FORM_UNKNOWN, /* not even its size is known */
+	FORM_OPAQUE,  /* any of its words may be a reference */
+	FORM_PLAIN,
+	FORM_REFERENCE, /* in its first word */
+	FORM_CLOSURE,
+	FORM_EXISTENTIAL,
+	FORM_STRING,
+	FORM_RECORD,
+	FORM_REPEATED,	    /* `number` times its only member */
+	FORM_ONE_PAYLOAD,   /* an enum */
+	FORM_MANY_PAYLOADS, /* an enum, with a member for each */
+};
+
+struct swift_layout;
+
+struct swift_member {
+	struct swift_layout *layout;
+	uint32_t offset;
+	rc_text_id name;
+	uint32_t position;
+};
+
+/*
+ * The bit patterns that are no value of a type, which enums around it use for their empty cases:
+ * `count` numbers from `first`, in `width` bytes at `offset`, or in the tag of an enum that is
+ * there. With neither a width nor a tag, we cannot tell them.
+ */
+struct swift_invalid {
+	uint64_t first;
+	uint32_t count;
+	uint32_t offset;
+	uint8_t width;
+	const struct swift_layout *tagged;
+};
+
+#define SWIFT_MAX_TAG_BITS 32
+
+/* How an enum tells its cases apart: by spare bits of the payload, then by bytes after it. */
+struct swift_tag {
+	uint32_t payload_size;
+	uint8_t extra_bytes;
+	uint8_t used_count;  /* the tag is in the first of `bits`, from its lowest bit up */
+	uint8_t spare_count; /* the rest are set only in what is no value */
+	uint32_t bits[2 * SWIFT_MAX_TAG_BITS];
+};
+
+struct swift_layout {
+	enum swift_form form;
+	uint32_t size;
+	uint32_t alignment;
+	uint16_t height;
+	bool refers;	  /* a walk may find an edge */
+	bool has_values;  /* or a value */
+	uint8_t value;	  /* an rc_value_kind if it is a primitive */
+	uint8_t strength; /* of a reference */
+	struct swift_invalid invalid;
+	struct swift_member *members;
+	size_t member_count;
+	struct swift_tag *tag;
+	uint64_t number; /* of elements; or the value of an integer that is a generic argument */
+
+	uint64_t metadata; /* 0 if it is known by name alone */
+	uint64_t fields;   /* the field descriptor of an enum without payloads */
+	struct swift_layout *next;
+	UT_hash_handle hh;
+	size_t argument_count;
+	/* These two are its key. */
+	uint64_t descriptor;
+	struct swift_layout *arguments[];
+};
+
+/* What the generic parameters in a mangled name stand for. */
+struct swift_binding {
+	uint32_t depth;
+	uint32_t index;
+	struct swift_layout *type;
+};
+
+#define SWIFT_MAX_BINDINGS 64
+
+struct swift_scope {
+	struct swift_binding bindings[SWIFT_MAX_BINDINGS];
+	size_t count;
+};
+
+static inline uint64_t swift_stride(const struct swift_layout *layout)
+{
+	return ((layout->size + layout->alignment - 1) & -layout->alignment) ?: 1;
+}
+
+static inline struct swift_invalid swift_invalid_pointers(uint32_t offset)
+{
+	return (struct swift_invalid){ 0, SWIFT_LEAST_POINTER, offset, SWIFT_WORD, NULL };
+}

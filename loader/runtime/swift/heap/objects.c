@@ -1,0 +1,270 @@
+/* Swift's heap ops: recognising an object by its header, and handing it to the code for its kind.
+ */
+#include "runtime/swift/heap/objects.h"
+
+#include <inttypes.h>
+
+#include "runtime/swift/heap/state.h"
+
+/* The count word. See RefCount.h among the toolchain's shims. */
+#define COUNT_NATIVE 1ULL
+#define COUNT_UNOWNED(word) ((uint32_t)(word) >> 1) /* plus 1 while the object is alive */
+#define COUNT_DEINITING (1ULL << 32)
+#define COUNT_STRONG(word) (((word) >> 33 & 0x3fffffff) + 1)
+#define COUNT_SLOW (1ULL << 63)
+#define COUNT_IMMORTAL (COUNT_SLOW | UINT32_MAX)
+#define COUNT_SIDE_TABLE (3ULL << 62)
+#define SIDE_TABLE_COUNT 16
+
+/* Malloc adds less than this to what was asked for. */
+#define BLOCK_SLACK 40
+/* How far a closure context is scanned when nothing tells its size. */
+#define CONTEXT_GUESS 64
+#define MAX_RESOLUTIONS 20000000
+#define MAX_SEARCH_BYTES (4LL << 30)
+#define WALK_ALLOWANCE (256 << 20)
+
+static void *open_heap(const struct rc_heap_scene *scene)
+{
+	struct swift_heap *heap = rc_calloc(1, sizeof(*heap));
+	const struct rc_space *space = scene->space;
+
+	*heap = (struct swift_heap){
+		.scene = scene,
+		.space = scene->space,
+		.graph = scene->graph,
+		.memory = rc_space_memory(scene->space),
+		.naming.effort = RC_NAMING_EFFORT(0),
+		.modules.start = UINT64_MAX,
+		.resolutions_left = MAX_RESOLUTIONS,
+		.bytes_left = 4 * (int64_t)space->length + WALK_ALLOWANCE,
+		.search_bytes_left = MAX_SEARCH_BYTES,
+	};
+	for (size_t i = 0; i < space->module_count; i++) {
+		for (size_t j = 0; j < space->modules[i]->segment_count; j++) {
+			const GElf_Phdr *segment = &space->modules[i]->segments[j];
+			uint64_t start = space->modules[i]->bias + segment->p_vaddr;
+
+			if (segment->p_type != PT_LOAD)
+				continue;
+			heap->modules.start = rc_lesser(heap->modules.start, start);
+			heap->modules.end = rc_greater(heap->modules.end, start + segment->p_memsz);
+		}
+	}
+	swift_types_init(heap);
+	swift_catalog_load(heap);
+	return heap;
+}
+
+static void close_heap(void *reader)
+{
+	struct swift_heap *heap = reader;
+	struct rc_words *tables[] = { &heap->layouts_by_metadata, &heap->shapes_by_metadata,
+				      &heap->boxed_types,	  &heap->joined_names,
+				      &heap->function_names,	  &heap->frame_sizes };
+
+	if (heap->undescribed)
+		rc_graph_warn(heap->graph,
+			      "%" PRIu64
+			      " objects are of classes built without reflection metadata, "
+			      "so their references are guessed",
+			      heap->undescribed);
+	if (heap->bytes_left < 0)
+		rc_graph_warn(heap->graph, "some references are left out: the objects claim to be "
+					   "several times as big as the memory that they are in");
+	for (size_t i = 0; i < RC_LENGTH(tables); i++)
+		rc_words_destroy(tables[i]);
+	swift_shapes_destroy(heap);
+	swift_types_destroy(heap);
+	swift_catalog_destroy(heap);
+	rc_naming_state_destroy(&heap->naming);
+	free(heap);
+}
+
+static bool has_side_table(uint64_t word)
+{
+	return (word & COUNT_SIDE_TABLE) == COUNT_SIDE_TABLE;
+}
+
+/* The counts, from the side table if there is one. 0 if that is not this object's. */
+static uint64_t real_counts(const struct swift_heap *heap, uint64_t address, uint64_t word)
+{
+	if (!has_side_table(word))
+		return word;
+
+	const uint8_t *table = rc_space_at(heap->space, word << 3, SIDE_TABLE_COUNT + SWIFT_WORD);
+
+	return table && rc_load_word(table) == address ? rc_load_word(table + SIDE_TABLE_COUNT) : 0;
+}
+
+static bool is_collection(const struct swift_shape *shape)
+{
+	return shape->kind >= RC_OBJECT_ARRAY && shape->kind <= RC_OBJECT_SET;
+}
+
+static const struct swift_layout *body_of(struct swift_heap *heap, const struct swift_shape *shape,
+					  uint64_t address)
+{
+	return shape->captures ? swift_context_body(heap, shape->captures, address) : shape->body;
+}
+
+/* Whether the body is all of a closure context. Its block, if that is known, has the last word. */
+static bool is_whole(const struct swift_shape *shape, const struct swift_layout *body,
+		     uint64_t allocated)
+{
+	return shape->captures && body->form == FORM_RECORD &&
+	       (allocated == RC_SIZE_UNKNOWN || allocated - body->size < BLOCK_SLACK);
+}
+
+/* What was asked of malloc, so that it is the same with every allocator. 0 if that is not known. */
+static uint64_t size_asked(struct swift_heap *heap, const struct swift_shape *shape,
+			   uint64_t address, uint64_t allocated)
+{
+	const struct swift_layout *body = body_of(heap, shape, address);
+
+	if (is_collection(shape))
+		return swift_collection_size(heap, shape, address);
+	if (shape->kind == RC_OBJECT_STRING)
+		return swift_string_storage_size(heap, address);
+	if (shape->kind == RC_OBJECT_CLOSURE)
+		return is_whole(shape, body, allocated) ? body->size : allocated ? 0 : body->size;
+	/* Any class may have a tail. */
+	return shape->element || allocated >= body->size + BLOCK_SLACK ? 0 : body->size;
+}
+
+static uint64_t size_of(struct swift_heap *heap, const struct swift_shape *shape, uint64_t address,
+			uint64_t allocated)
+{
+	uint64_t size = size_asked(heap, shape, address, allocated);
+
+	if (allocated != RC_SIZE_UNKNOWN)
+		return size ? rc_lesser(size, allocated) : allocated;
+
+	const struct rc_span *mapping =
+		size > RC_PAGE ? rc_space_mapping_at(heap->space, address) : NULL;
+	const struct rc_span *end = heap->space->anonymous + heap->space->anonymous_count;
+
+	/* It cannot be bigger than the memory that it is in, which may be several mappings. */
+	while (mapping && mapping->end - address < size && mapping + 1 < end &&
+	       mapping[1].start == mapping->end)
+		mapping++;
+	return !size || (mapping && mapping->end - address < size) ? shape->body->size : size;
+}
+
+/* A freed object keeps its deiniting bit, unless the allocator has written over its header. */
+static enum rc_heap_match identify(void *reader, const uint8_t *header, uint64_t allocated,
+				   struct rc_node *node)
+{
+	struct swift_heap *heap = reader;
+	uint64_t word = rc_load_word(header + SWIFT_WORD);
+	uint64_t counts = real_counts(heap, node->address, word);
+	bool immortal = (counts & COUNT_IMMORTAL) == COUNT_IMMORTAL;
+
+	if (!(counts & COUNT_NATIVE) || !COUNT_UNOWNED(counts) || (counts & COUNT_DEINITING) ||
+	    (!has_side_table(word) && (counts & COUNT_SLOW) && !(immortal && allocated)))
+		return RC_MATCH_NONE;
+
+	const struct swift_shape *shape = swift_shape_of(heap, rc_load_word(header), node->address);
+
+	if (!shape || (allocated != RC_SIZE_UNKNOWN && allocated < shape->body->size))
+		return RC_MATCH_NONE;
+	node->type = shape->type;
+	node->strong = COUNT_STRONG(counts);
+	node->flags = immortal ? RC_NODE_PINNED : 0;
+	if (shape->kind == RC_OBJECT_TASK)
+		swift_identify_task(heap, node);
+	else
+		node->size = size_of(heap, shape, node->address, allocated);
+	return has_side_table(word) || COUNT_UNOWNED(counts) == 1 ? RC_MATCH_LIKELY
+								  : RC_MATCH_POSSIBLE;
+}
+
+static void guess_rest(struct swift_heap *heap, uint32_t node, uint64_t from, uint64_t to)
+{
+	uint64_t address = heap->graph->nodes[node].address;
+	struct swift_walk walk = { heap, { .from = node, .kind = RC_EDGE_UNKNOWN }, false };
+
+	swift_guess_span(&walk, (struct rc_span){ address + from, address + to }, 0);
+}
+
+static void describe_context(struct swift_heap *heap, const struct swift_shape *shape,
+			     uint32_t node, uint64_t allocated)
+{
+	const struct rc_node *context = &heap->graph->nodes[node];
+	const struct swift_layout *body = body_of(heap, shape, context->address);
+	bool whole = is_whole(shape, body, allocated);
+	/* A record of the wrong size is not to be trusted in any part. */
+	bool typed = whole || (body->form == FORM_OPAQUE && body->size <= context->size);
+	uint8_t *bytes = typed ? swift_bytes_to_walk(heap, context->address, body->size) : NULL;
+	struct swift_walk walk = { heap, { .from = node, .kind = RC_EDGE_CAPTURE }, false };
+	uint64_t end = context->size;
+
+	for (size_t i = 0; bytes && i < body->member_count; i++) {
+		walk.edge.key = body->members[i].position;
+		swift_walk_value(&walk, body->members[i].layout, bytes + body->members[i].offset,
+				 0);
+	}
+	if (whole)
+		return;
+	if (allocated == RC_SIZE_UNKNOWN)
+		end += CONTEXT_GUESS;
+	if (node + 1 < heap->graph->node_count)
+		end = rc_lesser(end, context[1].address - context->address);
+	guess_rest(heap, node, typed ? body->size : SWIFT_OBJECT_HEADER, end);
+}
+
+static void describe_instance(struct swift_heap *heap, const struct swift_shape *shape,
+			      uint32_t node)
+{
+	const struct rc_node *object = &heap->graph->nodes[node];
+	struct swift_walk walk = { heap,
+				   { .from = node, .kind = RC_EDGE_FIELD },
+				   heap->graph->contents == RC_CONTENTS_ALL };
+	uint8_t *bytes;
+
+	heap->undescribed += shape->undescribed;
+	if (shape->undescribed)
+		guess_rest(heap, node, SWIFT_OBJECT_HEADER, shape->body->size);
+	else if (shape->body->member_count &&
+		 (bytes = swift_bytes_to_walk(heap, object->address, shape->body->size)))
+		swift_walk_value(&walk, shape->body, bytes, 0);
+	/* Only its own code knows which of a managed buffer's elements are in use. */
+	if (shape->element && shape->element->refers)
+		guess_rest(heap, node, shape->body->size, object->size);
+}
+
+static void describe(void *reader, uint32_t node, uint64_t allocated)
+{
+	struct swift_heap *heap = reader;
+	uint64_t address = heap->graph->nodes[node].address;
+	const struct swift_shape *shape = swift_shape_of(heap, swift_word(heap, address), address);
+
+	if (!shape)
+		return;
+	if (is_collection(shape))
+		swift_describe_collection(heap, shape, node);
+	else if (shape->kind == RC_OBJECT_STRING)
+		swift_describe_string_storage(heap, node);
+	else if (shape->kind == RC_OBJECT_CLOSURE)
+		describe_context(heap, shape, node, allocated);
+	else if (shape->kind == RC_OBJECT_TASK)
+		swift_describe_task(heap, node);
+	else
+		describe_instance(heap, shape, node);
+}
+
+static uint32_t unowned_count(void *reader, uint64_t address)
+{
+	return COUNT_UNOWNED(
+		       real_counts(reader, address, swift_word(reader, address + SWIFT_WORD))) -
+	       1;
+}
+
+const struct rc_heap_ops rc_swift_heap_ops = {
+	.open = open_heap,
+	.close = close_heap,
+	.identify = identify,
+	.describe = describe,
+	.unowned_count = unowned_count,
+	.is_static = swift_is_static,
+};

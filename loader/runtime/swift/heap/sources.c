@@ -1,0 +1,93 @@
+/* The names and places of the code and the variables that objects lead to. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "runtime/swift/heap/state.h"
+#include "runtime/swift/swift.h"
+
+#define OWN_CODE (1ULL << 32)
+
+/* What an async function or a closure is split into is of no interest here. */
+static const char *without_prefixes(const char *name)
+{
+	static const char *const prefixes[] = { "partial function for ", "partial apply for ",
+						"specialized ", "merged " };
+	const char *start = name;
+
+	for (size_t i = 0; i < RC_LENGTH(prefixes); i++) {
+		const char *found = strstr(name, prefixes[i]);
+
+		if (found && found + strlen(prefixes[i]) > start)
+			start = found + strlen(prefixes[i]);
+	}
+	return start;
+}
+
+/* Its name, and OWN_CODE unless it is known to be the toolchain's. */
+static uint64_t look_up(struct swift_heap *heap, uint64_t code)
+{
+	struct rc_file_address at = rc_program_locate(&heap->scene->program, code);
+
+	if (!at.binary)
+		return 0;
+
+	const char *path = at.binary->file->path;
+	const struct rc_symbol *symbol = rc_binary_symbol_at(at.binary, at.address);
+	enum rc_author author = rc_is_system_library(path) ? RC_LIBRARY : RC_USER;
+	RC_AUTO_FREE char *name = symbol ? rc_display_name(symbol->name, &author)
+					 : rc_format("%s+%#" PRIx64, basename(path), at.address);
+	bool own = author == RC_USER || (symbol && strstr(symbol->name, "async_Main"));
+
+	return rc_graph_intern(heap->graph, without_prefixes(name)) | (own ? OWN_CODE : 0);
+}
+
+static uint64_t recall(struct swift_heap *heap, uint64_t code)
+{
+	uint64_t known;
+
+	if (rc_words_get(&heap->function_names, code, &known))
+		return known;
+	if (!swift_is_code(heap, code) || heap->function_names.count >= RC_MAX_WORDS)
+		return 0;
+	known = look_up(heap, code);
+	rc_words_put(&heap->function_names, code, known);
+	return known;
+}
+
+rc_text_id swift_function_name(struct swift_heap *heap, uint64_t code)
+{
+	return (rc_text_id)recall(heap, code);
+}
+
+bool swift_is_own_code(struct swift_heap *heap, uint64_t code)
+{
+	return recall(heap, code) & OWN_CODE;
+}
+
+/* The context may be a captured object itself, which is no closure. */
+void swift_note_closure(struct swift_heap *heap, uint32_t context, uint64_t code)
+{
+	if (rc_node_type(heap->graph, context)->kind == RC_OBJECT_CLOSURE &&
+	    swift_is_own_code(heap, code))
+		heap->graph->nodes[context].detail = swift_function_name(heap, code);
+}
+
+void swift_locate_type(struct swift_heap *heap, const struct rc_type_key *key,
+		       struct rc_graph_type *type)
+{
+	struct rc_type_source source;
+
+	rc_swift_type_source(&heap->scene->program, &heap->memory, key, &source);
+	type->function = rc_graph_intern(heap->graph, source.function);
+	type->file = rc_graph_intern(heap->graph, source.file);
+	type->line = source.line;
+	rc_type_source_destroy(&source);
+}
+
+/* A static variable's symbol ends in vpZ. */
+bool swift_is_static(const char *symbol)
+{
+	size_t length = strlen(symbol);
+
+	return symbol[0] == '$' && symbol[length - 1] == 'Z';
+}

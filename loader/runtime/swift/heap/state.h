@@ -1,0 +1,240 @@
+/* Reading Swift's objects from a copy of memory: what the files of this folder share. */
+#pragma once
+
+#include "runtime/heap_ops.h"
+#include "runtime/swift/heap/layout.h"
+#include "runtime/swift/mangling/tree.h"
+#include "target/words.h"
+
+struct swift_catalog_entry;
+struct swift_shape;
+struct swift_captures;
+
+struct swift_heap {
+	const struct rc_heap_scene *scene;
+	struct rc_space *space;
+	struct rc_graph *graph;
+	struct rc_memory memory;
+	struct rc_naming_state naming;
+	struct rc_span modules; /* from the lowest to the highest */
+
+	struct swift_catalog_entry *catalog;
+	struct swift_layout *layouts; /* all of them */
+	size_t layout_count;
+	struct swift_layout *instances; /* by descriptor and arguments */
+	struct swift_layout *unknown;
+	struct swift_layout *reference;
+	int depth;
+	int64_t resolutions_left;
+	struct swift_shape *shapes;
+
+	struct rc_words layouts_by_metadata;
+	struct rc_words shapes_by_metadata;
+	struct rc_words boxed_types;
+	struct rc_words joined_names;
+	struct rc_words function_names;
+	struct rc_words frame_sizes;
+
+	/* False objects can overlap, so the bytes that may be walked have a limit of their own. */
+	int64_t bytes_left;
+	int64_t search_bytes_left; /* for the sizes of frames */
+	uint64_t undescribed;	   /* objects whose classes have no reflection metadata */
+};
+
+static inline uint64_t swift_word(const struct swift_heap *heap, uint64_t address)
+{
+	return rc_space_word(heap->space, address);
+}
+
+static inline uint32_t swift_u32(const struct swift_heap *heap, uint64_t address)
+{
+	return rc_space_number(heap->space, address, 4);
+}
+
+/* Follows a relative pointer; 0 if it is null. */
+static inline uint64_t swift_relative(const struct swift_heap *heap, uint64_t address)
+{
+	int32_t offset = (int32_t)swift_u32(heap, address);
+
+	return offset ? address + offset : 0;
+}
+
+static inline bool swift_is_code(const struct swift_heap *heap, uint64_t address)
+{
+	return address - heap->modules.start < heap->modules.end - heap->modules.start &&
+	       rc_space_module_at(heap->space, address, PF_X);
+}
+
+#define SWIFT_AUTO_READER __attribute__((cleanup(swift_reader_destroy)))
+
+/* catalog.c: what the modules' reflection sections list. */
+
+/* For a type whose layout the compiler has fixed, and its fields do not tell. */
+struct swift_record {
+	uint32_t size;
+	uint32_t alignment;
+	uint32_t invalid_count;
+	uint64_t spare_bits; /* where an enum's mask is described, or 0 */
+};
+
+void swift_heap_reader(struct swift_heap *heap, struct swift_reader *reader);
+void swift_catalog_load(struct swift_heap *heap);
+void swift_catalog_destroy(struct swift_heap *heap);
+/* As in Swift.Array. It lasts as long as the catalog. */
+const char *swift_catalog_name(struct swift_heap *heap, uint64_t descriptor);
+/* For a type or protocol in a mangled name, with or without arguments. 0 if it is not found. */
+uint64_t swift_catalog_descriptor(struct swift_heap *heap, const struct swift_node *node);
+/* These give null if there is none. The second is for C types, which may have no descriptor. */
+const struct swift_record *swift_catalog_record(struct swift_heap *heap, uint64_t descriptor);
+const struct swift_record *swift_catalog_named_record(struct swift_heap *heap,
+						      const struct swift_node *node);
+/* The mangled name of one of the type's associated types, or 0. */
+uint64_t swift_catalog_associated(struct swift_heap *heap, uint64_t descriptor, const char *name);
+
+/* types.c: making types, without laying them out. None of these gives null. */
+
+void swift_types_init(struct swift_heap *heap);
+void swift_types_destroy(struct swift_heap *heap);
+/* Null, though, once a target has made up too many. */
+struct swift_layout *swift_new_layout(struct swift_heap *heap, enum swift_form form,
+				      size_t argument_count);
+struct swift_layout *swift_sized(struct swift_heap *heap, enum swift_form form, uint32_t size,
+				 uint32_t alignment, struct swift_invalid invalid);
+/* The same one for the same descriptor and arguments. */
+struct swift_layout *swift_instance(struct swift_heap *heap, uint64_t descriptor,
+				    struct swift_layout *const *arguments, size_t count);
+struct swift_layout *swift_type_of_metadata(struct swift_heap *heap, uint64_t metadata);
+/* Where a class's own words start in the metadata of it or of a subclass. */
+uint64_t swift_class_members(const struct swift_heap *heap, uint64_t descriptor);
+/* The class as the metadata, which may be a subclass's, has it. */
+struct swift_layout *swift_class_in(struct swift_heap *heap, uint64_t metadata,
+				    uint64_t descriptor);
+
+struct swift_witnesses {
+	uint64_t size;
+	uint32_t alignment;
+	uint32_t invalid_count;
+	bool refers;
+	bool boxed; /* in an existential */
+};
+
+bool swift_read_witnesses(const struct swift_heap *heap, uint64_t metadata,
+			  struct swift_witnesses *witnesses);
+
+/* resolve.c: types from mangled names. */
+
+void swift_scope_of(struct swift_heap *heap, const struct swift_layout *type,
+		    struct swift_scope *scope);
+/* The type of a field or a capture. */
+struct swift_layout *swift_resolve(struct swift_heap *heap, uint64_t mangled,
+				   const struct swift_scope *scope);
+
+/* layout.c */
+
+/* The records of a type's field descriptor. */
+struct swift_fields {
+	uint64_t first; /* 0 without reflection metadata */
+	uint32_t count;
+};
+
+struct swift_fields swift_fields_of(const struct swift_heap *heap, uint64_t descriptor);
+/* With its name, and laid out. */
+struct swift_member swift_field(struct swift_heap *heap, struct swift_fields fields, uint32_t index,
+				const struct swift_scope *scope);
+rc_text_id swift_field_name(struct swift_heap *heap, uint64_t records, uint32_t index);
+/* Returns the type, or the unknown one. */
+struct swift_layout *swift_lay_out(struct swift_heap *heap, struct swift_layout *type);
+/* Appends a member that is laid out and placed, unless a walk would find nothing in it. */
+void swift_add_member(struct swift_layout *whole, struct swift_member member);
+
+/* enums.c */
+
+enum swift_form swift_lay_out_enum(struct swift_heap *heap, struct swift_layout *type,
+				   const struct swift_scope *scope);
+
+#define SWIFT_NO_PAYLOAD (-1)
+#define SWIFT_CASE_UNKNOWN (-2)
+
+/* Which of the enum's payloads it holds, by position, or one of the above. */
+int64_t swift_enum_case(const struct swift_layout *type, const uint8_t *value);
+/* Clears the bits that the payload lends to the tag; a second call sets them again. */
+void swift_toggle_tag(const struct swift_layout *type, uint8_t *value, uint32_t tag);
+
+/* walk.c: the edges and values in one value. */
+
+struct swift_walk {
+	struct swift_heap *heap;
+	struct rc_edge edge; /* the source, kind and key of what is found */
+	bool values;
+};
+
+/* The type is laid out. It writes to the value, and puts back what was there. */
+void swift_walk_value(struct swift_walk *walk, const struct swift_layout *type, uint8_t *value,
+		      rc_text_id name);
+/* Proposes an edge for each word of the span that points to an object. */
+void swift_guess_span(struct swift_walk *walk, struct rc_span span, rc_text_id name);
+/* Null if they are unreadable, or too much has been walked. */
+uint8_t *swift_bytes_to_walk(struct swift_heap *heap, uint64_t address, uint64_t size);
+
+/* text.c */
+
+struct swift_text {
+	uint64_t length;
+	size_t stored;
+	char bytes[RC_PREVIEW_BYTES];
+};
+
+bool swift_read_string(struct swift_heap *heap, const uint8_t *string, struct swift_text *text);
+void swift_describe_string_storage(struct swift_heap *heap, uint32_t node);
+uint64_t swift_string_storage_size(struct swift_heap *heap, uint64_t address);
+/* A dictionary's key as it is shown; empty unless it is a string, a number or a case. */
+rc_text_id swift_key_text(struct swift_heap *heap, const struct swift_layout *type,
+			  uint64_t address);
+
+/* shapes.c: what all objects with the same metadata have in common. */
+
+struct swift_shape {
+	enum rc_object_kind kind;
+	uint32_t type;		   /* in the graph */
+	bool undescribed;	   /* a class without reflection metadata */
+	struct swift_layout *body; /* from the object's start, without a tail */
+	struct swift_captures *captures;
+	struct swift_layout *element; /* of a tail; a dictionary's key */
+	struct swift_layout *value;   /* a dictionary's */
+	struct swift_shape *next;
+};
+
+/* Null unless the word is the metadata of an object. An error's also depends on its payload. */
+const struct swift_shape *swift_shape_of(struct swift_heap *heap, uint64_t metadata,
+					 uint64_t object);
+void swift_shapes_destroy(struct swift_heap *heap);
+
+/* captures.c */
+
+/* Null without reflection metadata. The caller frees it. */
+struct swift_captures *swift_read_captures(struct swift_heap *heap, uint64_t metadata);
+/* A record; or, if it is opaque, its members and its size are only the start of the object. */
+const struct swift_layout *
+swift_context_body(struct swift_heap *heap, const struct swift_captures *captures, uint64_t object);
+
+/* collections.c: arrays, dictionaries and sets. */
+
+uint64_t swift_collection_size(struct swift_heap *heap, const struct swift_shape *shape,
+			       uint64_t address);
+void swift_describe_collection(struct swift_heap *heap, const struct swift_shape *shape,
+			       uint32_t node);
+
+/* tasks.c */
+
+void swift_identify_task(struct swift_heap *heap, struct rc_node *node);
+void swift_describe_task(struct swift_heap *heap, uint32_t node);
+
+/* sources.c: the names and places of code. */
+
+rc_text_id swift_function_name(struct swift_heap *heap, uint64_t code);
+/* Whether the code is the program's, rather than the standard library's or a thunk. */
+bool swift_is_own_code(struct swift_heap *heap, uint64_t code);
+void swift_locate_type(struct swift_heap *heap, const struct rc_type_key *key,
+		       struct rc_graph_type *type);
+void swift_note_closure(struct swift_heap *heap, uint32_t context, uint64_t code);
+bool swift_is_static(const char *symbol);

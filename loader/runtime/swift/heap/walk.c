@@ -1,0 +1,211 @@
+/* Walking one value by its layout. It recurses over the type, whose height is bounded. */
+#include <string.h>
+
+#include "runtime/swift/heap/state.h"
+
+#define EXISTENTIAL_BUFFER 24
+#define MAX_PATH 256
+
+static rc_text_id join_names(struct swift_heap *heap, rc_text_id outer, rc_text_id inner)
+{
+	/* The table hashes all but the lowest bits, which a multiplication spreads. */
+	uint64_t key = ((uint64_t)outer << 32 | inner) * 0x9e3779b97f4a7c15ULL;
+	char path[MAX_PATH];
+	uint64_t known;
+
+	if (!outer || !inner)
+		return outer | inner;
+	if (rc_words_get(&heap->joined_names, key, &known))
+		return known;
+	known = snprintf(path, sizeof(path), "%s.%s", rc_graph_text(heap->graph, outer),
+			 rc_graph_text(heap->graph, inner)) < MAX_PATH
+			? rc_graph_intern(heap->graph, path)
+			: outer;
+	rc_words_put(&heap->joined_names, key, known);
+	return known;
+}
+
+/* Small strings and immortal ones have the top bit set. */
+static uint32_t node_behind(const struct swift_heap *heap, uint64_t word)
+{
+	return (int64_t)word > 0 ? heap->scene->node_at(heap->scene, word & SWIFT_POINTER_MASK)
+				 : RC_NONE;
+}
+
+static uint32_t add_edge(struct swift_walk *walk, uint64_t word, enum rc_strength strength,
+			 rc_text_id name)
+{
+	struct rc_edge edge = walk->edge;
+
+	/* A weak reference points to the side table, which starts with the object's address. */
+	if (strength == RC_EDGE_WEAK && word) {
+		uint64_t table = word;
+
+		word = swift_word(walk->heap, table);
+		if (swift_word(walk->heap, word + SWIFT_WORD) << 3 != table)
+			return RC_NONE;
+	}
+	edge.to = node_behind(walk->heap, word);
+	edge.strength = strength;
+	edge.name = name;
+	if (edge.to != RC_NONE)
+		rc_graph_add_edge(walk->heap->graph, edge);
+	return edge.to;
+}
+
+/* `offset` is where the words are in the object. */
+static void guess_words(const struct swift_walk *walk, const uint8_t *words, uint64_t size,
+			rc_text_id name, uint64_t offset)
+{
+	struct swift_walk guess = *walk;
+
+	guess.edge.guessed = true;
+	for (uint64_t at = 0; at + SWIFT_WORD <= size; at += SWIFT_WORD) {
+		if (guess.edge.kind == RC_EDGE_UNKNOWN)
+			guess.edge.key = offset + at;
+		add_edge(&guess, rc_load_word(words + at), RC_EDGE_STRONG, name);
+	}
+}
+
+uint8_t *swift_bytes_to_walk(struct swift_heap *heap, uint64_t address, uint64_t size)
+{
+	if (size > SWIFT_MAX_VALUE_SIZE || heap->bytes_left < 0)
+		return NULL;
+	heap->bytes_left -= (int64_t)size;
+	return rc_space_view(heap->space, address, size);
+}
+
+void swift_guess_span(struct swift_walk *walk, struct rc_span span, rc_text_id name)
+{
+	uint64_t object = walk->heap->graph->nodes[walk->edge.from].address;
+
+	for (uint64_t at = rc_round_up(span.start, SWIFT_WORD); at < span.end;) {
+		uint64_t size = rc_lesser(span.end - at, RC_PAGE - at % RC_PAGE);
+		const uint8_t *words = swift_bytes_to_walk(walk->heap, at, size);
+
+		if (!words)
+			return;
+		guess_words(walk, words, size, name, at - object);
+		at += size;
+	}
+}
+
+static void walk_member(struct swift_walk *walk, const struct swift_member *member, uint8_t *whole,
+			rc_text_id name)
+{
+	if (member->layout->refers || walk->values)
+		swift_walk_value(walk, member->layout, whole + member->offset,
+				 join_names(walk->heap, name, member->name));
+}
+
+static void walk_string(struct swift_walk *walk, const uint8_t *value, rc_text_id name)
+{
+	struct swift_text text;
+
+	add_edge(walk, rc_load_word(value + SWIFT_WORD), RC_EDGE_STRONG, name);
+	if (walk->values && swift_read_string(walk->heap, value, &text))
+		rc_graph_add_value(walk->heap->graph, walk->edge.from,
+				   (struct rc_value){ name, RC_VALUE_TEXT, true, text.length,
+						      text.stored, text.bytes });
+}
+
+/* What does not fit in the buffer is in a box. The rest of the buffer is stale. */
+static void walk_existential(struct swift_walk *walk, uint8_t *value, rc_text_id name)
+{
+	struct swift_heap *heap = walk->heap;
+	uint64_t metadata = rc_load_word(value + EXISTENTIAL_BUFFER);
+	struct swift_layout *type = swift_lay_out(heap, swift_type_of_metadata(heap, metadata));
+	struct swift_witnesses witnesses;
+	uint64_t boxed;
+
+	if (type->form <= FORM_UNKNOWN)
+		return;
+	if (!rc_words_get(&heap->boxed_types, metadata, &boxed)) {
+		boxed = swift_read_witnesses(heap, metadata, &witnesses) && witnesses.boxed;
+		rc_words_put(&heap->boxed_types, metadata, boxed);
+	}
+	if (boxed)
+		add_edge(walk, rc_load_word(value), RC_EDGE_STRONG, name);
+	else if (type->size <= EXISTENTIAL_BUFFER)
+		swift_walk_value(walk, type, value, name);
+}
+
+static int compare_positions(const void *position, const void *member)
+{
+	uint32_t own = ((const struct swift_member *)member)->position;
+
+	return (*(const int64_t *)position > own) - (*(const int64_t *)position < own);
+}
+
+static void walk_enum(struct swift_walk *walk, const struct swift_layout *type, uint8_t *value,
+		      rc_text_id name)
+{
+	int64_t position = type->member_count ? swift_enum_case(type, value) : SWIFT_NO_PAYLOAD;
+
+	if (position == SWIFT_CASE_UNKNOWN && type->refers)
+		guess_words(walk, value, type->tag->payload_size, name, 0);
+	if (position < 0)
+		return;
+
+	const struct swift_member *payload = bsearch(&position, type->members, type->member_count,
+						     sizeof(*payload), compare_positions);
+
+	if (!payload)
+		return;
+	swift_toggle_tag(type, value, position);
+	walk_member(walk, payload, value, name);
+	swift_toggle_tag(type, value, position);
+}
+
+static void walk_closure(struct swift_walk *walk, const uint8_t *value, rc_text_id name)
+{
+	uint32_t context = add_edge(walk, rc_load_word(value + SWIFT_WORD), RC_EDGE_STRONG, name);
+
+	if (context != RC_NONE)
+		swift_note_closure(walk->heap, context, rc_load_word(value));
+}
+
+void swift_walk_value(struct swift_walk *walk, const struct swift_layout *type, uint8_t *value,
+		      rc_text_id name)
+{
+	switch (type->form) {
+	case FORM_OPAQUE:
+		guess_words(walk, value, type->size, name, 0);
+		break;
+	case FORM_PLAIN:
+		if (walk->values && type->value)
+			rc_graph_add_value(walk->heap->graph, walk->edge.from,
+					   (struct rc_value){ .name = name,
+							      .kind = type->value,
+							      .data = value });
+		break;
+	case FORM_REFERENCE:
+		add_edge(walk, rc_load_word(value), type->strength, name);
+		break;
+	case FORM_CLOSURE:
+		walk_closure(walk, value, name);
+		break;
+	case FORM_EXISTENTIAL:
+		walk_existential(walk, value, name);
+		break;
+	case FORM_STRING:
+		walk_string(walk, value, name);
+		break;
+	case FORM_RECORD:
+		for (size_t i = 0; i < type->member_count; i++)
+			walk_member(walk, &type->members[i], value, name);
+		break;
+	case FORM_REPEATED:
+		for (uint64_t i = 0; type->refers && i < type->number; i++)
+			walk_member(&(struct swift_walk){ walk->heap, walk->edge, false },
+				    type->members, value + i * swift_stride(type->members->layout),
+				    name);
+		break;
+	case FORM_ONE_PAYLOAD:
+	case FORM_MANY_PAYLOADS:
+		walk_enum(walk, type, value, name);
+		break;
+	default:
+		break;
+	}
+}

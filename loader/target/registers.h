@@ -1,0 +1,12 @@
+/* A thread's registers, for finding what it points to. */
+#pragma once
+
+#include <sys/procfs.h>
+
+#include "target/space.h"
+
+/* From the form that ptrace and core files share. */
+struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers);
+
+/* How far below its stack pointer a function may keep data. */
+extern const uint64_t rc_arch_red_zone;

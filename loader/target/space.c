@@ -1,0 +1,204 @@
+#include "target/space.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/hash.h"
+
+#define MAX_VIEW (1ULL << 30)
+#define HUGE_PAGE (2 << 20)
+
+/* A page of a module, as its file has it. */
+struct rc_file_block {
+	uint64_t address;
+	UT_hash_handle hh;
+	uint8_t bytes[RC_PAGE];
+};
+
+void rc_space_destroy(struct rc_space *space)
+{
+	if (space->buffer)
+		munmap(space->buffer, space->capacity);
+	RC_HASH_DESTROY(space->blocks, free);
+	free(space->runs);
+	free(space->anonymous);
+	free(space->threads);
+	free(space->scratch);
+	*space = (struct rc_space){ 0 };
+}
+
+struct rc_error *rc_space_reserve(struct rc_space *space, size_t capacity)
+{
+	if (capacity <= space->capacity)
+		return NULL;
+	capacity = rc_round_up(capacity, HUGE_PAGE);
+
+	void *buffer = space->buffer
+			       ? mremap(space->buffer, space->capacity, capacity, MREMAP_MAYMOVE)
+			       : mmap(NULL, capacity, PROT_READ | PROT_WRITE,
+				      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (buffer == MAP_FAILED)
+		return rc_error_new(errno, "free some memory, or raise the limit: ulimit -v",
+				    "cannot make room for a copy of %zu MB", capacity / 1000000);
+	madvise(buffer, capacity, MADV_HUGEPAGE);
+	/* It holds the target's secrets. */
+	madvise(buffer, capacity, MADV_DONTDUMP);
+	space->buffer = buffer;
+	space->capacity = capacity;
+	return NULL;
+}
+
+void rc_space_add_run(struct rc_space *space, uint64_t start, uint64_t end)
+{
+	if (space->run_count && space->runs[space->run_count - 1].end == start)
+		space->runs[space->run_count - 1].end = end;
+	else
+		RC_PUSH(space->runs, space->run_count,
+			(struct rc_run){ start, end, space->length });
+	space->length += end - start;
+}
+
+/* Over items that start with a span: the first that ends above the address. */
+static size_t first_above(const void *items, size_t count, size_t size, uint64_t address)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (rc_load_word((const uint8_t *)items + middle * size + 8) > address)
+			count = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+size_t rc_space_run_from(const struct rc_space *space, uint64_t address)
+{
+	return first_above(space->runs, space->run_count, sizeof(*space->runs), address);
+}
+
+const struct rc_span *rc_space_mapping_at(const struct rc_space *space, uint64_t address)
+{
+	size_t index = first_above(space->anonymous, space->anonymous_count,
+				   sizeof(*space->anonymous), address);
+
+	return index < space->anonymous_count && address >= space->anonymous[index].start
+		       ? &space->anonymous[index]
+		       : NULL;
+}
+
+struct rc_module *rc_space_module_at(const struct rc_space *space, uint64_t address, uint32_t flags)
+{
+	for (size_t i = space->module_count; i--;) {
+		struct rc_module *module = space->modules[i];
+		const GElf_Phdr *segment = rc_module_segment_at(module, address - module->bias);
+
+		if (segment && (segment->p_flags & flags) == flags)
+			return module;
+	}
+	return NULL;
+}
+
+struct rc_span rc_module_data(const struct rc_module *module, size_t segment)
+{
+	const GElf_Phdr *header = &module->segments[segment];
+	uint64_t start = module->bias + header->p_vaddr;
+
+	if (header->p_type != PT_LOAD || !(header->p_flags & PF_W))
+		return (struct rc_span){ 0 };
+	return (struct rc_span){ start, start + header->p_memsz };
+}
+
+bool rc_space_has_module_data(const struct rc_space *space, struct rc_span span)
+{
+	for (size_t i = 0; i < space->module_count; i++) {
+		for (size_t j = 0; j < space->modules[i]->segment_count; j++) {
+			struct rc_span data = rc_module_data(space->modules[i], j);
+
+			if (data.start < span.end && span.start < data.end)
+				return true;
+		}
+	}
+	return false;
+}
+
+static const uint8_t *file_page(struct rc_space *space, uint64_t address)
+{
+	uint64_t page = address - address % RC_PAGE;
+	struct rc_file_block *block;
+
+	HASH_FIND(hh, space->blocks, &page, sizeof(page), block);
+	if (block)
+		return block->bytes;
+
+	const struct rc_module *module = rc_space_module_at(space, address, 0);
+
+	if (!module)
+		return NULL;
+
+	const GElf_Phdr *segment = rc_module_segment_at(module, address - module->bias);
+	uint64_t first = rc_greater(page, module->bias + segment->p_vaddr);
+
+	block = rc_calloc(1, sizeof(*block));
+	block->address = page;
+	if (first <= address)
+		rc_module_read(module, first - module->bias, block->bytes + (first - page),
+			       RC_PAGE - (first - page));
+	HASH_ADD(hh, space->blocks, address, sizeof(page), block);
+	return block->bytes;
+}
+
+bool rc_space_read(struct rc_space *space, uint64_t address, void *buffer, uint64_t size)
+{
+	for (uint8_t *to = buffer; size;) {
+		uint64_t into = address % RC_PAGE;
+		uint64_t part = rc_lesser(size, RC_PAGE - into);
+		const uint8_t *page = rc_space_at(space, address - into, RC_PAGE);
+
+		if (!page && rc_space_mapping_at(space, address))
+			memset(to, 0, part);
+		else if (page || (page = file_page(space, address)))
+			memcpy(to, page + into, part);
+		else
+			return false;
+		to += part;
+		address += part;
+		size -= part;
+	}
+	return true;
+}
+
+uint8_t *rc_space_view(struct rc_space *space, uint64_t address, uint64_t size)
+{
+	uint8_t *bytes = rc_space_at(space, address, size);
+
+	if (bytes || size > MAX_VIEW)
+		return bytes;
+	if (size >= space->scratch_size) {
+		free(space->scratch);
+		space->scratch_size = size + RC_PAGE;
+		space->scratch = rc_calloc(space->scratch_size, 1);
+	}
+	return rc_space_read(space, address, space->scratch, size) ? space->scratch : NULL;
+}
+
+uint64_t rc_space_number(struct rc_space *space, uint64_t address, unsigned size)
+{
+	uint64_t number = 0;
+
+	return rc_space_read(space, address, &number, size) ? number : 0;
+}
+
+static bool read_word(void *space, uint64_t address, uint64_t *word)
+{
+	return rc_space_read(space, address, word, sizeof(*word));
+}
+
+struct rc_memory rc_space_memory(struct rc_space *space)
+{
+	return (struct rc_memory){ read_word, space };
+}

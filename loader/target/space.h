@@ -1,0 +1,128 @@
+/*
+ * A copy of an address space at one moment: the pages that the process has written, packed into one
+ * buffer. The rest reads as it would in the process: from its files, or as zeros.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "target/memory.h"
+#include "target/module.h"
+
+#define RC_PAGE 4096
+
+struct rc_span {
+	uint64_t start;
+	uint64_t end;
+};
+
+/* Adjacent pages in the copy. */
+struct rc_run {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset; /* in the buffer */
+};
+
+/* The general registers and whatever else the kernel keeps beside them. */
+#define RC_REGISTERS 32
+
+struct rc_thread_state {
+	pid_t id;
+	uint64_t stack_pointer;
+	uint64_t registers[RC_REGISTERS];
+};
+
+struct rc_file_block;
+
+struct rc_space {
+	uint8_t *buffer;
+	size_t length;
+	size_t capacity;
+	struct rc_run *runs; /* ascending */
+	size_t run_count;
+	struct rc_span *anonymous; /* the writable mappings that have no file, ascending */
+	size_t anonymous_count;
+	struct rc_module *const *modules; /* borrowed */
+	size_t module_count;
+	struct rc_thread_state *threads;
+	size_t thread_count;
+
+	size_t last_run;
+	struct rc_file_block *blocks;
+	uint8_t *scratch;
+	size_t scratch_size;
+};
+
+void rc_space_destroy(struct rc_space *space);
+
+/* Makes the buffer at least that big. It takes no memory until it is written. */
+RC_MUST_CHECK struct rc_error *rc_space_reserve(struct rc_space *space, size_t capacity);
+/* Says that the next bytes of the buffer are these addresses, which lie above all earlier ones. */
+void rc_space_add_run(struct rc_space *space, uint64_t start, uint64_t end);
+
+/* The index of the first run that ends above the address, or run_count. */
+size_t rc_space_run_from(const struct rc_space *space, uint64_t address);
+const struct rc_span *rc_space_mapping_at(const struct rc_space *space, uint64_t address);
+/* The module that has the address in a segment with all of these PF_ flags, or null. */
+struct rc_module *rc_space_module_at(const struct rc_space *space, uint64_t address,
+				     uint32_t flags);
+/* Where a segment of variables is in the process. Empty for any other segment. */
+struct rc_span rc_module_data(const struct rc_module *module, size_t segment);
+bool rc_space_has_module_data(const struct rc_space *space, struct rc_span span);
+
+/* The bytes, if they are all in one run; else null. */
+static inline uint8_t *rc_space_at(struct rc_space *space, uint64_t address, uint64_t size)
+{
+	if (!space->run_count)
+		return NULL;
+
+	const struct rc_run *run = &space->runs[space->last_run];
+
+	if (address - run->start >= run->end - run->start) {
+		size_t index = rc_space_run_from(space, address);
+
+		if (index == space->run_count || address < space->runs[index].start)
+			return NULL;
+		run = &space->runs[space->last_run = index];
+	}
+	return size <= run->end - address ? space->buffer + run->offset + (address - run->start)
+					  : NULL;
+}
+
+bool rc_space_read(struct rc_space *space, uint64_t address, void *buffer, uint64_t size);
+/* The bytes wherever they are, valid until the next call. Null if unreadable or over 1 GiB. */
+uint8_t *rc_space_view(struct rc_space *space, uint64_t address, uint64_t size);
+/* A little-endian integer of up to 8 bytes; 0 if it is unreadable. */
+uint64_t rc_space_number(struct rc_space *space, uint64_t address, unsigned size);
+struct rc_memory rc_space_memory(struct rc_space *space);
+
+static inline uint64_t rc_load_word(const uint8_t *bytes)
+{
+	uint64_t word;
+
+	__builtin_memcpy(&word, bytes, sizeof(word));
+	return word;
+}
+
+static inline uint64_t rc_space_word(struct rc_space *space, uint64_t address)
+{
+	const uint8_t *bytes = rc_space_at(space, address, 8);
+
+	return bytes ? rc_load_word(bytes) : rc_space_number(space, address, 8);
+}
+
+static inline uint64_t rc_round_up(uint64_t value, uint64_t alignment)
+{
+	return (value + alignment - 1) & -alignment;
+}
+
+static inline uint64_t rc_lesser(uint64_t left, uint64_t right)
+{
+	return left < right ? left : right;
+}
+
+static inline uint64_t rc_greater(uint64_t left, uint64_t right)
+{
+	return left > right ? left : right;
+}

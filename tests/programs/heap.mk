@@ -1,0 +1,19 @@
+# The targets of `heap` and `leaks`. tests.mk gives each suffix its flags.
+
+HEAPS := $(addprefix $(PROGRAMS)/,heap heap-debug heap-static heap-static-executable heap-opaque)
+RESILIENT := $(PROGRAMS)/resilient
+
+test-programs: $(HEAPS) $(PROGRAMS)/heap-static-stripped $(PROGRAMS)/heap-static-executable-stripped
+bench-programs: $(PROGRAMS)/heap
+
+$(RESILIENT)/Resilient.o: tests/programs/heap/Resilient.swift
+	@mkdir -p $(@D)
+	$(SWIFTC) -O -wmo -parse-as-library -enable-library-evolution -module-name Resilient -static \
+		-emit-module -emit-module-path $(@D)/Resilient.swiftmodule -c -o $@ $<
+
+$(PROGRAMS)/heap-debug: HEAP_FLAGS = -D WITH_FOUNDATION
+$(PROGRAMS)/heap-opaque: HEAP_FLAGS = -Onone -Xfrontend -disable-reflection-metadata
+
+$(HEAPS): $(filter-out %/Resilient.swift,$(wildcard tests/programs/heap/*.swift)) \
+	tests/programs/Support.swift $(RESILIENT)/Resilient.o
+	$(SWIFTC) -wmo -module-name App -I $(RESILIENT) $(SWIFT_FLAGS) $(HEAP_FLAGS) -o $@ $^
