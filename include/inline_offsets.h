@@ -6,11 +6,14 @@
 #define RC_PROBE_TAG_NOTHING 16
 #define RC_PROBE_POINTER_MASK 32
 #define RC_PROBE_IMMORTAL_BITS 40
+#define RC_PROBE_RETURN_SLOT 135
 #define RC_PROBE_BYTES 144
 
 #define RC_ENTRY_OWNER 0
 #define RC_ENTRY_TYPE 8
 #define RC_ENTRY_CALLS 16
+#define RC_ENTRY_GLUE 48
+#define RC_ENTRY_CALLER 56
 
 /*
  * A private entry's offset is owner + (owner >> RC_OWNER_FOLD) + 8 * type + (the sum of its site's

@@ -12,7 +12,9 @@
 #include "count.h"
 
 #define WINDOW_BYTES 512
+#define SITE_WINDOW_BYTES 32
 #define CANDIDATES 16
+#define STEPS_AT_ONCE (RC_MAX_SEEN_THROUGH + 1)
 #define WALKERS_TRIED 8
 
 const volatile __u32 by_path;
@@ -60,24 +62,26 @@ enum progress {
 	CUT,
 };
 
-/* Global, so that the verifier checks each once rather than for each turn of a loop. */
-int find_rule(struct walker *walker, __u64 address);
-__u64 stack_word(struct walker *walker, __u64 address);
-int step_frame(struct walker *walker);
+/*
+ * Global, so that the verifier checks each once rather than for each turn of a loop. A call costs
+ * as much as a step where returns are guarded against speculation, so the usual cases are inline.
+ */
+int search_rules(struct walker *walker, __u64 key);
+int step_frames(struct walker *walker);
 int step_context(struct walker *walker);
 int walk_stack(struct walker *walker);
 
-/* Sets walker->rule. False if the address has none. */
-__noinline int find_rule(struct walker *walker, __u64 address)
+static __always_inline const struct rc_rule_slot *rule_slot(__u64 key, __u32 probe)
 {
-	if (!walker)
-		return 0;
+	__u32 index = (RC_RULE_HASH(key) + probe) & rule_mask;
 
-	__u64 key = RC_RULE_KEY(walker->space, address);
+	return bpf_map_lookup_elem(&rules, &index);
+}
 
-	for (__u32 probe = 0; probe < RC_RULE_PROBES; probe++) {
-		__u32 index = (RC_RULE_HASH(key) + probe) & rule_mask;
-		const struct rc_rule_slot *slot = bpf_map_lookup_elem(&rules, &index);
+__noinline int search_rules(struct walker *walker, __u64 key)
+{
+	for (__u32 probe = 1; walker && probe < RC_RULE_PROBES; probe++) {
+		const struct rc_rule_slot *slot = rule_slot(key, probe);
 
 		if (!slot || !slot->key)
 			break;
@@ -86,22 +90,34 @@ __noinline int find_rule(struct walker *walker, __u64 address)
 			return 1;
 		}
 	}
-	walker->rule = RC_FRAME_POINTER_RULE;
 	return 0;
 }
 
-/* 0 if it is unreadable. */
-__noinline __u64 stack_word(struct walker *walker, __u64 address)
+/* Sets walker->rule. False if the address has none. */
+static __always_inline int find_rule(struct walker *walker, __u64 address)
 {
-	__u64 start = address & -WINDOW_BYTES;
+	__u64 key = RC_RULE_KEY(walker->space, address);
+	const struct rc_rule_slot *slot = rule_slot(key, 0);
 
-	if (!walker)
-		return 0;
+	if (slot && slot->key == key) {
+		walker->rule = slot->rule;
+		return 1;
+	}
+	walker->rule = RC_FRAME_POINTER_RULE;
+	return slot && slot->key && search_rules(walker, key);
+}
+
+/* 0 if it is unreadable. */
+static __always_inline __u64 stack_word(struct walker *walker, __u64 address)
+{
+	__u64 size = whole_stacks ? WINDOW_BYTES : SITE_WINDOW_BYTES;
+	__u64 start = address & -size;
+
 	if (walker->window_address != start) {
 		walker->window_address = start;
-		bpf_probe_read_user(walker->window, WINDOW_BYTES, (void *)start);
+		bpf_probe_read_user(walker->window, size, (void *)start);
 	}
-	return walker->window[address / 8 % (WINDOW_BYTES / 8)];
+	return walker->window[(address & (size - 1)) / 8];
 }
 
 static __always_inline void add_candidate(struct walker *walker, __u64 value)
@@ -109,7 +125,7 @@ static __always_inline void add_candidate(struct walker *walker, __u64 value)
 	walker->candidates[walker->candidate_count++ % CANDIDATES] = value;
 }
 
-/* Two lanes of 64 bits: two stacks in a million share a key once in 10^26 runs. */
+/* Two lanes of 64 bits, so that no two stacks share a key by chance. */
 static __always_inline void add_word(struct walker *walker, __u64 word)
 {
 	__u64 *path = walker->stack.key.path;
@@ -148,9 +164,9 @@ static __always_inline int leave_frame(struct walker *walker)
 }
 
 /* Leaves a frame, and notes its caller's. */
-__noinline int step_frame(struct walker *walker)
+static __always_inline enum progress step_frame(struct walker *walker)
 {
-	if (!walker || !leave_frame(walker))
+	if (!leave_frame(walker))
 		return CUT;
 
 	__u64 word = walker->address | (find_rule(walker, walker->address) ? 0 : RC_WORD_GUESSED);
@@ -179,6 +195,16 @@ __noinline int step_frame(struct walker *walker)
 	if (flags & RC_RULE_FROM_FRAME)
 		add_candidate(walker, stack_word(walker, walker->frame_pointer - 8));
 	return AWAITED;
+}
+
+__noinline int step_frames(struct walker *walker)
+{
+	enum progress progress = walker ? GO_ON : CUT;
+
+#pragma nounroll
+	for (int i = 0; progress == GO_ON && i < STEPS_AT_ONCE; i++)
+		progress = step_frame(walker);
+	return progress;
 }
 
 /* Notes the function that awaits walker->context, and moves to that one's context. */
@@ -221,9 +247,8 @@ __noinline int walk_stack(struct walker *walker)
 	if (!walker)
 		return 0;
 	for (int i = 0;
-	     progress == GO_ON && i < (whole_stacks ? RC_MAX_STACK - 2 : RC_MAX_SEEN_THROUGH + 1);
-	     i++)
-		progress = step_frame(walker);
+	     progress == GO_ON && i < (whole_stacks ? (RC_MAX_STACK - 2) / STEPS_AT_ONCE : 1); i++)
+		progress = step_frames(walker);
 	if (progress == AWAITED)
 		progress = follow_awaits(walker);
 	if (whole_stacks && progress != WHOLE)

@@ -13,6 +13,7 @@ from typing import Callable, Optional
 
 import cheap
 import measure
+import sites
 from measure import Tracer, Workload, check
 
 PAIRS_PER_TURN = 50_000
@@ -119,7 +120,7 @@ def report_counting(rounds: int) -> None:
 
 def main() -> None:
     parts = {"counting": report_counting, "inline": cheap.report_inline,
-             "sample": cheap.report_sample}
+             "sample": cheap.report_sample, "sites": sites.report}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=60)
     parser.add_argument("--only", choices=parts)

@@ -39,7 +39,7 @@ class Workload:
     Each has its own copy of the runtime, as the probes on one file slow each other down.
     """
 
-    def __init__(self, *arguments: object, program: Path = WORKLOAD) -> None:
+    def __init__(self, *arguments: object, program: Path = WORKLOAD, go: bool = True) -> None:
         self.directory = tempfile.TemporaryDirectory(prefix="rcprobe-bench-")
         libraries = subprocess.check_output(["ldd", WORKLOAD], text=True)
         original = re.findall(r"/\S*libswiftCore\.so", libraries)[0]
@@ -51,7 +51,8 @@ class Workload:
         )
         self.pid = self.process.pid
         read_until(self.process.stdout, "ready")
-        print(file=self.process.stdin, flush=True)
+        if go:
+            print(file=self.process.stdin, flush=True)
 
     def time(self) -> float:
         print(file=self.process.stdin, flush=True)

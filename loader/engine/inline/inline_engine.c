@@ -278,7 +278,7 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 					   .wake_fd = wake_fd };
 	engine->profile = profile;
 	engine->options = *options;
-	profile->call_cost = stubs_measure(&rc_runtimes[0]->layout);
+	profile->call_cost = stubs_measure(&rc_runtimes[0]->layout, options->depth);
 	*result = &engine->base;
 	return NULL;
 }

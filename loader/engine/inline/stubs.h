@@ -37,4 +37,4 @@ const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t 
 uint64_t stubs_jump_target(const uint8_t *bytes, uint64_t address);
 
 /* Seconds that a stub adds to a call, measured in this process; 0 if it cannot be. */
-double stubs_measure(const struct rc_layout *layout);
+double stubs_measure(const struct rc_layout *layout, bool sites);

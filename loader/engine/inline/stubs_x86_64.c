@@ -21,6 +21,9 @@ SAME_OFFSET(rc_inline_probe, layout.immortal_bits, RC_PROBE_IMMORTAL_BITS);
 SAME_OFFSET(rc_inline_entry, owner, RC_ENTRY_OWNER);
 SAME_OFFSET(rc_inline_entry, type, RC_ENTRY_TYPE);
 SAME_OFFSET(rc_inline_entry, calls, RC_ENTRY_CALLS);
+SAME_OFFSET(rc_inline_entry, site[0], RC_ENTRY_GLUE);
+SAME_OFFSET(rc_inline_entry, site[1], RC_ENTRY_CALLER);
+SAME_OFFSET(rc_inline_probe, return_slot, RC_PROBE_RETURN_SLOT);
 SAME_OFFSET(rc_inline_table, private_entries, 0);
 static_assert(sizeof(struct rc_inline_probe) == RC_PROBE_BYTES, "the constants");
 static_assert(RC_ENTRY_OFFSET_MASK == (RC_PRIVATE_ENTRIES - 1) * sizeof(struct rc_inline_entry),
@@ -32,8 +35,13 @@ static_assert(RC_ENTRY_OFFSET_MASK == (RC_PRIVATE_ENTRIES - 1) * sizeof(struct r
 #define STUB_ALIGNMENT 64
 #define LARGEST_STUB 640
 
-extern const uint8_t rc_stub_template[], rc_stub_general[], rc_stub_fast[], rc_stub_end[];
-extern const uint8_t rc_stub_counter_hole[], rc_stub_gate_hole[], rc_stub_table_hole[];
+/* The others are offsets into its code. A hole's is that of the end of its instruction. */
+struct stub_template {
+	const uint8_t *code;
+	uint64_t general, fast, size, counter_hole, gate_hole, table_hole;
+};
+
+extern const struct stub_template rc_stub_templates[2]; /* the second counts by site */
 extern const uint8_t rc_counter_code[], rc_counter_end[];
 
 /* The instructions that a jump covers. */
@@ -195,20 +203,21 @@ static uint64_t emit_counting(struct stubs *stubs, const struct rc_inline_probe 
 	stubs->size = (stubs->size + STUB_ALIGNMENT - 1) & -STUB_ALIGNMENT;
 
 	uint8_t *constants = stubs->code + stubs->size;
-	uint64_t shift = here(stubs) - (uintptr_t)rc_stub_template;
+	const struct stub_template *stub = &rc_stub_templates[probe->sites];
+	uint64_t start = here(stubs);
 	uint64_t control = stubs->region + CODE_BYTES;
 	bool plain = probe->point.subject == RC_SUBJECT_OBJECT && probe->point.guard == RC_ALWAYS &&
-		     !probe->point.weighted && !probe->sites;
+		     !probe->point.weighted;
 
-	emit(stubs, rc_stub_template, rc_stub_end - rc_stub_template);
+	emit(stubs, stub->code, stub->size);
 	memcpy(constants, probe,
 	       offsetof(struct rc_inline_probe, frame_slot) + sizeof(probe->frame_slot));
-	point_at(stubs, (uintptr_t)rc_stub_counter_hole + shift, stubs->region);
-	point_at(stubs, (uintptr_t)rc_stub_gate_hole + shift,
+	point_at(stubs, start + stub->counter_hole, stubs->region);
+	point_at(stubs, start + stub->gate_hole,
 		 control + offsetof(struct rc_inline_control, open));
-	point_at(stubs, (uintptr_t)rc_stub_table_hole + shift,
+	point_at(stubs, start + stub->table_hole,
 		 control + offsetof(struct rc_inline_control, table));
-	return (uintptr_t)(plain ? rc_stub_fast : rc_stub_general) + shift;
+	return start + (plain ? stub->fast : stub->general);
 }
 
 /* A weak reference's object may be freed and unmapped, so we count what the function returns. */
@@ -307,7 +316,7 @@ static double time_calls(void (*function)(const void *), const void *object)
 	return best;
 }
 
-double stubs_measure(const struct rc_layout *layout)
+double stubs_measure(const struct rc_layout *layout, bool sites)
 {
 	/* push %rbp; mov $0,%eax; pop %rbp; ret */
 	static const uint8_t function[] = { 0x55, 0xb8, 0, 0, 0, 0, 0x5d, 0xc3 };
@@ -328,8 +337,8 @@ double stubs_measure(const struct rc_layout *layout)
 
 	control.table->shared_limit = 1;
 	stubs_begin(&stubs, (uintptr_t)region);
-	stubs_add(&stubs, (struct rc_inline_probe){ .layout = *layout }, 0, function,
-		  sizeof(function), (uintptr_t)region + patched);
+	stubs_add(&stubs, (struct rc_inline_probe){ .layout = *layout, .sites = sites }, 0,
+		  function, sizeof(function), (uintptr_t)region + patched);
 	memcpy(region, stubs.code, CODE_BYTES);
 	memcpy(region + CODE_BYTES, &control, sizeof(control));
 	memcpy(region + plain, function, sizeof(function));

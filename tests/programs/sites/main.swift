@@ -155,7 +155,12 @@ func run(_ scenario: String, _ count: Int) {
 }
 
 @inline(never) func timedAt(depth: Int) {
-  if depth == 0 { direct_pairs(address(shared), 50_000) } else { timedAt(depth: depth - 1) }
+  if depth > 0 {
+    timedAt(depth: depth - 1)
+  } else {
+    let node = shared
+    for _ in 0..<50_000 { cold(node) }
+  }
   turns += 1
 }
 
