@@ -222,7 +222,9 @@ static void drop_false_finds(struct rc_survey *survey)
 
 		if (!finding.in_block && finding.pointed_to + finding.likely + !within < 2)
 			continue;
-		if (!within && (finding.in_block || finding.pointed_to))
+		/* A task's size includes frames that lie elsewhere. */
+		if (!within && (finding.in_block || finding.pointed_to) &&
+		    rc_node_type(graph, i)->kind != RC_OBJECT_TASK)
 			covered = node.address + node.size;
 		survey->findings[kept] = finding;
 		graph->nodes[kept++] = node;

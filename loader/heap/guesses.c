@@ -48,7 +48,8 @@ static void settle_frames(struct rc_graph *graph, struct account *accounts)
 
 		if (!is_guess(edge) || edge->kind != RC_EDGE_FRAME)
 			continue;
-		if (account->unexplained > 0 && account->last_task != edge->from + 1) {
+		if (account->unexplained > 0 && edge->to != edge->from &&
+		    account->last_task != edge->from + 1) {
 			account->unexplained--;
 			account->last_task = edge->from + 1;
 		} else {

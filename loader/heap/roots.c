@@ -5,7 +5,6 @@
 #include "heap/survey.h"
 #include "target/registers.h"
 
-#define STATIC "static "
 /* A coroutine's stack is a block in a heap, whose end is not known. */
 #define MAX_STACK (64ULL << 20)
 
@@ -19,13 +18,12 @@ static void label_variable(struct rc_survey *survey, uint64_t slot, uint32_t nod
 	RC_AUTO_FREE char *name =
 		symbol ? rc_display_name(symbol->name, NULL)
 		       : rc_format("%s+%#" PRIx64, basename(module->path), slot - module->bias);
-	bool is_static = symbol && ops->is_static && ops->is_static(symbol->name);
-	/* The kind says it. */
-	size_t skip = is_static && !strncmp(name, STATIC, strlen(STATIC)) ? strlen(STATIC) : 0;
+	const char *member = ops->static_name ? ops->static_name(name) : NULL;
 
 	rc_graph_add_root(survey->scene.graph,
-			  (struct rc_root){ node, rc_graph_intern(survey->scene.graph, name + skip),
-					    is_static ? RC_ROOT_STATIC : RC_ROOT_GLOBAL });
+			  (struct rc_root){ node,
+					    rc_graph_intern(survey->scene.graph, member ?: name),
+					    member ? RC_ROOT_STATIC : RC_ROOT_GLOBAL });
 }
 
 static void label_stack(struct rc_survey *survey, uint64_t slot, uint32_t node, void *context)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
@@ -18,6 +19,7 @@
 /* The target may grow between our two looks at it. */
 #define GROWTH(length) ((length) / 64 + (1 << 20))
 #define ATTEMPTS 5
+#define EXIT_PATIENCE_SECONDS 1.0
 #define PROGRESS_BYTES (16 << 20)
 
 struct snapshot {
@@ -153,6 +155,18 @@ struct rc_error *rc_snapshot_running(struct rc_image *image, struct rc_space *sp
 	return NULL;
 }
 
+/* The threads that an exit has killed stop too, on their way out, and can then be read. */
+static void await_stops(const pid_t *threads, size_t count)
+{
+	double deadline = rc_now() + EXIT_PATIENCE_SECONDS;
+	struct rc_process_status status;
+
+	for (size_t i = 0; i < count; i++)
+		while (rc_process_status(threads[i], &status) && !strchr("tZX", status.state) &&
+		       rc_now() < deadline)
+			usleep(100);
+}
+
 struct rc_error *rc_snapshot_held(struct rc_image *image, struct rc_space *space,
 				  struct rc_graph *graph)
 {
@@ -161,6 +175,7 @@ struct rc_error *rc_snapshot_held(struct rc_image *image, struct rc_space *space
 	size_t count = rc_process_threads(image->pid, &threads);
 	double start = rc_now();
 
+	await_stops(threads, count);
 	RC_TRY(copy(&snapshot, threads, count));
 	graph->pause = rc_now() - start;
 	warn_of_gaps(&snapshot, graph);

@@ -43,6 +43,7 @@ struct rc_heap_ops {
 	void (*describe)(void *reader, uint32_t node, uint64_t allocated);
 	/* How many counted references to the object are neither strong nor weak. May be null. */
 	uint32_t (*unowned_count)(void *reader, uint64_t address);
-	/* Whether the variable with that symbol belongs to a type. May be null. */
-	bool (*is_static)(const char *symbol);
+	/* The rest of a variable's display name if that says it is a type's; else null. May be
+	 * null. */
+	const char *(*static_name)(const char *name);
 };

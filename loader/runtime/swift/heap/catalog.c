@@ -21,6 +21,7 @@
 /* Entries are found by descriptor, or by name: a key is either of them. */
 struct swift_catalog_entry {
 	uint64_t descriptor;
+	bool ambiguous;
 	char *name;
 	bool has_record;
 	struct swift_record record;
@@ -103,7 +104,10 @@ uint64_t swift_catalog_descriptor(struct swift_heap *heap, const struct swift_no
 		node = node->children[0];
 	if (node->kind == SWIFT_NODE_DESCRIPTOR)
 		return node->number;
-	return node->kind == SWIFT_NODE_NOMINAL ? by_spelling(heap, node)->descriptor : 0;
+
+	const struct swift_catalog_entry *entry = by_spelling(heap, node);
+
+	return node->kind == SWIFT_NODE_NOMINAL && !entry->ambiguous ? entry->descriptor : 0;
 }
 
 /* Each module has its own descriptor for a C type. */
@@ -161,8 +165,13 @@ static uint64_t read_declaration(struct swift_heap *heap, uint64_t item)
 
 	if (descriptor) {
 		const char *name = swift_catalog_name(heap, descriptor);
+		struct swift_catalog_entry *entry = by_name(heap, name);
 
-		by_name(heap, name)->descriptor = descriptor;
+		/* Private types of two files can share a name. Two copies of a library agree. */
+		entry->ambiguous |= entry->descriptor && entry->descriptor != descriptor &&
+				    rc_space_module_at(heap->space, entry->descriptor, 0) ==
+					    rc_space_module_at(heap->space, descriptor, 0);
+		entry->descriptor = descriptor;
 		if (SWIFT_CONTEXT_KIND(swift_u32(heap, descriptor)) == SWIFT_CONTEXT_CLASS)
 			rc_graph_declare(heap->graph, name);
 	}

@@ -6,7 +6,6 @@
 #define DESCRIPTOR_PAYLOAD_CASES 20
 #define DESCRIPTOR_EMPTY_CASES 24
 #define PAYLOAD_CASES_MASK 0xffffff
-#define MAX_INVALID_COUNT 0x7fffffff
 #define HAS_SPARE_BITS 1
 
 struct cases {
@@ -34,7 +33,7 @@ static uint64_t tags_for(uint64_t empty, uint64_t payload_bits)
 
 static uint32_t unused_patterns(unsigned bits, uint64_t used)
 {
-	return bits >= 32 ? MAX_INVALID_COUNT : (1ULL << bits) - used;
+	return bits >= 32 ? SWIFT_MAX_INVALID_COUNT : (1ULL << bits) - used;
 }
 
 static enum swift_form lay_out_plain(struct swift_layout *type, struct cases cases)
@@ -93,18 +92,11 @@ static bool read_spare_bits(struct swift_heap *heap, uint64_t description, uint3
 	return true;
 }
 
-/* The compiler records the spare bits of a layout that it has fixed. The runtime uses none. */
-static enum swift_form lay_out_many(struct swift_heap *heap, struct swift_layout *type,
-				    struct cases cases)
+static enum swift_form place_tag(struct swift_layout *type, struct cases cases,
+				 const uint32_t *spare, size_t count)
 {
-	const struct swift_record *record = swift_catalog_record(heap, type->descriptor);
 	struct swift_tag *tag = type->tag;
-	RC_AUTO_FREE uint32_t *spare = NULL;
-	size_t count = 0;
 
-	if (record && (!record->spare_bits || !read_spare_bits(heap, record->spare_bits,
-							       tag->payload_size, &spare, &count)))
-		return FORM_UNKNOWN;
 	type->number = cases.payloads + tags_for(cases.empty, 8ULL * tag->payload_size - count);
 
 	unsigned needed = bits_for(type->number);
@@ -125,6 +117,26 @@ static enum swift_form lay_out_many(struct swift_heap *heap, struct swift_layout
 		.tagged = type,
 	};
 	return FORM_MANY_PAYLOADS;
+}
+
+/*
+ * The runtime uses no spare bits. The compiler records those of a layout that it has fixed, but it
+ * too leaves them alone if the enum cannot be held in registers, which only the size shows.
+ */
+static enum swift_form lay_out_many(struct swift_heap *heap, struct swift_layout *type,
+				    struct cases cases)
+{
+	const struct swift_record *record = swift_catalog_record(heap, type->descriptor);
+	enum swift_form form = place_tag(type, cases, NULL, 0);
+	RC_AUTO_FREE uint32_t *spare = NULL;
+	size_t count = 0;
+
+	if (!record || (record->size == type->size && record->invalid_count == type->invalid.count))
+		return form;
+	if (!record->spare_bits ||
+	    !read_spare_bits(heap, record->spare_bits, type->tag->payload_size, &spare, &count))
+		return FORM_UNKNOWN;
+	return place_tag(type, cases, spare, count);
 }
 
 enum swift_form swift_lay_out_enum(struct swift_heap *heap, struct swift_layout *type,
@@ -180,6 +192,9 @@ static uint64_t gather(const struct swift_tag *tag, const uint8_t *value, unsign
 /* Patterns that are no value of an enum count down from a tag of all ones. */
 static uint64_t read_pattern(const struct swift_invalid *invalid, const uint8_t *value)
 {
+	if (invalid->marked &&
+	    !(rc_load_word(value + invalid->offset + SWIFT_WORD) & ~SWIFT_POINTER_MASK))
+		return UINT64_MAX;
 	if (!invalid->tagged)
 		return load(value + invalid->offset, invalid->width);
 

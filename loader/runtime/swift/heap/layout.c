@@ -161,9 +161,13 @@ static enum swift_form standard_form(struct swift_layout *type, const char *name
 static enum swift_form lay_out_raw(struct swift_heap *heap, struct swift_layout *type,
 				   const char *name)
 {
-	if (strcmp(name, "Synchronization._Cell") != 0 || type->argument_count != 1 ||
-	    !append(type,
-		    (struct swift_member){ .layout = swift_lay_out(heap, type->arguments[0]) }))
+	struct swift_layout *like = heap->unknown;
+
+	if (type->argument_count == 1 && !strcmp(name, "Synchronization._Cell"))
+		like = type->arguments[0];
+	if (type->argument_count == 1 && !strcmp(name, "Synchronization.Atomic"))
+		like = swift_associated_type(heap, type->arguments[0], "AtomicRepresentation");
+	if (!append(type, (struct swift_member){ .layout = swift_lay_out(heap, like) }))
 		return FORM_UNKNOWN;
 	type->invalid = (struct swift_invalid){ 0 };
 	return FORM_RECORD;
@@ -225,6 +229,10 @@ static enum swift_form lay_out_non_owning(struct swift_heap *heap, struct swift_
 		type->invalid = swift_invalid_pointers(0);
 		type->invalid.first += type->number;
 		type->invalid.count -= type->number;
+	} else if (type->size > SWIFT_WORD) {
+		type->invalid = (struct swift_invalid){ .count = SWIFT_MAX_INVALID_COUNT,
+							.width = 4,
+							.marked = true };
 	}
 	return FORM_REFERENCE;
 }

@@ -11,6 +11,11 @@
 #define SWIFT_POINTER_MASK 0x00fffffffffffff8ULL
 /* No object or function is in the first page, so enums use those addresses for other cases. */
 #define SWIFT_LEAST_POINTER 4096
+#define SWIFT_MAX_INVALID_COUNT 0x7fffffff
+/* An existential: this many bytes for the value or its box, the type, and witness tables. */
+#define SWIFT_EXISTENTIAL_BUFFER 24
+#define SWIFT_SHAPE_KIND(flags) ((flags)&0xff)
+#define SWIFT_SHAPE_CLASS 1
 
 enum swift_form {
 	/* Yet to be laid out. */
@@ -52,6 +57,7 @@ struct swift_invalid {
 	uint32_t count;
 	uint32_t offset;
 	uint8_t width;
+	bool marked; /* only if the next word, which is a pointer, has a spare bit set */
 	const struct swift_layout *tagged;
 };
 
@@ -112,5 +118,7 @@ static inline uint64_t swift_stride(const struct swift_layout *layout)
 
 static inline struct swift_invalid swift_invalid_pointers(uint32_t offset)
 {
-	return (struct swift_invalid){ 0, SWIFT_LEAST_POINTER, offset, SWIFT_WORD, NULL };
+	return (struct swift_invalid){ .count = SWIFT_LEAST_POINTER,
+				       .offset = offset,
+				       .width = SWIFT_WORD };
 }

@@ -266,5 +266,5 @@ const struct rc_heap_ops rc_swift_heap_ops = {
 	.identify = identify,
 	.describe = describe,
 	.unowned_count = unowned_count,
-	.is_static = swift_is_static,
+	.static_name = swift_static_name,
 };

@@ -6,10 +6,13 @@
 #include "swift_abi.h"
 
 #define PROTOCOL_NOT_CLASS_BOUND (1U << 16)
-#define EXISTENTIAL_BUFFER 24
+#define SHAPE_HAS_PARAMETERS 0x100
+#define SHAPE_REQUIRED_ARGUMENTS 12
+#define SHAPE_GIVEN_ARGUMENTS 20
+#define ACCESSOR_REFERENCE 9
+#define ACCESSOR_SYMBOL "get_type_metadata "
 #define ACTOR_STORAGE 96
 #define MAX_ALIGNMENT 16
-#define MAX_INVALID_COUNT 0x7fffffff
 
 static const struct swift_invalid none_invalid;
 
@@ -37,9 +40,7 @@ static uint64_t outer_context(struct swift_heap *heap, struct swift_reader *read
 		return extended ? swift_catalog_descriptor(heap, extended) : 0;
 	}
 
-	uint64_t parent = swift_relative(heap, context + SWIFT_PARENT);
-
-	return parent & 1 ? swift_word(heap, parent - 1) : parent;
+	return swift_context_parent(reader, context);
 }
 
 void swift_scope_of(struct swift_heap *heap, const struct swift_layout *type,
@@ -75,7 +76,7 @@ static struct swift_layout *words(struct swift_heap *heap, enum swift_form form,
 {
 	return swift_sized(
 		heap, form, count * SWIFT_WORD, SWIFT_WORD,
-		swift_invalid_pointers(form == FORM_EXISTENTIAL ? EXISTENTIAL_BUFFER : 0));
+		swift_invalid_pointers(form == FORM_EXISTENTIAL ? SWIFT_EXISTENTIAL_BUFFER : 0));
 }
 
 static struct swift_layout *resolve_nominal(struct swift_heap *heap, const struct swift_node *node,
@@ -114,17 +115,16 @@ static struct swift_layout *resolve_parameter(struct swift_heap *heap,
 	return heap->unknown;
 }
 
-static struct swift_layout *resolve_member(struct swift_heap *heap, const struct swift_node *node,
-					   const struct swift_scope *scope)
+struct swift_layout *swift_associated_type(struct swift_heap *heap, const struct swift_layout *base,
+					   const char *name)
 {
-	const struct swift_layout *base = resolve(heap, node->children[0], scope);
-	uint64_t mangled = base->descriptor && node->text
-				   ? swift_catalog_associated(heap, base->descriptor, node->text)
+	uint64_t mangled = base->descriptor && name
+				   ? swift_catalog_associated(heap, base->descriptor, name)
 				   : 0;
-	RC_AUTO_FREE struct swift_scope *inner = rc_calloc(1, sizeof(*inner));
+	RC_AUTO_FREE struct swift_scope *scope = rc_calloc(1, sizeof(*scope));
 
-	swift_scope_of(heap, base, inner);
-	return swift_resolve(heap, mangled, inner);
+	swift_scope_of(heap, base, scope);
+	return swift_resolve(heap, mangled, scope);
 }
 
 static struct swift_layout *resolve_tuple(struct swift_heap *heap, const struct swift_node *node,
@@ -203,6 +203,23 @@ static struct swift_layout *resolve_existential(struct swift_heap *heap,
 				     : words(heap, FORM_EXISTENTIAL, 4 + protocols.tables);
 }
 
+/* As in `any Collection<Int>`. It holds the type and the witness tables that its shape leaves open.
+ */
+static struct swift_layout *resolve_shaped(struct swift_heap *heap, uint64_t shape)
+{
+	uint32_t flags = swift_u32(heap, shape);
+	uint64_t required = rc_space_number(heap->space, shape + SHAPE_REQUIRED_ARGUMENTS, 2);
+	uint64_t given = flags & SHAPE_HAS_PARAMETERS
+				 ? rc_space_number(heap->space, shape + SHAPE_GIVEN_ARGUMENTS, 2)
+				 : 0;
+
+	if (required <= given || SWIFT_SHAPE_KIND(flags) > SWIFT_SHAPE_CLASS)
+		return heap->unknown;
+	return SWIFT_SHAPE_KIND(flags) == SWIFT_SHAPE_CLASS
+		       ? words(heap, FORM_REFERENCE, required - given)
+		       : words(heap, FORM_EXISTENTIAL, 3 + required - given);
+}
+
 static struct swift_layout *with_parts(struct swift_heap *heap, enum swift_form form,
 				       const struct swift_node *node,
 				       const struct swift_scope *scope)
@@ -247,7 +264,7 @@ static struct swift_layout *bits(struct swift_heap *heap, uint64_t width)
 	if (width < 8ULL * size && size <= SWIFT_WORD) {
 		invalid.first = 1ULL << width;
 		invalid.count = rc_lesser((UINT64_MAX >> (64 - 8 * size)) - invalid.first + 1,
-					  MAX_INVALID_COUNT);
+					  SWIFT_MAX_INVALID_COUNT);
 		invalid.width = size;
 	}
 	return swift_sized(heap, FORM_PLAIN, size, rc_lesser(size, MAX_ALIGNMENT), invalid);
@@ -293,8 +310,6 @@ static struct swift_layout *resolve_builtin(struct swift_heap *heap, const struc
 static struct swift_layout *resolve_kind(struct swift_heap *heap, const struct swift_node *node,
 					 const struct swift_scope *scope)
 {
-	struct swift_layout *type;
-
 	switch (node->kind) {
 	case SWIFT_NODE_DESCRIPTOR:
 	case SWIFT_NODE_NOMINAL:
@@ -303,7 +318,8 @@ static struct swift_layout *resolve_kind(struct swift_heap *heap, const struct s
 	case SWIFT_NODE_PARAMETER:
 		return resolve_parameter(heap, node, scope);
 	case SWIFT_NODE_MEMBER:
-		return resolve_member(heap, node, scope);
+		return swift_associated_type(heap, resolve(heap, node->children[0], scope),
+					     node->text);
 	case SWIFT_NODE_TUPLE:
 		return resolve_tuple(heap, node, scope);
 	case SWIFT_NODE_FUNCTION:
@@ -314,6 +330,8 @@ static struct swift_layout *resolve_kind(struct swift_heap *heap, const struct s
 	case SWIFT_NODE_CONSTRAINED_EXISTENTIAL:
 	case SWIFT_NODE_EXISTENTIAL_METATYPE:
 		return resolve_existential(heap, node);
+	case SWIFT_NODE_SHAPED_EXISTENTIAL:
+		return resolve_shaped(heap, node->children[0]->number);
 	case SWIFT_NODE_METATYPE:
 		return node->letter == 't' ? swift_sized(heap, FORM_PLAIN, 0, 1, none_invalid)
 					   : words(heap, FORM_PLAIN, 1);
@@ -327,10 +345,7 @@ static struct swift_layout *resolve_kind(struct swift_heap *heap, const struct s
 	case SWIFT_NODE_BUILTIN:
 		return resolve_builtin(heap, node, scope);
 	case SWIFT_NODE_INTEGER:
-		type = swift_new_layout(heap, FORM_UNKNOWN, 0);
-		if (type)
-			type->number = node->number;
-		return type ?: heap->unknown;
+		return swift_integer(heap, node->number);
 	default:
 		return heap->unknown;
 	}
@@ -360,17 +375,37 @@ static bool is_thin_metatype(struct swift_heap *heap, const struct swift_node *n
 	return descriptor && SWIFT_CONTEXT_KIND(swift_u32(heap, descriptor)) > SWIFT_CONTEXT_CLASS;
 }
 
+/*
+ * Where an old runtime could not read a type's name, as for a Mutex, there is only a function that
+ * returns the type. We never run it, but the symbol of the reference to it has the name.
+ */
+static const struct swift_node *parse_accessor(struct swift_heap *heap, struct swift_reader *reader,
+					       uint64_t mangled)
+{
+	struct rc_file_address at = rc_program_locate(&heap->scene->program, mangled);
+	const struct rc_symbol *symbol =
+		at.binary ? rc_binary_symbol_at(at.binary, at.address) : NULL;
+
+	if (!symbol || strncmp(symbol->name, ACCESSOR_SYMBOL, strlen(ACCESSOR_SYMBOL)) != 0)
+		return NULL;
+
+	const char *text = symbol->name + strlen(ACCESSOR_SYMBOL);
+
+	return swift_parse_type(reader,
+				swift_format(reader, "%.*s", (int)strcspn(text, " ."), text));
+}
+
 struct swift_layout *swift_resolve(struct swift_heap *heap, uint64_t mangled,
 				   const struct swift_scope *scope)
 {
 	SWIFT_AUTO_READER struct swift_reader reader;
+	const struct swift_node *node = NULL;
 
 	swift_heap_reader(heap, &reader);
-
-	const struct swift_node *node = mangled && heap->resolutions_left > 0
-						? swift_parse_type_at(&reader, mangled)
-						: NULL;
-
+	if (mangled && heap->resolutions_left > 0)
+		node = swift_read(&reader, mangled, 1) == ACCESSOR_REFERENCE
+			       ? parse_accessor(heap, &reader, mangled)
+			       : swift_parse_type_at(&reader, mangled);
 	if (node && is_thin_metatype(heap, node))
 		return swift_sized(heap, FORM_PLAIN, 0, 1, none_invalid);
 	return resolve(heap, node, scope);

@@ -5,6 +5,7 @@
 #include "runtime/swift/heap/state.h"
 #include "runtime/swift/swift.h"
 
+#define STATIC "static "
 #define OWN_CODE (1ULL << 32)
 
 /* What an async function or a closure is split into is of no interest here. */
@@ -84,10 +85,7 @@ void swift_locate_type(struct swift_heap *heap, const struct rc_type_key *key,
 	rc_type_source_destroy(&source);
 }
 
-/* A static variable's symbol ends in vpZ. */
-bool swift_is_static(const char *symbol)
+const char *swift_static_name(const char *name)
 {
-	size_t length = strlen(symbol);
-
-	return symbol[0] == '$' && symbol[length - 1] == 'Z';
+	return strncmp(name, STATIC, strlen(STATIC)) ? NULL : name + strlen(STATIC);
 }

@@ -100,12 +100,14 @@ struct swift_layout *swift_new_layout(struct swift_heap *heap, enum swift_form f
 				      size_t argument_count);
 struct swift_layout *swift_sized(struct swift_heap *heap, enum swift_form form, uint32_t size,
 				 uint32_t alignment, struct swift_invalid invalid);
+/* A generic argument that is a number. */
+struct swift_layout *swift_integer(struct swift_heap *heap, uint64_t number);
 /* The same one for the same descriptor and arguments. */
 struct swift_layout *swift_instance(struct swift_heap *heap, uint64_t descriptor,
 				    struct swift_layout *const *arguments, size_t count);
 struct swift_layout *swift_type_of_metadata(struct swift_heap *heap, uint64_t metadata);
 /* Where a class's own words start in the metadata of it or of a subclass. */
-uint64_t swift_class_members(const struct swift_heap *heap, uint64_t descriptor);
+uint64_t swift_class_members(struct swift_heap *heap, uint64_t descriptor);
 /* The class as the metadata, which may be a subclass's, has it. */
 struct swift_layout *swift_class_in(struct swift_heap *heap, uint64_t metadata,
 				    uint64_t descriptor);
@@ -128,6 +130,9 @@ void swift_scope_of(struct swift_heap *heap, const struct swift_layout *type,
 /* The type of a field or a capture. */
 struct swift_layout *swift_resolve(struct swift_heap *heap, uint64_t mangled,
 				   const struct swift_scope *scope);
+
+struct swift_layout *swift_associated_type(struct swift_heap *heap, const struct swift_layout *base,
+					   const char *name);
 
 /* layout.c */
 
@@ -237,4 +242,4 @@ bool swift_is_own_code(struct swift_heap *heap, uint64_t code);
 void swift_locate_type(struct swift_heap *heap, const struct rc_type_key *key,
 		       struct rc_graph_type *type);
 void swift_note_closure(struct swift_heap *heap, uint32_t context, uint64_t code);
-bool swift_is_static(const char *symbol);
+const char *swift_static_name(const char *name);

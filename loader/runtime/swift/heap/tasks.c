@@ -16,10 +16,11 @@
 #define STATUS_ENQUEUED 0x1000
 #define STATUS_COMPLETE 0x2000
 
-/* A future: its state, its result's type, and the result. */
+/* A future: its state, its result's type, an error, and the result. */
 #define FUTURE_SUCCESS 1
 #define FUTURE_ERROR 2
-#define FUTURE_HEADER 16
+#define FUTURE_THROWN 16
+#define FUTURE_HEADER 24
 
 /* A frame starts with its caller's frame and the function to return to. */
 #define FRAME_RETURN 8
@@ -122,9 +123,8 @@ void swift_identify_task(struct swift_heap *heap, struct rc_node *node)
 /* The innermost function of the program's own, since the standard library's say little. */
 static uint64_t resume_function(struct swift_heap *heap, uint64_t task)
 {
-	uint64_t innermost = swift_word(heap, task + TASK_RESUME_FUNCTION);
 	uint64_t frame = swift_word(heap, task + TASK_RESUME_CONTEXT);
-	uint64_t code = innermost;
+	uint64_t code = swift_word(heap, task + TASK_RESUME_FUNCTION);
 
 	for (int i = 0; i < MAX_CHAIN && frame && swift_is_code(heap, code); i++) {
 		if (swift_is_own_code(heap, code))
@@ -132,7 +132,11 @@ static uint64_t resume_function(struct swift_heap *heap, uint64_t task)
 		code = swift_word(heap, frame + FRAME_RETURN);
 		frame = swift_word(heap, frame);
 	}
-	return innermost;
+
+	/* One that has yet to start stands in an adapter of the runtime's. */
+	frame = first_frame(heap, task);
+	return frame ? swift_word(heap, frame + FIRST_FRAME_FUNCTION)
+		     : swift_word(heap, task + TASK_RESUME_FUNCTION);
 }
 
 static void walk_frames(struct swift_walk *walk, uint64_t task, int depth);
@@ -184,7 +188,10 @@ static void walk_result(struct swift_walk *walk, uint64_t task)
 
 		if (type->form <= FORM_UNKNOWN)
 			continue;
-		type = state == FUTURE_ERROR ? heap->reference : type;
+		if (state == FUTURE_ERROR) {
+			type = heap->reference;
+			result = future + FUTURE_THROWN;
+		}
 
 		uint8_t *value = swift_bytes_to_walk(heap, result, type->size);
 

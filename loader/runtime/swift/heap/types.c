@@ -20,9 +20,6 @@
 #define PARAMETER_INTEGER 2
 
 #define EXISTENTIAL_SPECIAL(flags) ((flags) >> 24 & 0x3f)
-#define EXISTENTIAL_TYPE 24
-#define SHAPE_KIND(flags) ((flags)&0xff)
-#define SHAPE_CLASS 1
 
 struct swift_layout *swift_new_layout(struct swift_heap *heap, enum swift_form form,
 				      size_t argument_count)
@@ -115,15 +112,15 @@ bool swift_read_witnesses(const struct swift_heap *heap, uint64_t metadata,
 	       swift_is_code(heap, swift_word(heap, table));
 }
 
-uint64_t swift_class_members(const struct swift_heap *heap, uint64_t descriptor)
+uint64_t swift_class_members(struct swift_heap *heap, uint64_t descriptor)
 {
-	if (swift_u32(heap, descriptor) & SWIFT_CLASS_RESILIENT_SUPERCLASS)
-		return swift_word(heap, swift_relative(heap, descriptor + SWIFT_CLASS_BOUNDS));
-	return SWIFT_WORD * ((uint64_t)swift_u32(heap, descriptor + SWIFT_CLASS_POSITIVE_WORDS) -
-			     swift_u32(heap, descriptor + SWIFT_CLASS_IMMEDIATE_WORDS));
+	SWIFT_AUTO_READER struct swift_reader reader;
+
+	swift_heap_reader(heap, &reader);
+	return swift_arguments_address(&reader, 0, descriptor);
 }
 
-static struct swift_layout *integer(struct swift_heap *heap, uint64_t number)
+struct swift_layout *swift_integer(struct swift_heap *heap, uint64_t number)
 {
 	struct swift_layout *type = swift_new_layout(heap, FORM_UNKNOWN, 0);
 
@@ -154,7 +151,7 @@ static struct swift_layout *with_arguments(struct swift_heap *heap, uint64_t des
 		if (!(parameter & PARAMETER_HAS_ARGUMENT))
 			continue;
 		arguments[i] = PARAMETER_KIND(parameter) == PARAMETER_INTEGER
-				       ? integer(heap, swift_word(heap, slot))
+				       ? swift_integer(heap, swift_word(heap, slot))
 				       : swift_type_of_metadata(heap, swift_word(heap, slot));
 		slot += SWIFT_WORD;
 	}
@@ -222,10 +219,12 @@ static enum swift_form existential_form(const struct swift_heap *heap, uint64_t 
 			       : FORM_REFERENCE;
 	}
 
-	uint32_t shape =
-		SHAPE_KIND(swift_u32(heap, swift_word(heap, metadata + SWIFT_EXTENDED_SHAPE)));
+	uint32_t shape = SWIFT_SHAPE_KIND(
+		swift_u32(heap, swift_word(heap, metadata + SWIFT_EXTENDED_SHAPE)));
 
-	return !shape ? FORM_EXISTENTIAL : shape == SHAPE_CLASS ? FORM_REFERENCE : FORM_OPAQUE;
+	return !shape			    ? FORM_EXISTENTIAL
+	       : shape == SWIFT_SHAPE_CLASS ? FORM_REFERENCE
+					    : FORM_OPAQUE;
 }
 
 /* The types that have no fields. */
@@ -244,7 +243,7 @@ static struct swift_layout *primitive_type(struct swift_heap *heap, uint64_t met
 	else if (form == FORM_OPAQUE && kind == SWIFT_FUNCTION)
 		form = FORM_CLOSURE;
 	if (form == FORM_EXISTENTIAL)
-		invalid.offset = EXISTENTIAL_TYPE;
+		invalid.offset = SWIFT_EXISTENTIAL_BUFFER;
 	least += form == FORM_CLOSURE ? SWIFT_WORD : invalid.offset;
 	if (witnesses->size < least)
 		return swift_sized(heap, FORM_PLAIN, witnesses->size, witnesses->alignment,

@@ -3,7 +3,6 @@
 
 #include "runtime/swift/heap/state.h"
 
-#define EXISTENTIAL_BUFFER 24
 #define MAX_PATH 256
 
 static rc_text_id join_names(struct swift_heap *heap, rc_text_id outer, rc_text_id inner)
@@ -113,7 +112,7 @@ static void walk_string(struct swift_walk *walk, const uint8_t *value, rc_text_i
 static void walk_existential(struct swift_walk *walk, uint8_t *value, rc_text_id name)
 {
 	struct swift_heap *heap = walk->heap;
-	uint64_t metadata = rc_load_word(value + EXISTENTIAL_BUFFER);
+	uint64_t metadata = rc_load_word(value + SWIFT_EXISTENTIAL_BUFFER);
 	struct swift_layout *type = swift_lay_out(heap, swift_type_of_metadata(heap, metadata));
 	struct swift_witnesses witnesses;
 	uint64_t boxed;
@@ -126,7 +125,7 @@ static void walk_existential(struct swift_walk *walk, uint8_t *value, rc_text_id
 	}
 	if (boxed)
 		add_edge(walk, rc_load_word(value), RC_EDGE_STRONG, name);
-	else if (type->size <= EXISTENTIAL_BUFFER)
+	else if (type->size <= SWIFT_EXISTENTIAL_BUFFER)
 		swift_walk_value(walk, type, value, name);
 }
 

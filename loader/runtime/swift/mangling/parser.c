@@ -207,6 +207,10 @@ static const struct swift_node *run(struct parser *parser)
 		if (node)
 			mangling_push(parser, node, 1);
 	}
+	/* The symbol of a type's accessor has the generic signature before the type. */
+	if (!parser->symbol && !parser->address && parser->stack.count == 2 &&
+	    parser->stack.items[0]->kind == SWIFT_NODE_SIGNATURE)
+		return parser->stack.items[1];
 	return parser->stack.count == 1 ? parser->stack.items[0] : NULL;
 }
 
