@@ -6,6 +6,9 @@
 static rc_format_writer *const writers[RC_EXPORT_KINDS] = {
 	[RC_EXPORT_CSV] = rc_write_csv,
 	[RC_EXPORT_JSON] = rc_write_json,
+	[RC_EXPORT_FOLDED] = rc_write_folded,
+	[RC_EXPORT_FLAMEGRAPH] = rc_write_flamegraph,
+	[RC_EXPORT_PPROF] = rc_write_pprof,
 	[RC_EXPORT_TABLE] = rc_write_table,
 };
 

@@ -27,6 +27,9 @@ rc_format_writer rc_write_csv;
 rc_format_writer rc_write_json;
 
 /* These are called only for the whole run. */
+rc_format_writer rc_write_folded;
+rc_format_writer rc_write_flamegraph;
+rc_format_writer rc_write_pprof;
 rc_format_writer rc_write_provenance_table;
 rc_format_writer rc_write_provenance_csv;
 rc_format_writer rc_write_provenance_json;

@@ -1,0 +1,257 @@
+/* pprof's profile.proto, gzipped. Fields may come in any order, so each is written at first use. */
+#include <string.h>
+#include <zlib.h>
+
+#include "base/text.h"
+#include "output/call_tree.h"
+#include "output/format.h"
+#include "output/protobuf.h"
+
+#define BATCH_BYTES 65536
+#define GZIP_WINDOW (MAX_WBITS + 16)
+#define MEMORY_LEVEL 8
+#define MAIN_MAPPING 1
+
+enum field {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE = 2,
+	PROFILE_MAPPING = 3,
+	PROFILE_LOCATION = 4,
+	PROFILE_FUNCTION = 5,
+	PROFILE_STRING = 6,
+	PROFILE_TIME = 9,
+	PROFILE_DURATION = 10,
+	PROFILE_COMMENT = 13,
+	PROFILE_DEFAULT_SAMPLE_TYPE = 14,
+	VALUE_TYPE = 1,
+	VALUE_UNIT = 2,
+	SAMPLE_LOCATIONS = 1,
+	SAMPLE_VALUES = 2,
+	MAPPING_ID = 1,
+	MAPPING_FILE = 5,
+	MAPPING_HAS_FUNCTIONS = 7, /* then files, lines and inlined frames */
+	MAPPING_HAS_INLINED = 10,
+	LOCATION_ID = 1,
+	LOCATION_MAPPING = 2,
+	LOCATION_LINE = 4,
+	LINE_FUNCTION = 1,
+	LINE_NUMBER = 2,
+	FUNCTION_ID = 1,
+	FUNCTION_NAME = 2,
+	FUNCTION_FILE = 4,
+};
+
+/* Something that has been written. Its number in its index, plus one, is its id. */
+struct known {
+	uint64_t key;
+};
+
+/* A branch on the way to the current one. */
+struct step {
+	const struct rc_label *label;
+	uint32_t frames;    /* in its location: itself, and those that it is inlined into */
+	uint32_t *location; /* 0 until it is written */
+};
+
+struct writer {
+	const struct rc_view *view;
+	FILE *stream;
+	z_stream gzip;
+	struct rc_call_tree tree;
+	struct rc_message profile;
+	struct rc_message record;
+	struct rc_message list;
+	struct rc_message entry; /* a function or a mapping */
+	struct rc_pool texts;
+	struct rc_index strings;
+	struct rc_index functions;
+	struct rc_index mappings;
+	uint32_t location_count;
+};
+
+static void compress_batch(struct writer *writer, int flush)
+{
+	uint8_t output[BATCH_BYTES];
+
+	writer->gzip.next_in = writer->profile.bytes;
+	writer->gzip.avail_in = writer->profile.length;
+	do {
+		writer->gzip.next_out = output;
+		writer->gzip.avail_out = sizeof(output);
+		deflate(&writer->gzip, flush);
+		fwrite(output, 1, sizeof(output) - writer->gzip.avail_out, writer->stream);
+	} while (!writer->gzip.avail_out);
+	writer->profile.length = 0;
+}
+
+/* Printable, since pprof passes it on to a terminal. */
+static uint64_t string(struct writer *writer, const char *raw)
+{
+	RC_AUTO_FREE char *text = rc_text_printable(raw);
+	struct known known = { (uintptr_t)rc_pool_add(&writer->texts, text) };
+	bool added;
+	uint32_t number = rc_index_add(&writer->strings, &known, &added);
+
+	if (added)
+		rc_message_bytes(&writer->profile, PROFILE_STRING, text, strlen(text));
+	return number;
+}
+
+/* It says that it has all its names, or pprof would look for them in a file of that path. */
+static uint64_t mapping(struct writer *writer, const char *binary)
+{
+	struct known file = { string(writer, binary) };
+	bool added;
+	uint64_t id = rc_index_add(&writer->mappings, &file, &added) + 1;
+
+	if (!added)
+		return id;
+	rc_message_number(&writer->entry, MAPPING_ID, id);
+	rc_message_number(&writer->entry, MAPPING_FILE, file.key);
+	for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINED; field++)
+		rc_message_number(&writer->entry, field, true);
+	rc_message_nest(&writer->profile, PROFILE_MAPPING, &writer->entry);
+	return id;
+}
+
+/* With no system name, or pprof would take it for C++ and cut out what is in brackets. */
+static uint64_t function(struct writer *writer, const struct rc_label *label)
+{
+	uint64_t name = string(writer, label->text);
+	uint64_t file = label->frame ? string(writer, label->frame->file) : 0;
+	bool added;
+	uint64_t id =
+		rc_index_add(&writer->functions, &(struct known){ name << 32 | file }, &added) + 1;
+
+	if (!added)
+		return id;
+	rc_message_number(&writer->entry, FUNCTION_ID, id);
+	rc_message_number(&writer->entry, FUNCTION_NAME, name);
+	rc_message_number(&writer->entry, FUNCTION_FILE, file);
+	rc_message_nest(&writer->profile, PROFILE_FUNCTION, &writer->entry);
+	return id;
+}
+
+static void write_location(struct writer *writer, const struct step *step)
+{
+	const struct rc_frame *frame = step->label->frame;
+
+	*step->location = ++writer->location_count;
+	rc_message_number(&writer->record, LOCATION_ID, *step->location);
+	rc_message_number(&writer->record, LOCATION_MAPPING,
+			  frame && *frame->binary ? mapping(writer, frame->binary) : MAIN_MAPPING);
+	for (const struct step *outer = step; step - outer < step->frames; outer--) {
+		const struct rc_label *label = outer->label;
+
+		rc_message_number(&writer->list, LINE_FUNCTION, function(writer, label));
+		rc_message_number(&writer->list, LINE_NUMBER,
+				  label->frame ? label->frame->line : 0);
+		rc_message_nest(&writer->record, LOCATION_LINE, &writer->list);
+	}
+	rc_message_nest(&writer->profile, PROFILE_LOCATION, &writer->record);
+}
+
+static uint64_t total_of(const struct rc_profile *profile, const struct rc_counts *counts)
+{
+	return profile->frequency ? rc_counts_all(counts) : rc_counts_traffic(counts);
+}
+
+/* The path starts at 1. */
+static void write_sample(struct writer *writer, const struct step *path, uint32_t last,
+			 const struct rc_counts *counts)
+{
+	for (uint32_t at = last; at; at -= path[at].frames)
+		if (!*path[at].location)
+			write_location(writer, &path[at]);
+	for (uint32_t at = last; at; at -= path[at].frames)
+		rc_message_varint(&writer->list, *path[at].location);
+	rc_message_nest(&writer->record, SAMPLE_LOCATIONS, &writer->list);
+	for (int event = 0; event < RC_EVENT_KINDS; event++)
+		rc_message_varint(&writer->list, counts->events[event]);
+	rc_message_varint(&writer->list, total_of(writer->view->profile, counts));
+	rc_message_nest(&writer->record, SAMPLE_VALUES, &writer->list);
+	rc_message_nest(&writer->profile, PROFILE_SAMPLE, &writer->record);
+	if (writer->profile.length >= BATCH_BYTES)
+		compress_batch(writer, Z_NO_FLUSH);
+}
+
+static void write_samples(struct writer *writer)
+{
+	const struct rc_call_tree *tree = &writer->tree;
+	const struct rc_stacks *stacks = &writer->view->profile->stacks;
+	RC_AUTO_FREE struct step *path = rc_calloc(tree->levels + 1, sizeof(*path));
+	RC_AUTO_FREE uint32_t *of_places = rc_calloc(stacks->places.count, sizeof(*of_places));
+	RC_AUTO_FREE uint32_t *of_labels = rc_calloc(tree->label_count, sizeof(*of_labels));
+
+	for (size_t i = 0; i < tree->branch_count; i++) {
+		const struct rc_branch *branch = &tree->branches[i];
+		const struct rc_stack_row *leaf = rc_branch_leaf(tree, branch);
+		uint32_t label = rc_branch_label(tree, branch);
+		uint32_t place = branch->item < stacks->stacks.count
+					 ? rc_stack_at(stacks, branch->item)->place
+					 : 0;
+		struct step *step = &path[branch->depth + 1];
+
+		if (place && rc_place_at(stacks, place)->caller)
+			*step = (struct step){ &tree->labels[label], step[-1].frames + 1,
+					       &of_places[place] };
+		else
+			*step = (struct step){ &tree->labels[label], 1, &of_labels[label] };
+		if (leaf)
+			write_sample(writer, path, branch->depth + 1, &leaf->counts);
+	}
+}
+
+static void write_head(struct writer *writer)
+{
+	const struct rc_profile *profile = writer->view->profile;
+	enum rc_sort sort = writer->view->options->sort;
+	const char *names[] = { [RC_SORT_TOTAL] = "total" };
+	struct rc_message *head = &writer->profile;
+
+	string(writer, ""); /* must be the first */
+	mapping(writer, profile->process_count ? profile->processes[0].name : "");
+	memcpy(names, rc_profile_count_names(profile), sizeof(rc_event_names));
+	for (size_t i = 0; i < RC_LENGTH(names); i++) {
+		rc_message_number(&writer->record, VALUE_TYPE, string(writer, names[i]));
+		rc_message_number(&writer->record, VALUE_UNIT, string(writer, "count"));
+		rc_message_nest(head, PROFILE_SAMPLE_TYPE, &writer->record);
+	}
+	rc_message_number(head, PROFILE_DEFAULT_SAMPLE_TYPE,
+			  string(writer, names[sort < RC_SORT_TOTAL ? sort : RC_SORT_TOTAL]));
+	rc_message_number(head, PROFILE_TIME,
+			  ((uint64_t)profile->started.tv_sec * 1000000 + profile->started.tv_usec) *
+				  1000);
+	rc_message_number(head, PROFILE_DURATION, (uint64_t)(profile->duration * 1e6) * 1000);
+	for (size_t i = 0; i < profile->warning_count; i++) {
+		RC_AUTO_FREE char *comment = rc_format("Warning: %s", profile->warnings[i]);
+
+		rc_message_number(head, PROFILE_COMMENT, string(writer, comment));
+	}
+}
+
+void rc_write_pprof(const struct rc_sink *sink, const struct rc_view *view)
+{
+	struct writer writer = { .view = view, .stream = sink->stream };
+
+	writer.strings = writer.functions = writer.mappings = RC_INDEX_OF(struct known);
+	/* With these arguments it can fail only for want of memory. */
+	if (deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		rc_allocated(NULL);
+	rc_call_tree_build(&writer.tree, view, RC_KEEP_FRAMES);
+	write_head(&writer);
+	write_samples(&writer);
+	compress_batch(&writer, Z_FINISH);
+
+	deflateEnd(&writer.gzip);
+	rc_call_tree_destroy(&writer.tree);
+	rc_pool_destroy(&writer.texts);
+	rc_index_clear(&writer.strings);
+	rc_index_clear(&writer.functions);
+	rc_index_clear(&writer.mappings);
+	free(writer.profile.bytes);
+	free(writer.record.bytes);
+	free(writer.list.bytes);
+	free(writer.entry.bytes);
+}
