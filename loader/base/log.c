@@ -12,6 +12,12 @@
 /* Spaces erase the line, so that it needs no escape sequence and works on any terminal. */
 static int progress_width;
 
+static struct {
+	bool holding;
+	char **lines;
+	size_t count;
+} held;
+
 int rc_terminal_columns(FILE *stream)
 {
 	struct winsize size;
@@ -19,6 +25,11 @@ int rc_terminal_columns(FILE *stream)
 	if (ioctl(fileno(stream), TIOCGWINSZ, &size))
 		return 0;
 	return size.ws_col ? size.ws_col : DEFAULT_COLUMNS;
+}
+
+bool rc_has_room(FILE *stream)
+{
+	return poll(&(struct pollfd){ .fd = fileno(stream), .events = POLLOUT }, 1, 0) > 0;
 }
 
 void rc_progress_clear(void)
@@ -34,8 +45,7 @@ void rc_progress(const char *line)
 	int length = (int)strlen(line);
 
 	/* A terminal that Ctrl-S has stopped must not stop the run. */
-	if (room <= 0 ||
-	    poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) <= 0)
+	if (held.holding || room <= 0 || !rc_has_room(stderr))
 		return;
 	if (length > progress_width)
 		progress_width = length;
@@ -55,5 +65,30 @@ void rc_log(const char *format, ...)
 	RC_AUTO_FREE char *line = rc_text_printable(raw);
 
 	rc_progress_clear();
-	fprintf(stderr, "%s\n", line);
+	if (held.holding)
+		RC_PUSH(held.lines, held.count, rc_strdup(line));
+	else
+		fprintf(stderr, "%s\n", line);
+}
+
+void rc_log_hold(void)
+{
+	rc_progress_clear();
+	held.holding = true;
+}
+
+size_t rc_log_held(char *const **lines)
+{
+	*lines = held.lines;
+	return held.count;
+}
+
+void rc_log_release(void)
+{
+	for (size_t i = 0; i < held.count; i++) {
+		fprintf(stderr, "%s\n", held.lines[i]);
+		free(held.lines[i]);
+	}
+	free(held.lines);
+	memset(&held, 0, sizeof(held));
 }

@@ -7,9 +7,16 @@
 /* Prints one line, with control characters escaped: messages quote text from the target. */
 void rc_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* While a screen is up, lines are kept for it to show. They are printed on release. */
+void rc_log_hold(void);
+size_t rc_log_held(char *const **lines);
+void rc_log_release(void);
+
 /* Shows nothing unless standard error is a terminal. */
 void rc_progress(const char *line);
 void rc_progress_clear(void);
 
 /* The width of the terminal behind `stream`, or 0 if it is not one. */
 int rc_terminal_columns(FILE *stream);
+/* Whether a write would be taken now. */
+bool rc_has_room(FILE *stream);

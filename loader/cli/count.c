@@ -21,9 +21,12 @@ struct progress {
 	struct rc_display base;
 	const struct rc_options *options;
 	double next_progress;
+};
+
+struct cost_watch {
 	double window_start;
-	struct rc_cost cost_before_window;
-	bool cost_noticed;
+	struct rc_cost before_window;
+	bool noticed;
 };
 
 static void show_progress(struct progress *progress, const struct rc_profile *profile)
@@ -47,35 +50,34 @@ static void show_progress(struct progress *progress, const struct rc_profile *pr
 	rc_progress(line);
 }
 
-static void notice_high_cost(struct progress *progress, const struct rc_profile *profile)
+static void notice_high_cost(struct cost_watch *watch, const struct rc_engine_ops *engine,
+			     const struct rc_profile *profile)
 {
-	double window = profile->duration - progress->window_start;
+	double window = profile->duration - watch->window_start;
 
-	if (progress->cost_noticed || window < COST_WINDOW_SECONDS)
+	if (watch->noticed || window < COST_WINDOW_SECONDS)
 		return;
 
 	struct rc_cost total = rc_profile_cost(profile);
-	struct rc_cost before = progress->cost_before_window;
+	struct rc_cost before = watch->before_window;
 	struct rc_cost cost = { total.hits - before.hits, total.seconds - before.seconds,
 				total.cpu_seconds - before.cpu_seconds };
 
-	progress->window_start = profile->duration;
-	progress->cost_before_window = total;
+	watch->window_start = profile->duration;
+	watch->before_window = total;
 	if (rc_cost_share(cost) < HIGH_COST_SHARE || cost.seconds < HIGH_COST_LOAD * window)
 		return;
 
 	RC_AUTO_FREE char *effect = rc_describe_cost(cost);
 
-	progress->cost_noticed = true;
+	watch->noticed = true;
 	rc_log("rcprobe: notice: at %s calls a second, the probes cost %s. %s",
-	       rc_scaled((double)cost.hits / window).text, effect,
-	       progress->options->engine->cheaper);
+	       rc_scaled((double)cost.hits / window).text, effect, engine->cheaper);
 }
 
 static bool step_progress(struct rc_display *display, struct rc_session *session RC_UNUSED,
 			  const struct rc_profile *profile)
 {
-	notice_high_cost((struct progress *)display, profile);
 	show_progress((struct progress *)display, profile);
 	return true;
 }
@@ -103,6 +105,7 @@ static void count_until_done(struct rc_reporting *reporting, struct rc_session *
 	double next_report = options->interval
 				     ?: options->exports[RC_EXPORT_RECORDING] ? CHECKPOINT_SECONDS
 									      : INFINITY;
+	struct cost_watch watch = { 0 };
 	bool keeping_up = true;
 
 	while (!reporting->outputs.failed &&
@@ -114,6 +117,7 @@ static void count_until_done(struct rc_reporting *reporting, struct rc_session *
 		keeping_up = rc_outputs_flush(&reporting->outputs);
 		if (keeping_up && profile->duration >= next_report)
 			next_report = end_interval(reporting, session);
+		notice_high_cost(&watch, options->engine, profile);
 		if (!display->step(display, session, profile))
 			break;
 	}
@@ -128,15 +132,23 @@ static int trace(struct rc_reporting *reporting, struct rc_display *display)
 	target.stdout_taken = reporting->outputs.stdout_taken;
 	reporting->profile.interval = options->interval;
 	rc_profile_deepen(&reporting->profile, options->engine_options.depth);
-	if (rc_status_of(rc_session_open(&target, options->engine, &options->engine_options,
-					 &reporting->profile, &session),
-			 RC_FAILURE))
+	if (display->transcript)
+		rc_transcript_divert(display->transcript);
+
+	struct rc_error *error = rc_session_open(&target, options->engine, &options->engine_options,
+						 &reporting->profile, &session);
+
+	if (display->transcript)
+		rc_transcript_restore(display->transcript);
+	if (rc_status_of(error, RC_FAILURE))
 		return RC_FAILURE;
 	count_until_done(reporting, session, display);
+	/* The probes come out first, as giving back a terminal can wait for it. */
+	error = rc_session_stop(session);
 	if (display->end)
 		display->end(display);
 
-	int status = rc_status_of(rc_session_stop(session), RC_FAILURE);
+	int status = rc_status_of(error, RC_FAILURE);
 
 	if (!status) {
 		rc_reporting_interval(reporting);

@@ -1,14 +1,17 @@
 #pragma once
 
 #include "cli/options.h"
+#include "cli/transcript.h"
 
 /* What shows a run while it lasts. */
 struct rc_display {
 	/* Called many times a second once counting is live. False ends the run. */
 	bool (*step)(struct rc_display *display, struct rc_session *session,
 		     const struct rc_profile *profile);
-	/* May be null. Called before anything more is printed. */
+	/* May be null. Called when counting has ended, before the report. */
 	void (*end)(struct rc_display *display);
+	/* If not null, a command writes there and keeps off the terminal. */
+	struct rc_transcript *transcript;
 };
 
 /* Runs, and writes the outputs. Returns the exit status. */

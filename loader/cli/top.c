@@ -1,7 +1,115 @@
-/* `rcprobe top`. */
+/* `rcprobe top`: a count whose display is a live table. */
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/log.h"
 #include "cli/count.h"
+#include "output/format.h"
+#include "output/top/screen.h"
+#include "output/top/terminal.h"
+
+#define DEFAULT_INTERVAL_SECONDS 1.0
+#define FIRST_TICK_SECONDS 0.25
+/* Ticks take at most one part in this many of our time. */
+#define TICK_DUTY 5
+/* A session that follows a command can step thousands of times a second. */
+#define LOOK_SECONDS 0.02
+/* So that a long paste cannot keep the session waiting. */
+#define KEYS_AT_ONCE 64
+
+struct top {
+	struct rc_display base;
+	const struct rc_view_options *view;
+	struct rc_terminal terminal;
+	struct rc_board board;
+	bool unicode;
+	bool stale; /* the screen is behind the board */
+	double interval;
+	double next_tick;
+	double next_look;
+	size_t messages_shown;
+};
+
+static void tick(struct top *top, struct rc_session *session, const struct rc_profile *profile)
+{
+	double start = rc_now();
+	struct rc_view view;
+
+	rc_session_collect(session);
+	rc_view_build(&view, profile, top->view, RC_WHOLE_RUN);
+	rc_board_tick(&top->board, &view);
+	rc_view_destroy(&view);
+	top->next_tick = profile->duration + fmax(top->interval, TICK_DUTY * (rc_now() - start));
+}
+
+/* A terminal that has stalled must not stall the run, and keep the probes in. */
+static void redraw(struct top *top)
+{
+	char *const *messages;
+	size_t message_count = rc_log_held(&messages);
+
+	if ((!top->stale && message_count == top->messages_shown) || !rc_has_room(stdout))
+		return;
+	rc_screen_draw(&top->board, top->unicode);
+	top->messages_shown = message_count;
+	top->stale = false;
+}
+
+static bool step(struct rc_display *display, struct rc_session *session,
+		 const struct rc_profile *profile)
+{
+	struct top *top = (struct top *)display;
+	int key;
+
+	if (profile->duration < top->next_look)
+		return true;
+	top->next_look = profile->duration + LOOK_SECONDS;
+	if (!top->terminal.screen) {
+		rc_board_init(&top->board, profile, top->view->sort);
+		rc_terminal_take(&top->terminal);
+		top->stale = true;
+	}
+	for (int i = 0; i < KEYS_AT_ONCE && (key = rc_terminal_key()) != RC_NO_KEY; i++) {
+		if (!rc_board_press(&top->board, key))
+			return false;
+		top->stale = true;
+	}
+	if (!top->board.paused && profile->duration >= top->next_tick) {
+		tick(top, session, profile);
+		top->stale = true;
+	}
+	redraw(top);
+	return true;
+}
+
+static void end(struct rc_display *display)
+{
+	struct top *top = (struct top *)display;
+
+	rc_terminal_give_back(&top->terminal);
+	rc_board_destroy(&top->board);
+}
 
 int rc_run_top(const struct rc_options *options)
 {
-	return rc_run_count(options);
+	double interval = options->interval ?: DEFAULT_INTERVAL_SECONDS;
+	struct rc_options run = *options;
+	struct rc_transcript transcript = { 0 };
+	struct top top = {
+		.base = { step, end, options->target.command ? &transcript : NULL },
+		.view = &options->view,
+		.unicode = rc_style_detect(0).unicode,
+		.interval = interval,
+		.next_tick = fmin(interval, FIRST_TICK_SECONDS),
+	};
+
+	if (rc_status_of(rc_terminal_check(), RC_FAILURE) ||
+	    (run.target.command && rc_status_of(rc_transcript_open(&transcript), RC_FAILURE)))
+		return RC_FAILURE;
+	run.interval = 0;
+
+	int status = rc_count_with(&run, &top.base);
+
+	rc_transcript_close(&transcript);
+	return status;
 }

@@ -162,8 +162,7 @@ static void draw_bar(const struct rc_sink *sink, const struct layout *layout, ui
 		layout->bar - (length + 7) / 8, "");
 }
 
-/* "Swift.Array<App.Node>" becomes "Array<App.Node>": that module says the least. */
-static void drop_standard_module(char *name)
+void rc_drop_standard_module(char *name)
 {
 	static const char module[] = "Swift.";
 	char *end = name;
@@ -196,7 +195,7 @@ static void draw_name(const struct rc_sink *sink, const struct layout *layout,
 	int room = layout->name ?: rc_text_columns(name) + mark;
 
 	if (rc_text_columns(name) + mark > room)
-		drop_standard_module(name);
+		rc_drop_standard_module(name);
 	for (int line = 1; line < NAME_LINES && rc_text_columns(rest) > room; line++) {
 		rest += fwrite(rest, 1, rc_text_first_line(rest, room, "< ."), sink->stream);
 		room = continue_name(sink, layout);
