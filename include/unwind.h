@@ -44,7 +44,7 @@ struct rc_rule_slot {
 #define RC_RULE_PROBES 64
 
 /* Forwarders and glue that a site is looked for through. */
-#define RC_MAX_SEEN_THROUGH 8
+#define RC_MAX_SEEN_THROUGH 15
 #define RC_MAX_STACK 256
 
 /* A stack is return addresses, the innermost first, with these above them. */

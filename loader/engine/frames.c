@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "runtime/rules.h"
 #include "runtime/runtime.h"
 #include "target/calls.h"
 
@@ -26,15 +27,19 @@ static bool is_own(const struct rc_binary *binary, const struct rc_frame *frame,
 
 static char *name_unnamed(struct rc_binary *binary, uint64_t address)
 {
-	return rc_format("%s+0x%" PRIx64, basename(binary->file->path),
-			 rc_binary_function_at(binary, address).address ?: address);
+	uint64_t start = rc_binary_function_at(binary, address).address;
+
+	/* The unwind table's last entry before it may be another function's. */
+	if (!start || rc_binary_symbol_at(binary, start))
+		start = address;
+	return rc_format("%s+0x%" PRIx64, basename(binary->file->path), start);
 }
 
 static void add_frames(struct rc_pool *texts, struct rc_file_address at, bool unsure,
 		       struct rc_frame_list *list)
 {
 	const struct rc_symbol *symbol = rc_binary_symbol_at(at.binary, at.address);
-	bool glue = symbol && (rc_classify(symbol->name) & RC_RULE_GLUE);
+	bool glue = rc_classify_at(at.binary, at.address) & RC_RULE_GLUE;
 	struct rc_source source;
 
 	/* Where glue has no line, its caller's is better than a neighbour's. */

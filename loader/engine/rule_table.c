@@ -4,7 +4,7 @@
 
 #include "runtime/rules.h"
 
-static bool put(struct rc_rule_table table, uint64_t key, struct rc_rule rule)
+bool rc_rule_table_put(struct rc_rule_table table, uint64_t key, struct rc_rule rule)
 {
 	for (size_t probe = 0; probe < RC_RULE_PROBES; probe++) {
 		volatile struct rc_rule_slot *slot =
@@ -33,8 +33,9 @@ void rc_rule_table_update(struct rc_rule_table table, uint32_t space, struct rc_
 		bool fits = true;
 
 		for (size_t i = 0; i < count && fits; i++)
-			fits = put(table, RC_RULE_KEY(space, module->bias + rules[i].address),
-				   rules[i].rule);
+			fits = rc_rule_table_put(
+				table, RC_RULE_KEY(space, module->bias + rules[i].address),
+				rules[i].rule);
 		if (!fits)
 			rc_profile_warn(
 				profile,

@@ -9,6 +9,8 @@ struct rc_rule_table {
 	size_t count; /* a power of two */
 };
 
+/* False if there is no room. */
+bool rc_rule_table_put(struct rc_rule_table table, uint64_t key, struct rc_rule rule);
 /* Adds the rules of the image's modules that are new since the last call. */
 void rc_rule_table_update(struct rc_rule_table table, uint32_t space, struct rc_namer *namer,
 			  struct rc_profile *profile);

@@ -12,6 +12,15 @@ struct block {
 	uint8_t *code;
 };
 
+unsigned rc_classify_at(struct rc_binary *binary, uint64_t address)
+{
+	const struct rc_symbol *symbol = rc_binary_symbol_at(binary, address);
+
+	/* Only the compiler's own functions have no name, as those that destroy closure contexts.
+	 */
+	return symbol ? rc_classify(symbol->name) : binary->is_stripped ? 0 : RC_RULE_GLUE;
+}
+
 static const uint8_t *code_of(const struct rc_binary *binary, struct block *block,
 			      struct rc_function function)
 {
@@ -32,6 +41,7 @@ static void add_calls(struct rc_binary *binary, struct rc_function function, con
 {
 	RC_AUTO_FREE uint64_t *returns = NULL;
 	size_t count = rc_list_returns(binary, function, code, &returns);
+	const struct rc_symbol *symbol = rc_binary_symbol_at(binary, function.address);
 	struct rc_rule rule = { 0 };
 	uint64_t start = 0;
 	uint64_t end = 0;
@@ -42,6 +52,9 @@ static void add_calls(struct rc_binary *binary, struct rc_function function, con
 			rule = rc_rule_at(binary, start, &end);
 			rule.flags |= role & ~RC_RULE_RESUMES;
 		}
+		/* An entry of the unwind table runs on over the functions that have none. */
+		if (rc_binary_symbol_at(binary, returns[i] - 1) != symbol)
+			break;
 		if (role || !rc_rule_keeps_frame_pointer(rule))
 			RC_PUSH(binary->rules, binary->rule_count,
 				(struct rc_call_rule){ returns[i], rule });
@@ -49,14 +62,10 @@ static void add_calls(struct rc_binary *binary, struct rc_function function, con
 }
 
 static void add_function(struct rc_binary *binary, struct block *block, struct rc_function function,
-			 bool whole_stacks)
+			 unsigned role, bool whole_stacks)
 {
-	const struct rc_symbol *symbol = rc_binary_symbol_at(binary, function.address);
-	unsigned role = symbol ? rc_classify(symbol->name) : 0;
-
 	role &= whole_stacks ? ~0U : RC_RULE_FORWARDS | RC_RULE_GLUE;
-	function.size =
-		symbol && symbol->address == function.address ? symbol->size : function.size;
+
 	if ((!role && !whole_stacks) || function.size > RC_LARGEST_FUNCTION)
 		return;
 
@@ -75,11 +84,21 @@ size_t rc_list_rules(struct rc_binary *binary, bool whole_stacks, const struct r
 	if (!binary->rules) {
 		RC_AUTO_FREE uint8_t *code = rc_calloc(RC_LARGEST_FUNCTION, 1);
 		struct block block = { .code = code };
+		const struct rc_symbol *symbols;
 		const struct rc_function *functions;
-		size_t count = rc_binary_functions(binary, &functions);
+		size_t count = rc_binary_symbols(binary, &symbols);
 
+		for (const struct rc_symbol *symbol = symbols; symbol < symbols + count; symbol++)
+			if (symbol->is_function)
+				add_function(binary, &block,
+					     (struct rc_function){ symbol->address, symbol->size },
+					     rc_classify(symbol->name), whole_stacks);
+		count = rc_binary_functions(binary, &functions);
 		for (size_t i = 0; i < count; i++)
-			add_function(binary, &block, functions[i], whole_stacks);
+			if (!rc_binary_symbol_at(binary, functions[i].address))
+				add_function(binary, &block, functions[i],
+					     rc_classify_at(binary, functions[i].address),
+					     whole_stacks);
 		binary->rules = binary->rules ?: rc_calloc(1, sizeof(*binary->rules));
 	}
 	*rules = binary->rules;

@@ -104,9 +104,9 @@ size_t rc_binary_symbols(struct rc_binary *binary, const struct rc_symbol **symb
 	if (!binary->symbols) {
 		size_t kept = 0;
 
-		if (!add_symbols(binary, binary->debug, SHT_SYMTAB) &&
-		    !add_symbols(binary, binary->file, SHT_SYMTAB) &&
-		    !add_symbols(binary, binary->file, SHT_DYNSYM))
+		binary->is_stripped = !add_symbols(binary, binary->debug, SHT_SYMTAB) &&
+				      !add_symbols(binary, binary->file, SHT_SYMTAB);
+		if (binary->is_stripped && !add_symbols(binary, binary->file, SHT_DYNSYM))
 			binary->symbols = rc_calloc(1, sizeof(*binary->symbols));
 		qsort(binary->symbols, binary->symbol_count, sizeof(**symbols), compare_symbols);
 		for (size_t i = 0; i < binary->symbol_count; i++)

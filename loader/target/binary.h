@@ -21,6 +21,7 @@ struct rc_binary {
 	struct timespec modified;
 	struct rc_symbol *symbols; /* by address */
 	size_t symbol_count;
+	bool is_stripped; /* it has only the symbols that it exports; set once they are read */
 	struct rc_symbol *by_name;
 	struct rc_function *functions;
 	size_t function_count;

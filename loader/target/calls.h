@@ -40,7 +40,9 @@ struct rc_reference {
 size_t rc_find_references(struct rc_binary *binary, uint64_t data,
 			  const struct rc_reference **references);
 
-/* The rule in force at an instruction, by .eh_frame, and the first address after it with another.
+/*
+ * The rule in force at an instruction, and the first address after it with another. For a function
+ * that .eh_frame does not describe, it holds only at calls.
  */
 struct rc_rule rc_rule_at(struct rc_binary *binary, uint64_t address, uint64_t *end);
 

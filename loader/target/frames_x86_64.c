@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "target/calls.h"
+#include "target/heights_x86_64.h"
 
 /* DWARF's numbers for them. */
 enum {
@@ -18,6 +19,9 @@ enum {
 };
 
 #define LARGEST_FRAME (1U << 24)
+#define LARGEST_UNDESCRIBED 16384
+#define LARGEST_UNNAMED 1024
+#define FUNCTION_ALIGNMENT 16
 
 /* How many words below the frame's end a register is saved, or one of the values above. */
 static int slot_of(Dwarf_Frame *frame, int number)
@@ -55,6 +59,45 @@ static struct rc_rule rule_of(Dwarf_Frame *frame)
 				 end->number == RBP ? RC_RULE_FROM_FRAME : 0 };
 }
 
+/* With no symbol either: by the nearest prologue before it, if that leads there. */
+static struct rc_rule rule_without_symbol(const struct rc_binary *binary, uint64_t address)
+{
+	uint64_t last = address & -FUNCTION_ALIGNMENT;
+	uint8_t code[LARGEST_UNNAMED + 2 * FUNCTION_ALIGNMENT];
+
+	for (uint64_t start = last; last - start < LARGEST_UNNAMED; start -= FUNCTION_ALIGNMENT) {
+		size_t size = rc_module_read(binary->file, start, code,
+					     last - start + 2 * FUNCTION_ALIGNMENT);
+
+		if (rc_sets_frame_pointer(code, size))
+			return rc_rule_from_code(code, size, address - start, &(uint64_t){ 0 });
+	}
+	return (struct rc_rule){ .flags = RC_RULE_OPAQUE };
+}
+
+static struct rc_rule rule_without_description(struct rc_binary *binary, uint64_t address,
+					       uint64_t *end)
+{
+	const struct rc_symbol *symbol = rc_binary_symbol_at(binary, address);
+	uint8_t code[LARGEST_UNDESCRIBED];
+
+	if (!symbol)
+		return rule_without_symbol(binary, address);
+
+	size_t size = rc_module_read(binary->file, symbol->address, code,
+				     symbol->size < sizeof(code) ? symbol->size : sizeof(code));
+
+	if (rc_sets_frame_pointer(code, size)) {
+		*end = symbol->address + symbol->size;
+		return RC_FRAME_POINTER_RULE;
+	}
+
+	struct rc_rule rule = rc_rule_from_code(code, size, address - symbol->address, end);
+
+	*end += symbol->address;
+	return rule;
+}
+
 struct rc_rule rc_rule_at(struct rc_binary *binary, uint64_t address, uint64_t *end)
 {
 	RC_AUTO_FREE Dwarf_Frame *frame = NULL;
@@ -62,7 +105,7 @@ struct rc_rule rc_rule_at(struct rc_binary *binary, uint64_t address, uint64_t *
 	*end = address + 1;
 	binary->frames = binary->frames ?: dwarf_getcfi_elf(binary->file->elf);
 	if (!binary->frames || dwarf_cfi_addrframe(binary->frames, address, &frame))
-		return (struct rc_rule){ .flags = RC_RULE_OPAQUE };
+		return rule_without_description(binary, address, end);
 	dwarf_frame_info(frame, NULL, end, NULL);
 	return rule_of(frame);
 }

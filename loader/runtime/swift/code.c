@@ -55,7 +55,10 @@ static unsigned classify_unmangled(const char *symbol)
 		"_ZN5swift24HeapObjectSideTable*",
 		"_ZL*swift_deallocObjectImpl*",
 	};
-	static const char *const glue[] = { "objectdestroy*", "__swift_*" };
+	static const char *const glue[] = { "objectdestroy*",	 "__swift_*",
+					    "swift_array*",	 "_ZN5swift12metadataimpl*",
+					    "_Z*tuple_destroy*", "_Z*tuple_initialize*",
+					    "_Z*tuple_assign*" };
 
 	if (matches_any(symbol, slow_paths, RC_LENGTH(slow_paths)))
 		return RC_RULE_FORWARDS;
@@ -86,25 +89,39 @@ static bool is_helper(const char *symbol, size_t length)
 	return !strncmp(end, "WO", 2) && islower((unsigned char)end[2]);
 }
 
+/* A suffix such as Tg5, Tgq5 or Ttg5. */
+static bool is_specialised(const char *symbol)
+{
+	for (const char *at = symbol; (at = strchr(at, 'T'));) {
+		at += 1 + (at[1] == 't');
+		if (*at == 'g' && isdigit((unsigned char)at[1 + strspn(at + 1, "qam")]))
+			return true;
+	}
+	return false;
+}
+
 /* By suffixes, as this is asked of every symbol of every library before counting starts. */
 unsigned rc_swift_classify(const char *symbol)
 {
 	size_t length = strcspn(symbol, ".");
 
-	if (length > 2 && !strncmp(symbol + length - 2, "Tm", 2))
-		length -= 2; /* merged with its twins */
+	/* One body for several functions, named after any of them. Its caller tells which. */
+	bool merged = length > 2 && !strncmp(symbol + length - 2, "Tm", 2);
 
-	char funclet = funclet_kind(symbol, length);
+	char funclet = funclet_kind(symbol, merged ? length - 2 : length);
 
 	if (funclet == 'Q' || funclet == 'Y')
 		return RC_RULE_ASYNC | (funclet == 'Q' ? RC_RULE_RESUMES : 0);
 	if (strncmp(symbol, "$s", 2) != 0 || length < 6)
 		return classify_unmangled(symbol);
-	if (is_helper(symbol, length))
+	if (merged || is_helper(symbol, length))
 		return RC_RULE_GLUE;
-	/* The standard library's code, specialised into the program, where it has no lines. */
-	if ((symbol[2] == 's' || symbol[2] == 'S') &&
-	    (strstr(symbol, "Tg5") || strstr(symbol, "Tgq5") || strstr(symbol, "Tg1")))
-		return RC_RULE_GLUE;
-	return 0;
+	if (symbol[2] != 's' && symbol[2] != 'S')
+		return 0;
+
+	/* The standard library's code has no lines in the program; its deinits only release
+	 * elements. */
+	bool frees_storage = length > 10 && !strncasecmp(symbol + length - 10, "StorageCfd", 10);
+
+	return frees_storage || is_specialised(symbol) ? RC_RULE_GLUE : 0;
 }
