@@ -5,8 +5,21 @@
 
 struct rc_options;
 
+struct rc_live_budget {
+	char *glob;
+	uint64_t most;
+};
+
 struct rc_heap_options {
 	const char *core;
+	const char *why;
+	bool leaks;
+	bool no_values;
+	bool all_objects;
+	const char **suppressions;
+	size_t suppression_count;
+	struct rc_live_budget *budgets;
+	size_t budget_count;
 };
 
 void rc_heap_options_destroy(struct rc_heap_options *options);

@@ -9,6 +9,7 @@
 /* In a value's first byte, beside its kind. */
 #define ARRAY_BIT 0x80
 #define LONGEST_NUMBER 10
+#define LONGEST_TEXT (1 << 20)
 
 struct rc_interned {
 	rc_text_id id;
@@ -54,6 +55,7 @@ void rc_graph_destroy(struct rc_graph *graph)
 	free(graph->roots);
 	free(graph->declared);
 	free(graph->warnings);
+	free(graph->processes);
 	free(graph->texts.bytes);
 	free(graph->values.bytes);
 	*graph = (struct rc_graph){ 0 };
@@ -66,9 +68,11 @@ static bool is_ascii(const char *text)
 	return !*text;
 }
 
-static rc_text_id store_text(struct rc_graph *graph, const char *text)
+rc_text_id rc_graph_store(struct rc_graph *graph, const char *text)
 {
-	RC_AUTO_FREE char *mended = is_ascii(text) ? NULL : rc_text_valid(text);
+	RC_AUTO_FREE char *cut =
+		strlen(text) > LONGEST_TEXT ? rc_allocated(strndup(text, LONGEST_TEXT / 4)) : NULL;
+	RC_AUTO_FREE char *mended = cut || !is_ascii(text) ? rc_text_valid(cut ?: text) : NULL;
 	const char *valid = mended ? mended : text;
 	size_t size = strlen(valid) + 1;
 
@@ -92,7 +96,7 @@ rc_text_id rc_graph_intern(struct rc_graph *graph, const char *text)
 		known = rc_calloc(1, sizeof(*known) + length + 1);
 		memcpy(known->text, text, length);
 		/* `text` may lie in the pool, which is about to move. */
-		known->id = store_text(graph, known->text);
+		known->id = rc_graph_store(graph, known->text);
 		HASH_ADD_KEYPTR(hh, graph->interned, known->text, length, known);
 	}
 	return known->id;
@@ -100,7 +104,7 @@ rc_text_id rc_graph_intern(struct rc_graph *graph, const char *text)
 
 rc_text_id rc_graph_key(struct rc_graph *graph, const char *text)
 {
-	return graph->contents == RC_CONTENTS_NONE ? 0 : store_text(graph, text);
+	return graph->contents == RC_CONTENTS_NONE ? 0 : rc_graph_store(graph, text);
 }
 
 void rc_graph_warn(struct rc_graph *graph, const char *format, ...)
@@ -297,6 +301,9 @@ void rc_graph_finish(struct rc_graph *graph)
 	}
 	if (!sorted)
 		sort_edges(graph);
+	if (!graph->process_count)
+		RC_PUSH(graph->processes, graph->process_count,
+			(struct rc_graph_process){ graph->pid, graph->process, 0 });
 	if (graph->overflowed)
 		rc_graph_warn(graph, "some values are left out: a graph holds 4 GiB of them");
 }

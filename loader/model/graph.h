@@ -155,6 +155,13 @@ enum rc_graph_contents {
 	RC_CONTENTS_ALL,
 };
 
+/* Its nodes run up to the next one's first. */
+struct rc_graph_process {
+	pid_t pid;
+	rc_text_id name;
+	uint32_t first_node;
+};
+
 struct rc_interned;
 
 struct rc_graph {
@@ -178,6 +185,9 @@ struct rc_graph {
 	uint32_t declared_count;
 	rc_text_id *warnings;
 	uint32_t warning_count;
+	/* Once finished, the process above; more than one only after rc_graph_absorb(). */
+	struct rc_graph_process *processes;
+	uint32_t process_count;
 
 	/* The builder's own. */
 	struct rc_graph_pool {
@@ -193,9 +203,13 @@ struct rc_graph {
 void rc_graph_init(struct rc_graph *graph, enum rc_graph_contents contents);
 void rc_graph_finish(struct rc_graph *graph);
 void rc_graph_destroy(struct rc_graph *graph);
+/* Adds all of a finished graph, with as much of its data as this one takes. */
+void rc_graph_absorb(struct rc_graph *graph, const struct rc_graph *other);
 
 /* Stores a name, once however often it is given; that costs a hash look-up. Null is empty. */
 rc_text_id rc_graph_intern(struct rc_graph *graph, const char *text);
+/* Stores a text without looking for it first. */
+rc_text_id rc_graph_store(struct rc_graph *graph, const char *text);
 /* Stores a dictionary's key as it is shown, such as `"alice"` or `42`, if the graph takes keys. */
 rc_text_id rc_graph_key(struct rc_graph *graph, const char *text);
 /* Records a caveat for the exports, and prints it unless it has been given before. */

@@ -1,0 +1,127 @@
+#include "cli/heap_answering.h"
+
+#include "base/text.h"
+#include "cli/values.h"
+#include "output/graph/formats.h"
+#include "record/graph.h"
+
+enum rc_graph_contents rc_contents_wanted(const struct rc_options *options)
+{
+	const char *const *exports = options->exports;
+
+	if (options->heap.no_values)
+		return RC_CONTENTS_NONE;
+	if (exports[RC_EXPORT_RECORDING] || exports[RC_EXPORT_TEXT] || exports[RC_EXPORT_HPROF] ||
+	    (exports[RC_EXPORT_JSON] && options->heap.all_objects))
+		return RC_CONTENTS_ALL;
+	return RC_CONTENTS_KEYS;
+}
+
+static struct rc_error *ask(const struct rc_options *options, struct rc_questions *questions)
+{
+	static const char *const orders[] = {
+		[RC_MOST_BYTES] = "bytes",
+		[RC_MOST_RETAINED] = "retained",
+		[RC_MOST_OBJECTS] = "count",
+		[RC_IN_NAME_ORDER] = "name",
+		"objects", /* the column's heading */
+	};
+	const struct rc_heap_options *heap = &options->heap;
+	int order = rc_find_word(options->sort ?: "bytes", orders, RC_LENGTH(orders));
+
+	*questions = (struct rc_questions){
+		.leaks = heap->leaks || options->command->uses == RC_FOR_LEAKS,
+		.all_objects = heap->all_objects,
+		.by_module = options->view.grouping == RC_BY_MODULE,
+		.order = order > RC_IN_NAME_ORDER ? RC_MOST_OBJECTS : order,
+		.why = heap->why,
+		.types = options->view.type_globs,
+		.type_count = options->view.type_glob_count,
+		.suppressions = heap->suppressions,
+		.suppression_count = heap->suppression_count,
+	};
+	if (order < 0)
+		return rc_error_new(0, "choose from: bytes, retained, count, name",
+				    "cannot use '%s' for --sort", options->sort);
+	if (options->view.grouping == RC_BY_SITE)
+		return rc_error_new(0, "choose from: type, module", "a heap has no sites");
+	if (heap->why && heap->leaks)
+		return rc_error_new(0, "ask one at a time", "--why cannot go with --leaks");
+	if (heap->all_objects && !options->exports[RC_EXPORT_JSON] &&
+	    !options->exports[RC_EXPORT_DOT])
+		return rc_error_new(0, "to read the objects, use --text -",
+				    "--objects needs --json or --dot");
+	return NULL;
+}
+
+int rc_answering_open(struct rc_answering *answering, const struct rc_options *options)
+{
+	*answering = (struct rc_answering){ .options = options };
+
+	int status = rc_status_of(ask(options, &answering->questions), RC_USAGE)
+			     ?: rc_outputs_open(&answering->outputs, options);
+	struct rc_output *items = answering->outputs.items;
+	bool values = !options->heap.no_values;
+
+	items[RC_EXPORT_RECORDING].destination.secret = true;
+	items[RC_EXPORT_TEXT].destination.secret = values;
+	items[RC_EXPORT_HPROF].destination.secret = values;
+	items[RC_EXPORT_JSON].destination.secret = values && options->heap.all_objects;
+	items[RC_EXPORT_DOT].destination.secret = values && options->heap.all_objects;
+	return status;
+}
+
+static int check_budgets(const struct rc_heap_options *options, const struct rc_answers *answers)
+{
+	int status = RC_SUCCESS;
+
+	for (size_t i = 0; i < options->budget_count; i++) {
+		const struct rc_live_budget *budget = &options->budgets[i];
+		uint64_t alive;
+
+		if (rc_status_of(rc_answers_count(answers, budget->glob, &alive), RC_USAGE))
+			return RC_USAGE;
+		if (alive <= budget->most)
+			continue;
+		rc_log("rcprobe: over budget: %s of %s alive, and at most %s may be",
+		       rc_grouped(alive).text, budget->glob, rc_grouped(budget->most).text);
+		status = RC_FINDING;
+	}
+	return status;
+}
+
+/* A snapshot cannot be taken again, so its exports are written even if a question was wrong. */
+static void write_outputs(struct rc_outputs *outputs, const struct rc_answers *answers, bool table)
+{
+	static rc_heap_writer *const writers[RC_EXPORT_KINDS] = {
+		[RC_EXPORT_CSV] = rc_write_heap_csv,	 [RC_EXPORT_JSON] = rc_write_heap_json,
+		[RC_EXPORT_DOT] = rc_write_heap_dot,	 [RC_EXPORT_TEXT] = rc_write_heap_text,
+		[RC_EXPORT_HPROF] = rc_write_heap_hprof, [RC_EXPORT_TABLE] = rc_write_heap_table,
+	};
+	struct rc_sink *recording = rc_outputs_sink(outputs, RC_EXPORT_RECORDING);
+
+	if (recording)
+		rc_graph_record(recording->stream, answers->graph);
+	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
+		if (writers[kind] && rc_outputs_sink(outputs, kind) &&
+		    (table || kind != RC_EXPORT_TABLE))
+			writers[kind](rc_outputs_sink(outputs, kind), answers);
+	rc_outputs_commit(outputs);
+}
+
+int rc_answering_finish(struct rc_answering *answering, const struct rc_graph *graph)
+{
+	struct rc_answers answers;
+
+	rc_answers_build(&answers, graph, &answering->questions);
+
+	int status = rc_status_of(rc_answers_explain(&answers), RC_USAGE);
+
+	write_outputs(&answering->outputs, &answers, !status);
+	if (!status)
+		status = check_budgets(&answering->options->heap, &answers);
+	if (!status && answering->questions.leaks && rc_leak_totals(&answers, false).cycles)
+		status = RC_FINDING;
+	rc_answers_destroy(&answers);
+	return answering->outputs.failed ? RC_FAILURE : status;
+}

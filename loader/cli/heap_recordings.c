@@ -1,0 +1,124 @@
+/* `rcprobe report` and `rcprobe diff` on the recordings of heaps. */
+#include "base/text.h"
+#include "cli/heap_answering.h"
+#include "output/graph/formats.h"
+#include "record/graph.h"
+
+/* Destroy the graph even if this fails. */
+static struct rc_error *load(const struct rc_options *options, struct rc_chunk_reader *reader,
+			     struct rc_graph *graph)
+{
+	rc_graph_init(graph, RC_CONTENTS_ALL);
+	RC_TRY(rc_graph_load(reader, graph));
+	for (uint32_t i = 0; i < graph->warning_count; i++)
+		rc_log("warning: %s", rc_graph_text(graph, graph->warnings[i]));
+	if (options->heap.no_values) {
+		struct rc_graph whole = *graph;
+
+		rc_graph_init(graph, RC_CONTENTS_NONE);
+		rc_graph_absorb(graph, &whole);
+		rc_graph_destroy(&whole);
+	}
+	return NULL;
+}
+
+int rc_report_heap(const struct rc_options *options, struct rc_chunk_reader *reader)
+{
+	struct rc_answering answering;
+	struct rc_graph graph = { 0 };
+	int status = rc_answering_open(&answering, options)
+			     ?: rc_status_of(load(options, reader, &graph), RC_FAILURE)
+				     ?: rc_answering_finish(&answering, &graph);
+
+	rc_graph_destroy(&graph);
+	rc_outputs_close(&answering.outputs);
+	return status;
+}
+
+/* With a cap, --type says what is capped, and a typo must not pass. */
+static struct rc_error *check_globs(const struct rc_options *options,
+				    const struct rc_growth *growth)
+{
+	for (size_t i = 0; options->growth.given && i < options->view.type_glob_count; i++) {
+		const char *glob = options->view.type_globs[i];
+		uint64_t alive;
+		struct rc_error *error = rc_answers_count(growth->after, glob, &alive);
+
+		if (error) {
+			rc_error_free(error);
+			RC_TRY(rc_answers_count(growth->before, glob, &alive));
+		}
+	}
+	return NULL;
+}
+
+static int check_growth(const struct rc_growth_limit *limit, const struct rc_growth *growth)
+{
+	int status = RC_SUCCESS;
+
+	for (size_t i = 0; i < growth->type_count; i++) {
+		const struct rc_type_growth *type = &growth->types[i];
+
+		if (!rc_growth_exceeds(limit, type->before.count, type->after.count))
+			continue;
+		rc_log("rcprobe: over budget: the objects of %s grew from %s to %s, by more than %g%%",
+		       type->name, rc_grouped(type->before.count).text,
+		       rc_grouped(type->after.count).text, limit->percent);
+		status = RC_FINDING;
+	}
+	return status;
+}
+
+static int write_growth(struct rc_answering *answering, const struct rc_growth *growth)
+{
+	static rc_growth_writer *const writers[RC_EXPORT_KINDS] = {
+		[RC_EXPORT_CSV] = rc_write_growth_csv,
+		[RC_EXPORT_JSON] = rc_write_growth_json,
+		[RC_EXPORT_TABLE] = rc_write_growth_table,
+	};
+	struct rc_outputs *outputs = &answering->outputs;
+
+	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
+		if (writers[kind] && rc_outputs_sink(outputs, kind))
+			writers[kind](rc_outputs_sink(outputs, kind), growth);
+	rc_outputs_commit(outputs);
+	return outputs->failed ? RC_FAILURE : check_growth(&answering->options->growth, growth);
+}
+
+static int compare(struct rc_answering *answering, const struct rc_graph *old_graph,
+		   const struct rc_graph *new_graph)
+{
+	struct rc_answers before;
+	struct rc_answers after;
+	struct rc_growth growth;
+
+	rc_answers_build(&before, old_graph, &answering->questions);
+	rc_answers_build(&after, new_graph, &answering->questions);
+	rc_growth_find(&growth, &before, &after, answering->options->growth.min_delta);
+
+	int status = rc_status_of(check_globs(answering->options, &growth), RC_USAGE)
+			     ?: write_growth(answering, &growth);
+
+	free(growth.types);
+	rc_answers_destroy(&before);
+	rc_answers_destroy(&after);
+	return status;
+}
+
+int rc_diff_heaps(const struct rc_options *options, struct rc_chunk_reader *before,
+		  struct rc_chunk_reader *after)
+{
+	struct rc_answering answering;
+	struct rc_graph old_graph = { 0 };
+	struct rc_graph new_graph = { 0 };
+	int status = rc_answering_open(&answering, options)
+			     ?: rc_status_of(load(options, before, &old_graph)
+						     ?: load(options, after, &new_graph),
+					     RC_FAILURE)
+				     ?: compare(&answering, &old_graph, &new_graph);
+
+	rc_graph_destroy(&old_graph);
+	rc_graph_destroy(&new_graph);
+	rc_outputs_close(&answering.outputs);
+	return status;
+}

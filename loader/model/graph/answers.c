@@ -1,0 +1,194 @@
+#include "model/graph/answers.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/text.h"
+
+/* Below this, every stage is over before it could be read. */
+#define LONG_WORK 200000
+
+static void announce(const struct rc_graph *graph, const char *stage)
+{
+	if (graph->node_count < LONG_WORK)
+		return;
+
+	RC_AUTO_FREE char *line =
+		rc_format("%s objects: finding %s", rc_grouped(graph->node_count).text, stage);
+
+	rc_progress(line);
+}
+
+static int compare_rows(const void *left_row, const void *right_row, void *questions)
+{
+	const struct rc_census_row *left = left_row;
+	const struct rc_census_row *right = right_row;
+	int orders[] = {
+		[RC_MOST_BYTES] = rc_descending(left->bytes, right->bytes),
+		[RC_MOST_RETAINED] = rc_descending(left->retained, right->retained),
+		[RC_MOST_OBJECTS] = rc_descending(left->count, right->count),
+		[RC_IN_NAME_ORDER] = 0,
+	};
+
+	return orders[((const struct rc_questions *)questions)->order]
+		       ?: strcmp(left->name, right->name);
+}
+
+static void select_rows(struct rc_answers *answers)
+{
+	const struct rc_questions *questions = answers->questions;
+	struct rc_census *selection = &answers->selection;
+
+	rc_census_init(selection, answers->graph, questions->by_module, questions->types,
+		       questions->type_count);
+	rc_census_count(selection, &answers->reach, &answers->dominators);
+	answers->rows = rc_calloc(selection->row_count, sizeof(*answers->rows));
+	for (uint32_t i = 0; i < selection->row_count; i++)
+		if (selection->rows[i].count)
+			answers->rows[answers->row_count++] = selection->rows[i];
+	qsort_r(answers->rows, answers->row_count, sizeof(*answers->rows), compare_rows,
+		(void *)questions);
+}
+
+void rc_answers_build(struct rc_answers *answers, const struct rc_graph *graph,
+		      const struct rc_questions *questions)
+{
+	*answers = (struct rc_answers){ graph, questions, .why_node = RC_NONE };
+	announce(graph, "roots");
+	rc_census_init(&answers->census, graph, false, NULL, 0);
+	rc_reach_find(&answers->reach, graph);
+	announce(graph, "cycles");
+	rc_leaks_find(&answers->leaks, &answers->census, &answers->reach);
+	rc_leaks_suppress(&answers->leaks, graph, questions->suppressions,
+			  questions->suppression_count);
+	announce(graph, "retained sizes");
+	rc_dominators_find(&answers->dominators, &answers->reach);
+	rc_census_count(&answers->census, &answers->reach, &answers->dominators);
+	select_rows(answers);
+	announce(graph, "what holds the most");
+	rc_holders_find(&answers->holders, &answers->census, &answers->reach, &answers->dominators);
+	for (uint32_t i = 0; i < answers->census.row_count; i++)
+		answers->bytes += answers->census.rows[i].bytes;
+	rc_progress_clear();
+}
+
+void rc_answers_destroy(struct rc_answers *answers)
+{
+	rc_reach_destroy(&answers->reach);
+	rc_dominators_destroy(&answers->dominators);
+	rc_census_destroy(&answers->census);
+	rc_census_destroy(&answers->selection);
+	rc_leaks_destroy(&answers->leaks);
+	rc_holders_destroy(&answers->holders);
+	free(answers->rows);
+	free(answers->why.items);
+}
+
+static bool is_declared(const struct rc_graph *graph, const char *glob)
+{
+	for (uint32_t i = 0; i < graph->declared_count; i++)
+		if (rc_type_name_matches(rc_graph_text(graph, graph->declared[i]), glob))
+			return true;
+	return false;
+}
+
+struct rc_error *rc_answers_count(const struct rc_answers *answers, const char *glob,
+				  uint64_t *count)
+{
+	const struct rc_census *census = &answers->census;
+	RC_AUTO_FREE char *plain = rc_type_name_plain(glob);
+	bool known = false;
+
+	*count = 0;
+	for (uint32_t i = 0; i < census->row_count; i++) {
+		if (rc_type_name_matches(census->rows[i].name, glob)) {
+			*count += census->rows[i].count;
+			known = true;
+		}
+	}
+	if (known || is_declared(answers->graph, glob))
+		return NULL;
+	/* A program declares a generic type, but not its arguments, so those cannot be checked. */
+	if (is_declared(answers->graph, plain)) {
+		rc_log("warning: nothing alive matches '%s'; its arguments must be written as the "
+		       "census writes them",
+		       glob);
+		return NULL;
+	}
+	return rc_error_new(0, "`rcprobe heap --top all` lists the types; quote a glob",
+			    "'%s' names no type of the program", glob);
+}
+
+static struct rc_error *explain_address(struct rc_answers *answers, const char *text)
+{
+	const struct rc_graph *graph = answers->graph;
+	char *end;
+
+	errno = 0;
+
+	uint64_t address = strtoull(text, &end, 16);
+
+	for (uint32_t node = 0; !*end && !errno && node < graph->node_count; node++) {
+		const struct rc_node *object = &graph->nodes[node];
+
+		/* An object's own address beats the inside of one whose size is an estimate. */
+		if (address == object->address || address - object->address < object->size)
+			answers->why_node = node;
+		if (address == object->address)
+			break;
+	}
+	if (answers->why_node == RC_NONE)
+		return rc_error_new(0, "it may have been freed; --text lists every object",
+				    "no object is at %s", text);
+
+	struct rc_route route = {
+		.row = rc_row_of(&answers->census, answers->why_node),
+		.nearest = answers->why_node,
+		.count = 1,
+		.bytes = graph->nodes[answers->why_node].size,
+	};
+
+	RC_PUSH(answers->why.items, answers->why.count, route);
+	return NULL;
+}
+
+struct rc_error *rc_answers_explain(struct rc_answers *answers)
+{
+	const char *question = answers->questions->why;
+	const struct rc_census *census = &answers->census;
+	uint64_t count;
+
+	if (!question)
+		return NULL;
+	if (!strncasecmp(question, "0x", 2))
+		return explain_address(answers, question);
+	RC_TRY(rc_answers_count(answers, question, &count));
+
+	RC_AUTO_FREE bool *wanted = rc_calloc(census->row_count, sizeof(*wanted));
+
+	for (uint32_t i = 0; i < census->row_count; i++)
+		wanted[i] = rc_type_name_matches(census->rows[i].name, question);
+	announce(answers->graph, "paths");
+	rc_routes_find(&answers->why, census, &answers->reach, wanted);
+	rc_progress_clear();
+	return NULL;
+}
+
+struct rc_leak_totals rc_leak_totals(const struct rc_answers *answers, bool suppressed)
+{
+	struct rc_leak_totals totals = { 0 };
+
+	for (uint32_t i = 0; i < answers->leaks.count; i++) {
+		const struct rc_leak *leak = &answers->leaks.items[i];
+
+		if (leak->suppressed != suppressed)
+			continue;
+		totals.cycles += leak->count;
+		totals.objects += leak->contents.objects;
+		totals.bytes += leak->contents.bytes;
+		totals.shapes++;
+	}
+	return totals;
+}

@@ -1,0 +1,135 @@
+#include "model/graph/census.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+#define NO_MODULE "<no module>"
+
+const char *rc_type_name_local(const char *name)
+{
+	const char *end = name + strcspn(name, ".<( ");
+
+	return *end == '.' && end[1] ? end + 1 : name;
+}
+
+char *rc_type_name_plain(const char *name)
+{
+	char *plain = rc_strdup(name);
+	char *end = plain;
+	size_t depth = 0;
+
+	/* Such a name is not a class's: `<task>`. */
+	if (*name == '<')
+		return plain;
+	for (const char *at = name; *at; at++) {
+		depth += *at == '<';
+		if (!depth)
+			*end++ = *at;
+		else if (*at == '>' && at[-1] != '-')
+			depth--;
+	}
+	*end = '\0';
+	return plain;
+}
+
+static bool matches_with_or_without_module(const char *name, const char *glob)
+{
+	return !strcmp(glob, name) || !fnmatch(glob, name, 0) ||
+	       !fnmatch(glob, rc_type_name_local(name), 0);
+}
+
+bool rc_type_name_matches(const char *name, const char *glob)
+{
+	RC_AUTO_FREE char *plain = rc_type_name_plain(name);
+
+	return matches_with_or_without_module(name, glob) ||
+	       matches_with_or_without_module(plain, glob);
+}
+
+bool rc_type_name_matches_any(const char *name, const char *const *globs, size_t glob_count)
+{
+	for (size_t i = 0; i < glob_count; i++)
+		if (rc_type_name_matches(name, globs[i]))
+			return true;
+	return false;
+}
+
+int rc_census_compare(const struct rc_census *left_census, const struct rc_census_row *left,
+		      const struct rc_census *right_census, const struct rc_census_row *right)
+{
+	return strcmp(left->name, right->name)
+		       ?: strcmp(rc_graph_text(left_census->graph, left->type->runtime),
+				 rc_graph_text(right_census->graph, right->type->runtime));
+}
+
+static int compare_rows(const void *left_row, const void *right_row, void *census)
+{
+	const struct rc_census_row *left = left_row;
+	const struct rc_census_row *right = right_row;
+
+	return rc_census_compare(census, left, census, right)
+		       ?: (left->type > right->type) - (left->type < right->type);
+}
+
+void rc_census_init(struct rc_census *census, const struct rc_graph *graph, bool by_module,
+		    const char *const *globs, size_t glob_count)
+{
+	struct rc_census_row *rows = rc_calloc(graph->type_count, sizeof(*rows));
+	uint32_t selected = 0;
+
+	*census = (struct rc_census){
+		.graph = graph,
+		.rows = rows,
+		.row_of_type = rc_calloc(graph->type_count, sizeof(*census->row_of_type)),
+	};
+	for (uint32_t i = 0; i < graph->type_count; i++) {
+		const struct rc_graph_type *type = &graph->types[i];
+		const char *name = rc_graph_text(graph, type->name);
+		const char *module = type->module ? rc_graph_text(graph, type->module) : NO_MODULE;
+
+		census->row_of_type[i] = RC_NONE;
+		if (!glob_count || rc_type_name_matches_any(name, globs, glob_count))
+			rows[selected++] =
+				(struct rc_census_row){ .name = by_module ? module : name,
+							.type = type };
+	}
+	qsort_r(rows, selected, sizeof(*rows), compare_rows, census);
+	for (uint32_t i = 0; i < selected; i++) {
+		if (!i || rc_census_compare(census, &rows[census->row_count - 1], census, &rows[i]))
+			rows[census->row_count++] = rows[i];
+		census->row_of_type[rows[i].type - graph->types] = census->row_count - 1;
+	}
+}
+
+void rc_census_count(struct rc_census *census, const struct rc_reach *reach,
+		     const struct rc_dominators *dominators)
+{
+	/* Up to this place in the tree, objects are already in the row's retained bytes. */
+	RC_AUTO_FREE uint32_t *covered = rc_calloc(census->row_count, sizeof(*covered));
+
+	for (uint32_t place = 0; place < census->graph->node_count; place++) {
+		uint32_t node = dominators->tree[place];
+		uint32_t index = rc_row_of(census, node);
+
+		if (index == RC_NONE)
+			continue;
+
+		struct rc_census_row *row = &census->rows[index];
+
+		row->count++;
+		row->bytes += census->graph->nodes[node].size;
+		row->leaked += rc_is_leaked(reach, node);
+		if (place >= covered[index]) {
+			row->retained += dominators->retained[node];
+			covered[index] = place + dominators->extent[node];
+		}
+	}
+}
+
+void rc_census_destroy(struct rc_census *census)
+{
+	free(census->rows);
+	free(census->row_of_type);
+}

@@ -1,0 +1,65 @@
+/* Objects counted by the name of their type, or of its module. */
+#pragma once
+
+#include "model/graph/dominators.h"
+
+struct rc_census_row {
+	const char *name;
+	const struct rc_graph_type *type; /* the first of that name */
+	uint64_t count;
+	uint64_t bytes;
+	/* What its objects dominate, counted once where one of them dominates another. */
+	uint64_t retained;
+	uint64_t leaked; /* of `count` */
+};
+
+struct rc_census {
+	const struct rc_graph *graph;
+	struct rc_census_row *rows; /* by name, including types without objects */
+	uint32_t row_count;
+	uint32_t *row_of_type; /* RC_NONE for a type that is left out */
+};
+
+/* Makes the rows, with no numbers yet. With globs, only the types that match have one. */
+void rc_census_init(struct rc_census *census, const struct rc_graph *graph, bool by_module,
+		    const char *const *globs, size_t glob_count);
+void rc_census_count(struct rc_census *census, const struct rc_reach *reach,
+		     const struct rc_dominators *dominators);
+void rc_census_destroy(struct rc_census *census);
+
+static inline uint32_t rc_row_of(const struct rc_census *census, uint32_t node)
+{
+	return census->row_of_type[census->graph->nodes[node].type];
+}
+
+/* By runtime and name. */
+int rc_census_compare(const struct rc_census *left_census, const struct rc_census_row *left,
+		      const struct rc_census *right_census, const struct rc_census_row *right);
+
+/* A glob may leave out the module, and the generic arguments. */
+bool rc_type_name_matches(const char *name, const char *glob);
+bool rc_type_name_matches_any(const char *name, const char *const *globs, size_t glob_count);
+/* The name without its module, if it starts with one. */
+const char *rc_type_name_local(const char *name);
+/* Copies the name without its generic arguments. */
+char *rc_type_name_plain(const char *name);
+
+/* Whether users would call it an object, rather than the storage of a value. */
+static inline bool rc_is_instance(const struct rc_graph *graph, uint32_t node)
+{
+	uint8_t kind = rc_node_type(graph, node)->kind;
+
+	return kind == RC_OBJECT_INSTANCE || kind == RC_OBJECT_ACTOR;
+}
+
+static inline bool rc_is_collection(const struct rc_graph *graph, uint32_t node)
+{
+	uint8_t kind = rc_node_type(graph, node)->kind;
+
+	return kind == RC_OBJECT_ARRAY || kind == RC_OBJECT_DICTIONARY || kind == RC_OBJECT_SET;
+}
+
+static inline int rc_descending(uint64_t left, uint64_t right)
+{
+	return (left < right) - (left > right);
+}

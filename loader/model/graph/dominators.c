@@ -1,0 +1,222 @@
+/*
+ * Lengauer and Tarjan's algorithm with path compression, O(edges log nodes) on any graph. Semi-NCA
+ * is simpler, but quadratic on a long list whose end holds many shared objects.
+ *
+ * Nodes go by their depth-first numbers. Number 0 is a made-up node that holds all the roots.
+ */
+#include "model/graph/dominators.h"
+
+#include "base/alloc.h"
+
+struct vertex {
+	uint32_t ancestor; /* the parent in the search, until compression moves it up */
+	uint32_t semi;
+	uint32_t best;	    /* of least `semi` between here and `ancestor` */
+	uint32_t dominator; /* while in a bucket, the next in that bucket */
+};
+
+struct search {
+	const struct rc_reach *reach;
+	uint32_t count; /* of numbers */
+	uint32_t *node_of;
+	struct vertex *vertices;
+	uint32_t *first_source; /* into `sources`, with one more at the end */
+	uint32_t *sources;
+	uint32_t *stack;
+};
+
+/* A leaked holder takes nothing from what the reachable ones retain. */
+static bool counts(const struct rc_reach *reach, const struct rc_edge *edge)
+{
+	return rc_edge_holds(reach, edge) && !rc_starts_path(reach, edge->to) &&
+	       rc_is_leaked(reach, edge->from) == rc_is_leaked(reach, edge->to);
+}
+
+static uint32_t enter(struct search *search, uint32_t *number_of, uint32_t node, uint32_t parent)
+{
+	uint32_t number = search->count++;
+
+	number_of[node] = number;
+	search->node_of[number] = node;
+	search->vertices[number] = (struct vertex){ parent, parent, number, 0 };
+	/* Here the stack holds each number's next edge. */
+	search->stack[number] = search->reach->graph->nodes[node].first_edge;
+	return number;
+}
+
+static void number_from(struct search *search, uint32_t *number_of, uint32_t start)
+{
+	const struct rc_graph *graph = search->reach->graph;
+
+	for (uint32_t at = enter(search, number_of, start, 0); at;) {
+		if (search->stack[at] == rc_edges_end(graph, search->node_of[at])) {
+			at = search->vertices[at].ancestor;
+			continue;
+		}
+
+		const struct rc_edge *edge = &graph->edges[search->stack[at]++];
+
+		if (!number_of[edge->to] && counts(search->reach, edge))
+			at = enter(search, number_of, edge->to, at);
+	}
+}
+
+/* The edge from a vertex's parent is left out: `semi` starts as the parent. */
+static bool is_source(const struct search *search, const uint32_t *number_of,
+		      const struct rc_edge *edge)
+{
+	return counts(search->reach, edge) &&
+	       search->vertices[number_of[edge->to]].ancestor != number_of[edge->from];
+}
+
+static void list_sources(struct search *search, const uint32_t *number_of)
+{
+	const struct rc_graph *graph = search->reach->graph;
+	const struct rc_edge *end = graph->edges + graph->edge_count;
+	uint32_t *first = rc_calloc(search->count + 1, sizeof(*first));
+
+	for (const struct rc_edge *edge = graph->edges; edge < end; edge++)
+		if (is_source(search, number_of, edge))
+			first[number_of[edge->to]]++;
+	for (uint32_t i = 1; i <= search->count; i++)
+		first[i] += first[i - 1];
+	search->sources = rc_calloc(first[search->count], sizeof(*search->sources));
+	for (const struct rc_edge *edge = graph->edges; edge < end; edge++)
+		if (is_source(search, number_of, edge))
+			search->sources[--first[number_of[edge->to]]] = number_of[edge->from];
+	search->first_source = first;
+}
+
+static void number_nodes(struct search *search)
+{
+	const struct rc_reach *reach = search->reach;
+	RC_AUTO_FREE uint32_t *number_of = rc_calloc(reach->graph->node_count, sizeof(*number_of));
+
+	for (uint32_t node = 0; node < reach->graph->node_count; node++)
+		if (rc_starts_path(reach, node))
+			number_from(search, number_of, node);
+	list_sources(search, number_of);
+}
+
+/* The vertex of least `semi` on the way up from `start` through the numbers from `linked` on. */
+static uint32_t evaluate(struct search *search, uint32_t start, uint32_t linked)
+{
+	struct vertex *vertices = search->vertices;
+	uint32_t depth = 0;
+
+	for (uint32_t at = start; vertices[at].ancestor >= linked; at = vertices[at].ancestor)
+		search->stack[depth++] = at;
+	while (depth) {
+		struct vertex *vertex = &vertices[search->stack[--depth]];
+		const struct vertex *above = &vertices[vertex->ancestor];
+
+		if (vertices[above->best].semi < vertices[vertex->best].semi)
+			vertex->best = above->best;
+		vertex->ancestor = above->ancestor;
+	}
+	return vertices[start].best;
+}
+
+static void find_semidominator(struct search *search, uint32_t at)
+{
+	struct vertex *vertices = search->vertices;
+
+	for (uint32_t i = search->first_source[at]; i < search->first_source[at + 1]; i++) {
+		uint32_t source = search->sources[i];
+		uint32_t semi =
+			source <= at ? source : vertices[evaluate(search, source, at + 1)].semi;
+
+		if (semi < vertices[at].semi)
+			vertices[at].semi = semi;
+	}
+}
+
+static void find_dominators(struct search *search)
+{
+	struct vertex *vertices = search->vertices;
+	RC_AUTO_FREE uint32_t *buckets = rc_calloc(search->count, sizeof(*buckets));
+
+	for (uint32_t at = search->count; at--;) {
+		for (uint32_t waiting = buckets[at], next; waiting; waiting = next) {
+			uint32_t best = evaluate(search, waiting, at + 1);
+
+			next = vertices[waiting].dominator;
+			vertices[waiting].dominator = vertices[best].semi < at ? best : at;
+		}
+		if (!at)
+			break;
+		find_semidominator(search, at);
+		vertices[at].dominator = buckets[vertices[at].semi];
+		buckets[vertices[at].semi] = at;
+	}
+	for (uint32_t at = 1; at < search->count; at++)
+		if (vertices[at].dominator != vertices[at].semi)
+			vertices[at].dominator = vertices[vertices[at].dominator].dominator;
+}
+
+/* `order` has every dominator before what it dominates. */
+static void measure(struct rc_dominators *dominators, const struct rc_graph *graph,
+		    const uint32_t *order)
+{
+	RC_AUTO_FREE uint32_t *next_place = rc_calloc(graph->node_count, sizeof(*next_place));
+	uint32_t next_top = 0;
+
+	dominators->retained = rc_calloc(graph->node_count, sizeof(*dominators->retained));
+	dominators->extent = rc_calloc(graph->node_count, sizeof(*dominators->extent));
+	dominators->tree = rc_calloc(graph->node_count, sizeof(*dominators->tree));
+	for (uint32_t i = graph->node_count; i--;) {
+		uint32_t node = order[i];
+		uint32_t parent = dominators->parent[node];
+
+		dominators->retained[node] += graph->nodes[node].size;
+		dominators->extent[node]++;
+		if (parent != RC_NONE) {
+			dominators->retained[parent] += dominators->retained[node];
+			dominators->extent[parent] += dominators->extent[node];
+		}
+	}
+	for (uint32_t i = 0; i < graph->node_count; i++) {
+		uint32_t node = order[i];
+		uint32_t parent = dominators->parent[node];
+		uint32_t *place = parent == RC_NONE ? &next_top : &next_place[parent];
+
+		dominators->tree[*place] = node;
+		next_place[node] = *place + 1;
+		*place += dominators->extent[node];
+	}
+}
+
+void rc_dominators_find(struct rc_dominators *dominators, const struct rc_reach *reach)
+{
+	size_t numbers = (size_t)reach->graph->node_count + 1;
+	struct search search = {
+		.reach = reach,
+		.count = 1,
+		.node_of = rc_calloc(numbers, sizeof(*search.node_of)),
+		.vertices = rc_calloc(numbers, sizeof(*search.vertices)),
+		.stack = rc_calloc(numbers, sizeof(*search.stack)),
+	};
+
+	search.node_of[0] = RC_NONE;
+	number_nodes(&search);
+	find_dominators(&search);
+	free(search.first_source);
+	free(search.sources);
+	free(search.stack);
+
+	dominators->parent = rc_calloc(numbers, sizeof(*dominators->parent));
+	for (uint32_t at = 1; at < search.count; at++)
+		dominators->parent[search.node_of[at]] =
+			search.node_of[search.vertices[at].dominator];
+	free(search.vertices);
+	measure(dominators, reach->graph, search.node_of + 1);
+	free(search.node_of);
+}
+
+void rc_dominators_destroy(struct rc_dominators *dominators)
+{
+	free(dominators->parent);
+	free(dominators->retained);
+	free(dominators->extent);
+	free(dominators->tree);
+}

@@ -1,0 +1,129 @@
+#include "model/graph/growth.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/order.h"
+
+/* For each row of one side's census: whether it grew, and if so, as which of the changed types. */
+struct side {
+	bool *grew;
+	uint32_t *type_of_row;
+};
+
+static bool is_wanted(const struct rc_growth *growth, const struct rc_type_growth *type,
+		      uint64_t min_delta)
+{
+	const struct rc_questions *questions = growth->after->questions;
+
+	if (questions->type_count &&
+	    !rc_type_name_matches_any(type->name, questions->types, questions->type_count))
+		return false;
+	return (rc_count_gained(type) || rc_bytes_gained(type)) &&
+	       (uint64_t)llabs(rc_count_gained(type)) >= min_delta;
+}
+
+/* Both censuses are in the order of their names. */
+static void pair_rows(struct rc_growth *growth, uint64_t min_delta, bool *grew_before,
+		      const struct side *later)
+{
+	const struct rc_census *before = &growth->before->census;
+	const struct rc_census *after = &growth->after->census;
+
+	for (uint32_t old = 0, new = 0; old < before->row_count || new < after->row_count;) {
+		int order = old == before->row_count ? 1 : -1;
+
+		if (old < before->row_count && new < after->row_count)
+			order = rc_census_compare(before, &before->rows[old], after,
+						  &after->rows[new]);
+
+		const struct rc_census_row *row =
+			order < 0 ? &before->rows[old] : &after->rows[new];
+		struct rc_type_growth type = {
+			.name = row->name,
+			.runtime = rc_graph_text((order < 0 ? before : after)->graph,
+						 row->type->runtime),
+		};
+
+		if (order <= 0)
+			type.before = before->rows[old++];
+		if (order >= 0)
+			type.after = after->rows[new ++];
+		if (!is_wanted(growth, &type, min_delta))
+			continue;
+		if (rc_count_gained(&type) > 0 || rc_bytes_gained(&type) > 0) {
+			later->grew[new - 1] = true;
+			later->type_of_row[new - 1] = growth->type_count;
+			if (!order)
+				grew_before[old - 1] = true;
+		}
+		RC_PUSH(growth->types, growth->type_count, type);
+	}
+}
+
+static void rank_route(struct rc_type_growth *type, struct rc_route_growth route)
+{
+	size_t place = type->route_count;
+
+	for (; place && type->routes[place - 1].bytes < route.bytes; place--)
+		if (place < RC_GROWTH_ROUTES)
+			type->routes[place] = type->routes[place - 1];
+	if (place < RC_GROWTH_ROUTES)
+		type->routes[place] = route;
+	type->route_count += type->route_count < RC_GROWTH_ROUTES;
+}
+
+static void compare_routes(struct rc_growth *growth, const bool *grew_before,
+			   const struct side *later)
+{
+	struct rc_routes before;
+	struct rc_routes after;
+
+	rc_routes_find(&before, &growth->before->census, &growth->before->reach, grew_before);
+	rc_routes_find(&after, &growth->after->census, &growth->after->reach, later->grew);
+	if (before.count)
+		qsort(before.items, before.count, sizeof(*before.items), rc_compare_addresses);
+	for (uint32_t i = 0; i < after.count; i++) {
+		const struct rc_route *route = &after.items[i];
+		const struct rc_route *old = before.count
+						     ? bsearch(route, before.items, before.count,
+							       sizeof(*route), rc_compare_addresses)
+						     : NULL;
+		struct rc_route_growth gain = {
+			route->nearest,
+			(int64_t)(route->count - (old ? old->count : 0)),
+			(int64_t)(route->bytes - (old ? old->bytes : 0)),
+		};
+
+		if (gain.count > 0 || gain.bytes > 0)
+			rank_route(&growth->types[later->type_of_row[route->row]], gain);
+	}
+	free(before.items);
+	free(after.items);
+}
+
+static int compare_types(const void *left, const void *right)
+{
+	int64_t left_bytes = rc_bytes_gained(left);
+	int64_t right_bytes = rc_bytes_gained(right);
+
+	return (left_bytes < right_bytes) - (left_bytes > right_bytes)
+		       ?: strcmp(((const struct rc_type_growth *)left)->name,
+				 ((const struct rc_type_growth *)right)->name);
+}
+
+void rc_growth_find(struct rc_growth *growth, const struct rc_answers *before,
+		    const struct rc_answers *after, uint64_t min_delta)
+{
+	RC_AUTO_FREE bool *grew_before = rc_calloc(before->census.row_count, sizeof(bool));
+	RC_AUTO_FREE bool *grew = rc_calloc(after->census.row_count, sizeof(bool));
+	RC_AUTO_FREE uint32_t *type_of_row = rc_calloc(after->census.row_count, sizeof(uint32_t));
+	struct side later = { grew, type_of_row };
+
+	*growth = (struct rc_growth){ .before = before, .after = after };
+	pair_rows(growth, min_delta, grew_before, &later);
+	if (!growth->type_count)
+		return;
+	compare_routes(growth, grew_before, &later);
+	qsort(growth->types, growth->type_count, sizeof(*growth->types), compare_types);
+}

@@ -1,0 +1,272 @@
+#include "model/graph/holders.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "model/graph/numbering.h"
+
+/* An object is a holder of its own only with this part of the reachable bytes. */
+#define SMALLEST_PART 200
+#define DEEPEST 16
+
+struct candidate {
+	uint32_t biggest;
+	uint32_t count;
+	uint32_t above; /* the candidate that it was split from */
+	uint32_t depth;
+	uint64_t bytes;
+};
+
+struct finder {
+	const struct rc_census *census;
+	const struct rc_reach *reach;
+	const struct rc_dominators *dominators;
+	uint32_t *group_of;
+	struct candidate *candidates;
+	uint32_t count;
+	uint64_t reachable_bytes;
+};
+
+/* Roots are alike if they have one type and one label; shared objects if one link leads to them. */
+static uint32_t crowd_of(const struct finder *finder, struct rc_numbering *crowds, uint32_t node)
+{
+	const struct rc_edge *edge = rc_edge_to(finder->reach, node);
+	struct rc_root label = rc_root_label(finder->reach, node);
+	struct rc_type_edge key = {
+		RC_NONE,
+		rc_row_of(finder->census, node),
+		label.kind == RC_ROOT_STACK ? 0 : label.name,
+		label.kind,
+	};
+
+	if (edge)
+		key = rc_type_edge_of(finder->census, edge);
+	return rc_number_of(crowds, &key, sizeof(key));
+}
+
+static void gather_crowds(struct finder *finder)
+{
+	const struct rc_dominators *dominators = finder->dominators;
+	RC_AUTO_NUMBERING struct rc_numbering crowds = { 0 };
+
+	for (uint32_t i = 0; i < finder->reach->reachable; i++) {
+		uint32_t node = finder->reach->order[i];
+
+		if (dominators->parent[node] != RC_NONE)
+			continue;
+
+		uint32_t crowd = finder->group_of[node] = crowd_of(finder, &crowds, node);
+
+		if (crowd == finder->count)
+			RC_PUSH(finder->candidates, finder->count,
+				(struct candidate){ .biggest = node, .above = RC_NONE });
+
+		struct candidate *candidate = &finder->candidates[crowd];
+
+		candidate->count++;
+		if (dominators->retained[node] > dominators->retained[candidate->biggest])
+			candidate->biggest = node;
+		finder->reachable_bytes += dominators->retained[node];
+	}
+}
+
+/*
+ * An application's object retains everything, which says nothing. So go down through single big
+ * objects, and stop where they become many: at a collection, or a type that holds its own kind.
+ */
+static bool stands_alone(const struct finder *finder, uint32_t node)
+{
+	const uint64_t *retained = finder->dominators->retained;
+	uint32_t parent = finder->dominators->parent[node];
+	uint32_t group = finder->group_of[parent];
+	const struct candidate *above = &finder->candidates[group];
+
+	if (retained[node] < finder->reachable_bytes / SMALLEST_PART || above->biggest != parent ||
+	    above->count > 1 || above->depth == DEEPEST)
+		return false;
+	if (rc_is_collection(finder->reach->graph, parent) &&
+	    retained[node] <= retained[parent] / 2)
+		return false;
+	for (; group != RC_NONE; group = finder->candidates[group].above)
+		if (rc_row_of(finder->census, finder->candidates[group].biggest) ==
+			    rc_row_of(finder->census, node) &&
+		    !rc_is_collection(finder->reach->graph, node))
+			return false;
+	return true;
+}
+
+static void split_candidates(struct finder *finder)
+{
+	for (uint32_t i = 0; i < finder->reach->reachable; i++) {
+		uint32_t node = finder->reach->order[i];
+		uint32_t parent = finder->dominators->parent[node];
+		uint32_t group = finder->group_of[parent == RC_NONE ? node : parent];
+
+		if (parent != RC_NONE && stands_alone(finder, node)) {
+			struct candidate own = { node, 1, group,
+						 finder->candidates[group].depth + 1, 0 };
+
+			group = finder->count;
+			RC_PUSH(finder->candidates, finder->count, own);
+		}
+		finder->group_of[node] = group;
+		finder->candidates[group].bytes += finder->reach->graph->nodes[node].size;
+	}
+}
+
+static int compare_candidates(const void *left_index, const void *right_index, void *candidates)
+{
+	const struct candidate *left =
+		(struct candidate *)candidates + *(const uint32_t *)left_index;
+	const struct candidate *right =
+		(struct candidate *)candidates + *(const uint32_t *)right_index;
+
+	return rc_descending(left->bytes, right->bytes) ?: (left > right) - (left < right);
+}
+
+static void keep_biggest(struct finder *finder, struct rc_holders *holders)
+{
+	const struct rc_reach *reach = finder->reach;
+	RC_AUTO_FREE uint32_t *ranked = rc_calloc(finder->count, sizeof(*ranked));
+	RC_AUTO_FREE uint32_t *rank_of = rc_calloc(finder->count, sizeof(*rank_of));
+
+	for (uint32_t i = 0; i < finder->count; i++)
+		ranked[i] = i;
+	qsort_r(ranked, finder->count, sizeof(*ranked), compare_candidates, finder->candidates);
+	holders->count = finder->count < RC_MOST_HOLDERS ? finder->count : RC_MOST_HOLDERS;
+	for (uint32_t i = 0; i < finder->count; i++)
+		rank_of[ranked[i]] = i < holders->count ? i : RC_NONE;
+	for (uint32_t i = 0; i < reach->reachable; i++)
+		finder->group_of[reach->order[i]] = rank_of[finder->group_of[reach->order[i]]];
+
+	RC_AUTO_FREE struct rc_contents *contents = rc_contents_of_groups(
+		finder->census, reach, finder->group_of, holders->count, NULL);
+
+	holders->items = rc_calloc(holders->count, sizeof(*holders->items));
+	for (uint32_t i = 0; i < holders->count; i++) {
+		const struct candidate *candidate = &finder->candidates[ranked[i]];
+
+		holders->items[i] = (struct rc_holder){
+			.count = candidate->count,
+			.shared = candidate->above == RC_NONE &&
+				  !rc_starts_path(reach, candidate->biggest),
+			.path = rc_path_to(finder->census, reach, candidate->biggest),
+			.contents = contents[i],
+		};
+	}
+}
+
+static bool is_suspended_task(const struct rc_graph *graph, uint32_t node)
+{
+	return rc_node_type(graph, node)->kind == RC_OBJECT_TASK && graph->nodes[node].detail &&
+	       !(graph->nodes[node].flags & RC_NODE_RUNNING);
+}
+
+static void group_tasks(struct finder *finder, struct rc_holders *holders,
+			struct rc_numbering *functions)
+{
+	const struct rc_graph *graph = finder->reach->graph;
+
+	for (uint32_t node = 0; node < graph->node_count; node++) {
+		finder->group_of[node] = RC_NONE;
+		if (!is_suspended_task(graph, node))
+			continue;
+
+		rc_text_id function = graph->nodes[node].detail;
+		uint32_t group = rc_number_of(functions, &function, sizeof(function));
+
+		if (group == holders->task_group_count)
+			RC_PUSH(holders->tasks, holders->task_group_count,
+				(struct rc_task_group){ .function = rc_graph_text(graph, function),
+							.example = node });
+		holders->tasks[group].count++;
+		finder->group_of[node] = group;
+	}
+}
+
+/* A root that was found in the frames of a task belongs to it, as does what it dominates. */
+static void extend_task_groups(struct finder *finder, struct rc_numbering *functions)
+{
+	const struct rc_reach *reach = finder->reach;
+	uint32_t group_count = functions->count;
+
+	for (uint32_t i = 0; i < reach->ordered; i++) {
+		uint32_t node = reach->order[i];
+		uint32_t parent = finder->dominators->parent[node];
+
+		if (finder->group_of[node] != RC_NONE)
+			continue;
+		if (parent != RC_NONE) {
+			finder->group_of[node] = finder->group_of[parent];
+			continue;
+		}
+
+		struct rc_root label = rc_root_label(reach, node);
+
+		if (label.kind != RC_ROOT_TASK ||
+		    rc_node_type(reach->graph, node)->kind == RC_OBJECT_TASK)
+			continue;
+
+		uint32_t group = rc_number_of(functions, &label.name, sizeof(label.name));
+
+		finder->group_of[node] = group < group_count ? group : RC_NONE;
+	}
+}
+
+static int compare_task_groups(const void *left_item, const void *right_item)
+{
+	const struct rc_task_group *left = left_item;
+	const struct rc_task_group *right = right_item;
+
+	return rc_descending(left->contents.bytes, right->contents.bytes)
+		       ?: strcmp(left->function, right->function);
+}
+
+static void find_tasks(struct finder *finder, struct rc_holders *holders)
+{
+	RC_AUTO_NUMBERING struct rc_numbering functions = { 0 };
+	RC_AUTO_FREE struct rc_contents *shared = NULL;
+
+	group_tasks(finder, holders, &functions);
+	if (!holders->task_group_count)
+		return;
+	extend_task_groups(finder, &functions);
+
+	RC_AUTO_FREE struct rc_contents *contents =
+		rc_contents_of_groups(finder->census, finder->reach, finder->group_of,
+				      holders->task_group_count, &shared);
+
+	for (uint32_t i = 0; i < holders->task_group_count; i++) {
+		holders->tasks[i].contents = contents[i];
+		holders->tasks[i].shared = shared[i];
+	}
+	qsort(holders->tasks, holders->task_group_count, sizeof(*holders->tasks),
+	      compare_task_groups);
+}
+
+void rc_holders_find(struct rc_holders *holders, const struct rc_census *census,
+		     const struct rc_reach *reach, const struct rc_dominators *dominators)
+{
+	uint32_t node_count = reach->graph->node_count;
+	RC_AUTO_FREE uint32_t *group_of = rc_calloc(node_count, sizeof(*group_of));
+	struct finder finder = {
+		.census = census,
+		.reach = reach,
+		.dominators = dominators,
+		.group_of = group_of,
+	};
+
+	*holders = (struct rc_holders){ 0 };
+	memset(group_of, 0xff, node_count * sizeof(*group_of));
+	gather_crowds(&finder);
+	split_candidates(&finder);
+	keep_biggest(&finder, holders);
+	free(finder.candidates);
+	find_tasks(&finder, holders);
+}
+
+void rc_holders_destroy(struct rc_holders *holders)
+{
+	free(holders->items);
+	free(holders->tasks);
+}

@@ -1,0 +1,252 @@
+#include "model/graph/leaks.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "model/graph/components.h"
+#include "model/graph/numbering.h"
+
+struct finder {
+	struct rc_leaks *leaks;
+	const struct rc_census *census;
+	struct rc_reach *reach;
+	struct rc_numbering links;
+	struct rc_numbering shapes;
+	uint32_t *leak_of; /* by node */
+	uint32_t *anchor_of;
+	/* By link: the last pass over a cycle that met it, counting from 1. */
+	uint32_t *link_met;
+	uint32_t pass;
+};
+
+/* Returns the link's number, or RC_NONE if this pass has met it before. */
+static uint32_t meet_link(struct finder *finder, const struct rc_edge *edge)
+{
+	struct rc_type_edge link = rc_type_edge_of(finder->census, edge);
+	uint32_t known = finder->links.count;
+	uint32_t number = rc_number_of(&finder->links, &link, sizeof(link));
+
+	if (number == known)
+		RC_PUSH(finder->link_met, known, 0);
+	if (finder->link_met[number] == finder->pass)
+		return RC_NONE;
+	finder->link_met[number] = finder->pass;
+	return number;
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+	return rc_descending(*(const uint32_t *)right, *(const uint32_t *)left);
+}
+
+static uint32_t find_shape(struct finder *finder, const uint32_t *members, uint32_t count,
+			   const uint32_t *component, bool certain)
+{
+	const struct rc_graph *graph = finder->reach->graph;
+	RC_AUTO_FREE uint32_t *key = NULL;
+	uint32_t length = 0;
+
+	RC_PUSH(key, length, certain);
+	finder->pass++;
+	for (const uint32_t *node = members; node < members + count; node++) {
+		for (uint32_t i = graph->nodes[*node].first_edge; i < rc_edges_end(graph, *node);
+		     i++) {
+			const struct rc_edge *edge = &graph->edges[i];
+
+			if (component[edge->to] != component[*node] ||
+			    !rc_edge_holds(finder->reach, edge))
+				continue;
+
+			uint32_t link = meet_link(finder, edge);
+
+			if (link != RC_NONE)
+				RC_PUSH(key, length, link);
+		}
+	}
+	qsort(key + 1, length - 1, sizeof(*key), compare_numbers);
+	return rc_number_of(&finder->shapes, key, length * sizeof(*key));
+}
+
+/* Instances come first, by name, so that every cycle of a shape starts at the same type. */
+static uint32_t choose_anchor(const struct rc_census *census, const uint32_t *members,
+			      uint32_t count)
+{
+	uint64_t least = UINT64_MAX;
+
+	for (const uint32_t *node = members; node < members + count; node++) {
+		uint64_t rank = (uint64_t)!rc_is_instance(census->graph, *node) << 63 |
+				(uint64_t)rc_row_of(census, *node) << 32 | *node;
+
+		least = rank < least ? rank : least;
+	}
+	return (uint32_t)least;
+}
+
+static void add_cycle(void *context, const uint32_t *members, uint32_t count,
+		      const uint32_t *component)
+{
+	struct finder *finder = context;
+	struct rc_leaks *leaks = finder->leaks;
+	uint8_t *flags = finder->reach->flags;
+	bool certain = !(flags[*members] & RC_MAY_BE_REACHABLE);
+	uint32_t shape = find_shape(finder, members, count, component, certain);
+	uint32_t anchor = choose_anchor(finder->census, members, count);
+
+	if (shape == leaks->count)
+		RC_PUSH(leaks->items, leaks->count,
+			(struct rc_leak){ .certain = certain, .smallest = UINT32_MAX });
+
+	struct rc_leak *leak = &leaks->items[shape];
+
+	leak->count++;
+	if (count < leak->smallest) {
+		leak->smallest = count;
+		leak->ring.start = anchor;
+	}
+	if (count > leak->largest)
+		leak->largest = count;
+	flags[anchor] |= RC_IS_ANCHOR;
+	for (const uint32_t *node = members; node < members + count; node++) {
+		flags[*node] |= RC_IN_CYCLE;
+		finder->leak_of[*node] = shape;
+		finder->anchor_of[*node] = anchor;
+	}
+}
+
+static bool is_within(const struct finder *finder, const struct rc_edge *edge, uint32_t anchor)
+{
+	return finder->reach->flags[edge->to] & RC_IN_CYCLE &&
+	       finder->anchor_of[edge->to] == anchor && rc_edge_holds(finder->reach, edge);
+}
+
+static void add_link(struct finder *finder, struct rc_leak *leak, const struct rc_edge *edge)
+{
+	if (meet_link(finder, edge) != RC_NONE)
+		RC_PUSH(leak->links, leak->link_count, edge);
+}
+
+/* Lists the members breadth first, and returns the first edge that leads back to the anchor. */
+static uint32_t walk_cycle(const struct finder *finder, uint32_t anchor, uint32_t *members,
+			   uint32_t *via)
+{
+	const struct rc_graph *graph = finder->reach->graph;
+	uint32_t count = 0;
+
+	members[count++] = anchor;
+	for (uint32_t next = 0; next < count; next++) {
+		uint32_t node = members[next];
+
+		for (uint32_t i = graph->nodes[node].first_edge; i < rc_edges_end(graph, node);
+		     i++) {
+			uint32_t to = graph->edges[i].to;
+
+			if (!is_within(finder, &graph->edges[i], anchor) || via[to])
+				continue;
+			via[to] = i + 1;
+			if (to != anchor)
+				members[count++] = to;
+		}
+	}
+	return via[anchor] - 1;
+}
+
+/* `via` is all zero for the members, and gets the index plus 1 of the edge to each. */
+static void describe(struct finder *finder, struct rc_leak *leak, uint32_t *via)
+{
+	const struct rc_graph *graph = finder->reach->graph;
+	RC_AUTO_FREE uint32_t *members = rc_calloc(leak->smallest, sizeof(*members));
+	RC_AUTO_FREE uint32_t *ring = rc_calloc(leak->smallest, sizeof(*ring));
+	uint32_t anchor = leak->ring.start;
+	uint32_t length = 1;
+
+	ring[0] = walk_cycle(finder, anchor, members, via);
+	for (; graph->edges[ring[length - 1]].from != anchor; length++)
+		ring[length] = via[graph->edges[ring[length - 1]].from] - 1;
+	leak->ring = rc_path_of_edges(finder->census, ring, length, anchor);
+
+	finder->pass++;
+	while (length)
+		add_link(finder, leak, &graph->edges[ring[--length]]);
+	leak->ring_link_count = leak->link_count;
+	for (const uint32_t *node = members; node < members + leak->smallest; node++)
+		for (uint32_t i = graph->nodes[*node].first_edge; i < rc_edges_end(graph, *node);
+		     i++)
+			if (is_within(finder, &graph->edges[i], anchor))
+				add_link(finder, leak, &graph->edges[i]);
+}
+
+static void describe_all(struct finder *finder)
+{
+	const struct rc_reach *reach = finder->reach;
+	RC_AUTO_FREE uint32_t *via = rc_calloc(reach->graph->node_count, sizeof(*via));
+
+	for (uint32_t i = reach->reachable; i < reach->ordered; i++) {
+		uint32_t node = reach->order[i];
+
+		if (!(reach->flags[node] & RC_IN_CYCLE))
+			finder->leak_of[node] = finder->leak_of[rc_edge_to(reach, node)->from];
+	}
+
+	RC_AUTO_FREE struct rc_contents *contents = rc_contents_of_groups(
+		finder->census, reach, finder->leak_of, finder->leaks->count, NULL);
+
+	for (uint32_t i = 0; i < finder->leaks->count; i++) {
+		finder->leaks->items[i].contents = contents[i];
+		describe(finder, &finder->leaks->items[i], via);
+	}
+}
+
+static int compare_leaks(const void *left_item, const void *right_item, void *census)
+{
+	const struct rc_leak *left = left_item;
+	const struct rc_leak *right = right_item;
+
+	return rc_descending(left->contents.bytes, right->contents.bytes)
+		       ?: rc_descending(rc_row_of(census, right->ring.start),
+					rc_row_of(census, left->ring.start))
+			       ?: rc_descending(right->ring.start, left->ring.start);
+}
+
+void rc_leaks_find(struct rc_leaks *leaks, const struct rc_census *census, struct rc_reach *reach)
+{
+	uint32_t node_count = reach->graph->node_count;
+
+	*leaks = (struct rc_leaks){ 0 };
+	if (reach->reachable == node_count)
+		return;
+
+	RC_AUTO_FREE uint32_t *leak_of = rc_calloc(node_count, sizeof(*leak_of));
+	RC_AUTO_FREE uint32_t *anchor_of = rc_calloc(node_count, sizeof(*anchor_of));
+	struct finder finder = {
+		.leaks = leaks,
+		.census = census,
+		.reach = reach,
+		.leak_of = leak_of,
+		.anchor_of = anchor_of,
+	};
+
+	memset(leak_of, 0xff, node_count * sizeof(*leak_of));
+	rc_visit_leaked_cycles(reach, add_cycle, &finder);
+	rc_reach_extend(reach);
+	describe_all(&finder);
+	qsort_r(leaks->items, leaks->count, sizeof(*leaks->items), compare_leaks, (void *)census);
+	rc_numbering_destroy(&finder.links);
+	rc_numbering_destroy(&finder.shapes);
+	free(finder.link_met);
+}
+
+void rc_leaks_suppress(struct rc_leaks *leaks, const struct rc_graph *graph,
+		       const char *const *globs, size_t glob_count)
+{
+	for (struct rc_leak *leak = leaks->items; leak < leaks->items + leaks->count; leak++)
+		for (uint32_t i = 0; i < leak->link_count; i++)
+			leak->suppressed |= rc_type_name_matches_any(
+				rc_node_type_name(graph, leak->links[i]->from), globs, glob_count);
+}
+
+void rc_leaks_destroy(struct rc_leaks *leaks)
+{
+	for (uint32_t i = 0; i < leaks->count; i++)
+		free(leaks->items[i].links);
+	free(leaks->items);
+}

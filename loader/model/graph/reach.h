@@ -1,0 +1,59 @@
+/* Which objects are roots, which are leaked, and the shortest strong path to each. */
+#pragma once
+
+#include "model/graph.h"
+
+enum rc_reach_flag {
+	RC_IS_ROOT = 1,
+	RC_IS_REACHABLE = 2,
+	/* Reachable if every guessed edge is wrong. What is not, is certainly leaked. */
+	RC_MAY_BE_REACHABLE = 4,
+	/* Typed edges explain its whole count, so the guessed ones that lead to it are wrong. */
+	RC_REFUTES_GUESSES = 8,
+	RC_IN_CYCLE = 16,
+	/* The one object of a leaked cycle that stands in for a root. */
+	RC_IS_ANCHOR = 32,
+};
+
+struct rc_reach {
+	const struct rc_graph *graph;
+	uint8_t *flags;
+	/* The last edge of each node's path; for a root, its label instead. Either may be RC_NONE.
+	 */
+	uint32_t *via;
+	/* The nodes that have a path, each after those on its path, the reachable ones first. */
+	uint32_t *order;
+	uint32_t ordered;
+	uint32_t reachable;
+};
+
+void rc_reach_find(struct rc_reach *reach, const struct rc_graph *graph);
+/* Gives the leaked nodes their paths, from the nodes that are marked as anchors. */
+void rc_reach_extend(struct rc_reach *reach);
+void rc_reach_destroy(struct rc_reach *reach);
+
+/* Whether the edge keeps its target alive. */
+static inline bool rc_edge_holds(const struct rc_reach *reach, const struct rc_edge *edge)
+{
+	return edge->strength == RC_EDGE_STRONG &&
+	       !(edge->guessed && reach->flags[edge->to] & RC_REFUTES_GUESSES);
+}
+
+static inline bool rc_is_leaked(const struct rc_reach *reach, uint32_t node)
+{
+	return !(reach->flags[node] & RC_IS_REACHABLE);
+}
+
+static inline bool rc_starts_path(const struct rc_reach *reach, uint32_t node)
+{
+	return reach->flags[node] & (RC_IS_ROOT | RC_IS_ANCHOR);
+}
+
+/* Null at the start of a path. */
+static inline const struct rc_edge *rc_edge_to(const struct rc_reach *reach, uint32_t node)
+{
+	return rc_starts_path(reach, node) ? NULL : &reach->graph->edges[reach->via[node]];
+}
+
+/* Who holds a root. A task without a better label holds itself, under its resume function. */
+struct rc_root rc_root_label(const struct rc_reach *reach, uint32_t node);

@@ -1,0 +1,75 @@
+/* The census, and the difference of two, as in RFC 4180. */
+#include <inttypes.h>
+
+#include "output/fields.h"
+#include "output/graph/formats.h"
+#include "output/graph/words.h"
+
+static void start_row(FILE *stream, const char *scope, const char *runtime, const char *name)
+{
+	fprintf(stream, "%s,", scope);
+	rc_csv_field(stream, runtime);
+	putc(',', stream);
+	rc_csv_field(stream, name);
+}
+
+static void write_census(FILE *stream, const struct rc_answers *answers)
+{
+	fputs("scope,runtime,type,count,bytes,retained,leaked\r\n", stream);
+	for (size_t i = 0; i < answers->row_count; i++) {
+		const struct rc_census_row *row = &answers->rows[i];
+
+		start_row(stream, answers->questions->by_module ? "module" : "type",
+			  rc_graph_text(answers->graph, row->type->runtime), row->name);
+		fprintf(stream, ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\r\n", row->count,
+			row->bytes, row->retained, row->leaked);
+	}
+}
+
+static void write_leaks(FILE *stream, const struct rc_answers *answers)
+{
+	const struct rc_graph *graph = answers->graph;
+
+	fputs("scope,runtime,cycle,certainty,count,objects,bytes\r\n", stream);
+	for (uint32_t i = 0; i < answers->leaks.count; i++) {
+		const struct rc_leak *leak = &answers->leaks.items[i];
+		RC_AUTO_FREE char *ring = rc_ring_text(graph, &leak->ring);
+
+		start_row(stream, leak->suppressed ? "suppressed" : "leak",
+			  rc_graph_text(graph, rc_node_type(graph, leak->ring.start)->runtime),
+			  ring);
+		fprintf(stream, ",%s,%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\r\n",
+			leak->certain ? "certain" : "probable", leak->count, leak->contents.objects,
+			leak->contents.bytes);
+	}
+}
+
+void rc_write_heap_csv(const struct rc_sink *sink, const struct rc_answers *answers)
+{
+	(answers->questions->leaks ? write_leaks : write_census)(sink->stream, answers);
+}
+
+void rc_write_growth_csv(const struct rc_sink *sink, const struct rc_growth *growth)
+{
+	const struct rc_answers *after = growth->after;
+	FILE *stream = sink->stream;
+
+	fputs("scope,runtime,type,count_before,count_after,bytes_before,bytes_after,held_by\r\n",
+	      stream);
+	for (size_t i = 0; i < growth->type_count; i++) {
+		const struct rc_type_growth *type = &growth->types[i];
+
+		start_row(stream, "type", type->runtime, type->name);
+		fprintf(stream, ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",",
+			type->before.count, type->after.count, type->before.bytes,
+			type->after.bytes);
+		if (type->route_count) {
+			struct rc_path path =
+				rc_path_to(&after->census, &after->reach, type->routes->nearest);
+			RC_AUTO_FREE char *text = rc_path_text(&after->reach, &path);
+
+			rc_csv_field(stream, text);
+		}
+		fputs("\r\n", stream);
+	}
+}

@@ -1,0 +1,231 @@
+/* A drawing for Graphviz: unless all objects are asked for, a few that explain the answer. */
+#include "output/graph/formats.h"
+#include "output/graph/words.h"
+
+#define MOST_NODES 40
+#define LEAKS_DRAWN 5
+#define HOLDERS_DRAWN 5
+#define ROUTES_DRAWN 5
+#define LABEL_COLUMNS 48
+/* Parallel edges between the objects of a small drawing, at most. */
+#define EDGES_DRAWN 16
+#define SMALLEST_PART 200
+
+struct drawing {
+	FILE *stream;
+	const struct rc_answers *answers;
+	bool *chosen;
+	size_t count;
+};
+
+static void put_line(FILE *stream, const char *text)
+{
+	RC_AUTO_FREE char *printable = rc_text_printable(text);
+	RC_AUTO_FREE char *line = rc_text_shorten(printable, LABEL_COLUMNS, "...");
+
+	/* Graphviz reads HTML entities even in plain labels. */
+	for (const char *at = line; *at; at++) {
+		if (*at == '"' || *at == '\\')
+			putc('\\', stream);
+		if (*at == '&')
+			fputs("&amp;", stream);
+		else
+			putc(*at, stream);
+	}
+}
+
+static void choose(struct drawing *drawing, uint32_t node)
+{
+	drawing->count += !drawing->chosen[node];
+	drawing->chosen[node] = true;
+}
+
+/* Where a path skips objects, a dotted line stands for them. */
+static void choose_path(struct drawing *drawing, const struct rc_path *path)
+{
+	choose(drawing, path->end);
+	for (size_t i = 0; i < path->step_count; i++) {
+		const struct rc_step *step = &path->steps[i];
+		uint32_t next = i + 1 < path->step_count ? step[1].edge->from : path->end;
+		uint32_t hidden = step->times - 1 + step->skipped;
+
+		choose(drawing, step->edge->from);
+		choose(drawing, step->edge->to);
+		if (hidden)
+			fprintf(drawing->stream, "n%u -> n%u [style=dotted, label=\"%s more\"];\n",
+				step->edge->to, next, rc_grouped(hidden).text);
+	}
+}
+
+static void put_note(const struct drawing *drawing, uint32_t node, uint64_t count, uint64_t bytes)
+{
+	fprintf(drawing->stream,
+		"note%u [shape=plaintext, style=\"\", label=\"%s like this\\n%s\"];\n"
+		"note%u -> n%u [arrowhead=none, color=gray];\n",
+		node, rc_grouped(count).text, rc_bytes_text(bytes).text, node, node);
+}
+
+/* The biggest thing that it holds, and so on, as an example of its contents. */
+static void choose_contents(struct drawing *drawing, uint32_t node, int depth)
+{
+	const struct rc_answers *answers = drawing->answers;
+	const uint64_t *retained = answers->dominators.retained;
+
+	for (; depth; depth--) {
+		uint32_t best = RC_NONE;
+
+		for (uint32_t i = answers->graph->nodes[node].first_edge;
+		     i < rc_edges_end(answers->graph, node); i++) {
+			uint32_t to = answers->graph->edges[i].to;
+
+			if (answers->dominators.parent[to] == node &&
+			    (best == RC_NONE || retained[to] > retained[best]))
+				best = to;
+		}
+		if (best == RC_NONE)
+			return;
+		choose(drawing, node = best);
+	}
+}
+
+static void choose_routes(struct drawing *drawing)
+{
+	const struct rc_answers *answers = drawing->answers;
+
+	for (uint32_t i = 0;
+	     i < answers->why.count && i < ROUTES_DRAWN && drawing->count < MOST_NODES; i++) {
+		const struct rc_route *route = &answers->why.items[i];
+		struct rc_path path = rc_path_to(&answers->census, &answers->reach, route->nearest);
+
+		choose_path(drawing, &path);
+		if (route->count > 1)
+			put_note(drawing, route->nearest, route->count, route->bytes);
+	}
+}
+
+static void choose_leaks(struct drawing *drawing)
+{
+	const struct rc_leaks *leaks = &drawing->answers->leaks;
+	size_t drawn = 0;
+
+	for (uint32_t i = 0; i < leaks->count && drawn < LEAKS_DRAWN && drawing->count < MOST_NODES;
+	     i++) {
+		const struct rc_leak *leak = &leaks->items[i];
+
+		if (leak->suppressed)
+			continue;
+		drawn++;
+		choose_path(drawing, &leak->ring);
+		if (leak->count > 1)
+			put_note(drawing, leak->ring.start, leak->count, leak->contents.bytes);
+	}
+}
+
+static void choose_holders(struct drawing *drawing)
+{
+	const struct rc_answers *answers = drawing->answers;
+
+	for (uint32_t i = 0;
+	     i < answers->holders.count && i < HOLDERS_DRAWN && drawing->count < MOST_NODES; i++) {
+		const struct rc_holder *holder = &answers->holders.items[i];
+
+		if (i && holder->contents.bytes < answers->bytes / SMALLEST_PART)
+			break;
+		choose_path(drawing, &holder->path);
+		choose_contents(drawing, holder->path.end, 2);
+		if (holder->count > 1)
+			put_note(drawing, holder->path.end, holder->count, holder->contents.bytes);
+	}
+}
+
+static void choose_nodes(struct drawing *drawing)
+{
+	const struct rc_answers *answers = drawing->answers;
+	const struct rc_questions *questions = answers->questions;
+
+	if (questions->all_objects) {
+		for (uint32_t node = 0; node < answers->graph->node_count; node++)
+			drawing->chosen[node] = rc_row_of(&answers->selection, node) != RC_NONE;
+	} else if (questions->why) {
+		choose_routes(drawing);
+	} else {
+		choose_leaks(drawing);
+		if (!questions->leaks || !drawing->count)
+			choose_holders(drawing);
+	}
+}
+
+static void draw_node(const struct drawing *drawing, uint32_t node)
+{
+	const struct rc_answers *answers = drawing->answers;
+	const struct rc_graph *graph = answers->graph;
+	FILE *stream = drawing->stream;
+	const char *fill = rc_is_instance(graph, node) ? "#dbe9f6" : "#f2f2f2";
+
+	fprintf(stream, "n%u [fillcolor=\"%s\", label=\"", node,
+		rc_is_leaked(&answers->reach, node) ? "#fbdcd7" : fill);
+	put_line(stream, rc_node_type_name(graph, node));
+	if (*rc_function_of(graph, node)) {
+		fputs("\\n", stream);
+		put_line(stream, rc_function_of(graph, node));
+	}
+	fprintf(stream, "\\n%s\\n%s, retains %s\"];\n", rc_address_text(graph, node).text,
+		rc_bytes_text(graph->nodes[node].size).text,
+		rc_bytes_text(answers->dominators.retained[node]).text);
+	if (!(answers->reach.flags[node] & RC_IS_ROOT) ||
+	    rc_node_type(graph, node)->kind == RC_OBJECT_TASK)
+		return;
+
+	RC_AUTO_FREE char *root = rc_root_text(&answers->reach, node);
+
+	fprintf(stream, "root%u [style=filled, fillcolor=\"#dff0d8\", label=\"", node);
+	put_line(stream, root);
+	fprintf(stream, "\"];\nroot%u -> n%u;\n", node, node);
+}
+
+static void draw_edges(const struct drawing *drawing, uint32_t node)
+{
+	const struct rc_graph *graph = drawing->answers->graph;
+	size_t most = drawing->answers->questions->all_objects ? SIZE_MAX : EDGES_DRAWN;
+	size_t drawn = 0;
+
+	for (uint32_t i = graph->nodes[node].first_edge; i < rc_edges_end(graph, node); i++) {
+		const struct rc_edge *edge = &graph->edges[i];
+
+		if (!drawing->chosen[edge->to] ||
+		    (drawn++ >= most && rc_edge_to(&drawing->answers->reach, edge->to) != edge))
+			continue;
+
+		RC_AUTO_FREE char *name = rc_edge_text(graph, edge, false);
+
+		fprintf(drawing->stream, "n%u -> n%u [label=\"", node, edge->to);
+		put_line(drawing->stream, name);
+		if (edge->strength != RC_EDGE_STRONG)
+			fprintf(drawing->stream, " (%s)\", style=dashed];\n",
+				rc_strength_names[edge->strength]);
+		else
+			fputs(edge->guessed ? " (guessed)\", color=gray40];\n" : "\"];\n",
+			      drawing->stream);
+	}
+}
+
+void rc_write_heap_dot(const struct rc_sink *sink, const struct rc_answers *answers)
+{
+	RC_AUTO_FREE bool *chosen = rc_calloc(answers->graph->node_count, sizeof(*chosen));
+	struct drawing drawing = { sink->stream, answers, chosen, 0 };
+
+	fputs("digraph heap {\n"
+	      "rankdir=LR;\n"
+	      "node [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=11];\n"
+	      "edge [fontname=Helvetica, fontsize=10];\n",
+	      sink->stream);
+	choose_nodes(&drawing);
+	for (uint32_t node = 0; node < answers->graph->node_count; node++) {
+		rc_show_writing(answers->graph, node, "DOT");
+		if (!chosen[node])
+			continue;
+		draw_node(&drawing, node);
+		draw_edges(&drawing, node);
+	}
+	fputs("}\n", sink->stream);
+}

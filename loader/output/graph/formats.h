@@ -1,0 +1,21 @@
+/* The ways to write what is known of a heap. Write errors are left on the stream for the caller. */
+#pragma once
+
+#include "model/graph/growth.h"
+#include "model/graph/progress.h"
+#include "output/format.h"
+
+typedef void rc_heap_writer(const struct rc_sink *sink, const struct rc_answers *answers);
+
+rc_heap_writer rc_write_heap_table;
+rc_heap_writer rc_write_heap_csv;
+rc_heap_writer rc_write_heap_json;
+rc_heap_writer rc_write_heap_text;
+rc_heap_writer rc_write_heap_dot;
+rc_heap_writer rc_write_heap_hprof;
+
+typedef void rc_growth_writer(const struct rc_sink *sink, const struct rc_growth *growth);
+
+rc_growth_writer rc_write_growth_table;
+rc_growth_writer rc_write_growth_csv;
+rc_growth_writer rc_write_growth_json;

@@ -1,0 +1,97 @@
+/* The difference between two heaps, for people. */
+#include "output/graph/sections.h"
+
+#define HELD_TYPES_SHOWN 8
+
+static struct rc_number with_sign(int64_t change, struct rc_number (*text_of)(uint64_t))
+{
+	const char *sign = change < 0 ? "-" : "+";
+	struct rc_number number;
+
+	snprintf(number.text, sizeof(number.text), "%s%.30s", change ? sign : "",
+		 text_of(llabs(change)).text);
+	return number;
+}
+
+static void write_title(const struct rc_sink *sink, const struct rc_growth *growth)
+{
+	const struct rc_graph *before = growth->before->graph;
+	const struct rc_graph *after = growth->after->graph;
+	RC_AUTO_FREE char *old_names = heap_process_names(before);
+	RC_AUTO_FREE char *new_names = heap_process_names(after);
+
+	rc_draw_text(sink, RC_STRONG, "From %s to %s", old_names, new_names);
+	rc_draw_text(sink, RC_PLAIN, "Objects: %s -> %s. Live: %s -> %s. Leaked: %s -> %s.",
+		     rc_grouped(before->node_count).text, rc_grouped(after->node_count).text,
+		     rc_bytes_text(growth->before->bytes).text,
+		     rc_bytes_text(growth->after->bytes).text,
+		     rc_bytes_text(rc_leak_totals(growth->before, false).bytes).text,
+		     rc_bytes_text(rc_leak_totals(growth->after, false).bytes).text);
+	if (before->resident && after->resident)
+		rc_draw_text(sink, RC_PLAIN, "Resident: %s -> %s.",
+			     rc_bytes_text(before->resident).text,
+			     rc_bytes_text(after->resident).text);
+	heap_warnings(sink, before);
+	heap_warnings(sink, after);
+}
+
+static void write_types(const struct rc_sink *sink, const struct rc_growth *growth)
+{
+	size_t shown = heap_shown(sink, growth->type_count, SIZE_MAX);
+	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
+	struct rc_histogram histogram = {
+		.headings = { "BEFORE", "AFTER", "OBJECTS", "BYTES" },
+		.expendable = { 3, 2, 1, 0 },
+		.name_heading = "TYPE",
+		.rows = rows,
+		.row_count = shown,
+	};
+
+	for (size_t i = 0; i < shown; i++) {
+		const struct rc_type_growth *type = &growth->types[i];
+
+		rows[i] = (struct rc_histogram_row){
+			{ rc_grouped(type->before.count), rc_grouped(type->after.count),
+			  with_sign(rc_count_gained(type), rc_grouped),
+			  with_sign(rc_bytes_gained(type), rc_bytes_text) },
+			.measure = llabs(rc_bytes_gained(type)),
+			.name = type->name,
+		};
+	}
+	if (shown)
+		rc_draw_histogram(sink, &histogram);
+	else
+		rc_draw_text(sink, RC_PLAIN, "No type changed.");
+	heap_remainder(sink, growth->type_count, shown);
+}
+
+static void write_routes(const struct rc_sink *sink, const struct rc_answers *after,
+			 const struct rc_type_growth *type)
+{
+	for (size_t i = 0; i < type->route_count; i++) {
+		const struct rc_route_growth *route = &type->routes[i];
+		struct rc_path path = rc_path_to(&after->census, &after->reach, route->nearest);
+		RC_AUTO_FREE char *text = rc_path_text(&after->reach, &path);
+		RC_AUTO_FREE char *lead =
+			rc_format("%10s %8s  ", with_sign(route->count, rc_grouped).text,
+				  with_sign(route->bytes, rc_bytes_text).text);
+
+		heap_item(sink, RC_PLAIN, lead, "%s", text);
+	}
+}
+
+void rc_write_growth_table(const struct rc_sink *sink, const struct rc_growth *growth)
+{
+	size_t most = heap_shown(sink, growth->type_count, HELD_TYPES_SHOWN);
+	size_t shown = 0;
+
+	write_title(sink, growth);
+	write_types(sink, growth);
+	for (size_t i = 0; i < growth->type_count && shown < most; i++) {
+		if (!growth->types[i].route_count)
+			continue;
+		if (!shown++)
+			heap_heading(sink, "What holds the growth");
+		write_routes(sink, growth->after, &growth->types[i]);
+	}
+}

@@ -1,0 +1,258 @@
+/* One object, written an element at a time. */
+#include "base/version.h"
+#include "output/graph/json_parts.h"
+
+static json_object *describe_snapshot(const struct rc_answers *answers)
+{
+	const struct rc_graph *graph = answers->graph;
+	json_object *members = rc_json_object();
+	json_object *processes = rc_json_array();
+	json_object *warnings = rc_json_array();
+
+	for (uint32_t i = 0; i < graph->process_count; i++) {
+		json_object *process = rc_json_object();
+
+		rc_json_count(process, "pid", graph->processes[i].pid);
+		rc_json_text(process, "name", rc_graph_text(graph, graph->processes[i].name));
+		json_object_array_add(processes, process);
+	}
+	for (uint32_t i = 0; i < graph->warning_count; i++)
+		json_object_array_add(
+			warnings, json_object_new_string(rc_graph_text(graph, graph->warnings[i])));
+	rc_json_text(members, "version", RC_VERSION);
+	rc_json_count(members, "pid", graph->pid);
+	json_object_object_add(members, "processes", processes);
+	rc_json_real(members, "pause_ms", graph->pause * 1000);
+	rc_json_count(members, "objects", graph->node_count);
+	rc_json_count(members, "references", graph->edge_count);
+	rc_json_count(members, "bytes", answers->bytes);
+	rc_json_count(members, "resident_bytes", graph->resident);
+	rc_json_count(members, "leaked_bytes", rc_leak_totals(answers, false).bytes);
+	json_object_object_add(members, "warnings", warnings);
+	return members;
+}
+
+static void describe_type(json_object *object, const struct rc_graph *graph,
+			  const struct rc_graph_type *type)
+{
+	rc_json_text(object, "module", rc_graph_text(graph, type->module));
+	rc_json_text(object, "kind", rc_object_kind_names[type->kind]);
+	if (type->instance_size)
+		rc_json_count(object, "instance_size", type->instance_size);
+	if (type->superclass != RC_NONE)
+		rc_json_text(object, "superclass",
+			     rc_graph_text(graph, graph->types[type->superclass].name));
+}
+
+static void write_types(FILE *stream, const struct rc_answers *answers)
+{
+	fputs("\"types\":[", stream);
+	for (size_t i = 0; i < answers->row_count; i++) {
+		const struct rc_census_row *row = &answers->rows[i];
+		json_object *object = rc_json_object();
+
+		rc_json_text(object, "runtime", rc_graph_text(answers->graph, row->type->runtime));
+		rc_json_text(object, "name", row->name);
+		rc_json_count(object, "count", row->count);
+		rc_json_count(object, "bytes", row->bytes);
+		rc_json_count(object, "retained", row->retained);
+		rc_json_count(object, "leaked", row->leaked);
+		if (!answers->questions->by_module)
+			describe_type(object, answers->graph, row->type);
+		rc_json_write_element(stream, object, !i);
+	}
+}
+
+static json_object *list_shares(const struct rc_contents *contents)
+{
+	json_object *list = rc_json_array();
+
+	for (size_t i = 0; i < contents->type_count; i++) {
+		json_object *share = rc_json_object();
+
+		rc_json_text(share, "name", contents->types[i].row->name);
+		rc_json_count(share, "count", contents->types[i].count);
+		rc_json_count(share, "bytes", contents->types[i].bytes);
+		json_object_array_add(list, share);
+	}
+	return list;
+}
+
+static json_object *describe_group(uint64_t count, const struct rc_contents *contents)
+{
+	json_object *object = rc_json_object();
+
+	rc_json_count(object, "count", count);
+	rc_json_count(object, "objects", contents->objects);
+	rc_json_count(object, "bytes", contents->bytes);
+	json_object_object_add(object, "holds", list_shares(contents));
+	return object;
+}
+
+static json_object *describe_leak(const struct rc_graph *graph, const struct rc_leak *leak)
+{
+	json_object *object = describe_group(leak->count, &leak->contents);
+	json_object *types = rc_json_array();
+	json_object *fields = rc_json_array();
+	json_object *example = rc_json_array();
+	RC_AUTO_FREE char *ring = rc_ring_text(graph, &leak->ring);
+
+	for (uint32_t i = 0; i < leak->link_count; i++) {
+		const struct rc_edge *edge = leak->links[i];
+		RC_AUTO_FREE char *field = rc_edge_text(graph, edge, true);
+		json_object *member = rc_json_object();
+
+		json_object_array_add(types,
+				      json_object_new_string(rc_node_type_name(graph, edge->from)));
+		json_object_array_add(fields, json_object_new_string(field));
+		heap_json_identify(member, graph, edge->from);
+		json_object_array_add(example, member);
+	}
+	rc_json_text(object, "certainty", leak->certain ? "certain" : "probable");
+	rc_json_text(object, "cycle", ring);
+	json_object_object_add(object, "types", types);
+	json_object_object_add(object, "fields", fields);
+	json_object_object_add(object, "example", example);
+	rc_json_count(object, "smallest", leak->smallest);
+	rc_json_count(object, "largest", leak->largest);
+	return object;
+}
+
+static void write_leaks(FILE *stream, const struct rc_answers *answers, bool suppressed)
+{
+	size_t written = 0;
+
+	fprintf(stream, "],\n\"%s\":[", suppressed ? "suppressed" : "leaks");
+	for (uint32_t i = 0; i < answers->leaks.count; i++)
+		if (answers->leaks.items[i].suppressed == suppressed)
+			rc_json_write_element(
+				stream, describe_leak(answers->graph, &answers->leaks.items[i]),
+				!written++);
+}
+
+static void write_holders(FILE *stream, const struct rc_answers *answers)
+{
+	fputs("],\n\"holders\":[", stream);
+	for (uint32_t i = 0; i < answers->holders.count; i++) {
+		const struct rc_holder *holder = &answers->holders.items[i];
+		json_object *object = describe_group(holder->count, &holder->contents);
+
+		rc_json_flag(object, "shared", holder->shared);
+		json_object_object_add(object, "path", heap_json_path(answers, &holder->path));
+		rc_json_write_element(stream, object, !i);
+	}
+}
+
+static void write_tasks(FILE *stream, const struct rc_answers *answers)
+{
+	fputs("],\n\"tasks\":[", stream);
+	for (uint32_t i = 0; i < answers->holders.task_group_count; i++) {
+		const struct rc_task_group *group = &answers->holders.tasks[i];
+		json_object *object = describe_group(group->count, &group->contents);
+
+		heap_json_identify(object, answers->graph, group->example);
+		json_object_object_add(object, "shares", list_shares(&group->shared));
+		rc_json_write_element(stream, object, !i);
+	}
+}
+
+static json_object *describe_route(const struct rc_answers *answers, uint32_t nearest,
+				   int64_t count, int64_t bytes)
+{
+	json_object *object = rc_json_object();
+	struct rc_path path = rc_path_to(&answers->census, &answers->reach, nearest);
+
+	json_object_object_add(object, "count", json_object_new_int64(count));
+	json_object_object_add(object, "bytes", json_object_new_int64(bytes));
+	json_object_object_add(object, "path", heap_json_path(answers, &path));
+	return object;
+}
+
+static void write_why(FILE *stream, const struct rc_answers *answers)
+{
+	fputs("],\n\"why\":[", stream);
+	for (uint32_t i = 0; i < answers->why.count; i++) {
+		const struct rc_route *route = &answers->why.items[i];
+
+		rc_json_write_element(
+			stream, describe_route(answers, route->nearest, route->count, route->bytes),
+			!i);
+	}
+}
+
+static void write_nodes(FILE *stream, const struct rc_answers *answers)
+{
+	size_t written = 0;
+
+	fputs("],\n\"nodes\":[", stream);
+	for (uint32_t node = 0; node < answers->graph->node_count; node++) {
+		rc_show_writing(answers->graph, node, "JSON");
+		if (rc_row_of(&answers->selection, node) != RC_NONE)
+			rc_json_write_element(stream, heap_json_node(answers, node), !written++);
+	}
+}
+
+void rc_write_heap_json(const struct rc_sink *sink, const struct rc_answers *answers)
+{
+	FILE *stream = sink->stream;
+
+	putc('{', stream);
+	rc_json_write_members(stream, describe_snapshot(answers));
+	write_types(stream, answers);
+	write_leaks(stream, answers, false);
+	write_leaks(stream, answers, true);
+	write_holders(stream, answers);
+	write_tasks(stream, answers);
+	if (answers->questions->why)
+		write_why(stream, answers);
+	if (answers->questions->all_objects)
+		write_nodes(stream, answers);
+	fputs("]}\n", stream);
+}
+
+static json_object *describe_side(const struct rc_census_row *row)
+{
+	json_object *object = rc_json_object();
+
+	rc_json_count(object, "count", row->count);
+	rc_json_count(object, "bytes", row->bytes);
+	rc_json_count(object, "retained", row->retained);
+	return object;
+}
+
+static json_object *describe_change(const struct rc_answers *after,
+				    const struct rc_type_growth *type)
+{
+	json_object *object = rc_json_object();
+	json_object *routes = rc_json_array();
+
+	for (size_t i = 0; i < type->route_count; i++)
+		json_object_array_add(routes,
+				      describe_route(after, type->routes[i].nearest,
+						     type->routes[i].count, type->routes[i].bytes));
+	rc_json_text(object, "runtime", type->runtime);
+	rc_json_text(object, "name", type->name);
+	json_object_object_add(object, "count", json_object_new_int64(rc_count_gained(type)));
+	json_object_object_add(object, "bytes", json_object_new_int64(rc_bytes_gained(type)));
+	json_object_object_add(object, "before", describe_side(&type->before));
+	json_object_object_add(object, "after", describe_side(&type->after));
+	json_object_object_add(object, "held_by", routes);
+	return object;
+}
+
+void rc_write_growth_json(const struct rc_sink *sink, const struct rc_growth *growth)
+{
+	json_object *members = rc_json_object();
+
+	rc_json_text(members, "version", RC_VERSION);
+	rc_json_count(members, "pid", growth->after->graph->pid);
+	json_object_object_add(members, "before", describe_snapshot(growth->before));
+	json_object_object_add(members, "after", describe_snapshot(growth->after));
+	putc('{', sink->stream);
+	rc_json_write_members(sink->stream, members);
+	fputs("\"types\":[", sink->stream);
+	for (size_t i = 0; i < growth->type_count; i++)
+		rc_json_write_element(sink->stream,
+				      describe_change(growth->after, &growth->types[i]), !i);
+	fputs("]}\n", sink->stream);
+}

@@ -1,0 +1,91 @@
+/* The leaked cycles, for people. */
+#include "output/graph/sections.h"
+#include "output/table.h"
+
+/* Under a census, leaks get a line each, and only a few of them. */
+#define BRIEF_LEAKS 5
+#define LINKS_SHOWN 12
+
+static void write_link(const struct rc_sink *sink, const struct rc_graph *graph,
+		       const struct rc_edge *edge, bool on_ring)
+{
+	RC_AUTO_FREE char *label = rc_edge_text(graph, edge, true);
+	RC_AUTO_FREE char *place = rc_declaration_text(graph, rc_node_type(graph, edge->from));
+	const char *function = rc_function_of(graph, edge->from);
+	const char *joint = edge->kind == RC_EDGE_FIELD ? "." : *label == '[' ? "" : " ";
+
+	heap_item(sink, RC_PLAIN, "    ", "%s%s%s%s%s%s%s%s%s", on_ring ? "" : "also ",
+		  rc_node_type_name(graph, edge->from), joint, label,
+		  edge->guessed ? " (guessed)" : "", *function ? " of " : "", function,
+		  *place ? " at " : "", place);
+}
+
+static void write_details(const struct rc_sink *sink, const struct rc_graph *graph,
+			  const struct rc_leak *leak)
+{
+	size_t shown =
+		sink->style.top && leak->link_count > LINKS_SHOWN ? LINKS_SHOWN : leak->link_count;
+	RC_AUTO_FREE char *contents = rc_contents_text(&leak->contents);
+
+	for (size_t i = 0; i < shown; i++)
+		write_link(sink, graph, leak->links[i], i < leak->ring_link_count);
+	if (shown < leak->link_count)
+		heap_item(sink, RC_FAINT, "    ", "and %s more kinds of reference",
+			  rc_grouped(leak->link_count - shown).text);
+	heap_item(sink, RC_FAINT, "    ", "%s; one is at %s", contents,
+		  rc_address_text(graph, leak->ring.start).text);
+}
+
+static void write_leak(const struct rc_sink *sink, const struct rc_answers *answers,
+		       const struct rc_leak *leak)
+{
+	RC_AUTO_FREE char *ring = rc_ring_text(answers->graph, &leak->ring);
+	bool detailed = answers->questions->leaks;
+
+	if (detailed)
+		putc('\n', sink->stream);
+	rc_draw_text(sink, detailed ? RC_STRONG : RC_PLAIN, "%s x %s (%s, %s)",
+		     rc_grouped(leak->count).text, ring, rc_bytes_text(leak->contents.bytes).text,
+		     leak->certain ? "certain" : "probable");
+	if (detailed)
+		write_details(sink, answers->graph, leak);
+}
+
+static void write_totals(const struct rc_sink *sink, const struct rc_answers *answers,
+			 struct rc_leak_totals totals)
+{
+	struct rc_leak_totals suppressed = rc_leak_totals(answers, true);
+
+	putc('\n', sink->stream);
+	if (totals.cycles)
+		rc_draw_text(sink, RC_STRONG,
+			     "%s leaked cycle%s: %s object%s, %s, %s of live bytes",
+			     rc_grouped(totals.cycles).text, heap_plural(totals.cycles),
+			     rc_grouped(totals.objects).text, heap_plural(totals.objects),
+			     rc_bytes_text(totals.bytes).text,
+			     table_share(totals.bytes, answers->bytes).text);
+	else
+		rc_draw_text(sink, RC_STRONG, "No leaked cycles%s.",
+			     suppressed.cycles ? " but suppressed ones" : "");
+	if (suppressed.cycles)
+		rc_draw_text(sink, RC_FAINT, "Suppressed: %s cycle%s, %s.",
+			     rc_grouped(suppressed.cycles).text, heap_plural(suppressed.cycles),
+			     rc_bytes_text(suppressed.bytes).text);
+}
+
+void heap_leaks(const struct rc_sink *sink, const struct rc_answers *answers)
+{
+	struct rc_leak_totals totals = rc_leak_totals(answers, false);
+	size_t shown =
+		heap_shown(sink, totals.shapes, answers->questions->leaks ? SIZE_MAX : BRIEF_LEAKS);
+	const struct rc_leak *leak = answers->leaks.items;
+
+	write_totals(sink, answers, totals);
+	for (size_t left = shown; left; leak++) {
+		if (leak->suppressed)
+			continue;
+		write_leak(sink, answers, leak);
+		left--;
+	}
+	heap_remainder(sink, totals.shapes, shown);
+}

@@ -1,0 +1,67 @@
+#include "output/graph/sections.h"
+
+#include <string.h>
+
+#define PROCESSES_LISTED 4
+
+void heap_item(const struct rc_sink *sink, enum rc_emphasis emphasis, const char *lead,
+	       const char *format, ...)
+{
+	int indent = (int)strlen(lead);
+	RC_AUTO_FREE char *wrapped = NULL;
+	size_t length;
+	va_list arguments;
+	struct rc_sink inner = { rc_allocated(open_memstream(&wrapped, &length)), sink->style, 0 };
+
+	va_start(arguments, format);
+	RC_AUTO_FREE char *text = rc_vformat(format, arguments);
+	va_end(arguments);
+
+	if (sink->style.columns && sink->style.columns < 3 * indent)
+		indent = 0;
+	inner.style.columns -= sink->style.columns ? indent : 0;
+	rc_draw_text(&inner, emphasis, "%s%s", indent ? "" : lead + strspn(lead, " "), text);
+	fclose(inner.stream);
+	for (char *rest = wrapped; rest && *rest; lead = "")
+		fprintf(sink->stream, "%*s%s\n", indent, indent ? lead : "", strsep(&rest, "\n"));
+}
+
+void heap_heading(const struct rc_sink *sink, const char *heading)
+{
+	putc('\n', sink->stream);
+	rc_draw_text(sink, RC_STRONG, "%s", heading);
+}
+
+size_t heap_shown(const struct rc_sink *sink, size_t count, size_t most)
+{
+	size_t top = sink->style.top < most ? sink->style.top : most;
+
+	return top && top < count ? top : count;
+}
+
+void heap_remainder(const struct rc_sink *sink, size_t count, size_t shown)
+{
+	if (shown < count)
+		rc_draw_text(sink, RC_FAINT, "%s more; --top all shows them.",
+			     rc_grouped(count - shown).text);
+}
+
+char *heap_process_names(const struct rc_graph *graph)
+{
+	char *names = rc_strdup("");
+
+	for (uint32_t i = 0; i < graph->process_count && i < PROCESSES_LISTED; i++)
+		rc_append(&names, "%s%s (pid %d)", i ? ", " : "",
+			  rc_graph_text(graph, graph->processes[i].name), graph->processes[i].pid);
+	if (graph->process_count > PROCESSES_LISTED)
+		rc_append(&names, " and %u more", graph->process_count - PROCESSES_LISTED);
+	return names;
+}
+
+/* On a terminal they are already in sight; a saved report must carry them itself. */
+void heap_warnings(const struct rc_sink *sink, const struct rc_graph *graph)
+{
+	for (uint32_t i = 0; !sink->style.columns && i < graph->warning_count; i++)
+		rc_draw_text(sink, RC_PLAIN, "Warning: %s.",
+			     rc_graph_text(graph, graph->warnings[i]));
+}

@@ -1,0 +1,137 @@
+/* The report for people: the census, the leaks, and what holds the rest. */
+#include "output/table.h"
+#include "output/graph/sections.h"
+
+#define HOLDERS_SHOWN 8
+#define TASKS_SHOWN 8
+/* A holder with less than this part of the heap is not worth a line, unless it is the first. */
+#define SMALLEST_PART 200
+
+static void write_title(const struct rc_sink *sink, const struct rc_answers *answers)
+{
+	const struct rc_graph *graph = answers->graph;
+	RC_AUTO_FREE char *names = heap_process_names(graph);
+	RC_AUTO_FREE char *totals =
+		rc_format("%s object%s, %s live", rc_grouped(graph->node_count).text,
+			  heap_plural(graph->node_count), rc_bytes_text(answers->bytes).text);
+
+	if (graph->pause > 0)
+		rc_append(&names, ", paused for %s", rc_seconds(graph->pause).text);
+	if (graph->resident)
+		rc_append(&totals, ", %s resident", rc_bytes_text(graph->resident).text);
+	rc_draw_text(sink, RC_STRONG, "%s", names);
+	rc_draw_text(sink, RC_PLAIN, "%s", totals);
+}
+
+static void write_census(const struct rc_sink *sink, const struct rc_answers *answers)
+{
+	enum rc_census_order order = answers->questions->order;
+	size_t shown = heap_shown(sink, answers->row_count, SIZE_MAX);
+	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
+	struct rc_histogram histogram = {
+		.headings = { "OBJECTS", "BYTES", "RETAINED" },
+		.expendable = { order == RC_MOST_OBJECTS ? 0 : 1, order == RC_MOST_BYTES ? 0 : 2,
+				order == RC_MOST_RETAINED ? 0 : 3 },
+		.name_heading = answers->questions->by_module ? "MODULE" : "TYPE",
+		.rows = rows,
+		.row_count = shown,
+	};
+
+	for (size_t i = 0; i < shown; i++) {
+		const struct rc_census_row *row = &answers->rows[i];
+		const uint64_t measures[] = { row->bytes, row->retained, row->count, row->bytes };
+
+		rows[i] = (struct rc_histogram_row){
+			{ rc_grouped(row->count), rc_bytes_text(row->bytes),
+			  rc_bytes_text(row->retained) },
+			.measure = measures[order],
+			.name = row->name,
+		};
+		if (row->leaked)
+			rows[i].mark = row->leaked == row->count ? "(leaked)" : "(some leaked)";
+	}
+	if (shown)
+		rc_draw_histogram(sink, &histogram);
+	else if (answers->questions->type_count)
+		rc_draw_text(sink, RC_PLAIN, "No object has one of those types.");
+	heap_remainder(sink, answers->row_count, shown);
+}
+
+static char *lead_of(const struct rc_answers *answers, uint64_t bytes)
+{
+	return rc_format("%7s %6s  ", rc_bytes_text(bytes).text,
+			 table_share(bytes, answers->bytes).text);
+}
+
+static void write_contents(const struct rc_sink *sink, const char *verb,
+			   const struct rc_contents *contents)
+{
+	RC_AUTO_FREE char *text = rc_contents_text(contents);
+
+	heap_item(sink, RC_FAINT, "                ", "%s%s", verb, text);
+}
+
+static void write_holder(const struct rc_sink *sink, const struct rc_answers *answers,
+			 const struct rc_holder *holder)
+{
+	RC_AUTO_FREE char *lead = lead_of(answers, holder->contents.bytes);
+	RC_AUTO_FREE char *path = rc_path_text(&answers->reach, &holder->path);
+	RC_AUTO_FREE char *times =
+		holder->count > 1 ? rc_format("%s x ", rc_grouped(holder->count).text) : NULL;
+
+	heap_item(sink, RC_PLAIN, lead, "%s%s%s", times ?: "", path,
+		  holder->shared ? " (and other holders)" : "");
+	if (holder->contents.objects > holder->count)
+		write_contents(sink, "", &holder->contents);
+}
+
+static void write_holders(const struct rc_sink *sink, const struct rc_answers *answers)
+{
+	const struct rc_holders *holders = &answers->holders;
+	size_t shown = heap_shown(sink, holders->count, HOLDERS_SHOWN);
+
+	if (shown)
+		heap_heading(sink, "Biggest reachable holders");
+	for (size_t i = 0; i < shown; i++)
+		if (!i || !sink->style.top ||
+		    holders->items[i].contents.bytes >= answers->bytes / SMALLEST_PART)
+			write_holder(sink, answers, &holders->items[i]);
+}
+
+static void write_tasks(const struct rc_sink *sink, const struct rc_answers *answers)
+{
+	const struct rc_holders *holders = &answers->holders;
+	size_t shown = heap_shown(sink, holders->task_group_count, TASKS_SHOWN);
+
+	if (shown)
+		heap_heading(sink, "Suspended tasks");
+	for (size_t i = 0; i < shown; i++) {
+		const struct rc_task_group *group = &holders->tasks[i];
+		RC_AUTO_FREE char *lead = lead_of(answers, group->contents.bytes);
+
+		heap_item(sink, RC_PLAIN, lead, "%s x %s", rc_grouped(group->count).text,
+			  group->function);
+		if (group->contents.objects > group->count)
+			write_contents(sink, "", &group->contents);
+		if (group->shared.objects)
+			write_contents(sink, "shared with other holders: ", &group->shared);
+	}
+	heap_remainder(sink, holders->task_group_count, shown);
+}
+
+void rc_write_heap_table(const struct rc_sink *sink, const struct rc_answers *answers)
+{
+	if (sink->style.columns)
+		putc('\n', sink->stream);
+	write_title(sink, answers);
+	heap_warnings(sink, answers->graph);
+	if (answers->questions->why) {
+		heap_why(sink, answers);
+		return;
+	}
+	if (!answers->questions->leaks)
+		write_census(sink, answers);
+	heap_leaks(sink, answers);
+	write_tasks(sink, answers);
+	write_holders(sink, answers);
+}

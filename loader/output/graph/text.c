@@ -1,0 +1,94 @@
+/* Each object with its fields and references, for reading and for grep. */
+#include <inttypes.h>
+
+#include "output/graph/formats.h"
+#include "output/graph/words.h"
+
+#define ELEMENTS_SHOWN 32
+
+static void put(FILE *stream, const char *before, const char *text)
+{
+	RC_AUTO_FREE char *printable = rc_text_printable(text);
+
+	fputs(before, stream);
+	fputs(printable, stream);
+}
+
+static void write_head(FILE *stream, const struct rc_answers *answers, uint32_t node)
+{
+	const struct rc_graph *graph = answers->graph;
+	const struct rc_graph_type *type = rc_node_type(graph, node);
+
+	fputs(rc_address_text(graph, node).text, stream);
+	put(stream, " ", rc_graph_text(graph, type->name));
+	if (type->superclass != RC_NONE)
+		put(stream, " : ", rc_graph_text(graph, graph->types[type->superclass].name));
+	fprintf(stream, " size=%" PRIu64 " strong=%u retained=%" PRIu64 "%s\n",
+		graph->nodes[node].size, graph->nodes[node].strong,
+		answers->dominators.retained[node],
+		rc_is_leaked(&answers->reach, node) ? " leaked" : "");
+	if (answers->reach.flags[node] & RC_IS_ROOT) {
+		RC_AUTO_FREE char *root = rc_root_text(&answers->reach, node);
+
+		put(stream, "  (held by ", root);
+		fputs(")\n", stream);
+	}
+	if (*rc_function_of(graph, node)) {
+		put(stream, type->kind == RC_OBJECT_TASK ? "  (resumes in " : "  (runs ",
+		    rc_function_of(graph, node));
+		fputs(")\n", stream);
+	}
+}
+
+static void write_value(FILE *stream, const struct rc_graph *graph, const struct rc_value *value)
+{
+	uint64_t shown = value->stored < ELEMENTS_SHOWN ? value->stored : ELEMENTS_SHOWN;
+
+	put(stream, "  ", value->name ? rc_graph_text(graph, value->name) : "contents");
+	if (value->kind == RC_VALUE_TEXT) {
+		RC_AUTO_FREE char *preview = rc_preview_text(value);
+
+		put(stream, " = \"", preview);
+		putc('"', stream);
+		shown = value->stored;
+	} else {
+		fputs(value->array ? " = [" : " = ", stream);
+		for (uint64_t i = 0; i < shown; i++)
+			fprintf(stream, "%s%s", i ? ", " : "", rc_element_text(value, i).text);
+		fputs(value->array ? "]" : "", stream);
+	}
+	if (shown < value->length)
+		fprintf(stream, "... (%" PRIu64 " in all)", value->length);
+	putc('\n', stream);
+}
+
+static void write_edge(FILE *stream, const struct rc_graph *graph, const struct rc_edge *edge)
+{
+	RC_AUTO_FREE char *name = rc_edge_text(graph, edge, false);
+
+	put(stream, "  ", name);
+	fprintf(stream, " -> %s", rc_address_text(graph, edge->to).text);
+	put(stream, " ", rc_node_type_name(graph, edge->to));
+	if (edge->strength != RC_EDGE_STRONG)
+		fprintf(stream, " (%s)", rc_strength_names[edge->strength]);
+	fputs(edge->guessed ? " (guessed)\n" : "\n", stream);
+}
+
+void rc_write_heap_text(const struct rc_sink *sink, const struct rc_answers *answers)
+{
+	const struct rc_graph *graph = answers->graph;
+
+	for (uint32_t node = 0; node < graph->node_count; node++) {
+		uint32_t cursor = graph->nodes[node].values;
+		struct rc_value value;
+
+		rc_show_writing(graph, node, "text");
+		if (rc_row_of(&answers->selection, node) == RC_NONE)
+			continue;
+		write_head(sink->stream, answers, node);
+		while (rc_graph_next_value(graph, &cursor, &value))
+			write_value(sink->stream, graph, &value);
+		for (uint32_t i = graph->nodes[node].first_edge; i < rc_edges_end(graph, node); i++)
+			write_edge(sink->stream, graph, &graph->edges[i]);
+	}
+}

@@ -1,0 +1,247 @@
+#include "output/graph/words.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+const char *const rc_object_kind_names[RC_OBJECT_KINDS] = {
+	"instance", "actor", "array", "dictionary", "set",   "string",
+	"closure",  "box",   "error", "task",	    "other",
+};
+const char *const rc_edge_kind_names[RC_EDGE_KINDS] = {
+	"field", "index", "value", "key", "member", "capture", "frame", "unknown",
+};
+const char *const rc_strength_names[RC_STRENGTHS] = { "strong", "weak", "unowned" };
+const char *const rc_root_kind_names[RC_ROOT_KINDS] = {
+	"global", "static", "task", "stack", "unknown",
+};
+
+struct rc_number rc_bytes_text(uint64_t bytes)
+{
+	struct rc_number scaled = rc_scaled((double)bytes);
+	struct rc_number number;
+	int digits = (int)strlen(scaled.text) - 1;
+
+	if (bytes < 1000)
+		snprintf(number.text, sizeof(number.text), "%" PRIu64 " B", bytes);
+	else
+		snprintf(number.text, sizeof(number.text), "%.*s %cB", digits & 15, scaled.text,
+			 scaled.text[digits]);
+	return number;
+}
+
+struct rc_number rc_address_text(const struct rc_graph *graph, uint32_t node)
+{
+	struct rc_number number;
+
+	snprintf(number.text, sizeof(number.text), "0x%" PRIx64, graph->nodes[node].address);
+	return number;
+}
+
+char *rc_edge_text(const struct rc_graph *graph, const struct rc_edge *edge, bool general)
+{
+	const char *name = rc_graph_text(graph, edge->name);
+	const char *dot = *name ? "." : "";
+
+	switch (edge->kind) {
+	case RC_EDGE_INDEX:
+		return general ? rc_format("[]%s%s", dot, name)
+			       : rc_format("[%u]%s%s", edge->key, dot, name);
+	case RC_EDGE_VALUE:
+		return rc_format("[%s]%s%s", general ? "" : rc_graph_text(graph, edge->key), dot,
+				 name);
+	case RC_EDGE_KEY:
+	case RC_EDGE_MEMBER:
+		return rc_format("[%s]%s%s", rc_edge_kind_names[edge->kind], dot, name);
+	case RC_EDGE_CAPTURE:
+		return rc_format("capture %u%s%s", edge->key, dot, name);
+	case RC_EDGE_FRAME:
+		return rc_format("frame%s%s", *name ? " of " : "", name);
+	case RC_EDGE_UNKNOWN:
+		return *name	 ? rc_strdup(name)
+		       : general ? rc_strdup("?")
+				 : rc_format("+%u", edge->key);
+	default:
+		return rc_strdup(*name ? name : "value");
+	}
+}
+
+char *rc_root_text(const struct rc_reach *reach, uint32_t node)
+{
+	static const char *const phrases[RC_ROOT_KINDS][2] = {
+		[RC_ROOT_GLOBAL] = { "a global", "global " },
+		[RC_ROOT_STATIC] = { "a static", "static " },
+		[RC_ROOT_TASK] = { "a task", "task in " },
+		[RC_ROOT_STACK] = { "a stack", "stack of " },
+		[RC_ROOT_UNKNOWN] = { "unknown holder", "" },
+	};
+	struct rc_root label = rc_root_label(reach, node);
+	const char *name = rc_graph_text(reach->graph, label.name);
+
+	if (rc_is_leaked(reach, node))
+		return rc_strdup("leaked cycle");
+	return rc_format("%s%s", phrases[label.kind][*name != '\0'], name);
+}
+
+static const char *short_name(const struct rc_graph *graph, uint32_t node)
+{
+	if (rc_node_type(graph, node)->kind == RC_OBJECT_CLOSURE)
+		return "closure";
+	return rc_type_name_local(rc_node_type_name(graph, node));
+}
+
+/* The storage of a collection reads as a subscript on the field before it. */
+static void append_step(char **text, const struct rc_graph *graph, const struct rc_step *step,
+			bool general)
+{
+	const struct rc_edge *edge = step->edge;
+	RC_AUTO_FREE char *label = rc_edge_text(graph, edge, general);
+	uint8_t kind = rc_node_type(graph, edge->from)->kind;
+	const char *arrow = *text ? " -> " : "";
+
+	if (*label == '[' && *text)
+		rc_append(text, "%s", label);
+	else if (edge->kind == RC_EDGE_CAPTURE || edge->kind == RC_EDGE_FRAME)
+		rc_append(text, "%s%s", arrow, short_name(graph, edge->from));
+	else if (kind == RC_OBJECT_BOX && *text)
+		rc_append(text, "%s%s", edge->name ? "." : "", edge->name ? label : "");
+	else
+		rc_append(text, "%s%s%s%s", arrow, short_name(graph, edge->from),
+			  *label == '[' ? "" : ".", label);
+}
+
+static void append_gaps(char **text, const struct rc_step *step)
+{
+	if (step->times > 1)
+		rc_append(text, " (%s times)", rc_grouped(step->times).text);
+	if (step->skipped)
+		rc_append(text, " -> (%s more)", rc_grouped(step->skipped).text);
+}
+
+char *rc_path_text(const struct rc_reach *reach, const struct rc_path *path)
+{
+	const struct rc_graph *graph = reach->graph;
+	char *text = rc_root_text(reach, path->start);
+	bool from_task = rc_node_type(graph, path->start)->kind == RC_OBJECT_TASK &&
+			 rc_root_label(reach, path->start).kind == RC_ROOT_TASK;
+
+	/* The label has named the task already. */
+	for (size_t i = 0; i < path->step_count; i++) {
+		if (i || !from_task)
+			append_step(&text, graph, &path->steps[i], false);
+		append_gaps(&text, &path->steps[i]);
+	}
+	if (path->length || !from_task)
+		rc_append(&text, " -> %s", short_name(graph, path->end));
+	return text;
+}
+
+char *rc_ring_text(const struct rc_graph *graph, const struct rc_path *ring)
+{
+	bool has_instance = rc_is_instance(graph, ring->start);
+	char *text = NULL;
+
+	/* The field that holds a closure says more than the closure does. */
+	for (size_t i = 0; i < ring->step_count; i++) {
+		if (!has_instance || !i || ring->steps[i].edge->kind != RC_EDGE_CAPTURE)
+			append_step(&text, graph, &ring->steps[i], true);
+		append_gaps(&text, &ring->steps[i]);
+	}
+	rc_append(&text, " -> %s", short_name(graph, ring->end));
+	return text;
+}
+
+char *rc_contents_text(const struct rc_contents *contents)
+{
+	char *text = rc_strdup("");
+	uint64_t rest = contents->objects;
+
+	for (size_t i = 0; i < contents->type_count; i++) {
+		rc_append(&text, "%s%s %s", i ? ", " : "",
+			  rc_grouped(contents->types[i].count).text,
+			  rc_type_name_local(contents->types[i].row->name));
+		rest -= contents->types[i].count;
+	}
+	if (rest)
+		rc_append(&text, " and %s more", rc_grouped(rest).text);
+	return text;
+}
+
+char *rc_declaration_text(const struct rc_graph *graph, const struct rc_graph_type *type)
+{
+	const char *file = rc_graph_text(graph, type->file);
+
+	return *file && type->line ? rc_format("%s:%u", file, type->line) : rc_strdup(file);
+}
+
+const char *rc_function_of(const struct rc_graph *graph, uint32_t node)
+{
+	return rc_graph_text(graph,
+			     graph->nodes[node].detail ?: rc_node_type(graph, node)->function);
+}
+
+/* With the fewest digits that read back as the same number. */
+static struct rc_number real_text(double value, bool single)
+{
+	struct rc_number number;
+
+	for (int digits = single ? 6 : 15; digits <= 17; digits++) {
+		snprintf(number.text, sizeof(number.text), "%.*g", digits, value);
+		if ((single ? strtof(number.text, NULL) : strtod(number.text, NULL)) == value)
+			break;
+	}
+	return number;
+}
+
+struct rc_number rc_element_text(const struct rc_value *value, uint64_t index)
+{
+	size_t width = rc_value_width(value->kind);
+	int spare = 64 - 8 * (int)width;
+	struct rc_number number;
+	union {
+		uint64_t bits;
+		double real;
+	} wide = { 0 };
+
+	memcpy(&wide, (const char *)value->data + index * width, width);
+	wide.bits = le64toh(wide.bits);
+
+	union {
+		uint32_t bits;
+		float real;
+	} narrow = { (uint32_t)wide.bits };
+
+	if (value->kind == RC_VALUE_FLOAT || value->kind == RC_VALUE_DOUBLE)
+		return real_text(spare ? narrow.real : wide.real, spare);
+	if (value->kind == RC_VALUE_BOOL)
+		snprintf(number.text, sizeof(number.text), "%s", wide.bits & 1 ? "true" : "false");
+	else if (value->kind == RC_VALUE_POINTER)
+		snprintf(number.text, sizeof(number.text), "0x%" PRIx64, wide.bits);
+	else if (value->kind <= RC_VALUE_INT64)
+		snprintf(number.text, sizeof(number.text), "%" PRId64,
+			 (int64_t)(wide.bits << spare) >> spare);
+	else
+		snprintf(number.text, sizeof(number.text), "%" PRIu64, wide.bits);
+	return number;
+}
+
+char *rc_preview_text(const struct rc_value *value)
+{
+	const char *bytes = value->data;
+	char text[4 * RC_PREVIEW_BYTES + 1];
+	char *end = text;
+	size_t stored = value->stored;
+
+	/* A cut may have split the last character, so that one goes. */
+	if (stored < value->length) {
+		while (stored && (bytes[stored - 1] & 0xc0) == 0x80)
+			stored--;
+		stored -= stored && bytes[stored - 1] & 0x80;
+	}
+	for (size_t i = 0; i < stored; i++)
+		end = bytes[i] ? mempcpy(end, &bytes[i], 1) : stpcpy(end, "\\x00");
+	*end = '\0';
+	return rc_text_valid(text);
+}

@@ -1,0 +1,33 @@
+/* How the parts of a graph are put into words. The texts are not yet escaped for any format. */
+#pragma once
+
+#include "base/text.h"
+#include "model/graph/answers.h"
+
+extern const char *const rc_object_kind_names[RC_OBJECT_KINDS];
+extern const char *const rc_edge_kind_names[RC_EDGE_KINDS];
+extern const char *const rc_strength_names[RC_STRENGTHS];
+extern const char *const rc_root_kind_names[RC_ROOT_KINDS];
+
+struct rc_number rc_bytes_text(uint64_t bytes); /* 48 B, 1.23 MB */
+struct rc_number rc_address_text(const struct rc_graph *graph, uint32_t node);
+
+/* `timer`, `[3].owner`, `["alice"]`, `capture 0`. A `general` one leaves out indices and keys. */
+char *rc_edge_text(const struct rc_graph *graph, const struct rc_edge *edge, bool general);
+/* `global App.cache`, `task in App.serve()`, `leaked cycle`: for a node that starts a path. */
+char *rc_root_text(const struct rc_reach *reach, uint32_t node);
+/* `global App.cache -> Cache.entries["alice"] -> Entry` */
+char *rc_path_text(const struct rc_reach *reach, const struct rc_path *path);
+/* `Handler.timer -> Timer.callback -> Handler` */
+char *rc_ring_text(const struct rc_graph *graph, const struct rc_path *ring);
+/* `1,000 App.Entry, 1,000 Swift.__StringStorage` */
+char *rc_contents_text(const struct rc_contents *contents);
+/* `main.swift:12`, or empty. */
+char *rc_declaration_text(const struct rc_graph *graph, const struct rc_graph_type *type);
+/* The function that a closure runs or where a task resumes, or empty. */
+const char *rc_function_of(const struct rc_graph *graph, uint32_t node);
+
+/* One element of a value that is not text. */
+struct rc_number rc_element_text(const struct rc_value *value, uint64_t index);
+/* The stored part of a text, as valid UTF-8. */
+char *rc_preview_text(const struct rc_value *value);
