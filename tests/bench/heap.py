@@ -1,0 +1,144 @@
+"""`rcprobe leaks` on big heaps, beside gcore and heaptrack.
+
+A pause is the longest gap that a thread of the target sees between wake-ups 0.2 ms apart.
+"""
+
+import ctypes
+import json
+import os
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import Callable, NamedTuple
+
+from measure import BUILD, RCPROBE, Workload, check
+
+PROGRAM = BUILD / "programs/heap"
+MILLION = 1_000_000
+LEAKED_RINGS = 100
+MOST_ROUNDS = 5
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_bytes: int
+    output: str
+
+
+class Figures(NamedTuple):
+    pause_ms: float
+    seconds: float
+    copy_bytes: int
+    extra_per_object: float
+
+
+def run(*command: object, status: int = 0) -> Run:
+    start = time.monotonic()
+    with subprocess.Popen([str(word) for word in command], text=True, stdout=subprocess.PIPE,
+                          stderr=subprocess.DEVNULL) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, code, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(code) != status:
+        raise RuntimeError(f"{command} ended with {code:#x}:\n{output}")
+    return Run(time.monotonic() - start, usage.ru_maxrss * 1024, output)
+
+
+def find_leaks(objects: int, rings: int, *target: object) -> Run:
+    result = run(RCPROBE, "leaks", "--json", "-", *target, status=3 if rings else 0)
+    report = json.loads(result.output)
+    if report["objects"] < objects or sum(leak["count"] for leak in report["leaks"]) != rings:
+        raise RuntimeError(f"a wrong answer:\n{result.output}")
+    return result
+
+
+def start(scenario: str, objects: int) -> Workload:
+    target = Workload(scenario, objects, "timed", program=PROGRAM)
+    target.time()
+    return target
+
+
+def with_pause(target: Workload, work: Callable[[], Run]) -> tuple[float, Run]:
+    target.time()
+    result = work()
+    return target.time(), result
+
+
+def snapshots(target: Workload, objects: int, rings: int, rounds: int) -> Figures:
+    status = Path(f"/proc/{target.pid}/status").read_text()
+    copy = int(re.findall(r"RssAnon:\s*(\d+)", status)[0]) * 1024
+    runs = [with_pause(target, lambda: find_leaks(objects, rings, "-p", target.pid))
+            for _ in range(rounds)]
+    return Figures(median(pause for pause, _ in runs), median(one.seconds for _, one in runs), copy,
+                   (max(one.peak_bytes for _, one in runs) - copy) / objects)
+
+
+def gcore_pause(target: Workload) -> float:
+    with tempfile.TemporaryDirectory(prefix="rcprobe-bench-") as directory:
+        return with_pause(target, lambda: run("gcore", "-o", f"{directory}/core", target.pid))[0]
+
+
+def memcpy_ms(size: int) -> float:
+    source, destination = (bytearray(b"x") * size for _ in range(2))
+    views = [(ctypes.c_char * size).from_buffer(buffer) for buffer in (destination, source)]
+    times = []
+    for _ in range(3):
+        begin = time.monotonic()
+        ctypes.memmove(views[0], views[1], size)
+        times.append((time.monotonic() - begin) * 1000)
+    return median(times)
+
+
+def report_snapshots(rounds: int) -> None:
+    with start("tangle", MILLION) as target:
+        small = snapshots(target, MILLION, LEAKED_RINGS, rounds)
+        small_gcore = gcore_pause(target)
+    with start("tangle", 10 * MILLION) as target:
+        big = snapshots(target, 10 * MILLION, LEAKED_RINGS, min(rounds, 3))
+        big_gcore = gcore_pause(target)
+    with start("list", 10 * MILLION) as target:
+        chain = snapshots(target, 10 * MILLION, 0, 1)
+
+    print(f"\n{'':<26}{'copy MB':>9}{'pause ms':>10}{'gcore ms':>10}{'answer s':>10}")
+    for name, figures, gcore in (("1 million objects", small, f"{small_gcore:.0f}"),
+                                 ("10 million objects", big, f"{big_gcore:.0f}"),
+                                 ("a list of 10 million", chain, "")):
+        print(f"{name:<26}{figures.copy_bytes / 1e6:>9.0f}{figures.pause_ms:>10.1f}{gcore:>10}"
+              f"{figures.seconds:>10.2f}")
+    print()
+    check("heap, 1 million: pause", small.pause_ms, "ms", at_most=50)
+    check("heap, 1 million: answer", small.seconds, "s", at_most=2)
+    check("heap, 1 million: memory beyond the copy, per object", small.extra_per_object, "B", 150)
+    check("heap, 1 million: pause shorter than gcore's", small_gcore / small.pause_ms, "x")
+    check("heap, 10 million: pause, to 1 million's", big.pause_ms / small.pause_ms, "x", 15)
+    check("heap, 10 million: answer, to 1 million's", big.seconds / small.seconds, "x", 15)
+    check("heap, 10 million: memory beyond the copy, per object", big.extra_per_object, "B", 150)
+    check("heap, 10 million: pause, to a memcpy of the target",
+          big.pause_ms / memcpy_ms(big.copy_bytes), "x", at_most=5)
+
+
+def report_heaptrack(rounds: int) -> None:
+    """heaptrack must start the program, so both check it at its exit."""
+    command = (PROGRAM, "tangle", MILLION)
+    alone = median(run(*command).seconds for _ in range(rounds))
+    ours = [find_leaks(MILLION, LEAKED_RINGS, "--", *command) for _ in range(rounds)]
+    found = json.loads(ours[0].output)["leaks"][0]
+    with tempfile.TemporaryDirectory(prefix="rcprobe-bench-") as directory:
+        recording = median(run("heaptrack", "-o", f"{directory}/trace", *command).seconds
+                           for _ in range(min(rounds, 3)))
+        reading = run("heaptrack_print", "--print-leaks", "1", next(Path(directory).iterdir()))
+    claimed = re.findall(r"total memory leaked: (\S+)", reading.output)[0]
+
+    print(f"\nA program of {alone:.2f} s leaks {LEAKED_RINGS} rings among a million live objects.")
+    print(f"heaptrack: {recording + reading.seconds:.2f} s to its answer, with the program "
+          f"{recording / alone:.1f} times as slow: {claimed} leaked")
+    print(f"rcprobe: {median(one.seconds for one in ours):.2f} s to its answer, with nothing in "
+          f"the program: {found['count']} x {' -> '.join(found['fields'])}, {found['bytes']} bytes")
+
+
+def report(rounds: int) -> None:
+    report_snapshots(min(rounds, MOST_ROUNDS))
+    report_heaptrack(min(rounds, MOST_ROUNDS))

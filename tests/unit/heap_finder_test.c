@@ -1,0 +1,146 @@
+#include <criterion/criterion.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/alloc.h"
+#include "base/order.h"
+#include "heap/glibc.h"
+#include "heap/pages.h"
+#include "seeded.h"
+
+/* These are glibc's even under a sanitizer. */
+void *__libc_malloc(size_t size);
+void __libc_free(void *block);
+
+#define BLOCKS 4000
+#define PAGES 64
+
+static struct rc_space copy_self(struct rc_image **image)
+{
+	struct rc_space space = { 0 };
+	size_t too_big;
+	uint64_t lost;
+
+	cr_assert_null(rc_image_open(getpid(), image));
+	cr_assert_null(rc_pages_list(*image, &space, &too_big));
+	cr_assert_null(rc_space_reserve(&space, space.length));
+	cr_assert_null(rc_pages_copy(getpid(), &space, &lost));
+	return space;
+}
+
+Test(snapshot, reads_as_the_process_does_and_faults_nothing_in)
+{
+	uint8_t *sparse = mmap(NULL, PAGES * RC_PAGE, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	static const char constant[] = "only the file has this";
+	char text[sizeof(constant)];
+	uint8_t resident[PAGES];
+	struct rc_image *image;
+
+	madvise(sparse, PAGES * RC_PAGE, MADV_NOHUGEPAGE);
+	for (int page = 0; page < PAGES; page += 3)
+		memset(sparse + page * RC_PAGE, page + 1, RC_PAGE);
+
+	struct rc_space space = copy_self(&image);
+
+	cr_assert_eq(mincore(sparse, PAGES * RC_PAGE, resident), 0);
+	for (int page = 0; page < PAGES; page++) {
+		cr_assert_eq(resident[page] & 1, page % 3 == 0);
+		cr_assert_eq(!!rc_space_at(&space, (uint64_t)sparse + page * RC_PAGE, 1),
+			     page % 3 == 0);
+	}
+	cr_assert_arr_eq(rc_space_view(&space, (uint64_t)sparse + 5, PAGES * RC_PAGE - 5),
+			 sparse + 5, PAGES * RC_PAGE - 5);
+	cr_assert(rc_space_read(&space, (uint64_t)constant, text, sizeof(text)));
+	cr_assert_str_eq(text, constant);
+	cr_assert_not(rc_space_read(&space, 8, text, 8));
+	cr_assert_not(rc_space_read(&space, UINT64_MAX - 3, text, 8));
+	rc_space_destroy(&space);
+	rc_image_close(image);
+}
+
+Test(snapshot, counts_a_page_that_has_gone_and_copies_the_rest)
+{
+	uint8_t *pages =
+		mmap(NULL, 3 * RC_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct rc_space space = { 0 };
+	uint64_t lost;
+
+	memset(pages, 7, 3 * RC_PAGE);
+	mprotect(pages + RC_PAGE, RC_PAGE, PROT_NONE);
+	rc_space_add_run(&space, (uint64_t)pages, (uint64_t)pages + 3 * RC_PAGE);
+	cr_assert_null(rc_space_reserve(&space, space.length));
+	cr_assert_null(rc_pages_copy(getpid(), &space, &lost));
+	cr_assert_eq(lost, RC_PAGE);
+	for (int page = 0; page < 3; page++)
+		cr_assert_eq(space.buffer[page * RC_PAGE], page == 1 ? 0 : 7);
+	rc_space_destroy(&space);
+}
+
+/* In a thread, whose arena nothing else uses. Blocks this big bypass malloc's caches. */
+static void *allocate_and_free_some(void *list)
+{
+	void **blocks = list;
+	uint64_t seed = 1;
+
+	for (size_t i = 0; i < BLOCKS; i++)
+		blocks[i] = __libc_malloc(1100 + next_random(&seed) % 40000);
+	for (size_t i = 0; i < BLOCKS; i++) {
+		if (next_random(&seed) % 3)
+			continue;
+		__libc_free(blocks[i]);
+		blocks[i] = (char *)blocks[i] + 1;
+	}
+	return NULL;
+}
+
+static size_t list_blocks(struct rc_space *space, uint64_t heap, uint64_t **found)
+{
+	struct rc_span chunks;
+	struct rc_span block;
+	size_t count = 0;
+
+	cr_assert(rc_glibc_heap_at(space, heap, &chunks));
+	while (rc_glibc_next_block(space, &chunks, &block)) {
+		cr_assert_eq(rc_glibc_block_size(space, block.start), block.end - block.start);
+		RC_PUSH(*found, count, block.start);
+	}
+	return count;
+}
+
+Test(glibc, gives_the_blocks_in_use_of_a_full_heap_and_of_the_next)
+{
+	static uint64_t blocks[BLOCKS];
+	RC_AUTO_FREE uint64_t *found = NULL;
+	struct rc_image *image;
+	pthread_t thread;
+	size_t count = 0;
+	uint64_t heap = 0;
+	int heaps = 0;
+
+	pthread_create(&thread, NULL, allocate_and_free_some, blocks);
+	pthread_join(thread, NULL);
+
+	struct rc_space space = copy_self(&image);
+
+	qsort(blocks, BLOCKS, sizeof(*blocks), rc_compare_addresses);
+	for (size_t i = 0; i < BLOCKS; i++) {
+		uint64_t address = blocks[i] & ~1ULL;
+
+		if (heap != address - address % RC_GLIBC_HEAP_ALIGNMENT) {
+			heap = address - address % RC_GLIBC_HEAP_ALIGNMENT;
+			count = list_blocks(&space, heap, &found);
+			heaps++;
+		}
+		cr_assert_eq(!bsearch(&address, found, count, sizeof(*found), rc_compare_addresses),
+			     blocks[i] & 1);
+	}
+	cr_assert_eq(heaps, 2);
+
+	/* As if a thread had been stopped in the middle of malloc. */
+	memset(rc_space_at(&space, found[count / 2] - 8, 8), 0, 8);
+	cr_assert_not(rc_glibc_heap_at(&space, heap, &(struct rc_span){ 0 }));
+	rc_space_destroy(&space);
+	rc_image_close(image);
+}
