@@ -42,9 +42,10 @@ struct rc_point {
 	__u8 events; /* RC_EVENT_BITs */
 	__u8 subject;
 	__u8 guard;
-	__u8 weighted; /* the second argument says how many references */
-	__u8 on_stack; /* the object is born on the stack */
-	__u8 form;     /* goes into the type key; only the runtime's namer interprets it */
+	__u8 weighted;	       /* the second argument says how many references */
+	__u8 on_stack;	       /* the object is born on the stack */
+	__u8 born_in_argument; /* an alloc's object is its first argument, not its result */
+	__u8 form;	       /* goes into the type key; only the runtime's namer interprets it */
 };
 
 /* Which routine copies a new type's description out of the target. */
@@ -70,6 +71,10 @@ struct rc_layout {
 	__u64 detail_tag;
 	__u64 detail_offset;
 	__u64 capture;
+	/* The strong count is (count word >> shift & mask) + bias; unknown if the mask is 0. */
+	__u64 strong_shift;
+	__u64 strong_mask;
+	__u64 strong_bias;
 };
 
 /* Forms that are no runtime's, for samples. */

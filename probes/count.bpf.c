@@ -1,4 +1,5 @@
 /* The uprobe engine's kernel side: turns each call of an entry point into counts under a type. */
+#include "history.bpf.h"
 #include "sample.bpf.h"
 #include "stacks.bpf.h"
 
@@ -81,6 +82,7 @@ static __always_inline enum outcome identify(const volatile struct rc_probe *pro
 		return UNREADABLE;
 	call->key.type = header.type;
 	call->object = subject;
+	call->count = header.count;
 	call->immortal = is_immortal(&probe->layout, header.count);
 	return check_guard(probe, header.count);
 }
@@ -165,6 +167,10 @@ int count_call(struct pt_regs *registers)
 		return 0;
 	}
 	ADD(stats->calls, 1);
+	if (with_history && outcome == COUNTS && is_left_out(&probe->layout, &call))
+		return 0;
+	if (with_history && outcome == UNREADABLE)
+		doubt_object(PT_REGS_PARM1(registers) & probe->layout.pointer_mask);
 	if (outcome == COUNTS) {
 		/* The probe is before the first push, so the return address is on top. */
 		struct walker *walker =
@@ -172,6 +178,8 @@ int count_call(struct pt_regs *registers)
 				: NULL;
 
 		outcome = find_traffic(&probe->layout, &call, walker, stats);
+		if (with_history)
+			send_event(registers, probe, &call, walker, outcome, weight);
 		end_walk(walker);
 	}
 	if (outcome == COUNTS && call.entry)

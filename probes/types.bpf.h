@@ -76,6 +76,7 @@ static __always_inline int needs_detail(const volatile struct rc_layout *layout,
 struct call {
 	struct rc_count_key key;
 	__u64 object; /* 0 at an allocation */
+	__u64 count;  /* its count word */
 	int immortal;
 	struct rc_count_value *entry;
 };

@@ -14,6 +14,7 @@
 struct rc_engine_options {
 	uint32_t max_types;
 	uint32_t max_stacks;
+	uint32_t event_ring_bytes; /* for `rcprobe history`: a power of two */
 	enum rc_depth depth;
 	bool provenance; /* find where each type came from */
 	bool inventory;	 /* list the threads, the files and the classes that they declare */

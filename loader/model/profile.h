@@ -75,7 +75,8 @@ struct rc_profile {
 
 	enum rc_depth depth;
 	struct rc_stacks stacks;
-	struct rc_index traffic; /* unless the depth is 0, it adds up to the types' counts */
+	struct rc_index traffic;    /* unless the depth is 0, it adds up to the types' counts */
+	struct rc_history *history; /* null but for `rcprobe history`; not the profile's to free */
 
 	struct rc_entry_point *entry_points;
 	size_t entry_point_count;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/kernel/state.h"
+#include "model/history/objects.h"
 
 #define BATCH 1024
 
@@ -118,8 +119,8 @@ void kernel_collect_samples(struct kernel_engine *engine)
 	}
 }
 
-static struct tally *find_tally(struct kernel_engine *engine, struct probed_image *probed,
-				const struct rc_traffic_key *key, bool by_path)
+struct tally *kernel_tally(struct kernel_engine *engine, struct probed_image *probed,
+			   const struct rc_traffic_key *key, bool by_path)
 {
 	uint32_t number = rc_index_find(&probed->tallies, key);
 	struct tally tally = { .key = *key };
@@ -127,10 +128,11 @@ static struct tally *find_tally(struct kernel_engine *engine, struct probed_imag
 	if (number != RC_NOT_FOUND)
 		return rc_index_at(&probed->tallies, number);
 	if (by_path) {
-		tally.type = find_tally(engine, probed,
-					&(struct rc_traffic_key){ .type = key->type }, false)
+		tally.type = kernel_tally(engine, probed,
+					  &(struct rc_traffic_key){ .type = key->type }, false)
 				     ->type;
-		tally.stack = kernel_stack_of(engine, probed, key);
+		if (rc_history_wants(engine->profile->history, tally.type))
+			tally.stack = kernel_stack_of(engine, probed, key);
 	} else {
 		tally.type = rc_namer_type(
 			&probed->namer, engine->profile, key->type.runtime,
@@ -156,10 +158,11 @@ static void collect_entry(struct kernel_engine *engine, const void *map_key, con
 	     !add_all_cpus(engine, engine->bpf->maps.hot_slots, value->hot_slot, &counts)))
 		return;
 
-	struct tally *tally = find_tally(engine, probed, &key, map == engine->bpf->maps.traffic);
+	struct tally *tally = kernel_tally(engine, probed, &key, map == engine->bpf->maps.traffic);
 	struct rc_counts change = rc_counts_since(&counts, &tally->reported);
 
-	rc_profile_count(engine->profile, tally->type, tally->stack, &change);
+	if (rc_history_wants(engine->profile->history, tally->type))
+		rc_profile_count(engine->profile, tally->type, tally->stack, &change);
 	tally->reported = counts;
 }
 
@@ -242,6 +245,15 @@ static void forget_address(struct kernel_engine *engine RC_UNUSED, const void *k
 		bpf_map_delete_elem(bpf_map__fd(forgetting->map), key);
 }
 
+static void forget_verdict(struct kernel_engine *engine RC_UNUSED, const void *key,
+			   const void *value RC_UNUSED, void *context)
+{
+	const struct forgetting *forgetting = context;
+
+	if (((const struct rc_count_key *)key)->image == forgetting->image)
+		bpf_map_delete_elem(bpf_map__fd(forgetting->map), key);
+}
+
 void kernel_forget(struct kernel_engine *engine, const struct probed_image *probed)
 {
 	const struct {
@@ -249,6 +261,7 @@ void kernel_forget(struct kernel_engine *engine, const struct probed_image *prob
 		visit_entry *forget;
 	} maps[] = { { engine->bpf->maps.types, forget_counts },
 		     { engine->bpf->maps.traffic, forget_counts },
+		     { engine->bpf->maps.verdicts, forget_verdict },
 		     { engine->bpf->maps.visited, forget_address },
 		     { engine->bpf->maps.instructions, forget_address } };
 

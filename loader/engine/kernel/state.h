@@ -36,7 +36,8 @@ struct kernel_engine {
 	struct ring_buffer *captured;
 	struct rc_rule_table rules;
 	uint64_t traffic_seen;
-	int *clocks; /* the sampler's perf events */
+	struct history_probes *history; /* null but for `rcprobe history` */
+	int *clocks;			/* the sampler's perf events */
 	size_t clock_count;
 	struct probed_image *images[RC_MAX_IMAGES]; /* at id % RC_MAX_IMAGES */
 	uint32_t last_id;
@@ -74,6 +75,9 @@ void kernel_collect_samples(struct kernel_engine *engine);
 void kernel_collect_types(struct kernel_engine *engine);
 /* The same, and then the counts by site or stack. */
 void kernel_collect_all(struct kernel_engine *engine);
+/* Finds or adds, and names what is new. */
+struct tally *kernel_tally(struct kernel_engine *engine, struct probed_image *probed,
+			   const struct rc_traffic_key *key, bool by_path);
 /* Frees the image's entries in the kernel's maps. */
 void kernel_forget(struct kernel_engine *engine, const struct probed_image *probed);
 
@@ -85,3 +89,6 @@ void kernel_start_paths(struct probed_image *probed);
 void kernel_update_rules(struct kernel_engine *engine, struct probed_image *probed);
 uint32_t kernel_stack_of(struct kernel_engine *engine, struct probed_image *probed,
 			 const struct rc_traffic_key *key);
+
+/* Before loading. Without a history, it leaves those probes out. */
+void kernel_size_history(const struct kernel_engine *engine);

@@ -1,0 +1,45 @@
+/* What the probes of `rcprobe history` and their loader share. */
+#pragma once
+
+#include "count.h"
+
+/* Allocations that have begun and not yet returned, in all threads. */
+#define RC_MAX_BIRTHS 65536
+#define RC_THREAD_NAME_BYTES 16
+
+/*
+ * A lost event adds one to its object's slot, and every event that is sent carries the slot's
+ * value. Objects that share a slot can only be doubted too often, and the table cannot fill.
+ */
+#define RC_LOSS_SLOTS (1U << 20)
+#define RC_LOSS_SLOT(address) ((address)*0x9e3779b97f4a7c15ULL >> 44)
+
+enum rc_event_flag {
+	RC_EVENT_IMMORTAL = 1 << 0,
+	RC_EVENT_ON_STACK = 1 << 1,
+	RC_EVENT_NO_COUNT = 1 << 2, /* the header's strong count is not known */
+};
+
+struct rc_probed_event {
+	struct rc_traffic_key key;
+	__u64 address;
+	__u64 time; /* nanoseconds on CLOCK_MONOTONIC, when the call began */
+	__u32 thread;
+	__u32 weight;
+	__u32 count;  /* strong references before the call */
+	__u32 losses; /* its slot's value */
+	__u32 events; /* RC_EVENT_BITs */
+	__u32 flags;
+	char thread_name[RC_THREAD_NAME_BYTES];
+};
+
+/* A type without one sends events, so that nothing is missed while the loader finds its name. */
+struct rc_verdict {
+	__u64 left_out;
+	__u64 lost; /* its events that found no room */
+};
+
+struct rc_birth_key {
+	__u64 thread;
+	__u64 stack_pointer; /* at the function's entry, and so at its return */
+};

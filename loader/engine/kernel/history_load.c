@@ -1,0 +1,26 @@
+/* The maps and the program that only `rcprobe history` has. */
+#include <sys/stat.h>
+
+#include "engine/kernel/state.h"
+#include "history.h"
+
+void kernel_size_history(const struct kernel_engine *engine)
+{
+	struct count_bpf *bpf = engine->bpf;
+	struct stat namespace = { 0 };
+
+	bpf_program__set_autoload(bpf->progs.see_birth, engine->profile->history);
+	if (!engine->profile->history)
+		return;
+	stat("/proc/self/ns/pid", &namespace);
+	bpf->rodata->with_history = true;
+	bpf->rodata->namespace_device = namespace.st_dev;
+	bpf->rodata->namespace_inode = namespace.st_ino;
+	bpf->rodata->event_ring_bytes = engine->options.event_ring_bytes;
+	bpf_map__set_max_entries(bpf->maps.object_events, engine->options.event_ring_bytes);
+	bpf_map__set_max_entries(bpf->maps.verdicts, engine->options.max_types);
+	bpf_map__set_max_entries(bpf->maps.births, RC_MAX_BIRTHS);
+	bpf_map__set_max_entries(bpf->maps.loss_slots, RC_LOSS_SLOTS);
+	if (engine->multi)
+		rc_links_prepare_multi(bpf->progs.see_birth);
+}

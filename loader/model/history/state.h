@@ -1,0 +1,15 @@
+/* What the files that sum a history share. */
+#pragma once
+
+#include "model/history/objects.h"
+
+/* For an object that is gone, or for a live one at the end. */
+void history_note_shared(struct rc_history *history, const struct rc_object *object);
+void history_rank_shared(struct rc_history *history);
+void history_free_shared(struct rc_history *history, size_t from);
+
+void timeline_begin(struct rc_history *history, const struct rc_object *object);
+void timeline_add(struct rc_history *history, const struct rc_object *object,
+		  const struct rc_object_event *event);
+/* If it is the timeline's object, takes its uses. */
+void timeline_keep(struct rc_history *history, struct rc_object *object);

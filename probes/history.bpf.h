@@ -1,0 +1,222 @@
+/* For `rcprobe history`: each event on an object of the chosen types goes to the loader. */
+#pragma once
+
+#include "history.h"
+#include "stacks.bpf.h"
+
+const volatile __u32 with_history;
+const volatile __u32 event_ring_bytes;
+/* The loader's PID namespace. */
+const volatile __u64 namespace_device;
+const volatile __u64 namespace_inode;
+
+__u64 events_offered;
+__u64 events_lost;
+__u64 births_lost;
+__u32 any_loss;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096); /* set by the loader */
+} object_events SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1); /* set by the loader */
+	__type(key, struct rc_count_key);
+	__type(value, struct rc_verdict);
+} verdicts SEC(".maps");
+
+/* An alloc waits here for its address. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1); /* set by the loader */
+	__type(key, struct rc_birth_key);
+	__type(value, struct rc_probed_event);
+} births SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1); /* set by the loader */
+	__type(key, __u32);
+	__type(value, __u64);
+} loss_slots SEC(".maps");
+
+static const struct rc_verdict undecided;
+static const struct rc_probed_event blank_event;
+
+/* One look-up, in place of the one that plain counting makes. */
+static __always_inline int is_left_out(const volatile struct rc_layout *layout,
+				       const struct call *call)
+{
+	const struct rc_verdict *verdict = bpf_map_lookup_elem(&verdicts, &call->key);
+
+	if (verdict || !layout->detail_offset || !call->object)
+		return verdict && verdict->left_out;
+
+	struct rc_count_key key = call->key;
+	const struct rc_count_value *entry = bpf_map_lookup_elem(&types, &key);
+
+	if (!entry || !entry->needs_detail ||
+	    read_target(&key.detail, sizeof(key.detail), call->object + layout->detail_offset))
+		return 0;
+	verdict = bpf_map_lookup_elem(&verdicts, &key);
+	return verdict && verdict->left_out;
+}
+
+static __always_inline __u64 *loss_slot(__u64 address)
+{
+	__u32 slot = RC_LOSS_SLOT(address);
+
+	return bpf_map_lookup_elem(&loss_slots, &slot);
+}
+
+static __always_inline void doubt_object(__u64 address)
+{
+	__u64 *slot = loss_slot(address);
+
+	any_loss = 1;
+	if (slot)
+		ADD(*slot, 1);
+}
+
+static __always_inline struct rc_probed_event *reserve_event(const struct rc_count_key *type,
+							     __u64 address)
+{
+	struct rc_probed_event *event = bpf_ringbuf_reserve(&object_events, sizeof(*event), 0);
+
+	ADD(events_offered, 1);
+	if (event)
+		return event;
+	doubt_object(address);
+
+	struct rc_verdict *verdict = bpf_map_lookup_elem(&verdicts, type);
+
+	if (!verdict) {
+		bpf_map_update_elem(&verdicts, type, &undecided, BPF_NOEXIST);
+		verdict = bpf_map_lookup_elem(&verdicts, type);
+	}
+	if (verdict)
+		ADD(verdict->lost, 1);
+	ADD(events_lost, 1);
+	return NULL;
+}
+
+static __always_inline void submit_event(struct rc_probed_event *event, __u64 address)
+{
+	const __u64 *slot = any_loss ? loss_slot(address) : NULL;
+	/* A wake-up costs more than the event, and the loader also drains the ring on a timer. */
+	__u64 waiting = bpf_ringbuf_query(&object_events, BPF_RB_AVAIL_DATA);
+	__u64 wake = waiting % (event_ring_bytes / 4) < sizeof(*event) + BPF_RINGBUF_HDR_SZ &&
+		     waiting >= event_ring_bytes / 4;
+
+	event->address = address;
+	event->losses = slot ? *slot : 0;
+	bpf_ringbuf_submit(event, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+/* As the loader sees it, if the thread is in its namespace; else as the host does. */
+static __always_inline __u32 thread_id(void)
+{
+	struct bpf_pidns_info ids;
+
+	if (bpf_get_ns_current_pid_tgid(namespace_device, namespace_inode, &ids, sizeof(ids)))
+		return bpf_get_current_pid_tgid();
+	return ids.pid;
+}
+
+static __always_inline void read_count(const volatile struct rc_layout *layout, __u64 word,
+				       struct rc_probed_event *event)
+{
+	if (!layout->strong_mask || (event->flags & RC_EVENT_IMMORTAL) ||
+	    ((word & layout->side_table_bit) &&
+	     read_target(&word, sizeof(word),
+			 (word << layout->side_table_shift) + layout->side_table_count_offset)))
+		event->flags |= RC_EVENT_NO_COUNT;
+	else
+		event->count = (word >> layout->strong_shift & layout->strong_mask) +
+			       (word & layout->dying_bits ? 0 : layout->strong_bias);
+}
+
+static __always_inline void describe_event(struct rc_probed_event *event,
+					   const volatile struct rc_probe *probe,
+					   const struct call *call, const struct walker *walker,
+					   __u32 weight)
+{
+	event->key.type = call->key;
+	event->key.path[0] = walker ? walker->stack.key.path[0] : 0;
+	event->key.path[1] = walker ? walker->stack.key.path[1] : 0;
+	event->time = bpf_ktime_get_ns();
+	event->thread = thread_id();
+	event->weight = weight;
+	event->count = 0;
+	event->events = probe->point.events;
+	event->flags = (call->immortal ? RC_EVENT_IMMORTAL : 0) |
+		       (probe->point.on_stack ? RC_EVENT_ON_STACK : 0);
+	bpf_get_current_comm(event->thread_name, sizeof(event->thread_name));
+	if (call->object)
+		read_count(&probe->layout, call->count, event);
+}
+
+static __always_inline struct rc_probed_event *begin_birth(const struct pt_regs *registers)
+{
+	struct rc_birth_key key = { bpf_get_current_pid_tgid(), PT_REGS_SP(registers) };
+
+	/* If one is there already, its call left by a way that has no probe. */
+	if (bpf_map_update_elem(&births, &key, &blank_event, BPF_NOEXIST))
+		ADD(births_lost, 1);
+	return bpf_map_lookup_elem(&births, &key);
+}
+
+/* After find_traffic, which gave `outcome`. */
+static __always_inline void send_event(const struct pt_regs *registers,
+				       const volatile struct rc_probe *probe,
+				       const struct call *call, const struct walker *walker,
+				       enum outcome outcome, __u32 weight)
+{
+	__u64 address = probe->point.born_in_argument ? PT_REGS_PARM1(registers) : call->object;
+	struct rc_probed_event *event;
+
+	if (outcome != COUNTS) {
+		if (address && outcome != CHANGES_NOTHING)
+			doubt_object(address);
+	} else if (address) {
+		event = reserve_event(&call->key, address);
+		if (!event)
+			return;
+		describe_event(event, probe, call, walker, weight);
+		submit_event(event, address);
+	} else if (probe->point.events & RC_EVENT_BIT(RC_ALLOC)) {
+		event = begin_birth(registers);
+		if (event)
+			describe_event(event, probe, call, walker, weight);
+	}
+}
+
+int see_birth(struct pt_regs *registers);
+
+/*
+ * On the way out of a function that allocates. It is an ordinary probe on one of the function's
+ * instructions: the kernel's return probes rewrite the stack, and have killed confined processes.
+ */
+SEC("uprobe")
+int see_birth(struct pt_regs *registers)
+{
+	struct rc_birth_key key = { bpf_get_current_pid_tgid(), PT_REGS_SP(registers) };
+	const struct rc_probed_event *birth = bpf_map_lookup_elem(&births, &key);
+	__u64 address = PT_REGS_RC(registers);
+
+	if (!birth)
+		return 0;
+
+	struct rc_probed_event *event = address ? reserve_event(&birth->key.type, address) : NULL;
+
+	if (event) {
+		*event = *birth;
+		submit_event(event, address);
+	}
+	bpf_map_delete_elem(&births, &key);
+	return 0;
+}
