@@ -9,7 +9,7 @@ declare -A groups=(
 		libjson-c-dev uthash-dev libdw-dev zlib1g-dev libncurses-dev"
 	[test]="libcriterion-dev bpftrace python3-pytest python3-pyelftools git mount sudo
 		strace util-linux tmux gcc-multilib lib32z1-dev libdevel-nytprof-perl golang-go chromium chromium-driver
-		python3-selenium gdb graphviz libjemalloc2 libmimalloc2.0"
+		python3-selenium gdb graphviz libjemalloc2 libmimalloc2.0 visualvm"
 	[bench]="bpftrace linux-perf python3 gdb heaptrack"
 	[lint]="clang-format clang-tidy shellcheck flake8 mypy libcriterion-dev"
 )

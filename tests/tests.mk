@@ -34,7 +34,7 @@ bench:
 
 $(PROGRAMS)/shop: contrib/Demo.swift
 	@mkdir -p $(@D)
-	$(SWIFTC) -O -module-name Shop -o $@ $<
+	$(SWIFTC) -O -g -module-name Shop -o $@ $<
 
 LINKINGS := workload workload-debug workload-fixed workload-static workload-static-executable
 STRIPPED := workload-static-stripped workload-static-executable-stripped

@@ -6,13 +6,32 @@ struct replay {
 	bool shown; /* some intervals were */
 };
 
+/* What the flags may ask depends on what was recorded. */
+static struct rc_error *choose_view(struct rc_reporting *reporting)
+{
+	const struct rc_options *options = reporting->options;
+	const struct rc_profile *profile = &reporting->profile;
+	enum rc_depth wanted =
+		options->engine_options.depth ?: options->view.grouping == RC_BY_SITE;
+	const char *name = wanted == RC_SITES ? "sites" : "stacks";
+
+	if (wanted > profile->depth) {
+		RC_AUTO_FREE char *remedy = rc_format("record with --%s", name);
+
+		return rc_error_new(0, remedy, "the recording has no %s", name);
+	}
+	if (options->budget_count && profile->frequency)
+		return rc_error_new(0, "record with `rcprobe count`",
+				    "a budget needs counts, and the recording has samples");
+	return rc_options_view(options, profile->frequency, &reporting->view);
+}
+
 /* The intervals of different runs do not line up, so only a lone recording shows its own. */
 static void replay_interval(void *context)
 {
 	struct replay *replay = context;
 	struct rc_reporting *reporting = &replay->reporting;
-	struct rc_error *error =
-		rc_options_view(reporting->options, reporting->profile.frequency, &reporting->view);
+	struct rc_error *error = choose_view(reporting);
 
 	if (!error && reporting->profile.interval) {
 		rc_reporting_interval(reporting);
@@ -39,34 +58,11 @@ static struct rc_error *load_all(struct replay *replay, struct rc_chunk_reader *
 	return NULL;
 }
 
-static struct rc_error *check_answerable(const struct rc_options *options,
-					 const struct rc_profile *profile)
-{
-	enum rc_depth wanted =
-		options->engine_options.depth ?: options->view.grouping == RC_BY_SITE;
-	const char *name = wanted == RC_SITES ? "sites" : "stacks";
-
-	if (wanted > profile->depth) {
-		RC_AUTO_FREE char *remedy = rc_format("record with --%s", name);
-
-		return rc_error_new(0, remedy, "the recording has no %s", name);
-	}
-	if (options->budget_count && profile->frequency)
-		return rc_error_new(0, "record with `rcprobe count`",
-				    "a budget needs counts, and the recording has samples");
-	return NULL;
-}
-
 static int replay_all(struct replay *replay, struct rc_chunk_reader *reader)
 {
 	struct rc_reporting *reporting = &replay->reporting;
-	const struct rc_options *options = reporting->options;
-	const struct rc_profile *profile = &reporting->profile;
 	int status = rc_status_of(load_all(replay, reader), RC_FAILURE)
-			     ?: rc_status_of(rc_options_view(options, profile->frequency,
-							     &reporting->view)
-						     ?: check_answerable(options, profile),
-					     RC_USAGE);
+			     ?: rc_status_of(choose_view(reporting), RC_USAGE);
 
 	if (status)
 		return status;

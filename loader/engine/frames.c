@@ -18,7 +18,8 @@ static bool is_own(const struct rc_binary *binary, const struct rc_frame *frame,
 		return false;
 	if (frame->line)
 		return true;
-	if (author == RC_LIBRARY || (frame->flags & RC_FRAME_GLUE))
+	if (author == RC_LIBRARY || (frame->flags & RC_FRAME_GLUE) ||
+	    !strcmp(frame->function, "_start"))
 		return false;
 	/* In a static binary, C and C++ without lines is the runtime's, or libc's. */
 	return author == RC_USER || !strcmp(frame->function, "main") ||

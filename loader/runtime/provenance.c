@@ -40,7 +40,11 @@ char *rc_display_name(const char *symbol, enum rc_author *author)
 		name = __cxa_demangle(symbol, NULL, NULL, NULL);
 	if (author)
 		*author = found;
-	return name ?: rc_strdup(symbol);
+	/* Without its version, as in memcpy@@GLIBC_2.14. */
+	return name
+		       ?: rc_format("%.*s",
+				    (int)((strstr(symbol, "@@") ?: strchr(symbol, 0)) - symbol),
+				    symbol);
 }
 
 char *rc_name_at(const struct rc_program *program, uint64_t address)

@@ -113,6 +113,7 @@ static struct rc_error *attach(struct rc_session *session, struct watched *watch
 	for (size_t i = 0; i < count; i++)
 		RC_TRY(rc_runtime_check_usable(&copies[i]));
 	RC_TRY(session->engine->ops->attach(session->engine, watched->image, copies, count));
+	session_list_threads(session, watched);
 	announce(session, watched, copies, count);
 	return NULL;
 }

@@ -33,17 +33,25 @@ static void note_module(struct rc_profile *profile, struct rc_image *image,
 			rc_runtimes[i]->list_types(module, &memory, declare, profile);
 }
 
+void session_list_threads(struct rc_session *session, const struct watched *watched)
+{
+	const struct rc_image *image = watched->image;
+	RC_AUTO_FREE pid_t *threads = NULL;
+	size_t count = session->options.inventory && rc_image_alive(image)
+			       ? rc_process_threads(image->pid, &threads)
+			       : 0;
+
+	for (size_t i = 0; i < count; i++)
+		session_note_thread(session, image->pid, threads[i]);
+}
+
 void session_take_inventory(struct rc_session *session, struct watched *watched)
 {
 	struct rc_image *image = watched->image;
-	RC_AUTO_FREE pid_t *threads = NULL;
 
 	if (!session->options.inventory || !watched->counted)
 		return;
-	for (size_t i = 0,
-		    count = rc_image_alive(image) ? rc_process_threads(image->pid, &threads) : 0;
-	     i < count; i++)
-		session_note_thread(session, image->pid, threads[i]);
+	session_list_threads(session, watched);
 	while (watched->modules_listed < image->module_count)
 		note_module(session->profile, image, image->modules[watched->modules_listed++]);
 }

@@ -73,4 +73,5 @@ void session_tolerate(struct rc_session *session, struct rc_error *error);
 
 /* These do nothing unless an inventory is wanted. */
 void session_take_inventory(struct rc_session *session, struct watched *watched);
+void session_list_threads(struct rc_session *session, const struct watched *watched);
 void session_note_thread(struct rc_session *session, pid_t pid, pid_t thread);

@@ -321,7 +321,12 @@ bool rc_lines_near(struct rc_lines *lines, uint64_t address, struct rc_function 
 				return true;
 		}
 	}
-	return false;
+
+	const char *name = source->frames[0].function;
+
+	source->approximate = rc_lines_declaration(lines, address, &source->frames[0]);
+	source->frames[0].function = name;
+	return source->approximate;
 }
 
 bool rc_lines_declaration(struct rc_lines *lines, uint64_t address, struct rc_source_frame *frame)

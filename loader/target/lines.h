@@ -28,8 +28,8 @@ void rc_lines_free(struct rc_lines *lines);
 
 /* False if none of the frames has a line. */
 bool rc_lines_at(struct rc_lines *lines, uint64_t address, struct rc_source *source);
-/* The same; but then it takes the nearest line before the address in the function, or else after.
- */
+/* The same; but then it takes the nearest line before the address in the function, or after it, or
+ * the function's own. */
 bool rc_lines_near(struct rc_lines *lines, uint64_t address, struct rc_function function,
 		   struct rc_source *source);
 /* Where the function at the address is declared. */

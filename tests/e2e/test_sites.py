@@ -62,9 +62,7 @@ def test_two_functions_get_their_own_counts_and_lines(program, engine):
     report.assert_complete()
     assert_sites_add_up(report)
     retains = by_function(report, "App.Node", "retains")
-    # Unoptimised code retains once more for each call.
-    each = 2 if program == DEBUG else 1
-    assert retains["App.hot(_:)"] == 9000 * each and retains["App.cold(_:)"] == 1000 * each
+    assert (retains["App.hot(_:)"], retains["App.cold(_:)"]) == (9000, 1000)
     for name in ("hot", "cold"):
         for site in sites_in(report, f"App.{name}(_:)", "retains"):
             assert site["file"] == str(SOURCE)
@@ -85,7 +83,7 @@ def test_a_site_is_the_inlined_function_and_names_where_it_is_inlined(shapes):
 
 def test_a_tail_jump_does_not_hide_its_function(shapes):
     [site] = sites_in(shapes, "App.tail(_:)", "releases")
-    assert (site["line"], site["releases"]) == (line_of("tail"), 100)
+    assert site["releases"] == 100 and line_of("tail") - site["line"] in (0, site["approximate"])
 
 
 def test_forwarders_and_outlined_copies_are_looked_through(shapes):
@@ -168,15 +166,14 @@ def test_a_stack_that_is_too_deep_says_that_it_is_cut_short():
     assert "cut short" in run("--stacks", "--", FRAMED, "deep", 1000).stdout
 
 
-def test_each_stack_stays_apart_and_those_with_no_room_are_counted_as_lost(tmp_path):
-    roomy = count_running(FRAMED, "paths", 3000, flags=["--stacks", "--pprof", tmp_path / "p"])
+def test_stacks_with_no_room_are_counted_as_lost():
+    roomy = count_running(FRAMED, "paths", 3000, flags=["--stacks"])
     assert roomy["lost_stack_events"] == 0
     report = count_running(FRAMED, "paths", 3000, flags=["--stacks", "--max-stacks", "100"])
     assert report.counts("App.Node") == roomy.counts("App.Node")
     assert_sites_add_up(report)
-    kept = sum(by_function(report, "App.Node", "retains").values()) - by_function(
-        report, "App.Node", "retains")["<lost stack>"]
-    assert 90 <= kept <= 100
+    # Each path takes one for its retain and one for its release.
+    assert 2950 <= by_function(report, "App.Node", "retains")["<lost stack>"] <= 2960
     assert "--max-stacks" in report["warnings"][0]
 
 

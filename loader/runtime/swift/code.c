@@ -89,12 +89,13 @@ static bool is_helper(const char *symbol, size_t length)
 	return !strncmp(end, "WO", 2) && islower((unsigned char)end[2]);
 }
 
-/* A suffix such as Tg5, Tgq5 or Ttg5. */
+/* A suffix such as Tg5, Tgq5, Ttg5 or Ts5. */
 static bool is_specialised(const char *symbol)
 {
 	for (const char *at = symbol; (at = strchr(at, 'T'));) {
 		at += 1 + (at[1] == 't');
-		if (*at == 'g' && isdigit((unsigned char)at[1 + strspn(at + 1, "qam")]))
+		if (*at && strchr("gGsB", *at) &&
+		    isdigit((unsigned char)at[1 + strspn(at + 1, "qam")]))
 			return true;
 	}
 	return false;
