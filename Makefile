@@ -73,4 +73,5 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(shell find $(BUILD)/plain $(BUILD)/sanitized -name '*.d' 2>/dev/null)
--include tests/tests.mk
+-include contrib/install.mk
+-include $(wildcard tests/*.mk)

@@ -101,7 +101,7 @@ def test_the_sample_of_format_1_0_opens_whole():
     assert opened.counts("App.Node")[:2] == (10000, 9999)
     assert {site["retains"] for site in opened["own_sites"] if site["type"] == "App.Node"} == {
         0, 1000, 9000}
-    assert opened.types["App.Node"]["location"] == "/src/sites/main.swift:4"
+    assert opened.types["App.Node"]["location"] == "/src/tests/programs/sites/main.swift:4"
 
 
 def test_unknown_chunks_and_a_newer_minor_version_are_accepted(shapes, tmp_path):
