@@ -1,10 +1,12 @@
 #include "base/index.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/alloc.h"
 
 #define FIRST_CAPACITY 16
+#define HUGE_PAGE (2U << 20)
 #define HASH_OF(slot) ((uint32_t)((slot) >> 32))
 #define NUMBER_OF(slot) ((uint32_t)(slot)-1)
 
@@ -41,6 +43,10 @@ static void grow(struct rc_index *index)
 
 	index->capacity = old_capacity ? 2 * old_capacity : FIRST_CAPACITY;
 	index->slots = rc_calloc(index->capacity, sizeof(*index->slots));
+	/* Look-ups land anywhere, and with small pages each would miss the TLB too. */
+	if (index->capacity * sizeof(*old) > 2 * HUGE_PAGE)
+		madvise((char *)index->slots + -(uintptr_t)index->slots % HUGE_PAGE,
+			index->capacity * sizeof(*old) - HUGE_PAGE, MADV_HUGEPAGE);
 	for (size_t i = 0; i < old_capacity; i++)
 		if (old[i])
 			*probe(index, HASH_OF(old[i]), NULL) = old[i];

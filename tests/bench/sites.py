@@ -63,7 +63,8 @@ def reporting_seconds(stacks: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as directory:
         picture = ["--flamegraph", f"{directory}/graph.svg"]
         recording = f"{directory}/run.rcp"
-        with Workload("paths", stacks, program=SITES, go=False) as target:
+        # A path has one stack for its retain and one for its release.
+        with Workload("paths", stacks // 2, program=SITES, go=False) as target:
             tracer = Tracer([RCPROBE, "-p", target.pid, "--stacks", "-o", recording, "-i", "1h",
                              "--max-stacks", 2 * stacks, *picture])
         start = time.monotonic()
