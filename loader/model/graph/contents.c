@@ -30,25 +30,36 @@ static int compare_rows(const void *left_row, const void *right_row, void *by_ro
 	return rc_descending(left->bytes, right->bytes) ?: (left > right) - (left < right);
 }
 
+/* The module that is named like its runtime is the standard library. */
+static bool is_own_class(const struct rc_graph *graph, const struct rc_graph_type *type)
+{
+	return type->kind <= RC_OBJECT_ACTOR &&
+	       strcasecmp(rc_graph_text(graph, type->module),
+			  rc_graph_text(graph, type->runtime)) != 0;
+}
+
 /* Also empties the tally. */
 static struct rc_contents sum_up(struct tally *tally)
 {
 	struct rc_contents contents = { 0 };
-	bool has_class = false;
 
 	qsort_r(tally->rows_met, tally->met_count, sizeof(uint32_t), compare_rows, tally->by_row);
-	for (uint32_t i = 0; i < tally->met_count; i++) {
-		struct rc_share *share = &tally->by_row[tally->rows_met[i]];
-		bool is_class = share->row->type->kind <= RC_OBJECT_ACTOR;
+	for (int pass = 0; pass < 2; pass++) {
+		size_t room = pass ? RC_CONTENT_TYPES : RC_CONTENT_TYPES / 2;
 
-		contents.objects += share->count;
-		contents.bytes += share->bytes;
-		if (i < RC_CONTENT_TYPES)
-			contents.types[contents.type_count++] = *share;
-		else if (is_class && !has_class)
-			contents.types[RC_CONTENT_TYPES - 1] = *share;
-		has_class |= is_class;
-		*share = (struct rc_share){ 0 };
+		for (uint32_t i = 0; i < tally->met_count; i++) {
+			struct rc_share *share = &tally->by_row[tally->rows_met[i]];
+			bool fits = contents.type_count < room;
+
+			if (!share->count || (!pass && !(fits && is_own_class(tally->census->graph,
+									      share->row->type))))
+				continue;
+			if (fits)
+				contents.types[contents.type_count++] = *share;
+			contents.objects += share->count;
+			contents.bytes += share->bytes;
+			*share = (struct rc_share){ 0 };
+		}
 	}
 	tally->met_count = 0;
 	return contents;

@@ -6,8 +6,9 @@
 #define LEAKS_DRAWN 5
 #define HOLDERS_DRAWN 5
 #define ROUTES_DRAWN 5
+#define CONTENT_DEPTH 4
 #define LABEL_COLUMNS 48
-/* Parallel edges between the objects of a small drawing, at most. */
+/* From one object of a small drawing, beside those on paths. */
 #define EDGES_DRAWN 16
 #define SMALLEST_PART 200
 
@@ -65,13 +66,13 @@ static void put_note(const struct drawing *drawing, uint32_t node, uint64_t coun
 		node, rc_grouped(count).text, rc_bytes_text(bytes).text, node, node);
 }
 
-/* The biggest thing that it holds, and so on, as an example of its contents. */
-static void choose_contents(struct drawing *drawing, uint32_t node, int depth)
+/* As an example of its contents: the biggest thing that it holds, and so on up to an instance. */
+static void choose_contents(struct drawing *drawing, uint32_t node)
 {
 	const struct rc_answers *answers = drawing->answers;
 	const uint64_t *retained = answers->dominators.retained;
 
-	for (; depth; depth--) {
+	for (int depth = 0; depth < CONTENT_DEPTH; depth++) {
 		uint32_t best = RC_NONE;
 
 		for (uint32_t i = answers->graph->nodes[node].first_edge;
@@ -85,6 +86,8 @@ static void choose_contents(struct drawing *drawing, uint32_t node, int depth)
 		if (best == RC_NONE)
 			return;
 		choose(drawing, node = best);
+		if (rc_is_instance(answers->graph, node))
+			return;
 	}
 }
 
@@ -132,7 +135,7 @@ static void choose_holders(struct drawing *drawing)
 		if (i && holder->contents.bytes < answers->bytes / SMALLEST_PART)
 			break;
 		choose_path(drawing, &holder->path);
-		choose_contents(drawing, holder->path.end, 2);
+		choose_contents(drawing, holder->path.end);
 		if (holder->count > 1)
 			put_note(drawing, holder->path.end, holder->count, holder->contents.bytes);
 	}
@@ -161,10 +164,12 @@ static void draw_node(const struct drawing *drawing, uint32_t node)
 	const struct rc_graph *graph = answers->graph;
 	FILE *stream = drawing->stream;
 	const char *fill = rc_is_instance(graph, node) ? "#dbe9f6" : "#f2f2f2";
+	const char *name = rc_node_type_name(graph, node);
+	RC_AUTO_FREE char *familiar = rc_familiar_name(rc_node_type(graph, node), name);
 
 	fprintf(stream, "n%u [fillcolor=\"%s\", label=\"", node,
 		rc_is_leaked(&answers->reach, node) ? "#fbdcd7" : fill);
-	put_line(stream, rc_node_type_name(graph, node));
+	put_line(stream, rc_is_instance(graph, node) ? name : familiar);
 	if (*rc_function_of(graph, node)) {
 		fputs("\\n", stream);
 		put_line(stream, rc_function_of(graph, node));

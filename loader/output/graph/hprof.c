@@ -31,10 +31,15 @@ static uint64_t id_of(const struct rc_graph *graph, uint32_t node)
 	return graph->nodes[node].address + ((uint64_t)low << ADDRESS_BITS);
 }
 
-static char *field_name(const struct rc_graph *graph, const struct hprof_field_key *key)
+static char *field_name(const struct dump *dump, const struct hprof_field_key *key)
 {
-	const char *name = rc_graph_text(graph, key->name);
+	const char *name = rc_graph_text(dump->answers->graph, key->name);
+	struct hprof_field_key reference = { key->row, key->name, .type = HPROF_OBJECT };
 
+	/* A long string is both a preview and a reference to its storage. */
+	if (key->role == HPROF_VALUE && *name &&
+	    rc_index_find(&dump->classes.fields, &reference) != RC_NOT_FOUND)
+		return rc_format("%s.contents", name);
 	if (key->role == HPROF_ELEMENTS)
 		return rc_strdup("elements");
 	if (key->capture)
@@ -59,7 +64,7 @@ static void dump_class(struct dump *dump, uint32_t row)
 
 	for (uint32_t i = class->first_field; i != RC_NONE;) {
 		const struct hprof_field *field = rc_index_at(&dump->classes.fields, i);
-		RC_AUTO_FREE char *text = field_name(dump->answers->graph, &field->key);
+		RC_AUTO_FREE char *text = field_name(dump, &field->key);
 
 		if (!field->inherited)
 			fields[record.field_count++] =

@@ -28,6 +28,29 @@ static void write_edge(const struct rc_sink *sink, const struct rc_graph *graph,
 		heap_item(sink, RC_FAINT, "    ", "(%s more)", rc_grouped(step->skipped).text);
 }
 
+/* An unknown holder says little, so show a known one too. It costs a pass over the edges. */
+static void write_known_holder(const struct rc_sink *sink, const struct rc_answers *answers,
+			       uint32_t node)
+{
+	const struct rc_reach *reach = &answers->reach;
+	const struct rc_edge *end = answers->graph->edges + answers->graph->edge_count;
+	const struct rc_edge *edge = answers->graph->edges;
+
+	if (rc_is_leaked(reach, node) || rc_root_label(reach, node).kind != RC_ROOT_UNKNOWN)
+		return;
+	while (edge < end &&
+	       (edge->to != node || edge->from == node || !rc_edge_holds(reach, edge)))
+		edge++;
+	if (edge == end)
+		return;
+
+	struct rc_path path = rc_path_to(&answers->census, reach, edge->from);
+	RC_AUTO_FREE char *text = rc_path_text(reach, &path);
+
+	heap_item(sink, RC_FAINT, "    ", "%s is also held by %s",
+		  rc_address_text(answers->graph, node).text, text);
+}
+
 static void write_route(const struct rc_sink *sink, const struct rc_answers *answers,
 			const struct rc_route *route)
 {
@@ -40,6 +63,8 @@ static void write_route(const struct rc_sink *sink, const struct rc_answers *ans
 	for (size_t i = 0; i < path.step_count; i++)
 		write_edge(sink, answers->graph, &path.steps[i]);
 	write_object(sink, answers->graph, path.end, "");
+	if (route < answers->why.items + ROUTES_SHOWN)
+		write_known_holder(sink, answers, path.start);
 }
 
 static void write_referrers(const struct rc_sink *sink, const struct rc_answers *answers)

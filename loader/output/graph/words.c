@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "output/histogram.h"
 
 const char *const rc_object_kind_names[RC_OBJECT_KINDS] = {
 	"instance", "actor", "array", "dictionary", "set",   "string",
@@ -85,11 +86,27 @@ char *rc_root_text(const struct rc_reach *reach, uint32_t node)
 	return rc_format("%s%s", phrases[label.kind][*name != '\0'], name);
 }
 
-static const char *short_name(const struct rc_graph *graph, uint32_t node)
+char *rc_familiar_name(const struct rc_graph_type *type, const char *name)
 {
-	if (rc_node_type(graph, node)->kind == RC_OBJECT_CLOSURE)
-		return "closure";
-	return rc_type_name_local(rc_node_type_name(graph, node));
+	static const char *const nouns[RC_OBJECT_KINDS] = {
+		[RC_OBJECT_ARRAY] = "Array",	 [RC_OBJECT_DICTIONARY] = "Dictionary",
+		[RC_OBJECT_SET] = "Set",	 [RC_OBJECT_STRING] = "String",
+		[RC_OBJECT_CLOSURE] = "closure", [RC_OBJECT_TASK] = "task",
+	};
+	const char *noun = nouns[type->kind];
+	char *text = noun ? rc_format("%s%s", noun, *name == '<' ? "" : name + strcspn(name, "<"))
+			  : rc_strdup(rc_type_name_local(name));
+
+	rc_drop_standard_module(text);
+	return text;
+}
+
+static void append_name(char **text, const struct rc_graph *graph, uint32_t node)
+{
+	RC_AUTO_FREE char *name =
+		rc_familiar_name(rc_node_type(graph, node), rc_node_type_name(graph, node));
+
+	rc_append(text, "%s%s", *text ? " -> " : "", name);
 }
 
 /* The storage of a collection reads as a subscript on the field before it. */
@@ -99,17 +116,15 @@ static void append_step(char **text, const struct rc_graph *graph, const struct 
 	const struct rc_edge *edge = step->edge;
 	RC_AUTO_FREE char *label = rc_edge_text(graph, edge, general);
 	uint8_t kind = rc_node_type(graph, edge->from)->kind;
-	const char *arrow = *text ? " -> " : "";
+	bool folded = *text && (*label == '[' || kind == RC_OBJECT_BOX);
 
-	if (*label == '[' && *text)
+	if (!folded)
+		append_name(text, graph, edge->from);
+	if (*label == '[')
 		rc_append(text, "%s", label);
-	else if (edge->kind == RC_EDGE_CAPTURE || edge->kind == RC_EDGE_FRAME)
-		rc_append(text, "%s%s", arrow, short_name(graph, edge->from));
-	else if (kind == RC_OBJECT_BOX && *text)
-		rc_append(text, "%s%s", edge->name ? "." : "", edge->name ? label : "");
-	else
-		rc_append(text, "%s%s%s%s", arrow, short_name(graph, edge->from),
-			  *label == '[' ? "" : ".", label);
+	else if (edge->kind != RC_EDGE_CAPTURE && edge->kind != RC_EDGE_FRAME &&
+		 (edge->name || !folded))
+		rc_append(text, ".%s", label);
 }
 
 static void append_gaps(char **text, const struct rc_step *step)
@@ -134,7 +149,7 @@ char *rc_path_text(const struct rc_reach *reach, const struct rc_path *path)
 		append_gaps(&text, &path->steps[i]);
 	}
 	if (path->length || !from_task)
-		rc_append(&text, " -> %s", short_name(graph, path->end));
+		append_name(&text, graph, path->end);
 	return text;
 }
 
@@ -149,7 +164,7 @@ char *rc_ring_text(const struct rc_graph *graph, const struct rc_path *ring)
 			append_step(&text, graph, &ring->steps[i], true);
 		append_gaps(&text, &ring->steps[i]);
 	}
-	rc_append(&text, " -> %s", short_name(graph, ring->end));
+	append_name(&text, graph, ring->end);
 	return text;
 }
 
@@ -159,9 +174,11 @@ char *rc_contents_text(const struct rc_contents *contents)
 	uint64_t rest = contents->objects;
 
 	for (size_t i = 0; i < contents->type_count; i++) {
+		const struct rc_census_row *row = contents->types[i].row;
+		RC_AUTO_FREE char *name = rc_familiar_name(row->type, row->name);
+
 		rc_append(&text, "%s%s %s", i ? ", " : "",
-			  rc_grouped(contents->types[i].count).text,
-			  rc_type_name_local(contents->types[i].row->name));
+			  rc_grouped(contents->types[i].count).text, name);
 		rest -= contents->types[i].count;
 	}
 	if (rest)
