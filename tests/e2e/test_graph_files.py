@@ -71,7 +71,7 @@ def test_hostile_names_stay_text_in_exports(hostile, tmp_path):
         assert next(csv.DictReader(file))["type"] == "'" + SHOWN
     nodes, edges = read_dot(paths["dot"])
     assert len(nodes) == 5 and (SHOWN, SHOWN, SHOWN, None) in edges
-    assert (SHOWN, "back (weak)", "App.Table", "dashed") in edges
+    assert (SHOWN, "back (weak)", "Dictionary", "dashed") in edges
     statics, instances = read_hprof(paths["hprof"])
     assert list(statics) == [HOSTILE] and instances[4096]["class"] == HOSTILE
 
