@@ -9,9 +9,10 @@ declare -A groups=(
 		libjson-c-dev uthash-dev libdw-dev zlib1g-dev libncurses-dev"
 	[test]="libcriterion-dev bpftrace python3-pytest python3-pyelftools git mount sudo
 		strace util-linux tmux gcc-multilib lib32z1-dev libdevel-nytprof-perl golang-go chromium chromium-driver
-		python3-selenium gdb graphviz libjemalloc2 libmimalloc2.0 visualvm"
-	[bench]="bpftrace linux-perf python3 gdb heaptrack"
-	[lint]="clang-format clang-tidy shellcheck flake8 mypy libcriterion-dev"
+		python3-selenium gdb graphviz libjemalloc2 libmimalloc2.0 visualvm
+		libglib2.0-dev gstreamer1.0-tools gobjc unar"
+	[bench]="bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
+	[lint]="clang-format clang-tidy shellcheck flake8 mypy libcriterion-dev libglib2.0-dev"
 )
 
 action=$1

@@ -21,6 +21,22 @@
 
 #define RC_COOKIE(image, point) ((__u64)(image) << 32 | (point))
 
+#define RC_ENTRY_RULE ((struct rc_rule){ .end_offset = 8 })
+
+/*
+ * A probe whose subject is not the first argument, or that is not at a function's entry, adds the
+ * subject's register and the frame's rule to its cookie.
+ */
+#define RC_COOKIE_PLACE(holder, rule)                                                              \
+	((__u32)(holder) << 8 | ((rule).flags & RC_RULE_FROM_FRAME) << 12 |                        \
+	 (__u32)(rule).frame_slot << 16 | (rule).end_offset / 8 << 24)
+#define RC_COOKIE_HAS_PLACE(cookie) ((__u32)(cookie) >> 8)
+#define RC_COOKIE_HOLDER(cookie) ((cookie) >> 8 & 0xf)
+#define RC_COOKIE_RULE(cookie)                                                                     \
+	((struct rc_rule){ .end_offset = ((cookie) >> 24 & 0xff) * 8,                              \
+			   .frame_slot = (cookie) >> 16 & 0xff,                                    \
+			   .flags = (cookie) >> 12 & RC_RULE_FROM_FRAME })
+
 #define RC_RULE_SPACE(image) ((image) % RC_MAX_IMAGES + 1)
 
 struct rc_probe {
@@ -65,6 +81,11 @@ struct rc_point_stats {
 	__u64 untyped;	  /* the references that those two stand for */
 	__u64 missed;	  /* made between an exec and the new attach */
 	__u64 stackless;  /* of `calls`: their path found no room */
+};
+
+struct rc_anchors_key {
+	__u32 image;
+	__u32 runtime;
 };
 
 struct rc_visit_key {

@@ -83,4 +83,5 @@ struct rc_inline_probe {
 	__u8 return_slot;
 	/* and its caller's frame pointer, plus one; 0 if that is still in its register. */
 	__u8 frame_slot;
+	__u8 from_frame; /* both count from the frame pointer instead */
 };

@@ -6,8 +6,14 @@
 #define RC_PROBE_TAG_NOTHING 16
 #define RC_PROBE_POINTER_MASK 32
 #define RC_PROBE_IMMORTAL_BITS 40
-#define RC_PROBE_RETURN_SLOT 160
+#define RC_PROBE_TAG_MASK 108
+#define RC_PROBE_RETURN_SLOT 163
 #define RC_PROBE_BYTES 168
+
+/* The values of enum rc_header. */
+#define RC_STUB_TYPE_AND_COUNT 0
+#define RC_STUB_TYPE 1
+#define RC_STUB_CLASS 2
 
 #define RC_ENTRY_OWNER 0
 #define RC_ENTRY_TYPE 8

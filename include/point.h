@@ -12,6 +12,10 @@ enum rc_event {
 };
 
 #define RC_EVENT_BIT(event) (1U << (event))
+#define RC_RETAINS RC_EVENT_BIT(RC_RETAIN)
+#define RC_RELEASES RC_EVENT_BIT(RC_RELEASE)
+#define RC_ALLOCS RC_EVENT_BIT(RC_ALLOC)
+#define RC_FREES RC_EVENT_BIT(RC_FREE)
 
 /* What a sample finds a thread doing. A sampled profile keeps these in the places of the events. */
 enum rc_activity {
@@ -22,11 +26,11 @@ enum rc_activity {
 	RC_ELSEWHERE,
 };
 
-/* What the first argument of an entry point is. */
+/* What an entry point is given. */
 enum rc_subject {
 	RC_SUBJECT_OBJECT,
 	RC_SUBJECT_OBJECT_SLOT, /* points to a pointer to the object */
-	RC_SUBJECT_WEAK_SLOT,	/* points to a pointer to the object's side table */
+	RC_SUBJECT_WEAK_SLOT,	/* the same, or to its side table if the layout has those */
 	RC_SUBJECT_TYPE,
 	RC_SUBJECT_NONE, /* the point's form alone names the type */
 };
@@ -46,17 +50,32 @@ struct rc_point {
 	__u8 on_stack;	       /* the object is born on the stack */
 	__u8 born_in_argument; /* an alloc's object is its first argument, not its result */
 	__u8 form;	       /* goes into the type key; only the runtime's namer interprets it */
+	__u8 argument;	       /* which one is the subject, from 0 */
+	__u8 inner;	       /* it is in the middle of a function: see struct rc_inner_point */
+	__s8 count_offset; /* for a header without a count: where the object has 32 bits of it */
 };
 
 /* Which routine copies a new type's description out of the target. */
 enum rc_capture {
 	RC_CAPTURE_NONE,
 	RC_CAPTURE_SWIFT,
+	RC_CAPTURE_OBJC,
+	RC_CAPTURE_GTYPE,
 };
 
-/* An object starts with its type word and its count word. */
+/* What an object starts with. No more than that is sure to be readable. */
+enum rc_header {
+	RC_HEADER_TYPE_AND_COUNT,
+	RC_HEADER_TYPE,
+	RC_HEADER_CLASS, /* a pointer to a word with the type; null once the object is freed */
+};
+
+/* A pointer with any of a layout's tag bits is itself the object. This is its type. */
+#define RC_TAGGED_TYPE(tag) ((tag) << 3)
+
 struct rc_layout {
 	__u64 pointer_mask;
+	/* These five are for a header with a count. */
 	__u64 immortal_bits;  /* all set in the count word of an object that is never freed */
 	__u64 dying_bits;     /* any set once the object's deinit has begun */
 	__u64 shared_bits;    /* any set unless there is exactly one strong reference */
@@ -70,11 +89,20 @@ struct rc_layout {
 	 */
 	__u64 detail_tag;
 	__u64 detail_offset;
-	__u64 capture;
+	__u16 capture;
+	__u16 header;
+	__u32 tag_mask;
 	/* The strong count is (count word >> shift & mask) + bias; unknown if the mask is 0. */
 	__u64 strong_shift;
 	__u64 strong_mask;
 	__u64 strong_bias;
+};
+
+/* Where one process keeps what names a runtime's types, as far as it is known. */
+struct rc_anchors {
+	__u64 small_types;	  /* an array of what the keys that are no addresses stand for */
+	__u64 texts;		  /* a pointer to an array of names */
+	__u64 text_number_offset; /* in a type's description: its name's place in that array */
 };
 
 /* Forms that are no runtime's, for samples. */

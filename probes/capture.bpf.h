@@ -61,6 +61,16 @@ static __always_inline __u64 pop_job(struct walk *walk)
 	return walk->jobs[depth];
 }
 
+static __always_inline void send_word(struct rc_captured_word *word)
+{
+	/* A wake-up costs more than the copy, and the loader also drains the ring on a timer. */
+	__u64 waiting = bpf_ringbuf_query(&captured, BPF_RB_AVAIL_DATA);
+	__u64 wake = waiting % (RC_RING_BYTES / 8) == RC_RING_BYTES / 16;
+
+	bpf_ringbuf_output(&captured, word, sizeof(*word),
+			   wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
 /* Sends the aligned word around `address` to the loader. Returns it, or 0 if it is unreadable. */
 static __noinline __u64 copy_word(__u32 image, __u64 address)
 {
@@ -68,19 +78,23 @@ static __noinline __u64 copy_word(__u32 image, __u64 address)
 
 	if (bpf_probe_read_user(&word.value, sizeof(word.value), (void *)word.address))
 		return 0;
-
-	/* A wake-up costs more than the copy, and the loader also drains the ring on a timer. */
-	__u64 waiting = bpf_ringbuf_query(&captured, BPF_RB_AVAIL_DATA);
-	__u64 wake = waiting % (RC_RING_BYTES / 8) == RC_RING_BYTES / 16;
-
-	bpf_ringbuf_output(&captured, &word, sizeof(word),
-			   wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	send_word(&word);
 	return word.value;
 }
 
 static __always_inline __u32 copy_u32(__u32 image, __u64 address)
 {
 	return copy_word(image, address) >> (address & 4) * 8;
+}
+
+/* Returns whether the text ends in that word. */
+static __always_inline int copy_text_word(__u32 image, __u64 address)
+{
+	const __u64 ones = 0x0101010101010101ULL;
+	/* The bytes before the text's start must not pass for its end. */
+	__u64 word = copy_word(image, address) | ((1ULL << (address & 7) * 8) - 1);
+
+	return ((word - ones) & ~word & ones << 7) != 0;
 }
 
 static __always_inline int is_first_visit(__u32 image, __u64 address)

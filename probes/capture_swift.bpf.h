@@ -158,11 +158,7 @@ static __always_inline void visit_context(struct walk *walk, __u64 descriptor)
 
 static __always_inline void visit_text(struct walk *walk, __u64 address, __u64 words)
 {
-	const __u64 ones = 0x0101010101010101ULL;
-	/* The bytes before the text's start must not pass for its end. */
-	__u64 word = copy_word(walk->image, address) | ((1ULL << (address & 7) * 8) - 1);
-
-	if (!((word - ones) & ~word & ones << 7))
+	if (!copy_text_word(walk->image, address))
 		push_job(walk, JOB_TEXT, (address | 7) + 1, words - 1);
 }
 

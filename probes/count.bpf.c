@@ -62,6 +62,21 @@ static __always_inline enum outcome check_guard(const volatile struct rc_probe *
 	return (count & layout->dying_bits) ? NO_OBJECT : COUNTS;
 }
 
+static __always_inline enum outcome identify_by_type(const volatile struct rc_probe *probe,
+						     __u64 subject, struct call *call)
+{
+	if (probe->point.subject != RC_SUBJECT_OBJECT && subject &&
+	    read_target(&subject, sizeof(subject), subject))
+		return UNREADABLE;
+
+	enum outcome outcome = read_type(&probe->layout, subject, call);
+
+	if (with_history && outcome == COUNTS && probe->point.count_offset &&
+	    read_target(&call->count, sizeof(__u32), call->object + probe->point.count_offset))
+		return UNREADABLE;
+	return outcome;
+}
+
 static __always_inline enum outcome identify(const volatile struct rc_probe *probe, __u64 subject,
 					     struct call *call)
 {
@@ -73,6 +88,9 @@ static __always_inline enum outcome identify(const volatile struct rc_probe *pro
 		call->key.type = subject;
 		return COUNTS;
 	}
+
+	if (probe->layout.header != RC_HEADER_TYPE_AND_COUNT)
+		return identify_by_type(probe, subject, call);
 
 	enum outcome outcome = find_object(probe, &subject);
 
@@ -125,6 +143,18 @@ static __always_inline void add_events(struct rc_counts *counts,
 		ADD(counts->on_stack, weight);
 }
 
+static __always_inline __u64 subject_at(const struct pt_regs *registers, __u64 cookie)
+{
+	return RC_COOKIE_HAS_PLACE(cookie) ? register_value(registers, RC_COOKIE_HOLDER(cookie))
+					   : PT_REGS_PARM1(registers);
+}
+
+/* Nearly all probes are before the first push, where the return address is on top. */
+static __always_inline struct rc_rule rule_at(__u64 cookie)
+{
+	return RC_COOKIE_HAS_PLACE(cookie) ? RC_COOKIE_RULE(cookie) : RC_ENTRY_RULE;
+}
+
 int count_call(struct pt_regs *registers);
 int hold_loader(struct pt_regs *registers);
 
@@ -160,7 +190,7 @@ int count_call(struct pt_regs *registers)
 	};
 	__u64 second = PT_REGS_PARM2(registers);
 	__u64 weight = probe->point.weighted ? (__u32)second : 1;
-	enum outcome outcome = identify(probe, PT_REGS_PARM1(registers), &call);
+	enum outcome outcome = identify(probe, subject_at(registers, cookie), &call);
 
 	if (outcome == NO_OBJECT) {
 		ADD(stats->ignored, 1);
@@ -170,12 +200,10 @@ int count_call(struct pt_regs *registers)
 	if (with_history && outcome == COUNTS && is_left_out(&probe->layout, &call))
 		return 0;
 	if (with_history && outcome == UNREADABLE)
-		doubt_object(PT_REGS_PARM1(registers) & probe->layout.pointer_mask);
+		doubt_object(subject_at(registers, cookie) & probe->layout.pointer_mask);
 	if (outcome == COUNTS) {
-		/* The probe is before the first push, so the return address is on top. */
 		struct walker *walker =
-			by_path ? take_walk(registers, image, (struct rc_rule){ .end_offset = 8 })
-				: NULL;
+			by_path ? take_walk(registers, image, rule_at(cookie)) : NULL;
 
 		outcome = find_traffic(&probe->layout, &call, walker, stats);
 		if (with_history)

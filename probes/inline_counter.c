@@ -3,7 +3,7 @@
  * copied there as bare code: one function, with no data, library, lock or vector register.
  *
  * A bad read here kills the target. So it reads only the header of an object that the runtime is
- * about to use, and never the metadata.
+ * about to use, and no metadata that the runtime would not.
  */
 #include "inline.h"
 
@@ -41,6 +41,23 @@ INLINE enum rc_carried judge(const struct rc_inline_probe *probe, __u64 count)
 	return (count & layout->dying_bits) ? RC_CARRIED_NOTHING : RC_CARRIED_OBJECT;
 }
 
+/* For a header without a count. GObject reads the class too, to check its argument. */
+INLINE struct call read_type(const struct rc_layout *layout, __u64 pointer)
+{
+	if (pointer & layout->tag_mask)
+		return (struct call){ .carried = RC_CARRIED_IMMORTAL,
+				      .type = RC_TAGGED_TYPE(pointer & layout->tag_mask) };
+	if ((__s64)(pointer & layout->pointer_mask) <= 0)
+		return (struct call){ .carried = RC_CARRIED_NOTHING };
+
+	__u64 word = load(pointer & layout->pointer_mask);
+
+	if (layout->header == RC_HEADER_TYPE)
+		return (struct call){ .carried = RC_CARRIED_OBJECT, .type = word };
+	return word ? (struct call){ .carried = RC_CARRIED_OBJECT, .type = load(word) }
+		    : (struct call){ .carried = RC_CARRIED_NOTHING };
+}
+
 INLINE struct call identify(const struct rc_inline_probe *probe, __u64 subject)
 {
 	if (probe->point.subject == RC_SUBJECT_NONE)
@@ -51,6 +68,8 @@ INLINE struct call identify(const struct rc_inline_probe *probe, __u64 subject)
 			       : (struct call){ .carried = RC_CARRIED_OBJECT, .type = subject };
 	if (probe->point.subject == RC_SUBJECT_OBJECT_SLOT)
 		subject = load(subject);
+	if (probe->layout.header != RC_HEADER_TYPE_AND_COUNT)
+		return read_type(&probe->layout, subject);
 	if ((__s64)subject <= 0)
 		return (struct call){ .carried = RC_CARRIED_NOTHING };
 
@@ -81,6 +100,7 @@ INLINE const struct rc_rule_slot *find_rule(const struct rc_inline_table *table,
 INLINE void find_site(const struct rc_inline_probe *probe, __u64 stack, __u64 frame,
 		      struct call *call)
 {
+	stack = probe->from_frame ? frame : stack;
 	frame = probe->frame_slot ? load(stack + 8 * (probe->frame_slot - 1)) : frame;
 	stack += 8 * (probe->return_slot + 1);
 	call->site[1] = load(stack - 8);

@@ -5,8 +5,6 @@
 
 #include "stacks.bpf.h"
 
-#define REGISTERS 16
-
 volatile struct rc_sampled_process sampled[RC_MAX_SAMPLED];
 
 struct {
@@ -18,7 +16,6 @@ struct {
 } instructions SEC(".maps");
 
 __u32 sampled_image(void);
-__u64 read_register(struct bpf_perf_event_data *sample, __u32 number);
 
 /* The open image that the current thread belongs to, or 0. */
 __noinline __u32 sampled_image(void)
@@ -34,18 +31,6 @@ __noinline __u32 sampled_image(void)
 			return image;
 	}
 	return 0;
-}
-
-/* Global, so that its array shares no stack with the walk that copies a type. */
-__noinline __u64 read_register(struct bpf_perf_event_data *sample, __u32 number)
-{
-	const struct pt_regs *all = &sample->regs;
-	const __u64 values[REGISTERS] = { all->rax, all->rcx, all->rdx, all->rbx,
-					  all->rsp, all->rbp, all->rsi, all->rdi,
-					  all->r8,  all->r9,  all->r10, all->r11,
-					  all->r12, all->r13, all->r14, all->r15 };
-
-	return values[number % REGISTERS];
 }
 
 /* The register holds the object or the address of its count word, which no type looks like. */
@@ -88,11 +73,13 @@ int take_sample(struct bpf_perf_event_data *sample)
 			 .runtime = probe->runtime,
 			 .form = instruction->form },
 	};
-	__u64 value = read_register(sample, instruction->holder);
+	__u64 value = register_value(&sample->regs, instruction->holder);
 	enum outcome outcome = instruction->holder == RC_NO_REGISTER ? UNREADABLE : COUNTS;
 
 	if (instruction->subject == RC_SUBJECT_TYPE)
 		call.key.type = value;
+	else if (outcome == COUNTS && probe->layout.header != RC_HEADER_TYPE_AND_COUNT)
+		outcome = read_type(&probe->layout, value, &call);
 	else if (outcome == COUNTS)
 		outcome = identify_held(&probe->layout, value, &call);
 	/* Time spent on no object, or on an unknown one, has a site too. */

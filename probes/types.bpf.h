@@ -7,6 +7,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#include "capture_names.bpf.h"
 #include "capture_swift.bpf.h"
 #include "count.h"
 
@@ -81,6 +82,42 @@ struct call {
 	struct rc_count_value *entry;
 };
 
+/* By its number in instruction encodings. The verifier allows no index into a context. */
+static __always_inline __u64 register_value(const struct pt_regs *all, __u64 number)
+{
+	__u64 bit = 1ULL << (number & 15);
+
+	__asm__ volatile("" : "+r"(bit)); /* or the compiler would make an index again */
+#define IF_CHOSEN(name, place) (all->name & -(bit >> (place)&1))
+	return IF_CHOSEN(rax, 0) | IF_CHOSEN(rcx, 1) | IF_CHOSEN(rdx, 2) | IF_CHOSEN(rbx, 3) |
+	       IF_CHOSEN(rbp, 5) | IF_CHOSEN(rsi, 6) | IF_CHOSEN(rdi, 7) | IF_CHOSEN(r8, 8) |
+	       IF_CHOSEN(r9, 9) | IF_CHOSEN(r10, 10) | IF_CHOSEN(r11, 11) | IF_CHOSEN(r12, 12) |
+	       IF_CHOSEN(r13, 13) | IF_CHOSEN(r14, 14) | IF_CHOSEN(r15, 15);
+}
+
+/* For a header without a count. */
+static __always_inline enum outcome read_type(const volatile struct rc_layout *layout,
+					      __u64 pointer, struct call *call)
+{
+	__u64 *type = &call->key.type;
+
+	if (pointer & layout->tag_mask) {
+		*type = RC_TAGGED_TYPE(pointer & layout->tag_mask);
+		call->immortal = 1;
+		return COUNTS;
+	}
+	call->object = pointer & layout->pointer_mask;
+	if ((__s64)call->object <= 0)
+		return NO_OBJECT;
+	if (read_target(type, sizeof(*type), call->object))
+		return UNREADABLE;
+	if (layout->header != RC_HEADER_CLASS)
+		return COUNTS;
+	if (!*type)
+		return NO_OBJECT;
+	return read_target(type, sizeof(*type), *type) ? UNREADABLE : COUNTS;
+}
+
 static __always_inline enum outcome add_type(const volatile struct rc_layout *layout,
 					     struct call *call)
 {
@@ -88,6 +125,10 @@ static __always_inline enum outcome add_type(const volatile struct rc_layout *la
 	if (!bpf_map_update_elem(&types, &call->key, &new_type, BPF_NOEXIST)) {
 		if (layout->capture == RC_CAPTURE_SWIFT)
 			capture_swift(call->key.image, call->key.type, call->key.detail);
+		else if (layout->capture == RC_CAPTURE_OBJC)
+			capture_objc(call->key.image, call->key.runtime, call->key.type);
+		else if (layout->capture == RC_CAPTURE_GTYPE)
+			capture_gtype(call->key.image, call->key.runtime, call->key.type);
 		ADD(types_seen, 1);
 	}
 	call->entry = bpf_map_lookup_elem(&types, &call->key);

@@ -8,6 +8,7 @@
 #include "target/calls.h"
 
 #define UNKNOWN_CODE "<unknown code>"
+#define SYSTEM_HEADERS "/usr/include/"
 #define SEEN_THROUGH (RC_RULE_FORWARDS | RC_RULE_GLUE)
 
 static bool is_own(const struct rc_binary *binary, const struct rc_frame *frame,
@@ -15,6 +16,8 @@ static bool is_own(const struct rc_binary *binary, const struct rc_frame *frame,
 {
 	/* SwiftPM keeps the packages that a program depends on there. */
 	if (rc_is_system_library(binary->file->path) || strstr(frame->file, "/.build/checkouts/"))
+		return false;
+	if (!strncmp(frame->file, SYSTEM_HEADERS, strlen(SYSTEM_HEADERS)))
 		return false;
 	if (frame->line)
 		return true;
@@ -75,8 +78,7 @@ static bool is_seen_through(const char *symbol)
 static struct rc_file_address find_function(const struct rc_program *program, const char *name)
 {
 	for (size_t i = 0; i < program->module_count; i++) {
-		struct rc_binary *binary =
-			rc_binary_of(program->binaries, program->pid, program->modules[i]);
+		struct rc_binary *binary = rc_program_binary(program, program->modules[i]);
 		const struct rc_symbol *symbols;
 
 		if (binary && rc_binary_symbols_named(binary, name, &symbols) &&

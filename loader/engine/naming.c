@@ -27,19 +27,46 @@ void rc_namer_refresh(struct rc_namer *namer)
 	namer->modules_are_fresh = true;
 }
 
-static struct rc_program program_of(const struct rc_namer *namer)
+struct rc_program rc_namer_program(const struct rc_namer *namer)
 {
 	const struct rc_image *image = namer->image;
 
 	return (struct rc_program){ image->pid, image->modules, image->module_count,
-				    namer->binaries };
+				    namer->binaries, NULL };
+}
+
+void rc_namer_find_anchors(struct rc_namer *namer)
+{
+	const struct rc_image *image = namer->image;
+
+	for (; namer->modules_with_anchors < image->module_count; namer->modules_with_anchors++)
+		for (size_t i = 0; i < rc_runtime_count; i++)
+			if (rc_runtimes[i]->find_anchors)
+				rc_runtimes[i]->find_anchors(
+					image->modules[namer->modules_with_anchors],
+					&namer->anchors[i]);
+}
+
+/* From the process while it lives, and after that from the probes' copies and the files. */
+static bool read_current(void *context, uint64_t address, uint64_t *word)
+{
+	struct rc_image *image = context;
+
+	return pread(image->memory_fd, word, sizeof(*word), (off_t)address) == sizeof(*word) ||
+	       rc_image_constants(image).read_word(image, address, word);
+}
+
+static struct rc_memory memory_for(const struct rc_namer *namer, size_t runtime)
+{
+	return rc_runtimes[runtime]->find_anchors ? (struct rc_memory){ read_current, namer->image }
+						  : rc_image_constants(namer->image);
 }
 
 uint32_t rc_namer_stack(struct rc_namer *namer, struct rc_profile *profile, uint32_t path)
 {
 	rc_namer_refresh(namer);
 
-	struct rc_program program = program_of(namer);
+	struct rc_program program = rc_namer_program(namer);
 
 	return rc_symbolize(&namer->symbolizer, &program, profile, path);
 }
@@ -47,10 +74,11 @@ uint32_t rc_namer_stack(struct rc_namer *namer, struct rc_profile *profile, uint
 static void add_origin(const struct rc_namer *namer, struct rc_profile *profile, size_t runtime,
 		       const struct rc_type_key *key, struct rc_type *type)
 {
-	struct rc_program program = program_of(namer);
-	struct rc_memory memory = rc_image_constants(namer->image);
+	struct rc_program program = rc_namer_program(namer);
+	struct rc_memory memory = memory_for(namer, runtime);
 	struct rc_type_source source;
 
+	program.anchors = &namer->anchors[runtime];
 	rc_runtimes[runtime]->type_source(&program, &memory, key, &source);
 	rc_profile_add_origin(profile, &(struct rc_origin){ { *key, namer->space },
 							    program.pid,
@@ -67,12 +95,21 @@ static void add_origin(const struct rc_namer *namer, struct rc_profile *profile,
 static enum rc_naming read_name(struct rc_namer *namer, size_t runtime,
 				const struct rc_type_key *key, struct rc_type_name *name)
 {
-	struct rc_memory memory = rc_image_constants(namer->image);
+	struct rc_program program = rc_namer_program(namer);
+	struct rc_memory memory = memory_for(namer, runtime);
 
+	if (rc_runtimes[runtime]->find_anchors)
+		rc_namer_find_anchors(namer);
+	program.anchors = &namer->anchors[runtime];
+	namer->state.program = &program;
 	free(name->name);
 	free(name->module);
 	*name = (struct rc_type_name){ 0 };
-	return rc_runtimes[runtime]->name_type(&memory, key, &namer->state, name);
+
+	enum rc_naming naming = rc_runtimes[runtime]->name_type(&memory, key, &namer->state, name);
+
+	namer->state.program = NULL;
+	return naming;
 }
 
 struct rc_type *rc_namer_type(struct rc_namer *namer, struct rc_profile *profile, size_t runtime,

@@ -10,6 +10,8 @@ struct rc_namer {
 	struct rc_symbolizer symbolizer;
 	struct rc_binaries *binaries;
 	size_t modules_with_rules;
+	size_t modules_with_anchors;
+	struct rc_anchors anchors[RC_MAX_RUNTIMES];
 	uint64_t space;		/* its number in the provenance table; 0 if none is kept */
 	bool modules_are_fresh; /* cleared at the start of each round of naming */
 	/* May be null. Takes in words that are still on their way, and says if there were any. */
@@ -23,6 +25,10 @@ void rc_namer_destroy(struct rc_namer *namer);
 
 /* Opens the libraries that were loaded since the last round, while the process still has them. */
 void rc_namer_refresh(struct rc_namer *namer);
+
+struct rc_program rc_namer_program(const struct rc_namer *namer);
+/* Brings the anchors up to date with the modules. */
+void rc_namer_find_anchors(struct rc_namer *namer);
 
 /* `path` is one of the symbolizer's. */
 uint32_t rc_namer_stack(struct rc_namer *namer, struct rc_profile *profile, uint32_t path);

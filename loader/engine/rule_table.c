@@ -23,10 +23,11 @@ void rc_rule_table_update(struct rc_rule_table table, uint32_t space, struct rc_
 			  struct rc_profile *profile)
 {
 	const struct rc_image *image = namer->image;
+	struct rc_program program = rc_namer_program(namer);
 
 	while (profile->depth && namer->modules_with_rules < image->module_count) {
 		const struct rc_module *module = image->modules[namer->modules_with_rules++];
-		struct rc_binary *binary = rc_binary_of(namer->binaries, image->pid, module);
+		struct rc_binary *binary = rc_program_binary(&program, module);
 		const struct rc_call_rule *rules = NULL;
 		size_t count =
 			binary ? rc_list_rules(binary, profile->depth == RC_STACKS, &rules) : 0;

@@ -3,12 +3,14 @@
 
 #include <stdint.h>
 
+struct rc_program;
 struct rc_recent_name;
 
 struct rc_naming_state {
 	/* Naming gives up when this is spent, so that no target can keep us busy for long. */
 	int64_t effort;
-	struct rc_recent_name *recent; /* types share their generic arguments */
+	struct rc_recent_name *recent;	  /* types share their generic arguments */
+	const struct rc_program *program; /* during name_type, for a runtime with anchors */
 };
 
 /* Enough for so many types. A typical name takes a thousand; a second's work is 100 million. */

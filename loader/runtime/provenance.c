@@ -12,7 +12,21 @@
 
 char *__cxa_demangle(const char *symbol, char *buffer, size_t *size, int *status);
 
-struct rc_file_address rc_program_locate(const struct rc_program *program, uint64_t address)
+struct rc_binary *rc_program_binary(const struct rc_program *program,
+				    const struct rc_module *module)
+{
+	struct rc_binary *binary = rc_binary_of(program->binaries, program->pid, module);
+
+	if (!binary || binary->completed)
+		return binary;
+	binary->completed = true;
+	for (size_t i = 0; i < rc_runtime_count; i++)
+		if (rc_runtimes[i]->recover_symbols)
+			rc_runtimes[i]->recover_symbols(binary);
+	return binary;
+}
+
+const struct rc_module *rc_program_module(const struct rc_program *program, uint64_t address)
 {
 	/* The latest first, as it may have taken the place of one that was unloaded. */
 	for (size_t i = program->module_count; i--;) {
@@ -22,11 +36,19 @@ struct rc_file_address rc_program_locate(const struct rc_program *program, uint6
 			if (module->segments[j].p_type == PT_LOAD &&
 			    address - module->bias - module->segments[j].p_vaddr <
 				    module->segments[j].p_memsz)
-				return (struct rc_file_address){ rc_binary_of(program->binaries,
-									      program->pid, module),
-								 address - module->bias };
+				return module;
 	}
-	return (struct rc_file_address){ 0 };
+	return NULL;
+}
+
+struct rc_file_address rc_program_locate(const struct rc_program *program, uint64_t address)
+{
+	const struct rc_module *module = rc_program_module(program, address);
+
+	if (!module)
+		return (struct rc_file_address){ 0 };
+	return (struct rc_file_address){ rc_program_binary(program, module),
+					 address - module->bias };
 }
 
 char *rc_display_name(const char *symbol, enum rc_author *author)
@@ -63,7 +85,7 @@ static bool is_listed(const struct rc_runtime_ops *ops, const char *symbol)
 			return true;
 	for (size_t i = 0; i < ops->related_count; i++)
 		if (*symbol == *ops->related[i].symbol && !strcmp(symbol, ops->related[i].symbol))
-			return true;
+			return ops->related[i].activity != RC_ELSEWHERE;
 	return false;
 }
 
@@ -81,19 +103,25 @@ unsigned rc_classify(const char *symbol)
 	return flags;
 }
 
+/* It is asked of every symbol of every library, and most differ in their first letter. */
+bool rc_matches_any(const char *text, const char *const *globs)
+{
+	for (; *globs; globs++)
+		if ((**globs == '*' || **globs == '?' || **globs == *text) &&
+		    !fnmatch(*globs, text, 0))
+			return true;
+	return false;
+}
+
 bool rc_is_system_library(const char *path)
 {
 	static const char *const directories[] = { "/usr/lib*/*.so*", "/lib*/*.so*", "*/ld-*.so*",
-						   "*/libc.so*" };
+						   "*/libc.so*", NULL };
 
-	for (size_t i = 0; i < RC_LENGTH(directories); i++)
-		if (!fnmatch(directories[i], path, 0))
-			return true;
 	for (size_t i = 0; i < rc_runtime_count; i++)
-		for (const char *const *glob = rc_runtimes[i]->libraries; *glob; glob++)
-			if (!fnmatch(*glob, path, 0))
-				return true;
-	return false;
+		if (rc_matches_any(path, rc_runtimes[i]->libraries))
+			return true;
+	return rc_matches_any(path, directories);
 }
 
 void rc_type_source_destroy(struct rc_type_source *source)

@@ -11,6 +11,7 @@ struct rc_program {
 	struct rc_module *const *modules;
 	size_t module_count;
 	struct rc_binaries *binaries;
+	const struct rc_anchors *anchors; /* while a runtime is asked about a type: its own */
 };
 
 /* An address, as the file that holds it knows it. */
@@ -19,6 +20,11 @@ struct rc_file_address {
 	uint64_t address;
 };
 
+/* As rc_binary_of, with the names that the runtimes can recover for its functions. */
+struct rc_binary *rc_program_binary(const struct rc_program *program,
+				    const struct rc_module *module);
+/* The module that has the address in a segment, or null. */
+const struct rc_module *rc_program_module(const struct rc_program *program, uint64_t address);
 struct rc_file_address rc_program_locate(const struct rc_program *program, uint64_t address);
 
 /* Whose code a symbol is, as far as its name tells. */
@@ -34,6 +40,7 @@ char *rc_display_name(const char *symbol, enum rc_author *author);
 char *rc_name_at(const struct rc_program *program, uint64_t address);
 /* RC_RULE_FORWARDS, _GLUE, _ASYNC and _RESUMES, by a function's symbol. */
 unsigned rc_classify(const char *symbol);
+bool rc_matches_any(const char *text, const char *const *globs); /* up to a null */
 /* Whether the file is the system's or a toolchain's. */
 bool rc_is_system_library(const char *path);
 

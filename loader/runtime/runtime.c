@@ -1,19 +1,37 @@
 #include "runtime/runtime.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "model/profile.h"
+#include "runtime/gobject/gobject.h"
+#include "runtime/objc/objc.h"
 #include "runtime/swift/swift.h"
 
-const struct rc_runtime_ops *const rc_runtimes[] = { &rc_swift_ops };
+const struct rc_runtime_ops *const rc_runtimes[] = { &rc_swift_ops, &rc_gnustep_ops,
+						     &rc_libobjc2_ops, &rc_gobject_ops,
+						     &rc_gstreamer_ops };
 const size_t rc_runtime_count = sizeof(rc_runtimes) / sizeof(void *);
+static_assert(sizeof(rc_runtimes) / sizeof(void *) <= RC_MAX_RUNTIMES, "the runtimes");
 
 bool rc_runtime_in(const struct rc_module *module)
 {
 	for (size_t i = 0; i < rc_runtime_count; i++)
 		if (rc_runtimes[i]->detect(module))
 			return true;
+	return false;
+}
+
+bool rc_runtime_types_in(const struct rc_module *module)
+{
+	for (size_t i = 0; i < rc_runtime_count; i++) {
+		const struct rc_runtime_ops *ops = rc_runtimes[i];
+
+		if (ops->needed_by_types &&
+		    (rc_module_needs(module, ops->needed_by_types) || ops->detect(module)))
+			return true;
+	}
 	return false;
 }
 
@@ -36,11 +54,30 @@ bool rc_runtime_locate(size_t runtime, struct rc_module *module, struct rc_runti
 		if (!segment || !(segment->p_flags & PF_X))
 			functions[i].address = 0;
 		/* A linker may fold identical functions; one call must not count twice. */
-		for (size_t earlier = 0; earlier < i; earlier++)
+		for (size_t earlier = 0; earlier < i && !ops->entries[i].point.inner; earlier++)
 			if (functions[earlier].address == functions[i].address)
 				functions[i].address = 0;
 	}
 	return true;
+}
+
+void rc_runtime_find_exports(const struct rc_runtime_ops *ops, const struct rc_module *module,
+			     struct rc_located *located)
+{
+	for (size_t i = 0; i < ops->entry_count; i++)
+		located->functions[i] = rc_module_exported_function(module, ops->entries[i].symbol);
+}
+
+uint64_t rc_runtime_sole_use(const struct rc_module *module, const char *function,
+			     enum rc_access use)
+{
+	struct rc_function found = rc_module_exported_function(module, function);
+	struct rc_code code;
+
+	if (!found.address)
+		return 0;
+	rc_module_code(module, found, &code);
+	return rc_arch_sole_use(code.bytes, code.size, code.address, use);
 }
 
 size_t rc_runtime_found_count(const struct rc_runtime_copy *copy)
@@ -59,8 +96,11 @@ struct rc_error *rc_runtime_check_usable(const struct rc_runtime_copy *copy)
 	for (size_t i = RC_RETAIN; i <= RC_RELEASE; i++)
 		if (!copy->located.functions[i].address)
 			return rc_error_new(
-				0, "trace a build that is not stripped",
-				"%s has a %s runtime inside, but %s cannot be found in it",
+				0,
+				copy->located.guessed
+					? "trace a build that is not stripped"
+					: "docs/runtimes.md lists the builds that work",
+				"%s has the %s runtime inside, but %s cannot be found in it",
 				copy->module->path, ops->title, ops->entries[i].symbol);
 	return NULL;
 }
@@ -70,6 +110,8 @@ char *rc_runtime_describe_missing(const struct rc_runtime_copy *copy)
 	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
 	RC_AUTO_FREE char *list = NULL;
 
+	if (copy->located.caveat)
+		return rc_format("%s: %s", basename(copy->module->path), copy->located.caveat);
 	for (int event = 0; copy->located.guessed && event < RC_EVENT_KINDS; event++) {
 		RC_AUTO_FREE char *names = NULL;
 
@@ -94,7 +136,9 @@ char *rc_runtime_describe_missing(const struct rc_runtime_copy *copy)
 enum rc_role rc_runtime_role(const char *executable)
 {
 	for (size_t i = 0; i < rc_runtime_count; i++) {
-		enum rc_role role = rc_runtimes[i]->role(basename(executable));
+		enum rc_role role = rc_runtimes[i]->role
+					    ? rc_runtimes[i]->role(basename(executable))
+					    : RC_ROLE_PROGRAM;
 
 		if (role != RC_ROLE_PROGRAM)
 			return role;
@@ -104,9 +148,13 @@ enum rc_role rc_runtime_role(const char *executable)
 
 char *rc_runtime_titles(void)
 {
-	char *titles = NULL;
+	const char *last = rc_runtimes[rc_runtime_count - 1]->name;
+	char *titles = rc_strdup(rc_runtimes[0]->title);
 
-	for (size_t i = 0; i < rc_runtime_count; i++)
-		rc_append(&titles, "%s%s", i ? " or " : "", rc_runtimes[i]->title);
+	for (size_t i = 1; i < rc_runtime_count; i++)
+		if (strcmp(rc_runtimes[i]->name, rc_runtimes[i - 1]->name) != 0)
+			rc_append(&titles, "%s%s",
+				  strcmp(rc_runtimes[i]->name, last) ? ", " : " or ",
+				  rc_runtimes[i]->title);
 	return titles;
 }

@@ -5,8 +5,12 @@
 #include "point.h"
 #include "runtime/naming_state.h"
 #include "runtime/provenance.h"
+#include "target/arch.h"
 #include "target/memory.h"
 #include "target/symbols.h"
+#include "unwind.h"
+
+#define RC_MAX_RUNTIMES 8
 
 struct rc_entry {
 	const char *symbol;
@@ -14,11 +18,19 @@ struct rc_entry {
 	bool helper; /* see struct rc_entry_point */
 };
 
-/* A function that takes time in reference counting but is no entry point. */
+/* A function that takes time in reference counting but is no entry point; or, RC_ELSEWHERE, not. */
 struct rc_related {
 	const char *symbol;
 	enum rc_activity activity;
 	enum rc_subject subject;
+};
+
+/* An event that has no function of its own. Its entry's function is the one that it lies in. */
+struct rc_inner_point {
+	uint64_t start;	 /* the flags hold nothing here */
+	uint64_t branch; /* always follows, and nothing else leads to it */
+	uint8_t holder;	 /* the register with the subject, at both */
+	struct rc_rule rule;
 };
 
 /* Where a module has its copy of the runtime. */
@@ -27,6 +39,8 @@ struct rc_located {
 	/* Without symbols, a function that was not found may still be there. */
 	bool guessed;
 	uint64_t detail_type; /* the address of the type that has the layout's detail_tag, or 0 */
+	struct rc_inner_point inner;
+	const char *caveat; /* what the counts of this copy leave out, after its name; or null */
 };
 
 enum rc_naming {
@@ -51,12 +65,14 @@ enum rc_role {
 typedef void rc_declared_visitor(void *context, const char *name, const char *module);
 
 struct rc_runtime_ops {
-	const char *name;
-	const char *title;		/* for messages */
+	const char *name;  /* tables for the parts or the variants of one runtime share it */
+	const char *title; /* for messages */
 	const struct rc_entry *entries; /* the plain retain and release come first */
 	size_t entry_count;
 	const struct rc_related *related;
 	size_t related_count;
+	/* But for the retain's, what all those call does other work too, and is not sampled. */
+	bool shares_helpers;
 	struct rc_layout layout;
 
 	/* Whether the module holds the runtime itself, rather than uses it. */
@@ -65,12 +81,21 @@ struct rc_runtime_ops {
 	/* Allocates the strings, unless it returns RC_UNNAMED. */
 	enum rc_naming (*name_type)(const struct rc_memory *memory, const struct rc_type_key *key,
 				    struct rc_naming_state *state, struct rc_type_name *name);
+	/*
+	 * May be null. Notes what one more module of the process tells; it comes back in the
+	 * rc_program. What anchors lead to can change, so such a runtime's names are read from live
+	 * memory.
+	 */
+	void (*find_anchors)(const struct rc_module *module, struct rc_anchors *anchors);
 	enum rc_role (*role)(const char *executable_name);
 
 	void (*type_source)(const struct rc_program *program, const struct rc_memory *memory,
 			    const struct rc_type_key *key, struct rc_type_source *source);
 	/* Globs for the paths of its own libraries, up to a null. */
 	const char *const *libraries;
+	/* If a type's key is an address in the file that defines it: what such a file is linked to.
+	 */
+	const char *needed_by_types;
 	/* The rest may be null. The classes that a module has; a generic one's name ends in "<>".
 	 */
 	void (*list_types)(const struct rc_module *module, const struct rc_memory *memory,
@@ -78,6 +103,8 @@ struct rc_runtime_ops {
 	/* See rc_display_name and rc_classify. Null and 0 for what is not the runtime's. */
 	char *(*demangle)(const char *symbol, enum rc_author *author);
 	unsigned (*classify)(const char *symbol);
+	/* Names the functions that it can in a file, with rc_binary_add_symbols. */
+	void (*recover_symbols)(struct rc_binary *binary);
 	const struct rc_heap_ops *heap; /* null if heap graphs do not support it */
 };
 
@@ -92,16 +119,26 @@ struct rc_runtime_copy {
 };
 
 bool rc_runtime_in(const struct rc_module *module);
+/* Whether the keys of some types may be addresses in the module. */
+bool rc_runtime_types_in(const struct rc_module *module);
 
 /* False unless the module holds that runtime. Free copy->located.functions. */
 bool rc_runtime_locate(size_t runtime, struct rc_module *module, struct rc_runtime_copy *copy);
+
+/* For a `locate` whose entries are exported under their own names. */
+void rc_runtime_find_exports(const struct rc_runtime_ops *ops, const struct rc_module *module,
+			     struct rc_located *located);
+
+/* What the exported function of that name uses: see rc_arch_sole_use. */
+uint64_t rc_runtime_sole_use(const struct rc_module *module, const char *function,
+			     enum rc_access use);
 
 size_t rc_runtime_found_count(const struct rc_runtime_copy *copy);
 
 /* Fails unless both retains and releases can be counted: a table without them would mislead. */
 RC_MUST_CHECK struct rc_error *rc_runtime_check_usable(const struct rc_runtime_copy *copy);
 
-/* Says which entry points may be there but were not found, and what that misses. Or null. */
+/* Says what the counts will miss, as for entry points that were not found. Or null. */
 char *rc_runtime_describe_missing(const struct rc_runtime_copy *copy);
 
 static inline bool rc_role_is_tool(enum rc_role role)
@@ -111,5 +148,5 @@ static inline bool rc_role_is_tool(enum rc_role role)
 
 enum rc_role rc_runtime_role(const char *executable);
 
-/* Every runtime's title, joined by "or". */
+/* Every runtime's title, as in "A, B or C". */
 char *rc_runtime_titles(void);

@@ -1,89 +1,19 @@
-/* Targets that we start: `-- COMMAND`, with its execs, its children and what they load. */
+/* Targets that we start: `-- COMMAND`, with its execs and its children. */
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "session/state.h"
-#include "target/family.h"
+#include "session/command.h"
 #include "target/process.h"
 
 #define SHUTDOWN_SECONDS 3.0
 #define LINGER_NOTICE_SECONDS 1.0
 #define IDLE_NOTICE_SECONDS 2.0
-/* Watching costs about 50 µs for each system call. A Swift program starts with a few hundred. */
-#define STOPS_WATCHED 6000
-/* For sites, until the libraries that come after the runtime have stopped coming. */
-#define QUIET_STOPS_WATCHED 400
-#define LATE_LOOK_SECONDS 0.25
 /* For the rest of the family to run its own handlers first. */
 #define SUSPEND_DELAY_SECONDS 0.1
 #define SIGNAL_STATUS_BASE 128
-
-struct member {
-	pid_t pid;
-	enum rc_role role;
-	bool started_by_build_tool;
-	bool wanted;
-	struct watched *watched;
-	int stops;	 /* since its exec */
-	int quiet_stops; /* since it last mapped code */
-	UT_hash_handle hh;
-};
-
-struct command {
-	struct rc_session *session;
-	struct rc_family *family;
-	struct member *members;
-	pid_t root;
-	int status;
-	bool saw_build_tool;
-	double next_late_look;
-	double idle_notice;   /* when to say that nothing is traced yet */
-	double suspension;    /* when to stop, as the command has */
-	double linger_notice; /* when to say why we have not stopped with the command */
-};
-
-static struct member *find_member(const struct command *command, pid_t pid)
-{
-	struct member *member;
-
-	HASH_FIND_INT(command->members, &pid, member);
-	return member;
-}
-
-/* Null once counting has stopped. */
-static struct watched *find_watched(const struct command *command, pid_t pid)
-{
-	const struct member *member = find_member(command, pid);
-
-	return member && !command->session->stopped ? member->watched : NULL;
-}
-
-/* The dynamic loader calls its debugger hook when libraries are mapped, before they run. */
-static struct rc_error *hold_at_library_loads(struct rc_session *session, struct rc_image *image)
-{
-	static const char *const hook_name = "_dl_debug_state";
-	bool dynamic = false;
-
-	for (size_t i = 0; i < image->module_count; i++) {
-		const struct rc_module *module = image->modules[i];
-		struct rc_function hook = { 0 };
-
-		if (rc_module_find_segment(module, PT_INTERP))
-			dynamic = true;
-		else if (!rc_module_needs(module, ""))
-			rc_module_find_functions(module, &hook_name, 1, &hook);
-		if (hook.address)
-			return session->engine->ops->hold_at(session->engine, image, module, hook);
-	}
-	if (!dynamic)
-		return NULL;
-	return rc_error_new(0, "start it yourself and use -p",
-			    "the libraries of %s, whose dynamic loader has no %s",
-			    basename(image->executable), hook_name);
-}
 
 static void watch(struct command *command, struct member *member)
 {
@@ -95,12 +25,9 @@ static void watch(struct command *command, struct member *member)
 	if (!image)
 		return;
 	image->followed = true;
-	member->stops = member->quiet_stops = 0;
 	member->watched = session_watch(session, image);
 	image->held_thread = member->pid;
-	if (session->engine->ops->hold_at)
-		session_tolerate(session, hold_at_library_loads(session, image));
-	session_tolerate(session, session_examine(session, member->watched));
+	loads_begin(session, member);
 }
 
 static void unwatch(struct command *command, struct member *member)
@@ -153,94 +80,6 @@ static void on_execed(void *context, pid_t pid)
 	watch(command, member);
 }
 
-static void examine_new_libraries(const struct command *command, struct watched *watched)
-{
-	struct rc_session *session = command->session;
-
-	session_tolerate(session,
-			 rc_image_refresh(watched->image) ?: session_examine(session, watched));
-	/* Their unwind rules, before their code runs. */
-	if (watched->counted && session->options.depth)
-		session->engine->ops->sync(session->engine, RC_UPKEEP);
-}
-
-static void on_held(void *context, pid_t pid)
-{
-	const struct command *command = context;
-	struct watched *watched = find_watched(command, pid);
-
-	if (watched && command->session->engine->ops->hold_at)
-		examine_new_libraries(command, watched);
-}
-
-/* Only until it has a runtime, and only while it starts, unless --exe has asked for this one. */
-static bool is_watching_loads(const struct command *command, pid_t pid)
-{
-	const struct watched *watched = find_watched(command, pid);
-
-	const struct member *member = find_member(command, pid);
-	const struct rc_session *session = command->session;
-
-	if (!watched || session->engine->ops->hold_at)
-		return false;
-	if (watched->counted)
-		return session->options.depth && member->quiet_stops < QUIET_STOPS_WATCHED;
-	return member->stops < STOPS_WATCHED || session->target->exe;
-}
-
-static bool watches_loads(void *context, pid_t pid)
-{
-	bool watching = is_watching_loads(context, pid);
-	struct member *member = find_member(context, pid);
-
-	if (watching && member->stops < STOPS_WATCHED)
-		member->stops++;
-	if (watching && member->quiet_stops < QUIET_STOPS_WATCHED)
-		member->quiet_stops++;
-	return watching;
-}
-
-/* For a process that nothing holds when it loads a library. */
-static void look_for_late_runtime(const struct command *command, pid_t pid)
-{
-	struct rc_session *session = command->session;
-	struct watched *watched = find_watched(command, pid);
-
-	if (!watched || session->engine->ops->hold_at || is_watching_loads(command, pid))
-		return;
-	rc_error_free(rc_image_refresh(watched->image));
-	if (!session->engine->ops->needs_hold) {
-		session_tolerate(session, session_examine(session, watched));
-		return;
-	}
-	session_warn_of_new_runtimes(
-		session, watched,
-		watched->counted ? "a second runtime, which is not counted"
-				 : "too late to be counted; name the process with --exe");
-	watched->modules_examined = watched->image->module_count;
-}
-
-static void look_for_late_runtimes(struct rc_session *session)
-{
-	struct command *command = session->source_state;
-
-	for (const struct member *member = command->members; member; member = member->hh.next)
-		look_for_late_runtime(command, member->pid);
-	command->next_late_look = rc_now() + LATE_LOOK_SECONDS;
-}
-
-static void on_mapped_code(void *context, pid_t pid, pid_t thread)
-{
-	if (!is_watching_loads(context, pid))
-		return;
-
-	struct watched *watched = find_watched(context, pid);
-
-	find_member(context, pid)->quiet_stops = 0;
-	watched->image->held_thread = thread;
-	examine_new_libraries(context, watched);
-}
-
 static void on_exiting(void *context, pid_t pid, pid_t thread)
 {
 	struct command *command = context;
@@ -252,7 +91,7 @@ static void on_exiting(void *context, pid_t pid, pid_t thread)
 	    rc_process_status(pid, &status) && status.threads > 1)
 		session_warn_of_lost_leader(command->session, pid);
 	if (thread == pid)
-		look_for_late_runtime(command, pid);
+		loads_look_late(command, pid);
 	if (!watched || !watched->counted)
 		return;
 	session_account_cpu(command->session, watched);
@@ -293,9 +132,10 @@ static void on_exited(void *context, pid_t pid, int status)
 
 static struct rc_error *start(struct rc_session *session)
 {
-	static const struct rc_family_ops ops = { on_forked,	 on_execed,	 on_held,
-						  watches_loads, on_mapped_code, on_exiting,
-						  on_suspended,	 on_exited };
+	static const struct rc_family_ops ops = {
+		on_forked,  on_execed,	  loads_on_held, loads_are_watched, loads_on_mapped_code,
+		on_exiting, on_suspended, on_exited
+	};
 	struct command *command = session->source_state = rc_calloc(1, sizeof(*command));
 	struct rc_launch launch = {
 		.arguments = session->target->command,
@@ -325,7 +165,7 @@ static bool serve(struct rc_session *session)
 
 	session->busy = rc_family_serve(command->family);
 	if (rc_now() >= command->next_late_look)
-		look_for_late_runtimes(session);
+		loads_look_at_all(session);
 	if (is_due(&command->suspension) && session->suspension_asked) {
 		session->suspension_asked = false;
 		raise(SIGSTOP);
@@ -397,5 +237,4 @@ static int close_source(struct rc_session *session)
 	return status;
 }
 
-const struct source_ops command_source = { start, serve, look_for_late_runtimes, stop,
-					   close_source };
+const struct source_ops command_source = { start, serve, loads_look_at_all, stop, close_source };

@@ -57,7 +57,8 @@ static void warn_if_in_place_of_another(struct rc_session *session, const struct
 
 	for (size_t i = 0; i < index; i++)
 		if (image->modules[i]->inode != module->inode &&
-		    rc_modules_overlap(image->modules[i], module))
+		    rc_modules_overlap(image->modules[i], module) &&
+		    rc_runtime_types_in(image->modules[i]))
 			rc_profile_warn(
 				session->profile,
 				"%s was loaded where %s had been: its types may be counted under "
@@ -107,11 +108,29 @@ static void announce(struct rc_session *session, struct watched *watched,
 		rc_log("Tracing more processes; --json lists them all");
 }
 
-static struct rc_error *attach(struct rc_session *session, struct watched *watched,
-			       const struct rc_runtime_copy *copies, size_t count)
+/* Moves the usable copies to the front. One that is not costs the others nothing. */
+static struct rc_error *keep_usable(struct rc_session *session, struct rc_runtime_copy *copies,
+				    size_t *count)
 {
-	for (size_t i = 0; i < count; i++)
-		RC_TRY(rc_runtime_check_usable(&copies[i]));
+	for (size_t i = *count; i--;) {
+		struct rc_error *error = rc_runtime_check_usable(&copies[i]);
+		struct rc_runtime_copy unusable = copies[i];
+
+		if (!error)
+			continue;
+		if (*count == 1)
+			return error;
+		session_tolerate(session, error);
+		copies[i] = copies[--*count];
+		copies[*count] = unusable;
+	}
+	return NULL;
+}
+
+static struct rc_error *attach(struct rc_session *session, struct watched *watched,
+			       struct rc_runtime_copy *copies, size_t count)
+{
+	RC_TRY(keep_usable(session, copies, &count));
 	RC_TRY(session->engine->ops->attach(session->engine, watched->image, copies, count));
 	session_list_threads(session, watched);
 	announce(session, watched, copies, count);

@@ -1,6 +1,7 @@
 /* What depends on the CPU. The files named after an architecture implement it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -14,6 +15,23 @@ extern const uint8_t rc_arch_breakpoint;
  * stack intact. 0 if there is none.
  */
 size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size);
+/* The same for an initialiser whose subject is a later argument. It may have begun its writes. */
+size_t rc_arch_cheapest_probe_of(const uint8_t *code, size_t size, unsigned argument);
+
+/* Its number in instruction encodings. */
+uint8_t rc_arch_argument_register(unsigned argument);
+
+enum rc_access {
+	RC_TAKES_ADDRESS, /* of a variable */
+	RC_LOADS_POINTER, /* from a variable */
+	RC_LOADS_NUMBER,  /* of 32 bits, from a field */
+};
+
+/* That variable's address, or that field's offset. 0 unless the function has exactly one. */
+uint64_t rc_arch_sole_use(const uint8_t *code, size_t size, uint64_t address, enum rc_access use);
+
+/* Where a function that does nothing but jump leads, or 0. */
+uint64_t rc_arch_forwards_to(const uint8_t *code, size_t size, uint64_t address);
 
 /* The target of the first direct call or jump that leaves the function, or 0. */
 uint64_t rc_arch_first_callee(const uint8_t *code, size_t size, uint64_t address);

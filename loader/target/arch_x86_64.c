@@ -46,7 +46,7 @@ static bool writes_frame(const cs_insn *instruction)
 		destination->reg == X86_REG_EBP);
 }
 
-size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size)
+size_t rc_arch_cheapest_probe_of(const uint8_t *code, size_t size, unsigned argument)
 {
 	if (is_emulated(code, size))
 		return 0;
@@ -58,11 +58,66 @@ size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size)
 	for (size_t i = 0; i < listing.count && !offset; i++) {
 		if (is_emulated(instructions[i].bytes, instructions[i].size))
 			offset = instructions[i].address;
-		else if (!rc_keeps_arguments(&instructions[i]) || writes_frame(&instructions[i]))
+		else if (!(rc_keeps_arguments(&instructions[i], argument) ||
+			   (argument && rc_fills_object(&instructions[i]))) ||
+			 writes_frame(&instructions[i]))
 			return 0;
 	}
 	/* A loop back into the first instructions would count one call many times. */
 	return rc_branches_into(&listing, 0, offset) ? 0 : offset;
+}
+
+size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size)
+{
+	return rc_arch_cheapest_probe_of(code, size, 0);
+}
+
+uint8_t rc_arch_argument_register(unsigned argument)
+{
+	static const uint8_t numbers[] = { 7, 6, 2, 1, 8, 9 };
+
+	return numbers[argument];
+}
+
+static uint64_t used_by(const cs_insn *instruction, enum rc_access use)
+{
+	const cs_x86_op *from = &instruction->detail->x86.operands[1];
+
+	if (instruction->id != (use == RC_TAKES_ADDRESS ? X86_INS_LEA : X86_INS_MOV) ||
+	    from->type != X86_OP_MEM || from->mem.index || from->mem.segment)
+		return 0;
+	if (use == RC_LOADS_NUMBER)
+		return from->size == 4 && from->mem.base != X86_REG_RIP ? from->mem.disp : 0;
+	return from->mem.base == X86_REG_RIP && (use == RC_TAKES_ADDRESS || from->size == 8)
+		       ? instruction->address + instruction->size + from->mem.disp
+		       : 0;
+}
+
+uint64_t rc_arch_sole_use(const uint8_t *code, size_t size, uint64_t address, enum rc_access use)
+{
+	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	uint64_t found = 0;
+
+	for (size_t i = 0; i < listing.count; i++) {
+		uint64_t used = used_by(&listing.instructions[i], use);
+
+		if (used && found && used != found)
+			return 0;
+		found = used ?: found;
+	}
+	return found;
+}
+
+uint64_t rc_arch_forwards_to(const uint8_t *code, size_t size, uint64_t address)
+{
+	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	size_t first = listing.count && listing.instructions->id == X86_INS_ENDBR64;
+	uint64_t target;
+
+	return first < listing.count && listing.instructions[first].id == X86_INS_JMP &&
+			       rc_branch_target(&listing, &listing.instructions[first], &target)
+		       ? target
+		       : 0;
 }
 
 uint64_t rc_arch_first_callee(const uint8_t *code, size_t size, uint64_t address)

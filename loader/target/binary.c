@@ -57,6 +57,7 @@ void rc_binaries_destroy(struct rc_binaries *binaries)
 		free(binary->functions);
 		free(binary->references);
 		free(binary->rules);
+		rc_pool_destroy(&binary->names);
 		free(binary);
 	}
 	free(binaries->items);
@@ -99,24 +100,44 @@ static int compare_symbols(const void *left, const void *right)
 			  ?: compare_names(left, right);
 }
 
+static void sort_symbols(struct rc_binary *binary)
+{
+	size_t kept = 0;
+
+	qsort(binary->symbols, binary->symbol_count, sizeof(*binary->symbols), compare_symbols);
+	for (size_t i = 0; i < binary->symbol_count; i++)
+		if (!kept || binary->symbols[kept - 1].address != binary->symbols[i].address)
+			binary->symbols[kept++] = binary->symbols[i];
+	binary->symbol_count = kept;
+}
+
 size_t rc_binary_symbols(struct rc_binary *binary, const struct rc_symbol **symbols)
 {
 	if (!binary->symbols) {
-		size_t kept = 0;
-
 		binary->is_stripped = !add_symbols(binary, binary->debug, SHT_SYMTAB) &&
 				      !add_symbols(binary, binary->file, SHT_SYMTAB);
 		if (binary->is_stripped && !add_symbols(binary, binary->file, SHT_DYNSYM))
 			binary->symbols = rc_calloc(1, sizeof(*binary->symbols));
-		qsort(binary->symbols, binary->symbol_count, sizeof(**symbols), compare_symbols);
-		for (size_t i = 0; i < binary->symbol_count; i++)
-			if (!kept ||
-			    binary->symbols[kept - 1].address != binary->symbols[i].address)
-				binary->symbols[kept++] = binary->symbols[i];
-		binary->symbol_count = kept;
+		sort_symbols(binary);
 	}
 	*symbols = binary->symbols;
 	return binary->symbol_count;
+}
+
+void rc_binary_add_symbols(struct rc_binary *binary, const struct rc_symbol *symbols, size_t count)
+{
+	const struct rc_symbol *known;
+	size_t total = rc_binary_symbols(binary, &known) + count;
+
+	binary->symbols = rc_allocated(reallocarray(binary->symbols, total + 1, sizeof(*symbols)));
+	for (size_t i = 0; i < count; i++) {
+		binary->symbols[binary->symbol_count] = symbols[i];
+		binary->symbols[binary->symbol_count++].name =
+			rc_pool_add(&binary->names, symbols[i].name);
+	}
+	sort_symbols(binary);
+	free(binary->by_name);
+	binary->by_name = NULL;
 }
 
 const struct rc_symbol *rc_binary_symbol_at(struct rc_binary *binary, uint64_t address)

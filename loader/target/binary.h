@@ -6,6 +6,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "base/pool.h"
 #include "target/symbols.h"
 
 struct rc_symbol {
@@ -31,6 +32,8 @@ struct rc_binary {
 	size_t reference_count;
 	struct rc_call_rule *rules;
 	size_t rule_count;
+	bool completed;	      /* see rc_program_binary */
+	struct rc_pool names; /* of the symbols that were added */
 };
 
 /* Starts as zeros. */
@@ -47,6 +50,8 @@ void rc_binaries_destroy(struct rc_binaries *binaries);
 
 /* Functions and variables, in address order. Of those at one address, only one is kept. */
 size_t rc_binary_symbols(struct rc_binary *binary, const struct rc_symbol **symbols);
+/* Adds functions whose names the file has elsewhere than in a symbol table. Copies the names. */
+void rc_binary_add_symbols(struct rc_binary *binary, const struct rc_symbol *symbols, size_t count);
 /* Null unless the address is within one. */
 const struct rc_symbol *rc_binary_symbol_at(struct rc_binary *binary, uint64_t address);
 /* Those whose names start so, in the order of their names. */

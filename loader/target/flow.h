@@ -14,9 +14,21 @@ struct rc_flow_step {
 	uint64_t address;
 	/* On every path here, these hold the argument: perhaps masked, perhaps with 8 added. */
 	rc_registers holders;
-	uint64_t callee; /* of a direct call, or of a jump out of the function; or 0 */
+	rc_registers copies; /* those of them that hold it unchanged */
+	uint64_t callee;     /* of a direct call, or of a jump out of the function; or 0 */
 	bool is_call;
 };
 
 size_t rc_follow_argument(const uint8_t *code, size_t size, uint64_t address, rc_registers at_entry,
 			  struct rc_flow_step **steps);
+
+/* Where a function loads a pointer from its first argument and branches on whether it is null. */
+struct rc_field_test {
+	uint64_t load; /* the flags hold nothing here */
+	uint64_t branch;
+	uint8_t holder; /* has the argument at both */
+};
+
+/* False unless it loads that field in exactly one place, and there in that way. */
+bool rc_find_field_test(const uint8_t *code, size_t size, uint64_t address, int64_t offset,
+			struct rc_field_test *test);

@@ -72,9 +72,10 @@ static rc_registers sources_of(const cs_insn *instruction)
 }
 
 static rc_registers holders_after(const struct rc_listing *listing, const cs_insn *instruction,
-				  rc_registers holders)
+				  rc_registers holders, bool unchanged)
 {
-	bool copies = holders & sources_of(instruction);
+	bool copies = (holders & sources_of(instruction)) &&
+		      (!unchanged || instruction->id == X86_INS_MOV);
 	cs_regs read;
 	cs_regs written;
 	uint8_t read_count;
@@ -102,7 +103,7 @@ struct flow {
 };
 
 /* False if no instruction of the function starts there. */
-static bool arrive(struct flow *flow, uint64_t address, rc_registers holders)
+static bool arrive(struct flow *flow, uint64_t address, rc_registers holders, rc_registers copies)
 {
 	struct rc_flow_step *step =
 		bsearch(&address, flow->steps, flow->count, sizeof(*step), rc_compare_addresses);
@@ -113,9 +114,11 @@ static bool arrive(struct flow *flow, uint64_t address, rc_registers holders)
 	bool *reached = &flow->reached[step - flow->steps];
 
 	holders &= *reached ? step->holders : holders;
-	flow->changed |= !*reached || holders != step->holders;
+	copies &= *reached ? step->copies : copies;
+	flow->changed |= !*reached || holders != step->holders || copies != step->copies;
 	*reached = true;
 	step->holders = holders;
+	step->copies = copies;
 	return true;
 }
 
@@ -129,26 +132,68 @@ size_t rc_follow_argument(const uint8_t *code, size_t size, uint64_t address, rc
 
 	for (size_t i = 0; i < flow.count; i++)
 		flow.steps[i].address = listing.instructions[i].address;
-	arrive(&flow, address, at_entry);
+	arrive(&flow, address, at_entry, at_entry);
 	/* The sets only shrink, so this ends. */
 	while (flow.changed) {
 		flow.changed = false;
 		for (size_t i = 0; i < flow.count; i++) {
 			const cs_insn *instruction = &listing.instructions[i];
 			struct rc_flow_step *step = &flow.steps[i];
-			rc_registers after = holders_after(&listing, instruction, step->holders);
+			rc_registers after =
+				holders_after(&listing, instruction, step->holders, false);
+			rc_registers copies =
+				holders_after(&listing, instruction, step->copies, true);
 			uint64_t target;
 
 			if (!reached[i])
 				continue;
 			step->is_call = instruction->id == X86_INS_CALL;
 			if (rc_branch_target(&listing, instruction, &target) &&
-			    (step->is_call || !arrive(&flow, target, after)))
+			    (step->is_call || !arrive(&flow, target, after, copies)))
 				step->callee = target;
 			if (instruction->id != X86_INS_JMP && instruction->id != X86_INS_RET)
-				arrive(&flow, instruction->address + instruction->size, after);
+				arrive(&flow, instruction->address + instruction->size, after,
+				       copies);
 		}
 	}
 	*steps = flow.steps;
 	return flow.count;
+}
+
+static bool tests_for_null(const cs_insn *load)
+{
+	const cs_x86_op *tested = load[1].detail->x86.operands;
+	rc_registers loaded = whole_register(load->detail->x86.operands);
+
+	return load[1].id == X86_INS_TEST && whole_register(tested) == loaded &&
+	       whole_register(tested + 1) == loaded && rc_condition_of(load + 2) >= 0;
+}
+
+bool rc_find_field_test(const uint8_t *code, size_t size, uint64_t address, int64_t offset,
+			struct rc_field_test *test)
+{
+	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	RC_AUTO_FREE struct rc_flow_step *steps = NULL;
+	size_t count = rc_follow_argument(code, size, address, rc_first_argument, &steps);
+	size_t found = 0;
+
+	for (size_t i = 0; i + 2 < count; i++) {
+		const cs_insn *load = &listing.instructions[i];
+		const cs_x86_op *from = &load->detail->x86.operands[1];
+
+		if (load->id != X86_INS_MOV || from->type != X86_OP_MEM || from->mem.index ||
+		    from->mem.disp != offset || !(register_of(from->mem.base, 1) & steps[i].copies))
+			continue;
+
+		rc_registers holders = steps[i].copies & steps[i + 2].copies;
+
+		/* Another way to the branch would count there and not at the load. */
+		if (!holders || !tests_for_null(load) ||
+		    rc_branches_into(&listing, load[1].address, load[2].address))
+			return false;
+		*test = (struct rc_field_test){ load->address, load[2].address,
+						__builtin_ctz(holders) };
+		found++;
+	}
+	return found == 1;
 }

@@ -34,7 +34,16 @@ bool rc_branch_target(const struct rc_listing *listing, const cs_insn *instructi
 	return rc_is_branch(listing, instruction) && operand->type == X86_OP_IMM;
 }
 
-bool rc_keeps_arguments(const cs_insn *instruction)
+int rc_condition_of(const cs_insn *instruction)
+{
+	const uint8_t *bytes = instruction->bytes;
+
+	if ((bytes[0] & 0xf0) == 0x70)
+		return bytes[0] & 0xf;
+	return bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80 ? bytes[1] & 0xf : -1;
+}
+
+bool rc_keeps_arguments(const cs_insn *instruction, unsigned subject)
 {
 	const cs_x86_op *destination = &instruction->detail->x86.operands[0];
 
@@ -55,13 +64,38 @@ bool rc_keeps_arguments(const cs_insn *instruction)
 		return false;
 	}
 
-	static const x86_reg arguments[] = { X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL,
-					     X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL };
+	static const x86_reg arguments[][4] = {
+		{ X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL },
+		{ X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL },
+		{ X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL },
+	};
 
 	for (size_t i = 0; i < RC_LENGTH(arguments); i++)
-		if (destination->reg == arguments[i])
+		for (size_t width = 0; (i < 2 || i == subject) && width < 4; width++)
+			if (destination->reg == arguments[i][width])
+				return false;
+	return destination->type == X86_OP_REG && subject < RC_LENGTH(arguments);
+}
+
+bool rc_fills_object(const cs_insn *instruction)
+{
+	const cs_x86_op *to = &instruction->detail->x86.operands[0];
+
+	switch (instruction->id) {
+	case X86_INS_XCHG:
+		if (to[1].type != X86_OP_REG || to[1].reg != X86_REG_EAX)
 			return false;
-	return destination->type == X86_OP_REG;
+		/* fallthrough */
+	case X86_INS_MOV:
+	case X86_INS_MOVD:
+	case X86_INS_MOVQ:
+	case X86_INS_MOVUPS:
+	case X86_INS_PUNPCKLQDQ:
+		return to->type == X86_OP_MEM ? to->mem.base == X86_REG_RDI
+					      : to->reg >= X86_REG_XMM0 && to->reg <= X86_REG_XMM15;
+	default:
+		return false;
+	}
 }
 
 bool rc_branches_into(const struct rc_listing *listing, uint64_t first, uint64_t last)

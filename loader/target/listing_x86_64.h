@@ -21,5 +21,12 @@ bool rc_branch_target(const struct rc_listing *listing, const cs_insn *instructi
 		      uint64_t *target);
 /* Whether any branch of the function leads to an address from `first` to `last`. */
 bool rc_branches_into(const struct rc_listing *listing, uint64_t first, uint64_t last);
-/* Only instructions known to write nothing but flags, or a register that holds no argument. */
-bool rc_keeps_arguments(const cs_insn *instruction);
+/* The low nibble of a conditional jump's opcode, or -1. */
+int rc_condition_of(const cs_insn *instruction);
+/*
+ * Only instructions known to write nothing but flags, or a register that holds neither of the first
+ * two arguments, nor the one numbered `subject`.
+ */
+bool rc_keeps_arguments(const cs_insn *instruction, unsigned subject);
+/* Whether it writes only to what the first argument points to, and to rax or a vector register. */
+bool rc_fills_object(const cs_insn *instruction);

@@ -94,3 +94,115 @@ size_t rc_module_list_functions(const struct rc_module *module, struct rc_functi
 	}
 	return count;
 }
+
+void rc_module_code(const struct rc_module *module, struct rc_function function,
+		    struct rc_code *code)
+{
+	code->address = function.address;
+	code->size = function.size <= sizeof(code->bytes)
+			     ? rc_module_read(module, function.address, code->bytes, function.size)
+			     : 0;
+}
+
+#define LONGEST_CHAIN 4096
+#define LONGEST_NAME 128
+
+struct dynamic_symbols {
+	const struct rc_module *module;
+	GElf_Shdr table;
+	GElf_Shdr strings;
+	GElf_Shdr hashes;
+	/* The header of .gnu.hash. */
+	struct {
+		uint32_t bucket_count;
+		uint32_t first_symbol;
+		uint32_t filter_words;
+		uint32_t filter_shift;
+	} hash;
+};
+
+static bool open_dynamic(const struct rc_module *module, struct dynamic_symbols *symbols)
+{
+	*symbols = (struct dynamic_symbols){ .module = module };
+	if (rc_module_next_section(module, NULL, SHT_GNU_HASH, &symbols->hashes))
+		rc_module_read(module, symbols->hashes.sh_addr, &symbols->hash,
+			       sizeof(symbols->hash));
+	return rc_module_next_section(module, NULL, SHT_DYNSYM, &symbols->table) &&
+	       gelf_getshdr(elf_getscn(module->elf, symbols->table.sh_link), &symbols->strings);
+}
+
+static bool is_named(const struct dynamic_symbols *symbols, uint64_t index, const char *name,
+		     Elf64_Sym *symbol)
+{
+	char found[LONGEST_NAME] = { 0 };
+
+	return rc_module_read(symbols->module, symbols->table.sh_addr + index * sizeof(*symbol),
+			      symbol, sizeof(*symbol)) == sizeof(*symbol) &&
+	       rc_module_read(symbols->module, symbols->strings.sh_addr + symbol->st_name, found,
+			      sizeof(found) - 1) &&
+	       !strcmp(found, name);
+}
+
+static uint32_t hash_word(const struct dynamic_symbols *symbols, uint64_t index)
+{
+	uint32_t word = 0;
+
+	rc_module_read(symbols->module,
+		       symbols->hashes.sh_addr + sizeof(symbols->hash) +
+			       8ULL * symbols->hash.filter_words + 4 * index,
+		       &word, sizeof(word));
+	return word;
+}
+
+static bool find_hashed(const struct dynamic_symbols *symbols, const char *name, Elf64_Sym *symbol)
+{
+	uint32_t hash = 5381;
+
+	for (const char *letter = name; *letter; letter++)
+		hash = hash * 33 + (unsigned char)*letter;
+
+	uint64_t first = hash_word(symbols, hash % symbols->hash.bucket_count);
+
+	for (uint64_t index = first; first && index < first + LONGEST_CHAIN; index++) {
+		uint32_t link = hash_word(symbols, index + symbols->hash.bucket_count -
+							   symbols->hash.first_symbol);
+
+		if ((link | 1) == (hash | 1) && is_named(symbols, index, name, symbol))
+			return true;
+		if (link & 1)
+			break;
+	}
+	return false;
+}
+
+static bool find_listed(const struct rc_module *module, const char *name, Elf64_Sym *symbol)
+{
+	GElf_Shdr header;
+	Elf_Data *data =
+		elf_getdata(rc_module_next_section(module, NULL, SHT_DYNSYM, &header), NULL);
+
+	for (int i = 0; gelf_getsym(data, i, symbol); i++)
+		if (!strcmp(elf_strptr(module->elf, header.sh_link, symbol->st_name) ?: "", name))
+			return true;
+	return false;
+}
+
+struct rc_function rc_module_exported_function(const struct rc_module *module, const char *name)
+{
+	struct dynamic_symbols symbols;
+	Elf64_Sym symbol;
+	bool found = open_dynamic(module, &symbols) &&
+		     (symbols.hash.bucket_count ? find_hashed(&symbols, name, &symbol)
+						: find_listed(module, name, &symbol));
+
+	return found && symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC
+		       ? (struct rc_function){ symbol.st_value, symbol.st_size }
+		       : (struct rc_function){ 0 };
+}
+
+bool rc_module_imports(const struct rc_module *module, const char *name)
+{
+	Elf64_Sym symbol;
+
+	return find_listed(module, name, &symbol) && symbol.st_shndx == SHN_UNDEF;
+}

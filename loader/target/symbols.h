@@ -14,3 +14,19 @@ void rc_module_find_functions(const struct rc_module *module, const char *const 
 
 /* Every function in address order. Its size runs to the next one, padding included. */
 size_t rc_module_list_functions(const struct rc_module *module, struct rc_function **functions);
+
+/* By the hash table of the dynamic symbols, so it is cheap enough to ask of every file. */
+struct rc_function rc_module_exported_function(const struct rc_module *module, const char *name);
+bool rc_module_imports(const struct rc_module *module, const char *name);
+
+/* Larger functions read as empty. */
+#define RC_LARGEST_CODE 16384
+
+struct rc_code {
+	uint8_t bytes[RC_LARGEST_CODE];
+	size_t size;
+	uint64_t address;
+};
+
+void rc_module_code(const struct rc_module *module, struct rc_function function,
+		    struct rc_code *code);

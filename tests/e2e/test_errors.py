@@ -8,6 +8,7 @@ from harness import (AS_NOBODY, NOBODY, PROGRAMS, RCPROBE, SELF_CONTAINED, WORKL
                      children, copy_of, run, spawn, trace)
 
 OLD_KERNEL = {"LD_PRELOAD": str(PROGRAMS / "old_kernel.so")}
+NO_RUNTIME = "no Swift, Objective-C or GObject runtime"
 
 
 def with_mount(mount):
@@ -61,7 +62,7 @@ def test_a_zombie():
 
 
 def test_no_runtime():
-    run("-p", spawn("sleep", "100").pid).assert_fails(1, "no Swift runtime", "(sleep)")
+    run("-p", spawn("sleep", "100").pid).assert_fails(1, NO_RUNTIME, "(sleep)")
     run("--", "true").assert_fails(1, "nothing was traced")
     run("--", "sh", "-c", "exit 7").assert_fails(7, "nothing was traced")
 
@@ -163,4 +164,4 @@ def test_doctor(kernel):
 
 def test_doctor_on_a_target_without_a_runtime():
     result = run("doctor", "-p", spawn("sleep", "100").pid)
-    assert result.status == 1 and "no Swift runtime" in result.stdout
+    assert result.status == 1 and NO_RUNTIME in result.stdout

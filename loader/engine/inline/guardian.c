@@ -140,7 +140,7 @@ static struct rc_error *apply_once(struct ward *ward)
 	struct rc_threads threads;
 
 	for (size_t i = 0; i < ward->count; i++)
-		RC_TRY(patch_plan(&ward->patches[i]));
+		RC_TRY(patch_plan(&ward->patches[i], ward->patches));
 	set_urgent(true);
 
 	struct rc_error *error = rc_threads_stop(&threads, ward->pid, 0);

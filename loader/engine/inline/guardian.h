@@ -9,8 +9,6 @@
 
 #include "engine/inline/patch.h"
 
-#define MAX_PATCHES 4
-
 struct guardian {
 	pid_t pid;
 	int socket; /* readable when it has news */

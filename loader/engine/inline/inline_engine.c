@@ -144,7 +144,7 @@ static struct rc_error *apply_to_followed(struct patched *patched)
 	struct rc_threads held = { image->pid, &image->held_thread, 1 };
 
 	for (size_t i = 0; i < patched->count; i++) {
-		RC_TRY(patch_plan(&patched->patches[i]));
+		RC_TRY(patch_plan(&patched->patches[i], patched->patches));
 		RC_TRY(patch_apply(&patched->patches[i], &held, RC_FAMILY_OPTIONS));
 	}
 	return NULL;
@@ -156,8 +156,9 @@ static struct rc_error *apply(struct inline_engine *engine, struct patched *patc
 	struct rc_image *image = patched->namer.image;
 	RC_AUTO_FREE char *path = rc_format("/proc/%d/mem", image->pid);
 
+	/* The first guardian of a running target is its tracer, so a second could not stop it. */
 	for (const struct patched *other = patched->next; other; other = other->next)
-		if (other->namer.image == image)
+		if (other->namer.image == image && !image->followed)
 			return rc_error_new(0, "start a new run",
 					    "the runtime in %s, which came after the attach",
 					    copies->module->path);

@@ -88,7 +88,9 @@ static struct rc_error *build_stubs(struct patch *patch)
 		.detail_type = located->detail_type ? bias + located->detail_type : UINT64_MAX,
 		.sites = patch->sites,
 	};
+	struct rc_inner_point inner = located->inner;
 
+	inner.start += bias;
 	stubs_begin(&patch->stubs, patch->region.address);
 	for (size_t entry = 0; entry < runtime->entry_count; entry++) {
 		struct rc_function function = located->functions[entry];
@@ -105,8 +107,12 @@ static struct rc_error *build_stubs(struct patch *patch)
 
 		probe.point = runtime->entries[entry].point;
 
-		const char *problem = stubs_add(&patch->stubs, probe, entry, code, function.size,
-						bias + function.address);
+		uint64_t address = bias + function.address;
+		const char *problem = probe.point.inner
+					      ? stubs_add_inner(&patch->stubs, probe, entry, code,
+								function.size, address, &inner)
+					      : stubs_add(&patch->stubs, probe, entry, code,
+							  function.size, address);
 
 		if (problem)
 			return cannot_patch(patch, entry, problem);
@@ -141,9 +147,19 @@ static struct rc_error *check_abandoned(const struct patch *patch, struct region
 			    patch->image->pid, (pid_t)control.owner);
 }
 
-static struct rc_error *choose_region(struct patch *patch, const struct address_space *space)
+static bool is_taken(uint64_t address, const struct patch *others, const struct patch *end)
+{
+	while (others < end && others->region.address != address)
+		others++;
+	return others < end;
+}
+
+static struct rc_error *choose_region(struct patch *patch, const struct patch *first,
+				      const struct address_space *space)
 {
 	for (size_t i = 0; i < space->region_count; i++) {
+		if (is_taken(space->regions[i].address, first, patch))
+			continue;
 		patch->region = space->regions[i];
 		RC_TRY(check_abandoned(patch, patch->region));
 		RC_TRY(build_stubs(patch));
@@ -158,13 +174,17 @@ static struct rc_error *choose_region(struct patch *patch, const struct address_
 	return build_stubs(patch);
 }
 
-struct rc_error *patch_plan(struct patch *patch)
+struct rc_error *patch_plan(struct patch *patch, const struct patch *first)
 {
+	uint64_t taken[MAX_PATCHES];
 	struct address_space space;
 
-	region_survey(patch->image->pid, patch->copy.module, &space);
+	for (const struct patch *other = first; other < patch; other++)
+		taken[other - first] = other->region.address;
+	region_survey(patch->image->pid, patch->copy.module, taken, patch - first, &space);
 
-	struct rc_error *error = choose_region(patch, &space) ?: inspect_all(patch, &space, false);
+	struct rc_error *error =
+		choose_region(patch, first, &space) ?: inspect_all(patch, &space, false);
 
 	free(patch->earlier.regions);
 	patch->earlier = space;
@@ -228,7 +248,7 @@ struct rc_error *patch_restore(const struct patch *patch)
 	struct address_space space;
 
 	/* A guardian that was started before the plan knows of no region. */
-	region_survey(patch->image->pid, patch->copy.module, &space);
+	region_survey(patch->image->pid, patch->copy.module, NULL, 0, &space);
 	RC_PUSH(space.regions, space.region_count, patch->region);
 
 	struct rc_error *error = inspect_all(patch, &space, true);

@@ -4,6 +4,8 @@
 #include "engine/inline/region.h"
 #include "target/threads.h"
 
+#define MAX_PATCHES 8
+
 struct patch {
 	const struct rc_image *image;
 	int memory_fd;		     /* writable */
@@ -16,8 +18,11 @@ struct patch {
 	bool sites;
 };
 
-/* Changes nothing, and refuses what could not be patched safely. */
-RC_MUST_CHECK struct rc_error *patch_plan(struct patch *patch);
+/*
+ * Changes nothing, and refuses what could not be patched safely. The patches from `first` up to
+ * this one have been planned, and keep their regions.
+ */
+RC_MUST_CHECK struct rc_error *patch_plan(struct patch *patch, const struct patch *first);
 
 /*
  * `threads` are stopped, with those ptrace options, and no other can be in the runtime. Each step

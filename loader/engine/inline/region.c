@@ -56,7 +56,17 @@ static void consider_gap(uint64_t start, uint64_t end, const struct rc_module *m
 		space->free_address = address;
 }
 
-void region_survey(pid_t pid, const struct rc_module *module, struct address_space *space)
+/* Regions are put at the top of a gap, so the next goes below those. */
+static uint64_t end_of_gap(uint64_t start, uint64_t end, const uint64_t *planned, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (planned[i] >= start && planned[i] < end)
+			end = planned[i];
+	return end;
+}
+
+void region_survey(pid_t pid, const struct rc_module *module, const uint64_t *planned,
+		   size_t planned_count, struct address_space *space)
 {
 	static const char prefix[] = "/memfd:" TABLE_NAME;
 	RC_AUTO_FREE char *path = rc_format("/proc/%d/maps", pid);
@@ -76,7 +86,9 @@ void region_survey(pid_t pid, const struct rc_module *module, struct address_spa
 						 mapping.start });
 		/* The stack grows down into its gap. The heap grows up, and we stay at the top. */
 		if (strcmp(mapping.path, "[stack]") != 0)
-			consider_gap(gap_start, mapping.start, module, space);
+			consider_gap(gap_start,
+				     end_of_gap(gap_start, mapping.start, planned, planned_count),
+				     module, space);
 		gap_start = mapping.end;
 	}
 }

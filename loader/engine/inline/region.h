@@ -19,7 +19,9 @@ struct address_space {
 	uint64_t free_address; /* for a new one; 0 if there is no room */
 };
 
-void region_survey(pid_t pid, const struct rc_module *module, struct address_space *space);
+/* `planned` are the addresses of regions that may not be mapped yet. */
+void region_survey(pid_t pid, const struct rc_module *module, const uint64_t *planned,
+		   size_t planned_count, struct address_space *space);
 bool region_in_reach(const struct rc_module *module, uint64_t address);
 bool region_contains(const struct address_space *space, uint64_t address);
 

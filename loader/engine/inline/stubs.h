@@ -33,6 +33,11 @@ void stubs_begin(struct stubs *stubs, uint64_t region);
 const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t point,
 		      const uint8_t *code, size_t size, uint64_t address);
 
+/* The same for a point in the middle of the function. Its addresses are the process's. */
+const char *stubs_add_inner(struct stubs *stubs, struct rc_inline_probe probe, size_t point,
+			    const uint8_t *code, size_t size, uint64_t address,
+			    const struct rc_inner_point *inner);
+
 /* The target of the jump that starts at `bytes`, or 0 if none does. */
 uint64_t stubs_jump_target(const uint8_t *bytes, uint64_t address);
 

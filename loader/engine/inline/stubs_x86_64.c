@@ -7,7 +7,8 @@
 
 #include "base/clock.h"
 
-#include "target/listing_x86_64.h"
+#include "engine/inline/window_x86_64.h"
+#include "target/arch.h"
 
 #define SAME_OFFSET(type, member, offset)                                                          \
 	static_assert(offsetof(struct type, member) == (offset), #member)
@@ -18,6 +19,10 @@ SAME_OFFSET(rc_inline_probe, tags[RC_CARRIED_NOTHING], RC_PROBE_TAG_NOTHING);
 
 SAME_OFFSET(rc_inline_probe, layout.pointer_mask, RC_PROBE_POINTER_MASK);
 SAME_OFFSET(rc_inline_probe, layout.immortal_bits, RC_PROBE_IMMORTAL_BITS);
+SAME_OFFSET(rc_inline_probe, layout.tag_mask, RC_PROBE_TAG_MASK);
+static_assert(RC_STUB_TYPE_AND_COUNT == RC_HEADER_TYPE_AND_COUNT &&
+		      RC_STUB_TYPE == RC_HEADER_TYPE && RC_STUB_CLASS == RC_HEADER_CLASS,
+	      "the headers");
 SAME_OFFSET(rc_inline_entry, owner, RC_ENTRY_OWNER);
 SAME_OFFSET(rc_inline_entry, type, RC_ENTRY_TYPE);
 SAME_OFFSET(rc_inline_entry, calls, RC_ENTRY_CALLS);
@@ -38,17 +43,12 @@ static_assert(RC_ENTRY_OFFSET_MASK == (RC_PRIVATE_ENTRIES - 1) * sizeof(struct r
 /* The others are offsets into its code. A hole's is that of the end of its instruction. */
 struct stub_template {
 	const uint8_t *code;
-	uint64_t general, fast, size, counter_hole, gate_hole, table_hole;
+	uint64_t general, fast, size, counter_hole, gate_hole, table_hole, subject_hole;
 };
 
-extern const struct stub_template rc_stub_templates[2]; /* the second counts by site */
+/* By the kind of header, and by whether it counts by site. */
+extern const struct stub_template rc_stub_templates[][2];
 extern const uint8_t rc_counter_code[], rc_counter_end[];
-
-/* The instructions that a jump covers. */
-struct window {
-	const cs_insn *first;
-	const cs_insn *end;
-};
 
 static uint64_t here(const struct stubs *stubs)
 {
@@ -91,83 +91,14 @@ uint64_t stubs_jump_target(const uint8_t *bytes, uint64_t address)
 	return bytes[0] == JMP ? address + JUMP_BYTES + displacement : 0;
 }
 
-/* The stub may run after it: the arguments are intact, and neither flags nor red zone are in use.
- */
-static bool may_precede(const cs_insn *instruction)
-{
-	switch (instruction->id) {
-	case X86_INS_PUSH:
-		return true;
-	case X86_INS_ENDBR64:
-	case X86_INS_MOV:
-	case X86_INS_MOVZX:
-	case X86_INS_MOVABS:
-	case X86_INS_LEA:
-		return rc_keeps_arguments(instruction);
-	default:
-		return false;
-	}
-}
-
-/*
- * Never the first instruction: a uprobe put there later runs it from the file, and would go on in
- * the middle of our jump. Best is one instruction that is long enough by itself, as no thread can
- * be inside it.
- */
-static const cs_insn *choose_start(const struct rc_listing *listing, bool wrapped)
-{
-	const cs_insn *first = listing->instructions;
-	const cs_insn *last = first + listing->count - 1;
-
-	if (wrapped) { /* the one push stays on the stack and aligns it for our call */
-		first += first < last && first->id == X86_INS_ENDBR64;
-		return first < last && first->id == X86_INS_PUSH ? first + 1 : NULL;
-	}
-	for (const cs_insn *at = first; at < last && may_precede(at); at++)
-		if (at[1].size >= JUMP_BYTES && !rc_is_branch(listing, at + 1))
-			return at + 1;
-	return first < last && may_precede(first) ? first + 1 : NULL;
-}
-
-/* The low nibble of a conditional jump's opcode, or -1. */
-static int condition_of(const cs_insn *instruction)
-{
-	const uint8_t *bytes = instruction->bytes;
-
-	if ((bytes[0] & 0xf0) == 0x70)
-		return bytes[0] & 0xf;
-	return bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80 ? bytes[1] & 0xf : -1;
-}
-
-static const char *choose_window(const struct rc_listing *listing, bool wrapped,
-				 struct window *window)
-{
-	const cs_insn *end = listing->instructions + listing->count;
-	size_t length = 0;
-
-	window->first = window->end = listing->count ? choose_start(listing, wrapped) : NULL;
-	if (!window->first)
-		return "it does not start as a function usually does";
-	for (; length < JUMP_BYTES; length += window->end++->size) {
-		if (window->end == end || window->end->id == X86_INS_RET)
-			return "it is too short for a jump";
-		if (rc_is_branch(listing, window->end) && condition_of(window->end) < 0)
-			return "it calls or jumps in its first instructions";
-	}
-	if (rc_branches_into(listing, listing->instructions->address,
-			     window->first->address + length - 1))
-		return "it branches back into its first instructions";
-	return NULL;
-}
-
 static void emit_relocated(struct stubs *stubs, const cs_insn *instruction)
 {
 	const cs_x86 *detail = &instruction->detail->x86;
 	uint64_t start = here(stubs);
 
-	if (condition_of(instruction) >= 0) {
+	if (rc_condition_of(instruction) >= 0) {
 		emit(stubs, "\x0f", 1);
-		emit_branch(stubs, 0x80 | condition_of(instruction), detail->operands[0].imm);
+		emit_branch(stubs, 0x80 | rc_condition_of(instruction), detail->operands[0].imm);
 		return;
 	}
 	emit(stubs, instruction->bytes, instruction->size);
@@ -198,20 +129,25 @@ static void emit_window(struct stubs *stubs, const struct window *window)
 }
 
 /* Returns its entry. It falls through to whatever is emitted next. */
-static uint64_t emit_counting(struct stubs *stubs, const struct rc_inline_probe *probe)
+static uint64_t emit_counting(struct stubs *stubs, const struct rc_inline_probe *probe,
+			      uint8_t holder)
 {
 	stubs->size = (stubs->size + STUB_ALIGNMENT - 1) & -STUB_ALIGNMENT;
 
 	uint8_t *constants = stubs->code + stubs->size;
-	const struct stub_template *stub = &rc_stub_templates[probe->sites];
+	const struct stub_template *stub = &rc_stub_templates[probe->layout.header][probe->sites];
 	uint64_t start = here(stubs);
 	uint64_t control = stubs->region + CODE_BYTES;
 	bool plain = probe->point.subject == RC_SUBJECT_OBJECT && probe->point.guard == RC_ALWAYS &&
-		     !probe->point.weighted;
+		     !probe->point.weighted && holder == rc_arch_argument_register(0) &&
+		     !probe->from_frame;
 
 	emit(stubs, stub->code, stub->size);
 	memcpy(constants, probe,
-	       offsetof(struct rc_inline_probe, frame_slot) + sizeof(probe->frame_slot));
+	       offsetof(struct rc_inline_probe, from_frame) + sizeof(probe->from_frame));
+	/* mov %HOLDER,%rdi */
+	memcpy(constants + stub->subject_hole - 3,
+	       (uint8_t[]){ 0x48 | (holder & 8) >> 1, 0x89, 0xc7 | (holder & 7) << 3 }, 3);
 	point_at(stubs, start + stub->counter_hole, stubs->region);
 	point_at(stubs, start + stub->gate_hole,
 		 control + offsetof(struct rc_inline_control, open));
@@ -226,7 +162,7 @@ static uint64_t emit_wrapper(struct stubs *stubs, struct rc_inline_probe *probe,
 {
 	probe->point.subject = RC_SUBJECT_OBJECT;
 
-	uint64_t counting = emit_counting(stubs, probe);
+	uint64_t counting = emit_counting(stubs, probe, rc_arch_argument_register(0));
 
 	emit(stubs, "\x48\x8d\x64\x24\x08\xc3", 6); /* lea 8(%rsp),%rsp; ret */
 
@@ -243,60 +179,50 @@ static uint64_t emit_wrapper(struct stubs *stubs, struct rc_inline_probe *probe,
 	return entry;
 }
 
-/* False if what runs before the stub does more to the stack than push, or loses the frame pointer.
- */
-static bool describe_frame(const cs_insn *first, const cs_insn *end, struct rc_inline_probe *probe)
+static const char *add_stub(struct stubs *stubs, struct rc_inline_probe *probe, size_t point,
+			    const struct window *window, uint8_t holder)
 {
-	for (const cs_insn *at = first; at < end; at++) {
-		x86_reg operand = at->detail->x86.operands[0].type == X86_OP_REG
-					  ? at->detail->x86.operands[0].reg
-					  : X86_REG_INVALID;
-		bool is_frame = operand == X86_REG_RBP || operand == X86_REG_EBP;
+	if (point >= RC_INLINE_POINTS || stubs->size + LARGEST_STUB > CODE_BYTES)
+		return "there is no room for its stub";
+	for (int carried = 0; carried < RC_CARRIED_KINDS; carried++)
+		probe->tags[carried] = RC_TAG(point, carried);
+	probe->control = (void *)(stubs->region + CODE_BYTES);
 
-		if (at->id == X86_INS_PUSH) {
-			probe->return_slot++;
-			probe->frame_slot += probe->frame_slot || is_frame;
-		} else if (operand == X86_REG_RSP || (is_frame && !probe->frame_slot)) {
-			return false;
-		}
-	}
-	return true;
+	bool wrapped = probe->point.subject == RC_SUBJECT_WEAK_SLOT;
+	uint64_t entry =
+		wrapped ? emit_wrapper(stubs, probe, window) : emit_counting(stubs, probe, holder);
+	struct jump *jump = &stubs->jumps[stubs->jump_count++];
+	int32_t displacement = (int32_t)(entry - window->first->address - JUMP_BYTES);
+
+	if (window->repeats_test)
+		emit_relocated(stubs, window->first - 1);
+	if (!wrapped)
+		emit_window(stubs, window);
+	*jump = (struct jump){ window->first->address, { JMP } };
+	memcpy(jump->bytes + 1, &displacement, sizeof(displacement));
+	return NULL;
 }
 
 const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t point,
 		      const uint8_t *code, size_t size, uint64_t address)
 {
 	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
-	bool wrapped = probe.point.subject == RC_SUBJECT_WEAK_SLOT;
 	struct window window;
-	const char *problem = choose_window(&listing, wrapped, &window);
 
-	if (problem)
-		return problem;
+	return window_at_entry(&listing, address + size, &probe, &window)
+		       ?: add_stub(stubs, &probe, point, &window,
+				   rc_arch_argument_register(probe.point.argument));
+}
 
-	const cs_insn *last = &listing.instructions[listing.count - 1];
+const char *stubs_add_inner(struct stubs *stubs, struct rc_inline_probe probe, size_t point,
+			    const uint8_t *code, size_t size, uint64_t address,
+			    const struct rc_inner_point *inner)
+{
+	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	struct window window;
 
-	if (last->address + last->size != address + size)
-		return "not all of it can be decoded";
-	if (probe.sites && !describe_frame(listing.instructions, window.first, &probe))
-		return "its return address cannot be found";
-	if (point >= RC_INLINE_POINTS || stubs->size + LARGEST_STUB > CODE_BYTES)
-		return "there is no room for its stub";
-	for (int carried = 0; carried < RC_CARRIED_KINDS; carried++)
-		probe.tags[carried] = RC_TAG(point, carried);
-
-	probe.control = (void *)(stubs->region + CODE_BYTES);
-
-	uint64_t entry =
-		wrapped ? emit_wrapper(stubs, &probe, &window) : emit_counting(stubs, &probe);
-	struct jump *jump = &stubs->jumps[stubs->jump_count++];
-	int32_t displacement = (int32_t)(entry - window.first->address - JUMP_BYTES);
-
-	if (!wrapped)
-		emit_window(stubs, &window);
-	*jump = (struct jump){ window.first->address, { JMP } };
-	memcpy(jump->bytes + 1, &displacement, sizeof(displacement));
-	return NULL;
+	return window_inside(&listing, address + size, inner, &probe, &window)
+		       ?: add_stub(stubs, &probe, point, &window, inner->holder);
 }
 
 #define MEASURED_ROUNDS 5

@@ -1,4 +1,6 @@
 /* What both BPF engines do with an image: give it an id and a gate, keep up with it, let it go. */
+#include <bpf/bpf.h>
+
 #include "base/clock.h"
 #include "engine/kernel/state.h"
 
@@ -56,8 +58,36 @@ struct rc_error *kernel_enrol(struct kernel_engine *engine, struct rc_image *ima
 			    "cannot follow more than %d processes at once", RC_MAX_IMAGES);
 }
 
-void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed)
+/* A runtime can be mapped before the library that has its names. */
+static void update_anchors(const struct kernel_engine *engine, struct probed_image *probed)
 {
+	if (!probed->anchored || probed->modules_anchored == probed->namer.image->module_count)
+		return;
+	rc_namer_find_anchors(&probed->namer);
+	probed->modules_anchored = probed->namer.image->module_count;
+	for (uint32_t runtime = 0; runtime < rc_runtime_count; runtime++)
+		if (probed->anchored & 1U << runtime)
+			bpf_map_update_elem(bpf_map__fd(engine->bpf->maps.anchors),
+					    &(struct rc_anchors_key){ probed->id, runtime },
+					    &probed->namer.anchors[runtime], BPF_ANY);
+}
+
+static void forget_anchors(const struct kernel_engine *engine, const struct probed_image *probed)
+{
+	for (uint32_t runtime = 0; runtime < rc_runtime_count; runtime++)
+		if (probed->anchored & 1U << runtime)
+			bpf_map_delete_elem(bpf_map__fd(engine->bpf->maps.anchors),
+					    &(struct rc_anchors_key){ probed->id, runtime });
+}
+
+void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed,
+		      const struct rc_runtime_copy *copies, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (rc_runtimes[copies[i].runtime]->find_anchors)
+			probed->anchored |= 1U << copies[i].runtime;
+	probed->modules_anchored = 0;
+	update_anchors(engine, probed);
 	kernel_update_rules(engine, probed);
 	probed->has_counted = true;
 	*gate_of(engine, probed) = probed->id;
@@ -77,6 +107,7 @@ void kernel_detach(struct rc_engine *base, struct rc_image *image)
 		kernel_collect_all(engine);
 		kernel_forget(engine, probed);
 	}
+	forget_anchors(engine, probed);
 	rc_index_clear(&probed->tallies);
 	rc_index_clear(&probed->paths);
 	engine->images[probed->id % RC_MAX_IMAGES] = NULL;
@@ -122,6 +153,9 @@ void kernel_sync(struct rc_engine *base, enum rc_sync depth)
 	ring_buffer__consume(engine->captured);
 	reopen_false_alarms(engine);
 	keep_up_with_paths(engine);
+	for (size_t i = 0; i < RC_MAX_IMAGES; i++)
+		if (engine->images[i])
+			update_anchors(engine, engine->images[i]);
 	if (engine->profile->frequency)
 		kernel_collect_samples(engine);
 	else

@@ -1,5 +1,7 @@
 #include "engine/kernel/instructions.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/order.h"
 #include "target/calls.h"
@@ -20,6 +22,7 @@ struct job {
 struct survey {
 	const struct rc_module *module;
 	struct rc_binary *binary;
+	bool finds_header; /* the probe can tell the address of an object from that of its count */
 	struct rc_function *all;
 	size_t all_count;
 	struct job jobs[MAX_FUNCTIONS];
@@ -40,7 +43,8 @@ static void add_job(struct survey *survey, struct job job)
 static void add_helper(struct survey *survey, const struct job *caller,
 		       const struct rc_flow_step *step)
 {
-	rc_registers passed = step->holders & rc_first_argument;
+	rc_registers passed =
+		(survey->finds_header ? step->holders : step->copies) & rc_first_argument;
 	bool passes_object = passed && caller->kind.subject == RC_SUBJECT_OBJECT;
 
 	if (!step->callee || caller->depth == HELPER_DEPTH || (step->is_call && !passes_object) ||
@@ -65,8 +69,9 @@ static void run_job(struct survey *survey, const struct job *job)
 
 	for (const struct rc_flow_step *step = steps; step < steps + count; step++) {
 		struct rc_instruction instruction = job->kind;
+		rc_registers holders = survey->finds_header ? step->holders : step->copies;
 
-		instruction.holder = step->holders ? __builtin_ctz(step->holders) : RC_NO_REGISTER;
+		instruction.holder = holders ? __builtin_ctz(holders) : RC_NO_REGISTER;
 		if (survey->binary)
 			instruction.rule =
 				rc_rule_at(survey->binary, step->address, &(uint64_t){ 0 });
@@ -88,11 +93,23 @@ static enum rc_activity activity_of(const struct rc_point *point)
 }
 
 static void add_named(struct survey *survey, struct rc_function function,
-		      struct rc_instruction kind)
+		      struct rc_instruction kind, unsigned argument, bool alone)
 {
 	bool direct = kind.subject == RC_SUBJECT_OBJECT || kind.subject == RC_SUBJECT_TYPE;
 
-	add_job(survey, (struct job){ function, kind, direct ? rc_first_argument : 0, 0 });
+	add_job(survey, (struct job){ function, kind,
+				      direct ? 1U << rc_arch_argument_register(argument) : 0,
+				      alone ? HELPER_DEPTH : 0 });
+}
+
+static struct rc_function find_recovered(const struct survey *survey, const char *name)
+{
+	const struct rc_symbol *symbol;
+
+	if (!survey->binary || !rc_binary_symbols_named(survey->binary, name, &symbol) ||
+	    strcmp(symbol->name, name) != 0)
+		return (struct rc_function){ 0 };
+	return (struct rc_function){ symbol->address, symbol->size };
 }
 
 struct instructions list_instructions(const struct rc_runtime_copy *copy, size_t probe,
@@ -101,7 +118,9 @@ struct instructions list_instructions(const struct rc_runtime_copy *copy, size_t
 	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
 	RC_AUTO_FREE const char **names = rc_calloc(ops->related_count, sizeof(*names));
 	RC_AUTO_FREE struct rc_function *related = rc_calloc(ops->related_count, sizeof(*related));
-	struct survey survey = { .module = copy->module, .binary = binary };
+	struct survey survey = { .module = copy->module,
+				 .binary = binary,
+				 .finds_header = ops->layout.header == RC_HEADER_TYPE_AND_COUNT };
 
 	survey.all_count = rc_module_list_functions(copy->module, &survey.all);
 	for (size_t i = 0; i < ops->entry_count; i++) {
@@ -109,17 +128,21 @@ struct instructions list_instructions(const struct rc_runtime_copy *copy, size_t
 
 		add_named(&survey, copy->located.functions[i],
 			  (struct rc_instruction){ activity_of(point), point->subject, point->form,
-						   .probe = probe });
+						   .probe = probe },
+			  point->argument, ops->shares_helpers && i != RC_RETAIN);
 	}
 	for (size_t i = 0; i < ops->related_count; i++)
 		names[i] = ops->related[i].symbol;
 	rc_module_find_functions(copy->module, names, ops->related_count, related);
 	for (size_t i = 0; i < ops->related_count; i++)
-		add_named(&survey, related[i],
+		add_named(&survey,
+			  related[i].address ? related[i] : find_recovered(&survey, names[i]),
 			  (struct rc_instruction){ ops->related[i].activity,
-						   ops->related[i].subject, .probe = probe });
+						   ops->related[i].subject, .probe = probe },
+			  0, ops->shares_helpers);
 	for (size_t i = 0; i < survey.job_count; i++)
-		run_job(&survey, &survey.jobs[i]);
+		if (survey.jobs[i].kind.activity != RC_ELSEWHERE)
+			run_job(&survey, &survey.jobs[i]);
 	free(survey.all);
 	return survey.found;
 }

@@ -64,10 +64,11 @@ static struct rc_error *describe_code(struct kernel_engine *engine,
 				      const struct probed_image *probed,
 				      const struct rc_runtime_copy *copy)
 {
-	struct rc_binary *binary = engine->options.depth
-					   ? rc_binary_of(probed->namer.binaries,
-							  probed->namer.image->pid, copy->module)
-					   : NULL;
+	struct rc_program program = rc_namer_program(&probed->namer);
+	struct rc_binary *binary =
+		engine->options.depth || rc_runtimes[copy->runtime]->recover_symbols
+			? rc_program_binary(&program, copy->module)
+			: NULL;
 	struct instructions code =
 		list_instructions(copy, kernel_point_index(copy->runtime, 0), binary);
 	uint32_t count = code.count;
@@ -126,7 +127,7 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 		RC_TRY(describe_code(engine, probed, &copies[i]));
 	if (!probed->has_counted)
 		RC_TRY(select_process(engine, probed));
-	kernel_open_gate(engine, probed);
+	kernel_open_gate(engine, probed, copies, count);
 	return NULL;
 }
 

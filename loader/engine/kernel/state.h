@@ -22,6 +22,8 @@ struct probed_image {
 	struct rc_links counting;
 	struct rc_links holding;
 	bool has_counted;
+	uint32_t anchored;	 /* a bit for each runtime whose anchors the probes need */
+	size_t modules_anchored; /* that those come from */
 	struct rc_index tallies;
 	struct rc_index paths; /* by a stack's hash */
 };
@@ -58,7 +60,8 @@ struct kernel_engine *kernel_state(struct rc_engine *engine);
 RC_MUST_CHECK struct rc_error *kernel_enrol(struct kernel_engine *engine, struct rc_image *image,
 					    struct probed_image **probed);
 struct probed_image *kernel_find_image(const struct kernel_engine *engine, uint32_t id);
-void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed);
+void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed,
+		      const struct rc_runtime_copy *copies, size_t count);
 void kernel_detach(struct rc_engine *base, struct rc_image *image);
 void kernel_sync(struct rc_engine *base, enum rc_sync depth);
 void kernel_stop(struct rc_engine *base);

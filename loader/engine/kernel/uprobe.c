@@ -10,7 +10,7 @@
 
 /* The inline engine may have a jump in the function. It leaves the first instruction alone. */
 static uint64_t probe_address(const struct rc_image *image, const struct rc_module *module,
-			      struct rc_function function)
+			      struct rc_function function, unsigned argument)
 {
 	size_t size = function.size <= MAX_FUNCTION_BYTES ? function.size : 0;
 	RC_AUTO_FREE uint8_t *code = rc_calloc(size, 1);
@@ -18,7 +18,7 @@ static uint64_t probe_address(const struct rc_image *image, const struct rc_modu
 
 	size = rc_module_read(module, function.address, code, size);
 
-	size_t offset = rc_arch_cheapest_probe(code, size);
+	size_t offset = rc_arch_cheapest_probe_of(code, size, argument);
 
 	if (offset && (pread(image->memory_fd, live, offset + 1,
 			     (off_t)(module->bias + function.address)) < 0 ||
@@ -26,6 +26,24 @@ static uint64_t probe_address(const struct rc_image *image, const struct rc_modu
 		       (live[offset] != code[offset] && live[offset] != rc_arch_breakpoint)))
 		offset = 0;
 	return function.address + offset;
+}
+
+static struct rc_site site_of(const struct probed_image *probed, const struct rc_runtime_copy *copy,
+			      size_t entry)
+{
+	const struct rc_point *point = &rc_runtimes[copy->runtime]->entries[entry].point;
+	const struct rc_inner_point *inner = &copy->located.inner;
+	uint64_t cookie = RC_COOKIE(probed->id, kernel_point_index(copy->runtime, entry));
+
+	if (point->inner)
+		return (struct rc_site){ inner->branch,
+					 cookie | RC_COOKIE_PLACE(inner->holder, inner->rule) };
+	if (point->argument)
+		cookie |=
+			RC_COOKIE_PLACE(rc_arch_argument_register(point->argument), RC_ENTRY_RULE);
+	return (struct rc_site){ probe_address(probed->namer.image, copy->module,
+					       copy->located.functions[entry], point->argument),
+				 cookie };
 }
 
 static struct rc_error *attach_copy(struct kernel_engine *engine, struct probed_image *probed,
@@ -43,9 +61,7 @@ static struct rc_error *attach_copy(struct kernel_engine *engine, struct probed_
 
 		if (!function.address)
 			continue;
-		sites[count++] = (struct rc_site){ probe_address(probed->namer.image, copy->module,
-								 function),
-						   RC_COOKIE(probed->id, index) };
+		sites[count++] = site_of(probed, copy, entry);
 		engine->point_used[index] = true;
 	}
 	rc_engine_list_entry_points(engine->profile, copy);
@@ -66,7 +82,7 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 	for (size_t i = 0; i < count; i++)
 		RC_TRY(attach_copy(engine, probed, &copies[i]));
 	/* Probes go in one by one. Without the gate, the first ones would count for longer. */
-	kernel_open_gate(engine, probed);
+	kernel_open_gate(engine, probed, copies, count);
 	return NULL;
 }
 

@@ -8,60 +8,59 @@
 #include "swift_abi.h"
 #include "target/arch.h"
 
-#define RETAIN RC_EVENT_BIT(RC_RETAIN)
-#define RELEASE RC_EVENT_BIT(RC_RELEASE)
-#define ALLOC RC_EVENT_BIT(RC_ALLOC)
-#define FREE RC_EVENT_BIT(RC_FREE)
-
 /*
  * Every function that changes a strong count itself, inlined or not. Those that call or jump to one
  * of these are left out, or they would count twice: the bridgeObject and error variants of retain
  * and release, deallocClassInstance, deallocError.
  */
 static const struct rc_entry entries[] = {
-	[RC_SWIFT_RETAIN] = { "swift_retain", .point = { .events = RETAIN } },
-	[RC_SWIFT_RELEASE] = { "swift_release", .point = { .events = RELEASE } },
-	{ "swift_retain_n", .point = { .events = RETAIN, .weighted = true } },
-	{ "swift_release_n", .point = { .events = RELEASE, .weighted = true } },
-	{ "swift_nonatomic_retain", .point = { .events = RETAIN } },
-	{ "swift_nonatomic_release", .point = { .events = RELEASE } },
-	{ "swift_nonatomic_retain_n", .point = { .events = RETAIN, .weighted = true } },
-	{ "swift_nonatomic_release_n", .point = { .events = RELEASE, .weighted = true } },
+	[RC_SWIFT_RETAIN] = { "swift_retain", .point = { .events = RC_RETAINS } },
+	[RC_SWIFT_RELEASE] = { "swift_release", .point = { .events = RC_RELEASES } },
+	{ "swift_retain_n", .point = { .events = RC_RETAINS, .weighted = true } },
+	{ "swift_release_n", .point = { .events = RC_RELEASES, .weighted = true } },
+	{ "swift_nonatomic_retain", .point = { .events = RC_RETAINS } },
+	{ "swift_nonatomic_release", .point = { .events = RC_RELEASES } },
+	{ "swift_nonatomic_retain_n", .point = { .events = RC_RETAINS, .weighted = true } },
+	{ "swift_nonatomic_release_n", .point = { .events = RC_RELEASES, .weighted = true } },
 
-	{ "swift_allocObject", .point = { .events = ALLOC, .subject = RC_SUBJECT_TYPE } },
-	{ "swift_bufferAllocate", .point = { .events = ALLOC, .subject = RC_SUBJECT_TYPE } },
+	{ "swift_allocObject", .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE } },
+	{ "swift_bufferAllocate", .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE } },
 	{ "swift_initStackObject",
-	  .point = { .events = ALLOC, .subject = RC_SUBJECT_TYPE, .on_stack = true } },
+	  .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE, .on_stack = true } },
 	{ "swift_allocBox",
-	  .point = { .events = ALLOC, .subject = RC_SUBJECT_TYPE, .form = RC_SWIFT_BOX_OF } },
+	  .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE, .form = RC_SWIFT_BOX_OF } },
 	/* It calls allocObject, which cannot yet see the error's type and so counts no alloc. */
 	{ "swift_allocError",
-	  .point = { .events = ALLOC, .subject = RC_SUBJECT_TYPE, .form = RC_SWIFT_ERROR_OF },
+	  .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE, .form = RC_SWIFT_ERROR_OF },
 	  .helper = true },
 	/* It retains a singleton. */
-	{ "swift_allocEmptyBox",
-	  .point = { .events = RETAIN, .subject = RC_SUBJECT_NONE, .form = RC_SWIFT_EMPTY_BOX } },
+	{ "swift_allocEmptyBox", .point = { .events = RC_RETAINS,
+					    .subject = RC_SUBJECT_NONE,
+					    .form = RC_SWIFT_EMPTY_BOX } },
 
-	{ "swift_unownedRetainStrong", .point = { .events = RETAIN, .guard = RC_UNLESS_DYING } },
+	{ "swift_unownedRetainStrong",
+	  .point = { .events = RC_RETAINS, .guard = RC_UNLESS_DYING } },
 	{ "swift_unownedRetainStrongAndRelease",
-	  .point = { .events = RETAIN, .guard = RC_UNLESS_DYING } },
+	  .point = { .events = RC_RETAINS, .guard = RC_UNLESS_DYING } },
 	{ "swift_nonatomic_unownedRetainStrong",
-	  .point = { .events = RETAIN, .guard = RC_UNLESS_DYING } },
+	  .point = { .events = RC_RETAINS, .guard = RC_UNLESS_DYING } },
 	{ "swift_nonatomic_unownedRetainStrongAndRelease",
-	  .point = { .events = RETAIN, .guard = RC_UNLESS_DYING } },
-	{ "swift_tryRetain", .point = { .events = RETAIN, .guard = RC_UNLESS_DYING } },
-	{ "swift_weakLoadStrong", .point = { .events = RETAIN, .subject = RC_SUBJECT_WEAK_SLOT } },
-	{ "swift_weakTakeStrong", .point = { .events = RETAIN, .subject = RC_SUBJECT_WEAK_SLOT } },
+	  .point = { .events = RC_RETAINS, .guard = RC_UNLESS_DYING } },
+	{ "swift_tryRetain", .point = { .events = RC_RETAINS, .guard = RC_UNLESS_DYING } },
+	{ "swift_weakLoadStrong",
+	  .point = { .events = RC_RETAINS, .subject = RC_SUBJECT_WEAK_SLOT } },
+	{ "swift_weakTakeStrong",
+	  .point = { .events = RC_RETAINS, .subject = RC_SUBJECT_WEAK_SLOT } },
 
-	{ "swift_makeBoxUnique", .point = { .events = RELEASE,
+	{ "swift_makeBoxUnique", .point = { .events = RC_RELEASES,
 					    .subject = RC_SUBJECT_OBJECT_SLOT,
 					    .guard = RC_IF_SHARED } },
-	{ "swift_setDeallocating", .point = { .events = RELEASE } },
-	{ "swift_deallocPartialClassInstance", .point = { .events = RELEASE } },
-	{ "swift_deallocBox", .point = { .events = RELEASE } },
+	{ "swift_setDeallocating", .point = { .events = RC_RELEASES } },
+	{ "swift_deallocPartialClassInstance", .point = { .events = RC_RELEASES } },
+	{ "swift_deallocBox", .point = { .events = RC_RELEASES } },
 	/* The only one that frees without going through deallocObject. */
-	{ "swift_deallocUninitializedObject", .point = { .events = RELEASE | FREE } },
-	{ "swift_deallocObject", .point = { .events = FREE } },
+	{ "swift_deallocUninitializedObject", .point = { .events = RC_RELEASES | RC_FREES } },
+	{ "swift_deallocObject", .point = { .events = RC_FREES } },
 };
 
 static const struct rc_related related[] = {
@@ -195,6 +194,7 @@ const struct rc_runtime_ops rc_swift_ops = {
 	.role = role,
 	.type_source = rc_swift_type_source,
 	.libraries = libraries,
+	.needed_by_types = "libswiftCore.so",
 	.list_types = rc_swift_list_types,
 	.demangle = rc_swift_display_name,
 	.classify = rc_swift_classify,

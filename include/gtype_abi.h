@@ -1,0 +1,12 @@
+/* What GLib's public headers fix about a GType. The rest is decoded from the library's code. */
+#pragma once
+
+/* Up to here, a type is four times its number. Any other is the address of its description. */
+#define GTYPE_LAST_FUNDAMENTAL 1020
+#define GTYPE_FUNDAMENTAL_SLOT(table, type) ((table) + (type) / 4 * 8)
+
+/*
+ * The array of names moves as it grows, so a probe's copies of it would not fit together. It leaves
+ * the address of a type's name at this place, which no process has.
+ */
+#define GTYPE_CAPTURED_NAME(type) (1ULL << 63 | (type) << 3)

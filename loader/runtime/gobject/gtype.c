@@ -1,0 +1,123 @@
+/* A GType's name, and the code that defines it. */
+#include <ctype.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "gtype_abi.h"
+#include "runtime/gobject/gobject.h"
+#include "runtime/text.h"
+#include "target/lines.h"
+
+/* GLib's private tables differ between releases, but two short functions show the way to them. */
+void rc_gtype_find_anchors(const struct rc_module *module, struct rc_anchors *anchors)
+{
+	uint64_t fundamentals = rc_runtime_sole_use(module, "g_type_qname", RC_TAKES_ADDRESS);
+	uint64_t quarks = rc_runtime_sole_use(module, "g_quark_to_string", RC_LOADS_POINTER);
+
+	if (quarks)
+		anchors->texts = module->bias + quarks;
+	if (!fundamentals)
+		return;
+	anchors->small_types = module->bias + fundamentals;
+	anchors->text_number_offset = rc_runtime_sole_use(module, "g_type_qname", RC_LOADS_NUMBER);
+}
+
+static uint64_t find_name(const struct rc_memory *memory, const struct rc_anchors *anchors,
+			  uint64_t type)
+{
+	if (!anchors->texts || !anchors->text_number_offset || type % 4)
+		return 0;
+
+	uint64_t node =
+		type > GTYPE_LAST_FUNDAMENTAL
+			? type
+			: rc_memory_number(memory,
+					   GTYPE_FUNDAMENTAL_SLOT(anchors->small_types, type), 8);
+	uint64_t quark = rc_memory_number(memory, node + anchors->text_number_offset, 4);
+	uint64_t names = rc_memory_number(memory, anchors->texts, 8);
+
+	return rc_memory_number(memory, GTYPE_CAPTURED_NAME(type), 8)
+		       ?: rc_memory_number(memory, names + 8 * quark, 8);
+}
+
+/* GLib registers no type with another kind of name. */
+static bool is_type_name(const char *name)
+{
+	for (const char *letter = name; *letter; letter++)
+		if (!isalnum((unsigned char)*letter) && !strchr("-_+", *letter))
+			return false;
+	return strlen(name) >= 3;
+}
+
+static bool read_name(const struct rc_memory *memory, const struct rc_program *program,
+		      uint64_t type, char name[static RC_LONGEST_NAME])
+{
+	return rc_memory_text(memory, find_name(memory, program->anchors, type), name,
+			      RC_LONGEST_NAME) &&
+	       is_type_name(name);
+}
+
+/* The module is the namespace, which by convention is the name's first word: G, Gst, Gtk. */
+enum rc_naming rc_gtype_name(const struct rc_memory *memory, const struct rc_type_key *key,
+			     struct rc_naming_state *state, struct rc_type_name *name)
+{
+	char text[RC_LONGEST_NAME];
+	int length = 1;
+
+	if (!read_name(memory, state->program, key->type, text))
+		return RC_UNNAMED;
+	while (text[length] && !isupper((unsigned char)text[length]))
+		length++;
+	name->name = rc_strdup(text);
+	name->module = rc_format("%.*s", text[length] ? length : 0, text);
+	return RC_NAMED;
+}
+
+/* GstPad has gst_pad_get_type, but where the underscores go cannot be told from the name. */
+static bool defines(const char *symbol, const char *name)
+{
+	for (; *name; name++, symbol++) {
+		symbol += *symbol == '_' && *name != '_';
+		if (tolower((unsigned char)*name) != *symbol)
+			return false;
+	}
+	return !strcmp(symbol, "_get_type");
+}
+
+static const struct rc_symbol *find_definition(struct rc_binary *binary, const char *name)
+{
+	const char initial[] = { (char)tolower((unsigned char)*name), '\0' };
+	const struct rc_symbol *symbols;
+	size_t count = rc_binary_symbols_named(binary, initial, &symbols);
+
+	for (size_t i = 0; i < count; i++)
+		if (symbols[i].is_function && defines(symbols[i].name, name))
+			return &symbols[i];
+	return NULL;
+}
+
+/* G_DEFINE_TYPE makes that function, so it has the line of the definition. */
+void rc_gtype_source(const struct rc_program *program, const struct rc_memory *memory,
+		     const struct rc_type_key *key, struct rc_type_source *source)
+{
+	char name[RC_LONGEST_NAME];
+
+	*source = (struct rc_type_source){ .kind = "class" };
+	if (!read_name(memory, program, key->type, name))
+		return;
+	source->label = rc_strdup(name);
+	for (size_t i = 0; !source->binary && i < program->module_count; i++) {
+		struct rc_binary *binary = rc_program_binary(program, program->modules[i]);
+		const struct rc_symbol *symbol = binary ? find_definition(binary, name) : NULL;
+		struct rc_source_frame frame;
+
+		if (!symbol)
+			continue;
+		source->binary = binary->file->path;
+		source->mangled = rc_strdup(symbol->name);
+		if (rc_lines_declaration(binary->lines, symbol->address, &frame)) {
+			source->file = rc_source_path(&frame);
+			source->line = frame.line;
+		}
+	}
+}

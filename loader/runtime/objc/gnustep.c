@@ -1,0 +1,87 @@
+/* GNUstep Base on GCC's runtime, which has no reference counts: Base keeps them. */
+#include "base/alloc.h"
+#include "base/order.h"
+#include "runtime/objc/objc.h"
+
+static const struct rc_entry entries[] = {
+	{ "NSIncrementExtraRefCount",
+	  .point = { .events = RC_RETAINS, .count_offset = GNUSTEP_COUNT } },
+	{ "NSDecrementExtraRefCountWasZero",
+	  .point = { .events = RC_RELEASES, .count_offset = GNUSTEP_COUNT } },
+	{ "NSAllocateObject", .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE } },
+	{ "NSDeallocateObject", .point = { .events = RC_FREES } },
+};
+
+static const struct rc_related related[] = {
+	{ "-[NSObject retain]", RC_IN_RETAIN, RC_SUBJECT_OBJECT },
+	{ "-[NSObject release]", RC_IN_RELEASE, RC_SUBJECT_OBJECT },
+	{ "-[NSObject autorelease]", RC_IN_RELEASE, RC_SUBJECT_OBJECT },
+	{ "-[NSObject dealloc]", RC_IN_ALLOCATION, RC_SUBJECT_OBJECT },
+	{ "+[NSObject alloc]", RC_IN_ALLOCATION, RC_SUBJECT_TYPE },
+	{ "+[NSObject allocWithZone:]", RC_IN_ALLOCATION, RC_SUBJECT_NONE },
+};
+
+/* Built for libobjc2, it leaves the counts to that. */
+static bool detect(const struct rc_module *module)
+{
+	return rc_module_exported_function(module, entries[RC_RETAIN].symbol).address &&
+	       !rc_module_imports(module, "objc_retain") &&
+	       !rc_module_imports(module, "objc_retain_fast_np");
+}
+
+/*
+ * Hardly anything calls the exported retain and release. Each is a jump to an unnamed function that
+ * NSObject's methods use too, and through which every change of a count goes.
+ */
+static void locate(struct rc_module *module, struct rc_located *located)
+{
+	RC_AUTO_FREE struct rc_function *all = NULL;
+	size_t count = rc_module_list_functions(module, &all);
+	struct rc_code code;
+
+	rc_runtime_find_exports(&rc_gnustep_ops, module, located);
+	for (size_t i = RC_RETAIN; i <= RC_RELEASE; i++) {
+		rc_module_code(module, located->functions[i], &code);
+
+		uint64_t target = rc_arch_forwards_to(code.bytes, code.size, code.address);
+		const struct rc_function *found = rc_last_up_to(target, all, count, sizeof(*all));
+
+		located->functions[i] =
+			found && found->address == target ? *found : (struct rc_function){ 0 };
+	}
+}
+
+/* Base starts these daemons when it needs them, and they outlive the program. */
+static enum rc_role role(const char *executable_name)
+{
+	static const char *const daemons[] = { "gdnc", "gpbs", "gdomap", "make_services", NULL };
+
+	return rc_matches_any(executable_name, daemons) ? RC_ROLE_LAUNCHER : RC_ROLE_PROGRAM;
+}
+
+const struct rc_runtime_ops rc_gnustep_ops = {
+	.name = "objc",
+	.title = "Objective-C",
+	.entries = entries,
+	.entry_count = RC_LENGTH(entries),
+	.related = related,
+	.related_count = RC_LENGTH(related),
+	.shares_helpers = true,
+	.layout = { .pointer_mask = ~0ULL,
+		    .header = RC_HEADER_TYPE,
+		    .capture = RC_CAPTURE_OBJC,
+		    .strong_mask = UINT32_MAX,
+		    .strong_bias = 1 },
+	.detect = detect,
+	.locate = locate,
+	.name_type = rc_objc_name_type,
+	.find_anchors = rc_objc_find_anchors,
+	.role = role,
+	.type_source = rc_objc_type_source,
+	.libraries = rc_objc_libraries,
+	.needed_by_types = OBJC_LIBRARY,
+	.list_types = rc_objc_list_types,
+	.demangle = rc_objc_display_name,
+	.classify = rc_objc_classify,
+	.recover_symbols = rc_objc_recover_symbols,
+};

@@ -1,0 +1,36 @@
+RUNTIMES := $(PROGRAMS)/runtimes
+RUNTIME_PROGRAMS := $(addprefix $(RUNTIMES)/,gobject mini objc arc)
+test-programs: $(RUNTIME_PROGRAMS) $(RUNTIMES)/objc-stripped $(RUNTIMES)/mixed
+bench-programs: $(RUNTIME_PROGRAMS)
+
+GLIB_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags gobject-2.0))
+# The library alone, which comes with unar, has no name without its version.
+GNUSTEP_LIBS = $(firstword $(wildcard /usr/lib/libgnustep-base.so.1.* /usr/lib/*/libgnustep-base.so.1.*)) -lobjc
+GSTREAMER_LIBS := -l:libgstreamer-1.0.so.0 -lgobject-2.0 -lglib-2.0
+lint: HOST_FLAGS += $(GLIB_FLAGS)
+
+$(RUNTIMES)/%.o: tests/programs/runtimes/%.c $(wildcard tests/programs/runtimes/*.h)
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) $(GLIB_FLAGS) -O2 -g -fno-optimize-sibling-calls -fno-ipa-cp -fno-ipa-sra -c -o $@ $<
+
+$(RUNTIMES)/%.o: tests/programs/runtimes/%.m $(wildcard tests/programs/runtimes/*.h)
+	@mkdir -p $(@D)
+	gcc -std=gnu11 -Wall -Werror -O2 -g -fno-optimize-sibling-calls -c -o $@ $<
+
+$(RUNTIMES)/libarc.so: tests/programs/runtimes/arc_runtime.c tests/programs/runtimes/arc_runtime.h
+	@mkdir -p $(@D)
+	$(BPF_CC) $(HOST_FLAGS) -O2 -fPIC -shared -s -Wl,-soname,libarc.so -o $@ $<
+
+$(RUNTIMES)/gobject: LIBS = -lgobject-2.0 -lglib-2.0
+$(RUNTIMES)/gobject: $(RUNTIMES)/gobjects.o
+$(RUNTIMES)/mini: LIBS = $(GSTREAMER_LIBS)
+$(RUNTIMES)/mini: $(RUNTIMES)/mini_objects.o
+$(RUNTIMES)/objc: LIBS = $(GNUSTEP_LIBS)
+$(RUNTIMES)/objc: $(RUNTIMES)/objects.o
+$(RUNTIMES)/arc: LIBS = -Wl,-rpath,$(abspath $(RUNTIMES))
+$(RUNTIMES)/arc: $(RUNTIMES)/arc_objects.o $(RUNTIMES)/libarc.so
+$(RUNTIMES)/mixed: LIBS = $(GSTREAMER_LIBS) $(GNUSTEP_LIBS) -Wl,--no-as-needed $(abspath $(PROGRAMS)/libPlugin.so)
+$(RUNTIMES)/mixed: $(addprefix $(RUNTIMES)/,gobjects.o mini_objects.o objects.o) | $(PROGRAMS)/libPlugin.so
+
+$(RUNTIME_PROGRAMS) $(RUNTIMES)/mixed: $(RUNTIMES)/main.o
+	$(CC) -rdynamic -o $@ $^ $(LIBS)
