@@ -176,7 +176,9 @@ static __always_inline void send_event(const struct pt_regs *registers,
 				       const struct call *call, const struct walker *walker,
 				       enum outcome outcome, __u32 weight)
 {
-	__u64 address = probe->point.born_in_argument ? PT_REGS_PARM1(registers) : call->object;
+	/* Volatile, or the compiler picks between two pointers, which the verifier refuses. */
+	__u64 argument = *(const volatile __u64 *)&PT_REGS_PARM1(registers);
+	__u64 address = probe->point.born_in_argument ? argument : call->object;
 	struct rc_probed_event *event;
 
 	if (outcome != COUNTS) {

@@ -123,6 +123,11 @@ static int diff_either(const struct rc_options *options,
 {
 	bool counts = readers->header.content == RC_CONTENT_COUNTS;
 
+	if (readers->header.content == RC_CONTENT_HISTORY)
+		return rc_status_of(
+			rc_error_new(0, "report them one at a time, or record with `rcprobe count`",
+				     "histories cannot be compared"),
+			RC_USAGE);
 	if (rc_status_of(
 		    counts ? rc_options_check_use(options, RC_FOR_COUNTS_DIFF, "a diff of counts")
 			   : rc_options_check_use(options, RC_FOR_HEAP_DIFF, "a diff of heaps"),

@@ -123,7 +123,7 @@ static const char *parse_max_stacks(struct rc_options *options, const char *valu
 const struct rc_flag rc_counting_flags[] = {
 	{ "duration", 'd', "TIME", RC_FOR_RUNS, parse_duration,
 	  .help = "Stop after TIME: 10, 10s, 1.5m, 500ms, 2h" },
-	{ "interval", 'i', "TIME", RC_FOR_RUNS, parse_interval,
+	{ "interval", 'i', "TIME", RC_FOR_COUNTERS, parse_interval,
 	  .help = "Also report each interval of TIME; for `top`, how often to redraw" },
 	{ "engine", 0, "NAME", RC_FOR_COUNT | RC_FOR_TOP, parse_engine,
 	  .help = "How to count: uprobe (default), or inline, which is nearly free and patches the target" },
@@ -182,7 +182,8 @@ static const char *parse_provenance(struct rc_options *options, const char *valu
 const struct rc_flag rc_output_flags[] = {
 	{ "top", 'n', "N", RC_FOR_RESULTS, parse_top,
 	  .help = "Rows in the table, or all (default 20); exports have all" },
-	{ "sort", 0, "KEY", RC_FOR_PROFILES | RC_FOR_COUNTS_DIFF | RC_FOR_GRAPHS, parse_sort,
+	{ "sort", 0, "KEY",
+	  RC_FOR_COUNTERS | RC_FOR_COUNTS_REPORT | RC_FOR_COUNTS_DIFF | RC_FOR_GRAPHS, parse_sort,
 	  .help = "total (retains plus releases; default), retains, releases, allocs, frees or name; for `sample`: total, retain, release, allocation, weak or name; for heaps: bytes (default), retained, count or name" },
 	{ "type", 0, "GLOB", RC_FOR_RESULTS, parse_type,
 	  .help = "Only these types, in exports too; repeatable" },
@@ -200,8 +201,8 @@ const struct rc_flag rc_output_flags[] = {
 	  .help = "Export folded stacks" },
 	{ "pprof", 0, "FILE", RC_FOR_PROFILES, .export = RC_EXPORT_PPROF,
 	  .help = "Export a profile for pprof" },
-	{ "output", 'o', "FILE", RC_FOR_TARGETS | RC_FOR_REPORTS, .export = RC_EXPORT_RECORDING,
-	  .help = "Write a recording, for `report` and `diff`" },
+	{ "output", 'o', "FILE", RC_FOR_TARGETS | RC_FOR_COUNTS_REPORT | RC_FOR_GRAPHS,
+	  .export = RC_EXPORT_RECORDING, .help = "Write a recording, for `report` and `diff`" },
 	{ 0 },
 };
 

@@ -26,3 +26,4 @@ extern const struct rc_flag rc_counting_flags[];
 extern const struct rc_flag rc_output_flags[];
 extern const struct rc_flag rc_budget_flags[];
 extern const struct rc_flag rc_heap_flags[];
+extern const struct rc_flag rc_history_flags[];

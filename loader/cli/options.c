@@ -15,15 +15,17 @@ const char *argp_program_version = "rcprobe " RC_VERSION;
 
 /* The first is the default. */
 static const struct rc_command commands[] = {
-	{ "count", rc_run_count, RC_FOR_COUNT }, { "sample", rc_run_count, RC_FOR_SAMPLE },
-	{ "top", rc_run_top, RC_FOR_TOP },	 { "heap", rc_run_heap, RC_FOR_HEAP },
-	{ "leaks", rc_run_heap, RC_FOR_LEAKS },	 { "report", rc_run_report, RC_FOR_REPORTS },
-	{ "diff", rc_run_diff, RC_FOR_DIFFS },	 { "doctor", rc_run_doctor, RC_FOR_DOCTOR },
+	{ "count", rc_run_count, RC_FOR_COUNT },     { "sample", rc_run_count, RC_FOR_SAMPLE },
+	{ "top", rc_run_top, RC_FOR_TOP },	     { "history", rc_run_count, RC_FOR_HISTORY },
+	{ "heap", rc_run_heap, RC_FOR_HEAP },	     { "leaks", rc_run_heap, RC_FOR_LEAKS },
+	{ "report", rc_run_report, RC_FOR_REPORTS }, { "diff", rc_run_diff, RC_FOR_DIFFS },
+	{ "doctor", rc_run_doctor, RC_FOR_DOCTOR },
 };
 
 static const struct rc_flag_group groups[] = {
 	{ "Target:", rc_target_flags },
 	{ "Counting:", rc_counting_flags },
+	{ "Histories:", rc_history_flags },
 	{ "Heaps:", rc_heap_flags },
 	{ "Output:", rc_output_flags },
 	{ "Budgets, which fail with status 3:", rc_budget_flags },
@@ -33,13 +35,15 @@ static const char usage[] = "[count] -p PID\n"
 			    "[count] --exe GLOB [--wait]\n"
 			    "[count] -- COMMAND [ARG...]\n"
 			    "sample|top|heap|leaks TARGET\n"
+			    "history --type GLOB TARGET\n"
 			    "report FILE...\n"
 			    "diff OLD NEW\n"
 			    "doctor [-p PID]";
 
 static const char help[] =
 	"Count the retains, releases, allocs and frees of a running Swift process, by type and by "
-	"line. `sample` shows the share of CPU time that they take, and `top` is a live view. `heap` "
+	"line. `sample` shows the share of CPU time that they take, and `top` is a live view. "
+	"`history` follows each object of some types, to find who retained it and never let go. `heap` "
 	"shows what is alive and what holds it, and `leaks` finds reference cycles. `report` and "
 	"`diff` read recordings. `doctor` shows what works on this kernel and on a target.\v"
 	"Examples:\n"
@@ -50,6 +54,7 @@ static const char help[] =
 	"  sudo rcprobe -p 1234 --sites              which lines retain each type\n"
 	"  sudo rcprobe -p 1234 --stacks --flamegraph arc.svg -o run.rcp\n"
 	"  sudo rcprobe sample -p 1234 -d 30         where the time goes\n"
+	"  sudo rcprobe history -p 1234 --type 'App.Conn*'\n"
 	"  sudo rcprobe leaks -p 1234                cycles, and what holds the most\n"
 	"  sudo rcprobe --exe server --wait          by name, through restarts\n"
 	"  sudo rcprobe -- ./app input.txt           from its first instruction\n"
@@ -254,6 +259,8 @@ static struct rc_error *settle_run(struct rc_options *options)
 	const char *const *exports = options->exports;
 	bool sampling = options->command->uses == RC_FOR_SAMPLE;
 
+	if (options->command->uses == RC_FOR_HISTORY)
+		RC_TRY(rc_history_settle(options));
 	options->engine = sampling ? &rc_sampler_ops : options->engine ?: rc_engines[0];
 	if (exports[RC_EXPORT_FLAMEGRAPH] || exports[RC_EXPORT_FOLDED] || exports[RC_EXPORT_PPROF])
 		engine->depth = engine->depth ?: options->engine->deepest;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/heap_flags.h"
+#include "cli/history.h"
 #include "model/budget.h"
 #include "model/view.h"
 #include "session/session.h"
@@ -39,13 +40,17 @@ enum rc_use {
 	RC_FOR_COUNTS_DIFF = 1 << 7,
 	RC_FOR_HEAP_REPORT = 1 << 8,
 	RC_FOR_HEAP_DIFF = 1 << 9,
+	RC_FOR_HISTORY = 1 << 10,
+	RC_FOR_HISTORY_REPORT = 1 << 11,
 
-	RC_FOR_RUNS = RC_FOR_COUNT | RC_FOR_SAMPLE | RC_FOR_TOP,
-	RC_FOR_PROFILES = RC_FOR_RUNS | RC_FOR_COUNTS_REPORT,
+	RC_FOR_COUNTERS = RC_FOR_COUNT | RC_FOR_SAMPLE | RC_FOR_TOP,
+	RC_FOR_RUNS = RC_FOR_COUNTERS | RC_FOR_HISTORY,
+	RC_FOR_HISTORIES = RC_FOR_HISTORY | RC_FOR_HISTORY_REPORT,
+	RC_FOR_PROFILES = RC_FOR_COUNTERS | RC_FOR_COUNTS_REPORT | RC_FOR_HISTORIES,
 	RC_FOR_SNAPSHOTS = RC_FOR_HEAP | RC_FOR_LEAKS,
 	RC_FOR_GRAPHS = RC_FOR_SNAPSHOTS | RC_FOR_HEAP_REPORT,
 	RC_FOR_TARGETS = RC_FOR_RUNS | RC_FOR_SNAPSHOTS,
-	RC_FOR_REPORTS = RC_FOR_COUNTS_REPORT | RC_FOR_HEAP_REPORT,
+	RC_FOR_REPORTS = RC_FOR_COUNTS_REPORT | RC_FOR_HEAP_REPORT | RC_FOR_HISTORY_REPORT,
 	RC_FOR_DIFFS = RC_FOR_COUNTS_DIFF | RC_FOR_HEAP_DIFF,
 	RC_FOR_RESULTS = RC_FOR_TARGETS | RC_FOR_REPORTS | RC_FOR_DIFFS,
 };
@@ -73,6 +78,7 @@ struct rc_options {
 	size_t budget_count;
 	struct rc_growth_limit growth;
 	struct rc_heap_options heap;
+	struct rc_history_options history;
 };
 
 struct rc_command {

@@ -80,6 +80,16 @@ static int report_counts(const struct rc_options *options, struct rc_chunk_reade
 	return status;
 }
 
+static int report_history(const struct rc_options *options, struct rc_chunk_reader *reader)
+{
+	struct rc_reporting reporting;
+	int status =
+		rc_reporting_open(&reporting, options) ?: rc_history_replay(&reporting, reader);
+
+	rc_reporting_close(&reporting);
+	return status;
+}
+
 static int report(const struct rc_options *options, struct rc_chunk_reader *reader)
 {
 	if (reader->header.content == RC_CONTENT_COUNTS)
@@ -92,6 +102,11 @@ static int report(const struct rc_options *options, struct rc_chunk_reader *read
 			rc_error_new(0, "report them one at a time, or compare two with diff",
 				     "only recordings of counts can be merged"),
 			RC_USAGE);
+	if (reader->header.content == RC_CONTENT_HISTORY)
+		return rc_status_of(rc_options_check_use(options, RC_FOR_HISTORY_REPORT,
+							 "a report of a history"),
+				    RC_USAGE)
+			       ?: report_history(options, reader);
 	return rc_status_of(rc_options_check_use(options, RC_FOR_HEAP_REPORT, "a report of a heap"),
 			    RC_USAGE)
 		       ?: rc_report_heap(options, reader);

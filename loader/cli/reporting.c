@@ -2,14 +2,15 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "output/history/format.h"
+
+/* Events cannot wait as counts can, so a reader may fall only this far behind. */
+#define MOST_BYTES_UNSENT (256U << 20)
 
 static rc_format_writer *const writers[RC_EXPORT_KINDS] = {
-	[RC_EXPORT_CSV] = rc_write_csv,
-	[RC_EXPORT_JSON] = rc_write_json,
-	[RC_EXPORT_FOLDED] = rc_write_folded,
-	[RC_EXPORT_FLAMEGRAPH] = rc_write_flamegraph,
-	[RC_EXPORT_PPROF] = rc_write_pprof,
-	[RC_EXPORT_TABLE] = rc_write_table,
+	[RC_EXPORT_CSV] = rc_write_csv,	      [RC_EXPORT_JSON] = rc_write_json,
+	[RC_EXPORT_FOLDED] = rc_write_folded, [RC_EXPORT_FLAMEGRAPH] = rc_write_flamegraph,
+	[RC_EXPORT_PPROF] = rc_write_pprof,   [RC_EXPORT_TABLE] = rc_write_table,
 };
 
 static rc_format_writer *const provenance_writers[RC_EXPORT_KINDS] = {
@@ -17,13 +18,6 @@ static rc_format_writer *const provenance_writers[RC_EXPORT_KINDS] = {
 	[RC_EXPORT_JSON] = rc_write_provenance_json,
 	[RC_EXPORT_TABLE] = rc_write_provenance_table,
 };
-
-int rc_reporting_open(struct rc_reporting *reporting, const struct rc_options *options)
-{
-	*reporting = (struct rc_reporting){ .options = options, .view = options->view };
-	rc_profile_init(&reporting->profile);
-	return rc_outputs_open(&reporting->outputs, options);
-}
 
 static void write_outputs(struct rc_reporting *reporting, enum rc_span span)
 {
@@ -36,6 +30,8 @@ static void write_outputs(struct rc_reporting *reporting, enum rc_span span)
 		bool shows_intervals = !provenance && provenance_writers[kind];
 		struct rc_view view;
 
+		if (kind == RC_EXPORT_TABLE && reporting->profile.history)
+			write = rc_write_history_table;
 		if (!sink || !write || (span == RC_LAST_INTERVAL && !shows_intervals))
 			continue;
 		if (kind != RC_EXPORT_TABLE || provenance)
@@ -47,19 +43,56 @@ static void write_outputs(struct rc_reporting *reporting, enum rc_span span)
 	}
 }
 
+/* False if there is no recording. */
+static bool begin_recording(struct rc_reporting *reporting)
+{
+	const struct rc_sink *sink = rc_outputs_sink(&reporting->outputs, RC_EXPORT_RECORDING);
+
+	if (sink && !reporting->recorder.writer.stream)
+		rc_recorder_start(&reporting->recorder, sink->stream, &reporting->profile);
+	if (sink && reporting->profile.history)
+		rc_history_recorder_write(&reporting->events, &reporting->recorder,
+					  &reporting->history);
+	return sink;
+}
+
 /* A live recording grows in place, so that a crash leaves what there was. */
 static void record(struct rc_reporting *reporting)
 {
-	const struct rc_sink *sink = rc_outputs_sink(&reporting->outputs, RC_EXPORT_RECORDING);
-	bool first = !reporting->recorder.writer.stream;
-
-	if (!sink)
+	if (!begin_recording(reporting))
 		return;
-	if (first)
-		rc_recorder_start(&reporting->recorder, sink->stream, &reporting->profile);
 	rc_recorder_interval(&reporting->recorder, &reporting->profile);
-	if (first && !reporting->options->file_count)
+	if (!reporting->published && !reporting->options->file_count)
 		rc_outputs_publish(&reporting->outputs, RC_EXPORT_RECORDING);
+	reporting->published = true;
+}
+
+static void record_event(void *context, const struct rc_object_event *event)
+{
+	struct rc_reporting *reporting = context;
+	struct rc_output *output = &reporting->outputs.items[RC_EXPORT_RECORDING];
+
+	if (output->failed || !rc_history_recorder_add(&reporting->events, event))
+		return;
+	begin_recording(reporting);
+	if (rc_outputs_flush(&reporting->outputs) || output->destination.length < MOST_BYTES_UNSENT)
+		return;
+	rc_error_report(rc_error_new(0, "record to a file", "the reader of %s is too far behind",
+				     output->destination.label));
+	output->failed = reporting->outputs.failed = true;
+}
+
+int rc_reporting_open(struct rc_reporting *reporting, const struct rc_options *options)
+{
+	*reporting = (struct rc_reporting){ .options = options, .view = options->view };
+	rc_profile_init(&reporting->profile);
+	if (options->command->uses == RC_FOR_HISTORY) {
+		rc_history_open(reporting);
+		reporting->history.tap =
+			options->exports[RC_EXPORT_RECORDING] ? record_event : NULL;
+		reporting->history.tap_context = reporting;
+	}
+	return rc_outputs_open(&reporting->outputs, options);
 }
 
 void rc_reporting_interval(struct rc_reporting *reporting)
@@ -122,13 +155,18 @@ static int check_budgets(const struct rc_options *options, const struct rc_profi
 
 int rc_reporting_finish(struct rc_reporting *reporting)
 {
+	struct rc_history *history = reporting->profile.history;
+
 	if (rc_outputs_sink(&reporting->outputs, RC_EXPORT_RECORDING))
 		rc_chunks_finish(&reporting->recorder.writer);
+	if (history)
+		rc_history_end(history);
 	warn_of_idle_globs(&reporting->profile, &reporting->view);
 	write_outputs(reporting, RC_WHOLE_RUN);
 	rc_outputs_commit(&reporting->outputs);
 
-	int verdict = check_budgets(reporting->options, &reporting->profile);
+	int verdict = history ? rc_status_of(rc_history_check_object(history), RC_FAILURE)
+			      : check_budgets(reporting->options, &reporting->profile);
 
 	return reporting->outputs.failed ? RC_FAILURE : verdict;
 }
@@ -137,5 +175,7 @@ void rc_reporting_close(struct rc_reporting *reporting)
 {
 	rc_chunk_writer_destroy(&reporting->recorder.writer);
 	rc_outputs_close(&reporting->outputs);
+	rc_history_recorder_destroy(&reporting->events);
+	rc_history_destroy(&reporting->history);
 	rc_profile_destroy(&reporting->profile);
 }

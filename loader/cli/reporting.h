@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/outputs.h"
-#include "record/counts.h"
+#include "record/history.h"
 
 struct rc_reporting {
 	const struct rc_options *options;
@@ -10,6 +10,9 @@ struct rc_reporting {
 	struct rc_profile profile;
 	struct rc_outputs outputs;
 	struct rc_recorder recorder;
+	bool published;
+	struct rc_history history; /* only if the profile points to it */
+	struct rc_history_recorder events;
 };
 
 /* Returns an exit status. Close it either way. */

@@ -62,16 +62,21 @@ const char *rc_site_function(const struct rc_stacks *stacks, enum rc_charge char
 	return charge == RC_TO_CALLER ? RC_LOST_STACK : "<no frame of yours>";
 }
 
+char *rc_frame_text(const struct rc_frame *frame)
+{
+	if (!frame->line)
+		return rc_strdup(frame->function);
+	return rc_format("%s:%s%u %s", basename(frame->file),
+			 frame->flags & RC_FRAME_APPROXIMATE ? "~" : "", frame->line,
+			 frame->function);
+}
+
 char *rc_site_text(const struct rc_stacks *stacks, enum rc_charge charge, uint32_t place)
 {
-	const struct rc_frame *frame = rc_place_frame(stacks, place);
 	uint32_t outer = place;
-	char *text = NULL;
+	char *text = place ? rc_frame_text(rc_place_frame(stacks, place))
+			   : rc_strdup(rc_site_function(stacks, charge, place));
 
-	if (frame->line)
-		rc_append(&text, "%s:%s%u ", basename(frame->file),
-			  frame->flags & RC_FRAME_APPROXIMATE ? "~" : "", frame->line);
-	rc_append(&text, "%s", rc_site_function(stacks, charge, place));
 	while (outer && rc_place_at(stacks, outer)->caller)
 		outer = rc_place_at(stacks, outer)->caller;
 	if (outer != place)

@@ -31,6 +31,8 @@ size_t rc_view_sites(const struct rc_view *view, enum rc_charge charge, bool eac
 
 /* A place's function, or what stands for place 0. */
 const char *rc_site_function(const struct rc_stacks *stacks, enum rc_charge charge, uint32_t place);
+/* "main.swift:12 App.f()" */
+char *rc_frame_text(const struct rc_frame *frame);
 /* "main.swift:12 App.f(), inlined in App.g()", with ~ before a line that is approximate. */
 char *rc_site_text(const struct rc_stacks *stacks, enum rc_charge charge, uint32_t place);
 

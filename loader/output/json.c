@@ -3,6 +3,7 @@
 #include "model/sites.h"
 #include "output/fields.h"
 #include "output/format.h"
+#include "output/history/format.h"
 
 static void set_share(json_object *object, uint64_t samples, const struct rc_view *view)
 {
@@ -200,6 +201,8 @@ void rc_write_json(const struct rc_sink *sink, const struct rc_view *view)
 	}
 	fputs(sink->intervals ? "],\n" : "{", stream);
 	rc_json_write_members(stream, describe_run(view->profile));
+	if (view->profile->history)
+		rc_write_history_members(stream, view->profile->history);
 	write_counts(stream, view);
 	fputs("\n", stream);
 }

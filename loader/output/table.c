@@ -40,11 +40,13 @@ char *rc_describe_cost(struct rc_cost cost)
 			 100 * part, 1 / (1 - part));
 }
 
-static void write_title(const struct rc_sink *sink, const struct rc_view *view)
+void table_title(const struct rc_sink *sink, const struct rc_view *view)
 {
 	const struct rc_profile *profile = view->profile;
 	RC_AUTO_FREE char *names = NULL;
 
+	if (sink->intervals || sink->style.columns)
+		putc('\n', sink->stream);
 	if (view->span == RC_LAST_INTERVAL) {
 		rc_draw_text(sink, RC_STRONG, "From %.2f s to %.2f s", view->start, view->end);
 		return;
@@ -209,19 +211,22 @@ static void write_counts(const struct rc_sink *sink, const struct rc_view *view)
 		write_notes(sink, view, &marked);
 }
 
-void rc_write_table(const struct rc_sink *sink, const struct rc_view *view)
+void table_warnings(const struct rc_sink *sink, const struct rc_view *view)
 {
 	const struct rc_profile *profile = view->profile;
 
-	if (sink->intervals || sink->style.columns)
-		putc('\n', sink->stream);
-	write_title(sink, view);
-	if (profile->frequency)
-		table_samples(sink, view);
-	else
-		write_counts(sink, view);
 	/* On a terminal they are already in sight; a saved report must carry them itself. */
 	for (size_t i = 0;
 	     view->span == RC_WHOLE_RUN && !sink->style.columns && i < profile->warning_count; i++)
 		rc_draw_text(sink, RC_PLAIN, "Warning: %s.", profile->warnings[i]);
+}
+
+void rc_write_table(const struct rc_sink *sink, const struct rc_view *view)
+{
+	table_title(sink, view);
+	if (view->profile->frequency)
+		table_samples(sink, view);
+	else
+		write_counts(sink, view);
+	table_warnings(sink, view);
 }

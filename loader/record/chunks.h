@@ -24,6 +24,7 @@
 enum rc_content {
 	RC_CONTENT_COUNTS = 1,
 	RC_CONTENT_HEAP,
+	RC_CONTENT_HISTORY,
 	RC_CONTENT_LIMIT,
 };
 
@@ -61,6 +62,12 @@ void rc_chunks_flush(struct rc_chunk_writer *writer);
 void rc_chunks_finish(struct rc_chunk_writer *writer);
 void rc_chunk_writer_destroy(struct rc_chunk_writer *writer);
 
+struct rc_record_kinds {
+	const struct rc_record_kind *kinds;
+	size_t count;
+	void *context;
+};
+
 struct rc_chunk_reader {
 	FILE *stream;
 	const char *path;
@@ -70,6 +77,7 @@ struct rc_chunk_reader {
 	size_t position;
 	bool bad; /* a field ran past its chunk or made no sense; later ones read as zero */
 	bool cut; /* the file ended early */
+	struct rc_record_kinds guest; /* read along with whichever kinds are asked for */
 };
 
 /* Close the reader even if this fails. */

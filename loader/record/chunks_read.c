@@ -135,7 +135,9 @@ struct rc_error *rc_recording_open(struct rc_chunk_reader *reader, const char *p
 				   uint32_t content)
 {
 	static const char *const names[RC_CONTENT_LIMIT] = {
-		[RC_CONTENT_COUNTS] = "counts", [RC_CONTENT_HEAP] = "a heap"
+		[RC_CONTENT_COUNTS] = "counts",
+		[RC_CONTENT_HEAP] = "a heap",
+		[RC_CONTENT_HISTORY] = "a history",
 	};
 
 	RC_TRY(rc_chunks_open(reader, path));
@@ -208,6 +210,15 @@ static struct rc_error *load_chunk(struct rc_chunk_reader *reader, char tag[stat
 	return NULL;
 }
 
+static void read_records(struct rc_chunk_reader *reader, const char *tag,
+			 struct rc_record_kinds known)
+{
+	for (size_t i = 0; i < known.count; i++)
+		if (!strcmp(known.kinds[i].tag, tag))
+			while (!reader->bad && reader->position < reader->size)
+				known.kinds[i].read(reader, known.context);
+}
+
 struct rc_error *rc_chunks_read(struct rc_chunk_reader *reader, const struct rc_record_kind *kinds,
 				size_t count, void *context)
 {
@@ -217,10 +228,8 @@ struct rc_error *rc_chunks_read(struct rc_chunk_reader *reader, const struct rc_
 		RC_TRY(load_chunk(reader, tag));
 		if (reader->cut)
 			return NULL;
-		for (const struct rc_record_kind *kind = kinds; kind < kinds + count; kind++)
-			while (!reader->bad && reader->position < reader->size &&
-			       !strcmp(kind->tag, tag))
-				kind->read(reader, context);
+		read_records(reader, tag, (struct rc_record_kinds){ kinds, count, context });
+		read_records(reader, tag, reader->guest);
 		if (reader->bad) {
 			RC_AUTO_FREE char *how = rc_format("a %s record makes no sense", tag);
 

@@ -13,6 +13,8 @@ struct rc_recorder {
 
 void rc_recorder_start(struct rc_recorder *recorder, FILE *stream,
 		       const struct rc_profile *profile);
+/* Writes the types, stacks and so on that are new, for records that will refer to them. */
+void rc_recorder_define(struct rc_recorder *recorder, const struct rc_profile *profile);
 /* Writes what has been counted since the profile's mark. */
 void rc_recorder_interval(struct rc_recorder *recorder, const struct rc_profile *profile);
 

@@ -4,7 +4,9 @@
 void rc_recorder_start(struct rc_recorder *recorder, FILE *stream, const struct rc_profile *profile)
 {
 	struct rc_chunk_writer *writer = &recorder->writer;
-	struct rc_recording_header header = { RC_CONTENT_COUNTS, profile->inventory.threads.count,
+	struct rc_recording_header header = { profile->history ? RC_CONTENT_HISTORY
+							       : RC_CONTENT_COUNTS,
+					      profile->inventory.threads.count,
 					      profile->started.tv_sec, profile->started.tv_usec };
 
 	/* Frame 0 and stack 0 are the empty ones. */
@@ -152,13 +154,18 @@ static void write_counts(struct rc_chunk_writer *writer, const struct rc_profile
 	}
 }
 
+void rc_recorder_define(struct rc_recorder *recorder, const struct rc_profile *profile)
+{
+	write_inventory(recorder, profile);
+	write_types(recorder, profile);
+	write_stacks(recorder, &profile->stacks);
+}
+
 void rc_recorder_interval(struct rc_recorder *recorder, const struct rc_profile *profile)
 {
 	struct rc_chunk_writer *writer = &recorder->writer;
 
-	write_inventory(recorder, profile);
-	write_types(recorder, profile);
-	write_stacks(recorder, &profile->stacks);
+	rc_recorder_define(recorder, profile);
 	for (; recorder->warnings < profile->warning_count; recorder->warnings++) {
 		rc_put_record(writer, "WARN");
 		rc_put_text(writer, profile->warnings[recorder->warnings]);

@@ -166,10 +166,7 @@ static void collect_entry(struct kernel_engine *engine, const void *map_key, con
 	tally->reported = counts;
 }
 
-typedef void visit_entry(struct kernel_engine *engine, const void *key, const void *value,
-			 void *context);
-
-static void visit_map(struct kernel_engine *engine, const struct bpf_map *map, visit_entry *visit,
+void kernel_visit_map(struct kernel_engine *engine, const struct bpf_map *map, visit_entry *visit,
 		      void *context)
 {
 	size_t key_size = bpf_map__key_size(map);
@@ -199,15 +196,15 @@ void kernel_collect_types(struct kernel_engine *engine)
 		if (engine->images[i])
 			engine->images[i]->namer.modules_are_fresh = false;
 	engine->types_named = __atomic_load_n(&engine->bpf->bss->types_seen, __ATOMIC_ACQUIRE);
-	visit_map(engine, engine->bpf->maps.types, collect_entry, engine->bpf->maps.types);
+	kernel_visit_map(engine, engine->bpf->maps.types, collect_entry, engine->bpf->maps.types);
 }
 
 void kernel_collect_all(struct kernel_engine *engine)
 {
 	kernel_collect_types(engine);
 	if (engine->options.depth)
-		visit_map(engine, engine->bpf->maps.traffic, collect_entry,
-			  engine->bpf->maps.traffic);
+		kernel_visit_map(engine, engine->bpf->maps.traffic, collect_entry,
+				 engine->bpf->maps.traffic);
 }
 
 struct forgetting {
@@ -266,8 +263,8 @@ void kernel_forget(struct kernel_engine *engine, const struct probed_image *prob
 		     { engine->bpf->maps.instructions, forget_address } };
 
 	for (size_t i = 0; i < RC_LENGTH(maps); i++)
-		visit_map(engine, maps[i].map, maps[i].forget,
-			  &(struct forgetting){ maps[i].map, probed->id });
+		kernel_visit_map(engine, maps[i].map, maps[i].forget,
+				 &(struct forgetting){ maps[i].map, probed->id });
 	if (probed->has_counted)
 		rc_rule_table_remove(engine->rules, RC_RULE_SPACE(probed->id));
 }

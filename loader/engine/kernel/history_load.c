@@ -1,8 +1,7 @@
 /* The maps and the program that only `rcprobe history` has. */
 #include <sys/stat.h>
 
-#include "engine/kernel/state.h"
-#include "history.h"
+#include "engine/kernel/history_state.h"
 
 void kernel_size_history(const struct kernel_engine *engine)
 {

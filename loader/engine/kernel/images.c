@@ -20,7 +20,7 @@ static volatile uint32_t *gate_of(const struct kernel_engine *engine,
 	return &engine->bpf->bss->gates[probed->id % RC_MAX_IMAGES];
 }
 
-static struct probed_image *find_probed(const struct kernel_engine *engine,
+struct probed_image *kernel_find_probed(const struct kernel_engine *engine,
 					const struct rc_image *image)
 {
 	for (size_t i = 0; i < RC_MAX_IMAGES; i++)
@@ -37,7 +37,7 @@ static bool catch_up(void *ring)
 struct rc_error *kernel_enrol(struct kernel_engine *engine, struct rc_image *image,
 			      struct probed_image **probed)
 {
-	*probed = find_probed(engine, image);
+	*probed = kernel_find_probed(engine, image);
 	for (size_t tried = 0; !*probed && tried < RC_MAX_IMAGES; tried++) {
 		uint32_t id = ++engine->last_id;
 
@@ -96,7 +96,7 @@ void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed,
 void kernel_detach(struct rc_engine *base, struct rc_image *image)
 {
 	struct kernel_engine *engine = kernel_state(base);
-	struct probed_image *probed = find_probed(engine, image);
+	struct probed_image *probed = kernel_find_probed(engine, image);
 
 	if (!probed)
 		return;

@@ -62,6 +62,8 @@ RC_MUST_CHECK struct rc_error *kernel_enrol(struct kernel_engine *engine, struct
 struct probed_image *kernel_find_image(const struct kernel_engine *engine, uint32_t id);
 void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed,
 		      const struct rc_runtime_copy *copies, size_t count);
+struct probed_image *kernel_find_probed(const struct kernel_engine *engine,
+					const struct rc_image *image);
 void kernel_detach(struct rc_engine *base, struct rc_image *image);
 void kernel_sync(struct rc_engine *base, enum rc_sync depth);
 void kernel_stop(struct rc_engine *base);
@@ -78,6 +80,10 @@ void kernel_collect_samples(struct kernel_engine *engine);
 void kernel_collect_types(struct kernel_engine *engine);
 /* The same, and then the counts by site or stack. */
 void kernel_collect_all(struct kernel_engine *engine);
+typedef void visit_entry(struct kernel_engine *engine, const void *key, const void *value,
+			 void *context);
+void kernel_visit_map(struct kernel_engine *engine, const struct bpf_map *map, visit_entry *visit,
+		      void *context);
 /* Finds or adds, and names what is new. */
 struct tally *kernel_tally(struct kernel_engine *engine, struct probed_image *probed,
 			   const struct rc_traffic_key *key, bool by_path);

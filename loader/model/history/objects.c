@@ -58,17 +58,6 @@ uint32_t rc_history_place(const struct rc_history *history, uint32_t stack)
 	return top->own_site ?: top->site;
 }
 
-uint64_t rc_history_freed_with(const struct rc_history *history, uint32_t type, uint32_t stack,
-			       enum rc_use_kind kind)
-{
-	uint32_t number = rc_index_find(&history->precedents,
-					&(struct rc_precedent_key){ type, stack, kind });
-
-	return number == RC_NOT_FOUND
-		       ? 0
-		       : ((struct rc_precedent *)rc_index_at(&history->precedents, number))->freed;
-}
-
 /* The use, or the free slot where it belongs. */
 static struct rc_object_use *find_use(const struct rc_object *object, uint32_t kind, uint32_t who)
 {
@@ -116,24 +105,11 @@ static void add_use(struct rc_history *history, struct rc_object *object, enum r
 		use->when = history->totals.events;
 }
 
-static void add_precedent(struct rc_history *history, uint32_t type, uint32_t stack, uint32_t kind)
-{
-	struct rc_precedent *precedent = rc_index_item(
-		&history->precedents, &(struct rc_precedent_key){ type, stack, kind }, NULL);
-
-	precedent->freed++;
-}
-
 static void end_object(struct rc_history *history, struct rc_object *object)
 {
 	if (object->freed) {
 		history->totals.freed++;
-		if (object->born)
-			add_precedent(history, object->type, object->birth_stack, RC_USE_BIRTH);
-		for (const struct rc_object_use *use = object->uses;
-		     use < object->uses + object->use_room; use++)
-			if (use->kind == RC_USE_RETAIN || use->kind == RC_USE_RELEASE)
-				add_precedent(history, object->type, use->who, use->kind);
+		history_add_precedents(history, object);
 	}
 	history_note_shared(history, object);
 	timeline_keep(history, object);
@@ -164,6 +140,10 @@ static struct rc_object *begin_object(struct rc_history *history,
 		/* It may be older than the attach, or its alloc may be among what went missing. */
 		object->unsure = event->losses || history->totals.untracked;
 	}
+	if (object->id == 1)
+		history->first_space = history->last_space = object->key.space;
+	else if (object->key.space != history->first_space)
+		history->last_space = object->key.space;
 	HASH_ADD(hh, history->live, key, sizeof(object->key), object);
 	timeline_begin(history, object);
 	return object;
@@ -222,6 +202,8 @@ static void note_change(struct rc_history *history, struct rc_object *object,
 	object->unsure |=
 		was_held && !object->many_threads && rc_object_references(object) != event->count;
 	object->emptied = !event->count;
+	if (object->emptied && !object->emptied_at)
+		object->emptied_at = history->totals.events;
 }
 
 void rc_history_add(struct rc_history *history, const struct rc_object_event *event)

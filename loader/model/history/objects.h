@@ -8,7 +8,7 @@
 #include "model/profile.h"
 
 #define RC_DEFAULT_MAX_OBJECTS (1U << 20)
-#define RC_MOST_OBJECTS (1U << 24)
+#define RC_HIGHEST_MAX_OBJECTS (1U << 24)
 /* Stacks and threads that the live objects have between them, for each object there is room for. */
 #define RC_USES_AN_OBJECT 8
 #define RC_FEWEST_USES (1U << 20)
@@ -16,6 +16,8 @@
 /* A timeline keeps this many events from its start, and as many from its end. */
 #define RC_TIMELINE_HALF 32768
 #define RC_MAX_HISTORY_THREADS (1U << 20)
+
+#define RC_MORE_FIRST(left, right) (((left) < (right)) - ((left) > (right)))
 
 /* Not an event: it only brings an object's `losses` up to date. */
 #define RC_LOSS_CHECK RC_EVENT_KINDS
@@ -59,6 +61,7 @@ struct rc_object {
 	uint64_t id; /* from 1, in the order of first sight */
 	uint64_t first_time;
 	uint64_t last_time;
+	uint64_t emptied_at; /* the number of the first event to leave no reference, or 0 */
 	uint64_t retains;
 	uint64_t releases;
 	struct rc_object_use *uses; /* open addressing */
@@ -89,6 +92,7 @@ struct rc_precedent {
 		uint64_t kind;
 	} key;
 	uint64_t freed;
+	uint64_t partner; /* for a release: what it first gave back, as rc_use_identity; or 0 */
 };
 
 struct rc_site_use {
@@ -143,6 +147,8 @@ struct rc_history {
 	void *tap_context;
 
 	struct rc_history_totals totals;
+	uint64_t first_space; /* these differ once objects were seen in more than one */
+	uint64_t last_space;
 	struct rc_listed_thread *threads;
 	size_t thread_count;
 	struct rc_object *live; /* in the order of their ids */
@@ -168,10 +174,19 @@ void rc_history_add(struct rc_history *history, const struct rc_object_event *ev
 /* After the last event. Ranks the shared objects, and warns of what is missing. */
 void rc_history_end(struct rc_history *history);
 
+/* Null if no freed object of the type had that use. */
+struct rc_precedent *rc_history_precedent(const struct rc_history *history, uint32_t type,
+					  uint32_t stack, enum rc_use_kind kind);
+/* With RC_NO_STACK and RC_USE_NONE, all of the type that were freed. */
 uint64_t rc_history_freed_with(const struct rc_history *history, uint32_t type, uint32_t stack,
 			       enum rc_use_kind kind);
 /* Where a stack's events are charged: in the user's own code, if it has any. */
 uint32_t rc_history_place(const struct rc_history *history, uint32_t stack);
+
+static inline uint64_t rc_use_identity(const struct rc_object_use *use)
+{
+	return (uint64_t)use->kind << 32 | use->who;
+}
 
 static inline bool rc_object_survives(const struct rc_object *object)
 {

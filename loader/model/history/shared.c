@@ -2,8 +2,6 @@
  */
 #include "model/history/state.h"
 
-#define MORE_FIRST(left, right) (((left) < (right)) - ((left) > (right)))
-
 struct place_sum {
 	uint64_t key;
 	struct rc_site_use use;
@@ -14,7 +12,7 @@ static int compare_threads(const void *left_item, const void *right_item)
 	const struct rc_object_use *left = left_item;
 	const struct rc_object_use *right = right_item;
 
-	return MORE_FIRST(left->count, right->count) ?: MORE_FIRST(right->who, left->who);
+	return RC_MORE_FIRST(left->count, right->count) ?: RC_MORE_FIRST(right->who, left->who);
 }
 
 static int compare_sites(const void *left_item, const void *right_item, void *stacks)
@@ -22,7 +20,7 @@ static int compare_sites(const void *left_item, const void *right_item, void *st
 	const struct rc_site_use *left = left_item;
 	const struct rc_site_use *right = right_item;
 
-	return MORE_FIRST(left->retains + left->releases, right->retains + right->releases)
+	return RC_MORE_FIRST(left->retains + left->releases, right->retains + right->releases)
 		       ?: rc_places_compare(stacks, left->place, right->place);
 }
 
@@ -31,8 +29,8 @@ static int compare_shared(const void *left_item, const void *right_item)
 	const struct rc_shared *left = left_item;
 	const struct rc_shared *right = right_item;
 
-	return MORE_FIRST(left->contended, right->contended)
-		       ?: MORE_FIRST(right->object.id, left->object.id);
+	return RC_MORE_FIRST(left->contended, right->contended)
+		       ?: RC_MORE_FIRST(right->object.id, left->object.id);
 }
 
 static uint64_t contention_of(const struct rc_object *object)

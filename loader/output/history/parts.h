@@ -1,0 +1,23 @@
+/* What the history's outputs share. */
+#pragma once
+
+#include "model/history/survivors.h"
+#include "model/sites.h"
+#include "output/histogram.h"
+
+/* What --object takes: the address, and after it the id if another object may have had it since. */
+char *history_handle(const struct rc_history *history, const struct rc_object *object);
+const char *history_event_name(const struct rc_object_event *event);
+/* "main.swift:12 App.f()" */
+char *history_place_text(const struct rc_history *history, uint32_t place);
+
+/* `most` limits the lines that are blamed; 0 is no limit. */
+void history_draw_balance(const struct rc_sink *sink, const struct rc_history *history,
+			  const struct rc_balance *balance, size_t most);
+void history_draw_shared(const struct rc_sink *sink, const struct rc_history *history);
+void history_draw_timeline(const struct rc_sink *sink, const struct rc_history *history);
+
+static inline const char *history_plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}

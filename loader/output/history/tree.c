@@ -1,0 +1,203 @@
+/* The call tree of the references that were not given back, cut down to what a reader needs. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "output/history/parts.h"
+
+/* Of a longer chain of calls with no branch, only the ends are shown. */
+#define CHAIN_HEAD 2
+#define CHAIN_TAIL 6
+#define MOST_INDENT 40
+#define NARROWEST_TEXT 24
+
+struct row {
+	const struct rc_balance_node *node;
+	uint32_t depth;
+	uint32_t children;
+};
+
+struct drawing {
+	const struct rc_sink *sink;
+	const struct rc_stacks *stacks;
+	struct row *rows;
+	size_t count;
+	int width; /* of the numbers */
+};
+
+static const struct rc_frame *frame_of(const struct rc_stacks *stacks, uint32_t stack)
+{
+	return rc_frame_at(stacks, rc_stack_at(stacks, stack)->key.frame);
+}
+
+/* Around the user's code, a library's frames are left out, but for the function that it calls. */
+static bool is_shown(const struct rc_stacks *stacks, const struct rc_balance_node *node)
+{
+	const struct rc_stack *stack = rc_stack_at(stacks, node->stack);
+	const struct rc_frame *frame = frame_of(stacks, node->stack);
+
+	if (rc_net_any(&node->charged) || !stack->place)
+		return true;
+	if (frame->flags & RC_FRAME_OWN)
+		return frame->line || !(frame->flags & RC_FRAME_INLINED);
+	if (node->leads_to_own)
+		return false;
+	return !stack->own_site || (!(frame->flags & (RC_FRAME_INLINED | RC_FRAME_GLUE)) &&
+				    (frame_of(stacks, stack->key.caller)->flags & RC_FRAME_OWN));
+}
+
+/* Returns how many of the lines that are blamed were left out. */
+static size_t choose_rows(struct drawing *drawing, const struct rc_balance *balance, size_t most)
+{
+	/* For each node, the nearest row at or above it, plus one. */
+	RC_AUTO_FREE uint32_t *above = rc_calloc(balance->node_count + 1, sizeof(*above));
+	size_t blamed = 0;
+	size_t last_blamed = 0;
+	bool full = false;
+
+	for (size_t i = 0; i < balance->node_count; i++) {
+		const struct rc_balance_node *node = &balance->nodes[i];
+		uint32_t parent = node->parent == RC_NO_PARENT ? 0 : above[node->parent];
+		bool charged = rc_net_any(&node->charged);
+
+		full |= most && blamed >= most && (charged || parent != last_blamed);
+		blamed += charged;
+		above[i] = parent;
+		if (full || !is_shown(drawing->stacks, node))
+			continue;
+
+		struct row row = { node, parent ? drawing->rows[parent - 1].depth + 1 : 0, 0 };
+
+		if (parent)
+			drawing->rows[parent - 1].children++;
+		RC_PUSH(drawing->rows, drawing->count, row);
+		above[i] = drawing->count;
+		last_blamed = charged ? drawing->count : last_blamed;
+	}
+	return most && blamed > most ? blamed - most : 0;
+}
+
+static char *describe_charge(const struct rc_balance_node *node)
+{
+	const struct rc_net *net = &node->charged;
+	char *text = NULL;
+
+	if (net->retained)
+		rc_append(&text, "  <- %s retain%s %s", rc_grouped(net->retained).text,
+			  history_plural(net->retained),
+			  net->suspect ? "NEVER RELEASED" : "still held");
+	if (net->born)
+		rc_append(&text, "%s %s made, still held", text ? ";" : "  <-",
+			  rc_grouped(net->born).text);
+	if (net->released)
+		rc_append(&text, "%s %s older reference%s released", text ? ";" : "  <-",
+			  rc_grouped(net->released).text, history_plural(net->released));
+	return text ?: rc_strdup("");
+}
+
+static struct rc_number signed_number(int64_t value)
+{
+	struct rc_number number;
+
+	snprintf(number.text, sizeof(number.text), "%s%.30s",
+		 value < 0 ? "-"
+		 : value   ? "+"
+			   : "",
+		 rc_grouped(value < 0 ? -(uint64_t)value : (uint64_t)value).text);
+	return number;
+}
+
+static void draw_line(const struct drawing *drawing, const char *number, uint32_t depth,
+		      const char *raw, const char *mark)
+{
+	const struct rc_style *style = &drawing->sink->style;
+	int most_indent = style->columns ? style->columns / 5 : MOST_INDENT;
+	int indent = (int)depth < most_indent ? (int)depth : most_indent;
+	int room = style->columns - drawing->width - 2 - indent;
+	bool below = style->columns && room - (int)strlen(mark) < 2 * NARROWEST_TEXT;
+	RC_AUTO_FREE char *whole = rc_text_printable(raw);
+
+	room -= below ? 0 : (int)strlen(mark);
+
+	RC_AUTO_FREE char *text =
+		style->columns
+			? rc_text_shorten(whole, room > NARROWEST_TEXT ? room : NARROWEST_TEXT,
+					  style->unicode ? "…" : "...")
+			: rc_strdup(whole);
+	bool bold = *mark && style->colour;
+
+	fprintf(drawing->sink->stream, "%s%*s  %*s%s", bold ? "\033[1m" : "", drawing->width,
+		number, indent, "", text);
+	if (*mark && below && rc_text_columns(text) + (int)strlen(mark) > room)
+		fprintf(drawing->sink->stream, "\n%*s", drawing->width + 2 + indent, "");
+	fprintf(drawing->sink->stream, "%s%s\n", mark, bold ? "\033[0m" : "");
+}
+
+static void draw_row(const struct drawing *drawing, const struct row *row, uint32_t depth)
+{
+	const struct rc_frame *frame = frame_of(drawing->stacks, row->node->stack);
+	RC_AUTO_FREE char *mark = describe_charge(row->node);
+	RC_AUTO_FREE char *text = rc_frame_text(frame);
+
+	draw_line(drawing, signed_number(rc_net_sum(&row->node->total)).text, depth, text, mark);
+}
+
+static size_t chain_length(const struct drawing *drawing, size_t first)
+{
+	size_t end = first;
+
+	while (end < drawing->count && drawing->rows[end].children == 1 &&
+	       !rc_net_any(&drawing->rows[end].node->charged))
+		end++;
+	return end - first;
+}
+
+static void draw_rows(const struct drawing *drawing)
+{
+	/* For each depth of the tree, the indent of a row there. */
+	uint32_t indents[RC_MAX_FRAMES + 2] = { 0 };
+
+	for (size_t first = 0; first < drawing->count;) {
+		size_t chain = chain_length(drawing, first);
+		size_t skipped =
+			chain > CHAIN_HEAD + CHAIN_TAIL + 1 ? chain - CHAIN_HEAD - CHAIN_TAIL : 0;
+		uint32_t indent = indents[drawing->rows[first].depth];
+
+		for (size_t i = 0; i <= chain; i++) {
+			const struct row *row = &drawing->rows[first + i];
+
+			if (skipped && i == CHAIN_HEAD) {
+				RC_AUTO_FREE char *text = rc_format("(%zu more calls)", skipped);
+
+				draw_line(drawing, "", indent++, text, "");
+			}
+			if (i < CHAIN_HEAD || i >= CHAIN_HEAD + skipped)
+				draw_row(drawing, row, indent++);
+			indents[row->depth + 1] = indent;
+		}
+		first += chain + 1;
+	}
+}
+
+void history_draw_balance(const struct rc_sink *sink, const struct rc_history *history,
+			  const struct rc_balance *balance, size_t most)
+{
+	const struct rc_net *total = &balance->total;
+	uint64_t held = total->born + total->retained;
+	struct drawing drawing = {
+		sink, &history->profile->stacks,
+		.width = 3 +
+			 (int)strlen(
+				 rc_grouped(held > total->released ? held : total->released).text)
+	};
+	size_t left_out = choose_rows(&drawing, balance, most);
+
+	draw_rows(&drawing);
+	free(drawing.rows);
+	if (left_out)
+		rc_draw_text(sink, RC_FAINT, "%s more line%s; --top all shows them.",
+			     rc_grouped(left_out).text, history_plural(left_out));
+	if (balance->paired)
+		rc_draw_text(sink, RC_FAINT, "%s%s reference%s taken and given back, folded away.",
+			     rc_net_any(total) ? "" : "All balanced: ",
+			     rc_grouped(balance->paired).text, history_plural(balance->paired));
+}

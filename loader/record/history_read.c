@@ -1,0 +1,118 @@
+#include "base/log.h"
+#include "base/text.h"
+#include "model/view.h"
+#include "record/history.h"
+
+#define MOST_GLOBS 65536
+#define PROGRESS_STEP (1U << 20)
+
+struct loader {
+	struct rc_history *history;
+	const char *const *globs;
+	size_t glob_count;
+	bool has_settings;
+	uint64_t time;
+	uint64_t events;
+	bool *taken; /* by the number of a type */
+	size_t taken_count;
+};
+
+static void read_settings(struct rc_chunk_reader *reader, void *context)
+{
+	struct loader *loader = context;
+
+	loader->history->max_objects = rc_get_index(reader, RC_HIGHEST_MAX_OBJECTS + 1);
+	reader->bad |= loader->has_settings || !loader->history->max_objects;
+	loader->has_settings = true;
+}
+
+static void read_glob(struct rc_chunk_reader *reader, void *context)
+{
+	struct rc_history *history = ((struct loader *)context)->history;
+
+	rc_history_add_glob(history, rc_get_text(reader));
+	reader->bad |= history->glob_count > MOST_GLOBS;
+}
+
+static void read_thread(struct rc_chunk_reader *reader, void *context)
+{
+	struct rc_history *history = ((struct loader *)context)->history;
+	uint32_t pid = rc_get_u32(reader);
+	uint32_t id = rc_get_u32(reader);
+
+	rc_history_add_thread(history, pid, id, rc_get_text(reader));
+	reader->bad |= history->thread_count > RC_MAX_HISTORY_THREADS;
+}
+
+static void read_lost(struct rc_chunk_reader *reader, void *context)
+{
+	((struct loader *)context)->history->totals.lost = rc_get_u64(reader);
+}
+
+static bool is_taken(struct loader *loader, uint32_t number)
+{
+	while (loader->taken_count <= number) {
+		const struct rc_type *type =
+			loader->history->profile->type_list[loader->taken_count];
+		bool taken = !loader->glob_count;
+
+		for (size_t i = 0; i < loader->glob_count; i++)
+			taken |= rc_name_matches(type->name, type->module, loader->globs[i]);
+		RC_PUSH(loader->taken, loader->taken_count, taken);
+	}
+	return loader->taken[number];
+}
+
+static void show_progress(uint64_t events)
+{
+	if (events % PROGRESS_STEP)
+		return;
+
+	RC_AUTO_FREE char *line = rc_format("Reading: %s events", rc_scaled((double)events).text);
+
+	rc_progress(line);
+}
+
+/* The profile is new, and a file defines nothing twice, so its numbers are the profile's. */
+static void read_event(struct rc_chunk_reader *reader, void *context)
+{
+	struct loader *loader = context;
+	struct rc_history *history = loader->history;
+	struct rc_object_event event = { .time = loader->time += rc_get_u64(reader) };
+
+	event.kind = rc_get_u8(reader);
+	event.flags = rc_get_u8(reader);
+	event.object.space = rc_get_u32(reader);
+	event.object.address = rc_get_u64(reader);
+	event.type = rc_get_index(reader, history->profile->type_count);
+	event.stack = rc_get_index(reader, history->profile->stacks.stacks.count);
+	event.thread = rc_get_index(reader, history->thread_count);
+	event.weight = rc_get_u32(reader);
+	event.count = rc_get_u32(reader);
+	event.losses = rc_get_u32(reader);
+	reader->bad |= !loader->has_settings || event.kind > RC_LOSS_CHECK;
+	if (!reader->bad && is_taken(loader, event.type))
+		rc_history_add(history, &event);
+	show_progress(++loader->events);
+}
+
+struct rc_error *rc_history_load(struct rc_chunk_reader *reader, struct rc_history *history,
+				 const char *const *globs, size_t glob_count)
+{
+	static const struct rc_record_kind kinds[] = {
+		{ "LIFE", read_settings }, { "LGLB", read_glob },  { "LTHR", read_thread },
+		{ "LOST", read_lost },	   { "LEVT", read_event },
+	};
+	struct loader loader = { history, globs, .glob_count = glob_count };
+
+	reader->guest = (struct rc_record_kinds){ kinds, RC_LENGTH(kinds), &loader };
+
+	struct rc_error *error = rc_recording_load(reader, history->profile, NULL, NULL);
+
+	reader->guest = (struct rc_record_kinds){ 0 };
+	rc_progress_clear();
+	free(loader.taken);
+	if (!error && !history->glob_count)
+		return rc_chunks_damaged(reader, "it does not say which types it follows");
+	return error;
+}
