@@ -15,6 +15,7 @@ enum rc_rule_flag {
 	RC_RULE_RESUMES = 1 << 4,  /* one byte into a function where an await resumes */
 	RC_RULE_OUTERMOST = 1 << 5,
 	RC_RULE_OPAQUE = 1 << 6, /* its caller cannot be found */
+	RC_RULE_UNSURE = 1 << 7, /* not to be followed where a bad read is fatal */
 };
 
 /* A frame ends just above its return address. Slots count words down from there; 0 is none. */

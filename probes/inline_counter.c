@@ -96,7 +96,7 @@ INLINE const struct rc_rule_slot *find_rule(const struct rc_inline_table *table,
 	return 0;
 }
 
-/* Only forwarders and glue have rules here, so no frame is read but by its own .eh_frame. */
+/* Only forwarders and glue have rules here, and only in files that cannot be unloaded. */
 INLINE void find_site(const struct rc_inline_probe *probe, __u64 stack, __u64 frame,
 		      struct call *call)
 {
@@ -113,7 +113,7 @@ INLINE void find_site(const struct rc_inline_probe *probe, __u64 stack, __u64 fr
 		struct rc_rule rule = slot->rule;
 		__u64 end = (rule.flags & RC_RULE_FROM_FRAME ? frame : stack) + rule.end_offset;
 
-		if ((rule.flags & (RC_RULE_OPAQUE | RC_RULE_OUTERMOST)) ||
+		if ((rule.flags & (RC_RULE_OPAQUE | RC_RULE_OUTERMOST | RC_RULE_UNSURE)) ||
 		    end - stack - 8 > LARGEST_GLUE_FRAME || 8ULL * rule.frame_slot > end - stack)
 			return;
 		call->site[0] = rule.flags & RC_RULE_GLUE ? call->site[1] : call->site[0];

@@ -3,9 +3,10 @@
 
 #include "cli/options.h"
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that tables read best */
 struct rc_flag {
 	const char *name; /* null after a group's last */
-	char letter;
+	int letter;
 	const char *value; /* its name in the help; null if it takes none */
 	unsigned uses;
 	/* Returns null, or what is wrong and how to mend it. If null, the value is an export's

@@ -184,7 +184,7 @@ static error_t parse_one(int key, char *value, struct argp_state *state)
 
 		if (flag && parse->table[i].key == key) {
 			refuse(bad_value(flag->name, value ?: "",
-					 take_value(parse->options, flag, value)));
+					 take_value(parse->options, flag, value ?: "")));
 			return 0;
 		}
 	}

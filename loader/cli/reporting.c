@@ -125,9 +125,9 @@ struct rc_error *rc_check_complete(const struct rc_profile *profile)
 	if (profile->unfinished)
 		return rc_error_new(0, "record anew",
 				    "cannot check a budget on a recording that was cut short");
-	if (profile->losses.dropped)
-		return rc_error_new(0, "raise --max-types",
-				    "cannot check a budget: some types were not told apart");
+	if (profile->has_gaps)
+		return rc_error_new(0, "mend what the warnings say, and run again",
+				    "cannot check a budget on counts that are incomplete");
 	return NULL;
 }
 

@@ -19,15 +19,41 @@ bool rc_rule_table_put(struct rc_rule_table table, uint64_t key, struct rc_rule 
 	return false;
 }
 
+static bool is_executable(const struct rc_image *image, const struct rc_module *module)
+{
+	size_t length = strlen(image->executable);
+
+	return !strncmp(module->path, image->executable, length) &&
+	       (!module->path[length] || !strcmp(module->path + length, " (deleted)"));
+}
+
+static bool *choose_modules(struct rc_rule_table table, const struct rc_image *image)
+{
+	bool *chosen = rc_calloc(image->module_count, sizeof(*chosen));
+
+	for (size_t i = 0; i < image->module_count; i++)
+		chosen[i] = !table.host || image->modules[i] == table.host ||
+			    is_executable(image, image->modules[i]);
+	rc_modules_find_permanent(image->modules, image->module_count, chosen);
+	return chosen;
+}
+
 void rc_rule_table_update(struct rc_rule_table table, uint32_t space, struct rc_namer *namer,
 			  struct rc_profile *profile)
 {
 	const struct rc_image *image = namer->image;
 	struct rc_program program = rc_namer_program(namer);
 
-	while (profile->depth && namer->modules_with_rules < image->module_count) {
-		const struct rc_module *module = image->modules[namer->modules_with_rules++];
-		struct rc_binary *binary = rc_program_binary(&program, module);
+	if (!profile->depth || namer->modules_with_rules == image->module_count)
+		return;
+
+	RC_AUTO_FREE bool *chosen = choose_modules(table, image);
+
+	while (namer->modules_with_rules < image->module_count) {
+		size_t index = namer->modules_with_rules++;
+		const struct rc_module *module = image->modules[index];
+		struct rc_binary *binary =
+			chosen[index] ? rc_program_binary(&program, module) : NULL;
 		const struct rc_call_rule *rules = NULL;
 		size_t count =
 			binary ? rc_list_rules(binary, profile->depth == RC_STACKS, &rules) : 0;

@@ -7,6 +7,12 @@
 struct rc_rule_table {
 	volatile struct rc_rule_slot *slots;
 	size_t count; /* a power of two */
+	/*
+	 * Null, or for a table that the target itself follows, the module that holds its runtime. A
+	 * rule that outlived its library would then crash it, so only those that cannot be unloaded
+	 * get any.
+	 */
+	const struct rc_module *host;
 };
 
 /* False if there is no room. */

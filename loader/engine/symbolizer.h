@@ -23,4 +23,4 @@ uint32_t rc_symbolizer_add_stack(struct rc_symbolizer *symbolizer, const __u64 *
 uint32_t rc_symbolizer_add_site(struct rc_symbolizer *symbolizer, const __u64 site[static 2]);
 
 uint32_t rc_symbolize(struct rc_symbolizer *symbolizer, const struct rc_program *program,
-		      struct rc_profile *profile, uint32_t path);
+		      struct rc_profile *profile, uint32_t number);

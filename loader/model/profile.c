@@ -211,6 +211,8 @@ void rc_profile_warn_of_losses(struct rc_profile *profile)
 		{ losses->partial_names, "incomplete metadata:", "name", "with a ? for some part" },
 	};
 
+	profile->has_gaps |=
+		losses->dropped || losses->unreadable || losses->missed || losses->unnamed_types;
 	for (size_t i = 0; i < RC_LENGTH(kinds); i++)
 		if (kinds[i].count)
 			rc_profile_warn(profile, "%s %s %s%s %s", kinds[i].before,

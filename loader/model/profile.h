@@ -93,6 +93,7 @@ struct rc_profile {
 	uint64_t samples_at_mark;
 	struct timeval started;
 	bool unfinished; /* it comes from a recording that was cut short */
+	bool has_gaps;	 /* some events were missed, or could not be given their type */
 	double interval; /* if not 0, each interval is reported */
 	double duration;
 	double mark;	    /* when the current interval began, in seconds from the start */
@@ -125,6 +126,9 @@ void rc_profile_deepen(struct rc_profile *profile, enum rc_depth depth);
 /* Records a caveat for the exports, and prints it unless it has been given before. */
 void rc_profile_warn(struct rc_profile *profile, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+/* The same, of something that leaves the counts incomplete. */
+#define rc_profile_warn_of_gap(profile, ...)                                                       \
+	((profile)->has_gaps = true, rc_profile_warn(profile, __VA_ARGS__))
 void rc_profile_warn_of_losses(struct rc_profile *profile);
 
 /* Starts the next interval. */

@@ -58,6 +58,11 @@ uint32_t rc_stacks_push(struct rc_stacks *stacks, uint32_t caller, uint32_t fram
 	stack->cut_short = marker || outer->cut_short;
 	stack->place = marker ? 0 : rc_index_add(&stacks->places, &place, NULL);
 	stack->site = defers && outer->site ? outer->site : stack->place;
+
+	/* Where its binary has lines, a function with none is the compiler's, as an accessor is. */
+	const struct rc_frame *own = rc_place_frame(stacks, outer->own_site);
+
+	defers |= !top->line && own->line && own->binary == top->binary;
 	stack->own_site = (top->flags & RC_FRAME_OWN) && !(defers && outer->own_site)
 				  ? stack->place
 				  : outer->own_site;

@@ -9,17 +9,6 @@
 #define MOST_ENTRY_POINTS 1024
 #define MOST_WARNINGS 16384
 
-struct pending_counts {
-	struct rc_type *type;
-	uint32_t stack;
-	struct rc_counts counts;
-};
-
-struct pending_calls {
-	size_t point;
-	struct rc_calls calls;
-};
-
 struct numbers {
 	uint32_t *items; /* the profile's number for each of the file's */
 	size_t count;
@@ -38,10 +27,8 @@ struct loader {
 	struct numbers types, frames, stacks;
 
 	/* Of an interval that is not yet known to be whole. */
-	struct pending_counts *counts;
-	size_t counts_count;
-	struct pending_calls *calls;
-	size_t calls_count;
+	struct rc_index counts; /* of struct rc_traffic */
+	struct rc_calls calls[MOST_ENTRY_POINTS];
 };
 
 static const char *get_pooled(struct rc_chunk_reader *reader, struct loader *loader)
@@ -97,6 +84,11 @@ static void read_run(struct rc_chunk_reader *reader, void *context)
 			frequency && profile->frequency ? "their sampling rates differ"
 							: "samples and counts do not add up");
 	}
+	if (!reader->bad && profile->engine && profile->depth != depth)
+		rc_profile_warn(
+			profile,
+			"the recordings differ in --sites or --stacks: events with no site are under " RC_LOST_STACK
+			", and a site stands for a whole stack");
 	if (!profile->engine || (time_t)reader->header.seconds < profile->started.tv_sec)
 		profile->started = (struct timeval){ (time_t)reader->header.seconds,
 						     reader->header.microseconds % 1000000 };
@@ -211,14 +203,15 @@ static void read_warning(struct rc_chunk_reader *reader, void *context)
 static void read_counts(struct rc_chunk_reader *reader, void *context)
 {
 	struct loader *loader = context;
-	struct pending_counts pending = { .type = get_type(reader, loader) };
+	uint32_t type = get_number(reader, &loader->types);
+	uint32_t stack = get_number(reader, &loader->stacks);
+	struct rc_traffic *pending =
+		rc_index_item(&loader->counts, (uint32_t[]){ type, stack }, NULL);
 
-	pending.stack = get_number(reader, &loader->stacks);
 	for (int event = 0; event < RC_EVENT_KINDS; event++)
-		pending.counts.events[event] = rc_get_u64(reader);
-	pending.counts.immortal = rc_get_u64(reader);
-	pending.counts.on_stack = rc_get_u64(reader);
-	RC_PUSH(loader->counts, loader->counts_count, pending);
+		pending->counts.events[event] += rc_get_u64(reader);
+	pending->counts.immortal += rc_get_u64(reader);
+	pending->counts.on_stack += rc_get_u64(reader);
 }
 
 static void read_calls(struct rc_chunk_reader *reader, void *context)
@@ -228,13 +221,13 @@ static void read_calls(struct rc_chunk_reader *reader, void *context)
 	const char *runtime = get_identifier(reader, loader);
 	struct rc_entry_point *point =
 		rc_profile_entry_point(profile, runtime, get_identifier(reader, loader));
-	struct pending_calls pending = { .point = point - profile->entry_points };
+	struct rc_calls *pending =
+		&loader->calls[(point - profile->entry_points) % MOST_ENTRY_POINTS];
 
 	point->helper = rc_get_u32(reader);
-	pending.calls.with_object = rc_get_u64(reader);
-	pending.calls.ignored = rc_get_u64(reader);
+	pending->with_object += rc_get_u64(reader);
+	pending->ignored += rc_get_u64(reader);
 	reader->bad |= profile->entry_point_count > MOST_ENTRY_POINTS;
-	RC_PUSH(loader->calls, loader->calls_count, pending);
 }
 
 static void apply_pending(struct loader *loader)
@@ -242,16 +235,18 @@ static void apply_pending(struct loader *loader)
 	struct rc_profile *profile = loader->profile;
 	struct rc_cost cost = rc_profile_cost(profile);
 
-	for (size_t i = 0; i < loader->counts_count; i++)
-		rc_profile_count(profile, loader->counts[i].type, loader->counts[i].stack,
-				 &loader->counts[i].counts);
-	for (size_t i = 0; i < loader->calls_count; i++) {
-		struct rc_calls *calls = &profile->entry_points[loader->calls[i].point].calls;
+	for (size_t i = 0; i < loader->counts.count; i++) {
+		const struct rc_traffic *pending = rc_index_at(&loader->counts, i);
 
-		calls->with_object += loader->calls[i].calls.with_object;
-		calls->ignored += loader->calls[i].calls.ignored;
+		rc_profile_count(profile, profile->type_list[pending->key.type], pending->key.stack,
+				 &pending->counts);
 	}
-	loader->counts_count = loader->calls_count = 0;
+	for (size_t i = 0; i < profile->entry_point_count; i++) {
+		profile->entry_points[i].calls.with_object += loader->calls[i].with_object;
+		profile->entry_points[i].calls.ignored += loader->calls[i].ignored;
+		loader->calls[i] = (struct rc_calls){ 0 };
+	}
+	rc_index_clear(&loader->counts);
 
 	uint64_t hits = rc_profile_cost(profile).hits;
 
@@ -277,7 +272,11 @@ static void read_tick(struct rc_chunk_reader *reader, void *context)
 	profile->losses.dropped = earlier->losses.dropped + rc_get_u64(reader);
 	profile->losses.unreadable = earlier->losses.unreadable + rc_get_u64(reader);
 	profile->losses.missed = earlier->losses.missed + rc_get_u64(reader);
-	profile->unfinished |= rc_get_u32(reader) != 0;
+
+	uint32_t flags = rc_get_u32(reader);
+
+	profile->unfinished |= flags & 1;
+	profile->has_gaps |= flags >> 1 & 1;
 	reader->bad |= !loader->has_run;
 	if (reader->bad)
 		return;
@@ -293,7 +292,7 @@ static struct rc_error *check_whole(const struct rc_chunk_reader *reader, struct
 		return rc_error_new(0, "record anew, where there is room",
 				    "%s was cut short before the end of its first interval",
 				    reader->path);
-	if (!reader->cut && (!loader->intervals || loader->counts_count))
+	if (!reader->cut && (!loader->intervals || loader->counts.count))
 		return rc_chunks_damaged(reader, "an interval has no end");
 	if (reader->cut) {
 		loader->profile->unfinished = true;
@@ -315,7 +314,8 @@ struct rc_error *rc_recording_load(struct rc_chunk_reader *reader, struct rc_pro
 		{ "STAK", read_stack },	 { "WARN", read_warning }, { "CNTS", read_counts },
 		{ "CALL", read_calls },	 { "TICK", read_tick },
 	};
-	struct loader loader = { profile, hook, context, .earlier = *profile };
+	struct loader loader = { profile, hook, context, .earlier = *profile,
+				 .counts = RC_INDEX_OF(struct rc_traffic) };
 
 	RC_PUSH(loader.frames.items, loader.frames.count, 0);
 	RC_PUSH(loader.stacks.items, loader.stacks.count, RC_NO_STACK);
@@ -328,7 +328,6 @@ struct rc_error *rc_recording_load(struct rc_chunk_reader *reader, struct rc_pro
 	free(loader.types.items);
 	free(loader.frames.items);
 	free(loader.stacks.items);
-	free(loader.counts);
-	free(loader.calls);
+	rc_index_clear(&loader.counts);
 	return loader.mismatch ?: error;
 }

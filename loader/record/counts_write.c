@@ -178,6 +178,6 @@ void rc_recorder_interval(struct rc_recorder *recorder, const struct rc_profile 
 	rc_put_u64(writer, profile->losses.dropped);
 	rc_put_u64(writer, profile->losses.unreadable);
 	rc_put_u64(writer, profile->losses.missed);
-	rc_put_u32(writer, profile->unfinished);
+	rc_put_u32(writer, profile->unfinished | profile->has_gaps << 1);
 	rc_chunks_flush(writer);
 }

@@ -18,7 +18,7 @@ unsigned rc_classify_at(struct rc_binary *binary, uint64_t address)
 
 	/* Only the compiler's own functions have no name, as those that destroy closure contexts.
 	 */
-	return symbol ? rc_classify(symbol->name) : binary->is_stripped ? 0 : RC_RULE_GLUE;
+	return symbol ? rc_classify(symbol->name) : binary->names_all ? RC_RULE_GLUE : 0;
 }
 
 static const uint8_t *code_of(const struct rc_binary *binary, struct block *block,

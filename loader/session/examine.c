@@ -24,8 +24,8 @@ void session_account_cpu(struct rc_session *session, struct watched *watched)
 void session_tolerate(struct rc_session *session, struct rc_error *error)
 {
 	if (error && error->code != ESRCH)
-		rc_profile_warn(session->profile, "not counted: %s%s%s", error->message,
-				error->remedy ? "; " : "", error->remedy ?: "");
+		rc_profile_warn_of_gap(session->profile, "not counted: %s%s%s", error->message,
+				       error->remedy ? "; " : "", error->remedy ?: "");
 	rc_error_free(error);
 }
 
@@ -36,13 +36,14 @@ void session_warn_of_new_runtimes(struct rc_session *session, const struct watch
 
 	for (size_t i = watched->modules_examined; i < image->module_count; i++)
 		if (rc_runtime_in(image->modules[i]))
-			rc_profile_warn(session->profile, "process %d loaded %s, %s", image->pid,
-					basename(image->modules[i]->path), effect);
+			rc_profile_warn_of_gap(session->profile, "process %d loaded %s, %s",
+					       image->pid, basename(image->modules[i]->path),
+					       effect);
 }
 
 void session_warn_of_lost_leader(struct rc_session *session, pid_t pid)
 {
-	rc_profile_warn(
+	rc_profile_warn_of_gap(
 		session->profile,
 		"the main thread of process %d has exited: runtimes that it loads from now on "
 		"are missed, and with perf-event uprobes (see `rcprobe doctor`) so is all else",
@@ -59,9 +60,9 @@ static void warn_if_in_place_of_another(struct rc_session *session, const struct
 		if (image->modules[i]->inode != module->inode &&
 		    rc_modules_overlap(image->modules[i], module) &&
 		    rc_runtime_types_in(image->modules[i]))
-			rc_profile_warn(
+			rc_profile_warn_of_gap(
 				session->profile,
-				"%s was loaded where %s had been: its types may be counted under "
+				"%s was loaded where %s had been: its types and sites may be counted under "
 				"the other's names",
 				basename(module->path), basename(image->modules[i]->path));
 }

@@ -102,9 +102,10 @@ static void follow_exec(struct rc_session *session, pid_t pid)
 	session_tolerate(session, rc_image_open(pid, &image));
 	if (!image)
 		return;
-	rc_profile_warn(session->profile,
-			"process %d exec'd %s; the new program's first moments are not counted",
-			pid, basename(image->executable));
+	rc_profile_warn_of_gap(
+		session->profile,
+		"process %d exec'd %s; the new program's first moments are not counted", pid,
+		basename(image->executable));
 	session_watch(session, image);
 }
 

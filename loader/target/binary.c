@@ -76,6 +76,8 @@ static bool add_symbols(struct rc_binary *binary, const struct rc_module *module
 		int type = GELF_ST_TYPE(symbol.st_info);
 		const char *name = elf_strptr(module->elf, header.sh_link, symbol.st_name);
 
+		binary->names_all |= type == STT_FUNC && symbol.st_size &&
+				     GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
 		if (name && *name && symbol.st_size && symbol.st_shndx != SHN_UNDEF &&
 		    (type == STT_FUNC || type == STT_OBJECT))
 			RC_PUSH(binary->symbols, binary->symbol_count,
@@ -114,10 +116,10 @@ static void sort_symbols(struct rc_binary *binary)
 size_t rc_binary_symbols(struct rc_binary *binary, const struct rc_symbol **symbols)
 {
 	if (!binary->symbols) {
-		binary->is_stripped = !add_symbols(binary, binary->debug, SHT_SYMTAB) &&
-				      !add_symbols(binary, binary->file, SHT_SYMTAB);
-		if (binary->is_stripped && !add_symbols(binary, binary->file, SHT_DYNSYM))
-			binary->symbols = rc_calloc(1, sizeof(*binary->symbols));
+		if (!add_symbols(binary, binary->debug, SHT_SYMTAB) &&
+		    !add_symbols(binary, binary->file, SHT_SYMTAB))
+			add_symbols(binary, binary->file, SHT_DYNSYM);
+		binary->symbols = binary->symbols ?: rc_calloc(1, sizeof(*binary->symbols));
 		sort_symbols(binary);
 	}
 	*symbols = binary->symbols;

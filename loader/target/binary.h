@@ -22,7 +22,7 @@ struct rc_binary {
 	struct timespec modified;
 	struct rc_symbol *symbols; /* by address */
 	size_t symbol_count;
-	bool is_stripped; /* it has only the symbols that it exports; set once they are read */
+	bool names_all; /* its local functions too; set once the symbols are read */
 	struct rc_symbol *by_name;
 	struct rc_function *functions;
 	size_t function_count;

@@ -69,8 +69,14 @@ static struct rc_rule rule_without_symbol(const struct rc_binary *binary, uint64
 		size_t size = rc_module_read(binary->file, start, code,
 					     last - start + 2 * FUNCTION_ALIGNMENT);
 
-		if (rc_sets_frame_pointer(code, size))
-			return rc_rule_from_code(code, size, address - start, &(uint64_t){ 0 });
+		if (!rc_sets_frame_pointer(code, size))
+			continue;
+
+		struct rc_rule rule =
+			rc_rule_from_code(code, size, address - start, &(uint64_t){ 0 });
+
+		rule.flags |= RC_RULE_UNSURE;
+		return rule;
 	}
 	return (struct rc_rule){ .flags = RC_RULE_OPAQUE };
 }

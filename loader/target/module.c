@@ -1,5 +1,6 @@
 #include "target/module.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -162,22 +163,59 @@ static bool next_dynamic(const struct rc_module *module, int64_t tag, int *index
 	return false;
 }
 
-bool rc_module_needs(const struct rc_module *module, const char *prefix)
+struct library_name {
+	char text[NAME_MAX + 1];
+};
+
+static bool next_name(const struct rc_module *module, int64_t tag, int *index,
+		      struct library_name *name)
 {
 	uint64_t offset;
 	size_t strings;
+	GElf_Shdr table;
 
-	for (int index = 0; next_dynamic(module, DT_NEEDED, &index, &offset, &strings);) {
-		char name[64] = { 0 };
-		GElf_Shdr table;
+	*name = (struct library_name){ 0 };
+	if (!next_dynamic(module, tag, index, &offset, &strings))
+		return false;
+	/* Not elf_strptr, which would read megabytes of symbol names. */
+	if (gelf_getshdr(elf_getscn(module->elf, strings), &table))
+		rc_module_read(module, table.sh_addr + offset, name->text, sizeof(name->text) - 1);
+	return true;
+}
 
-		/* Not elf_strptr, which would read megabytes of symbol names. */
-		if (gelf_getshdr(elf_getscn(module->elf, strings), &table))
-			rc_module_read(module, table.sh_addr + offset, name, sizeof(name) - 1);
-		if (!strncmp(name, prefix, strlen(prefix)))
+bool rc_module_needs(const struct rc_module *module, const char *prefix)
+{
+	struct library_name name;
+
+	for (int index = 0; next_name(module, DT_NEEDED, &index, &name);)
+		if (!strncmp(name.text, prefix, strlen(prefix)))
 			return true;
-	}
 	return false;
+}
+
+void rc_modules_find_permanent(struct rc_module *const *modules, size_t count, bool *permanent)
+{
+	RC_AUTO_FREE struct library_name *names = rc_calloc(count, sizeof(*names));
+	RC_AUTO_FREE size_t *queue = rc_calloc(count, sizeof(*queue));
+	struct library_name needed;
+	size_t queued = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t flags = 0;
+
+		if (!next_name(modules[i], DT_SONAME, &(int){ 0 }, &names[i]))
+			snprintf(names[i].text, sizeof(names[i].text), "%s",
+				 basename(modules[i]->path));
+		next_dynamic(modules[i], DT_FLAGS_1, &(int){ 0 }, &flags, &(size_t){ 0 });
+		permanent[i] |= (flags & DF_1_NODELETE) != 0;
+		if (permanent[i])
+			queue[queued++] = i;
+	}
+	for (size_t next = 0; next < queued; next++)
+		for (int index = 0; next_name(modules[queue[next]], DT_NEEDED, &index, &needed);)
+			for (size_t i = 0; i < count; i++)
+				if (!permanent[i] && !strcmp(names[i].text, needed.text))
+					permanent[queue[queued++] = i] = true;
 }
 
 uint64_t rc_module_first_code(const struct rc_module *module)

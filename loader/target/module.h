@@ -51,3 +51,6 @@ bool rc_module_needs(const struct rc_module *module, const char *prefix);
 
 /* Code of the file that runs once for each exec, before the rest of it; or 0. */
 uint64_t rc_module_first_code(const struct rc_module *module);
+
+/* Adds to `permanent` the modules that the dynamic loader never unloads while those stay. */
+void rc_modules_find_permanent(struct rc_module *const *modules, size_t count, bool *permanent);

@@ -39,8 +39,8 @@ def intervals(tmp_path_factory):
     return record(path, WORKLOAD, "steady", flags=["-i", "50ms", "-d", "0.4"])
 
 
-@pytest.mark.parametrize("flags", [[], ["--stacks", "-i", "20ms"], ["--engine", "inline", "--sites"],
-                                   ["sample", "--stacks"]], ids=" ".join)
+@pytest.mark.parametrize("flags", [[], ["--stacks", "-i", "20ms"], ["sample", "--stacks"],
+                                   ["--engine", "inline", "--sites"]], ids=" ".join)
 def test_a_report_gives_what_the_live_run_gave_without_root_or_binaries(public, flags):
     def exports(name):
         return [word for kind in ("csv", "json", "folded")
@@ -204,6 +204,7 @@ def test_runs_merge_by_name(shapes, tmp_path):
     merged = report(plain, shapes, shapes, "-o", tmp_path / "merged.rcp")
     assert merged.counts("App.Node")[0] == 10000 + 2 * report(shapes).counts("App.Node")[0]
     assert (merged["engine"], len(merged["processes"])) == ("mixed", 3)
+    assert "differ in --sites" in merged["warnings"][0]
     retains = {site["function"]: site["retains"] for site in merged["sites"]
                if site["type"] == "App.Node" and site["retains"]}
     assert (retains["App.inlined(_:)"], retains["<lost stack>"]) == (200, 10000)
@@ -229,6 +230,12 @@ def test_a_live_budget_fails_with_its_report_written(tmp_path):
                  "--", SITES, "two")
     assert result.status == 3 and "10,000 retains, and may have 5" in result.stderr
     assert json.loads((tmp_path / "out").read_text())["types"]
+
+
+def test_a_budget_does_not_pass_on_counts_with_gaps(tmp_path):
+    record(tmp_path / "run.rcp", WORKLOAD, "unmapped")
+    result = run("report", tmp_path / "run.rcp", "--max", "*:allocs=1M")
+    assert result.status == 1 and "incomplete" in result.stderr
 
 
 @pytest.mark.parametrize("arguments, phrase", [

@@ -207,6 +207,19 @@ def test_sampled_async_functions_show_who_awaits_them():
     assert through and all("App.outerAsync(_:_:)" in stack for stack in through)
 
 
+def test_the_rules_of_an_unloaded_library_do_not_crash_the_target():
+    report = count_command(PROGRAMS / "reload", PROGRAMS / "libdeep.so", PROGRAMS / "libflat.so",
+                           flags=["--sites", "--engine", "inline"])
+    assert report.counts("Swift.__EmptyArrayStorage")[0] == 200
+
+
+def test_functions_whose_local_symbols_are_stripped_are_not_taken_for_glue(tmp_path):
+    program = copy_of(BARE, tmp_path / "app")
+    subprocess.run(["strip", "-x", program], check=True)
+    releases = by_function(count_running(program, "two", flags=["--sites"]), "App.Node", "releases")
+    assert sorted(releases.values()) == [1000, 8999]
+
+
 def split_debug(program, directory):
     stripped = copy_of(program, directory / "bin/app")
     notes = subprocess.check_output(["readelf", "-n", program], text=True)

@@ -56,9 +56,10 @@ static void update_rules(struct inline_engine *engine, struct patched *patched)
 
 	for (size_t i = 0; i < patched->count; i++) {
 		patched->namer.modules_with_rules = done;
-		rc_rule_table_update(
-			(struct rc_rule_table){ patched->readers[i].table->rules, RC_INLINE_RULES },
-			0, &patched->namer, engine->profile);
+		rc_rule_table_update((struct rc_rule_table){ patched->readers[i].table->rules,
+							     RC_INLINE_RULES,
+							     patched->patches[i].copy.module },
+				     0, &patched->namer, engine->profile);
 	}
 }
 
@@ -233,7 +234,7 @@ static void sync_counts(struct rc_engine *base, enum rc_sync depth)
 		if (news == GUARDIAN_HOLDS_EXIT)
 			guardian_allow_exit(&patched->guardian);
 		if (news == GUARDIAN_GONE && rc_image_alive(patched->namer.image))
-			rc_profile_warn(
+			rc_profile_warn_of_gap(
 				engine->profile,
 				"the guardian was killed, so process %d is no longer counted",
 				patched->namer.image->pid);

@@ -28,8 +28,9 @@ int kernel_store_captured(void *engine, void *record, size_t size)
 
 static void warn_unreadable_map(struct kernel_engine *engine, const struct bpf_map *map)
 {
-	rc_profile_warn(engine->profile, "counts are missing: cannot read the BPF map %s: %s",
-			bpf_map__name(map), strerror(errno));
+	rc_profile_warn_of_gap(engine->profile,
+			       "counts are missing: cannot read the BPF map %s: %s",
+			       bpf_map__name(map), strerror(errno));
 }
 
 /* Adds the value that every CPU has at `index` to `sum`, a struct of 64-bit counters. */

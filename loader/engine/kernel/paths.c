@@ -62,7 +62,7 @@ struct rc_error *kernel_open_paths(struct kernel_engine *engine)
 			   MAP_SHARED, bpf_map__fd(rules), 0);
 
 	if (slots != MAP_FAILED)
-		engine->rules = (struct rc_rule_table){ slots, count };
+		engine->rules = (struct rc_rule_table){ slots, count, NULL };
 	if (slots == MAP_FAILED ||
 	    ring_buffer__add(engine->captured, bpf_map__fd(engine->bpf->maps.new_stacks),
 			     store_stack, engine))

@@ -8,12 +8,22 @@
 #include "runtime/swift/symbol_names.h"
 #include "unwind.h"
 
+#define ASYNC_MAIN "async_Main"
+
 static bool matches_any(const char *text, const char *const *globs, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		if (*text == *globs[i] && !fnmatch(globs[i], text, 0))
 			return true;
 	return false;
+}
+
+/* One body for several functions, named after any of them. */
+static bool is_merged(const char *symbol)
+{
+	size_t length = strcspn(symbol, ".");
+
+	return length > 2 && !strncmp(symbol + length - 2, "Tm", 2);
 }
 
 char *rc_swift_display_name(const char *symbol, enum rc_author *author)
@@ -25,6 +35,8 @@ char *rc_swift_display_name(const char *symbol, enum rc_author *author)
 	};
 	struct rc_swift_symbol demangled;
 
+	if (!fnmatch(ASYNC_MAIN "T[QY]*_", symbol, 0))
+		return rc_strdup(ASYNC_MAIN);
 	if (!rc_swift_demangle(symbol, true, &demangled))
 		return NULL;
 	*author =
@@ -32,7 +44,10 @@ char *rc_swift_display_name(const char *symbol, enum rc_author *author)
 			? RC_LIBRARY
 			: RC_USER;
 	free(demangled.module);
-	return demangled.text;
+
+	RC_AUTO_FREE char *text = demangled.text;
+
+	return rc_format(is_merged(symbol) ? "<merged, like %s>" : "%s", text);
 }
 
 static unsigned classify_unmangled(const char *symbol)
@@ -55,16 +70,17 @@ static unsigned classify_unmangled(const char *symbol)
 		"_ZN5swift24HeapObjectSideTable*",
 		"_ZL*swift_deallocObjectImpl*",
 	};
-	static const char *const glue[] = { "objectdestroy*",	 "__swift_*",
-					    "swift_array*",	 "_ZN5swift12metadataimpl*",
-					    "_Z*tuple_destroy*", "_Z*tuple_initialize*",
-					    "_Z*tuple_assign*" };
+	static const char *const glue[] = { "objectdestroy*",	    "__swift_*",
+					    "swift_array*",	    "_ZN5swift12metadataimpl*",
+					    "_Z*tuple_destroy*",    "_Z*tuple_initialize*",
+					    "_Z*tuple_assign*",	    "_Z*destroyErrorObject*",
+					    "_Z*destroyGenericBox*" };
 
 	if (matches_any(symbol, slow_paths, RC_LENGTH(slow_paths)))
 		return RC_RULE_FORWARDS;
 	if (matches_any(symbol, glue, RC_LENGTH(glue)))
 		return RC_RULE_GLUE;
-	return strcmp(symbol, "async_Main") ? 0 : RC_RULE_ASYNC;
+	return strcmp(symbol, ASYNC_MAIN) ? 0 : RC_RULE_ASYNC;
 }
 
 /* The letter of a funclet's suffix, as in TQ0_ or TY12_; or 0. */
@@ -106,9 +122,7 @@ unsigned rc_swift_classify(const char *symbol)
 {
 	size_t length = strcspn(symbol, ".");
 
-	/* One body for several functions, named after any of them. Its caller tells which. */
-	bool merged = length > 2 && !strncmp(symbol + length - 2, "Tm", 2);
-
+	bool merged = is_merged(symbol);
 	char funclet = funclet_kind(symbol, merged ? length - 2 : length);
 
 	if (funclet == 'Q' || funclet == 'Y')
