@@ -22,3 +22,8 @@ $(PROGRAMS)/heap-layouts: tests/programs/heap/layouts.py tests/programs/Support.
 	@mkdir -p $@.source
 	$(PYTHON) $< 1 > $@.source/main.swift
 	$(SWIFTC) -Onone -wmo -module-name App -o $@ $@.source/main.swift tests/programs/Support.swift
+
+test-programs: $(PROGRAMS)/hold_copy.so
+$(PROGRAMS)/hold_copy.so: tests/programs/heap/hold_copy.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) -O2 -fPIC -shared -o $@ $<

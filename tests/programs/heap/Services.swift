@@ -22,7 +22,7 @@ func makeRings(count: Int, strength: String) {
     case "unowned": timer.unownedHandler = handler
     default: timer.handler = handler
     }
-    if strength != "strong" { handlers.append(handler) }
+    if timer.handler == nil { handlers.append(handler) }
     escape(handler)
   }
 }

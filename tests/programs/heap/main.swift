@@ -39,6 +39,8 @@ func awaitIdleTasks() {
   }
 }
 
+@_silgen_name("fork") func forkProcess() -> pid_t
+
 let words = CommandLine.arguments + ["", ""]
 // On a thread that then ends, so that no stack has stale pointers.
 Thread { [words] in run(words[1], Int(words[2]) ?? 0, words[3]) }.join()
@@ -50,6 +52,10 @@ case "more":
   grow(by: Int(words[2])!)
   awaitIdleTasks()
   pause("done")
+case "fork": if forkProcess() > 0 { wait(nil) }
+case "exec":
+  _ = Thread { sleep(3600) }
+  execv("/bin/true", [strdup("true"), nil])
 case "fail": exit(7)
 case "crash": abort()
 case "from-thread": Thread { exit(0) }.join()

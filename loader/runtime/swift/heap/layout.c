@@ -74,7 +74,7 @@ struct swift_member swift_field(struct swift_heap *heap, struct swift_fields fie
 	uint64_t record = fields.first + RECORD_BYTES * index;
 	struct swift_layout *type =
 		swift_u32(heap, record) & RECORD_INDIRECT
-			? heap->reference
+			? heap->box
 			: swift_resolve(heap, swift_relative(heap, record + RECORD_TYPE), scope);
 
 	return (struct swift_member){

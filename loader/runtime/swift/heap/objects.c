@@ -56,6 +56,15 @@ static void *open_heap(const struct rc_heap_scene *scene)
 	return heap;
 }
 
+/* Some that were read as closure contexts have since turned out to be boxes. */
+static void rename_box_edges(struct rc_graph *graph)
+{
+	for (struct rc_edge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++)
+		if (edge->kind == RC_EDGE_CAPTURE &&
+		    rc_node_type(graph, edge->from)->kind == RC_OBJECT_BOX)
+			edge->kind = RC_EDGE_FIELD;
+}
+
 static void close_heap(void *reader)
 {
 	struct swift_heap *heap = reader;
@@ -63,6 +72,7 @@ static void close_heap(void *reader)
 				      &heap->boxed_types,	  &heap->joined_names,
 				      &heap->function_names,	  &heap->frame_sizes };
 
+	rename_box_edges(heap->graph);
 	if (heap->undescribed)
 		rc_graph_warn(heap->graph,
 			      "%" PRIu64

@@ -340,8 +340,9 @@ static struct swift_layout *resolve_kind(struct swift_heap *heap, const struct s
 	case SWIFT_NODE_UNMANAGED:
 		return resolve_non_owning(heap, node, scope);
 	case SWIFT_NODE_DYNAMIC_SELF:
-	case SWIFT_NODE_BOX:
 		return heap->reference;
+	case SWIFT_NODE_BOX:
+		return heap->box;
 	case SWIFT_NODE_BUILTIN:
 		return resolve_builtin(heap, node, scope);
 	case SWIFT_NODE_INTEGER:

@@ -24,6 +24,7 @@ struct swift_heap {
 	struct swift_layout *instances; /* by descriptor and arguments */
 	struct swift_layout *unknown;
 	struct swift_layout *reference;
+	struct swift_layout *box; /* a reference to one */
 	int depth;
 	int64_t resolutions_left;
 	struct swift_shape *shapes;

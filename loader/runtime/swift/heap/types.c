@@ -58,6 +58,8 @@ void swift_types_init(struct swift_heap *heap)
 	heap->unknown = swift_new_layout(heap, FORM_UNKNOWN, 0);
 	heap->reference = swift_sized(heap, FORM_REFERENCE, SWIFT_WORD, SWIFT_WORD,
 				      swift_invalid_pointers(0));
+	heap->box = swift_sized(heap, FORM_REFERENCE, SWIFT_WORD, SWIFT_WORD,
+				swift_invalid_pointers(0));
 }
 
 void swift_types_destroy(struct swift_heap *heap)

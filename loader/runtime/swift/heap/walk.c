@@ -108,6 +108,16 @@ static void walk_string(struct swift_walk *walk, const uint8_t *value, rc_text_i
 						      text.stored, text.bytes });
 }
 
+/* The compiler describes a box as it does a closure context. Only what refers to it can tell. */
+static void walk_box(struct swift_walk *walk, const uint8_t *value, rc_text_id name)
+{
+	struct rc_graph *graph = walk->heap->graph;
+	uint32_t box = add_edge(walk, rc_load_word(value), RC_EDGE_STRONG, name);
+
+	if (box != RC_NONE && rc_node_type(graph, box)->kind == RC_OBJECT_CLOSURE)
+		graph->types[graph->nodes[box].type].kind = RC_OBJECT_BOX;
+}
+
 /* What does not fit in the buffer is in a box. The rest of the buffer is stale. */
 static void walk_existential(struct swift_walk *walk, uint8_t *value, rc_text_id name)
 {
@@ -124,7 +134,7 @@ static void walk_existential(struct swift_walk *walk, uint8_t *value, rc_text_id
 		rc_words_put(&heap->boxed_types, metadata, boxed);
 	}
 	if (boxed)
-		add_edge(walk, rc_load_word(value), RC_EDGE_STRONG, name);
+		walk_box(walk, value, name);
 	else if (type->size <= SWIFT_EXISTENTIAL_BUFFER)
 		swift_walk_value(walk, type, value, name);
 }
@@ -179,7 +189,10 @@ void swift_walk_value(struct swift_walk *walk, const struct swift_layout *type, 
 							      .data = value });
 		break;
 	case FORM_REFERENCE:
-		add_edge(walk, rc_load_word(value), type->strength, name);
+		if (type == walk->heap->box)
+			walk_box(walk, value, name);
+		else
+			add_edge(walk, rc_load_word(value), type->strength, name);
 		break;
 	case FORM_CLOSURE:
 		walk_closure(walk, value, name);

@@ -1,0 +1,284 @@
+"""The objects and references that are read from Swift programs, against what those made."""
+
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import pytest
+from harness import PROGRAMS, RCPROBE, read_until, run, spawn, state_of, wait_for
+from heap_graphs import ALLOCATORS, Heap, heap_of, start
+
+# For each class of Leaks.swift, the edges of its cycle, where optimisation does not change them.
+LEAKS = {
+    "Field": "link", "Pair": "link owner", "Inherited": "link", "Lazy": "link",
+    "InStruct": "link.inner.object", "Generic<App.Outer>": "link.inner.object",
+    "Associated<App.ByObject>": "link", "ResilientChild": "link", "ResilientField": "link.object",
+    "ResilientEnum": "link.object", "InMutex": "link", "Actor": "link", "AlsoWeak": "link",
+    "TaskResult": "link result",
+    "CapturedSelf": None, "Captures": "link capture 2", "CapturedVariable": None,
+    "GenericContext": "link capture 1.object", "GenericVariable": "link capture 0 value.object",
+    "AsyncClosure": "link capture 0", "ClosureArray": None,
+    "InArray": "link []", "InStructArray": "link [].inner.object", "InTupleArray": "link [].object",
+    "InSlice": "link []", "DictionaryValue": "link []", "DictionaryKey": "link [key]",
+    "InSet": "link [member]", "InInlineArray": "link",
+    "InAny": "link", "InAnyHashable": "link", "InlineExistential": "link.object",
+    "BoxedExistential": "link object", "ClassExistential": "link",
+    "ConstrainedExistential": "link []", "InError": "link value.object",
+    "InOnePayload": "link.busy.1", "InSpareBits": "link.pair.right",
+    "InOptionalEnum": "link.second", "InTagByte": "link.object",
+    "InNestedEnum": "link.other.second", "InGenericEnum": "link.right",
+    "InIndirectEnum": "link.more end value", "InResult": "link.failure value.object",
+}
+# For each class of Keepers.swift that a manual retain holds: how it points back to itself.
+BACK_REFERENCES = {
+    "Weak": ["weak"], "WeakExistential": ["weak"], "WeakCapture": ["weak"], "Unowned": ["unowned"],
+    "Unsafe": ["unowned"], "Manual": ["unowned"], "UnownedInStruct": ["unowned"],
+    "UnownedInAny": ["unowned"], "UnownedCapture": ["unowned"], "Integer": [], "Identifier": [],
+    "IntegerCase": [], "StaleAny": [], "StaleArray": [], "StaleDictionary": [], "StaleOptional": [],
+    "StaleEnum": [], "StaleOptionalEnum": [],
+}
+BUILDS = [("heap", allocator) for allocator in ALLOCATORS] + [
+    ("heap-debug", "glibc"), ("heap-static", "glibc"), ("heap-static-stripped", "jemalloc"),
+    ("heap-static-executable-stripped", "glibc"),
+]
+
+
+def leaks_by_class(heap):
+    found = {leak["types"][0].removeprefix("App.Leak."): leak for leak in heap["leaks"]}
+    assert len(found) == len(heap["leaks"])
+    return found
+
+
+@pytest.mark.parametrize("build, allocator", BUILDS)
+def test_every_way_of_leaking_is_found(build, allocator):
+    target = start("leaks", 3, program=PROGRAMS / build, allocator=allocator)
+    heap = heap_of("-p", target.pid, command="leaks", status=3)
+    expected = LEAKS | ({"Cocoa": "link"} if build == "heap-debug" else {})
+    found = leaks_by_class(heap)
+    assert found.keys() == expected.keys()
+    for name, fields in expected.items():
+        # Only a symbol names the type of a Mutex.
+        guessed = name == "InMutex" and "stripped" in build
+        assert found[name]["certainty"] == ("probable" if guessed else "certain"), name
+        assert found[name]["count"] == 3, name
+        assert fields in (None, " ".join(found[name]["fields"])), name
+    assert not heap.overcounted() and not heap["warnings"]
+
+
+@pytest.mark.parametrize("build, allocator", BUILDS)
+def test_what_only_looks_like_a_leak_is_none(build, allocator):
+    target = start("keepers", program=PROGRAMS / build, allocator=allocator)
+    heap = heap_of("-p", target.pid, command="leaks")
+    assert not heap["leaks"] and not heap.overcounted()
+    assert "App.NeverMade" not in heap.counts
+    edges = [edge for node in heap.nodes.values() for edge in node["edges"]]
+    for name, strengths in BACK_REFERENCES.items():
+        node = heap.only(f"App.Kept.{name}")
+        assert node["strong"] == 1
+        assert [edge["strength"] for edge in edges if edge["to"] == node["address"]] == strengths
+    for name in ("Global", "Static", "Stack", "Task", "ChildTask", "Queue", "Retain", "Malloc",
+                 "Payload"):
+        node = heap.only(f"App.Kept.By{name}")
+        assert heap.follow(node, "link") is node and node["strong"] >= 2
+    assert heap.only("App.Kept.WithSideTable")["strong"] == 2
+
+
+def test_roots_and_tasks_are_named():
+    target = start("keepers", program=PROGRAMS / "heap-debug")
+    heap = heap_of("-p", target.pid)
+    root = {name: heap.only(f"App.Kept.By{name}").get("root")
+            for name in ("Global", "Payload", "Static", "Stack", "Malloc", "Task")}
+    assert root["Global"] == {"kind": "global", "name": "App.global"}
+    assert root["Payload"] == {"kind": "global", "name": "App.payload"}
+    assert root["Static"] == {"kind": "static", "name": "App.Kept.ByStatic.shared"}
+    assert root["Stack"]["kind"] == "stack"
+    assert Path(f"/proc/{target.pid}/task/{root['Stack']['name'].split()[1]}").exists()
+    assert (root["Malloc"]["kind"], root["Task"]) == ("unknown", None)
+
+    held = {task["function"]: {heap.nodes[edge["to"]]["type"] for edge in task["edges"]}
+            for task in heap.by_type["<task>"]}
+    assert "App.Kept.ByTask" in held["App.listen(to:holding:)"]
+    assert "App.Kept.ByChildTask" in held["closure #2 in App.keepByTasks()"]
+
+
+def test_kinds_sizes_and_places():
+    heap = heap_of("--", PROGRAMS / "heap-debug", "leaks", 1)
+    for name, kind in dict(InArray="array", DictionaryValue="dictionary", InSet="set",
+                           Captures="closure", BoxedExistential="box", InError="error",
+                           TaskResult="task", Actor="actor", Field="instance").items():
+        assert heap.follow(heap.only(f"App.Leak.{name}"), "link")["kind"] == kind
+    (row,) = (row for row in heap["types"] if row["name"] == "App.Leak.Inherited")
+    assert (row["superclass"], row["instance_size"], row["bytes"]) == ("App.Base", 32, 32)
+
+    captures = heap.only("App.Leak.Captures")
+    for node, text in ((captures, "class Captures"),
+                       (heap.follow(captures, "link"), "escape((number, text, object))")):
+        assert text in Path(node["file"]).read_text().splitlines()[node["line"] - 1]
+
+
+def test_values_and_keys():
+    target = start("keepers")
+    heap = heap_of("-p", target.pid)
+    holder = heap.only("App.Values")
+    preview = ("secret " * 10)[:64]
+    assert {value["name"]: value["value"] for value in holder["values"]} == dict(
+        flag=True, small=-5, count=1234567, ratio=0.25, maybe=65535, inline="short",
+        literal="a literal of more than fifteen bytes", long=preview)
+    text = heap.follow(holder, "long")
+    assert text["values"] == [dict(name="", value=preview, length=7000)]
+    assert text["kind"] == "string" and 7032 < text["size"] < 7100
+    assert heap.follow(holder, "numbers")["values"][0]["value"] == [1111, 2222, 3333]
+    keys = {name: [edge["key"] for edge in heap.follow(holder, name)["edges"]]
+            for name in ("byName", "byNumber", "byCase", "list")}
+    assert keys == dict(byName=['"alice"'], byNumber=["-42"], byCase=[".green"], list=[0, 1])
+
+    bare = run("heap", "-p", target.pid, "--no-values", "--objects", "--json", "-")
+    assert Heap(bare).nodes.keys() == heap.nodes.keys()
+    assert not any(secret in bare.stdout for secret in ("secret", "alice", "1234567"))
+
+
+def test_without_reflection_metadata_a_leak_is_only_probable():
+    heap = heap_of("--", PROGRAMS / "heap-opaque", "leaks", 3, command="leaks", status=3)
+    assert {"Field", "Pair", "Captures", "InArray", "InSpareBits"} <= leaks_by_class(heap).keys()
+    assert {leak["certainty"] for leak in heap["leaks"]} == {"probable"}
+    assert "without reflection metadata" in heap["warnings"][0]
+    assert not heap.overcounted()
+    # The unowned count shows that the guess would be wrong.
+    assert not heap_of("--", PROGRAMS / "heap-opaque", "rings", 5, "unowned")["leaks"]
+
+
+def test_the_edges_in_random_types_explain_every_count():
+    heap = heap_of("--", PROGRAMS / "heap-layouts")
+    assert heap.counts["App.Leaf"] > 200
+    assert not any(edge["guessed"] for node in heap.nodes.values() for edge in node["edges"])
+    unexplained = {node["root"]["name"] for node in heap.nodes.values()
+                   if heap.incoming[node["address"]] != node["strong"]}
+    assert unexplained == {"App.kept", "App.bystander"}
+    assert heap.incoming[heap.only("App.Bystander")["address"]] == 0
+
+
+def reachable(starts, successors, without=None):
+    seen = set(starts) - {without}
+    pending = list(seen)
+    while pending:
+        new = set(successors[pending.pop()]) - seen - {without}
+        seen |= new
+        pending += new
+    return seen
+
+
+class Truth:
+    """What Random.swift printed, and what reference counting leaves of it."""
+
+    def __init__(self, text):
+        lines = defaultdict(list)
+        for word, *rest in map(str.split, text.splitlines()):
+            lines[word].append([hex(int(x, 16)) if x.startswith("0x") else x for x in rest])
+        self.size = int(lines["size"][0][0])
+        self.roots = [root for root, in lines["root"]]
+        self.successors = defaultdict(list)
+        for source, field, target in lines["edge"]:
+            if field not in ("weak", "unsafe"):
+                self.successors[source].append(target)
+        below = {vertex: reachable(self.successors[vertex], self.successors)
+                 for vertex, in lines["vertex"]}
+        self.live = reachable(self.roots, self.successors)
+        self.cycles = {frozenset(other for other in below[vertex] if vertex in below[other])
+                       for vertex in below.keys() - self.live if vertex in below[vertex]}
+        self.leaked = reachable(set().union(*self.cycles), self.successors) - self.live
+        self.alive = self.live | self.leaked
+        self.edges = Counter((source, field, target) for source, field, target in lines["edge"]
+                             if {source, target} <= self.alive)
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+@pytest.mark.parametrize("seed", range(4))
+def test_random_graphs_are_read_exactly(seed, allocator):
+    target = start("random", seed, allocator=allocator)
+    truth = Truth(target.preamble)
+    heap = heap_of("-p", target.pid)
+    vertices = {node["address"]: node for node in heap.by_type["App.Vertex"]}
+    assert vertices.keys() == truth.alive and 0 < len(truth.leaked) < len(truth.alive) < 400
+
+    edges = Counter()
+    own_bytes = dict.fromkeys(vertices, truth.size)
+    for address, vertex in vertices.items():
+        for edge in vertex["edges"]:
+            field, next_node = edge["name"].split(".")[0], heap.nodes[edge["to"]]
+            assert edge["strength"] == dict(weak="weak", unsafe="unowned").get(field, "strong")
+            if next_node["type"] == "App.Vertex":
+                edges[address, field, edge["to"]] += 1
+            elif field != "unsafe":  # which may dangle, and point to what has taken the place
+                own_bytes[address] += next_node["size"]
+                edges.update((address, field, inner["to"]) for inner in next_node["edges"])
+    assert edges == truth.edges
+
+    counts = Counter(truth.roots + [to for source in vertices for to in truth.successors[source]])
+    assert {address: vertex["strong"] for address, vertex in vertices.items()} == counts
+    assert {address for address, vertex in vertices.items() if vertex["leaked"]} == truth.leaked
+    assert sum(leak["count"] for leak in heap["leaks"]) == len(truth.cycles)
+    for address in truth.live:
+        freed = truth.live - reachable(truth.roots, truth.successors, without=address)
+        assert vertices[address]["retained"] == sum(own_bytes[one] for one in freed)
+
+
+def test_no_object_of_a_live_swift_format_has_more_edges_than_its_count():
+    """It is caught with its syntax trees in memory, as it writes to a pipe that is full."""
+    target = spawn("swift-format", "-")
+    target.stdin.write((Path(__file__).parent.parent / "programs/heap/Leaks.swift").read_bytes() * 9)
+    target.stdin.close()
+    read_until(target.stdout, "import")
+    wait_for(lambda: state_of(target.pid) == "S")
+    heap = heap_of("-p", target.pid, program=RCPROBE)
+    assert not heap.overcounted() and not heap["warnings"]
+    assert "<unknown>" not in heap.counts and len(heap.counts) > 50
+    assert any(name.startswith("SwiftSyntax.") for name in heap.counts)
+    # Nor are the edges too few.
+    explained = sum(heap.incoming[address] == node["strong"] for address, node in heap.nodes.items())
+    print(f"{explained} of {len(heap.nodes)} counts are explained")
+    assert explained > len(heap.nodes) / 2
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_a_busy_program_shows_no_false_leak(allocator):
+    target = start("churn", 2, allocator=allocator)
+    for _ in range(8):
+        heap = Heap(run("leaks", "--json", "-", "-p", target.pid))
+    assert 900 < heap.counts["App.Vertex"] <= 1004
+
+
+@pytest.mark.parametrize("strength", ["strong", "weak", "unowned"])
+def test_rings_made_before_the_attach(strength):
+    leaks = heap_of("-p", start("rings", 100, strength).pid)["leaks"]
+    assert [(leak["count"], leak["types"], leak["fields"], leak["bytes"]) for leak in leaks] == [
+        (100, ["App.Handler", "App.Timer"], ["timer", "handler"], 100 * (24 + 40))
+    ] * (strength == "strong")
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_freed_objects_are_not_counted(allocator):
+    heap = heap_of("-p", start("sparse", allocator=allocator).pid)
+    assert heap.counts["App.Entry"] == 10
+    assert 400 < heap["bytes"] < 2000 and heap["resident_bytes"] > 4_000_000
+
+
+def test_parked_tasks_and_a_cache_grow_between_two_snapshots(tmp_path):
+    target = start("growth", 50, "more")
+    assert not heap_of("-p", target.pid, "-o", tmp_path / "before.rcp")["leaks"]
+    target.work()
+    after = heap_of("-p", target.pid, "-o", tmp_path / "after.rcp")
+    assert not after["leaks"]
+    assert [(group["function"], group["count"]) for group in after["tasks"]] == [
+        ("App.listen(to:holding:)", 60)]
+
+    growth = Heap(run("diff", tmp_path / "before.rcp", tmp_path / "after.rcp", "--json", "-"))
+    held_by = {row["name"]: [(route["count"], route["path"]["root"]) for route in row["held_by"]]
+               for row in growth["types"]}
+    assert held_by["App.Entry"] == [(50, {"kind": "global", "name": "App.cache"})]
+    assert held_by["App.Listener"] == [(50, {"kind": "task", "name": "App.listen(to:holding:)"})]
+
+
+def test_a_long_list_overflows_no_stack():
+    result = run("heap", "--json", "-", "-p", start("list", 1_000_000).pid,
+                 wrapper=["prlimit", "--stack=500000"])
+    (row,) = (row for row in Heap(result)["types"] if row["name"] == "App.Entry")
+    assert (row["count"], row["retained"]) == (1_000_000, 40_000_000)
