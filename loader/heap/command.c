@@ -12,6 +12,7 @@
 #include "target/process.h"
 
 #define SIGNAL_STATUS_BASE 128
+#define LEAVERS 32
 #define LINGER_NOTICE_SECONDS 1
 
 struct member {
@@ -21,6 +22,8 @@ struct member {
 	bool wanted;
 	bool own_memory; /* unlike the child of a vfork */
 	bool looked_at;
+	pid_t leavers[LEAVERS]; /* the latest threads to exit on their own */
+	size_t leaver_count;
 	struct rc_graph *graph; /* until its exit is certain */
 	UT_hash_handle hh;
 };
@@ -102,12 +105,29 @@ static void on_execed(void *context, pid_t pid)
 		member->wanted = !member->started_by_build_tool && !rc_role_is_tool(member->role);
 }
 
-static bool is_last_thread(pid_t pid, pid_t thread)
+static bool is_leaving(const struct member *member, pid_t thread)
 {
 	struct rc_process_status status;
 
-	return rc_process_status(pid, &status) &&
-	       status.threads - (thread != pid && status.state == 'Z') == 1;
+	for (size_t i = 0; i < LEAVERS; i++)
+		if (member->leavers[i] == thread)
+			return true;
+	return !rc_process_status(thread, &status) || strchr("ZX", status.state);
+}
+
+/* A thread that has just left may still be listed. */
+static bool is_last_to_leave(struct member *member, pid_t thread)
+{
+	struct rc_process_status status;
+	RC_AUTO_FREE pid_t *threads = NULL;
+
+	member->leavers[member->leaver_count++ % LEAVERS] = thread;
+	if (!rc_process_status(member->pid, &status) || status.threads > LEAVERS)
+		return false;
+	for (size_t i = 0, count = rc_process_threads(member->pid, &threads); i < count; i++)
+		if (!is_leaving(member, threads[i]))
+			return false;
+	return true;
 }
 
 static struct rc_error *look_at(const struct run *run, struct member *member, pid_t thread)
@@ -135,7 +155,7 @@ static void on_exiting(void *context, pid_t pid, pid_t thread)
 	struct member *member = find_member(run, pid);
 
 	if (!member || !member->wanted || !member->own_memory || member->looked_at ||
-	    (rc_process_system_call(thread) == SYS_exit && !is_last_thread(pid, thread)))
+	    (rc_process_system_call(thread) == SYS_exit && !is_last_to_leave(member, thread)))
 		return;
 	member->looked_at = true;
 

@@ -325,7 +325,15 @@ static struct rc_error *load(struct loader *loader)
 		return rc_error_new(0, "write one with `gcore PID`",
 				    "the core file %s does not list its mapped files",
 				    loader->path);
-	return load_memory(loader);
+	RC_TRY(load_memory(loader));
+
+	const struct rc_space *space = &loader->core->space;
+
+	for (size_t i = 0; i < space->run_count; i++)
+		if (rc_space_mapping_at(space, space->runs[i].start))
+			return NULL;
+	return rc_error_new(0, "write it again after: echo 0x33 > /proc/PID/coredump_filter",
+			    "the core file %s has none of the process's heap", loader->path);
 }
 
 struct rc_error *rc_core_load(const char *path, struct rc_core *core, struct rc_graph *graph)

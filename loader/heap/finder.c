@@ -13,7 +13,6 @@
 #define BYTES_PER_OBJECT 150
 #define OBJECTS_PER_CHECK (1 << 18)
 #define SCAN_STEP (16 << 20)
-#define CONTROL_BLOCK_ALIGNMENT 64
 
 struct finder {
 	struct rc_survey *survey;
@@ -88,6 +87,16 @@ static uint64_t skip_variables(struct finder *finder, uint64_t page)
 	return page;
 }
 
+/* No object's extent is skipped: one false find could hide thousands. */
+static void scan(struct finder *finder, uint64_t page, uint64_t size)
+{
+	const uint8_t *bytes = rc_space_at(finder->space, page, size);
+
+	for (uint64_t at = 0; bytes && at < size; at += RC_OBJECT_ALIGNMENT)
+		if (rc_load_word(bytes + at))
+			consider(finder, page + at, bytes + at, RC_SIZE_UNKNOWN);
+}
+
 /* Searches what starts at the page, and returns where that ends. */
 static uint64_t search_from(struct finder *finder, uint64_t page, bool may_be_heap)
 {
@@ -96,32 +105,39 @@ static uint64_t search_from(struct finder *finder, uint64_t page, bool may_be_he
 	struct rc_span block;
 
 	if (may_be_heap && rc_glibc_heap_at(space, page, &chunks)) {
+		/* The walk may have started beyond a chunk that malloc was changing. */
+		for (; page < chunks.start; page += RC_PAGE)
+			scan(finder, page, rc_lesser(RC_PAGE, chunks.start - page));
 		while (rc_glibc_next_block(space, &chunks, &block))
 			consider_block(finder, block);
 		return chunks.end;
 	}
 	if (rc_glibc_mapped_block(space, page, &block) && consider_block(finder, block))
 		return block.end;
-
-	const uint8_t *bytes = rc_space_at(space, page, RC_PAGE);
-
-	/* No object's extent is skipped: one false find could hide thousands. */
-	for (uint64_t at = 0; bytes && at < RC_PAGE; at += RC_OBJECT_ALIGNMENT)
-		if (rc_load_word(bytes + at))
-			consider(finder, page + at, bytes + at, RC_SIZE_UNKNOWN);
+	scan(finder, page, RC_PAGE);
 	return page + RC_PAGE;
 }
 
 /*
- * Objects that the compiler has put on a stack are not the heap's. The stack of a thread, even of
- * one that has ended, is topped by its control block, whose words 0 and 2 point to itself.
+ * Where a stack starts that ends with the mapping, or else that end. The stack of a thread, even of
+ * one that has ended, is topped by a control block: a pointer to itself, and later the stack's
+ * address and size. The first thread's has none, but is the last mapping of all.
  */
-static bool is_stack(struct rc_space *space, const struct rc_span *mapping)
+static uint64_t stack_start(struct rc_space *space, const struct rc_span *mapping)
 {
-	for (uint64_t at = mapping->end - RC_PAGE; at < mapping->end; at += CONTROL_BLOCK_ALIGNMENT)
-		if (rc_space_word(space, at) == at && rc_space_word(space, at + 16) == at)
-			return true;
-	return false;
+	bool in_control_block = false;
+
+	if (mapping == &space->anonymous[space->anonymous_count - 1])
+		return mapping->start;
+	for (uint64_t at = mapping->end - RC_PAGE; at + 16 <= mapping->end; at += 8) {
+		uint64_t word = rc_space_word(space, at);
+
+		if (in_control_block && word && word % RC_PAGE == 0 && word < mapping->end &&
+		    rc_space_word(space, at + 8) == mapping->end - word)
+			return word;
+		in_control_block |= word == at;
+	}
+	return mapping->end;
 }
 
 static uint64_t next_copied_page(const struct rc_space *space, uint64_t page)
@@ -131,40 +147,37 @@ static uint64_t next_copied_page(const struct rc_space *space, uint64_t page)
 	return run < space->run_count ? rc_greater(page, space->runs[run].start) : UINT64_MAX;
 }
 
-static uint64_t search_mapping(struct finder *finder, const struct rc_span *mapping, uint64_t page)
+static uint64_t search_span(struct finder *finder, struct rc_span span)
 {
-	uint64_t first = skip_variables(finder, rc_greater(page, mapping->start));
+	uint64_t first = skip_variables(finder, span.start);
+	uint64_t page = first;
 
-	for (page = first; page < mapping->end && !finder->error;) {
+	while (page < span.end && !finder->error) {
 		page = search_from(finder, page,
 				   page == first || page % RC_GLIBC_HEAP_ALIGNMENT == 0);
 
 		uint64_t next = next_copied_page(finder->space, page);
 
-		if (next >= mapping->end)
+		if (next >= span.end)
 			break;
 		page = skip_variables(finder, next);
 	}
 	return page;
 }
 
+/* Objects that the compiler has put on a stack are not the heap's. */
 static void search_mappings(struct finder *finder)
 {
 	struct rc_space *space = finder->space;
-	RC_AUTO_FREE bool *stacks = rc_calloc(space->anonymous_count, sizeof(*stacks));
 	uint64_t searched = 0;
 
-	/* The first thread's stack has no control block. It is the last mapping of all. */
-	for (size_t i = 0; i < space->thread_count; i++) {
-		const struct rc_span *mapping =
-			rc_space_mapping_at(space, space->threads[i].stack_pointer);
+	for (size_t i = 0; i < space->anonymous_count; i++) {
+		const struct rc_span *mapping = &space->anonymous[i];
 
-		if (mapping && mapping == &space->anonymous[space->anonymous_count - 1])
-			stacks[mapping - space->anonymous] = true;
+		searched =
+			search_span(finder, (struct rc_span){ rc_greater(searched, mapping->start),
+							      stack_start(space, mapping) });
 	}
-	for (size_t i = 0; i < space->anonymous_count; i++)
-		if (!stacks[i] && !is_stack(space, &space->anonymous[i]))
-			searched = search_mapping(finder, &space->anonymous[i], searched);
 }
 
 static void list_variables(struct finder *finder)

@@ -48,13 +48,16 @@ static void label_thread(struct rc_survey *survey, const struct rc_thread_state 
 		if (node != RC_NONE)
 			label_stack(survey, 0, node, &name);
 	}
-	if (stack)
-		rc_survey_scan(
-			survey,
-			(struct rc_span){
-				rc_greater(stack->start, thread->stack_pointer - rc_arch_red_zone),
-				rc_lesser(stack->end, thread->stack_pointer + MAX_STACK) },
-			label_stack, &name);
+	if (!stack)
+		return;
+
+	struct rc_span used = { rc_greater(stack->start, thread->stack_pointer - rc_arch_red_zone),
+				rc_lesser(stack->end, thread->stack_pointer + MAX_STACK) };
+
+	/* Its control block ends it, where the mapping goes on with other threads' stacks. */
+	if (thread->thread_pointer > used.start && thread->thread_pointer < used.end)
+		used.end = rc_lesser(used.end, thread->thread_pointer + RC_PAGE);
+	rc_survey_scan(survey, used, label_stack, &name);
 }
 
 void rc_survey_label_roots(struct rc_survey *survey)

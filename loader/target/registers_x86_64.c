@@ -7,7 +7,9 @@ const uint64_t rc_arch_red_zone = 128;
 
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)
 {
-	struct rc_thread_state state = { .id = id, .stack_pointer = registers[RSP] };
+	struct rc_thread_state state = { .id = id,
+					 .stack_pointer = registers[RSP],
+					 .thread_pointer = registers[FS_BASE] };
 
 	_Static_assert(sizeof(elf_gregset_t) <= sizeof(state.registers), "too many registers");
 	memcpy(state.registers, registers, sizeof(elf_gregset_t));

@@ -30,6 +30,7 @@ struct rc_run {
 struct rc_thread_state {
 	pid_t id;
 	uint64_t stack_pointer;
+	uint64_t thread_pointer;
 	uint64_t registers[RC_REGISTERS];
 };
 

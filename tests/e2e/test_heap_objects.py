@@ -1,10 +1,13 @@
 """The objects and references that are read from Swift programs, against what those made."""
 
+import fcntl
+import os
+import pty
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, RCPROBE, read_until, run, spawn, state_of, wait_for
+from harness import PROGRAMS, RCPROBE, SANITIZED, read_until, run, spawn, state_of, wait_for
 from heap_graphs import ALLOCATORS, Heap, heap_of, start
 
 # For each class of Leaks.swift, the edges of its cycle, where optimisation does not change them.
@@ -146,6 +149,11 @@ def test_without_reflection_metadata_a_leak_is_only_probable():
     assert not heap_of("--", PROGRAMS / "heap-opaque", "rings", 5, "unowned")["leaks"]
 
 
+def test_a_cycle_through_a_managed_buffer_is_probable():
+    (leak,) = heap_of("-p", start("tail").pid)["leaks"]
+    assert (leak["types"], leak["certainty"]) == (["App.Buffer"], "probable")
+
+
 def test_the_edges_in_random_types_explain_every_count():
     heap = heap_of("--", PROGRAMS / "heap-layouts")
     assert heap.counts["App.Leaf"] > 200
@@ -224,7 +232,8 @@ def test_random_graphs_are_read_exactly(seed, allocator):
 def test_no_object_of_a_live_swift_format_has_more_edges_than_its_count():
     """It is caught with its syntax trees in memory, as it writes to a pipe that is full."""
     target = spawn("swift-format", "-")
-    target.stdin.write((Path(__file__).parent.parent / "programs/heap/Leaks.swift").read_bytes() * 9)
+    fcntl.fcntl(target.stdout, fcntl.F_SETPIPE_SZ, 4096)
+    target.stdin.write((Path(__file__).parent.parent / "programs/heap/Leaks.swift").read_bytes())
     target.stdin.close()
     read_until(target.stdout, "import")
     wait_for(lambda: state_of(target.pid) == "S")
@@ -277,8 +286,20 @@ def test_parked_tasks_and_a_cache_grow_between_two_snapshots(tmp_path):
     assert held_by["App.Listener"] == [(50, {"kind": "task", "name": "App.listen(to:holding:)"})]
 
 
-def test_a_long_list_overflows_no_stack():
-    result = run("heap", "--json", "-", "-p", start("list", 1_000_000).pid,
-                 wrapper=["prlimit", "--stack=500000"])
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_an_array_with_a_mapping_of_its_own(allocator):
+    heap = Heap(run("heap", "--json", "-", "-p", start("tangle", 300_000, allocator=allocator).pid))
+    assert heap.counts["App.Entry"] == 300_000
+    assert heap["holders"][0]["path"]["root"]["name"] == "App.survivors"
+    assert heap["holders"][0]["objects"] == 300_001
+
+
+def test_a_long_list_overflows_no_stack_and_shows_progress():
+    screen, terminal = pty.openpty()
+    result = run("heap", "--json", "-", "-p", start("list", 1_000_000).pid, program=SANITIZED,
+                 wrapper=["prlimit", "--stack=500000"], stderr=terminal)
+    os.close(terminal)
+    with open(screen, "rb", buffering=0) as shown:
+        assert b" objects: " in shown.read(4096)
     (row,) = (row for row in Heap(result)["types"] if row["name"] == "App.Entry")
     assert (row["count"], row["retained"]) == (1_000_000, 40_000_000)

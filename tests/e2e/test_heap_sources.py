@@ -139,12 +139,14 @@ def written_segments(core):
 def test_bad_core_files(tmp_path):
     program = copy_of(SELF_CONTAINED, tmp_path / "app")
     target = start("leaks", 1, program=program)
-    core = write_core(target, tmp_path)
+    core = write_core(target, tmp_path).rename(tmp_path / "core")
+    Path(f"/proc/{target.pid}/coredump_filter").write_text("0x10")
+    empty = write_core(target, tmp_path)
     target.finish()
     bad = tmp_path / "bad"
     bad.write_bytes(core.read_bytes()[:100_000])
     os.mkfifo(tmp_path / "pipe")
-    for path, phrase in ((bad, "cut short"), (program, "not a core file"),
+    for path, phrase in ((bad, "cut short"), (program, "not a core file"), (empty, "none of the"),
                          (tmp_path / "none", "No such file"), (tmp_path, "directory"),
                          (tmp_path / "pipe", "cannot read the core")):
         run("heap", "--core", path, program=SANITIZED).assert_fails(1, phrase)

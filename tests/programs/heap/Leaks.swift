@@ -220,6 +220,14 @@ func leakThroughEnums() {
   leak(Leak.ResilientEnum()) { $0.link = .object($0) }
 }
 
+final class Buffer: ManagedBuffer<Int, AnyObject> {}
+
+func leakThroughATail() {
+  leak(Buffer.create(minimumCapacity: 1) { _ in 1 }) { buffer in
+    buffer.withUnsafeMutablePointerToElements { $0.initialize(to: buffer) }
+  }
+}
+
 func leakEveryWay(times: Int) {
   for number in 0..<times {
     leakThroughFields()

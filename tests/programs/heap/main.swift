@@ -5,6 +5,7 @@ import Glibc
 func run(_ scenario: String, _ number: Int, _ word: String) {
   switch scenario {
   case "leaks": leakEveryWay(times: number)
+  case "tail": leakThroughATail()
   case "keepers": keepEveryWay()
   case "random": makeRandomGraph(seed: UInt64(number), count: 400)
   case "rings": makeRings(count: number, strength: word)

@@ -180,7 +180,9 @@ static enum rc_heap_match identify(void *reader, const uint8_t *header, uint64_t
 		return RC_MATCH_NONE;
 	node->type = shape->type;
 	node->strong = COUNT_STRONG(counts);
-	node->flags = immortal ? RC_NODE_PINNED : 0;
+	/* XCTest ties each test to its run for good. Nobody who writes tests can mend that cycle.
+	 */
+	node->flags = immortal || shape->test_run ? RC_NODE_PINNED : 0;
 	if (shape->kind == RC_OBJECT_TASK)
 		swift_identify_task(heap, node);
 	else
@@ -232,6 +234,10 @@ static void describe_instance(struct swift_heap *heap, const struct swift_shape 
 				   heap->graph->contents == RC_CONTENTS_ALL };
 	uint8_t *bytes;
 
+	if (shape->test_run)
+		rc_graph_add_root(heap->graph,
+				  (struct rc_root){ node, rc_graph_intern(heap->graph, "XCTest"),
+						    RC_ROOT_UNKNOWN });
 	heap->undescribed += shape->undescribed;
 	if (shape->undescribed)
 		guess_rest(heap, node, SWIFT_OBJECT_HEADER, shape->body->size);

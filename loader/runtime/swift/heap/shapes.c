@@ -134,10 +134,12 @@ static uint32_t shape_class(struct swift_heap *heap, struct swift_shape *shape, 
 	shape->body->size = swift_u32(heap, metadata + CLASS_INSTANCE_SIZE);
 	if (superclass && superclass->body->size <= shape->body->size) {
 		shape->undescribed = superclass->undescribed;
+		shape->test_run = superclass->test_run;
 		shape->element = superclass->element;
 		for (size_t i = 0; i < superclass->body->member_count; i++)
 			swift_add_member(shape->body, superclass->body->members[i]);
 	}
+	shape->test_run |= !strcmp(swift_catalog_name(heap, descriptor), "XCTest.XCTestRun");
 	find_tail(heap, shape, class);
 	add_fields(heap, shape, class, metadata);
 	return superclass ? superclass->type : RC_NONE;

@@ -202,6 +202,7 @@ rc_text_id swift_key_text(struct swift_heap *heap, const struct swift_layout *ty
 struct swift_shape {
 	enum rc_object_kind kind;
 	uint32_t type;		   /* in the graph */
+	bool test_run;		   /* of XCTest */
 	bool undescribed;	   /* a class without reflection metadata */
 	struct swift_layout *body; /* from the object's start, without a tail */
 	struct swift_captures *captures;
