@@ -84,10 +84,13 @@ static struct rc_error *read_segments(struct loader *loader, uint64_t file_size)
 	if (header.e_phnum == PN_XNUM &&
 	    !read_at(loader->fd, header.e_shoff, &first, sizeof(first)))
 		return damaged(loader);
-	loader->segment_count = header.e_phnum == PN_XNUM ? first.sh_info : header.e_phnum;
-	if (loader->segment_count > MAX_SEGMENTS)
+
+	size_t count = header.e_phnum == PN_XNUM ? first.sh_info : header.e_phnum;
+
+	if (count > MAX_SEGMENTS)
 		return damaged(loader);
-	loader->segments = rc_calloc(loader->segment_count, sizeof(Elf64_Phdr));
+	loader->segments = rc_calloc(count, sizeof(Elf64_Phdr));
+	loader->segment_count = count;
 	if (!read_at(loader->fd, header.e_phoff, loader->segments,
 		     loader->segment_count * sizeof(Elf64_Phdr)))
 		return damaged(loader);

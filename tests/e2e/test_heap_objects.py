@@ -242,7 +242,7 @@ def test_no_object_of_a_live_swift_format_has_more_edges_than_its_count():
     assert "<unknown>" not in heap.counts and len(heap.counts) > 50
     assert any(name.startswith("SwiftSyntax.") for name in heap.counts)
     # Nor are the edges too few.
-    explained = sum(heap.incoming[address] == node["strong"] for address, node in heap.nodes.items())
+    explained = sum(heap.incoming[at] == node["strong"] for at, node in heap.nodes.items())
     print(f"{explained} of {len(heap.nodes)} counts are explained")
     assert explained > len(heap.nodes) / 2
 

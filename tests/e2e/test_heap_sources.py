@@ -232,7 +232,8 @@ def test_a_server_is_checked_when_a_signal_ends_it():
 
 
 def test_a_command_without_a_runtime_is_an_error_and_inherits_nothing():
-    show = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; cat /proc/self/oom_score_adj"
+    show = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd"
+    show += "; cat /proc/self/oom_score_adj"
     result = run("leaks", "--", "sh", "-c", show)
     result.assert_fails(1, "no heap was read")
     assert result.stdout == Result(spawn("sh", "-c", show)).stdout
