@@ -16,26 +16,44 @@ struct character {
 	int columns;
 };
 
-/* Names are UTF-8 whatever the user's locale is. */
-static struct character decode(const char *text)
+/* Where there is no such locale, as on some servers, only the table's alignment suffers. */
+static int columns_of(wchar_t value)
 {
 	static locale_t utf8;
-	struct character character = { 1, (unsigned char)*text, 1 };
-	mbstate_t state = { 0 };
 
-	if (character.value < 0x80)
-		return character;
 	if (!utf8)
-		utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", 0);
+		utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", 0) ?: LC_GLOBAL_LOCALE;
 
 	locale_t previous = uselocale(utf8);
-	size_t bytes = mbrtowc(&character.value, text, strnlen(text, 4), &state);
-	int columns = wcwidth(character.value);
+	int columns = wcwidth(value);
 
 	uselocale(previous);
-	character.bytes = bytes > 4 || character.value > LAST_CODE_POINT ? 0 : (int)bytes;
-	character.columns = columns < 0 ? 1 : columns;
-	return character;
+	return columns < 0 ? 1 : columns;
+}
+
+/* Names are UTF-8 whatever the user's locale is. mbrtowc would need one to be installed. */
+static struct character decode(const char *text)
+{
+	static const wchar_t least[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+	static const struct character invalid = { .columns = 1 };
+	unsigned char lead = *text;
+
+	if (lead < 0x80)
+		return (struct character){ 1, lead, 1 };
+	if (lead < 0xc0 || lead >= 0xf8)
+		return invalid;
+
+	int bytes = 2 + (lead >= 0xe0) + (lead >= 0xf0);
+	wchar_t value = lead & (0x7f >> bytes);
+
+	for (int i = 1; i < bytes; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return invalid;
+		value = value << 6 | (text[i] & 0x3f);
+	}
+	if (value < least[bytes] || value > LAST_CODE_POINT || (value >= 0xd800 && value < 0xe000))
+		return invalid;
+	return (struct character){ bytes, value, columns_of(value) };
 }
 
 static bool steers_terminal(wchar_t value)
