@@ -24,5 +24,4 @@ void rc_error_report(struct rc_error *error);
 			return failure_;                                                           \
 	} while (0)
 
-#define RC_REMEDY_ROOT "rcprobe needs root: run it with sudo (in a container, use --privileged)"
 #define RC_REMEDY_UPROBE "use --engine uprobe"

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <locale.h>
 
+#include "base/capabilities.h"
 #include "cli/options.h"
 
 /* Or an export would take the number of a closed stream, and get what is written to that. */
@@ -16,6 +17,7 @@ int main(int argc, char **argv)
 	struct rc_options options;
 
 	reserve_standard_streams();
+	rc_capabilities_allow_self_inspection();
 	/* Only the character set: numbers in exports must not follow the locale. */
 	setlocale(LC_CTYPE, "");
 	rc_options_parse(argc, argv, &options);

@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 
 #include "base/alloc.h"
+#include "base/capabilities.h"
 #include "target/process.h"
 
 /* An entry of /proc/PID/pagemap. */
@@ -47,8 +48,10 @@ static struct rc_error *cannot_list(pid_t pid, int code)
 {
 	if (code == ENOENT || code == ESRCH)
 		return rc_process_missing(pid);
-	return rc_error_new(code, code == EACCES || code == EPERM ? RC_REMEDY_ROOT : NULL,
-			    "cannot list the pages of process %d", pid);
+	return rc_error_new(
+		code,
+		code == EACCES || code == EPERM ? rc_remedy_grant(RC_CAP(SYS_PTRACE)).text : NULL,
+		"cannot list the pages of process %d", pid);
 }
 
 struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *space,
@@ -124,8 +127,10 @@ struct rc_error *rc_pages_copy(pid_t thread, struct rc_space *space, uint64_t *l
 		if (length < 0 && errno == ESRCH)
 			return rc_process_missing(thread);
 		if (length < 0 && errno != EFAULT)
-			return rc_error_new(errno, errno == EPERM ? RC_REMEDY_ROOT : NULL,
-					    "cannot read the memory of process %d", thread);
+			return rc_error_new(
+				errno,
+				errno == EPERM ? rc_remedy_grant(RC_CAP(SYS_PTRACE)).text : NULL,
+				"cannot read the memory of process %d", thread);
 		if (length <= 0) {
 			length = RC_PAGE;
 			memset(ours.iov_base, 0, length);

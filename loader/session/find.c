@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/capabilities.h"
 #include "base/log.h"
 #include "target/process.h"
 
@@ -98,6 +99,11 @@ struct rc_error *rc_no_target_error(const struct rc_target_options *target)
 {
 	RC_AUTO_FREE char *runtimes = rc_runtime_titles();
 
+	if (target->exe && !rc_capabilities_held(RC_CAP(SYS_PTRACE)))
+		return rc_error_new(
+			0,
+			"check the name; to see other users' processes, run it with sudo, or grant CAP_SYS_PTRACE",
+			"found no process named '%s' with a %s runtime", target->exe, runtimes);
 	if (target->exe)
 		return rc_error_new(
 			0,

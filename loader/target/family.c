@@ -1,12 +1,15 @@
 #include "target/family.h"
 
 #include <linux/kcmp.h>
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/capabilities.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "target/arch.h"
 #include "target/process.h"
 #include "target/threads.h"
@@ -267,8 +270,9 @@ void rc_family_signal(const struct rc_family *family, int signal)
 {
 	/* An id cannot be reused before its tracer has been told of the exit. */
 	for (const struct task *task = family->tasks; task; task = task->hh.next)
-		if (task->id == task->process)
-			kill(task->id, signal);
+		if (task->id == task->process && kill(task->id, signal) && errno == EPERM)
+			rc_log("rcprobe: warning: cannot signal process %d; %s", task->id,
+			       rc_remedy_grant(RC_CAP(KILL)).text);
 }
 
 struct rc_error *rc_family_start(const struct rc_launch *launch, const struct rc_family_ops *ops,

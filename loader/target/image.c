@@ -7,16 +7,26 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/capabilities.h"
 #include "base/clock.h"
 #include "target/process.h"
 #include "target/relocations.h"
+
+static uint64_t needed_to_inspect(pid_t pid)
+{
+	RC_AUTO_FREE char *path = rc_format("/proc/%d/mem", pid);
+
+	return RC_CAP(SYS_PTRACE) |
+	       (faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) ? RC_CAP(DAC_READ_SEARCH) : 0);
+}
 
 static struct rc_error *cannot_inspect(pid_t pid, int code)
 {
 	struct rc_process_status status;
 
 	if (code == EACCES || code == EPERM)
-		return rc_error_new(code, RC_REMEDY_ROOT, "cannot inspect process %d", pid);
+		return rc_error_new(code, rc_remedy_grant(needed_to_inspect(pid)).text,
+				    "cannot inspect process %d", pid);
 	if (code != ESRCH && code != ENOENT)
 		return rc_error_new(code, NULL, "cannot inspect process %d", pid);
 	if (!rc_process_status(pid, &status))
@@ -121,7 +131,7 @@ static int open_mapped(const struct rc_image *image, const struct rc_mapping *ma
 	if (handle >= 0 || errno != EPERM)
 		return handle;
 
-	/* Only root may follow those links. The inode shows whether the path will do. */
+	/* Following those links takes a capability. The inode shows whether the path will do. */
 	RC_AUTO_FREE char *path = rc_format("/proc/%d/root%s", image->pid, mapping->path);
 	struct stat status;
 
@@ -139,6 +149,9 @@ static struct rc_error *add_mapping(struct rc_image *image, const struct rc_mapp
 	const char *path = mapping->path;
 	struct stat status;
 
+	if (handle < 0 && errno == EPERM)
+		return rc_error_new(EPERM, rc_remedy_grant(RC_CAP(CHECKPOINT_RESTORE)).text,
+				    "cannot open %s as process %d has it mapped", path, image->pid);
 	if (handle < 0)
 		return errno == ENOENT || errno == ESRCH ? NULL : cannot_inspect(image->pid, errno);
 	if (!rc_image_alive(image))

@@ -11,6 +11,7 @@
 
 #include "base/alloc.h"
 #include "base/caller.h"
+#include "base/capabilities.h"
 
 #define EXIT_NOT_STARTED 127
 
@@ -76,7 +77,7 @@ static _Noreturn void run_child(const struct rc_launch *launch, const struct ide
 		_exit(EXIT_NOT_STARTED);
 	if (launch->stdout_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
-	if (assume_identity(identity)) {
+	if (assume_identity(identity) && rc_capabilities_drop()) {
 		failure.step = STEP_EXEC;
 		setrlimit(RLIMIT_NOFILE, &inherited->open_files);
 		sigaction(SIGPIPE, &inherited->on_broken_pipe, NULL);
@@ -96,8 +97,9 @@ static struct rc_error *explain(const char *command, struct failure failure)
 	gid_t gid;
 
 	if (failure.step == STEP_IDENTITY)
-		return rc_error_new(failure.code, RC_REMEDY_ROOT, "cannot change user to run %s",
-				    command);
+		return rc_error_new(failure.code,
+				    rc_remedy_grant(RC_CAP(SETUID) | RC_CAP(SETGID)).text,
+				    "cannot change user to run %s", command);
 	if (strchr(command, '/') || (failure.code != ENOENT && failure.code != EACCES))
 		return rc_error_new(failure.code,
 				    "check the path, and that the user (see --user) may run it",

@@ -118,7 +118,8 @@ static struct rc_error *disarm_seccomp(const struct rc_remote *remote)
 	    ours.seccomp_filters == target.seccomp_filters && ours.seccomp == target.seccomp)
 		return NULL;
 	return rc_error_new(
-		0, "run as root outside any seccomp filter, or use --engine uprobe",
+		0,
+		"run with CAP_SYS_ADMIN, as root has, and outside any seccomp filter; or use --engine uprobe",
 		"process %d has a seccomp filter, which could kill it for the system calls "
 		"that we need and which we may not suspend",
 		remote->image->pid);

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
+#include "base/capabilities.h"
 #include "target/arch.h"
 #include "target/process.h"
 
@@ -86,7 +87,8 @@ static struct rc_error *refusal(pid_t process, pid_t thread, int code)
 	    status.state == 'X')
 		return NULL;
 	if (!status.tracer)
-		return rc_error_new(code, RC_REMEDY_ROOT, "cannot stop process %d", process);
+		return rc_error_new(code, rc_remedy_grant(RC_CAP(SYS_PTRACE)).text,
+				    "cannot stop process %d", process);
 
 	RC_AUTO_FREE char *tracer = rc_process_executable(status.tracer);
 	struct rc_error *error =

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <utlist.h>
 
+#include "base/capabilities.h"
 #include "base/clock.h"
 #include "engine/inline/guardian.h"
 #include "engine/inline/table.h"
@@ -164,8 +165,12 @@ static struct rc_error *apply(struct inline_engine *engine, struct patched *patc
 					    "the runtime in %s, which came after the attach",
 					    copies->module->path);
 	patched->memory_fd = open(path, O_RDWR | O_CLOEXEC);
+
+	int code = errno;
+
 	if (patched->memory_fd < 0 || !rc_image_alive(image))
-		return rc_error_new(rc_image_alive(image) ? errno : ESRCH, RC_REMEDY_ROOT,
+		return rc_error_new(rc_image_alive(image) ? code : ESRCH,
+				    rc_remedy_grant(RC_CAP(DAC_OVERRIDE)).text,
 				    "cannot write the code of process %d", image->pid);
 	if (count > MAX_PATCHES)
 		return rc_error_new(0, RC_REMEDY_UPROBE,

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
+#include "base/capabilities.h"
 
 #define UPROBE_PMU "/sys/bus/event_source/devices/uprobe/type"
 
@@ -90,7 +91,7 @@ static struct rc_error *attach_failure(int code, pid_t pid, const struct rc_modu
 {
 	return rc_error_new(code,
 			    code == EPERM || code == EACCES
-				    ? RC_REMEDY_ROOT
+				    ? rc_remedy_grant(RC_CAP(SYS_ADMIN)).text
 				    : "`rcprobe doctor` shows what this kernel supports",
 			    "cannot put uprobes on %s in process %d", module->path, pid);
 }

@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <errno.h>
 
+#include "base/capabilities.h"
 #include "engine/kernel/state.h"
 
 size_t kernel_point_index(size_t runtime, size_t entry)
@@ -72,7 +73,7 @@ static struct rc_error *load(struct kernel_engine *engine, bool sampling, bool *
 	if (code)
 		return rc_error_new(code,
 				    code == EPERM
-					    ? RC_REMEDY_ROOT
+					    ? rc_remedy_grant(RC_CAP(BPF) | RC_CAP(PERFMON)).text
 					    : "rcprobe needs Linux 5.15 or newer with BPF, and "
 					      "no lockdown; `rcprobe doctor` shows more",
 				    "cannot load the BPF programs");

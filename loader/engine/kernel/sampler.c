@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "base/capabilities.h"
 #include "engine/kernel/instructions.h"
 #include "engine/kernel/state.h"
 #include "target/process.h"
@@ -53,7 +54,7 @@ static struct rc_error *start_clocks(struct kernel_engine *engine)
 		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
 			return rc_error_new(errno,
 					    errno == EACCES || errno == EPERM
-						    ? RC_REMEDY_ROOT
+						    ? rc_remedy_grant(RC_CAP(SYS_ADMIN)).text
 						    : "use a kernel built with CONFIG_PERF_EVENTS",
 					    "cannot sample CPU %d", cpu);
 	}
