@@ -33,4 +33,5 @@ if ! swiftc=$(find_swiftc); then
 	END
 	exit 1
 fi
+[[ ${1:-} != --install ]] || "$(dirname "$0")/packages.sh" install swift >&2
 dirname "$swiftc"

@@ -10,9 +10,15 @@ declare -A groups=(
 	[test]="libcriterion-dev bpftrace python3-pytest python3-pyelftools git mount sudo
 		strace util-linux tmux gcc-multilib lib32z1-dev libdevel-nytprof-perl golang-go chromium chromium-driver
 		python3-selenium gdb graphviz libjemalloc2 libmimalloc2.0 visualvm
+		bash-completion libcap2-bin man-db mandoc zsh
 		libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[bench]="bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[lint]="clang-format clang-tidy shellcheck flake8 mypy libcriterion-dev libglib2.0-dev"
+	# What a toolchain from swift.org links to.
+	[swift]="libcurl4 libncurses6 libsqlite3-0 libxml2"
+	[deb]="dpkg-dev"
+	[static]="libbz2-dev liblzma-dev"
+	[install]="debootstrap lintian locales"
 )
 
 action=$1

@@ -17,7 +17,7 @@ enum rc_graph_contents rc_contents_wanted(const struct rc_options *options)
 	return RC_CONTENTS_KEYS;
 }
 
-static struct rc_error *ask(const struct rc_options *options, struct rc_questions *questions)
+struct rc_error *rc_answering_ask(const struct rc_options *options, struct rc_questions *questions)
 {
 	static const char *const orders[] = {
 		[RC_MOST_BYTES] = "bytes",
@@ -58,7 +58,7 @@ int rc_answering_open(struct rc_answering *answering, const struct rc_options *o
 {
 	*answering = (struct rc_answering){ .options = options };
 
-	int status = rc_status_of(ask(options, &answering->questions), RC_USAGE)
+	int status = rc_status_of(rc_answering_ask(options, &answering->questions), RC_USAGE)
 			     ?: rc_outputs_open(&answering->outputs, options);
 	struct rc_output *items = answering->outputs.items;
 	bool values = !options->heap.no_values;

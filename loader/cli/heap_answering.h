@@ -10,6 +10,10 @@ struct rc_answering {
 	struct rc_outputs outputs;
 };
 
+/* The questions that the flags put. */
+RC_MUST_CHECK struct rc_error *rc_answering_ask(const struct rc_options *options,
+						struct rc_questions *questions);
+
 /* These return an exit status, and have said why if that is not 0. Close the outputs either way. */
 int rc_answering_open(struct rc_answering *answering, const struct rc_options *options);
 int rc_answering_finish(struct rc_answering *answering, const struct rc_graph *graph);

@@ -5,67 +5,13 @@
 #include <string.h>
 
 #include "base/version.h"
-#include "cli/flags.h"
+#include "cli/commands.h"
 #include "cli/values.h"
 #include "engine/kernel/sampler.h"
 
 #define DEFAULT_TOP 20
 
 const char *argp_program_version = "rcprobe " RC_VERSION;
-
-/* The first is the default. */
-static const struct rc_command commands[] = {
-	{ "count", rc_run_count, RC_FOR_COUNT },     { "sample", rc_run_count, RC_FOR_SAMPLE },
-	{ "top", rc_run_top, RC_FOR_TOP },	     { "history", rc_run_count, RC_FOR_HISTORY },
-	{ "heap", rc_run_heap, RC_FOR_HEAP },	     { "leaks", rc_run_heap, RC_FOR_LEAKS },
-	{ "report", rc_run_report, RC_FOR_REPORTS }, { "diff", rc_run_diff, RC_FOR_DIFFS },
-	{ "doctor", rc_run_doctor, RC_FOR_DOCTOR },
-};
-
-static const struct rc_flag_group groups[] = {
-	{ "Target:", rc_target_flags },
-	{ "Counting:", rc_counting_flags },
-	{ "Histories:", rc_history_flags },
-	{ "Heaps:", rc_heap_flags },
-	{ "Output:", rc_output_flags },
-	{ "Budgets, which fail with status 3:", rc_budget_flags },
-};
-
-static const char usage[] = "[count] -p PID\n"
-			    "[count] --exe GLOB [--wait]\n"
-			    "[count] -- COMMAND [ARG...]\n"
-			    "sample|top|heap|leaks TARGET\n"
-			    "history --type GLOB TARGET\n"
-			    "report FILE...\n"
-			    "diff OLD NEW\n"
-			    "doctor [-p PID]";
-
-static const char help[] =
-	"Count the retains, releases, allocs and frees of a running Swift process, by type and by "
-	"line. `sample` shows the share of CPU time that they take, and `top` is a live view. "
-	"`history` follows each object of some types, to find who retained it and never let go. `heap` "
-	"shows what is alive and what holds it, and `leaks` finds reference cycles. `report` and "
-	"`diff` read recordings. `doctor` shows what works on this kernel and on a target.\v"
-	"Examples:\n"
-	"  sudo rcprobe -p 1234                      until Ctrl-C or the target's exit\n"
-	"  sudo rcprobe -p 1234 -d 10 --csv out.csv  for ten seconds, exported\n"
-	"  sudo rcprobe -p 1234 -i 1 --type 'App.*'  your own types, every second\n"
-	"  sudo rcprobe -p 1234 --engine inline      the same counts, without the traps\n"
-	"  sudo rcprobe -p 1234 --sites              which lines retain each type\n"
-	"  sudo rcprobe -p 1234 --stacks --flamegraph arc.svg -o run.rcp\n"
-	"  sudo rcprobe sample -p 1234 -d 30         where the time goes\n"
-	"  sudo rcprobe history -p 1234 --type 'App.Conn*'\n"
-	"  sudo rcprobe leaks -p 1234                cycles, and what holds the most\n"
-	"  sudo rcprobe --exe server --wait          by name, through restarts\n"
-	"  sudo rcprobe -- ./app input.txt           from its first instruction\n"
-	"  sudo env \"PATH=$PATH\" rcprobe -- swift test\n"
-	"  rcprobe diff old.rcp new.rcp --max-growth 5%\n"
-	"\n"
-	"With the default engine each call costs the target a microsecond or two, which can slow a busy "
-	"program 50-fold. On a live service, use `sample` or --engine inline.\n"
-	"\n"
-	"Exit status: 0 success, 1 failure, 2 usage, 3 a leak or a budget exceeded; or that of a "
-	"COMMAND that fails.";
 
 struct parse {
 	struct rc_options *options;
@@ -97,9 +43,10 @@ static void add_option(struct parse *parse, struct argp_option option, const str
 
 static void build_table(struct parse *parse)
 {
-	for (size_t group = 0; group < RC_LENGTH(groups); group++) {
-		add_option(parse, (struct argp_option){ .doc = groups[group].heading }, NULL);
-		for (const struct rc_flag *flag = groups[group].flags; flag->name; flag++)
+	for (size_t group = 0; group < rc_flag_group_count; group++) {
+		add_option(parse, (struct argp_option){ .doc = rc_flag_groups[group].heading },
+			   NULL);
+		for (const struct rc_flag *flag = rc_flag_groups[group].flags; flag->name; flag++)
 			add_option(
 				parse,
 				(struct argp_option){ flag->name,
@@ -152,17 +99,17 @@ static void parse_word(struct rc_options *options, const char *word, struct argp
 		state->next = state->argc;
 		return;
 	}
-	for (size_t i = 0; !options->command && i < RC_LENGTH(commands); i++) {
-		if (!strcasecmp(word, commands[i].name)) {
-			options->command = &commands[i];
+	for (size_t i = 0; !options->command && i < rc_command_count; i++) {
+		if (!strcasecmp(word, rc_commands[i].name)) {
+			options->command = &rc_commands[i];
 			return;
 		}
 	}
 
 	RC_AUTO_FREE char *remedy = rc_strdup("the commands are");
 
-	for (size_t i = 0; i < RC_LENGTH(commands); i++)
-		rc_append(&remedy, "%s %s", i ? "," : "", commands[i].name);
+	for (size_t i = 0; i < rc_command_count; i++)
+		rc_append(&remedy, "%s %s", i ? "," : "", rc_commands[i].name);
 	rc_append(&remedy, "; to run a program, put -- before it; quote globs");
 	refuse(rc_error_new(0,
 			    rc_parse_count(word, INT_MAX, &pid)
@@ -200,11 +147,11 @@ struct rc_error *rc_options_check_use(const struct rc_options *options, unsigned
 
 		if (flag->uses & uses)
 			continue;
-		for (size_t j = 0; j < RC_LENGTH(commands); j++)
-			if (commands[j].uses & flag->uses)
+		for (size_t j = 0; j < rc_command_count; j++)
+			if (rc_commands[j].uses & flag->uses)
 				rc_append(&takers, "%s%s%s", takers ? ", " : "only ",
-					  commands[j].name,
-					  commands[j].uses & uses ? " on other recordings" : "");
+					  rc_commands[j].name,
+					  rc_commands[j].uses & uses ? " on other recordings" : "");
 		rc_append(&takers, " can take it");
 		return rc_error_new(0, takers, "%s does not take --%s", who, flag->name);
 	}
@@ -287,11 +234,11 @@ void rc_options_parse(int argc, char **argv, struct rc_options *options)
 	};
 	build_table(&parse);
 	argp_err_exit_status = RC_USAGE;
-	argp_parse(&(struct argp){ parse.table, parse_one, usage, .doc = help }, argc, argv,
+	argp_parse(&(struct argp){ parse.table, parse_one, rc_usage, .doc = rc_help }, argc, argv,
 		   ARGP_IN_ORDER, NULL, &parse);
 	free(parse.table);
 	free(parse.flags);
-	options->command = options->command ?: &commands[0];
+	options->command = options->command ?: &rc_commands[0];
 	refuse(rc_options_check_use(options, options->command->uses, options->command->name));
 	refuse(check_target(options));
 	if (options->command->uses & RC_FOR_RUNS)

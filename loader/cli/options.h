@@ -85,6 +85,7 @@ struct rc_command {
 	const char *name;
 	int (*run)(const struct rc_options *options); /* returns the exit status */
 	unsigned uses;
+	const char *summary;
 };
 
 int rc_run_count(const struct rc_options *options);

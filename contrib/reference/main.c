@@ -1,0 +1,31 @@
+#include <string.h>
+
+#include "reference.h"
+
+static const struct rc_command *command_named(const char *name)
+{
+	for (const struct rc_command *command = NULL; (command = next_command(command));)
+		if (!strcmp(command->name, name))
+			return command;
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	const char *what = argc > 1 ? argv[1] : "";
+
+	if (!strcmp(what, "bash")) {
+		print_bash();
+	} else if (!strcmp(what, "zsh")) {
+		print_zsh();
+	} else if (!strcmp(what, "commands")) {
+		for (const struct rc_command *command = NULL; (command = next_command(command));)
+			puts(command->name);
+	} else if (!strcmp(what, "man") && (argc == 3 || (argc == 4 && command_named(argv[3])))) {
+		print_page(argc == 4 ? command_named(argv[3]) : NULL, argv[2]);
+	} else {
+		fputs("Usage: reference bash | zsh | commands | man DATE [COMMAND]\n", stderr);
+		return RC_USAGE;
+	}
+	return fflush(stdout) ? RC_FAILURE : RC_SUCCESS;
+}
