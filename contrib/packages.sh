@@ -7,7 +7,8 @@ set -euo pipefail
 declare -A groups=(
 	[build]="binutils gcc g++ libc6-dev clang bpftool libbpf-dev libbpfcc-dev libelf-dev libcapstone-dev
 		libjson-c-dev uthash-dev libdw-dev zlib1g-dev libncurses-dev"
-	[test]="libcriterion-dev bpftrace python3-pytest python3-pyelftools git mount sudo
+	[test]="libcriterion-dev bpftrace python3-pytest python3-pytest-xdist
+		 python3-pyelftools git mount sudo
 		strace util-linux tmux gcc-multilib lib32z1-dev libdevel-nytprof-perl golang-go chromium chromium-driver
 		python3-selenium gdb graphviz libjemalloc2 libmimalloc2.0 visualvm
 		bash-completion libcap2-bin man-db mandoc zsh

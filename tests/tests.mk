@@ -26,7 +26,8 @@ test:
 	$(call prepare,test,all $(BUILD)/rcprobe-sanitized $(BUILD)/unit $(BUILD)/unit-sanitized test-programs)
 	$(BUILD)/unit
 	$(BUILD)/unit-sanitized
-	$(WITH_SWIFT) $(PYTHON) -m pytest -q -p no:cacheprovider tests/e2e $(PYTEST_FLAGS)
+	$(WITH_SWIFT) $(PYTHON) -m pytest -q -p no:cacheprovider -n 3 --dist loadfile \
+		tests/e2e $(PYTEST_FLAGS)
 
 bench:
 	$(call prepare,bench,all bench-programs)
@@ -83,15 +84,18 @@ $(PROGRAMS)/old_kernel.so: tests/programs/old_kernel.c
 include $(wildcard tests/programs/*.mk)
 
 find_sources = $(shell find $(1) -name '$(2)' | sort)
-C_FILES = $(call find_sources,include probes loader tests,*.[ch])
+C_FILES = $(call find_sources,include probes loader contrib tests,*.[ch])
 SWIFT_FILES = $(call find_sources,contrib tests,*.swift)
-TIDY = xargs -P$(shell nproc) -I{} clang-tidy --quiet {} --
+# By default the analyser follows ten times as many paths through each function, for ten minutes.
+TIDY = xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- \
+	-Xclang -analyzer-config -Xclang max-nodes=20000
 
 lint: $(SKELETON)
 	clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(call find_sources,loader tests,*.c) probes/inline_counter.c | $(TIDY) $(HOST_FLAGS)
+	printf '%s\n' $(call find_sources,loader contrib tests,*.c) probes/inline_counter.c | $(TIDY) $(HOST_FLAGS)
 	printf '%s\n' $(wildcard probes/*.bpf.c) | $(TIDY) $(BPF_FLAGS)
-	shellcheck .ci/run contrib/*.sh
+	shellcheck .ci/run $(call find_sources,contrib tests,*.sh)
+	contrib/check-includes.sh
 	$(PYTHON) -m flake8 --max-line-length 100 contrib tests
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy contrib/*.py tests/bench
 	$(SWIFT_BIN)/swift-format lint --strict $(SWIFT_FILES)
