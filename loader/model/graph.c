@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "base/large.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -70,16 +71,21 @@ static bool is_ascii(const char *text)
 
 rc_text_id rc_graph_store(struct rc_graph *graph, const char *text)
 {
-	RC_AUTO_FREE char *cut =
-		strlen(text) > LONGEST_TEXT ? rc_allocated(strndup(text, LONGEST_TEXT / 4)) : NULL;
-	RC_AUTO_FREE char *mended = cut || !is_ascii(text) ? rc_text_valid(cut ?: text) : NULL;
+	RC_AUTO_FREE char *mended = is_ascii(text) ? NULL : rc_text_valid(text);
 	const char *valid = mended ? mended : text;
-	size_t size = strlen(valid) + 1;
+	size_t size = strnlen(valid, LONGEST_TEXT);
 
-	if (!reserve(graph, &graph->texts, size))
+	/* A cut does not split a character. */
+	while ((valid[size] & 0xc0) == 0x80)
+		size--;
+	if (!reserve(graph, &graph->texts, size + 1))
 		return 0;
+
+	rc_text_id id = graph->texts.length;
+
 	put_bytes(&graph->texts, valid, size);
-	return graph->texts.length - size;
+	put_bytes(&graph->texts, "", 1);
+	return id;
 }
 
 rc_text_id rc_graph_intern(struct rc_graph *graph, const char *text)
@@ -132,16 +138,25 @@ uint32_t rc_graph_add_type(struct rc_graph *graph, struct rc_graph_type type)
 	return graph->type_count - 1;
 }
 
+/* RC_PUSH doubles an array that has a power of two of items. */
+static void note_growth(void *array, uint32_t count)
+{
+	if (!((count - 1) & (count - 2)))
+		rc_prefer_huge_pages(array);
+}
+
 uint32_t rc_graph_add_node(struct rc_graph *graph, struct rc_node node)
 {
 	node.values = 0;
 	RC_PUSH(graph->nodes, graph->node_count, node);
+	note_growth(graph->nodes, graph->node_count);
 	return graph->node_count - 1;
 }
 
 void rc_graph_add_edge(struct rc_graph *graph, struct rc_edge edge)
 {
 	RC_PUSH(graph->edges, graph->edge_count, edge);
+	note_growth(graph->edges, graph->edge_count);
 }
 
 void rc_graph_add_root(struct rc_graph *graph, struct rc_root root)

@@ -246,7 +246,8 @@ def test_diff_says_what_grew_and_what_holds_it(snapshots):
     (row,) = as_csv("diff", *snapshots, "--type", "Entry")
     assert (row["count_before"], row["count_after"]) == ("40", "100")
     assert "Cache.entries[" in row["held_by"]
-    assert re.search(r"\+60 .*Cache\.entries\[.* -> Entry$", succeed("diff", *snapshots), re.M)
+    first = succeed("diff", *snapshots).split("What holds the growth\n")[1].splitlines()[0]
+    assert re.search(r"\+60 .*Cache\.entries\[.* -> Entry$", first)
     shrunk = by_name(as_json("diff", *reversed(snapshots))["types"])["App.Entry"]
     assert (shrunk["count"], shrunk["held_by"]) == (-60, [])
     assert "No type changed" in succeed("diff", snapshots[0], snapshots[0])

@@ -119,16 +119,30 @@ def test_damage_is_refused(tmp_path):
     report(heap.write(path), status=1).assert_fails(1, "is damaged", "HREF")
 
 
-@pytest.mark.parametrize("columns", [40, 80])
-@pytest.mark.parametrize("flags", [[], ["--leaks"], ["--why", "Session"]])
-def test_reports_fit_the_terminal(columns, flags):
+def on_terminal(stream, columns, *arguments):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-    spawn(SANITIZED, "report", SAMPLE, *flags, stdout=theirs, env={"NO_COLOR": "1"})
+    spawn(SANITIZED, "report", *arguments, env={"NO_COLOR": "1"}, **{stream: theirs})
     os.close(theirs)
     text = b""
     with open(ours, "rb", buffering=0) as screen, pytest.raises(OSError):
         while True:
             text += screen.read(4096)
-    assert "Session" in text.decode()
-    assert max(map(len, text.decode().splitlines())) <= columns
+    return text.decode()
+
+
+@pytest.mark.parametrize("columns", [40, 80])
+@pytest.mark.parametrize("flags", [[], ["--leaks"], ["--why", "Session"]])
+def test_reports_fit_the_terminal(columns, flags):
+    text = on_terminal("stdout", columns, SAMPLE, *flags)
+    assert "Session" in text
+    assert max(map(len, text.splitlines())) <= columns
+
+
+def test_long_work_shows_progress(tmp_path):
+    heap = Recording()
+    heap.object(heap.type("App.Node"))
+    heap.records["HOBJ"] *= 200_000
+    text = on_terminal("stderr", 80, heap.write(tmp_path / "heap.rcp"), "--hprof", os.devnull)
+    assert "200,000 objects: finding retained sizes" in text and "Writing HPROF: 66%" in text
+    assert "\n" not in text

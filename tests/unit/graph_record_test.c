@@ -93,6 +93,22 @@ Test(graph_record, a_recording_and_a_copy_give_the_same_outputs)
 	}
 }
 
+Test(graph_record, an_endless_name_is_cut_to_what_a_file_holds)
+{
+	RC_AUTO_FCLOSE FILE *file = new_file();
+	RC_AUTO_FREE char *name = rc_calloc(RC_MAX_CHUNK_BYTES / 4 + 1, 1);
+	struct rc_graph graph;
+
+	rc_graph_init(&graph, RC_CONTENTS_ALL);
+	rc_graph_declare(&graph, memset(name, 0xff, RC_MAX_CHUNK_BYTES / 4));
+	rc_graph_finish(&graph);
+	rc_graph_record(file, &graph);
+	rc_graph_destroy(&graph);
+	cr_assert(load(file, RC_HEADER_BYTES, &graph));
+	cr_assert_eq(strlen(rc_graph_text(&graph, *graph.declared)), 1 << 20);
+	rc_graph_destroy(&graph);
+}
+
 Test(graph_record, every_cut_is_refused)
 {
 	RC_AUTO_FCLOSE FILE *file = new_file();

@@ -35,8 +35,23 @@ static void copy_facts(const struct copy *copy)
 	}
 	for (uint32_t i = 0; i < other->declared_count; i++)
 		rc_graph_declare(graph, rc_graph_text(other, other->declared[i]));
-	for (uint32_t i = 0; i < other->warning_count; i++)
-		RC_PUSH(graph->warnings, graph->warning_count, copy_name(copy, other->warnings[i]));
+}
+
+/* Processes of one program tend to have the same warnings. */
+static void copy_warnings(const struct copy *copy)
+{
+	struct rc_graph *graph = copy->graph;
+	uint32_t earlier = graph->warning_count;
+
+	for (uint32_t i = 0; i < copy->other->warning_count; i++) {
+		rc_text_id warning = copy_name(copy, copy->other->warnings[i]);
+		uint32_t same = 0;
+
+		while (same < earlier && graph->warnings[same] != warning)
+			same++;
+		if (same == earlier)
+			RC_PUSH(graph->warnings, graph->warning_count, warning);
+	}
 }
 
 static void copy_type(const struct copy *copy, struct rc_graph_type type)
@@ -82,6 +97,7 @@ void rc_graph_absorb(struct rc_graph *graph, const struct rc_graph *other)
 	struct copy copy = { graph, other, graph->type_count, graph->node_count };
 
 	copy_facts(&copy);
+	copy_warnings(&copy);
 	for (uint32_t i = 0; i < other->type_count; i++)
 		copy_type(&copy, other->types[i]);
 	for (uint32_t i = 0; i < other->node_count; i++)

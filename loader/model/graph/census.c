@@ -56,6 +56,14 @@ bool rc_type_name_matches_any(const char *name, const char *const *globs, size_t
 	return false;
 }
 
+/* The standard library's module is named like its runtime. */
+bool rc_is_own_class(const struct rc_graph *graph, const struct rc_graph_type *type)
+{
+	return type->kind <= RC_OBJECT_ACTOR &&
+	       strcasecmp(rc_graph_text(graph, type->module),
+			  rc_graph_text(graph, type->runtime)) != 0;
+}
+
 int rc_census_compare(const struct rc_census *left_census, const struct rc_census_row *left,
 		      const struct rc_census *right_census, const struct rc_census_row *right)
 {

@@ -44,6 +44,9 @@ const char *rc_type_name_local(const char *name);
 /* Copies the name without its generic arguments. */
 char *rc_type_name_plain(const char *name);
 
+/* A class that is not of the standard library. */
+bool rc_is_own_class(const struct rc_graph *graph, const struct rc_graph_type *type);
+
 /* Whether users would call it an object, rather than the storage of a value. */
 static inline bool rc_is_instance(const struct rc_graph *graph, uint32_t node)
 {

@@ -1,7 +1,7 @@
 /* Tarjan's algorithm, with a stack of its own: a chain can be as long as the heap. */
 #include "model/graph/components.h"
 
-#include "base/alloc.h"
+#include "base/large.h"
 
 struct frame {
 	uint32_t node;
@@ -88,7 +88,7 @@ void rc_visit_leaked_cycles(const struct rc_reach *reach, rc_component_visitor *
 			    void *context)
 {
 	uint32_t node_count = reach->graph->node_count;
-	RC_AUTO_FREE uint32_t *low = rc_calloc(node_count, sizeof(*low));
+	RC_AUTO_FREE uint32_t *low = rc_calloc_large(node_count, sizeof(*low));
 	RC_AUTO_FREE uint32_t *open = rc_calloc(node_count - reach->reachable, sizeof(*open));
 	RC_AUTO_FREE struct frame *frames =
 		rc_calloc(node_count - reach->reachable, sizeof(*frames));

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/alloc.h"
+#include "base/large.h"
 
 struct tally {
 	const struct rc_census *census;
@@ -30,14 +30,6 @@ static int compare_rows(const void *left_row, const void *right_row, void *by_ro
 	return rc_descending(left->bytes, right->bytes) ?: (left > right) - (left < right);
 }
 
-/* The module that is named like its runtime is the standard library. */
-static bool is_own_class(const struct rc_graph *graph, const struct rc_graph_type *type)
-{
-	return type->kind <= RC_OBJECT_ACTOR &&
-	       strcasecmp(rc_graph_text(graph, type->module),
-			  rc_graph_text(graph, type->runtime)) != 0;
-}
-
 /* Also empties the tally. */
 static struct rc_contents sum_up(struct tally *tally)
 {
@@ -51,8 +43,9 @@ static struct rc_contents sum_up(struct tally *tally)
 			struct rc_share *share = &tally->by_row[tally->rows_met[i]];
 			bool fits = contents.type_count < room;
 
-			if (!share->count || (!pass && !(fits && is_own_class(tally->census->graph,
-									      share->row->type))))
+			if (!share->count ||
+			    (!pass &&
+			     !(fits && rc_is_own_class(tally->census->graph, share->row->type))))
 				continue;
 			if (fits)
 				contents.types[contents.type_count++] = *share;
@@ -92,7 +85,7 @@ struct rc_contents *rc_contents_of_groups(const struct rc_census *census,
 	RC_AUTO_FREE struct rc_share *by_row = rc_calloc(census->row_count, sizeof(*by_row));
 	RC_AUTO_FREE uint32_t *rows_met = rc_calloc(census->row_count, sizeof(*rows_met));
 	RC_AUTO_FREE uint32_t *first = rc_calloc(group_count, sizeof(*first));
-	RC_AUTO_FREE uint32_t *next = rc_calloc(node_count, sizeof(*next));
+	RC_AUTO_FREE uint32_t *next = rc_calloc_large(node_count, sizeof(*next));
 	RC_AUTO_FREE uint32_t *seen = rc_calloc(shared ? node_count : 0, sizeof(*seen));
 	struct tally tally = { census, by_row, rows_met, 0 };
 

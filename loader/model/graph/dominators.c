@@ -6,7 +6,7 @@
  */
 #include "model/graph/dominators.h"
 
-#include "base/alloc.h"
+#include "base/large.h"
 
 struct vertex {
 	uint32_t ancestor; /* the parent in the search, until compression moves it up */
@@ -73,14 +73,14 @@ static void list_sources(struct search *search, const uint32_t *number_of)
 {
 	const struct rc_graph *graph = search->reach->graph;
 	const struct rc_edge *end = graph->edges + graph->edge_count;
-	uint32_t *first = rc_calloc(search->count + 1, sizeof(*first));
+	uint32_t *first = rc_calloc_large(search->count + 1, sizeof(*first));
 
 	for (const struct rc_edge *edge = graph->edges; edge < end; edge++)
 		if (is_source(search, number_of, edge))
 			first[number_of[edge->to]]++;
 	for (uint32_t i = 1; i <= search->count; i++)
 		first[i] += first[i - 1];
-	search->sources = rc_calloc(first[search->count], sizeof(*search->sources));
+	search->sources = rc_calloc_large(first[search->count], sizeof(*search->sources));
 	for (const struct rc_edge *edge = graph->edges; edge < end; edge++)
 		if (is_source(search, number_of, edge))
 			search->sources[--first[number_of[edge->to]]] = number_of[edge->from];
@@ -90,7 +90,8 @@ static void list_sources(struct search *search, const uint32_t *number_of)
 static void number_nodes(struct search *search)
 {
 	const struct rc_reach *reach = search->reach;
-	RC_AUTO_FREE uint32_t *number_of = rc_calloc(reach->graph->node_count, sizeof(*number_of));
+	RC_AUTO_FREE uint32_t *number_of =
+		rc_calloc_large(reach->graph->node_count, sizeof(*number_of));
 
 	for (uint32_t node = 0; node < reach->graph->node_count; node++)
 		if (rc_starts_path(reach, node))
@@ -134,7 +135,7 @@ static void find_semidominator(struct search *search, uint32_t at)
 static void find_dominators(struct search *search)
 {
 	struct vertex *vertices = search->vertices;
-	RC_AUTO_FREE uint32_t *buckets = rc_calloc(search->count, sizeof(*buckets));
+	RC_AUTO_FREE uint32_t *buckets = rc_calloc_large(search->count, sizeof(*buckets));
 
 	for (uint32_t at = search->count; at--;) {
 		for (uint32_t waiting = buckets[at], next; waiting; waiting = next) {
@@ -158,12 +159,12 @@ static void find_dominators(struct search *search)
 static void measure(struct rc_dominators *dominators, const struct rc_graph *graph,
 		    const uint32_t *order)
 {
-	RC_AUTO_FREE uint32_t *next_place = rc_calloc(graph->node_count, sizeof(*next_place));
+	RC_AUTO_FREE uint32_t *next_place = rc_calloc_large(graph->node_count, sizeof(*next_place));
 	uint32_t next_top = 0;
 
-	dominators->retained = rc_calloc(graph->node_count, sizeof(*dominators->retained));
-	dominators->extent = rc_calloc(graph->node_count, sizeof(*dominators->extent));
-	dominators->tree = rc_calloc(graph->node_count, sizeof(*dominators->tree));
+	dominators->retained = rc_calloc_large(graph->node_count, sizeof(*dominators->retained));
+	dominators->extent = rc_calloc_large(graph->node_count, sizeof(*dominators->extent));
+	dominators->tree = rc_calloc_large(graph->node_count, sizeof(*dominators->tree));
 	for (uint32_t i = graph->node_count; i--;) {
 		uint32_t node = order[i];
 		uint32_t parent = dominators->parent[node];
@@ -192,9 +193,9 @@ void rc_dominators_find(struct rc_dominators *dominators, const struct rc_reach 
 	struct search search = {
 		.reach = reach,
 		.count = 1,
-		.node_of = rc_calloc(numbers, sizeof(*search.node_of)),
-		.vertices = rc_calloc(numbers, sizeof(*search.vertices)),
-		.stack = rc_calloc(numbers, sizeof(*search.stack)),
+		.node_of = rc_calloc_large(numbers, sizeof(*search.node_of)),
+		.vertices = rc_calloc_large(numbers, sizeof(*search.vertices)),
+		.stack = rc_calloc_large(numbers, sizeof(*search.stack)),
 	};
 
 	search.node_of[0] = RC_NONE;
@@ -204,7 +205,7 @@ void rc_dominators_find(struct rc_dominators *dominators, const struct rc_reach 
 	free(search.sources);
 	free(search.stack);
 
-	dominators->parent = rc_calloc(numbers, sizeof(*dominators->parent));
+	dominators->parent = rc_calloc_large(numbers, sizeof(*dominators->parent));
 	for (uint32_t at = 1; at < search.count; at++)
 		dominators->parent[search.node_of[at]] =
 			search.node_of[search.vertices[at].dominator];

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/alloc.h"
+#include "base/large.h"
 #include "model/graph/numbering.h"
 
 /* An object is a holder of its own only with this part of the reachable bytes. */
@@ -248,7 +248,7 @@ void rc_holders_find(struct rc_holders *holders, const struct rc_census *census,
 		     const struct rc_reach *reach, const struct rc_dominators *dominators)
 {
 	uint32_t node_count = reach->graph->node_count;
-	RC_AUTO_FREE uint32_t *group_of = rc_calloc(node_count, sizeof(*group_of));
+	RC_AUTO_FREE uint32_t *group_of = rc_calloc_large(node_count, sizeof(*group_of));
 	struct finder finder = {
 		.census = census,
 		.reach = reach,

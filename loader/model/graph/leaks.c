@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/alloc.h"
+#include "base/large.h"
 #include "model/graph/components.h"
 #include "model/graph/numbering.h"
 
@@ -178,7 +178,7 @@ static void describe(struct finder *finder, struct rc_leak *leak, uint32_t *via)
 static void describe_all(struct finder *finder)
 {
 	const struct rc_reach *reach = finder->reach;
-	RC_AUTO_FREE uint32_t *via = rc_calloc(reach->graph->node_count, sizeof(*via));
+	RC_AUTO_FREE uint32_t *via = rc_calloc_large(reach->graph->node_count, sizeof(*via));
 
 	for (uint32_t i = reach->reachable; i < reach->ordered; i++) {
 		uint32_t node = reach->order[i];
@@ -215,8 +215,8 @@ void rc_leaks_find(struct rc_leaks *leaks, const struct rc_census *census, struc
 	if (reach->reachable == node_count)
 		return;
 
-	RC_AUTO_FREE uint32_t *leak_of = rc_calloc(node_count, sizeof(*leak_of));
-	RC_AUTO_FREE uint32_t *anchor_of = rc_calloc(node_count, sizeof(*anchor_of));
+	RC_AUTO_FREE uint32_t *leak_of = rc_calloc_large(node_count, sizeof(*leak_of));
+	RC_AUTO_FREE uint32_t *anchor_of = rc_calloc_large(node_count, sizeof(*anchor_of));
 	struct finder finder = {
 		.leaks = leaks,
 		.census = census,

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/alloc.h"
+#include "base/large.h"
 
 /* Marks the roots twice over: believing the guessed edges, and not. */
 static void find_roots(struct rc_reach *reach)
@@ -11,7 +11,7 @@ static void find_roots(struct rc_reach *reach)
 	RC_AUTO_FREE struct {
 		uint32_t typed;
 		uint32_t guessed;
-	} *incoming = rc_calloc(graph->node_count, sizeof(*incoming));
+	} *incoming = rc_calloc_large(graph->node_count, sizeof(*incoming));
 
 	for (uint32_t i = 0; i < graph->edge_count; i++) {
 		const struct rc_edge *edge = &graph->edges[i];
@@ -121,9 +121,9 @@ void rc_reach_find(struct rc_reach *reach, const struct rc_graph *graph)
 {
 	*reach = (struct rc_reach){
 		.graph = graph,
-		.flags = rc_calloc(graph->node_count, sizeof(*reach->flags)),
-		.via = rc_calloc(graph->node_count, sizeof(*reach->via)),
-		.order = rc_calloc(graph->node_count, sizeof(*reach->order)),
+		.flags = rc_calloc_large(graph->node_count, sizeof(*reach->flags)),
+		.via = rc_calloc_large(graph->node_count, sizeof(*reach->via)),
+		.order = rc_calloc_large(graph->node_count, sizeof(*reach->order)),
 	};
 	memset(reach->via, 0xff, graph->node_count * sizeof(*reach->via));
 	find_roots(reach);

@@ -1,6 +1,6 @@
 #include "model/graph/routes.h"
 
-#include "base/alloc.h"
+#include "base/large.h"
 #include "model/graph/numbering.h"
 
 /* Edges of a path that tell routes apart, at most. */
@@ -95,7 +95,7 @@ void rc_routes_find(struct rc_routes *routes, const struct rc_census *census,
 		    const struct rc_reach *reach, const bool *wanted)
 {
 	const struct rc_graph *graph = reach->graph;
-	RC_AUTO_FREE struct trail *trails = rc_calloc(graph->node_count, sizeof(*trails));
+	RC_AUTO_FREE struct trail *trails = rc_calloc_large(graph->node_count, sizeof(*trails));
 	RC_AUTO_FREE uint64_t *row_hashes = rc_calloc(census->row_count, sizeof(*row_hashes));
 	RC_AUTO_NUMBERING struct rc_numbering keys = { 0 };
 	struct hasher hasher = { census, row_hashes };

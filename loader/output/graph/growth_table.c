@@ -1,7 +1,7 @@
 /* The difference between two heaps, for people. */
 #include "output/graph/sections.h"
 
-#define HELD_TYPES_SHOWN 8
+#define HELD_TYPES_SHOWN 12
 
 static struct rc_number with_sign(int64_t change, struct rc_number (*text_of)(uint64_t))
 {
@@ -80,18 +80,31 @@ static void write_routes(const struct rc_sink *sink, const struct rc_answers *af
 	}
 }
 
-void rc_write_growth_table(const struct rc_sink *sink, const struct rc_growth *growth)
+/* The program's own classes come first: the arrays and strings that grew are mostly theirs. */
+static void write_holders(const struct rc_sink *sink, const struct rc_growth *growth)
 {
 	size_t most = heap_shown(sink, growth->type_count, HELD_TYPES_SHOWN);
-	size_t shown = 0;
+	size_t count = 0;
 
+	for (int own = true; own >= 0; own--) {
+		for (size_t i = 0; i < growth->type_count; i++) {
+			const struct rc_type_growth *type = &growth->types[i];
+
+			if (!type->route_count ||
+			    rc_is_own_class(growth->after->graph, type->after.type) != own)
+				continue;
+			if (!count)
+				heap_heading(sink, "What holds the growth");
+			if (count++ < most)
+				write_routes(sink, growth->after, type);
+		}
+	}
+	heap_remainder(sink, count, most);
+}
+
+void rc_write_growth_table(const struct rc_sink *sink, const struct rc_growth *growth)
+{
 	write_title(sink, growth);
 	write_types(sink, growth);
-	for (size_t i = 0; i < growth->type_count && shown < most; i++) {
-		if (!growth->types[i].route_count)
-			continue;
-		if (!shown++)
-			heap_heading(sink, "What holds the growth");
-		write_routes(sink, growth->after, &growth->types[i]);
-	}
+	write_holders(sink, growth);
 }

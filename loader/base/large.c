@@ -1,0 +1,26 @@
+#include "base/large.h"
+
+#include <malloc.h>
+#include <stdint.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE (2 << 20)
+
+void rc_prefer_huge_pages(void *block)
+{
+	size_t size = malloc_usable_size(block);
+	size_t before = (uintptr_t)block % getpagesize();
+
+	/* All of its pages: were its mapping split, realloc could no longer move it without a copy.
+	 */
+	if (size >= HUGE_PAGE)
+		madvise((char *)block - before, before + size, MADV_HUGEPAGE);
+}
+
+void *rc_calloc_large(size_t count, size_t size)
+{
+	void *block = rc_calloc(count, size);
+
+	rc_prefer_huge_pages(block);
+	return block;
+}
