@@ -148,7 +148,8 @@ def test_why(late, nodes):
     entry = next(node for node in nodes if {"name": "id", "value": 57} in node["values"])
     inside = hex(int(entry["address"], 16) + 20)
     for address in (entry["address"], inside):
-        assert 'Cache.entries["secret-key-57"] -> Entry' in succeed("report", late, "--why", address)
+        table = succeed("report", late, "--why", address)
+        assert 'Cache.entries["secret-key-57"] -> Entry' in table
     cache = next(node for node in nodes if node["type"] == "App.Cache")
     assert succeed("report", late, "--why", cache["address"], "-n0").count("cache (weak)") == 100
     assert "leaked cycle -> Handler.timer -> Timer" in succeed("report", late, "--why", "Timer")

@@ -205,7 +205,9 @@ static struct rc_number real_text(double value, bool single)
 	struct rc_number number;
 
 	for (int digits = single ? 6 : 15; digits <= 17; digits++) {
-		snprintf(number.text, sizeof(number.text), "%.*g", digits, value);
+		char format[] = { '%', '.', '0' + digits / 10, '0' + digits % 10, 'g', '\0' };
+
+		strfromd(number.text, sizeof(number.text), format, value);
 		if ((single ? strtof(number.text, NULL) : strtod(number.text, NULL)) == value)
 			break;
 	}
