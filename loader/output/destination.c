@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "base/alloc.h"
@@ -27,51 +25,31 @@ static struct rc_error *cannot_write(const struct rc_destination *destination, i
 	return rc_error_new(code ?: EIO, remedy, "cannot write %s", destination->label);
 }
 
-static char *directory_of(const char *path)
+static struct rc_error *find_place(struct rc_destination *destination)
 {
-	RC_AUTO_FREE char *copy = rc_strdup(path);
+	struct rc_error *error = rc_file_place_find(&destination->place, destination->label);
+	int code = error ? error->code : 0;
 
-	return rc_strdup(dirname(copy));
+	if (!code)
+		return error;
+	rc_error_free(error);
+	return cannot_write(destination, code);
 }
 
-static int create_beside(const char *path, char **name)
+static struct rc_error *open_spool(struct rc_destination *destination)
 {
-	RC_AUTO_FREE char *directory = directory_of(path);
-
-	*name = rc_format("%s/.rcprobe-XXXXXX", directory);
-	return mkostemp(*name, O_CLOEXEC);
-}
-
-/* The full path of the file to replace, so that a link to it stays a link. Null sets errno. */
-static char *resolve(const char *path, bool exists)
-{
-	if (exists)
-		return realpath(path, NULL);
-
-	RC_AUTO_FREE char *directory = directory_of(path);
-	RC_AUTO_FREE char *resolved = realpath(directory, NULL);
-	const char *slash = strrchr(path, '/');
-	const char *name = slash ? slash + 1 : path;
-
-	if (resolved && !*name)
-		errno = ENOENT;
-	return resolved && *name ? rc_format("%s/%s", resolved, name) : NULL;
-}
-
-static struct rc_error *open_spool(struct rc_destination *destination, const char *path,
-				   bool exists)
-{
+	const struct rc_file_place *place = &destination->place;
 	RC_AUTO_FREE char *name = NULL;
 
-	destination->path = resolve(path, exists);
-	if (!destination->path || (exists && access(path, W_OK)))
+	destination->path = destination->label;
+	if (place->exists && faccessat(place->directory, place->name, W_OK, 0))
 		return cannot_write(destination, errno);
 
-	int fd = create_beside(destination->path, &name);
+	int fd = rc_file_place_create_beside(place, &name);
 
 	if (fd < 0)
 		return cannot_write(destination, errno);
-	unlink(name);
+	unlinkat(place->directory, name, 0);
 	destination->stream = rc_allocated(fdopen(fd, "w"));
 	/* A disk that is already full should not cost the user a whole run. */
 	if (pwrite(fd, "", 1, 0) != 1 || ftruncate(fd, 0))
@@ -79,23 +57,14 @@ static struct rc_error *open_spool(struct rc_destination *destination, const cha
 	return NULL;
 }
 
-static bool is_standard_output(const struct stat *file)
+static bool is_standard_output(const char *path)
 {
+	struct stat file;
 	struct stat output;
 
-	return !fstat(STDOUT_FILENO, &output) && output.st_dev == file->st_dev &&
-	       output.st_ino == file->st_ino && file->st_rdev != makedev(1, 3); /* /dev/null */
-}
-
-/* As root we could be made to overwrite anything through a link that another user has planted. */
-static bool is_foreign_link(const char *path)
-{
-	struct stat link;
-	uid_t uid;
-	gid_t gid;
-
-	return !lstat(path, &link) && S_ISLNK(link.st_mode) && link.st_uid != 0 &&
-	       link.st_uid != (rc_sudo_caller(&uid, &gid) ? uid : geteuid());
+	return !strcmp(path, "-") ||
+	       (!stat(path, &file) && !fstat(STDOUT_FILENO, &output) &&
+		rc_same_file(&file, &output) && file.st_rdev != makedev(1, 3)); /* /dev/null */
 }
 
 static struct rc_error *open_direct(struct rc_destination *destination, int fd)
@@ -109,42 +78,20 @@ static struct rc_error *open_direct(struct rc_destination *destination, int fd)
 							    : NULL;
 }
 
-/* For a link to a file that is not there yet; null for any other path. */
-static char *link_target(const char *path)
-{
-	RC_AUTO_FREE char *directory = directory_of(path);
-	char target[PATH_MAX] = { 0 };
-
-	if (readlink(path, target, sizeof(target) - 1) < 0)
-		return NULL;
-	return *target == '/' ? rc_strdup(target) : rc_format("%s/%s", directory, target);
-}
-
 struct rc_error *rc_destination_open(struct rc_destination *destination, const char *path)
 {
-	struct stat file;
-	bool exists = !stat(path, &file);
-	int code = errno;
+	const struct rc_file_place *place = &destination->place;
 
 	*destination = (struct rc_destination){ .fd = -1 };
-	if (!strcmp(path, "-") || (exists && is_standard_output(&file))) {
+	if (is_standard_output(path)) {
 		destination->label = rc_strdup("standard output");
 		return open_direct(destination, STDOUT_FILENO);
 	}
-	if (is_foreign_link(path))
-		return rc_error_new(0, "remove the link, or give the path that it points to",
-				    "will not write %s: it is another user's symbolic link", path);
-
-	RC_AUTO_FREE char *target = !exists && code == ENOENT ? link_target(path) : NULL;
-
-	if (target)
-		return rc_destination_open(destination, target);
 	destination->label = rc_strdup(path);
-	if (!exists && code != ENOENT)
-		return cannot_write(destination, code);
-	if (!exists || S_ISREG(file.st_mode))
-		return open_spool(destination, path, exists);
-	return open_direct(destination, open(path, O_WRONLY | O_CLOEXEC));
+	RC_TRY(find_place(destination));
+	if (!place->exists || S_ISREG(place->status.st_mode))
+		return open_spool(destination);
+	return open_direct(destination, rc_file_place_open(place));
 }
 
 /* While it waits, Ctrl-C and SIGTERM end the program. */
@@ -186,13 +133,17 @@ struct rc_error *rc_destination_flush(struct rc_destination *destination)
 	return send_buffered(destination, false);
 }
 
-static mode_t mode_for(const char *path)
+/* A file that is replaced passes on its mode, unless another user chose that. */
+static mode_t mode_for(const struct rc_file_place *place)
 {
 	struct stat previous;
 	mode_t mask = umask(0);
 
 	umask(mask);
-	return stat(path, &previous) ? DEFFILEMODE & ~mask : previous.st_mode & ACCESSPERMS;
+	if (fstatat(place->directory, place->name, &previous, AT_SYMLINK_NOFOLLOW) ||
+	    !S_ISREG(previous.st_mode))
+		return DEFFILEMODE & ~mask;
+	return previous.st_mode & (rc_is_foreign(&previous) ? DEFFILEMODE & ~mask : ACCESSPERMS);
 }
 
 static bool fill(int fd, const struct rc_destination *destination)
@@ -208,10 +159,45 @@ static bool fill(int fd, const struct rc_destination *destination)
 	/* Some file systems have no owners or modes; the contents matter more. */
 	if (rc_sudo_caller(&uid, &gid) && fchown(fd, uid, gid) && errno == EDQUOT)
 		return false;
-	if (sent < 0 || fsync(fd))
+	if (sent < 0)
 		return false;
-	fchmod(fd, destination->secret ? S_IRUSR | S_IWUSR : mode_for(destination->path));
+	fchmod(fd, destination->secret ? S_IRUSR | S_IWUSR : mode_for(&destination->place));
 	return true;
+}
+
+/* A command may have removed the directory and made it again, as a clean build does. */
+static struct rc_error *keep_place(struct rc_destination *destination)
+{
+	struct stat directory;
+
+	if (!fstat(destination->place.directory, &directory) && directory.st_nlink)
+		return NULL;
+	rc_file_place_close(&destination->place);
+	return find_place(destination);
+}
+
+/* Nothing is written by name: the rename replaces whatever has the name, even a link. */
+static struct rc_error *put_in_place(struct rc_destination *destination, bool lasting)
+{
+	RC_TRY(keep_place(destination));
+
+	const struct rc_file_place *place = &destination->place;
+	RC_AUTO_FREE char *name = NULL;
+	RC_AUTO_CLOSE int fd = rc_file_place_create_beside(place, &name);
+
+	if (fd < 0)
+		return cannot_write(destination, errno);
+	if (!fill(fd, destination) || (lasting && fsync(fd)) ||
+	    renameat(place->directory, name, place->directory, place->name)) {
+		int code = errno;
+
+		unlinkat(place->directory, name, 0);
+		return cannot_write(destination, code);
+	}
+	destination->placed = lasting;
+	if (lasting && dup3(fd, fileno(destination->stream), O_CLOEXEC) < 0)
+		return cannot_write(destination, errno);
+	return NULL;
 }
 
 struct rc_error *rc_destination_commit(struct rc_destination *destination)
@@ -221,21 +207,15 @@ struct rc_error *rc_destination_commit(struct rc_destination *destination)
 		return NULL;
 	if (destination->placed)
 		return fsync(fileno(destination->stream)) ? cannot_write(destination, errno) : NULL;
+	return put_in_place(destination, true);
+}
 
-	RC_AUTO_FREE char *name = NULL;
-	RC_AUTO_CLOSE int fd = create_beside(destination->path, &name);
-
-	if (fd < 0)
-		return cannot_write(destination, errno);
-	destination->placed = fill(fd, destination) && !rename(name, destination->path) &&
-			      dup3(fd, fileno(destination->stream), O_CLOEXEC) >= 0;
-	if (destination->placed)
-		return NULL;
-
-	int code = errno;
-
-	unlink(name);
-	return cannot_write(destination, code);
+struct rc_error *rc_destination_replace(struct rc_destination *destination)
+{
+	RC_TRY(send_buffered(destination, true));
+	RC_TRY(put_in_place(destination, false));
+	rewind(destination->stream);
+	return ftruncate(fileno(destination->stream), 0) ? cannot_write(destination, errno) : NULL;
 }
 
 void rc_destination_close(struct rc_destination *destination)
@@ -246,12 +226,12 @@ void rc_destination_close(struct rc_destination *destination)
 		close(destination->fd);
 	free(destination->buffer);
 	free(destination->label);
-	free(destination->path);
+	rc_file_place_close(&destination->place);
 	*destination = (struct rc_destination){ 0 };
 }
 
 bool rc_destination_same(const struct rc_destination *left, const struct rc_destination *right)
 {
 	return (left->fd >= 0 && left->fd == right->fd) ||
-	       (left->path && right->path && !strcmp(left->path, right->path));
+	       (left->path && right->path && rc_file_place_same(&left->place, &right->place));
 }

@@ -7,12 +7,13 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "base/error.h"
+#include "output/file_place.h"
 
 struct rc_destination {
 	FILE *stream;
-	char *label; /* for messages */
-	char *path;  /* to replace; null for standard output, pipes and devices */
+	char *label;	  /* for messages */
+	const char *path; /* to replace, as given; null for standard output, pipes and devices */
+	struct rc_file_place place;
 	bool secret; /* only its owner may read the file */
 	bool placed; /* the stream is the file itself by now */
 	/* For those, the stream fills a buffer, so that a stalled reader cannot stall the run. */
@@ -29,6 +30,8 @@ RC_MUST_CHECK struct rc_error *rc_destination_open(struct rc_destination *destin
 RC_MUST_CHECK struct rc_error *rc_destination_flush(struct rc_destination *destination);
 /* What is written after one commit is appended to the file. */
 RC_MUST_CHECK struct rc_error *rc_destination_commit(struct rc_destination *destination);
+/* Only for a file: puts it in place without waiting for the disk, and starts the next one. */
+RC_MUST_CHECK struct rc_error *rc_destination_replace(struct rc_destination *destination);
 
 static inline bool rc_destination_backed_up(const struct rc_destination *destination)
 {
