@@ -18,6 +18,7 @@ void rc_namer_destroy(struct rc_namer *namer)
 {
 	rc_naming_state_destroy(&namer->state);
 	rc_symbolizer_destroy(&namer->symbolizer);
+	rc_binaries_age(namer->binaries);
 }
 
 void rc_namer_refresh(struct rc_namer *namer)

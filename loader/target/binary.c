@@ -9,6 +9,8 @@
 #include "target/debug_files.h"
 #include "target/lines.h"
 
+#define OLDEST 16
+
 struct rc_binary *rc_binary_of(struct rc_binaries *binaries, pid_t pid,
 			       const struct rc_module *module)
 {
@@ -21,8 +23,10 @@ struct rc_binary *rc_binary_of(struct rc_binaries *binaries, pid_t pid,
 		struct rc_binary *known = binaries->items[i];
 
 		if (known->file->device == module->device && known->file->inode == module->inode &&
-		    !memcmp(&known->modified, &status.st_mtim, sizeof(status.st_mtim)))
+		    !memcmp(&known->modified, &status.st_mtim, sizeof(status.st_mtim))) {
+			known->age = 0;
 			return known;
+		}
 	}
 
 	struct rc_module *file =
@@ -42,24 +46,43 @@ struct rc_binary *rc_binary_of(struct rc_binaries *binaries, pid_t pid,
 	return binary;
 }
 
-void rc_binaries_destroy(struct rc_binaries *binaries)
+static void close_binary(struct rc_binary *binary)
 {
+	rc_lines_free(binary->lines);
+	dwarf_cfi_end(binary->frames);
+	if (binary->debug)
+		rc_module_close(binary->debug);
+	rc_module_close(binary->file);
+	free(binary->symbols);
+	free(binary->by_name);
+	free(binary->functions);
+	free(binary->references);
+	free(binary->rules);
+	rc_pool_destroy(&binary->names);
+	free(binary);
+}
+
+void rc_binaries_age(struct rc_binaries *binaries)
+{
+	size_t kept = 0;
+
 	for (size_t i = 0; i < binaries->count; i++) {
 		struct rc_binary *binary = binaries->items[i];
+		struct stat status;
+		bool deleted = !fstat(binary->file->fd, &status) && !status.st_nlink;
 
-		rc_lines_free(binary->lines);
-		dwarf_cfi_end(binary->frames);
-		if (binary->debug)
-			rc_module_close(binary->debug);
-		rc_module_close(binary->file);
-		free(binary->symbols);
-		free(binary->by_name);
-		free(binary->functions);
-		free(binary->references);
-		free(binary->rules);
-		rc_pool_destroy(&binary->names);
-		free(binary);
+		if (++binary->age > (deleted ? 1 : OLDEST))
+			close_binary(binary);
+		else
+			binaries->items[kept++] = binary;
 	}
+	binaries->count = kept;
+}
+
+void rc_binaries_destroy(struct rc_binaries *binaries)
+{
+	for (size_t i = 0; i < binaries->count; i++)
+		close_binary(binaries->items[i]);
 	free(binaries->items);
 	*binaries = (struct rc_binaries){ 0 };
 }

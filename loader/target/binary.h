@@ -20,6 +20,7 @@ struct rc_binary {
 	struct rc_module *file;
 	struct rc_module *debug; /* the separate debug file, or null */
 	struct timespec modified;
+	unsigned age;		   /* processes that have ended since it was last asked for */
 	struct rc_symbol *symbols; /* by address */
 	size_t symbol_count;
 	bool names_all; /* its local functions too; set once the symbols are read */
@@ -46,6 +47,8 @@ struct rc_binaries {
 /* Debug files are also looked for in the root of process `pid`, if that is not 0. May be null. */
 struct rc_binary *rc_binary_of(struct rc_binaries *binaries, pid_t pid,
 			       const struct rc_module *module);
+/* A process has ended: closes what is no longer asked for, such as a service's earlier builds. */
+void rc_binaries_age(struct rc_binaries *binaries);
 void rc_binaries_destroy(struct rc_binaries *binaries);
 
 /* Functions and variables, in address order. Of those at one address, only one is kept. */
