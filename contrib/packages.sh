@@ -12,7 +12,9 @@ declare -A groups=(
 		strace util-linux tmux gcc-multilib lib32z1-dev libdevel-nytprof-perl golang-go chromium chromium-driver
 		python3-selenium gdb graphviz libjemalloc2 libmimalloc2.0 visualvm
 		bash-completion libcap2-bin man-db mandoc zsh
-		libglib2.0-dev gstreamer1.0-tools gobjc unar"
+		libglib2.0-dev gstreamer1.0-tools gobjc unar
+		prometheus prometheus-node-exporter python3-prometheus-client systemd"
+	[fuzz]="clang libclang-rt-dev gdb python3"
 	[bench]="bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[lint]="clang-format clang-tidy shellcheck flake8 mypy libcriterion-dev libglib2.0-dev"
 	# What a toolchain from swift.org links to.

@@ -82,6 +82,13 @@ static bool step_progress(struct rc_display *display, struct rc_session *session
 	return true;
 }
 
+static void refresh_metrics(struct rc_reporting *reporting)
+{
+	if (reporting->options->interval)
+		rc_metrics_refresh(&reporting->metrics, &reporting->outputs, &reporting->profile,
+				   &reporting->view);
+}
+
 /* Returns when the next one is due. */
 static double end_interval(struct rc_reporting *reporting, struct rc_session *session)
 {
@@ -90,6 +97,7 @@ static double end_interval(struct rc_reporting *reporting, struct rc_session *se
 
 	rc_session_collect(session);
 	rc_reporting_interval(reporting);
+	refresh_metrics(reporting);
 	/* On the original beat, however long a reader has kept us waiting. */
 	if (profile->interval)
 		return (floor(profile->duration / profile->interval) + 1) * profile->interval;
@@ -111,8 +119,12 @@ static void count_until_done(struct rc_reporting *reporting, struct rc_session *
 	while (!reporting->outputs.failed &&
 	       rc_session_step(session, keeping_up ? fmin(end, next_report) : end) &&
 	       profile->duration < end) {
-		if (!profile->process_count)
+		if (!profile->process_count) {
+			/* No interval has begun, but a collector should see that we are waiting. */
+			if (rc_now() >= reporting->metrics.refreshed + options->interval)
+				refresh_metrics(reporting);
 			continue;
+		}
 		/* While a reader is behind, the interval grows; no count is lost. */
 		keeping_up = rc_outputs_flush(&reporting->outputs);
 		if (keeping_up && profile->duration >= next_report)

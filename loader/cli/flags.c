@@ -179,6 +179,11 @@ static const char *parse_provenance(struct rc_options *options, const char *valu
 	return NULL;
 }
 
+static const char *parse_metric_types(struct rc_options *options, const char *value)
+{
+	return parse_room(value, &options->metric_types);
+}
+
 const struct rc_flag rc_output_flags[] = {
 	{ "top", 'n', "N", RC_FOR_RESULTS, parse_top,
 	  .help = "Rows in the table, or all (default 20); exports have all" },
@@ -201,6 +206,11 @@ const struct rc_flag rc_output_flags[] = {
 	  .help = "Export folded stacks" },
 	{ "pprof", 0, "FILE", RC_FOR_PROFILES, .export = RC_EXPORT_PPROF,
 	  .help = "Export a profile for pprof" },
+	{ "openmetrics", 0, "FILE", RC_FOR_COUNTERS | RC_FOR_COUNTS_REPORT,
+	  .export = RC_EXPORT_OPENMETRICS,
+	  .help = "Export metrics for Prometheus; with -i, rewritten at each interval" },
+	{ "metric-types", 0, "N", RC_FOR_COUNTERS | RC_FOR_COUNTS_REPORT, parse_metric_types,
+	  .help = "Types with metrics of their own (default 400); the rest are summed" },
 	{ "output", 'o', "FILE", RC_FOR_TARGETS | RC_FOR_COUNTS_REPORT | RC_FOR_GRAPHS,
 	  .export = RC_EXPORT_RECORDING, .help = "Write a recording, for `report` and `diff`" },
 	{ 0 },

@@ -20,6 +20,7 @@ enum rc_export {
 	RC_EXPORT_FOLDED,
 	RC_EXPORT_FLAMEGRAPH,
 	RC_EXPORT_PPROF,
+	RC_EXPORT_OPENMETRICS,
 	RC_EXPORT_DOT,
 	RC_EXPORT_TEXT,
 	RC_EXPORT_HPROF,
@@ -73,6 +74,7 @@ struct rc_options {
 	struct rc_view_options view;
 	bool provenance;
 	const char *exports[RC_EXPORT_KINDS];
+	uint32_t metric_types; /* 0 for the default */
 
 	struct rc_budget *budgets;
 	size_t budget_count;

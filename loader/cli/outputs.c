@@ -30,7 +30,7 @@ static bool is_input(const struct rc_options *options, const char *path)
 
 	for (size_t i = 0; path && i < options->file_count; i++)
 		if (!stat(path, &output) && !stat(options->files[i], &input) &&
-		    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+		    rc_same_file(&input, &output))
 			return true;
 	return false;
 }
@@ -99,6 +99,11 @@ void rc_outputs_publish(struct rc_outputs *outputs, enum rc_export kind)
 {
 	if (outputs->items[kind].destination.path)
 		perform(outputs, kind, rc_destination_commit);
+}
+
+void rc_outputs_replace(struct rc_outputs *outputs, enum rc_export kind)
+{
+	perform(outputs, kind, rc_destination_replace);
 }
 
 void rc_outputs_commit(struct rc_outputs *outputs)

@@ -25,6 +25,8 @@ struct rc_sink *rc_outputs_sink(struct rc_outputs *outputs, enum rc_export kind)
 bool rc_outputs_flush(struct rc_outputs *outputs);
 /* Puts one file in place now; what is written later is appended to it. */
 void rc_outputs_publish(struct rc_outputs *outputs, enum rc_export kind);
+/* Puts one file in place now; what is written later makes the next. */
+void rc_outputs_replace(struct rc_outputs *outputs, enum rc_export kind);
 /* Puts the files in place, and waits for the readers. */
 void rc_outputs_commit(struct rc_outputs *outputs);
 void rc_outputs_close(struct rc_outputs *outputs);

@@ -86,6 +86,7 @@ int rc_reporting_open(struct rc_reporting *reporting, const struct rc_options *o
 {
 	*reporting = (struct rc_reporting){ .options = options, .view = options->view };
 	rc_profile_init(&reporting->profile);
+	rc_metrics_init(&reporting->metrics, options);
 	if (options->command->uses == RC_FOR_HISTORY) {
 		rc_history_open(reporting);
 		reporting->history.tap =
@@ -163,6 +164,8 @@ int rc_reporting_finish(struct rc_reporting *reporting)
 		rc_history_end(history);
 	warn_of_idle_globs(&reporting->profile, &reporting->view);
 	write_outputs(reporting, RC_WHOLE_RUN);
+	rc_metrics_finish(&reporting->metrics, &reporting->outputs, &reporting->profile,
+			  &reporting->view);
 	rc_outputs_commit(&reporting->outputs);
 
 	int verdict = history ? rc_status_of(rc_history_check_object(history), RC_FAILURE)
@@ -174,6 +177,7 @@ int rc_reporting_finish(struct rc_reporting *reporting)
 void rc_reporting_close(struct rc_reporting *reporting)
 {
 	rc_chunk_writer_destroy(&reporting->recorder.writer);
+	rc_metrics_destroy(&reporting->metrics);
 	rc_outputs_close(&reporting->outputs);
 	rc_history_recorder_destroy(&reporting->events);
 	rc_history_destroy(&reporting->history);

@@ -1,7 +1,7 @@
 /* From a profile to every output, and to the budgets' verdict. Live runs and `report` share it. */
 #pragma once
 
-#include "cli/outputs.h"
+#include "cli/metrics.h"
 #include "record/history.h"
 
 struct rc_reporting {
@@ -10,6 +10,7 @@ struct rc_reporting {
 	struct rc_profile profile;
 	struct rc_outputs outputs;
 	struct rc_recorder recorder;
+	struct rc_metrics metrics;
 	bool published;
 	struct rc_history history; /* only if the profile points to it */
 	struct rc_history_recorder events;

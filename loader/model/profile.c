@@ -8,6 +8,8 @@
 
 /* Closure contexts with the same captures are one type, from any number of places. */
 #define LONGEST_LOCATIONS 1024
+/* A service can restart for ever, and each of its processes can earn a warning. */
+#define MOST_PROCESSES 65536
 
 const char *const rc_event_names[RC_EVENT_KINDS] = { "retains", "releases", "allocs", "frees" };
 
@@ -86,8 +88,12 @@ void rc_profile_add_runtime(struct rc_profile *profile, const char *runtime)
 
 void rc_profile_add_process(struct rc_profile *profile, pid_t pid, const char *name)
 {
-	RC_PUSH(profile->processes, profile->process_count,
-		(struct rc_traced_process){ pid, rc_text_valid(name) });
+	if (profile->process_count < MOST_PROCESSES)
+		RC_PUSH(profile->processes, profile->process_count,
+			(struct rc_traced_process){ pid, rc_text_valid(name) });
+	else if (!profile->unlisted_processes++)
+		rc_profile_warn(profile, "only the first %s processes are listed; all are counted",
+				rc_grouped(MOST_PROCESSES).text);
 }
 
 void rc_profile_add_thread(struct rc_profile *profile, uint32_t pid, uint32_t id, const char *name)
@@ -183,7 +189,11 @@ void rc_profile_warn(struct rc_profile *profile, const char *format, ...)
 		if (!strcmp(profile->warnings[i], warning))
 			return;
 	rc_log("rcprobe: warning: %s", warning);
-	RC_PUSH(profile->warnings, profile->warning_count, rc_strdup(warning));
+	if (profile->warning_count < RC_MOST_WARNINGS)
+		RC_PUSH(profile->warnings, profile->warning_count, rc_strdup(warning));
+	else if (!profile->unlisted_warnings++)
+		RC_PUSH(profile->warnings, profile->warning_count,
+			rc_strdup("further warnings went only to standard error"));
 }
 
 void rc_profile_warn_of_losses(struct rc_profile *profile)

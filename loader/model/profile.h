@@ -13,6 +13,7 @@
 
 #define RC_UNKNOWN_TYPE "<unknown>"
 #define RC_NO_OBJECT "<no object>"
+#define RC_MOST_WARNINGS 16384
 
 /* Types of one runtime with the same name are one type, within a process and across them. */
 struct rc_type {
@@ -84,8 +85,11 @@ struct rc_profile {
 	size_t runtime_count;
 	struct rc_traced_process *processes;
 	size_t process_count;
+	uint64_t unlisted_processes; /* beyond the most that are kept */
+	size_t attached;	     /* processes that are being counted now */
 	char **warnings;
 	size_t warning_count;
+	uint64_t unlisted_warnings;
 	struct rc_losses losses;
 	/* If not 0, the profile is sampled this often: its counts are samples, by rc_activity. */
 	uint32_t frequency;

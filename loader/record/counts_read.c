@@ -7,7 +7,6 @@
 /* Each is looked up by a scan. Real runs have a few. */
 #define MOST_RUNTIMES 64
 #define MOST_ENTRY_POINTS 1024
-#define MOST_WARNINGS 16384
 
 struct numbers {
 	uint32_t *items; /* the profile's number for each of the file's */
@@ -196,7 +195,7 @@ static void read_warning(struct rc_chunk_reader *reader, void *context)
 	struct rc_profile *profile = ((struct loader *)context)->profile;
 	const char *text = rc_get_text(reader);
 
-	if (!reader->bad && profile->warning_count < MOST_WARNINGS)
+	if (!reader->bad && profile->warning_count < RC_MOST_WARNINGS)
 		rc_profile_warn(profile, "%s", text);
 }
 

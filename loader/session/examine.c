@@ -89,6 +89,7 @@ static void announce(struct rc_session *session, struct watched *watched,
 	}
 	if (!watched->counted) {
 		watched->counted = true;
+		session->profile->attached++;
 		watched->cpu_seconds = rc_image_cpu_seconds(image);
 		rc_profile_add_process(session->profile, image->pid, basename(image->executable));
 	}

@@ -161,9 +161,14 @@ static bool serve(struct rc_session *session)
 
 	/* Without --exe, -p means one process at a time. */
 	if (start >= running->next_search && (target->exe || !session->watched)) {
+		size_t attached = session->profile->attached;
+
 		session_tolerate(session, search(session));
-		running->next_search =
-			start + fmax(SEARCH_SECONDS, SEARCH_DUTY * (rc_now() - start));
+
+		/* An attach is slow, and says nothing of what a search costs. */
+		double cost = session->profile->attached > attached ? 0 : rc_now() - start;
+
+		running->next_search = start + fmax(SEARCH_SECONDS, SEARCH_DUTY * cost);
 	}
 	return true;
 }

@@ -212,6 +212,7 @@ void session_unwatch(struct rc_session *session, struct watched *watched)
 	session_account_cpu(session, watched);
 	session->engine->ops->detach(session->engine, watched->image);
 	session_take_inventory(session, watched);
+	session->profile->attached -= watched->counted;
 	DL_DELETE(session->watched, watched);
 	rc_image_close(watched->image);
 	free(watched);

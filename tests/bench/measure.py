@@ -1,5 +1,6 @@
 """Starting workloads and tracers, and reading their time and memory."""
 
+import contextlib
 import os
 import platform
 import re
@@ -66,6 +67,16 @@ class Workload:
         self.directory.cleanup()
 
 
+def kernel_bytes(pid: int) -> int:
+    """What the kernel says that a process's BPF maps and programs take."""
+    sizes = {}
+    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            for size, identity in re.findall(r"memlock:\s*(\d+)\n(\w+_id:.*)", info.read_text()):
+                sizes[identity] = int(size)
+    return sum(sizes.values())
+
+
 class Tracer:
     def __init__(self, command: Sequence[object]) -> None:
         start = time.monotonic()
@@ -78,13 +89,7 @@ class Tracer:
         """Peak resident memory, plus what the kernel says that the BPF maps and programs take."""
         proc = Path(f"/proc/{self.process.pid}")
         peak = re.findall(r"VmHWM:\s*(\d+)", (proc / "status").read_text())
-        kernel = {
-            identity: int(size)
-            for info in (proc / "fdinfo").iterdir()
-            for size, identity in re.findall(
-                r"memlock:\s*(\d+)\n(\w+_id:.*)", info.read_text())
-        }
-        return (int(peak[0]) * 1024 + sum(kernel.values())) / 1e6
+        return (int(peak[0]) * 1024 + kernel_bytes(self.process.pid)) / 1e6
 
     def interrupt(self) -> tuple[float, str]:
         """Returns the seconds from Ctrl-C to the exit, which follows the report, and the output."""

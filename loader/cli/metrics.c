@@ -1,0 +1,63 @@
+#include "cli/metrics.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "output/openmetrics.h"
+
+void rc_metrics_init(struct rc_metrics *metrics, const struct rc_options *options)
+{
+	*metrics = (struct rc_metrics){ 0 };
+	rc_series_init(&metrics->series, options->metric_types ?: RC_DEFAULT_METRIC_TYPES);
+}
+
+void rc_metrics_destroy(struct rc_metrics *metrics)
+{
+	rc_series_destroy(&metrics->series);
+}
+
+/* A collector serves a directory's files as one, and only their names are sure to differ. */
+static char *service_name(const struct rc_destination *destination)
+{
+	char *name = rc_strdup(destination->path ? basename(destination->path) : "");
+	char *extension = strrchr(name, '.');
+
+	if (extension)
+		*extension = '\0';
+	return name;
+}
+
+static void write_set(struct rc_metrics *metrics, const struct rc_output *output,
+		      const struct rc_profile *profile, struct rc_view_options options, bool only)
+{
+	RC_AUTO_FREE char *service = service_name(&output->destination);
+	struct rc_view view;
+
+	options.grouping = RC_BY_TYPE;
+	if (options.sort == RC_SORT_NAME)
+		options.sort = RC_SORT_TOTAL;
+	rc_view_build(&view, profile, &options, RC_WHOLE_RUN);
+	rc_series_update(&metrics->series, &view, only);
+	rc_view_destroy(&view);
+	rc_write_openmetrics(output->sink.stream, service, profile, &metrics->series);
+}
+
+void rc_metrics_refresh(struct rc_metrics *metrics, struct rc_outputs *outputs,
+			const struct rc_profile *profile, const struct rc_view_options *options)
+{
+	const struct rc_output *output = &outputs->items[RC_EXPORT_OPENMETRICS];
+
+	if (!rc_outputs_sink(outputs, RC_EXPORT_OPENMETRICS) || !output->destination.path)
+		return;
+	write_set(metrics, output, profile, *options, false);
+	rc_outputs_replace(outputs, RC_EXPORT_OPENMETRICS);
+	metrics->refreshed = rc_now();
+}
+
+void rc_metrics_finish(struct rc_metrics *metrics, struct rc_outputs *outputs,
+		       const struct rc_profile *profile, const struct rc_view_options *options)
+{
+	if (rc_outputs_sink(outputs, RC_EXPORT_OPENMETRICS))
+		write_set(metrics, &outputs->items[RC_EXPORT_OPENMETRICS], profile, *options,
+			  !metrics->refreshed);
+}

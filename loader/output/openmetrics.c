@@ -1,0 +1,148 @@
+#include "output/openmetrics.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/version.h"
+
+struct writer {
+	FILE *stream;
+	const char *service;
+	const char *family;
+};
+
+/* Names and values in turn. */
+#define LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+/*
+ * A counter has no TYPE line. OpenMetrics wants its name there without _total, and the older format
+ * with it; both take a family of no stated type.
+ */
+static void family(struct writer *writer, const char *name, const char *help)
+{
+	writer->family = name;
+	fprintf(writer->stream, "# HELP rcprobe_%s %s\n", name, help);
+	if (!strstr(name, "_total"))
+		fprintf(writer->stream, "# TYPE rcprobe_%s gauge\n", name);
+}
+
+static void label_value(FILE *stream, const char *value)
+{
+	RC_AUTO_FREE char *printable = rc_text_printable(value);
+
+	putc('"', stream);
+	for (const char *next = printable; *next; next++) {
+		if (*next == '"' || *next == '\\')
+			putc('\\', stream);
+		putc(*next, stream);
+	}
+	putc('"', stream);
+}
+
+static void start_sample(const struct writer *writer, const char *const *labels)
+{
+	fprintf(writer->stream, "rcprobe_%s{service=", writer->family);
+	label_value(writer->stream, writer->service);
+	for (; labels && *labels; labels += 2) {
+		fprintf(writer->stream, ",%s=", labels[0]);
+		label_value(writer->stream, labels[1]);
+	}
+	fputs("} ", writer->stream);
+}
+
+static void sample(const struct writer *writer, const char *const *labels, uint64_t value)
+{
+	start_sample(writer, labels);
+	fprintf(writer->stream, "%" PRIu64 "\n", value);
+}
+
+static void number(struct writer *writer, const char *name, uint64_t value, const char *help)
+{
+	family(writer, name, help);
+	sample(writer, NULL, value);
+}
+
+static void seconds(struct writer *writer, const char *name, double value, const char *help)
+{
+	family(writer, name, help);
+	start_sample(writer, NULL);
+	fprintf(writer->stream, "%.6f\n", value);
+}
+
+/* `activity` may be null. */
+static void write_series(const struct writer *writer, const struct rc_series_set *set, int event,
+			 const char *activity)
+{
+	for (size_t i = 0; i < set->series.count; i++) {
+		const struct rc_series *series = rc_index_at(&set->series, i);
+
+		sample(writer,
+		       LABELS("runtime", series->key.runtime, "type", series->key.name,
+			      activity ? "activity" : NULL, activity),
+		       series->counts.events[event]);
+	}
+}
+
+static void write_counts(struct writer *writer, const struct rc_profile *profile,
+			 const struct rc_series_set *set)
+{
+	static const char *const families[RC_EVENT_KINDS][2] = {
+		[RC_RETAIN] = { "retains_total", "Increments of strong counts." },
+		[RC_RELEASE] = { "releases_total", "Decrements of strong counts." },
+		[RC_ALLOC] = { "allocs_total", "Objects made." },
+		[RC_FREE] = { "frees_total", "Objects freed." },
+	};
+	struct rc_cost cost = rc_profile_cost(profile);
+
+	for (int event = 0; event < RC_EVENT_KINDS; event++) {
+		family(writer, families[event][0], families[event][1]);
+		write_series(writer, set, event, NULL);
+	}
+	number(writer, "calls_total", cost.hits, "Calls that met a probe.");
+	seconds(writer, "probe_seconds_total", cost.seconds,
+		"An estimate of the CPU time that the probes cost the targets.");
+}
+
+static void write_samples(struct writer *writer, const struct rc_profile *profile,
+			  const struct rc_series_set *set)
+{
+	family(writer, "rc_samples_total", "Samples in reference counting.");
+	for (int activity = 0; activity < RC_EVENT_KINDS; activity++)
+		write_series(writer, set, activity, rc_activity_names[activity]);
+	number(writer, "samples_total", profile->samples, "All samples of the targets.");
+	number(writer, "frequency_hertz", profile->frequency, "Samples in a second of CPU time.");
+}
+
+static void write_losses(struct writer *writer, const struct rc_profile *profile,
+			 const struct rc_series_set *set)
+{
+	family(writer, "losses_total", "Calls or samples that have no type, or were not counted.");
+	sample(writer, LABELS("reason", "dropped"), profile->losses.dropped);
+	sample(writer, LABELS("reason", "unreadable"), profile->losses.unreadable);
+	sample(writer, LABELS("reason", "missed"), profile->losses.missed);
+	number(writer, "warnings_total",
+	       profile->warning_count + profile->unlisted_warnings - !!profile->unlisted_warnings,
+	       "Warnings, whose text is on standard error.");
+	number(writer, "other_types", set->other_count,
+	       "Types that are summed as " RC_OTHER_TYPES ".");
+}
+
+void rc_write_openmetrics(FILE *stream, const char *service, const struct rc_profile *profile,
+			  const struct rc_series_set *set)
+{
+	struct writer writer = { stream, service, NULL };
+
+	(profile->frequency ? write_samples : write_counts)(&writer, profile, set);
+	write_losses(&writer, profile, set);
+	seconds(&writer, "target_cpu_seconds_total", profile->cpu_seconds,
+		"CPU time that the targets used while traced.");
+	number(&writer, "targets", profile->attached, "Processes that are being traced.");
+	number(&writer, "processes_total", profile->process_count + profile->unlisted_processes,
+	       "Processes that have been traced.");
+	number(&writer, "start_time_seconds", profile->started.tv_sec,
+	       "When counting began, in Unix time; 0 until then.");
+	family(&writer, "info", "The version and the engine.");
+	sample(&writer, LABELS("version", RC_VERSION, "engine", profile->engine ?: ""), 1);
+	fputs("# EOF\n", stream);
+}
