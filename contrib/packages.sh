@@ -19,6 +19,7 @@ declare -A groups=(
 	[lint]="clang-format clang-tidy shellcheck flake8 mypy libcriterion-dev libglib2.0-dev"
 	# What a toolchain from swift.org links to.
 	[swift]="libcurl4 libncurses6 libsqlite3-0 libxml2"
+	[demo]="gstreamer1.0-tools"
 	[deb]="dpkg-dev"
 	[static]="libbz2-dev liblzma-dev"
 	[install]="debootstrap lintian locales"

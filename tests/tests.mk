@@ -7,17 +7,28 @@ SWIFTC = $(SWIFT_BIN)/swiftc -module-cache-path $(BUILD)/swift-cache
 WITH_SWIFT = PATH="$$PATH:$(SWIFT_BIN)" RCPROBE_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1
 
 # Installs what the groups need, builds the goals, and leaves the result to whoever called sudo.
+# A third argument says that Swift is not needed.
 define prepare
 	@[ "$$(id -u)" = 0 ] || { echo "This loads probes, so it needs root: sudo make $@" >&2; exit 1; }
 	@contrib/packages.sh install build $(1)
-	@contrib/find-swift.sh --install >/dev/null
+	$(if $(3),,@contrib/find-swift.sh --install >/dev/null)
 	@$(MAKE) --no-print-directory -s $(JOBS) $(2); status=$$?; \
 		[ -z "$$SUDO_UID" ] || chown -R "$$SUDO_UID:$$SUDO_GID" $(BUILD); exit $$status
 endef
 
-.PHONY: demo test bench lint format test-programs bench-programs
+.PHONY: demo demo-swift demo-gobject test bench lint format test-programs bench-programs
 
 demo:
+	@$(MAKE) --no-print-directory $(if $(shell contrib/find-swift.sh 2>/dev/null),demo-swift,demo-gobject)
+
+# The plugin registry is kept out of the caller's home.
+demo-gobject: PIPELINE := gst-launch-1.0 -q fakesrc num-buffers=500 ! queue ! fakesink
+demo-gobject:
+	$(call prepare,demo,all,without Swift)
+	@echo "\$$ sudo $(BUILD)/rcprobe --top 12 -- $(PIPELINE)"
+	@GST_REGISTRY=$(abspath $(BUILD))/gstreamer-registry.bin $(BUILD)/rcprobe --top 12 -- $(PIPELINE)
+
+demo-swift:
 	$(call prepare,,all $(PROGRAMS)/shop)
 	@$(PROGRAMS)/shop & trap "kill $$!" EXIT; \
 		echo "\$$ sudo $(BUILD)/rcprobe -p $$! -d 2"; $(BUILD)/rcprobe -p $$! -d 2

@@ -79,11 +79,10 @@ static struct rc_file_address find_function(const struct rc_program *program, co
 {
 	for (size_t i = 0; i < program->module_count; i++) {
 		struct rc_binary *binary = rc_program_binary(program, program->modules[i]);
-		const struct rc_symbol *symbols;
+		uint64_t address = rc_function_named(binary, name).address;
 
-		if (binary && rc_binary_symbols_named(binary, name, &symbols) &&
-		    !strcmp(symbols->name, name))
-			return (struct rc_file_address){ binary, symbols->address };
+		if (address)
+			return (struct rc_file_address){ binary, address };
 	}
 	return (struct rc_file_address){ 0 };
 }

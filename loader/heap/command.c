@@ -1,5 +1,6 @@
 /* `-- COMMAND`: the graph of each of its programs, taken between its last instruction and its end.
  */
+#include <errno.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -37,7 +38,8 @@ struct run {
 	bool root_exited;
 	bool root_suspended;
 	bool saw_build_tool;
-	struct rc_error *error; /* the first */
+	struct rc_error *error;	      /* the first */
+	struct rc_error *unsupported; /* about a process whose runtimes have no heap graphs */
 };
 
 static struct member *find_member(const struct run *run, pid_t pid)
@@ -163,10 +165,13 @@ static void on_exiting(void *context, pid_t pid, pid_t thread)
 
 	if (error)
 		drop_graph(member);
-	if (run->error)
+
+	struct rc_error **first = error && error->code == ENOTSUP ? &run->unsupported : &run->error;
+
+	if (*first)
 		rc_error_free(error);
 	else
-		run->error = error;
+		*first = error;
 }
 
 static void on_suspended(void *context, pid_t pid)
@@ -306,5 +311,12 @@ struct rc_error *rc_heap_of_command(const struct rc_heap_command *command,
 	while (sigtimedwait(&handled, NULL, &(struct timespec){ 0 }) > 0)
 		continue;
 	sigprocmask(SIG_SETMASK, &inherited.signal_mask, NULL);
-	return error ?: run.error ?: results->count ? NULL : nothing_seen(&run);
+	error = error ?: run.error;
+	if (!error && !results->count)
+		return run.unsupported ?: nothing_seen(&run);
+	/* It may be no more than a helper that the command ran. */
+	if (!error && run.unsupported)
+		rc_graph_warn(results->graphs, "%s", run.unsupported->message);
+	rc_error_free(run.unsupported);
+	return error;
 }

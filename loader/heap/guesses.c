@@ -97,9 +97,16 @@ void rc_survey_settle_guesses(struct rc_survey *survey)
 	for (uint32_t i = 0; i < graph->edge_count; i++) {
 		struct rc_edge edge = graph->edges[i];
 
-		if (edge.to != RC_NONE && (!is_guess(&edge) || edge.kind == RC_EDGE_FRAME ||
-					   are_borne_out(survey, edge.to, &accounts[edge.to])))
-			graph->edges[kept++] = edge;
+		if (edge.to == RC_NONE)
+			continue;
+		if (is_guess(&edge) && edge.kind != RC_EDGE_FRAME &&
+		    !are_borne_out(survey, edge.to, &accounts[edge.to])) {
+			if (!survey->runtimes[survey->findings[edge.from].runtime]
+				     .ops->keeps_doubtful_fields)
+				continue;
+			edge.strength = RC_EDGE_UNOWNED;
+		}
+		graph->edges[kept++] = edge;
 	}
 	graph->edge_count = kept;
 }

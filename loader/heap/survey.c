@@ -1,5 +1,6 @@
 #include "heap/survey.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -20,7 +21,7 @@ static bool is_present(const struct rc_runtime_ops *runtime, const struct rc_spa
 static struct rc_error *open_runtimes(struct rc_survey *survey)
 {
 	struct rc_graph *graph = survey->scene.graph;
-	const char *unsupported = NULL;
+	RC_AUTO_FREE char *unsupported = NULL;
 
 	for (size_t i = 0; i < rc_runtime_count; i++) {
 		const struct rc_runtime_ops *runtime = rc_runtimes[i];
@@ -28,7 +29,7 @@ static struct rc_error *open_runtimes(struct rc_survey *survey)
 		if (!is_present(runtime, survey->scene.space))
 			continue;
 		if (!runtime->heap) {
-			unsupported = runtime->title;
+			rc_append(&unsupported, "%s%s", unsupported ? " and " : "", runtime->title);
 			continue;
 		}
 		survey->pointer_mask &= runtime->layout.pointer_mask;
@@ -41,9 +42,15 @@ static struct rc_error *open_runtimes(struct rc_survey *survey)
 			      unsupported);
 	if (survey->runtime_count)
 		return NULL;
-	if (unsupported)
-		return rc_error_new(0, "`rcprobe history` finds its unbalanced retains",
-				    "heap graphs do not support the %s runtime", unsupported);
+	if (unsupported) {
+		struct rc_error *error =
+			rc_error_new(0, "`rcprobe history` finds its unbalanced retains",
+				     "heap graphs do not support the %s objects of process %d (%s)",
+				     unsupported, graph->pid, rc_graph_text(graph, graph->process));
+
+		error->code = ENOTSUP;
+		return error;
+	}
 
 	RC_AUTO_FREE char *titles = rc_runtime_titles();
 

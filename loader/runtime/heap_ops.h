@@ -32,7 +32,8 @@ struct rc_heap_ops {
 	/*
 	 * Whether a live object starts at node->address, which is a multiple of 16 and holds the
 	 * two words of `header`, in a block of `allocated` bytes. If so, fills in the node's type,
-	 * size, count and flags.
+	 * size, count and flags. It moves the address on if the block starts with a prefix, and
+	 * `describe` is then given no useful size.
 	 */
 	enum rc_heap_match (*identify)(void *reader, const uint8_t *header, uint64_t allocated,
 				       struct rc_node *node);
@@ -46,4 +47,6 @@ struct rc_heap_ops {
 	/* The rest of a variable's display name if that says it is a type's; else null. May be
 	 * null. */
 	const char *(*static_name)(const char *name);
+	/* A guessed field that the counts do not bear out is still an object: it stays, unowned. */
+	bool keeps_doubtful_fields;
 };

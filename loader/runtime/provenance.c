@@ -26,6 +26,16 @@ struct rc_binary *rc_program_binary(const struct rc_program *program,
 	return binary;
 }
 
+struct rc_function rc_function_named(struct rc_binary *binary, const char *name)
+{
+	const struct rc_symbol *symbol;
+
+	if (!binary || !rc_binary_symbols_named(binary, name, &symbol) ||
+	    strcmp(symbol->name, name) != 0)
+		return (struct rc_function){ 0 };
+	return (struct rc_function){ symbol->address, symbol->size };
+}
+
 const struct rc_module *rc_program_module(const struct rc_program *program, uint64_t address)
 {
 	/* The latest first, as it may have taken the place of one that was unloaded. */

@@ -23,6 +23,8 @@ struct rc_file_address {
 /* As rc_binary_of, with the names that the runtimes can recover for its functions. */
 struct rc_binary *rc_program_binary(const struct rc_program *program,
 				    const struct rc_module *module);
+/* By its symbol or its recovered name. The binary may be null. */
+struct rc_function rc_function_named(struct rc_binary *binary, const char *name);
 /* The module that has the address in a segment, or null. */
 const struct rc_module *rc_program_module(const struct rc_program *program, uint64_t address);
 struct rc_file_address rc_program_locate(const struct rc_program *program, uint64_t address);

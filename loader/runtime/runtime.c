@@ -110,8 +110,9 @@ char *rc_runtime_describe_missing(const struct rc_runtime_copy *copy)
 	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
 	RC_AUTO_FREE char *list = NULL;
 
-	if (copy->located.caveat)
-		return rc_format("%s: %s", basename(copy->module->path), copy->located.caveat);
+	if (copy->located.gap || ops->caveat)
+		return rc_format("%s: %s", basename(copy->module->path),
+				 copy->located.gap ?: ops->caveat);
 	for (int event = 0; copy->located.guessed && event < RC_EVENT_KINDS; event++) {
 		RC_AUTO_FREE char *names = NULL;
 

@@ -13,7 +13,7 @@
 #define RC_MAX_RUNTIMES 8
 
 struct rc_entry {
-	const char *symbol;
+	const char *symbol; /* or a name like one */
 	struct rc_point point;
 	bool helper; /* see struct rc_entry_point */
 };
@@ -40,7 +40,7 @@ struct rc_located {
 	bool guessed;
 	uint64_t detail_type; /* the address of the type that has the layout's detail_tag, or 0 */
 	struct rc_inner_point inner;
-	const char *caveat; /* what the counts of this copy leave out, after its name; or null */
+	const char *gap; /* events that this copy is known to miss, though others do not; or null */
 };
 
 enum rc_naming {
@@ -69,6 +69,7 @@ struct rc_runtime_ops {
 	const char *title; /* for messages */
 	const struct rc_entry *entries; /* the plain retain and release come first */
 	size_t entry_count;
+	const char *caveat; /* what its entry points never see; may be null */
 	const struct rc_related *related;
 	size_t related_count;
 	/* But for the retain's, what all those call does other work too, and is not sampled. */

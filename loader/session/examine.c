@@ -96,7 +96,9 @@ static void announce(struct rc_session *session, struct watched *watched,
 	for (const struct rc_runtime_copy *copy = copies; copy < copies + count; copy++) {
 		RC_AUTO_FREE char *missing = rc_runtime_describe_missing(copy);
 
-		if (missing)
+		if (copy->located.gap)
+			rc_profile_warn_of_gap(session->profile, "%s", missing);
+		else if (missing)
 			rc_profile_warn(session->profile, "%s", missing);
 		rc_profile_add_runtime(session->profile, rc_runtimes[copy->runtime]->name);
 		rc_append(&runtimes, "%s%zu %s entry points in %s", runtimes ? ", " : "",

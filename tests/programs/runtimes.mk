@@ -15,7 +15,7 @@ $(RUNTIMES)/%.o: tests/programs/runtimes/%.c $(wildcard tests/programs/runtimes/
 
 $(RUNTIMES)/%.o: tests/programs/runtimes/%.m $(wildcard tests/programs/runtimes/*.h)
 	@mkdir -p $(@D)
-	gcc -std=gnu11 -Wall -Werror -O2 -g -fno-optimize-sibling-calls -c -o $@ $<
+	gcc -std=gnu11 -fconstant-string-class=NSConstantString -Wall -Werror -O2 -g -fno-optimize-sibling-calls -c -o $@ $<
 
 $(RUNTIMES)/libarc.so: tests/programs/runtimes/arc_runtime.c tests/programs/runtimes/arc_runtime.h
 	@mkdir -p $(@D)
@@ -26,11 +26,11 @@ $(RUNTIMES)/gobject: $(RUNTIMES)/gobjects.o
 $(RUNTIMES)/mini: LIBS = $(GSTREAMER_LIBS)
 $(RUNTIMES)/mini: $(RUNTIMES)/mini_objects.o
 $(RUNTIMES)/objc: LIBS = $(GNUSTEP_LIBS)
-$(RUNTIMES)/objc: $(RUNTIMES)/objects.o
+$(RUNTIMES)/objc: $(RUNTIMES)/objects.o $(RUNTIMES)/graph.o
 $(RUNTIMES)/arc: LIBS = -Wl,-rpath,$(abspath $(RUNTIMES))
 $(RUNTIMES)/arc: $(RUNTIMES)/arc_objects.o $(RUNTIMES)/libarc.so
 $(RUNTIMES)/mixed: LIBS = $(GSTREAMER_LIBS) $(GNUSTEP_LIBS) -Wl,--no-as-needed $(abspath $(PROGRAMS)/libPlugin.so)
-$(RUNTIMES)/mixed: $(addprefix $(RUNTIMES)/,gobjects.o mini_objects.o objects.o) | $(PROGRAMS)/libPlugin.so
+$(RUNTIMES)/mixed: $(addprefix $(RUNTIMES)/,gobjects.o mini_objects.o objects.o graph.o) | $(PROGRAMS)/libPlugin.so
 
 $(RUNTIME_PROGRAMS) $(RUNTIMES)/mixed: $(RUNTIMES)/main.o
 	$(CC) -rdynamic -o $@ $^ $(LIBS)

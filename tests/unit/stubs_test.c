@@ -72,6 +72,16 @@ Test(stubs, a_displaced_branch_goes_both_ways)
 	cr_assert_eq(call(object), (long)object + 1);
 }
 
+Test(stubs, a_test_that_comes_first_still_decides_its_branch)
+{
+	const uint64_t object[2] = { 0x1230, 3 };
+
+	/* je over the next two; mov $1,%eax; ret; xor %eax,%eax */
+	cr_assert_null(patch(CODE(TEST_RDI, 0x74, 6, 0xb8, 1, 0, 0, 0, RET, 0x31, 0xc0, RET)));
+	for (int i = 0; i < 100; i++)
+		cr_assert(call(NULL) == 0 && call(object) == 1);
+}
+
 Test(stubs, what_is_unsafe_is_refused)
 {
 	cr_assert(strstr(patch(CODE(PUSH_RBP, POP_RBP, RET)), "too short"));

@@ -106,7 +106,7 @@ Test(mangled, any_text_gives_a_bounded_name)
 static enum rc_naming name_box_of(uint64_t type, int64_t *effort, size_t *length)
 {
 	struct rc_type_name name = { 0 };
-	struct rc_naming_state state = { *effort, NULL };
+	struct rc_naming_state state = { .effort = *effort };
 	enum rc_naming naming = rc_swift_name_type(
 		&memory, &(struct rc_type_key){ type, 0, RC_SWIFT_BOX_OF }, &state, &name);
 

@@ -1,7 +1,5 @@
 #include "engine/kernel/instructions.h"
 
-#include <string.h>
-
 #include "base/alloc.h"
 #include "base/order.h"
 #include "target/calls.h"
@@ -102,16 +100,6 @@ static void add_named(struct survey *survey, struct rc_function function,
 				      alone ? HELPER_DEPTH : 0 });
 }
 
-static struct rc_function find_recovered(const struct survey *survey, const char *name)
-{
-	const struct rc_symbol *symbol;
-
-	if (!survey->binary || !rc_binary_symbols_named(survey->binary, name, &symbol) ||
-	    strcmp(symbol->name, name) != 0)
-		return (struct rc_function){ 0 };
-	return (struct rc_function){ symbol->address, symbol->size };
-}
-
 struct instructions list_instructions(const struct rc_runtime_copy *copy, size_t probe,
 				      struct rc_binary *binary)
 {
@@ -136,7 +124,7 @@ struct instructions list_instructions(const struct rc_runtime_copy *copy, size_t
 	rc_module_find_functions(copy->module, names, ops->related_count, related);
 	for (size_t i = 0; i < ops->related_count; i++)
 		add_named(&survey,
-			  related[i].address ? related[i] : find_recovered(&survey, names[i]),
+			  related[i].address ? related[i] : rc_function_named(binary, names[i]),
 			  (struct rc_instruction){ ops->related[i].activity,
 						   ops->related[i].subject, .probe = probe },
 			  0, ops->shares_helpers);

@@ -21,7 +21,7 @@ static const struct rc_entry entries[] = {
 					     .subject = RC_SUBJECT_TYPE,
 					     .argument = 2,
 					     .born_in_argument = true } },
-	[FREE] = { "gst_mini_object_unref (free)", .point = { .events = RC_FREES, .inner = true } },
+	[FREE] = { "gst_mini_object_unref_free", .point = { .events = RC_FREES, .inner = true } },
 };
 
 static bool detect(const struct rc_module *module)
@@ -61,8 +61,8 @@ static void locate(struct rc_module *module, struct rc_located *located)
 	if (locate_free(module, located->functions[RC_RELEASE], &located->inner))
 		located->functions[FREE] = located->functions[RC_RELEASE];
 	else
-		located->caveat = "the frees of mini objects are not counted, as the code of "
-				  "gst_mini_object_unref is not recognised";
+		located->gap = "the frees of mini objects are not counted, as the code of "
+			       "gst_mini_object_unref is not recognised";
 }
 
 static unsigned classify(const char *symbol)

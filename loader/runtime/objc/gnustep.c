@@ -1,7 +1,15 @@
 /* GNUstep Base on GCC's runtime, which has no reference counts: Base keeps them. */
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/order.h"
 #include "runtime/objc/objc.h"
+#include "target/calls.h"
+
+enum {
+	DEALLOCATE = 3,
+	DEALLOC_METHOD
+};
 
 static const struct rc_entry entries[] = {
 	{ "NSIncrementExtraRefCount",
@@ -9,7 +17,8 @@ static const struct rc_entry entries[] = {
 	{ "NSDecrementExtraRefCountWasZero",
 	  .point = { .events = RC_RELEASES, .count_offset = GNUSTEP_COUNT } },
 	{ "NSAllocateObject", .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE } },
-	{ "NSDeallocateObject", .point = { .events = RC_FREES } },
+	[DEALLOCATE] = { "NSDeallocateObject", .point = { .events = RC_FREES } },
+	[DEALLOC_METHOD] = { "NSObject_dealloc", .point = { .events = RC_FREES } },
 };
 
 static const struct rc_related related[] = {
@@ -33,13 +42,12 @@ static bool detect(const struct rc_module *module)
  * Hardly anything calls the exported retain and release. Each is a jump to an unnamed function that
  * NSObject's methods use too, and through which every change of a count goes.
  */
-static void locate(struct rc_module *module, struct rc_located *located)
+static void locate_counting(const struct rc_module *module, struct rc_located *located)
 {
 	RC_AUTO_FREE struct rc_function *all = NULL;
 	size_t count = rc_module_list_functions(module, &all);
 	struct rc_code code;
 
-	rc_runtime_find_exports(&rc_gnustep_ops, module, located);
 	for (size_t i = RC_RETAIN; i <= RC_RELEASE; i++) {
 		rc_module_code(module, located->functions[i], &code);
 
@@ -49,6 +57,45 @@ static void locate(struct rc_module *module, struct rc_located *located)
 		located->functions[i] =
 			found && found->address == target ? *found : (struct rc_function){ 0 };
 	}
+}
+
+static bool frees_memory(const char *symbol)
+{
+	return !strcmp(symbol, "NSZoneFree");
+}
+
+static bool deallocates(const char *symbol)
+{
+	return !strcmp(symbol, entries[DEALLOCATE].symbol);
+}
+
+static bool leads_to(struct rc_binary *binary, struct rc_function function,
+		     bool (*wanted)(const char *symbol))
+{
+	return rc_find_branch(binary, function, function.address, RC_CALL, wanted) ||
+	       rc_find_branch(binary, function, function.address, RC_TAIL_JUMP, wanted);
+}
+
+/* Optimised, the method has its own copy of NSDeallocateObject, and makes nearly all the frees. */
+static void locate_dealloc(const struct rc_module *module, struct rc_located *located)
+{
+	struct rc_binaries binaries = { 0 };
+	struct rc_binary *binary =
+		rc_program_binary(&(struct rc_program){ .binaries = &binaries }, module);
+	struct rc_function method = rc_function_named(binary, "-[NSObject dealloc]");
+
+	if (method.address && leads_to(binary, method, frees_memory))
+		located->functions[DEALLOC_METHOD] = method;
+	else if (!method.address || !leads_to(binary, method, deallocates))
+		located->gap = "most frees may be missed, as -[NSObject dealloc] is not recognised";
+	rc_binaries_destroy(&binaries);
+}
+
+static void locate(struct rc_module *module, struct rc_located *located)
+{
+	rc_runtime_find_exports(&rc_gnustep_ops, module, located);
+	locate_counting(module, located);
+	locate_dealloc(module, located);
 }
 
 /* Base starts these daemons when it needs them, and they outlive the program. */
@@ -84,4 +131,5 @@ const struct rc_runtime_ops rc_gnustep_ops = {
 	.demangle = rc_objc_display_name,
 	.classify = rc_objc_classify,
 	.recover_symbols = rc_objc_recover_symbols,
+	.heap = &rc_gnustep_heap_ops,
 };

@@ -34,16 +34,16 @@ static bool detect(const struct rc_module *module)
 static void locate(struct rc_module *module, struct rc_located *located)
 {
 	rc_runtime_find_exports(&rc_libobjc2_ops, module, located);
-	located->caveat = "only calls of objc_retain and objc_release are counted. -retain and "
-			  "-release messages, objc_storeStrong, returned values, weak loads and "
-			  "autorelease pools may change counts without them";
 }
 
 const struct rc_runtime_ops rc_libobjc2_ops = {
 	.name = "objc",
-	.title = "Objective-C",
+	.title = "libobjc2",
 	.entries = entries,
 	.entry_count = RC_LENGTH(entries),
+	.caveat = "only calls of objc_retain and objc_release are counted. -retain and "
+		  "-release messages, objc_storeStrong, returned values, weak loads and "
+		  "autorelease pools may change counts without them",
 	.related = related,
 	.related_count = RC_LENGTH(related),
 	.shares_helpers = true,

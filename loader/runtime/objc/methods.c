@@ -44,11 +44,9 @@ char *rc_objc_display_name(const char *symbol, enum rc_author *author RC_UNUSED)
 unsigned rc_objc_classify(const char *symbol)
 {
 	static const char *const forwarders[] = {
-		"-\\[* retain]",	"-\\[* release]",
-		"+\\[* alloc]",		"+\\[* allocWithZone:]",
-		"+\\[NSObject new]",	"-\\[NSObject dealloc]",
-		"-\\[NSProxy dealloc]", "NSCopyObject",
-		"release_fast*",	NULL,
+		"-\\[* retain]",	 "-\\[* release]",    "+\\[* alloc]",
+		"+\\[* allocWithZone:]", "+\\[NSObject new]", "-\\[NSProxy dealloc]",
+		"NSCopyObject",		 "release_fast*",     NULL,
 	};
 	/* What a pool releases is charged to the line that drains it. */
 	static const char *const glue[] = { "-\\[NSAutoreleasePool *", NULL };

@@ -7,9 +7,11 @@
 #define OBJC_LIBRARY "libobjc.so"
 /* Before each object, Base keeps its count less one, of which 32 bits are in use. */
 #define GNUSTEP_COUNT (-8)
+#define GNUSTEP_PREFIX 16
 
 extern const struct rc_runtime_ops rc_gnustep_ops;
 extern const struct rc_runtime_ops rc_libobjc2_ops;
+extern const struct rc_heap_ops rc_gnustep_heap_ops;
 extern const char *const rc_objc_libraries[];
 
 /* False unless a class is there. A metaclass is none. */

@@ -33,6 +33,12 @@
 - (id)initWithUTF8String:(const char *)text;
 @end
 
+@interface NSConstantString : NSString {
+	const char *text;
+	unsigned length;
+}
+@end
+
 @interface NSMutableArray : NSObject
 - (void)addObject:(id)object;
 @end

@@ -7,7 +7,7 @@ typedef GObject AppNode;
 typedef GObjectClass AppNodeClass;
 
 GType app_node_get_type(void);
-G_DEFINE_TYPE(AppNode, app_node, G_TYPE_OBJECT)
+G_DEFINE_TYPE(AppNode, app_node, G_TYPE_OBJECT) /* defines */
 
 static void app_node_init(AppNode *node G_GNUC_UNUSED)
 {
@@ -73,6 +73,11 @@ SCENARIO(gobject_counts)
 		g_object_unref(NULL);
 		g_object_unref(&(GTypeInstance){ NULL });
 	}
+}
+
+SCENARIO(gobject_pause)
+{
+	wait_at("done");
 }
 
 /* More names than GLib's first array of them holds, and then an exit with no delay. */

@@ -13,8 +13,8 @@
 @end
 
 @implementation Node
-- (void)hold_often:(int)times /* first method */
-{
+- (void)hold_often:(int)times
+{ /* first method */
 	for (int i = 0; i < times; i++)
 		[self retain]; /* retains often */
 }

@@ -1,0 +1,121 @@
+/* GNUstep's heap ops: recognising an object, and reading its instance variables. */
+#include "base/alloc.h"
+#include "runtime/objc/heap/state.h"
+
+/* Base raises an exception beyond this. */
+#define LARGEST_COUNT 0xffffff
+/* Malloc adds less than this to what was asked for. */
+#define BLOCK_SLACK 40
+#define STEP_ALLOWANCE (8 << 20)
+
+static void declare(void *graph, const char *name, const char *module RC_UNUSED)
+{
+	rc_graph_declare(graph, name);
+}
+
+static void *open_heap(const struct rc_heap_scene *scene)
+{
+	struct objc_heap *heap = rc_calloc(1, sizeof(*heap));
+	const struct rc_space *space = scene->space;
+
+	*heap = (struct objc_heap){ scene, scene->space, scene->graph,
+				    rc_space_memory(scene->space),
+				    .steps_left = (int64_t)space->length + STEP_ALLOWANCE };
+	for (size_t i = 0; i < space->module_count; i++)
+		rc_objc_list_types(space->modules[i], &heap->memory, declare, scene->graph);
+	return heap;
+}
+
+static void close_heap(void *reader)
+{
+	struct objc_heap *heap = reader;
+
+	if (heap->steps_left <= 0)
+		rc_graph_warn(heap->graph, "some Objective-C objects or references are left out: "
+					   "they claim to be more than their memory can hold");
+	objc_classes_destroy(heap);
+	free(heap);
+}
+
+/* Before an object come a word of zeros and its count. Freeing it overwrites its class. */
+static enum rc_heap_match identify(void *reader, const uint8_t *header RC_UNUSED,
+				   uint64_t allocated, struct rc_node *node)
+{
+	struct objc_heap *heap = reader;
+	uint64_t address = node->address + (allocated == RC_SIZE_UNKNOWN ? 0 : GNUSTEP_PREFIX);
+	const uint8_t *block =
+		rc_space_at(heap->space, address - GNUSTEP_PREFIX, GNUSTEP_PREFIX + 8);
+
+	if (!block || rc_load_word(block))
+		return RC_MATCH_NONE;
+
+	uint64_t word = rc_load_word(block + GNUSTEP_PREFIX + GNUSTEP_COUNT);
+	const struct objc_class *class =
+		word <= LARGEST_COUNT ? objc_class_at(heap, rc_load_word(block + GNUSTEP_PREFIX))
+				      : NULL;
+	uint64_t size = class ? GNUSTEP_PREFIX + class->size : 0;
+
+	if (!class || (allocated != RC_SIZE_UNKNOWN && allocated < size))
+		return RC_MATCH_NONE;
+	node->address = address;
+	node->type = class->type;
+	node->strong = word + 1;
+	/* Any object may have been given extra bytes. */
+	node->size = allocated >= size + BLOCK_SLACK ? allocated : size;
+	return RC_MATCH_POSSIBLE;
+}
+
+void objc_add_edge(const struct objc_heap *heap, struct rc_edge edge, uint64_t target)
+{
+	edge.to = heap->scene->node_at(heap->scene, target);
+	if (edge.to != RC_NONE)
+		rc_graph_add_edge(heap->graph, edge);
+}
+
+/* Nothing says whether a variable retains its object, so the counts have to settle that. */
+static void describe_ivar(struct objc_heap *heap, const struct objc_ivar *ivar, uint32_t node)
+{
+	uint64_t object = heap->graph->nodes[node].address;
+	struct rc_edge edge = { node, .name = ivar->name, .kind = RC_EDGE_FIELD, .guessed = true };
+
+	for (uint64_t at = rc_round_up(ivar->offset, 8);
+	     ivar->refers && at + 8 <= ivar->end && heap->steps_left-- > 0; at += 8)
+		objc_add_edge(heap, edge, rc_space_word(heap->space, object + at));
+	if (!ivar->value_kind || heap->graph->contents != RC_CONTENTS_ALL)
+		return;
+
+	uint64_t number = rc_space_number(heap->space, object + ivar->offset,
+					  rc_value_width(ivar->value_kind));
+
+	rc_graph_add_value(heap->graph, node,
+			   (struct rc_value){ ivar->name, ivar->value_kind, .data = &number });
+}
+
+/* The root's first. */
+static void describe_ivars(struct objc_heap *heap, const struct objc_class *class, uint32_t node)
+{
+	if (class->super && heap->steps_left-- > 0)
+		describe_ivars(heap, class->super, node);
+	for (size_t i = 0; i < class->ivar_count && heap->steps_left-- > 0; i++)
+		describe_ivar(heap, &class->ivars[i], node);
+}
+
+static void describe(void *reader, uint32_t node, uint64_t allocated RC_UNUSED)
+{
+	struct objc_heap *heap = reader;
+	const struct objc_class *class =
+		objc_class_at(heap, rc_space_word(heap->space, heap->graph->nodes[node].address));
+
+	if (!class)
+		return;
+	objc_describe_storage(heap, class, node);
+	describe_ivars(heap, class, node);
+}
+
+const struct rc_heap_ops rc_gnustep_heap_ops = {
+	.open = open_heap,
+	.close = close_heap,
+	.identify = identify,
+	.describe = describe,
+	.keeps_doubtful_fields = true,
+};
