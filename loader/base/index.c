@@ -1,12 +1,10 @@
 #include "base/index.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
-#include "base/alloc.h"
+#include "base/large.h"
 
 #define FIRST_CAPACITY 16
-#define HUGE_PAGE (2U << 20)
 #define HASH_OF(slot) ((uint32_t)((slot) >> 32))
 #define NUMBER_OF(slot) ((uint32_t)(slot)-1)
 
@@ -42,11 +40,7 @@ static void grow(struct rc_index *index)
 	size_t old_capacity = index->capacity;
 
 	index->capacity = old_capacity ? 2 * old_capacity : FIRST_CAPACITY;
-	index->slots = rc_calloc(index->capacity, sizeof(*index->slots));
-	/* Look-ups land anywhere, and with small pages each would miss the TLB too. */
-	if (index->capacity * sizeof(*old) > 2 * HUGE_PAGE)
-		madvise((char *)index->slots + -(uintptr_t)index->slots % HUGE_PAGE,
-			index->capacity * sizeof(*old) - HUGE_PAGE, MADV_HUGEPAGE);
+	index->slots = rc_calloc_large(index->capacity, sizeof(*index->slots));
 	for (size_t i = 0; i < old_capacity; i++)
 		if (old[i])
 			*probe(index, HASH_OF(old[i]), NULL) = old[i];
