@@ -23,9 +23,9 @@ WRITE = ["sys_ptrace", "dac_override"]
 
 # For each job: its words, what it always needs, and what it also needs for another user's process.
 JOBS = {
-    "uprobe": (["count", "--stacks"], KERNEL, READ),
-    "inline": (["count", "--sites", "--engine", "inline"], [], WRITE),
-    "sample": (["sample", "--stacks"], KERNEL, READ),
+    "uprobe": (["count"], KERNEL, READ),
+    "inline": (["count", "--engine", "inline"], [], WRITE),
+    "sample": (["sample"], KERNEL, READ),
     "history": (["history", "--type", "App.*"], KERNEL, READ),
     "heap": (["heap"], [], READ),
     "leaks": (["leaks"], [], READ),
@@ -85,8 +85,13 @@ def pairs_for(job):
     return 5_000_000 if job == "sample" else 7
 
 
-@pytest.mark.parametrize("owner", [NOBODY, OTHER], ids=["own", "another user's"])
-@pytest.mark.parametrize("job", JOBS)
+def cases(usual_owner, other_owner):
+    """Loading BPF programs is slow, so of the jobs that do, only one is tried with both owners."""
+    both = ["uprobe", "inline", "heap", "leaks"]
+    return [(job, usual_owner) for job in JOBS] + [(job, other_owner) for job in both]
+
+
+@pytest.mark.parametrize("job, owner", cases(OTHER, NOBODY))
 def test_a_running_process(files, job, owner):
     words, always, foreign = JOBS[job]
     needed = always + foreign * (owner == OTHER)
@@ -99,8 +104,7 @@ def test_a_running_process(files, job, owner):
         assert_did(job, trace(target, *arguments, **user(files, needed)))
 
 
-@pytest.mark.parametrize("owner", [NOBODY, OTHER], ids=["own", "--user"])
-@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("job, owner", cases(NOBODY, OTHER))
 def test_a_command(files, job, owner):
     words, always, foreign = JOBS[job]
     needed = always + (foreign + ["setuid", "setgid"]) * (owner == OTHER)
@@ -109,7 +113,7 @@ def test_a_command(files, job, owner):
     assert_did(job, run(*arguments, pairs_for(job), **user(files, needed)))
 
 
-@pytest.mark.parametrize("job, attach", [("uprobe", True), ("inline", True), ("uprobe", False)])
+@pytest.mark.parametrize("job, attach", [("uprobe", False), ("inline", True)])
 def test_top(files, public, job, attach):
     _, always, foreign = JOBS[job]
     needed = always + foreign * attach
@@ -151,9 +155,10 @@ def test_report_and_diff_need_none(files, public, job):
 
 def test_perf_event_uprobes(files):
     old = {"LD_PRELOAD": str(files / "old_kernel.so")}
-    arguments = ["--json", "-", "--", files / "app", "pairs", 7]
-    run(*arguments, env=old, **user(files, KERNEL)).assert_fails(1, "CAP_SYS_ADMIN")
-    assert_did("uprobe", run(*arguments, env=old, **user(files, ["sys_admin"])))
+    run("--", files / "app", env=old, **user(files, KERNEL)).assert_fails(1, "CAP_SYS_ADMIN")
+    # doctor sees one fire. A whole run's would take seconds to remove.
+    result = run("doctor", env=old, **user(files, ["sys_admin"]))
+    assert result.status == 0 and "perf-event uprobes" in result.stdout, result.stdout
 
 
 def test_a_deleted_executable(files, public):

@@ -130,14 +130,11 @@ def complete(request, prefix, tmp_path):
     shell.wait()
 
 
-def test_completions_offer_what_is_accepted(complete):
+def test_completions(complete):
     assert complete("rcprobe ") == set(commands())
     assert complete("rcprobe --") == accepted()["count"]
     for command, flags in accepted().items():
         assert complete(f"rcprobe {command} --") == flags, command
-
-
-def test_completions_of_values(complete):
     for line, wanted in {
         "--engine ": "uprobe inline",
         "--engine=i": "--engine=inline",
