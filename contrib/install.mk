@@ -35,7 +35,9 @@ $(REFERENCE)/rcprobe.1: $(REFERENCE)/generate
 reference: $(addprefix $(REFERENCE)/,rcprobe.1 completion.bash completion.zsh)
 test-programs: reference
 
+# What sudo built is left to its caller, or their next plain make would fail.
 install: all reference
+	@[ "$$(id -u)" != 0 ] || [ -z "$$SUDO_UID" ] || chown -R "$$SUDO_UID:$$SUDO_GID" $(BUILD)
 	install -D $(BUILD)/rcprobe "$(DESTDIR)$(BINDIR)/rcprobe"
 	install -D -m 644 -t "$(DESTDIR)$(MANDIR)/man1" $(REFERENCE)/*.1
 	install -D -m 644 $(REFERENCE)/completion.bash "$(DESTDIR)$(BASHDIR)/rcprobe"

@@ -70,6 +70,8 @@ def test_uninstall_removes_what_install_added_and_no_more(tmp_path):
     others = {stage / "opt/x/share/man/man1/other.1", stage / "opt/x/share/doc/rcprobe/notes"}
     make("install", f"DESTDIR={stage}", "PREFIX=/opt/x")
     assert call(stage / "opt/x/bin/rcprobe", "--version").stdout.startswith("rcprobe ")
+    unit = stage / "opt/x/lib/systemd/system/rcprobe@.service"
+    assert "ExecStart=/opt/x/bin/rcprobe " in unit.read_text()
     for path in others:
         path.touch()
     make("uninstall", f"DESTDIR={stage}", "PREFIX=/opt/x")

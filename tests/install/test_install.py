@@ -55,6 +55,7 @@ def test_the_readme_and_an_install_from_a_clone(debian):
     assert re.search(r"Shop\.\w+", debian.as_user("cd rcprobe; sudo make demo"))
 
     debian.as_user("cd rcprobe; sudo make install; cd; mv rcprobe away")
+    assert debian.as_user("find away ! -user user") == ""
     assert_counted(debian.as_user(MAIN_JOB))
     debian.as_user("mv away rcprobe; cd rcprobe; sudo make uninstall")
     assert debian.shell("find /usr -name '*rcprobe*'") == ""
