@@ -4,7 +4,7 @@
 #include "count.h"
 
 /* Allocations that have begun and not yet returned, in all threads. */
-#define RC_MAX_BIRTHS 65536
+#define RC_MAX_BIRTHS 16384
 #define RC_THREAD_NAME_BYTES 16
 
 /*
@@ -37,6 +37,17 @@ struct rc_probed_event {
 struct rc_verdict {
 	__u64 left_out;
 	__u64 lost; /* its events that found no room */
+};
+
+/*
+ * The cookie of a probe for the address of a new object: 0 on a return instruction; in a callee,
+ * the bits of the entry points that return what it returns.
+ */
+#define RC_POINT_BIT(index) (1ULL << (index) % 64)
+
+struct rc_birth {
+	struct rc_probed_event event;
+	__u64 point_bit;
 };
 
 struct rc_birth_key {

@@ -48,7 +48,7 @@ struct rc_point {
 	__u8 guard;
 	__u8 weighted;	       /* the second argument says how many references */
 	__u8 on_stack;	       /* the object is born on the stack */
-	__u8 born_in_argument; /* an alloc's object is its first argument, not its result */
+	__u8 born_in_argument; /* which has an alloc's object: 1 or 2; 0 for its result */
 	__u8 form;	       /* goes into the type key; only the runtime's namer interprets it */
 	__u8 argument;	       /* which one is the subject, from 0 */
 	__u8 inner;	       /* it is in the middle of a function: see struct rc_inner_point */

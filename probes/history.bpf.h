@@ -33,7 +33,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1); /* set by the loader */
 	__type(key, struct rc_birth_key);
-	__type(value, struct rc_probed_event);
+	__type(value, struct rc_birth);
 } births SEC(".maps");
 
 struct {
@@ -45,7 +45,7 @@ struct {
 } loss_slots SEC(".maps");
 
 static const struct rc_verdict undecided;
-static const struct rc_probed_event blank_event;
+static const struct rc_birth blank_birth;
 
 /* One look-up, in place of the one that plain counting makes. */
 static __always_inline int is_left_out(const volatile struct rc_layout *layout,
@@ -165,9 +165,15 @@ static __always_inline struct rc_probed_event *begin_birth(const struct pt_regs 
 	struct rc_birth_key key = { bpf_get_current_pid_tgid(), PT_REGS_SP(registers) };
 
 	/* If one is there already, its call left by a way that has no probe. */
-	if (bpf_map_update_elem(&births, &key, &blank_event, BPF_NOEXIST))
+	if (bpf_map_update_elem(&births, &key, &blank_birth, BPF_NOEXIST))
 		ADD(births_lost, 1);
-	return bpf_map_lookup_elem(&births, &key);
+
+	struct rc_birth *birth = bpf_map_lookup_elem(&births, &key);
+
+	if (!birth)
+		return NULL;
+	birth->point_bit = RC_POINT_BIT(bpf_get_attach_cookie((void *)registers));
+	return &birth->event;
 }
 
 /* After find_traffic, which gave `outcome`. */
@@ -177,8 +183,10 @@ static __always_inline void send_event(const struct pt_regs *registers,
 				       enum outcome outcome, __u32 weight)
 {
 	/* Volatile, or the compiler picks between two pointers, which the verifier refuses. */
-	__u64 argument = *(const volatile __u64 *)&PT_REGS_PARM1(registers);
-	__u64 address = probe->point.born_in_argument ? argument : call->object;
+	__u64 first = *(const volatile __u64 *)&PT_REGS_PARM1(registers);
+	__u64 second = *(const volatile __u64 *)&PT_REGS_PARM2(registers);
+	__u32 argument = probe->point.born_in_argument;
+	__u64 address = argument == 1 ? first : argument == 2 ? second : call->object;
 	struct rc_probed_event *event;
 
 	if (outcome != COUNTS) {
@@ -207,16 +215,25 @@ SEC("uprobe")
 int see_birth(struct pt_regs *registers)
 {
 	struct rc_birth_key key = { bpf_get_current_pid_tgid(), PT_REGS_SP(registers) };
-	const struct rc_probed_event *birth = bpf_map_lookup_elem(&births, &key);
+	__u64 callers = bpf_get_attach_cookie(registers);
 	__u64 address = PT_REGS_RC(registers);
 
-	if (!birth)
+	/* The caller's frame pointer points just below its return address. */
+	if (callers) {
+		read_target(&key.stack_pointer, sizeof(key.stack_pointer), PT_REGS_FP(registers));
+		key.stack_pointer += sizeof(__u64);
+	}
+
+	const struct rc_birth *birth = bpf_map_lookup_elem(&births, &key);
+
+	if (!birth || (callers && !(callers & birth->point_bit)))
 		return 0;
 
-	struct rc_probed_event *event = address ? reserve_event(&birth->key.type, address) : NULL;
+	struct rc_probed_event *event =
+		address ? reserve_event(&birth->event.key.type, address) : NULL;
 
 	if (event) {
-		*event = *birth;
+		*event = birth->event;
 		submit_event(event, address);
 	}
 	bpf_map_delete_elem(&births, &key);

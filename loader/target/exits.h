@@ -1,8 +1,14 @@
 /* Where a function's result can be seen. exits_ARCH.c implements it. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "target/binary.h"
 
 /* The addresses of its return instructions. None if the code cannot all be decoded. */
-size_t rc_list_exits(const uint8_t *code, size_t size, uint64_t address, uint64_t **exits);
+size_t rc_list_exits(const struct rc_module *module, struct rc_function function, uint64_t **exits);
+
+/*
+ * The kernel single-steps a probed return, at several times the cost of a branch. If the function
+ * returns what one call gave it, this is a branch of that callee at which the result is ready, and
+ * at which both keep frame pointers. Else 0.
+ */
+uint64_t rc_find_early_exit(struct rc_binary *binary, struct rc_function function);

@@ -2,41 +2,67 @@
 #include "engine/kernel/history_state.h"
 #include "target/exits.h"
 
-#define MAX_FUNCTION_BYTES 65536
+struct site_list {
+	struct rc_site *sites;
+	size_t count;
+};
+
+/* Allocators can share a callee. */
+static void add_site(struct site_list *list, uint64_t address, uint64_t callers)
+{
+	size_t i = 0;
+
+	while (i < list->count && list->sites[i].address != address)
+		i++;
+	if (i == list->count)
+		RC_PUSH(list->sites, list->count, (struct rc_site){ address, 0 });
+	list->sites[i].cookie |= callers;
+}
+
+static void add_exits(struct kernel_engine *engine, const struct probed_image *probed,
+		      const struct rc_runtime_copy *copy, size_t entry, struct site_list *list)
+{
+	struct rc_function function = copy->located.functions[entry];
+	struct rc_binary *binary =
+		rc_binary_of(probed->namer.binaries, probed->namer.image->pid, copy->module);
+
+	/* What was found without symbols has no size. */
+	if (binary && !function.size &&
+	    rc_binary_function_at(binary, function.address).address == function.address)
+		function = rc_binary_function_at(binary, function.address);
+
+	uint64_t early = binary ? rc_find_early_exit(binary, function) : 0;
+	RC_AUTO_FREE uint64_t *exits = NULL;
+	size_t count = early ? 0 : rc_list_exits(copy->module, function, &exits);
+
+	if (early)
+		add_site(list, early, RC_POINT_BIT(kernel_point_index(copy->runtime, entry)));
+	for (size_t i = 0; i < count; i++)
+		add_site(list, exits[i], 0);
+	if (!early && !count)
+		rc_profile_warn(engine->profile,
+				"cannot find where %s returns, so its objects are missing, or pass "
+				"for older than the attach",
+				rc_runtimes[copy->runtime]->entries[entry].symbol);
+}
 
 struct rc_error *history_attach_births(struct kernel_engine *engine, struct probed_image *probed,
 				       const struct rc_runtime_copy *copy)
 {
 	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
-	RC_AUTO_FREE uint8_t *code = rc_calloc(MAX_FUNCTION_BYTES, 1);
-	RC_AUTO_FREE struct rc_site *sites = NULL;
-	size_t site_count = 0;
+	struct site_list list = { 0 };
 
 	for (size_t entry = 0; entry < ops->entry_count; entry++) {
 		const struct rc_point *point = &ops->entries[entry].point;
-		struct rc_function function = copy->located.functions[entry];
 
-		if (!function.address || !(point->events & RC_EVENT_BIT(RC_ALLOC)) ||
-		    point->born_in_argument)
-			continue;
-
-		size_t size =
-			rc_module_read(copy->module, function.address, code,
-				       function.size <= MAX_FUNCTION_BYTES ? function.size : 0);
-		RC_AUTO_FREE uint64_t *exits = NULL;
-		size_t count = rc_list_exits(code, size, function.address, &exits);
-
-		if (!count)
-			rc_profile_warn(
-				engine->profile,
-				"cannot find where %s returns, so its objects are missing, or "
-				"pass for older than the attach",
-				ops->entries[entry].symbol);
-		for (size_t i = 0; i < count; i++)
-			RC_PUSH(sites, site_count, (struct rc_site){ exits[i], 0 });
+		if (copy->located.functions[entry].address && (point->events & RC_ALLOCS) &&
+		    !point->born_in_argument)
+			add_exits(engine, probed, copy, entry, &list);
 	}
-	return site_count
-		       ? rc_links_attach(&probed->counting, engine->bpf->progs.see_birth,
-					 probed->namer.image->pid, copy->module, sites, site_count)
-		       : NULL;
+
+	RC_AUTO_FREE struct rc_site *sites = list.sites;
+
+	return sites ? rc_links_attach(&probed->counting, engine->bpf->progs.see_birth,
+				       probed->namer.image->pid, copy->module, sites, list.count)
+		     : NULL;
 }

@@ -3,7 +3,7 @@
 
 #include "engine/kernel/history_state.h"
 
-void kernel_size_history(const struct kernel_engine *engine)
+void kernel_size_history(const struct kernel_engine *engine, bool may_fault)
 {
 	struct count_bpf *bpf = engine->bpf;
 	struct stat namespace = { 0 };
@@ -20,6 +20,8 @@ void kernel_size_history(const struct kernel_engine *engine)
 	bpf_map__set_max_entries(bpf->maps.verdicts, engine->options.max_types);
 	bpf_map__set_max_entries(bpf->maps.births, RC_MAX_BIRTHS);
 	bpf_map__set_max_entries(bpf->maps.loss_slots, RC_LOSS_SLOTS);
+	if (may_fault)
+		bpf_program__set_flags(bpf->progs.see_birth, BPF_F_SLEEPABLE);
 	if (engine->multi)
 		rc_links_prepare_multi(bpf->progs.see_birth);
 }

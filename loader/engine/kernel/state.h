@@ -100,4 +100,4 @@ uint32_t kernel_stack_of(struct kernel_engine *engine, struct probed_image *prob
 			 const struct rc_traffic_key *key);
 
 /* Before loading. Without a history, it leaves those probes out. */
-void kernel_size_history(const struct kernel_engine *engine);
+void kernel_size_history(const struct kernel_engine *engine, bool may_fault);

@@ -46,8 +46,8 @@ static uint64_t any(const struct rc_claim *claim RC_UNUSED)
 
 static int compare_times(const void *left, const void *right)
 {
-	return -RC_MORE_FIRST(((const struct rc_claim *)left)->use.when,
-			      ((const struct rc_claim *)right)->use.when);
+	return RC_MORE_FIRST(((const struct rc_claim *)right)->use.when,
+			     ((const struct rc_claim *)left)->use.when);
 }
 
 size_t rc_list_claims(const struct rc_object *object, struct rc_claim **claims)
@@ -65,12 +65,17 @@ size_t rc_list_claims(const struct rc_object *object, struct rc_claim **claims)
 	return count;
 }
 
+static int compare_meetings(const struct rc_claim *left, const struct rc_claim *right)
+{
+	return RC_MORE_FIRST(left->at, right->at) ?: RC_MORE_FIRST((uintptr_t)left->function, (uintptr_t)right->function) ?: RC_MORE_FIRST(left->class, right->class);
+}
+
 static int compare_neighbours(const void *left_item, const void *right_item)
 {
 	const struct rc_claim *left = *(struct rc_claim *const *)left_item;
 	const struct rc_claim *right = *(struct rc_claim *const *)right_item;
 
-	return -RC_MORE_FIRST(left->at, right->at) ?: -RC_MORE_FIRST(left->class, right->class) ?: compare_times(left, right);
+	return compare_meetings(left, right) ?: compare_times(left, right);
 }
 
 static void give_back(struct rc_claim *release, struct rc_claim **latest)
@@ -86,18 +91,19 @@ static void give_back(struct rc_claim *release, struct rc_claim **latest)
 	}
 }
 
-/* Like brackets, among the claims that have met at one caller. */
+/* Like brackets, among the claims that have met. */
 static void pair_neighbours(struct rc_claim **claims, size_t count)
 {
 	struct rc_claim *latest[PREFERENCES] = { 0 };
 
+	qsort(claims, count, sizeof(struct rc_claim *), compare_neighbours);
 	for (size_t i = 0; i < count; i++) {
 		struct rc_claim *claim = claims[i];
 		enum preference preference = claim->use.kind == RC_USE_BIRTH ? BIRTHS
 					     : claim->usual		     ? USUAL_RETAINS
 									     : OTHER_RETAINS;
 
-		if (i && (claim->at != claims[i - 1]->at || claim->class != claims[i - 1]->class))
+		if (i && compare_meetings(claim, claims[i - 1]))
 			latest[BIRTHS] = latest[USUAL_RETAINS] = latest[OTHER_RETAINS] = NULL;
 		if (claim->use.kind != RC_USE_RELEASE) {
 			claim->below = latest[preference];
@@ -139,10 +145,17 @@ static void pair_nearest(const struct rc_stacks *stacks, struct rc_claim **claim
 	for (uint32_t depth = deepest + 1; depth--;) {
 		size_t here = gather(stacks, claims, count, depth);
 
-		qsort(claims, here, sizeof(struct rc_claim *), compare_neighbours);
+		/* Those on one line, and then those in one call of a function. */
 		pair_neighbours(claims, here);
-		for (size_t i = 0; depth && i < here; i++)
-			claims[i]->at = rc_stack_at(stacks, claims[i]->at)->key.caller;
+		for (size_t i = 0; depth && i < here; i++) {
+			struct rc_link link = rc_stack_at(stacks, claims[i]->at)->key;
+
+			claims[i]->at = link.caller;
+			claims[i]->function = rc_frame_at(stacks, link.frame)->function;
+		}
+		pair_neighbours(claims, here);
+		for (size_t i = 0; i < here; i++)
+			claims[i]->function = NULL;
 	}
 }
 

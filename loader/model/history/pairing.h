@@ -14,7 +14,8 @@ struct rc_claim {
 	uint64_t partner; /* for a release: see struct rc_precedent */
 
 	/* For the pairing itself. */
-	uint32_t at; /* its stack, or a caller of that */
+	uint32_t at;	      /* its stack, or a caller of that */
+	const char *function; /* if not null, it has climbed only to that callee of `at` */
 	uint64_t class;
 	struct rc_claim *below;
 };

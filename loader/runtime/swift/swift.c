@@ -25,8 +25,10 @@ static const struct rc_entry entries[] = {
 
 	{ "swift_allocObject", .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE } },
 	{ "swift_bufferAllocate", .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE } },
-	{ "swift_initStackObject",
-	  .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE, .on_stack = true } },
+	{ "swift_initStackObject", .point = { .events = RC_ALLOCS,
+					      .subject = RC_SUBJECT_TYPE,
+					      .on_stack = true,
+					      .born_in_argument = 2 } },
 	{ "swift_allocBox",
 	  .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE, .form = RC_SWIFT_BOX_OF } },
 	/* It calls allocObject, which cannot yet see the error's type and so counts no alloc. */
