@@ -1,4 +1,4 @@
-"""A second reader and writer of recordings, from docs/recordings.md alone."""
+"""A second reader and writer of recordings, from docs/recordings.md and history.md alone."""
 
 import struct
 import zlib
@@ -6,10 +6,11 @@ import zlib
 HEADER = struct.Struct("<8sHHIQII")
 CHUNK = struct.Struct("<4sIII")
 
-# I is 32 bits, Q is 64, d is a double, and t is a text.
+# B is 8 bits, I is 32, Q is 64, d is a double, and t is a text.
 RECORDS = {b"RUN ": "ttIIdd", b"RUNT": "t", b"PROC": "It", b"THRD": "IIt", b"MODL": "tt",
            b"DECL": "tt", b"TYPE": "ttt", b"PROV": "QQIIIItttttI", b"FRAM": "tttII", b"STAK": "II",
-           b"WARN": "t", b"CNTS": "IIQQQQQQ", b"CALL": "ttIQQ", b"TICK": "ddQQQQI"}
+           b"WARN": "t", b"CNTS": "IIQQQQQQ", b"CALL": "ttIQQ", b"TICK": "ddQQQQI",
+           b"LIFE": "I", b"LGLB": "t", b"LTHR": "IIt", b"LOST": "Q", b"LEVT": "QBBIQIIIIII"}
 
 
 def sealed(fields):

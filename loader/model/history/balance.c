@@ -55,9 +55,11 @@ static void add_net(struct rc_net *sum, const struct rc_net *net)
 	sum->suspect += net->suspect;
 }
 
-static void add_stack(struct builder *builder, uint32_t stack, const struct rc_net *net)
+static void add_stack(struct builder *builder, uint32_t type, uint32_t stack,
+		      const struct rc_net *net)
 {
-	uint64_t place = rc_history_place(builder->history, stack);
+	uint64_t place = net->born ? rc_history_birthplace(builder->history, type, stack)
+				   : rc_history_place(builder->history, stack);
 	struct rc_balance_site *site = rc_index_item(&builder->sites, &place, NULL);
 	bool charged = false;
 	bool own = false;
@@ -98,7 +100,7 @@ static void add_leftovers(struct builder *builder, const struct shape *shape)
 		if (claim->use.kind == RC_USE_RELEASE)
 			builder->balance->paired += claim->use.count * shape->objects - left;
 		if (left)
-			add_stack(builder, claim->use.who, &net);
+			add_stack(builder, type, claim->use.who, &net);
 	}
 }
 

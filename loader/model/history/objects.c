@@ -51,13 +51,6 @@ uint32_t rc_history_add_thread(struct rc_history *history, uint32_t pid, uint32_
 	return history->thread_count - 1;
 }
 
-uint32_t rc_history_place(const struct rc_history *history, uint32_t stack)
-{
-	const struct rc_stack *top = rc_stack_at(&history->profile->stacks, stack);
-
-	return top->own_site ?: top->site;
-}
-
 /* The use, or the free slot where it belongs. */
 static struct rc_object_use *find_use(const struct rc_object *object, uint32_t kind, uint32_t who)
 {
@@ -107,10 +100,9 @@ static void add_use(struct rc_history *history, struct rc_object *object, enum r
 
 static void end_object(struct rc_history *history, struct rc_object *object)
 {
-	if (object->freed) {
-		history->totals.freed++;
+	history->totals.freed += object->freed;
+	if (object->freed || object->emptied)
 		history_add_precedents(history, object);
-	}
 	history_note_shared(history, object);
 	timeline_keep(history, object);
 	history->live_uses -= object->use_count;

@@ -182,6 +182,10 @@ uint64_t rc_history_freed_with(const struct rc_history *history, uint32_t type, 
 			       enum rc_use_kind kind);
 /* Where a stack's events are charged: in the user's own code, if it has any. */
 uint32_t rc_history_place(const struct rc_history *history, uint32_t stack);
+/* The same for an alloc, but past a constructor that the compiler made, which all of them share. */
+uint32_t rc_history_birthplace(const struct rc_history *history, uint32_t type, uint32_t stack);
+/* What called the frame at that place of the stack. */
+uint32_t rc_history_caller(const struct rc_history *history, uint32_t stack, uint32_t place);
 
 static inline uint64_t rc_use_identity(const struct rc_object_use *use)
 {

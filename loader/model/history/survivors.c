@@ -29,7 +29,8 @@ static void group_objects(struct finder *finder, struct rc_survivors *survivors)
 			continue;
 
 		struct rc_group_key key = { object->type,
-					    rc_history_place(finder->history, object->birth_stack),
+					    rc_history_birthplace(finder->history, object->type,
+								  object->birth_stack),
 					    object->born };
 		struct rc_survivor_group *group = rc_index_item(&finder->groups, &key, NULL);
 
@@ -44,7 +45,10 @@ static void group_objects(struct finder *finder, struct rc_survivors *survivors)
 static void add_precedent(struct finder *finder, const struct rc_precedent *precedent)
 {
 	uint32_t type = precedent->key.type;
-	uint32_t place = rc_history_place(finder->history, precedent->key.stack);
+	uint32_t place =
+		precedent->key.kind == RC_USE_BIRTH
+			? rc_history_birthplace(finder->history, type, precedent->key.stack)
+			: rc_history_place(finder->history, precedent->key.stack);
 	uint32_t group =
 		rc_index_find(&finder->groups, &(struct rc_group_key){ type, place, true });
 

@@ -9,13 +9,11 @@ static char *describe_stack(const struct rc_history *history, uint32_t number)
 	const struct rc_stacks *stacks = &history->profile->stacks;
 	uint32_t place = rc_history_place(history, number);
 
-	while (number && rc_stack_at(stacks, number)->place != place)
-		number = rc_stack_at(stacks, number)->key.caller;
-	if (!number)
+	if (!place)
 		return history_place_text(history, place);
 
 	char *text = rc_frame_text(rc_place_frame(stacks, place));
-	uint32_t outer = rc_history_place(history, rc_stack_at(stacks, number)->key.caller);
+	uint32_t outer = rc_history_place(history, rc_history_caller(history, number, place));
 	RC_AUTO_FREE char *caller = rc_frame_text(rc_place_frame(stacks, outer));
 
 	if (outer)

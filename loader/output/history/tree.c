@@ -9,6 +9,7 @@
 #define CHAIN_TAIL 6
 #define MOST_INDENT 40
 #define NARROWEST_TEXT 24
+#define PRUNED UINT32_MAX
 
 struct row {
 	const struct rc_balance_node *node;
@@ -29,7 +30,7 @@ static const struct rc_frame *frame_of(const struct rc_stacks *stacks, uint32_t 
 	return rc_frame_at(stacks, rc_stack_at(stacks, stack)->key.frame);
 }
 
-/* Around the user's code, a library's frames are left out, but for the function that it calls. */
+/* Left out: a library's frames above the user's code, and the compiler's helpers below it. */
 static bool is_shown(const struct rc_stacks *stacks, const struct rc_balance_node *node)
 {
 	const struct rc_stack *stack = rc_stack_at(stacks, node->stack);
@@ -39,10 +40,17 @@ static bool is_shown(const struct rc_stacks *stacks, const struct rc_balance_nod
 		return true;
 	if (frame->flags & RC_FRAME_OWN)
 		return frame->line || !(frame->flags & RC_FRAME_INLINED);
-	if (node->leads_to_own)
-		return false;
-	return !stack->own_site || (!(frame->flags & (RC_FRAME_INLINED | RC_FRAME_GLUE)) &&
-				    (frame_of(stacks, stack->key.caller)->flags & RC_FRAME_OWN));
+	return !node->leads_to_own &&
+	       !(stack->own_site && (frame->flags & (RC_FRAME_INLINED | RC_FRAME_GLUE)));
+}
+
+/* Of the ways through a library that the user's code called, the first stands for all. */
+static bool is_side_road(const struct rc_stacks *stacks, const struct rc_balance *balance, size_t i)
+{
+	const struct rc_balance_node *node = &balance->nodes[i];
+
+	return !node->leads_to_own && rc_stack_at(stacks, node->stack)->own_site &&
+	       node->parent + 1 != i;
 }
 
 /* Returns how many of the lines that are blamed were left out. */
@@ -51,7 +59,6 @@ static size_t choose_rows(struct drawing *drawing, const struct rc_balance *bala
 	/* For each node, the nearest row at or above it, plus one. */
 	RC_AUTO_FREE uint32_t *above = rc_calloc(balance->node_count + 1, sizeof(*above));
 	size_t blamed = 0;
-	size_t last_blamed = 0;
 	bool full = false;
 
 	for (size_t i = 0; i < balance->node_count; i++) {
@@ -59,10 +66,14 @@ static size_t choose_rows(struct drawing *drawing, const struct rc_balance *bala
 		uint32_t parent = node->parent == RC_NO_PARENT ? 0 : above[node->parent];
 		bool charged = rc_net_any(&node->charged);
 
-		full |= most && blamed >= most && (charged || parent != last_blamed);
+		full |= most && blamed >= most &&
+			(charged || node->leads_to_own ||
+			 !rc_stack_at(drawing->stacks, node->stack)->own_site);
 		blamed += charged;
-		above[i] = parent;
-		if (full || !is_shown(drawing->stacks, node))
+		above[i] = parent == PRUNED || (most && is_side_road(drawing->stacks, balance, i))
+				   ? PRUNED
+				   : parent;
+		if (full || above[i] == PRUNED || !is_shown(drawing->stacks, node))
 			continue;
 
 		struct row row = { node, parent ? drawing->rows[parent - 1].depth + 1 : 0, 0 };
@@ -71,7 +82,6 @@ static size_t choose_rows(struct drawing *drawing, const struct rc_balance *bala
 			drawing->rows[parent - 1].children++;
 		RC_PUSH(drawing->rows, drawing->count, row);
 		above[i] = drawing->count;
-		last_blamed = charged ? drawing->count : last_blamed;
 	}
 	return most && blamed > most ? blamed - most : 0;
 }

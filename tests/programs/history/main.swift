@@ -2,7 +2,11 @@
 import Glibc
 
 final class Connection {
-  var requests = 0
+  var requests: Int
+
+  init() {
+    requests = 0
+  }
 }
 
 final class Bystander {
@@ -54,8 +58,8 @@ nonisolated(unsafe) let elder = Connection()
 }
 
 @inline(never) func register(_ connection: Connection) {
-  context = Unmanaged.passRetained(connection).toOpaque()  // register
   turns += 6
+  context = Unmanaged.passRetained(connection).toOpaque()  // register
 }
 
 /// The extra retain is nearer to a release than the retain that the release gives back.
@@ -105,6 +109,11 @@ nonisolated(unsafe) let elder = Connection()
   escape((common, paired))
 }
 
+@inline(never) func touch(_ bystander: Bystander) {
+  bystander.value += 1
+  turns += bystander.value
+}
+
 @inline(never) func makeBystander() {
   bystander = Bystander()
   turns += 8
@@ -139,6 +148,8 @@ nonisolated(unsafe) let elder = Connection()
     for turn in 0..<count {
       do { try fail() } catch { if turn == 0 { errors.append(error) } }
     }
+  case "stack":
+    for _ in 0..<count { touch(Bystander()) }
   case "share":
     share(count)
   case "timed-pairs":
@@ -149,6 +160,8 @@ nonisolated(unsafe) let elder = Connection()
         complete()
       }
     }
+  case "timed-serving":
+    timeOnDemand(units: count) { for _ in 0..<count { serve(accept(), leaking: false) } }
   case "timed-lives":
     timeOnDemand(units: count) { for _ in 0..<count { makeBystander() } }
   default: fatalError("no scenario \(scenario)")

@@ -1,0 +1,37 @@
+/* One -retain too many among thousands, on the distribution's GNUstep Base. */
+#include "foundation.h"
+#include "scenario.h"
+
+#define TURNS 3000
+
+@interface Document : NSObject
+- (void)remember;
+@end
+
+@implementation Document
+- (void)remember
+{
+	[self retain]; /* leaks */
+}
+@end
+
+SITE static Document *make_document(void)
+{
+	return [Document new]; /* makes */
+}
+
+SCENARIO(extra_retain)
+{
+	for (int turn = 0; turn < TURNS; turn++) {
+		NSAutoreleasePool *pool = [NSAutoreleasePool new];
+		Document *document = [make_document() autorelease];
+		NSMutableArray *open = [NSMutableArray new];
+
+		[open addObject:document];
+		[[document retain] autorelease];
+		if (turn == TURNS / 2)
+			[document remember];
+		[open release];
+		[pool drain];
+	}
+}
