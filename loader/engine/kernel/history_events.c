@@ -101,6 +101,9 @@ static uint32_t thread_of(struct kernel_engine *engine, const struct probed_imag
 
 		known->number = rc_history_add_thread(engine->profile->history, thread.key.pid,
 						      thread.key.id, name);
+		/* A recording's header, which counts them, can be due before the first interval. */
+		if (engine->options.inventory && thread.key.id)
+			rc_profile_add_thread(engine->profile, thread.key.pid, thread.key.id, name);
 	}
 	return known->number;
 }
