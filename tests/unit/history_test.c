@@ -232,3 +232,25 @@ Test(history, a_loss_touches_only_the_object_that_had_the_address_then)
 	rc_history_add(&history, &event);
 	cr_assert(history.live->unsure);
 }
+
+Test(history, an_address_is_reused_even_with_no_alloc_or_free)
+{
+	uint32_t release = call(RC_NO_STACK, 0, 1);
+	const struct {
+		enum rc_event kind;
+		uint32_t stack, count, objects;
+	} steps[] = { { RC_RELEASE, release, 0, 1 },
+		      { RC_RETAIN, call(release, 1, 1), 2, 1 },
+		      { RC_RELEASE, call(release, 1, 2), 0, 1 },
+		      { RC_RELEASE, release, 0, 2 },
+		      { RC_RETAIN, call(RC_NO_STACK, 0, 2), 2, 3 } };
+
+	for (size_t i = 0; i < RC_LENGTH(steps); i++) {
+		struct rc_object_event event = event_of(8, steps[i].kind, steps[i].stack);
+
+		event.flags = 0;
+		event.count = steps[i].count;
+		rc_history_add(&history, &event);
+		cr_assert_eq(history.totals.objects, steps[i].objects);
+	}
+}

@@ -141,14 +141,31 @@ static struct rc_object *begin_object(struct rc_history *history,
 	return object;
 }
 
+static bool is_same_object(const struct rc_history *history, const struct rc_object *known,
+			   const struct rc_object_event *event)
+{
+	const struct rc_stacks *stacks = &history->profile->stacks;
+	uint32_t stack = event->stack;
+
+	/* An alloc comes when its call returns, which is after what the initialisers did. */
+	if (event->kind == RC_ALLOC)
+		return !known->born && known->first_time >= event->time;
+	if (known->born || !known->emptied || event->kind == RC_FREE ||
+	    event->count <= change_of(event))
+		return true;
+	/* Some have neither alloc nor free. One that has references again is new, but in a
+	 * destructor. */
+	while (stack && stack != known->emptied_stack)
+		stack = rc_stack_at(stacks, stack)->key.caller;
+	return stack && stack != event->stack;
+}
+
 /* Null if there is no room for it. */
 static struct rc_object *object_for(struct rc_history *history, struct rc_object *known,
 				    const struct rc_object_event *event)
 {
-	/* An alloc comes when its call returns, which is after what the initialisers did. */
-	bool same = known &&
-		    (event->kind != RC_ALLOC || (!known->born && known->first_time >= event->time));
-	bool mixed_up = known && !same && known->last_time > event->time;
+	bool same = known && is_same_object(history, known, event);
+	bool mixed_up = known && event->kind == RC_ALLOC && known->last_time > event->time;
 
 	if (same)
 		return known;
@@ -194,8 +211,10 @@ static void note_change(struct rc_history *history, struct rc_object *object,
 	object->unsure |=
 		was_held && !object->many_threads && rc_object_references(object) != event->count;
 	object->emptied = !event->count;
-	if (object->emptied && !object->emptied_at)
+	if (object->emptied && !object->emptied_at) {
 		object->emptied_at = history->totals.events;
+		object->emptied_stack = event->stack;
+	}
 }
 
 void rc_history_add(struct rc_history *history, const struct rc_object_event *event)

@@ -69,6 +69,7 @@ struct rc_object {
 	uint32_t use_room;
 	uint32_t type;
 	uint32_t birth_stack;
+	uint32_t emptied_stack;
 	uint32_t first_thread;
 	uint32_t retainers; /* threads */
 	uint32_t inherited; /* the references that an older object came with */

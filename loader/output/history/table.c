@@ -77,7 +77,7 @@ static void write_heading(const struct rc_sink *sink, const struct rc_history *h
 	else
 		rc_draw_text(sink, RC_STRONG, "%s %s alive, older than the attach%s",
 			     rc_grouped(group->count).text, type,
-			     group->unsure ? " or with the alloc missing" : "");
+			     group->unsure ? " or with the alloc missing" : " (no alloc was seen)");
 }
 
 static void write_group(const struct rc_sink *sink, const struct rc_history *history,
