@@ -21,7 +21,10 @@ struct rc_index {
 
 /* For a struct whose first member is `key`. */
 #define RC_INDEX_OF(type)                                                                          \
-	((struct rc_index){ .key_size = sizeof(((type *)0)->key), .item_size = sizeof(type) })
+	((struct rc_index){ .key_size = sizeof(typeof(((type *)0)->key)),                          \
+			    .item_size = sizeof(type) })
+/* For items that are all key. */
+#define RC_SET_OF(type) ((struct rc_index){ .key_size = sizeof(type), .item_size = sizeof(type) })
 
 uint32_t rc_index_find(const struct rc_index *index, const void *key);
 /* Finds, or adds an item that is zero after its key. `added` may be null. */

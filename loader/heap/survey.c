@@ -99,7 +99,7 @@ struct rc_error *rc_survey_space(struct rc_space *space, pid_t pid, const char *
 	struct rc_survey survey = {
 		.scene = { space,
 			   graph,
-			   { pid, space->modules, space->module_count, &binaries },
+			   { pid, space->modules, space->module_count, &binaries, NULL },
 			   rc_survey_node_at },
 		.pointer_mask = UINT64_MAX,
 	};

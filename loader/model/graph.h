@@ -164,6 +164,7 @@ struct rc_graph_process {
 
 struct rc_interned;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each array stands by its count */
 struct rc_graph {
 	pid_t pid;
 	rc_text_id process; /* its name */

@@ -4,8 +4,8 @@ void rc_inventory_init(struct rc_inventory *inventory)
 {
 	*inventory = (struct rc_inventory){
 		.threads = RC_INDEX_OF(struct rc_listed_thread),
-		.modules = { sizeof(struct rc_listed_module), sizeof(struct rc_listed_module) },
-		.declared = { sizeof(struct rc_declared_type), sizeof(struct rc_declared_type) },
+		.modules = RC_SET_OF(struct rc_listed_module),
+		.declared = RC_SET_OF(struct rc_declared_type),
 		.origins = RC_INDEX_OF(struct rc_origin),
 	};
 }

@@ -9,9 +9,9 @@ void rc_stacks_init(struct rc_stacks *stacks)
 	static const struct rc_link root = { RC_NOT_FOUND, 0 };
 
 	*stacks = (struct rc_stacks){
-		.frames = { sizeof(struct rc_frame), sizeof(struct rc_frame) },
+		.frames = RC_SET_OF(struct rc_frame),
 		.stacks = RC_INDEX_OF(struct rc_stack),
-		.places = { sizeof(struct rc_link), sizeof(struct rc_link) },
+		.places = RC_SET_OF(struct rc_link),
 	};
 	rc_stacks_frame(stacks, &(struct rc_frame){ "", "", "", 0, 0 });
 	rc_index_add(&stacks->stacks, &root, NULL);

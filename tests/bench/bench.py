@@ -14,6 +14,7 @@ from typing import Callable, Optional
 import cheap
 import heap
 import measure
+import runtimes
 import sites
 from measure import Tracer, Workload, check
 
@@ -121,7 +122,8 @@ def report_counting(rounds: int) -> None:
 
 def main() -> None:
     parts = {"counting": report_counting, "inline": cheap.report_inline,
-             "sample": cheap.report_sample, "sites": sites.report, "heap": heap.report}
+             "sample": cheap.report_sample, "sites": sites.report, "heap": heap.report,
+             "runtimes": runtimes.report}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=60)
     parser.add_argument("--only", choices=parts)

@@ -133,7 +133,8 @@ Test(glibc, gives_the_blocks_in_use_of_a_full_heap_and_of_the_next)
 			count = list_blocks(&space, heap, &found);
 			heaps++;
 		}
-		cr_assert_eq(!bsearch(&address, found, count, sizeof(*found), rc_compare_addresses),
+		cr_assert_eq(!found || !bsearch(&address, found, count, sizeof(*found),
+						rc_compare_addresses),
 			     blocks[i] & 1);
 	}
 	cr_assert_eq(heaps, 2);

@@ -1,5 +1,6 @@
 #include "model/graph/holders.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/large.h"
@@ -61,6 +62,8 @@ static void gather_crowds(struct finder *finder)
 			RC_PUSH(finder->candidates, finder->count,
 				(struct candidate){ .biggest = node, .above = RC_NONE });
 
+		assert(crowd < finder->count && finder->candidates);
+
 		struct candidate *candidate = &finder->candidates[crowd];
 
 		candidate->count++;
@@ -97,6 +100,7 @@ static bool stands_alone(const struct finder *finder, uint32_t node)
 
 static void split_candidates(struct finder *finder)
 {
+	assert(finder->candidates || !finder->reach->reachable);
 	for (uint32_t i = 0; i < finder->reach->reachable; i++) {
 		uint32_t node = finder->reach->order[i];
 		uint32_t parent = finder->dominators->parent[node];

@@ -1,6 +1,8 @@
 #include "base/text.h"
+
 #include "model/history/state.h"
 #include "model/view.h"
+#include <assert.h>
 
 #define FIRST_USE_ROOM 4
 
@@ -54,6 +56,7 @@ uint32_t rc_history_add_thread(struct rc_history *history, uint32_t pid, uint32_
 /* The use, or the free slot where it belongs. */
 static struct rc_object_use *find_use(const struct rc_object *object, uint32_t kind, uint32_t who)
 {
+	assert(object->uses);
 	for (uint64_t at = ((uint64_t)who << 3 | kind) * 0x9e3779b97f4a7c15 >> 32;; at++) {
 		struct rc_object_use *use = &object->uses[at & (object->use_room - 1)];
 
@@ -69,7 +72,7 @@ static void grow_uses(struct rc_object *object)
 
 	object->use_room = old_room ? 2 * old_room : FIRST_USE_ROOM;
 	object->uses = rc_calloc(object->use_room, sizeof(*object->uses));
-	for (uint32_t i = 0; i < old_room; i++)
+	for (uint32_t i = 0; old && i < old_room; i++)
 		if (old[i].kind)
 			*find_use(object, old[i].kind, old[i].who) = old[i];
 }

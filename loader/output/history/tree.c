@@ -1,4 +1,5 @@
 /* The call tree of the references that were not given back, cut down to what a reader needs. */
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -75,6 +76,8 @@ static size_t choose_rows(struct drawing *drawing, const struct rc_balance *bala
 				   : parent;
 		if (full || above[i] == PRUNED || !is_shown(drawing->stacks, node))
 			continue;
+
+		assert(drawing->rows || !parent);
 
 		struct row row = { node, parent ? drawing->rows[parent - 1].depth + 1 : 0, 0 };
 
