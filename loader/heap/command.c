@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "heap/sources.h"
-#include "runtime/runtime.h"
+#include "runtime/lineage.h"
 #include "target/family.h"
 #include "target/process.h"
 
@@ -18,9 +18,7 @@
 
 struct member {
 	pid_t pid;
-	enum rc_role role;
-	bool started_by_build_tool;
-	bool wanted;
+	struct rc_lineage lineage;
 	bool own_memory; /* unlike the child of a vfork */
 	bool looked_at;
 	pid_t leavers[LEAVERS]; /* the latest threads to exit on their own */
@@ -74,14 +72,9 @@ static void on_forked(void *context, pid_t parent_pid, pid_t pid, bool separate)
 
 	struct member *member = rc_calloc(1, sizeof(*member));
 
-	*member = (struct member){
-		.pid = pid,
-		.role = parent ? parent->role : RC_ROLE_PROGRAM,
-		.started_by_build_tool = parent && (parent->started_by_build_tool ||
-						    parent->role == RC_ROLE_BUILD_TOOL),
-		.wanted = parent && parent->wanted,
-		.own_memory = separate,
-	};
+	*member = (struct member){ .pid = pid, .own_memory = separate };
+	if (parent)
+		member->lineage = rc_lineage_of_child(&parent->lineage);
 	HASH_ADD_INT(run->members, pid, member);
 	run->root = run->root ?: pid;
 }
@@ -90,7 +83,6 @@ static void on_execed(void *context, pid_t pid)
 {
 	struct run *run = context;
 	struct member *member = find_member(run, pid);
-	RC_AUTO_FREE char *executable = rc_process_executable(pid);
 
 	if (!member)
 		return;
@@ -98,13 +90,8 @@ static void on_execed(void *context, pid_t pid)
 	drop_graph(member);
 	member->looked_at = false;
 	member->own_memory = true;
-	member->role = rc_runtime_role(executable ?: "");
-	member->started_by_build_tool &= member->role != RC_ROLE_PRODUCT;
-	run->saw_build_tool |= member->role == RC_ROLE_BUILD_TOOL;
-	if (run->command->exe)
-		member->wanted = rc_process_matches(pid, run->command->exe);
-	else
-		member->wanted = !member->started_by_build_tool && !rc_role_is_tool(member->role);
+	rc_lineage_note_exec(&member->lineage, pid, run->command->exe);
+	run->saw_build_tool |= member->lineage.role == RC_ROLE_BUILD_TOOL;
 }
 
 static bool is_leaving(const struct member *member, pid_t thread)
@@ -156,7 +143,7 @@ static void on_exiting(void *context, pid_t pid, pid_t thread)
 	struct run *run = context;
 	struct member *member = find_member(run, pid);
 
-	if (!member || !member->wanted || !member->own_memory || member->looked_at ||
+	if (!member || !member->lineage.wanted || !member->own_memory || member->looked_at ||
 	    (rc_process_system_call(thread) == SYS_exit && !is_last_to_leave(member, thread)))
 		return;
 	member->looked_at = true;

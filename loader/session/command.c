@@ -20,7 +20,7 @@ static void watch(struct command *command, struct member *member)
 	struct rc_session *session = command->session;
 	struct rc_image *image = NULL;
 
-	if (member->wanted && !session->stopped)
+	if (member->lineage.wanted && !session->stopped)
 		session_tolerate(session, rc_image_open(member->pid, &image));
 	if (!image)
 		return;
@@ -52,31 +52,21 @@ static void on_forked(void *context, pid_t parent_pid, pid_t pid, bool separate)
 	command->root = command->root ?: pid;
 	if (!parent)
 		return;
-	member->role = parent->role;
-	member->wanted = parent->wanted;
-	member->started_by_build_tool =
-		parent->started_by_build_tool || parent->role == RC_ROLE_BUILD_TOOL;
+	member->lineage = rc_lineage_of_child(&parent->lineage);
 	if (separate)
 		watch(command, member);
 }
 
-/* `swift run` execs the program in its own place, whereas the compilers are its children. */
 static void on_execed(void *context, pid_t pid)
 {
 	struct command *command = context;
 	struct member *member = find_member(command, pid);
-	const char *glob = command->session->target->exe;
-	RC_AUTO_FREE char *executable = rc_process_executable(pid);
 
 	if (!member)
 		return;
 	unwatch(command, member);
-	member->role = rc_runtime_role(executable ?: "");
-	if (member->role == RC_ROLE_PRODUCT)
-		member->started_by_build_tool = false;
-	command->saw_build_tool |= member->role == RC_ROLE_BUILD_TOOL;
-	member->wanted = glob ? rc_process_matches(pid, glob)
-			      : !rc_role_is_tool(member->role) && !member->started_by_build_tool;
+	rc_lineage_note_exec(&member->lineage, pid, command->session->target->exe);
+	command->saw_build_tool |= member->lineage.role == RC_ROLE_BUILD_TOOL;
 	watch(command, member);
 }
 

@@ -1,14 +1,13 @@
 /* What following a command's processes, and watching the libraries that they load, share. */
 #pragma once
 
+#include "runtime/lineage.h"
 #include "session/state.h"
 #include "target/family.h"
 
 struct member {
 	pid_t pid;
-	enum rc_role role;
-	bool started_by_build_tool;
-	bool wanted;
+	struct rc_lineage lineage;
 	struct watched *watched;
 	int stops;	 /* since its exec */
 	int quiet_stops; /* since it last mapped code */
