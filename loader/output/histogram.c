@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "model/short_names.h"
 
 #define MIN_BAR 5
 #define MAX_BAR 20
@@ -160,19 +161,6 @@ static void draw_bar(const struct rc_sink *sink, const struct layout *layout, ui
 		fputs(sink->style.unicode ? "█" : "#", sink->stream);
 	fprintf(sink->stream, "%s%s%*s ", eighths[length % 8], paint(sink, RESET),
 		layout->bar - (length + 7) / 8, "");
-}
-
-void rc_drop_standard_module(char *name)
-{
-	static const char module[] = "Swift.";
-	char *end = name;
-	char previous = ' ';
-
-	for (const char *at = name; *at; previous = *end++ = *at++)
-		if (strchr(" <({:", previous) && !strncmp(at, module, strlen(module)) &&
-		    at[strlen(module)])
-			at += strlen(module);
-	*end = '\0';
 }
 
 /* Returns the room on the new line. */

@@ -29,9 +29,6 @@ static inline size_t rc_rows_shown(const struct rc_sink *sink, size_t count)
 
 void rc_draw_histogram(const struct rc_sink *sink, const struct rc_histogram *histogram);
 
-/* "Swift.Array<App.Node>" becomes "Array<App.Node>": that module says the least. */
-void rc_drop_standard_module(char *name);
-
 enum rc_emphasis {
 	RC_PLAIN,
 	RC_STRONG,

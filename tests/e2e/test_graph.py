@@ -169,6 +169,17 @@ def test_budgets(late):
     run("report", late, "--max-live", "Session=99").assert_fails(3, "100 of Session alive")
     run("report", late, "--max-live", "AsyncStream._Storage=9").assert_fails(3, "100 of")
     run("report", late, "--max-live", "App.Sesion=1k").assert_fails(2, "names no type")
+    run("report", late, "--max-live", "Session<=5").assert_fails(2, "names no type")
+
+
+@pytest.mark.parametrize("name, alive", [
+    ("AsyncStream<Int>._Storage", 100), ("Array<Int32>", 100), ("task", 100),
+    ("Dictionary<String, App.Entry>", 1), ("Dictionary<String, Entry>", 1),
+])
+def test_a_type_can_be_named_as_the_reports_name_it(late, name, alive):
+    run("report", late, "--max-live", f"{name}=0").assert_fails(3, f": {alive} of {name} alive")
+    assert sum(route["count"] for route in as_json("report", late, "--why", name)["why"]) == alive
+    assert [row["count"] for row in as_json("report", late, "--type", name)["types"]] == [alive]
 
 
 def test_a_typo_does_not_cost_the_snapshot(tmp_path):

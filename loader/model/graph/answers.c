@@ -103,7 +103,7 @@ struct rc_error *rc_answers_count(const struct rc_answers *answers, const char *
 
 	*count = 0;
 	for (uint32_t i = 0; i < census->row_count; i++) {
-		if (rc_type_name_matches(census->rows[i].name, glob)) {
+		if (rc_type_matches(answers->graph, census->rows[i].type, glob)) {
 			*count += census->rows[i].count;
 			known = true;
 		}
@@ -111,14 +111,16 @@ struct rc_error *rc_answers_count(const struct rc_answers *answers, const char *
 	if (known || is_declared(answers->graph, glob))
 		return NULL;
 	/* A program declares a generic type, but not its arguments, so those cannot be checked. */
-	if (is_declared(answers->graph, plain)) {
+	if (strpbrk(glob, ">*") && is_declared(answers->graph, plain)) {
 		rc_log("warning: nothing alive matches '%s'; its arguments must be written as the "
 		       "census writes them",
 		       glob);
 		return NULL;
 	}
-	return rc_error_new(0, "`rcprobe heap --top all` lists the types; quote a glob",
-			    "'%s' names no type of the program", glob);
+	return rc_error_new(
+		0,
+		"`rcprobe heap --top all` lists the types, which structs and enums are not among; quote a glob",
+		"'%s' names no type of the program", glob);
 }
 
 static struct rc_error *explain_address(struct rc_answers *answers, const char *text)
@@ -169,7 +171,7 @@ struct rc_error *rc_answers_explain(struct rc_answers *answers)
 	RC_AUTO_FREE bool *wanted = rc_calloc(census->row_count, sizeof(*wanted));
 
 	for (uint32_t i = 0; i < census->row_count; i++)
-		wanted[i] = rc_type_name_matches(census->rows[i].name, question);
+		wanted[i] = rc_type_matches(answers->graph, census->rows[i].type, question);
 	announce(answers->graph, "paths");
 	rc_routes_find(&answers->why, census, &answers->reach, wanted);
 	rc_progress_clear();

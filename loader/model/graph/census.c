@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "model/short_names.h"
 
 #define NO_MODULE "<no module>"
 
@@ -34,24 +35,72 @@ char *rc_type_name_plain(const char *name)
 	return plain;
 }
 
-static bool matches_with_or_without_module(const char *name, const char *glob)
+static const char *const nouns[RC_OBJECT_KINDS] = {
+	[RC_OBJECT_ARRAY] = "Array",	 [RC_OBJECT_DICTIONARY] = "Dictionary",
+	[RC_OBJECT_SET] = "Set",	 [RC_OBJECT_STRING] = "String",
+	[RC_OBJECT_CLOSURE] = "closure", [RC_OBJECT_TASK] = "task",
+};
+
+static char *name_by_noun(const char *noun, const char *name)
 {
-	return !strcmp(glob, name) || !fnmatch(glob, name, 0) ||
-	       !fnmatch(glob, rc_type_name_local(name), 0);
+	return rc_format("%s%s", noun, *name == '<' ? "" : name + strcspn(name, "<"));
+}
+
+char *rc_familiar_name(const struct rc_graph_type *type, const char *name)
+{
+	const char *noun = nouns[type->kind];
+	char *text = noun ? name_by_noun(noun, name) : rc_strdup(rc_type_name_local(name));
+
+	rc_drop_standard_module(text);
+	return text;
+}
+
+static bool matches_as_written(const char *name, const char *glob)
+{
+	return !strcmp(glob, name) || !fnmatch(glob, name, 0);
+}
+
+static bool matches_with_or_without_modules(const char *name, const char *glob)
+{
+	RC_AUTO_FREE char *local = rc_strdup(rc_type_name_local(name));
+	RC_AUTO_FREE char *shortened = rc_strdup(name);
+	RC_AUTO_FREE char *bare = rc_strdup(name);
+
+	if (matches_as_written(name, glob) || matches_as_written(local, glob))
+		return true;
+	rc_drop_standard_module(local);
+	rc_drop_standard_module(shortened);
+	rc_drop_all_modules(bare);
+	return matches_as_written(local, glob) || matches_as_written(shortened, glob) ||
+	       matches_as_written(bare, glob);
 }
 
 bool rc_type_name_matches(const char *name, const char *glob)
 {
 	RC_AUTO_FREE char *plain = rc_type_name_plain(name);
 
-	return matches_with_or_without_module(name, glob) ||
-	       matches_with_or_without_module(plain, glob);
+	return matches_with_or_without_modules(name, glob) ||
+	       matches_with_or_without_modules(plain, glob);
 }
 
-bool rc_type_name_matches_any(const char *name, const char *const *globs, size_t glob_count)
+bool rc_type_matches(const struct rc_graph *graph, const struct rc_graph_type *type,
+		     const char *glob)
+{
+	const char *name = rc_graph_text(graph, type->name);
+	const char *noun = nouns[type->kind];
+	/* The noun must be spelled out, or `c*` would take in every closure. */
+	RC_AUTO_FREE char *familiar =
+		noun && !strncmp(glob, noun, strlen(noun)) ? name_by_noun(noun, name) : NULL;
+
+	return rc_type_name_matches(name, glob) ||
+	       (familiar && rc_type_name_matches(familiar, glob));
+}
+
+bool rc_type_matches_any(const struct rc_graph *graph, const struct rc_graph_type *type,
+			 const char *const *globs, size_t glob_count)
 {
 	for (size_t i = 0; i < glob_count; i++)
-		if (rc_type_name_matches(name, globs[i]))
+		if (rc_type_matches(graph, type, globs[i]))
 			return true;
 	return false;
 }
@@ -98,7 +147,7 @@ void rc_census_init(struct rc_census *census, const struct rc_graph *graph, bool
 		const char *module = type->module ? rc_graph_text(graph, type->module) : NO_MODULE;
 
 		census->row_of_type[i] = RC_NONE;
-		if (!glob_count || rc_type_name_matches_any(name, globs, glob_count))
+		if (!glob_count || rc_type_matches_any(graph, type, globs, glob_count))
 			rows[selected++] =
 				(struct rc_census_row){ .name = by_module ? module : name,
 							.type = type };

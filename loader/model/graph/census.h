@@ -36,9 +36,16 @@ static inline uint32_t rc_row_of(const struct rc_census *census, uint32_t node)
 int rc_census_compare(const struct rc_census *left_census, const struct rc_census_row *left,
 		      const struct rc_census *right_census, const struct rc_census_row *right);
 
-/* A glob may leave out the module, and the generic arguments. */
+/* What users call it: `Array<Int>` for the storage class of one, and no module before a class. */
+char *rc_familiar_name(const struct rc_graph_type *type, const char *name);
+
+/* A glob may leave out the modules, and the generic arguments. */
 bool rc_type_name_matches(const char *name, const char *glob);
-bool rc_type_name_matches_any(const char *name, const char *const *globs, size_t glob_count);
+/* It may also give the familiar name, so that whatever a report prints can be asked about. */
+bool rc_type_matches(const struct rc_graph *graph, const struct rc_graph_type *type,
+		     const char *glob);
+bool rc_type_matches_any(const struct rc_graph *graph, const struct rc_graph_type *type,
+			 const char *const *globs, size_t glob_count);
 /* The name without its module, if it starts with one. */
 const char *rc_type_name_local(const char *name);
 /* Copies the name without its generic arguments. */

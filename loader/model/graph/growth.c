@@ -15,9 +15,11 @@ static bool is_wanted(const struct rc_growth *growth, const struct rc_type_growt
 		      uint64_t min_delta)
 {
 	const struct rc_questions *questions = growth->after->questions;
+	const struct rc_graph *graph = (type->after.type ? growth->after : growth->before)->graph;
 
 	if (questions->type_count &&
-	    !rc_type_name_matches_any(type->name, questions->types, questions->type_count))
+	    !rc_type_matches_any(graph, type->after.type ?: type->before.type, questions->types,
+				 questions->type_count))
 		return false;
 	return (rc_count_gained(type) || rc_bytes_gained(type)) &&
 	       (uint64_t)llabs(rc_count_gained(type)) >= min_delta;

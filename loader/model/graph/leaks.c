@@ -240,8 +240,9 @@ void rc_leaks_suppress(struct rc_leaks *leaks, const struct rc_graph *graph,
 {
 	for (struct rc_leak *leak = leaks->items; leak < leaks->items + leaks->count; leak++)
 		for (uint32_t i = 0; i < leak->link_count; i++)
-			leak->suppressed |= rc_type_name_matches_any(
-				rc_node_type_name(graph, leak->links[i]->from), globs, glob_count);
+			leak->suppressed |= rc_type_matches_any(
+				graph, rc_node_type(graph, leak->links[i]->from), globs,
+				glob_count);
 }
 
 void rc_leaks_destroy(struct rc_leaks *leaks)

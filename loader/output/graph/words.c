@@ -86,21 +86,6 @@ char *rc_root_text(const struct rc_reach *reach, uint32_t node)
 	return rc_format("%s%s", phrases[label.kind][*name != '\0'], name);
 }
 
-char *rc_familiar_name(const struct rc_graph_type *type, const char *name)
-{
-	static const char *const nouns[RC_OBJECT_KINDS] = {
-		[RC_OBJECT_ARRAY] = "Array",	 [RC_OBJECT_DICTIONARY] = "Dictionary",
-		[RC_OBJECT_SET] = "Set",	 [RC_OBJECT_STRING] = "String",
-		[RC_OBJECT_CLOSURE] = "closure", [RC_OBJECT_TASK] = "task",
-	};
-	const char *noun = nouns[type->kind];
-	char *text = noun ? rc_format("%s%s", noun, *name == '<' ? "" : name + strcspn(name, "<"))
-			  : rc_strdup(rc_type_name_local(name));
-
-	rc_drop_standard_module(text);
-	return text;
-}
-
 static void append_name(char **text, const struct rc_graph *graph, uint32_t node)
 {
 	RC_AUTO_FREE char *name =

@@ -12,8 +12,6 @@ extern const char *const rc_root_kind_names[RC_ROOT_KINDS];
 struct rc_number rc_bytes_text(uint64_t bytes); /* 48 B, 1.23 MB */
 struct rc_number rc_address_text(const struct rc_graph *graph, uint32_t node);
 
-/* What users call it: `Array<Int>` for the storage class of one, and no module before a class. */
-char *rc_familiar_name(const struct rc_graph_type *type, const char *name);
 /* `timer`, `[3].owner`, `["alice"]`, `capture 0`. A `general` one leaves out indices and keys. */
 char *rc_edge_text(const struct rc_graph *graph, const struct rc_edge *edge, bool general);
 /* `global App.cache`, `task in App.serve()`, `leaked cycle`: for a node that starts a path. */

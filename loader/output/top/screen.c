@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "model/short_names.h"
 #include "output/table.h"
 
 #define NUMBER_COLUMNS 10
