@@ -172,6 +172,12 @@ def test_budgets(late):
     run("report", late, "--max-live", "Session<=5").assert_fails(2, "names no type")
 
 
+def test_a_budget_on_a_superclass_says_what_it_leaves_out(late):
+    result = run("report", late, "--max-live", "Record=0")
+    assert result.status == 0 and "its subclasses (100)" in result.stderr
+    assert not run("report", late, "--max-live", "App.*=1M").stderr
+
+
 @pytest.mark.parametrize("name, alive", [
     ("AsyncStream<Int>._Storage", 100), ("Array<Int32>", 100), ("task", 100),
     ("Dictionary<String, App.Entry>", 1), ("Dictionary<String, Entry>", 1),

@@ -94,6 +94,28 @@ static bool is_declared(const struct rc_graph *graph, const char *glob)
 	return false;
 }
 
+/* A budget on an abstract class would otherwise pass in silence. */
+static void warn_of_subclasses(const struct rc_graph *graph, const char *glob)
+{
+	RC_AUTO_FREE bool *matches = rc_calloc(graph->type_count, sizeof(*matches));
+	RC_AUTO_FREE bool *inherits = rc_calloc(graph->type_count, sizeof(*inherits));
+	uint64_t count = 0;
+
+	/* A superclass comes before its subclasses. */
+	for (uint32_t i = 0; i < graph->type_count; i++) {
+		uint32_t superclass = graph->types[i].superclass;
+
+		matches[i] = rc_type_matches(graph, &graph->types[i], glob);
+		inherits[i] = !matches[i] && superclass != RC_NONE &&
+			      (matches[superclass] || inherits[superclass]);
+	}
+	for (uint32_t node = 0; node < graph->node_count; node++)
+		count += inherits[graph->nodes[node].type] && rc_is_instance(graph, node);
+	if (count)
+		rc_log("warning: '%s' leaves out the objects of its subclasses (%s); name those classes too",
+		       glob, rc_grouped(count).text);
+}
+
 struct rc_error *rc_answers_count(const struct rc_answers *answers, const char *glob,
 				  uint64_t *count)
 {
@@ -101,6 +123,7 @@ struct rc_error *rc_answers_count(const struct rc_answers *answers, const char *
 	RC_AUTO_FREE char *plain = rc_type_name_plain(glob);
 	bool known = false;
 
+	warn_of_subclasses(answers->graph, glob);
 	*count = 0;
 	for (uint32_t i = 0; i < census->row_count; i++) {
 		if (rc_type_matches(answers->graph, census->rows[i].type, glob)) {
