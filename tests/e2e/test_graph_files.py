@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import SANITIZED, run, spawn
-from heap_files import DICTIONARY, TASK, WEAK, Recording, read_dot, read_hprof
+from heap_files import BOX, CLOSURE, DICTIONARY, TASK, WEAK, Recording, read_dot, read_hprof
 
 SAMPLE = Path(__file__).parent.parent / "recordings/heap-1.0.rcp"
 HOSTILE = '=a"];\\N&lt;<b>,\x1b[2J\n\u202e'
@@ -146,3 +146,13 @@ def test_long_work_shows_progress(tmp_path):
     text = on_terminal("stderr", 80, heap.write(tmp_path / "heap.rcp"), "--hprof", os.devnull)
     assert "200,000 objects: finding retained sizes" in text and "Writing HPROF: 66%" in text
     assert "\n" not in text
+
+
+def test_a_summary_names_closures_once_and_boxes_briefly(tmp_path):
+    recording = Recording()
+    types = [("App.Ring",), ("<closure context: A>", CLOSURE), ("<closure context: B>", CLOSURE),
+             ("<box or closure context: C>", BOX)]
+    for node in [recording.object(recording.type(*type)) for type in types]:
+        recording.reference(node, (node + 1) % len(types), "next")
+    result = run("report", recording.write(tmp_path / "ring.rcp"), "--leaks")
+    assert "1 Ring, 1 box, 2 closure;" in result.stdout

@@ -38,7 +38,8 @@ char *rc_type_name_plain(const char *name)
 static const char *const nouns[RC_OBJECT_KINDS] = {
 	[RC_OBJECT_ARRAY] = "Array",	 [RC_OBJECT_DICTIONARY] = "Dictionary",
 	[RC_OBJECT_SET] = "Set",	 [RC_OBJECT_STRING] = "String",
-	[RC_OBJECT_CLOSURE] = "closure", [RC_OBJECT_TASK] = "task",
+	[RC_OBJECT_CLOSURE] = "closure", [RC_OBJECT_BOX] = "box",
+	[RC_OBJECT_TASK] = "task",
 };
 
 static char *name_by_noun(const char *noun, const char *name)

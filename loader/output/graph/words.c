@@ -156,15 +156,26 @@ char *rc_ring_text(const struct rc_graph *graph, const struct rc_path *ring)
 char *rc_contents_text(const struct rc_contents *contents)
 {
 	char *text = rc_strdup("");
+	char *names[RC_CONTENT_TYPES];
+	uint64_t counts[RC_CONTENT_TYPES] = { 0 };
 	uint64_t rest = contents->objects;
 
+	/* Several types can have one familiar name. */
 	for (size_t i = 0; i < contents->type_count; i++) {
 		const struct rc_census_row *row = contents->types[i].row;
-		RC_AUTO_FREE char *name = rc_familiar_name(row->type, row->name);
+		size_t first = 0;
 
-		rc_append(&text, "%s%s %s", i ? ", " : "",
-			  rc_grouped(contents->types[i].count).text, name);
-		rest -= contents->types[i].count;
+		names[i] = rc_familiar_name(row->type, row->name);
+		while (strcmp(names[first], names[i]) != 0)
+			first++;
+		counts[first] += contents->types[i].count;
+	}
+	for (size_t i = 0; i < contents->type_count; i++) {
+		if (counts[i])
+			rc_append(&text, "%s%s %s", i ? ", " : "", rc_grouped(counts[i]).text,
+				  names[i]);
+		rest -= counts[i];
+		free(names[i]);
 	}
 	if (rest)
 		rc_append(&text, " and %s more", rc_grouped(rest).text);
