@@ -222,6 +222,14 @@ def test_each_process_of_a_command_has_its_graph(tmp_path, allocator):
     assert (chosen.process_names(), rings_in(chosen)) == (["other"], 10)
 
 
+def test_blocks_that_are_mapped_one_by_one_are_read_by_their_types():
+    mapped = ["env", "GLIBC_TUNABLES=glibc.malloc.mmap_threshold=0"]
+    usual, odd = (heap_of("--", *prefix, HEAP, "leaks", 2) for prefix in ([], mapped))
+    assert {leak["certainty"] for leak in odd["leaks"]} == {"certain"}
+    assert rings_in(odd) == rings_in(usual)
+    assert odd.by_type["App.Leak.Field"][0]["size"] == usual.by_type["App.Leak.Field"][0]["size"]
+
+
 def test_a_server_is_checked_when_a_signal_ends_it():
     tracer = spawn(RCPROBE, "leaks", "--json", "-", "--", HEAP, "rings", 3, "strong",
                    env={"PAUSE": "1"})

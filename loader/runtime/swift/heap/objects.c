@@ -16,8 +16,9 @@
 #define COUNT_SIDE_TABLE (3ULL << 62)
 #define SIDE_TABLE_COUNT 16
 
-/* Malloc adds less than this to what was asked for. */
+/* Malloc adds less than this to what was asked for, unless it rounds up to pages. */
 #define BLOCK_SLACK 40
+#define MAPPED_BLOCK_HEADER 16
 /* How far a closure context is scanned when nothing tells its size. */
 #define CONTEXT_GUESS 64
 #define MAX_RESOLUTIONS 20000000
@@ -118,12 +119,18 @@ static const struct swift_layout *body_of(struct swift_heap *heap, const struct 
 	return shape->captures ? swift_context_body(heap, shape->captures, address) : shape->body;
 }
 
+/* A block is mapped on its own if it is big, but also when its arena cannot grow. */
+static uint64_t slack_of(uint64_t allocated)
+{
+	return BLOCK_SLACK + ((allocated + MAPPED_BLOCK_HEADER) % RC_PAGE ? 0 : RC_PAGE);
+}
+
 /* Whether the body is all of a closure context. Its block, if that is known, has the last word. */
 static bool is_whole(const struct swift_shape *shape, const struct swift_layout *body,
 		     uint64_t allocated)
 {
 	return shape->captures && body->form == FORM_RECORD &&
-	       (allocated == RC_SIZE_UNKNOWN || allocated - body->size < BLOCK_SLACK);
+	       (allocated == RC_SIZE_UNKNOWN || allocated - body->size < slack_of(allocated));
 }
 
 /* What was asked of malloc, so that it is the same with every allocator. 0 if that is not known. */
@@ -139,7 +146,7 @@ static uint64_t size_asked(struct swift_heap *heap, const struct swift_shape *sh
 	if (shape->kind == RC_OBJECT_CLOSURE)
 		return is_whole(shape, body, allocated) ? body->size : allocated ? 0 : body->size;
 	/* Any class may have a tail. */
-	return shape->element || allocated >= body->size + BLOCK_SLACK ? 0 : body->size;
+	return shape->element || allocated >= body->size + slack_of(allocated) ? 0 : body->size;
 }
 
 static uint64_t size_of(struct swift_heap *heap, const struct swift_shape *shape, uint64_t address,
