@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/order.h"
+#include "heap/pages.h"
 #include "heap/progress.h"
 #include "heap/room.h"
 #include "target/arch.h"
@@ -181,6 +182,11 @@ static struct rc_error *read_files(struct loader *loader, const uint8_t *note, s
 	for (size_t i = 0; i < count; previous = path, path += strlen(path) + 1, i++) {
 		if (!memchr(path, 0, end - path) || loader->core->module_count > MAX_MODULES)
 			return damaged(loader);
+		/* Such an entry is no file's, and is emptied so that no segment starts at it. */
+		if (rc_path_is_anonymous(path)) {
+			loader->files[i] = (struct mapped_file){ 0 };
+			continue;
+		}
 		/* The segments of a small file can all start in its first page. */
 		if (!loader->files[i].page && strcmp(path, previous) != 0)
 			RC_TRY(add_module(loader, &loader->files[i], path));

@@ -26,6 +26,11 @@ static bool is_written(uint64_t entry)
 	return (entry & (PAGE_PRESENT | PAGE_SWAPPED)) && !(entry & (PAGE_OF_FILE | PAGE_GUARD));
 }
 
+bool rc_path_is_anonymous(const char *path)
+{
+	return !strcmp(path, "/anon_hugepage (deleted)") || !strcmp(path, "/dev/zero");
+}
+
 static bool list_mapping(int pagemap, struct rc_span span, struct rc_space *space)
 {
 	uint64_t entries[ENTRIES_AT_ONCE];
@@ -74,7 +79,8 @@ struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *sp
 		struct rc_mapping mapping = rc_mapping_parse(line);
 		/* A process that runs can change its mappings between two lines. */
 		struct rc_span span = { rc_greater(mapping.start, listed), mapping.end };
-		bool anonymous = !mapping.inode && mapping.writable;
+		bool anonymous =
+			mapping.writable && (!mapping.inode || rc_path_is_anonymous(mapping.path));
 
 		/* Of files only modules matter, and reading a device can have effects. */
 		if (span.start >= span.end || !mapping.readable || mapping.shared ||

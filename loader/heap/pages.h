@@ -14,3 +14,6 @@ RC_MUST_CHECK struct rc_error *rc_pages_list(const struct rc_image *image, struc
 
 /* Fills the buffer. What cannot be read becomes zeros, and is counted in `lost`, in bytes. */
 RC_MUST_CHECK struct rc_error *rc_pages_copy(pid_t thread, struct rc_space *space, uint64_t *lost);
+
+/* Whether a private mapping with this path is plain memory, though the kernel gives it a file. */
+bool rc_path_is_anonymous(const char *path);

@@ -9,8 +9,8 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import (AS_NOBODY, PROGRAMS, RCPROBE, SANITIZED, Result, copy_of, read_until, run,
-                     spawn, state_of, wait_for)
+from harness import (AS_NOBODY, PROGRAMS, RCPROBE, SANITIZED, Result, Target, copy_of, read_until,
+                     run, spawn, state_of, wait_for)
 from heap_graphs import ALLOCATORS, HEAP, Heap, heap_of, start
 
 SELF_CONTAINED = PROGRAMS / "heap-static-executable-stripped"
@@ -126,6 +126,16 @@ def test_a_core_file_gives_the_graph_of_the_process(tmp_path, program, scenario,
     core.unlink()
     assert dead.nodes == live.nodes and len(dead.nodes) > 50
     assert (dead["pid"], dead.process_names(), dead["pause_ms"]) == (target.pid, [program.name], 0)
+
+
+def test_memory_that_the_kernel_lists_under_a_path_is_searched(tmp_path):
+    target = Target(HEAP, "rings", 6, "strong",
+                    env={"LD_PRELOAD": f"{PROGRAMS}/map_zero.so libmimalloc.so.2"})
+    assert "/dev/zero" in Path(f"/proc/{target.pid}/maps").read_text()
+    assert rings_in(heap_of("-p", target.pid)) == 6
+    core = write_core(target, tmp_path)
+    assert rings_in(heap_of("--core", core)) == 6
+    core.unlink()
 
 
 def written_segments(core):

@@ -23,7 +23,8 @@ $(PROGRAMS)/heap-layouts: tests/programs/heap/layouts.py tests/programs/Support.
 	$(PYTHON) $< 1 > $@.source/main.swift
 	$(SWIFTC) -Onone -wmo -module-name App -o $@ $@.source/main.swift tests/programs/Support.swift
 
-test-programs: $(PROGRAMS)/hold_copy.so
-$(PROGRAMS)/hold_copy.so: tests/programs/heap/hold_copy.c
+HEAP_PRELOADS := $(PROGRAMS)/hold_copy.so $(PROGRAMS)/map_zero.so
+test-programs: $(HEAP_PRELOADS)
+$(HEAP_PRELOADS): $(PROGRAMS)/%.so: tests/programs/heap/%.c
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) -O2 -fPIC -shared -o $@ $<
