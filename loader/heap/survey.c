@@ -86,6 +86,10 @@ static struct rc_error *fill(struct rc_survey *survey)
 {
 	RC_TRY(open_runtimes(survey));
 	RC_TRY(rc_survey_find_objects(survey));
+	if (!survey->scene.graph->node_count)
+		rc_graph_warn(
+			survey->scene.graph,
+			"no object was found: the process has none, or keeps them in shared memory or mapped files, which are not read");
 	RC_TRY(describe_objects(survey));
 	rc_survey_label_roots(survey);
 	rc_survey_settle_guesses(survey);

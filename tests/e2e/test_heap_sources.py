@@ -240,6 +240,13 @@ def test_blocks_that_are_mapped_one_by_one_are_read_by_their_types():
     assert odd.by_type["App.Leak.Field"][0]["size"] == usual.by_type["App.Leak.Field"][0]["size"]
 
 
+def test_an_empty_heap_is_not_taken_for_a_clean_one():
+    libraries = Result(spawn("ldd", HEAP)).stdout
+    runtime = re.search(r"=> (\S*libswiftCore\.so)", libraries)[1]
+    heap = heap_of("--", "env", f"LD_PRELOAD={runtime}", "true", command="leaks")
+    assert heap["objects"] == 0 and "no object was found" in str(heap["warnings"])
+
+
 def test_a_server_is_checked_when_a_signal_ends_it():
     tracer = spawn(RCPROBE, "leaks", "--json", "-", "--", HEAP, "rings", 3, "strong",
                    env={"PAUSE": "1"})
