@@ -197,7 +197,8 @@ def test_a_command_is_checked_without_root(public):
     options = dict(command="leaks", program=rcprobe, cwd=public, **AS_NOBODY)
     assert rings_in(heap_of("--", program, "rings", 7, "strong", status=3, **options)) == 7
     assert heap_of("--", program, "rings", 7, "weak", **options).counts["App.Handler"] == 7
-    run("leaks", "-p", start("sparse").pid, program=rcprobe, **AS_NOBODY).assert_fails(1, "root")
+    result = run("leaks", "-p", start("sparse").pid, program=rcprobe, **AS_NOBODY)
+    result.assert_fails(1, "CAP_SYS_PTRACE")
 
 
 def test_a_command_runs_as_the_user(public):
