@@ -162,11 +162,14 @@ static bool serve(struct rc_session *session)
 	/* Without --exe, -p means one process at a time. */
 	if (start >= running->next_search && (target->exe || !session->watched)) {
 		size_t attached = session->profile->attached;
+		double before = rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID);
 
 		session_tolerate(session, search(session));
 
-		/* An attach is slow, and says nothing of what a search costs. */
-		double cost = session->profile->attached > attached ? 0 : rc_now() - start;
+		/* Neither an attach nor a wait for a busy CPU says what a search costs. */
+		double cost = session->profile->attached > attached
+				      ? 0
+				      : rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID) - before;
 
 		running->next_search = start + fmax(SEARCH_SECONDS, SEARCH_DUTY * cost);
 	}
