@@ -14,8 +14,10 @@
 #define RC_FORMAT_MINOR 0
 
 /* A chunk is closed at the first size. The second leaves room for a last record of 15 MB. */
+#ifndef RC_CHUNK_BYTES
 #define RC_CHUNK_BYTES (1U << 20)
-#define RC_MAX_CHUNK_BYTES (16U << 20)
+#endif
+#define RC_MAX_CHUNK_BYTES (RC_CHUNK_BYTES << 4)
 #define RC_HEADER_BYTES 36
 #define RC_CHUNK_HEADER_BYTES 20
 #define RC_MAGIC "\x89RCP\r\n\x1a\n"

@@ -88,7 +88,7 @@ class Run:
         intervals = len(re.findall(r"^From ", self.table.read_text(), re.MULTILINE))
         traced = self.counters[f'rcprobe_processes_total{{service="{self.mode}"}}']
         print(f"\n{self.mode}: {intervals:,} intervals, {traced:.0f} of {self.starts} starts seen")
-        flat = traced >= 0.9 * self.starts
+        flat = traced >= self.starts - 1  # the last may have had no time
         for field, label, unit, most in [
             ("own_kb", "own memory", "kB", MOST_GROWTH_KB),
             ("kernel_kb", "BPF maps and programs", "kB", MOST_GROWTH_KB),

@@ -1,0 +1,31 @@
+# `make fuzz`: each parser under libFuzzer, ASan and UBSan. See docs/security.md.
+
+# Swift's toolchain has a clang of its own, which may come first in PATH.
+FUZZ_CC ?= /usr/bin/clang
+# Clang counts a sum with a null pointer as an overflow, and glibc's obstack.h is built on those.
+FUZZ_CFLAGS := -O1 -gline-tables-only $(SANITIZERS) -fno-sanitize=pointer-overflow
+# ASan's work on a buffer of 16 MB would be most of each run.
+FUZZ_CFLAGS += -DRC_CHUNK_BYTES=65536U
+FUZZ_SOURCES := $(filter-out loader/cli/main.c,$(SOURCES)) \
+	$(filter-out %/replay.c,$(wildcard tests/fuzz/*.c))
+
+.PHONY: fuzz
+fuzz:
+	$(call prepare,fuzz,all $(BUILD)/fuzzer \
+		$(addprefix $(PROGRAMS)/,fuzz-replay workload names sites-framed history))
+	$(WITH_SWIFT) $(PYTHON) tests/fuzz/run.py $(FUZZ_FLAGS)
+
+$(BUILD)/fuzzer: $(FUZZ_SOURCES:%.c=$(BUILD)/fuzzing/%.o) $(STUBS)
+	$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+
+$(BUILD)/fuzzing/%.o: %.c | $(SKELETON)
+	@mkdir -p $(@D)
+	$(FUZZ_CC) $(HOST_FLAGS) -w $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link -MD -MP -c -o $@ $<
+
+# The same targets without libFuzzer, so that the test suite can replay what it has found.
+test-programs: $(PROGRAMS)/fuzz-replay
+$(PROGRAMS)/fuzz-replay: $(FUZZ_SOURCES:%.c=$(BUILD)/sanitized/%.o) \
+	$(BUILD)/sanitized/tests/fuzz/replay.o $(STUBS) | $(PROGRAMS)/heap
+	$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+-include $(shell find $(BUILD)/fuzzing -name '*.d' 2>/dev/null)
