@@ -1,7 +1,7 @@
 #include "target/family.h"
 
-#include <linux/kcmp.h>
 #include <errno.h>
+#include <linux/kcmp.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
