@@ -13,6 +13,7 @@ from typing import Callable, Optional
 
 import cheap
 import heap
+import history
 import measure
 import runtimes
 import sites
@@ -123,7 +124,7 @@ def report_counting(rounds: int) -> None:
 def main() -> None:
     parts = {"counting": report_counting, "inline": cheap.report_inline,
              "sample": cheap.report_sample, "sites": sites.report, "heap": heap.report,
-             "runtimes": runtimes.report}
+             "runtimes": runtimes.report, "history": history.report}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=60)
     parser.add_argument("--only", choices=parts)
