@@ -129,7 +129,7 @@ static void write_notes(const struct rc_sink *sink, const struct listing *listin
 	if (listing->approximate)
 		rc_draw_text(
 			sink, RC_FAINT,
-			"A line with ~ is the nearest one, as the compiler gave the call none.");
+			"A line with ~ is the nearest one: the call has none, or is through a pointer.");
 	if (gaps.all && !listing->has_lines)
 		rc_draw_text(sink, RC_FAINT,
 			     "No site has a line: build with -g, or give --debug-dir.");

@@ -45,7 +45,7 @@ static const char *const help[] = {
 	"Rates are per second, over the last interval (-i).",
 	"Shares and trends are of the sorted column, or of retains plus releases.",
 	"Each trend is scaled to its own peak, with the newest on the right.",
-	"A line with ~ is the nearest one, as the compiler gave the call none.",
+	"A line with ~ is the nearest one: the call has none, or is through a pointer.",
 };
 
 static char *displayable(const struct canvas *canvas, const char *raw)
