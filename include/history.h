@@ -17,7 +17,8 @@
 enum rc_event_flag {
 	RC_EVENT_IMMORTAL = 1 << 0,
 	RC_EVENT_ON_STACK = 1 << 1,
-	RC_EVENT_NO_COUNT = 1 << 2, /* the header's strong count is not known */
+	RC_EVENT_NO_COUNT = 1 << 2,  /* the header's strong count is not known */
+	RC_EVENT_NEW_CLASS = 1 << 3, /* the object was first seen with another class */
 };
 
 struct rc_probed_event {
@@ -48,9 +49,15 @@ struct rc_verdict {
 struct rc_birth {
 	struct rc_probed_event event;
 	__u64 point_bit;
+	__u64 may_change_class;
 };
 
 struct rc_birth_key {
 	__u64 thread;
 	__u64 stack_pointer; /* at the function's entry, and so at its return */
+};
+
+struct rc_followed_key {
+	__u64 image;
+	__u64 address;
 };

@@ -197,7 +197,7 @@ int count_call(struct pt_regs *registers)
 		return 0;
 	}
 	ADD(stats->calls, 1);
-	if (with_history && outcome == COUNTS && is_left_out(&probe->layout, &call))
+	if (with_history && outcome == COUNTS && !passes_filter(probe, &call))
 		return 0;
 	if (with_history && outcome == UNREADABLE)
 		doubt_object(subject_at(registers, cookie) & probe->layout.pointer_mask);

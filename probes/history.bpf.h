@@ -44,6 +44,19 @@ struct {
 	__type(value, __u64);
 } loss_slots SEC(".maps");
 
+/*
+ * The class that each followed object was first seen with. GLib changes it between initialisers,
+ * and key-value observing at any time. The object must not drop out of the filter then, or it would
+ * never be seen to die.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1); /* set by the loader */
+	__type(key, struct rc_followed_key);
+	__type(value, __u64);
+} first_classes SEC(".maps");
+
 static const struct rc_verdict undecided;
 static const struct rc_birth blank_birth;
 
@@ -64,6 +77,34 @@ static __always_inline int is_left_out(const volatile struct rc_layout *layout,
 		return 0;
 	verdict = bpf_map_lookup_elem(&verdicts, &key);
 	return verdict && verdict->left_out;
+}
+
+static __always_inline int may_change_class(const volatile struct rc_probe *probe)
+{
+	return probe->layout.header != RC_HEADER_TYPE_AND_COUNT;
+}
+
+static __always_inline void remember_class(const struct rc_count_key *type, __u64 address)
+{
+	struct rc_followed_key key = { type->image, address };
+	__u64 class = type->type;
+
+	if (!bpf_map_lookup_elem(&first_classes, &key))
+		bpf_map_update_elem(&first_classes, &key, &class, BPF_NOEXIST);
+}
+
+/* Whether the call goes to the loader: its type is not left out, or its object had another. */
+static __always_inline int passes_filter(const volatile struct rc_probe *probe, struct call *call)
+{
+	if (may_change_class(probe) && call->object) {
+		struct rc_followed_key key = { call->key.image, call->object };
+		const __u64 *first = bpf_map_lookup_elem(&first_classes, &key);
+
+		call->new_class = first && *first != call->key.type;
+		if (first && (probe->point.events & RC_FREES))
+			bpf_map_delete_elem(&first_classes, &key);
+	}
+	return call->new_class || !is_left_out(&probe->layout, call);
 }
 
 static __always_inline __u64 *loss_slot(__u64 address)
@@ -154,13 +195,15 @@ static __always_inline void describe_event(struct rc_probed_event *event,
 	event->count = 0;
 	event->events = probe->point.events;
 	event->flags = (call->immortal ? RC_EVENT_IMMORTAL : 0) |
+		       (call->new_class ? RC_EVENT_NEW_CLASS : 0) |
 		       (probe->point.on_stack ? RC_EVENT_ON_STACK : 0);
 	bpf_get_current_comm(event->thread_name, sizeof(event->thread_name));
 	if (call->object)
 		read_count(&probe->layout, call->count, event);
 }
 
-static __always_inline struct rc_probed_event *begin_birth(const struct pt_regs *registers)
+static __always_inline struct rc_probed_event *begin_birth(const struct pt_regs *registers,
+							   const volatile struct rc_probe *probe)
 {
 	struct rc_birth_key key = { bpf_get_current_pid_tgid(), PT_REGS_SP(registers) };
 
@@ -173,6 +216,7 @@ static __always_inline struct rc_probed_event *begin_birth(const struct pt_regs 
 	if (!birth)
 		return NULL;
 	birth->point_bit = RC_POINT_BIT(bpf_get_attach_cookie((void *)registers));
+	birth->may_change_class = may_change_class(probe);
 	return &birth->event;
 }
 
@@ -193,13 +237,15 @@ static __always_inline void send_event(const struct pt_regs *registers,
 		if (address && outcome != CHANGES_NOTHING)
 			doubt_object(address);
 	} else if (address) {
+		if (may_change_class(probe) && !(probe->point.events & RC_FREES))
+			remember_class(&call->key, address);
 		event = reserve_event(&call->key, address);
 		if (!event)
 			return;
 		describe_event(event, probe, call, walker, weight);
 		submit_event(event, address);
 	} else if (probe->point.events & RC_EVENT_BIT(RC_ALLOC)) {
-		event = begin_birth(registers);
+		event = begin_birth(registers, probe);
 		if (event)
 			describe_event(event, probe, call, walker, weight);
 	}
@@ -228,6 +274,8 @@ int see_birth(struct pt_regs *registers)
 
 	if (!birth || (callers && !(callers & birth->point_bit)))
 		return 0;
+	if (address && birth->may_change_class)
+		remember_class(&birth->event.key.type, address);
 
 	struct rc_probed_event *event =
 		address ? reserve_event(&birth->event.key.type, address) : NULL;

@@ -79,6 +79,7 @@ struct call {
 	__u64 object; /* 0 at an allocation */
 	__u64 count;  /* its count word */
 	int immortal;
+	int new_class; /* for histories */
 	struct rc_count_value *entry;
 };
 

@@ -91,7 +91,8 @@ static void read_event(struct rc_chunk_reader *reader, void *context)
 	event.count = rc_get_u32(reader);
 	event.losses = rc_get_u32(reader);
 	reader->bad |= !loader->has_settings || event.kind > RC_LOSS_CHECK;
-	if (!reader->bad && is_taken(loader, event.type))
+	if (!reader->bad && (is_taken(loader, event.type) ||
+			     rc_history_follows(history, event.object, event.flags, &event.type)))
 		rc_history_add(history, &event);
 	show_progress(++loader->events);
 }

@@ -87,6 +87,21 @@ def test_an_extra_retain_of_another_runtime_is_pinned(program, scenario, name, s
     assert_pinned(report, name, line_of("makes", source), line_of("leaks", source))
 
 
+@pytest.mark.parametrize("program, name, source", [
+    ("history-objc", "Document", "runtimes/history_objects.m"),
+    ("history-gobject", "Widget", "runtimes/history_gobjects.c")])
+def test_an_object_that_changes_its_class_is_followed(program, name, source, tmp_path):
+    command, path = (PROGRAMS / program, "changed_class"), tmp_path / "all.rcp"
+    history_of(*command, flags=["--type", "*", "-o", path])
+    for report in history_of(*command, flags=["--type", name]), report_of(path, "--type", name):
+        counts = report["object_counts"]
+        assert (counts["seen"], counts["freed"], counts["alive"]) == (TURNS, TURNS - 1, 1)
+        [group] = report["survivors"]
+        assert not group["unsure"]
+        # A Button's alloc is not a Widget's, so its last release passes for that of the leak.
+        assert blamed(group) == ([] if name == "Widget" else [(line_of("leaks", source), 1)])
+
+
 def test_mini_objects_of_a_real_pipeline_are_followed_from_alloc_to_free():
     pipeline = "gst-launch-1.0 -q fakesrc num-buffers=500 ! queue ! fakesink".split()
     report = run("history", "--type", "GstBuffer", "--json", "-", "--", *pipeline,

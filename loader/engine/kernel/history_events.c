@@ -129,7 +129,13 @@ static uint32_t stack_of(struct kernel_engine *engine, struct probed_image *prob
 {
 	if (rc_index_find(&probed->paths, key->path) == RC_NOT_FOUND)
 		return RC_NO_STACK;
-	return kernel_tally(engine, probed, key, true)->stack;
+
+	struct tally *tally = kernel_tally(engine, probed, key, true);
+
+	/* A type that is left out has no stacks, until a followed object changes to it. */
+	if (tally->stack == RC_NO_STACK)
+		tally->stack = kernel_stack_of(engine, probed, key);
+	return tally->stack;
 }
 
 static uint32_t count_after(const struct rc_probed_event *event, enum rc_event kind)
@@ -145,14 +151,21 @@ static void add_event(struct kernel_engine *engine, const struct rc_probed_event
 {
 	static const enum rc_event order[] = { RC_ALLOC, RC_RETAIN, RC_RELEASE, RC_FREE };
 	const struct decision *decision = decide(engine, &raw->key.type);
+	struct probed_image *probed = kernel_find_image(engine, raw->key.type.image);
 
-	if (!decision || !decision->wanted)
+	if (!decision)
 		return;
 
-	struct probed_image *probed = kernel_find_image(engine, raw->key.type.image);
-	struct rc_object_event event = { { raw->address, probed->id },
+	struct rc_object_key object = { raw->address, probed->id };
+	uint32_t type = decision->type;
+
+	if (!decision->wanted &&
+	    !rc_history_follows(engine->profile->history, object, raw->flags, &type))
+		return;
+
+	struct rc_object_event event = { object,
 					 time_of(engine, raw),
-					 decision->type,
+					 type,
 					 stack_of(engine, probed, &raw->key),
 					 thread_of(engine, probed, raw),
 					 raw->weight,

@@ -18,6 +18,7 @@ void kernel_size_history(const struct kernel_engine *engine, bool may_fault)
 	bpf->rodata->event_ring_bytes = engine->options.event_ring_bytes;
 	bpf_map__set_max_entries(bpf->maps.object_events, engine->options.event_ring_bytes);
 	bpf_map__set_max_entries(bpf->maps.verdicts, engine->options.max_types);
+	bpf_map__set_max_entries(bpf->maps.first_classes, engine->profile->history->max_objects);
 	bpf_map__set_max_entries(bpf->maps.births, RC_MAX_BIRTHS);
 	bpf_map__set_max_entries(bpf->maps.loss_slots, RC_LOSS_SLOTS);
 	if (may_fault)

@@ -44,6 +44,18 @@ bool rc_history_wants(const struct rc_history *history, const struct rc_type *ty
 	return !history;
 }
 
+bool rc_history_follows(const struct rc_history *history, struct rc_object_key key, uint32_t flags,
+			uint32_t *type)
+{
+	struct rc_object *object = NULL;
+
+	if (flags & RC_EVENT_NEW_CLASS)
+		HASH_FIND(hh, history->live, &key, sizeof(key), object);
+	if (object)
+		*type = object->type;
+	return object;
+}
+
 uint32_t rc_history_add_thread(struct rc_history *history, uint32_t pid, uint32_t id,
 			       const char *name)
 {

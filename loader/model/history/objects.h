@@ -168,6 +168,9 @@ void rc_history_destroy(struct rc_history *history);
 void rc_history_add_glob(struct rc_history *history, const char *glob);
 /* With a null history, every type is wanted. */
 bool rc_history_wants(const struct rc_history *history, const struct rc_type *type);
+/* For an event of a type that is not wanted: is it of an object that was? Gives the type it had. */
+bool rc_history_follows(const struct rc_history *history, struct rc_object_key key, uint32_t flags,
+			uint32_t *type);
 /* Returns its number. */
 uint32_t rc_history_add_thread(struct rc_history *history, uint32_t pid, uint32_t id,
 			       const char *name);

@@ -50,3 +50,21 @@ SCENARIO(extra_ref)
 	}
 	g_assert(pending);
 }
+
+/* While init_widget runs, a Button has the type Widget. */
+SCENARIO(changed_class)
+{
+	GType parent = g_type_register_static_simple(G_TYPE_OBJECT, "Widget", sizeof(GObjectClass),
+						     NULL, sizeof(GObject), init_widget, 0);
+	GType child = g_type_register_static_simple(parent, "Button", sizeof(GObjectClass), NULL,
+						    sizeof(GObject), NULL, 0);
+
+	for (int turn = 0; turn < TURNS; turn++) {
+		GObject *button = make_widget(child);
+
+		if (turn == TURNS / 2)
+			start_job(button);
+		g_object_unref(button);
+		g_usleep(turn ? 0 : G_USEC_PER_SEC / 2); /* for the filter to learn of Button */
+	}
+}

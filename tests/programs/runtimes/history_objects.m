@@ -1,4 +1,7 @@
 /* One -retain too many among thousands, on the distribution's GNUstep Base. */
+#include <objc/runtime.h>
+#include <unistd.h>
+
 #include "foundation.h"
 #include "scenario.h"
 
@@ -33,5 +36,25 @@ SCENARIO(extra_retain)
 			[document remember];
 		[open release];
 		[pool drain];
+	}
+}
+
+@interface Observed : Document
+@end
+
+@implementation Observed
+@end
+
+/* As key-value observing does. */
+SCENARIO(changed_class)
+{
+	for (int turn = 0; turn < TURNS; turn++) {
+		Document *document = make_document();
+
+		object_setClass(document, objc_getClass("Observed"));
+		if (turn == TURNS / 2)
+			[document remember];
+		[document release];
+		usleep(turn ? 0 : 500000); /* for the filter to learn of Observed */
 	}
 }
