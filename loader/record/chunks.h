@@ -104,7 +104,7 @@ struct rc_error *rc_chunks_damaged(const struct rc_chunk_reader *reader, const c
 uint8_t rc_get_u8(struct rc_chunk_reader *reader);
 uint32_t rc_get_u32(struct rc_chunk_reader *reader);
 uint64_t rc_get_u64(struct rc_chunk_reader *reader);
-/* Finite and not negative. */
+/* From 0 to 1e15. */
 double rc_get_real(struct rc_chunk_reader *reader);
 /* A 32-bit number that must be below `limit`. */
 uint32_t rc_get_index(struct rc_chunk_reader *reader, size_t limit);

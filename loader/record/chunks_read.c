@@ -8,6 +8,8 @@
 #include "record/chunks.h"
 
 #define TAG_BYTES 4
+/* So that its products with counts, and sums of those, are finite. */
+#define LARGEST_REAL 1e15
 
 const uint8_t *rc_get_bytes(struct rc_chunk_reader *reader, size_t size)
 {
@@ -49,7 +51,7 @@ double rc_get_real(struct rc_chunk_reader *reader)
 	double value;
 
 	memcpy(&value, &bits, sizeof(value));
-	reader->bad |= !isfinite(value) || value < 0;
+	reader->bad |= isnan(value) || value < 0 || value > LARGEST_REAL;
 	return reader->bad ? 0 : value;
 }
 

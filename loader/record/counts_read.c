@@ -276,7 +276,8 @@ static void read_tick(struct rc_chunk_reader *reader, void *context)
 
 	profile->unfinished |= flags & 1;
 	profile->has_gaps |= flags >> 1 & 1;
-	reader->bad |= !loader->has_run;
+	/* Exports give a duration in nanoseconds. */
+	reader->bad |= !loader->has_run || loader->duration > UINT32_MAX;
 	if (reader->bad)
 		return;
 	apply_pending(loader);
