@@ -16,6 +16,7 @@ from typing import Iterator
 from elftools.elf.elffile import ELFFile  # type: ignore
 
 ENTRY_TABLE = Path(__file__).resolve().parent.parent / "loader/runtime/swift/swift.c"
+KNOWN = ENTRY_TABLE.with_name("signatures.inc")
 MEMBERS = ["HeapObject.cpp.o", "ErrorObjectNative.cpp.o"]
 PREFIX_BYTES = 64
 # R_X86_64_GOTPCRELX and R_X86_64_REX_GOTPCRELX let the linker rewrite the opcode too.
@@ -53,6 +54,16 @@ def signatures(elf: ELFFile, names: list[str]) -> Iterator[tuple[str, str]]:
         yield symbol.name, f'{{ "{symbol.name}", {size}, {mask:#x}, {fnv1a(fixed):#x} }},'
 
 
+def is_known(row: str) -> bool:
+    """A function may be longer than its signature says. A second row would pass for a twin."""
+    pattern = r'"(\w+)", (\d+), (.*) }'
+    return any(
+        (name, prefix) == (known_name, known_prefix) and 0 <= int(size) - int(known_size) < 16
+        for name, size, prefix in re.findall(pattern, row)
+        for known_name, known_size, known_prefix in re.findall(pattern, KNOWN.read_text())
+    )
+
+
 def main() -> None:
     if len(sys.argv) != 3:
         sys.exit(__doc__)
@@ -64,7 +75,8 @@ def main() -> None:
         rows.update(signatures(ELFFile(io.BytesIO(contents)), names))
     print(f"/* {title} */")
     for name in names:
-        print(rows.get(name, f"/* no {name} */"))
+        row = rows.get(name, f"/* no {name} */")
+        print(f"/* {name} as above */" if is_known(row) else row)
 
 
 if __name__ == "__main__":

@@ -26,3 +26,31 @@
 { "swift_deallocBox", 224, 0x0, 0x92633ab2be9d0ab2 },
 { "swift_deallocUninitializedObject", 431, 0x0, 0xb2db53267070577d },
 { "swift_deallocObject", 235, 0x0, 0x51910f2f6d9c511c },
+/* Swift 6.0.3 from Debian 13, x86-64 */
+{ "swift_retain", 97, 0x780, 0x9a63deb3862c215 },
+{ "swift_release", 91, 0x780, 0x7afecf025d091b59 },
+{ "swift_retain_n", 140, 0x3c000, 0xa8da1b50e4fe832d },
+{ "swift_release_n", 131, 0x1e00, 0x61091a69cc58bc0d },
+{ "swift_nonatomic_retain", 67, 0xe000000000000000, 0x26864076edaec3de },
+{ "swift_nonatomic_release", 217, 0x0, 0x53cbdb939c0911e8 },
+{ "swift_nonatomic_retain_n", 87, 0x0, 0x857af33caaf483ab },
+{ "swift_nonatomic_release_n", 267, 0x0, 0x59b7def68ea7f9ea },
+/* swift_allocObject as above */
+/* swift_bufferAllocate as above */
+/* swift_initStackObject as above */
+{ "swift_allocBox", 1813, 0x3c00000f000000, 0x68c69974bccb6c73 },
+{ "swift_allocError", 144, 0x7bc0000000000000, 0xd2b54db9cb9b16d4 },
+{ "swift_allocEmptyBox", 118, 0xe0000f00003c0780, 0x8ebc9ebf22a824e9 },
+{ "swift_unownedRetainStrong", 172, 0x0, 0xc0f0b16014aa4c95 },
+{ "swift_unownedRetainStrongAndRelease", 272, 0x0, 0xd7fbe72cec4f2b3c },
+{ "swift_nonatomic_unownedRetainStrong", 102, 0x0, 0x1de9620256183862 },
+{ "swift_nonatomic_unownedRetainStrongAndRelease", 118, 0x0, 0x1e65511fcce6e469 },
+{ "swift_tryRetain", 199, 0xf000, 0xdafefe553682e0ba },
+/* swift_weakLoadStrong as above */
+/* swift_weakTakeStrong as above */
+{ "swift_makeBoxUnique", 214, 0x3c0000000, 0xc8cc123898c5f1c0 },
+{ "swift_setDeallocating", 231, 0x0, 0xbf28b1e56e3ea9e2 },
+{ "swift_deallocPartialClassInstance", 348, 0x0, 0x305da826f1c3ffbd },
+{ "swift_deallocBox", 260, 0x0, 0xbe37301cfc4d2946 },
+{ "swift_deallocUninitializedObject", 419, 0x0, 0x8014dd7c894ef48c },
+{ "swift_deallocObject", 207, 0x0, 0x5f5addc65c80c21e },
