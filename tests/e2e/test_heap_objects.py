@@ -56,11 +56,14 @@ def test_every_way_of_leaking_is_found(build, allocator):
     target = start("leaks", 3, program=PROGRAMS / build, allocator=allocator)
     heap = heap_of("-p", target.pid, command="leaks", status=3)
     expected = LEAKS | ({"Cocoa": "link"} if build == "heap-debug" else {})
+    before_6_2 = b"InInlineArray" not in (PROGRAMS / build).read_bytes()
+    if before_6_2:
+        del expected["InInlineArray"]
     found = leaks_by_class(heap)
     assert found.keys() == expected.keys()
     for name, fields in expected.items():
-        # Only a symbol names the type of a Mutex.
-        guessed = name == "InMutex" and "stripped" in build
+        # Only a symbol names the type of a Mutex, and its field is not read under Swift 6.0.
+        guessed = name == "InMutex" and ("stripped" in build or before_6_2)
         assert found[name]["certainty"] == ("probable" if guessed else "certain"), name
         assert found[name]["count"] == 3, name
         assert fields in (None, " ".join(found[name]["fields"])), name

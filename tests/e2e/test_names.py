@@ -55,7 +55,7 @@ def test_classes_are_named_as_the_runtime_names_them(program, follow):
         name = re.sub(r"\((\w+) in _\w{32}\)", r"\1", name)
         # In an extension of a nested generic type, it gives all arguments to the inner one.
         expected[int(weight)] = name.replace("<A>.Inner<Swift.Bool, ", "<Swift.Bool>.Inner<")
-    assert len(expected) > 60
+    assert len(expected) > 55
 
     report = follow(target, program=SANITIZED)
     named = {row["retains"]: name for name, row in report.types.items() if row["retains"] >= 1000}

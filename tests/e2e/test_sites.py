@@ -63,10 +63,12 @@ def test_two_functions_get_their_own_counts_and_lines(program, engine):
     assert_sites_add_up(report)
     retains = by_function(report, "App.Node", "retains")
     assert (retains["App.hot(_:)"], retains["App.cold(_:)"]) == (9000, 1000)
+    # Its line table gives a retain that ends a function to the function's last statement.
+    swift_6_0 = b"Swift version 6.0" in program.read_bytes()
     for name in ("hot", "cold"):
         for site in sites_in(report, f"App.{name}(_:)", "retains"):
             assert site["file"] == str(SOURCE)
-            assert site["line"] - line_of(name) in ((0, 1) if site["approximate"] else (0,))
+            assert 0 <= site["line"] - line_of(name) <= (site["approximate"] or swift_6_0)
 
 
 @pytest.fixture(scope="module")

@@ -115,7 +115,9 @@ enum Leak {
   final class ResilientChild: Evolving { var link: AnyObject? }
   final class ResilientField { var link = Sealed() }
   final class ResilientEnum { var link = Variant.nothing }
-  final class InInlineArray { var link: InlineArray<3, AnyObject?> = [nil, nil, nil] }
+  #if compiler(>=6.2)
+    final class InInlineArray { var link: InlineArray<3, AnyObject?> = [nil, nil, nil] }
+  #endif
   final class InMutex: Sendable { let link = Mutex<InMutex?>(nil) }
   final class TaskResult: Identity, @unchecked Sendable { var link: Task<TaskResult, Never>? }
   final class AlsoWeak { var link: AlsoWeak? }
@@ -195,7 +197,9 @@ func leakThroughCollections() {
   leak(Leak.DictionaryValue()) { $0.link["me"] = $0 }
   leak(Leak.DictionaryKey()) { $0.link[$0] = 1 }
   leak(Leak.InSet()) { $0.link.insert($0) }
-  leak(Leak.InInlineArray()) { $0.link[2] = $0 }
+  #if compiler(>=6.2)
+    leak(Leak.InInlineArray()) { $0.link[2] = $0 }
+  #endif
 }
 
 func leakThroughExistentials() {

@@ -6,7 +6,6 @@ import Foundation
 class Plain {}
 final class Größe {}
 final class 猫<T> {}
-final class `with space` {}
 class Generic<T> {
   final class Inner<U> {}
   final class Flat {}
@@ -19,7 +18,6 @@ actor Worker<T> {}
 private final class Hidden { final class Nested {} }
 final class Packed<each T> {}
 final class Mixed<A, each T> { final class Inner<each U> {} }
-final class Sized<let count: Int> {}
 final class Constrained<K: Hashable, V: Collection> {}
 enum Space { final class Member {} }
 struct Failure: Error {}
@@ -43,18 +41,29 @@ func local() -> AnyObject {
   return Local<Bool>()
 }
 
-typealias Negative = Sized<-3>
 typealias Owning = (consuming String, __shared String, inout Int, Int...) -> Void
 typealias Sending = (sending Plain) -> sending Plain
 typealias Isolated = (isolated any Actor) -> Void
 typealias Both = Walks & Swims
 
+#if compiler(>=6.2)
+  final class `with space` {}
+  final class Sized<let count: Int> {}
+  typealias Negative = Sized<-3>
+
+  let recent: [AnyObject] = [
+    `with space`(), Sized<3>(), Negative(), Generic<InlineArray<3, Int>>(),
+  ]
+#else
+  let recent: [AnyObject] = []
+#endif
+
 let objects: [AnyObject] = [
-  Plain(), Größe(), 猫<Größe>(), `with space`(), Generic<Int>.Inner<String>(),
+  Plain(), Größe(), 猫<Größe>(), Generic<Int>.Inner<String>(),
   Generic<Int>.Flat(), Generic<Int>.Value.Deep<Bool>(), Derived<Int8, [Plain]>(),
   Resilient<Date>(), FromFoundation(), Worker<Int?>(), Hidden(), Hidden.Nested(), local(),
   Space.Member(), Packed<Int, String>(), packed(), Mixed<Int, Bool>.Inner<Int, Plain>(),
-  Sized<3>(), Negative(), Constrained<String, [Int]>(), [Int].Added<Bool>(), [Int].Fixed(),
+  Constrained<String, [Int]>(), [Int].Added<Bool>(), [Int].Fixed(),
   [String: Int].Half<Bool>(), Generic<Int>.Conditional(), Generic<Bool>.Inner<Int>.Twice(),
   Int.OnInt(), Date.OnDate(), NSLock(), Generic<[String: [Int?]]>(), Generic<Hidden>(),
   Generic<Void>(), Generic<(Int, label: String, größe: Bool)>(), Generic<Owning>(),
@@ -66,7 +75,7 @@ let objects: [AnyObject] = [
   Generic<any Walks & AnyObject>(), Generic<any Error>(), Generic<any Hashable & Codable>(),
   Generic<any Holds<Int>>(), Generic<any Collection<String>>(), Generic<Int.Type>(),
   Generic<any Walks.Type>(), Generic<(any Walks).Type>(), Generic<(any Both).Type>(),
-  Generic<any Both.Type>(), Generic<(() -> Int).Type>(), Generic<InlineArray<3, Int>>(),
+  Generic<any Both.Type>(), Generic<(() -> Int).Type>(),
   Generic<pthread_attr_t>(), Generic<KeyPath<String, Int>>(),
 ]
 
@@ -102,8 +111,8 @@ struct Large: Walks {
   finished.wait()
 }
 
-let pointers = objects.map(pinned)
-for (index, object) in objects.enumerated() {
+let pointers = (objects + recent).map(pinned)
+for (index, object) in (objects + recent).enumerated() {
   say("\(index + 1000)\t\(_typeName(type(of: object), qualified: true))")
 }
 pause("ready")
