@@ -8,22 +8,34 @@ BPFTOOL ?= /usr/sbin/bpftool
 # The one that Debian's python3-* packages are for.
 PYTHON ?= /usr/bin/python3
 
-ARCH := $(shell uname -m)
-ifeq ($(wildcard loader/target/arch_$(ARCH).c),)
-$(error rcprobe runs on x86_64; this machine is $(ARCH))
+# To cross-compile: make ARCH=aarch64, with SYSROOT=DIRECTORY if its libraries are not installed here.
+ARCHITECTURES := x86_64 aarch64
+NATIVE := $(shell uname -m)
+ARCH := $(NATIVE)
+ifeq ($(filter $(ARCH),$(ARCHITECTURES)),)
+$(error rcprobe runs on x86_64 and aarch64, not on $(ARCH))
 endif
+ifneq ($(ARCH),$(NATIVE))
+CC := $(ARCH)-linux-gnu-gcc $(SYSROOT:%=--sysroot=%)
+endif
+BPF_ARCH_x86_64 := x86
+BPF_ARCH_aarch64 := arm64
 
 WARNINGS := -Wall -Wextra -Werror -Wmissing-prototypes -Wstrict-prototypes -Wshadow
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iloader -isystem $(BUILD) $(WARNINGS)
-BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -D__$(ARCH)__ -Iinclude \
-	-idirafter /usr/include/$(ARCH)-linux-gnu $(WARNINGS)
+BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH_$(ARCH)) -D__$(ARCH)__ \
+	-Iinclude -idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu $(WARNINGS)
 BARE_FLAGS := -O2 -ffreestanding -mgeneral-regs-only -fno-jump-tables -fno-stack-protector \
 	-fcf-protection=none -fno-reorder-blocks-and-partition -fno-asynchronous-unwind-tables
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LDLIBS := -lbpf -lbcc-loader-static -lstdc++ -ldw -lelf -lcapstone -ljson-c -lz -lncursesw -lm
 
-SOURCES := $(shell find loader -name '*.c' | sort)
-STUBS := $(BUILD)/inline_$(ARCH).o
+# A file that is named after a CPU is built only for that one. engine/unported_ARCH.c stands in for
+# the engines that a CPU lacks.
+UNPORTED_aarch64 := loader/engine/inline/% loader/engine/kernel/sampler.c loader/engine/kernel/instructions.c
+FOREIGN := $(foreach other,$(filter-out $(ARCH),$(ARCHITECTURES)),%_$(other).c) $(UNPORTED_$(ARCH))
+SOURCES := $(filter-out $(FOREIGN),$(shell find loader -name '*.c' | sort))
+STUBS := $(patsubst probes/%.S,$(BUILD)/%.o,$(wildcard probes/inline_$(ARCH).S))
 UNIT_SOURCES := $(filter-out loader/cli/main.c,$(SOURCES)) $(wildcard tests/unit/*.c)
 SKELETON := $(BUILD)/count.skel.h
 

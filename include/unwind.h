@@ -16,6 +16,7 @@ enum rc_rule_flag {
 	RC_RULE_OUTERMOST = 1 << 5,
 	RC_RULE_OPAQUE = 1 << 6, /* its caller cannot be found */
 	RC_RULE_UNSURE = 1 << 7, /* not to be followed where a bad read is fatal */
+	RC_RULE_LINKED = 1 << 8, /* it has no frame yet, and returns by the link register */
 };
 
 /* A frame ends just above its return address. Slots count words down from there; 0 is none. */

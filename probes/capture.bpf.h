@@ -12,6 +12,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "count.h"
+#include "loops.bpf.h"
 
 #define WALK_STEPS 1024
 #define WALK_DEPTH 24

@@ -22,7 +22,7 @@ int capture_gtype(__u32 image, __u32 runtime, __u64 type);
 __noinline int capture_name(__u32 image, __u64 address)
 {
 #pragma nounroll
-	for (int i = 0; i < NAME_WORDS && !copy_text_word(image, address); i++)
+	for (loop_counter i = 0; i < NAME_WORDS && !copy_text_word(image, address); i++)
 		address = (address | 7) + 1;
 	return 0;
 }

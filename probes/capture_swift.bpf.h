@@ -208,7 +208,7 @@ __noinline int capture_swift(__u32 image, __u64 type, __u64 detail)
 
 	push_job(&walk, JOB_TYPE, detail, 1);
 	push_job(&walk, JOB_TYPE, type, 1);
-	for (int step = 0; step < WALK_STEPS && capture_swift_step(&walk); step++)
+	for (loop_counter step = 0; step < WALK_STEPS && capture_swift_step(&walk); step++)
 		;
 	return 0;
 }

@@ -20,7 +20,7 @@ __u32 sampled_image(void);
 /* The open image that the current thread belongs to, or 0. */
 __noinline __u32 sampled_image(void)
 {
-	for (int i = 0; i < RC_MAX_SAMPLED; i++) {
+	for (loop_counter i = 0; i < RC_MAX_SAMPLED; i++) {
 		__u32 image = sampled[i].image;
 		struct bpf_pidns_info ids;
 
@@ -89,8 +89,9 @@ int take_sample(struct bpf_perf_event_data *sample)
 					       .form = outcome == NO_OBJECT ? RC_FORM_NO_OBJECT
 									    : RC_FORM_UNKNOWN } };
 
-	struct walker *walker =
-		by_path ? take_walk(&sample->regs, place.image, instruction->rule) : NULL;
+	struct walker *walker = by_path ? take_walk((const struct pt_regs *)&sample->regs,
+						    place.image, instruction->rule)
+					: NULL;
 
 	outcome = find_traffic(&probe->layout, &call, walker, stats);
 	end_walk(walker);

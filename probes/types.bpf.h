@@ -5,11 +5,11 @@
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>
-#include <bpf/bpf_tracing.h>
 
 #include "capture_names.bpf.h"
 #include "capture_swift.bpf.h"
 #include "count.h"
+#include "registers.bpf.h"
 
 const volatile struct rc_probe probes[RC_MAX_POINTS];
 const volatile __u32 may_fault;
@@ -82,19 +82,6 @@ struct call {
 	int new_class; /* for histories */
 	struct rc_count_value *entry;
 };
-
-/* By its number in instruction encodings. The verifier allows no index into a context. */
-static __always_inline __u64 register_value(const struct pt_regs *all, __u64 number)
-{
-	__u64 bit = 1ULL << (number & 15);
-
-	__asm__ volatile("" : "+r"(bit)); /* or the compiler would make an index again */
-#define IF_CHOSEN(name, place) (all->name & -(bit >> (place)&1))
-	return IF_CHOSEN(rax, 0) | IF_CHOSEN(rcx, 1) | IF_CHOSEN(rdx, 2) | IF_CHOSEN(rbx, 3) |
-	       IF_CHOSEN(rbp, 5) | IF_CHOSEN(rsi, 6) | IF_CHOSEN(rdi, 7) | IF_CHOSEN(r8, 8) |
-	       IF_CHOSEN(r9, 9) | IF_CHOSEN(r10, 10) | IF_CHOSEN(r11, 11) | IF_CHOSEN(r12, 12) |
-	       IF_CHOSEN(r13, 13) | IF_CHOSEN(r14, 14) | IF_CHOSEN(r15, 15);
-}
 
 /* For a header without a count. */
 static __always_inline enum outcome read_type(const volatile struct rc_layout *layout,

@@ -4,12 +4,13 @@
  */
 #pragma once
 
-#include <asm/ptrace.h>
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>
 
 #include "count.h"
+#include "loops.bpf.h"
+#include "registers.bpf.h"
 
 #define WINDOW_BYTES 512
 #define SITE_WINDOW_BYTES 32
@@ -80,7 +81,7 @@ static __always_inline const struct rc_rule_slot *rule_slot(__u64 key, __u32 pro
 
 __noinline int search_rules(struct walker *walker, __u64 key)
 {
-	for (__u32 probe = 1; walker && probe < RC_RULE_PROBES; probe++) {
+	for (loop_counter probe = 1; walker && probe < RC_RULE_PROBES; probe++) {
 		const struct rc_rule_slot *slot = rule_slot(key, probe);
 
 		if (!slot || !slot->key)
@@ -145,6 +146,8 @@ static __always_inline int leave_frame(struct walker *walker)
 	__u64 end =
 		(rule.flags & RC_RULE_FROM_FRAME ? walker->frame_pointer : floor) + rule.end_offset;
 
+	if (HAS_LINK_REGISTER && (rule.flags & RC_RULE_LINKED))
+		return walker->address != 0;
 	if ((rule.flags & RC_RULE_OPAQUE) || end <= floor || end % 8)
 		return 0;
 	/* A slot below the stack pointer has been popped already. */
@@ -158,7 +161,7 @@ static __always_inline int leave_frame(struct walker *walker)
 	if (rule.frame_slot && end - 8ULL * rule.frame_slot >= floor)
 		walker->frame_pointer =
 			RC_ADDRESS_OF(stack_word(walker, end - 8ULL * rule.frame_slot));
-	walker->address = stack_word(walker, end - 8);
+	walker->address = RETURN_ADDRESS(stack_word(walker, end - 8));
 	walker->stack_pointer = end;
 	return walker->address && walker->address == RC_ADDRESS_OF(walker->address);
 }
@@ -202,7 +205,7 @@ __noinline int step_frames(struct walker *walker)
 	enum progress progress = walker ? GO_ON : CUT;
 
 #pragma nounroll
-	for (int i = 0; progress == GO_ON && i < STEPS_AT_ONCE; i++)
+	for (loop_counter i = 0; progress == GO_ON && i < STEPS_AT_ONCE; i++)
 		progress = step_frame(walker);
 	return progress;
 }
@@ -228,13 +231,14 @@ static __always_inline enum progress follow_awaits(struct walker *walker)
 {
 	int found = 0;
 
-	for (__u64 tried = 0; !found && tried < CANDIDATES && tried < walker->candidate_count;
-	     tried++) {
+	for (loop_counter tried = 0;
+	     !found && tried < CANDIDATES && tried < walker->candidate_count; tried++) {
 		walker->context =
 			walker->candidates[(walker->candidate_count - 1 - tried) % CANDIDATES];
 		found = step_context(walker);
 	}
-	for (int i = 0; found && i < RC_MAX_STACK && walker->stack.count < RC_MAX_STACK - 1; i++)
+	for (loop_counter i = 0;
+	     found && i < RC_MAX_STACK && walker->stack.count < RC_MAX_STACK - 1; i++)
 		if (!step_context(walker))
 			return WHOLE;
 	return CUT;
@@ -246,7 +250,7 @@ __noinline int walk_stack(struct walker *walker)
 
 	if (!walker)
 		return 0;
-	for (int i = 0;
+	for (loop_counter i = 0;
 	     progress == GO_ON && i < (whole_stacks ? (RC_MAX_STACK - 2) / STEPS_AT_ONCE : 1); i++)
 		progress = step_frames(walker);
 	if (progress == AWAITED)
@@ -263,7 +267,7 @@ static __always_inline struct walker *take_walk(const struct pt_regs *registers,
 	__u32 thread = bpf_get_current_pid_tgid();
 	struct walker *walker = NULL;
 
-	for (__u32 tried = 0; !walker && tried < WALKERS_TRIED; tried++) {
+	for (loop_counter tried = 0; !walker && tried < WALKERS_TRIED; tried++) {
 		__u32 index = (thread + tried * 131) % RC_WALKERS;
 
 		walker = bpf_map_lookup_elem(&walkers, &index);
@@ -273,9 +277,11 @@ static __always_inline struct walker *take_walk(const struct pt_regs *registers,
 	if (!walker)
 		return NULL;
 	walker->space = RC_RULE_SPACE(image);
-	walker->stack_pointer = registers->rsp;
-	walker->frame_pointer = registers->rbp;
-	walker->candidates[0] = registers->r14;
+	walker->stack_pointer = PT_REGS_SP(registers);
+	walker->frame_pointer = PT_REGS_FP(registers);
+	walker->candidates[0] = ASYNC_CONTEXT(registers);
+	if (HAS_LINK_REGISTER)
+		walker->address = RETURN_ADDRESS(PT_REGS_RET(registers));
 	walker->candidate_count = 1;
 	walker->rule = rule;
 	walker->seen_through = walker->has_caller = walker->stack.count = 0;

@@ -41,6 +41,10 @@ static bool check_engine(const struct rc_engine_ops *ops, struct rc_engine_optio
 	struct rc_profile profile;
 	struct rc_engine *engine;
 
+	if (ops->unavailable) {
+		say("warn", ops->name, "%s", ops->unavailable);
+		return true;
+	}
 	/* Without root, the libraries' complaints would only bury the one that matters. */
 	options.verbose = geteuid() == 0;
 

@@ -209,6 +209,9 @@ static struct rc_error *settle_run(struct rc_options *options)
 	if (options->command->uses == RC_FOR_HISTORY)
 		RC_TRY(rc_history_settle(options));
 	options->engine = sampling ? &rc_sampler_ops : options->engine ?: rc_engines[0];
+	if (options->engine->unavailable)
+		return rc_error_new(0, "count with uprobes, which is the default", "%s",
+				    options->engine->unavailable);
 	if (exports[RC_EXPORT_FLAMEGRAPH] || exports[RC_EXPORT_FOLDED] || exports[RC_EXPORT_PPROF])
 		engine->depth = engine->depth ?: options->engine->deepest;
 	if (options->view.grouping == RC_BY_SITE || options->command->uses == RC_FOR_TOP)

@@ -39,7 +39,8 @@ enum rc_sync {
 
 struct rc_engine_ops {
 	const char *name;
-	const char *cheaper; /* what to use when it costs too much */
+	const char *cheaper;	 /* what to use when it costs too much */
+	const char *unavailable; /* on this CPU; if it is set, only the name is too */
 	enum rc_depth deepest;
 	bool probes_files; /* one attach covers every mapping of a file */
 	bool needs_hold;   /* in a command, it can attach only before the runtime has run */

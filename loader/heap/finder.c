@@ -8,6 +8,7 @@
 #include "heap/progress.h"
 #include "heap/room.h"
 #include "heap/survey.h"
+#include "target/registers.h"
 
 /* What an object takes, with its edges, its values and the analysis. */
 #define BYTES_PER_OBJECT 150
@@ -125,11 +126,12 @@ static uint64_t search_from(struct finder *finder, uint64_t page, bool may_be_he
  */
 static uint64_t stack_start(struct rc_space *space, const struct rc_span *mapping)
 {
+	uint64_t reach = rc_lesser(mapping->end - mapping->start, rc_arch_control_block_reach);
 	bool in_control_block = false;
 
 	if (mapping == &space->anonymous[space->anonymous_count - 1])
 		return mapping->start;
-	for (uint64_t at = mapping->end - RC_PAGE; at + 16 <= mapping->end; at += 8) {
+	for (uint64_t at = mapping->end - reach; at + 16 <= mapping->end; at += 8) {
 		uint64_t word = rc_space_word(space, at);
 
 		if (in_control_block && word && word % RC_PAGE == 0 && word < mapping->end &&

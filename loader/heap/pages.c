@@ -72,6 +72,10 @@ struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *sp
 
 	if (pagemap < 0)
 		return cannot_list(image->pid, errno);
+	if (getpagesize() != RC_PAGE)
+		return rc_error_new(0, "boot a kernel with pages of 4 KiB",
+				    "cannot copy a heap with pages of %d KiB",
+				    getpagesize() / 1024);
 	space->modules = image->modules;
 	space->module_count = image->module_count;
 	space->length = space->run_count = space->anonymous_count = *too_big = 0;

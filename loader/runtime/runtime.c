@@ -9,9 +9,14 @@
 #include "runtime/objc/objc.h"
 #include "runtime/swift/swift.h"
 
+/* The others are found by reading their machine code. */
+#ifndef __x86_64__
+const struct rc_runtime_ops *const rc_runtimes[] = { &rc_swift_ops };
+#else
 const struct rc_runtime_ops *const rc_runtimes[] = { &rc_swift_ops, &rc_gnustep_ops,
 						     &rc_libobjc2_ops, &rc_gobject_ops,
 						     &rc_gstreamer_ops };
+#endif
 const size_t rc_runtime_count = sizeof(rc_runtimes) / sizeof(void *);
 static_assert(sizeof(rc_runtimes) / sizeof(void *) <= RC_MAX_RUNTIMES, "the runtimes");
 

@@ -7,8 +7,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/order.h"
-#include "target/relocations.h"
+#include "target/callees.h"
 
 #define CALL 0xe8
 #define JMP 0xe9
@@ -18,7 +17,6 @@
 #define BND 0xf2
 #define LEA 0x8d
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
-#define SCAN_BYTES (1U << 20)
 
 static uint64_t displaced(uint64_t end, const uint8_t *displacement)
 {
@@ -33,36 +31,14 @@ static const uint8_t *after_landing_pad(const uint8_t *code)
 	return code + (memcmp(code, ENDBR64, 4) ? 0 : 4);
 }
 
-static bool imported(struct rc_binary *binary, uint64_t slot, struct rc_callee *callee)
+uint64_t rc_stub_slot(const uint8_t stub[RC_STUB_BYTES], uint64_t address)
 {
-	struct rc_relocated word = { 0 };
-
-	rc_module_relocated_word(binary->file, slot, &word);
-	*callee = (struct rc_callee){ 0, word.symbol };
-	return word.symbol;
-}
-
-/* False unless a function or a stub of the PLT starts there. */
-static bool resolve(struct rc_binary *binary, uint64_t target, struct rc_callee *callee)
-{
-	const struct rc_symbol *symbol = rc_binary_symbol_at(binary, target);
-	uint8_t stub[16] = { 0 };
-
-	if (symbol) {
-		*callee = (struct rc_callee){ target, symbol->name };
-		return symbol->address == target;
-	}
-	if (!rc_module_read(binary->file, target, stub, sizeof(stub)))
-		return false;
-
 	const uint8_t *jump = after_landing_pad(stub);
 
 	jump += *jump == BND;
-	if (jump[0] == INDIRECT && jump[1] == JMP_RIP &&
-	    imported(binary, displaced(target + (jump - stub) + 6, jump + 2), callee))
-		return true;
-	*callee = (struct rc_callee){ target, NULL };
-	return rc_binary_function_at(binary, target).address == target;
+	return jump[0] == INDIRECT && jump[1] == JMP_RIP
+		       ? displaced(address + (jump - stub) + 6, jump + 2)
+		       : 0;
 }
 
 /* `code` is the six bytes before `end`. */
@@ -72,9 +48,9 @@ static bool branch_ends(struct rc_binary *binary, const uint8_t *code, uint64_t 
 	bool conditional = code[0] == 0x0f && (code[1] & 0xf0) == 0x80;
 
 	if (code[0] == INDIRECT && code[1] == (kind == RC_CALL ? CALL_RIP : JMP_RIP))
-		return imported(binary, displaced(end, code + 2), callee);
+		return rc_callee_in_slot(binary, displaced(end, code + 2), callee);
 	return (kind == RC_CALL ? code[1] == CALL : code[1] == JMP || conditional) &&
-	       resolve(binary, displaced(end, code + 2), callee);
+	       rc_callee_at(binary, displaced(end, code + 2), callee);
 }
 
 bool rc_callee_before(struct rc_binary *binary, uint64_t return_address, struct rc_callee *callee)
@@ -139,60 +115,12 @@ bool rc_sets_frame_pointer(const uint8_t *code, size_t size)
 	return size >= 8 && !memcmp(after_landing_pad(code), "\x55\x48\x89\xe5", 4);
 }
 
-static void add_references(struct rc_binary *binary, uint64_t address, const uint8_t *code,
-			   size_t size)
+void rc_scan_references(struct rc_binary *binary, uint64_t address, const uint8_t *code,
+			size_t size)
 {
-	for (size_t at = 0; at + 7 <= size && at < SCAN_BYTES; at++) {
-		/* lea DISPLACEMENT(%rip),REGISTER */
-		if (code[at + 1] != LEA || (code[at] & 0xfb) != 0x48 || (code[at + 2] & 0xc7) != 5)
-			continue;
-
-		uint64_t data = displaced(address + at + 7, code + at + 3);
-		const GElf_Phdr *segment = rc_module_segment_at(binary->file, data);
-
-		/* What holds pointers is relocated, and so writable. */
-		if (segment && (segment->p_flags & PF_W))
-			RC_PUSH(binary->references, binary->reference_count,
-				(struct rc_reference){ data, address + at });
-	}
-}
-
-static int compare_references(const void *left, const void *right)
-{
-	return rc_compare_addresses(left, right)
-		       ?: rc_compare_addresses(&((const struct rc_reference *)left)->code,
-					       &((const struct rc_reference *)right)->code);
-}
-
-static void index_references(struct rc_binary *binary)
-{
-	RC_AUTO_FREE uint8_t *code = rc_calloc(SCAN_BYTES + 6, 1);
-	GElf_Shdr text = { 0 };
-
-	rc_module_section(binary->file, ".text", &text);
-	for (uint64_t at = 0, size = 1; size && at < text.sh_size; at += SCAN_BYTES) {
-		size = rc_module_read(binary->file, text.sh_addr + at, code, SCAN_BYTES + 6);
-		add_references(binary, text.sh_addr + at, code, size);
-	}
-	binary->references = binary->references ?: rc_calloc(1, sizeof(*binary->references));
-	qsort(binary->references, binary->reference_count, sizeof(*binary->references),
-	      compare_references);
-}
-
-size_t rc_find_references(struct rc_binary *binary, uint64_t data,
-			  const struct rc_reference **references)
-{
-	size_t count = 0;
-
-	if (!binary->references)
-		index_references(binary);
-
-	const struct rc_reference *before = rc_last_up_to(data - 1, binary->references,
-							  binary->reference_count, sizeof(*before));
-
-	*references = before ? before + 1 : binary->references;
-	while (*references + count < binary->references + binary->reference_count &&
-	       (*references)[count].data == data)
-		count++;
-	return count;
+	/* lea DISPLACEMENT(%rip),REGISTER */
+	for (size_t at = 0; at + 7 <= size && at < RC_SCAN_BYTES; at++)
+		if (code[at + 1] == LEA && (code[at] & 0xfb) == 0x48 && (code[at + 2] & 0xc7) == 5)
+			rc_add_reference(binary, displaced(address + at + 7, code + at + 3),
+					 address + at);
 }

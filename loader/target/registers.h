@@ -10,3 +10,6 @@ struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t register
 
 /* How far below its stack pointer a function may keep data. */
 extern const uint64_t rc_arch_red_zone;
+
+/* How far below the top of its stack glibc may put a thread's control block. */
+extern const uint64_t rc_arch_control_block_reach;

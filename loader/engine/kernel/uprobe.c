@@ -8,6 +8,14 @@
 
 #define MAX_FUNCTION_BYTES 65536
 
+#ifdef __x86_64__
+#define CHEAPER                                                                                    \
+	"--engine inline counts the same for far less; `rcprobe sample` shows where the time "     \
+	"goes for next to nothing."
+#else
+#define CHEAPER "Keep the run short, with -d."
+#endif
+
 /* The inline engine may have a jump in the function. It leaves the first instruction alone. */
 static uint64_t probe_address(const struct rc_image *image, const struct rc_module *module,
 			      struct rc_function function, unsigned argument)
@@ -114,8 +122,7 @@ const struct rc_engine_ops rc_uprobe_ops = {
 	.name = "uprobe",
 	.deepest = RC_STACKS,
 	.probes_files = true,
-	.cheaper =
-		"--engine inline counts the same for far less; `rcprobe sample` shows where the time goes for next to nothing.",
+	.cheaper = CHEAPER,
 	.open = open_engine,
 	.close = kernel_close,
 	.attach = attach,

@@ -176,7 +176,7 @@ const struct rc_runtime_ops rc_swift_ops = {
 	.related_count = RC_LENGTH(related),
 	.layout = {
 		/* Since 6.3, bridgeObjectRetain passes swift_retain a pointer that is still tagged. */
-		.pointer_mask = 0x00fffffffffffff8,
+		.pointer_mask = SWIFT_POINTER_MASK,
 		.immortal_bits = 0x80000000ffffffff,
 		.dying_bits = 1ULL << 32,
 		.shared_bits = 0xfffffffe00000000,

@@ -3,12 +3,12 @@
 
 #include "base/hash.h"
 #include "model/graph.h"
+#include "swift_abi.h"
 
 #define SWIFT_WORD 8
 #define SWIFT_OBJECT_HEADER 16
 #define SWIFT_MAX_VALUE_SIZE (1U << 30)
 #define SWIFT_MAX_NESTING 128
-#define SWIFT_POINTER_MASK 0x00fffffffffffff8ULL
 /* No object or function is in the first page, so enums use those addresses for other cases. */
 #define SWIFT_LEAST_POINTER 4096
 #define SWIFT_MAX_INVALID_COUNT 0x7fffffff

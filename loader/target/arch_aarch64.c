@@ -1,0 +1,101 @@
+#include "target/arch.h"
+
+#include <elf.h>
+
+#include "base/alloc.h"
+#include "target/decode_aarch64.h"
+#include "target/exits.h"
+#include "target/flow.h"
+
+#define UNUSED __attribute__((unused))
+
+const uint16_t rc_arch_elf_machine = EM_AARCH64;
+/* The first byte of the kernel's `brk #5`. */
+const uint8_t rc_arch_breakpoint = 0xa0;
+
+/* Like most entry points, it starts with an instruction that the kernel single-steps. */
+__asm__(".pushsection .text\n"
+	".balign 4\n"
+	".globl rc_arch_probe_dummy\n"
+	"rc_arch_probe_dummy:\n"
+	"	cmp x0, #1\n"
+	"	ret\n"
+	".popsection\n");
+
+size_t rc_arch_cheapest_probe(const uint8_t *code UNUSED, size_t size UNUSED)
+{
+	return 0;
+}
+
+size_t rc_arch_cheapest_probe_of(const uint8_t *code, size_t size, unsigned argument UNUSED)
+{
+	return rc_arch_cheapest_probe(code, size);
+}
+
+uint8_t rc_arch_argument_register(unsigned argument)
+{
+	return argument;
+}
+
+size_t rc_list_exits(const uint8_t *code, size_t size, uint64_t address, uint64_t **exits)
+{
+	size_t count = 0;
+
+	*exits = NULL;
+	for (size_t at = 0; at + A64_BYTES <= size; at += A64_BYTES)
+		if (A64_IS_RET(a64_word(code + at)))
+			RC_PUSH(*exits, count, address + at);
+	return count;
+}
+
+/* These three recognise nothing, which is why runtime.c lists only Swift for this CPU. */
+uint64_t rc_arch_sole_use(const uint8_t *code UNUSED, size_t size UNUSED, uint64_t address UNUSED,
+			  enum rc_access use UNUSED)
+{
+	return 0;
+}
+
+uint64_t rc_arch_forwards_to(const uint8_t *code UNUSED, size_t size UNUSED,
+			     uint64_t address UNUSED)
+{
+	return 0;
+}
+
+bool rc_find_field_test(const uint8_t *code UNUSED, size_t size UNUSED, uint64_t address UNUSED,
+			int64_t offset UNUSED, struct rc_field_test *test UNUSED)
+{
+	return false;
+}
+
+uint64_t rc_arch_first_callee(const uint8_t *code, size_t size, uint64_t address)
+{
+	for (size_t at = 0; at + A64_BYTES <= size; at += A64_BYTES) {
+		uint32_t word = a64_word(code + at);
+
+		if (A64_IS_B(word) || A64_IS_BL(word))
+			return a64_branch_target(word, address + at);
+		if (A64_IS_BR(word) || A64_IS_BLR(word) || A64_IS_RET(word))
+			break;
+	}
+	return 0;
+}
+
+uint64_t rc_arch_first_argument(const uint8_t *code, size_t size, uint64_t address)
+{
+	for (size_t at = 0; at + A64_BYTES <= size && !A64_IS_BL(a64_word(code + at));
+	     at += A64_BYTES) {
+		struct a64_address made = a64_address_made(code + at, size - at, address + at);
+
+		if (made.value && made.holder == 0)
+			return made.value;
+	}
+	return 0;
+}
+
+/*
+ * The result has overwritten the call's first argument, and ptrace does not show the kernel's copy
+ * of that. So the call fails with EINTR, as it does after SIGSTOP and SIGCONT.
+ */
+void rc_arch_undo_interruption(pid_t thread UNUSED, struct rc_restarts *restarts UNUSED)
+{
+}

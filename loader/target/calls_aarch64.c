@@ -1,0 +1,88 @@
+#include "target/calls.h"
+
+#include "base/alloc.h"
+#include "target/callees.h"
+#include "target/decode_aarch64.h"
+
+uint64_t rc_stub_slot(const uint8_t stub[RC_STUB_BYTES], uint64_t address)
+{
+	size_t at = a64_word(stub) == A64_BTI_C ? A64_BYTES : 0;
+	uint32_t page = a64_word(stub + at);
+	uint32_t load = a64_word(stub + at + A64_BYTES);
+
+	/* adrp x16, SLOT; ldr x17, [x16, :lo12:SLOT] */
+	if (!A64_IS_ADRP(page) || A64_DESTINATION(page) != 16 || !A64_IS_LDR(load) ||
+	    A64_SOURCE(load) != 16)
+		return 0;
+	return a64_relative(page, address + at) + 8 * A64_IMMEDIATE(load);
+}
+
+static bool branches(struct rc_binary *binary, const uint8_t *code, uint64_t address,
+		     enum rc_branch kind, struct rc_callee *callee)
+{
+	uint32_t word = a64_word(code);
+
+	return (kind == RC_CALL ? A64_IS_BL(word) : A64_IS_B(word)) &&
+	       rc_callee_at(binary, a64_branch_target(word, address), callee);
+}
+
+bool rc_callee_before(struct rc_binary *binary, uint64_t return_address, struct rc_callee *callee)
+{
+	uint8_t code[A64_BYTES] = { 0 };
+
+	rc_module_read(binary->file, return_address - A64_BYTES, code, sizeof(code));
+	return branches(binary, code, return_address - A64_BYTES, RC_CALL, callee);
+}
+
+uint64_t rc_find_branch(struct rc_binary *binary, struct rc_function function, uint64_t start,
+			enum rc_branch kind, bool (*wanted)(const char *symbol))
+{
+	uint64_t first = (start + A64_BYTES - 1) & -A64_BYTES;
+	uint64_t left = function.size - (first - function.address);
+	size_t size = left <= RC_LARGEST_FUNCTION ? left : 0;
+	RC_AUTO_FREE uint8_t *code = rc_calloc(size + 1, 1);
+	struct rc_callee callee;
+
+	size = rc_module_read(binary->file, first, code, size);
+	for (size_t at = 0; at + A64_BYTES <= size; at += A64_BYTES)
+		if (branches(binary, code + at, first + at, kind, &callee) && callee.symbol &&
+		    wanted(callee.symbol))
+			return first + at + A64_BYTES - 1;
+	return 0;
+}
+
+size_t rc_list_returns(const struct rc_binary *binary __attribute__((unused)),
+		       struct rc_function function, const uint8_t *code, uint64_t **addresses)
+{
+	size_t count = 0;
+
+	*addresses = NULL;
+	for (size_t at = 0; at + A64_BYTES <= function.size; at += A64_BYTES)
+		if (A64_IS_BL(a64_word(code + at)) || A64_IS_BLR(a64_word(code + at)))
+			RC_PUSH(*addresses, count, function.address + at + A64_BYTES);
+	return count;
+}
+
+/* Anywhere, as compilers put the prologue off until a path needs it. */
+bool rc_sets_frame_pointer(const uint8_t *code, size_t size)
+{
+	for (size_t at = 0; at + A64_BYTES <= size; at += A64_BYTES) {
+		uint32_t word = a64_word(code + at);
+
+		if (A64_IS_ADD(word) && A64_DESTINATION(word) == A64_FRAME_POINTER &&
+		    A64_SOURCE(word) == A64_STACK_POINTER)
+			return true;
+	}
+	return false;
+}
+
+void rc_scan_references(struct rc_binary *binary, uint64_t address, const uint8_t *code,
+			size_t size)
+{
+	for (size_t at = 0; at + A64_BYTES <= size && at < RC_SCAN_BYTES; at += A64_BYTES) {
+		uint64_t data = a64_address_made(code + at, size - at, address + at).value;
+
+		if (data)
+			rc_add_reference(binary, data, address + at);
+	}
+}

@@ -1,0 +1,18 @@
+#include "target/registers.h"
+
+#include <string.h>
+
+#include "target/decode_aarch64.h"
+
+const uint64_t rc_arch_red_zone = 0;
+/* The thread's own variables are above it. */
+const uint64_t rc_arch_control_block_reach = 16ULL * RC_PAGE;
+
+struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)
+{
+	struct rc_thread_state state = { .id = id, .stack_pointer = registers[A64_STACK_POINTER] };
+
+	_Static_assert(sizeof(state.registers) <= sizeof(elf_gregset_t), "too few registers");
+	memcpy(state.registers, registers, sizeof(state.registers));
+	return state;
+}
