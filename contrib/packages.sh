@@ -2,6 +2,7 @@
 # The Debian packages that each job needs.
 #   packages.sh install GROUP...   installs those that are missing
 #   packages.sh check GROUP...     only names them; building goes on, as they may be there by other means
+#   packages.sh list GROUP...      names them all
 set -euo pipefail
 
 declare -A groups=(
@@ -16,6 +17,8 @@ declare -A groups=(
 		prometheus prometheus-node-exporter python3-prometheus-client systemd"
 	[fuzz]="clang libclang-rt-dev gdb python3"
 	[bench]="bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
+	[matrix]="mmdebstrap debian-archive-keyring qemu-system-x86 qemu-system-arm cpio kmod xz-utils
+		python3-pytest"
 	[lint]="clang-format clang-tidy shellcheck flake8 mypy libcriterion-dev libglib2.0-dev"
 	# What a toolchain from swift.org links to.
 	[swift]="libcurl4 libncurses6 libsqlite3-0 libxml2"
@@ -27,6 +30,12 @@ declare -A groups=(
 
 action=$1
 shift
+if [[ $action == list ]]; then
+	for group in "$@"; do
+		echo "${groups[$group]}"
+	done
+	exit
+fi
 command -v dpkg-query >/dev/null || exit 0
 
 missing=()
