@@ -16,7 +16,8 @@ from pathlib import Path
 from measure import RCPROBE, WORKLOAD, check, kernel_bytes, machine
 
 INTERVAL = 0.25
-MOST_GROWTH_KB = 256
+# malloc's heap settles by some 300 kB, in a step or two, over the first few hundred restarts.
+MOST_GROWTH_KB = 512
 # The last keeps symbols and lines too, and its service is a new file at each restart.
 MODES = {
     "sample": ["sample"],
