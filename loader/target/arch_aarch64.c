@@ -37,15 +37,23 @@ uint8_t rc_arch_argument_register(unsigned argument)
 	return argument;
 }
 
-size_t rc_list_exits(const uint8_t *code, size_t size, uint64_t address, uint64_t **exits)
+size_t rc_list_exits(const struct rc_module *module, struct rc_function function, uint64_t **exits)
 {
+	struct rc_code code;
 	size_t count = 0;
 
 	*exits = NULL;
-	for (size_t at = 0; at + A64_BYTES <= size; at += A64_BYTES)
-		if (A64_IS_RET(a64_word(code + at)))
-			RC_PUSH(*exits, count, address + at);
+	rc_module_code(module, function, &code);
+	for (size_t at = 0; at + A64_BYTES <= code.size; at += A64_BYTES)
+		if (A64_IS_RET(a64_word(code.bytes + at)))
+			RC_PUSH(*exits, count, code.address + at);
 	return count;
+}
+
+/* The kernel emulates a return here, so no other exit is cheaper. */
+uint64_t rc_find_early_exit(struct rc_binary *binary UNUSED, struct rc_function function UNUSED)
+{
+	return 0;
 }
 
 /* These three recognise nothing, which is why runtime.c lists only Swift for this CPU. */

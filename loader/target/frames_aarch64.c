@@ -3,9 +3,9 @@
  * to. A stack is followed by those alone, and is cut short at a function that has none.
  */
 #include "base/alloc.h"
-#include "base/order.h"
 #include "target/calls.h"
 #include "target/decode_aarch64.h"
+#include "target/space.h"
 
 #define PROLOGUE_REACH 16384
 

@@ -59,6 +59,10 @@ def test_classes_are_named_as_the_runtime_names_them(program, follow):
 
     report = follow(target, program=SANITIZED)
     named = {row["retains"]: name for name, row in report.types.items() if row["retains"] >= 1000}
+    # Swift 6.0's _typeName fails on constrained existentials, and leaves out @isolated(any).
+    if (invalid := "<<< invalid type >>>") in expected.values():
+        named = {weight: invalid if re.search("any .* == ", name)
+                 else name.replace("@isolated(any) ", "") for weight, name in named.items()}
     assert named == expected
     report.assert_complete()
 

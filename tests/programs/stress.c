@@ -15,6 +15,18 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+/* Single-stepping tests the inline engine, which only x86-64 has. */
+#ifdef __x86_64__
+#define SAVED_REGISTERS(context) (((ucontext_t *)(context))->uc_mcontext.gregs)
+#define SET_TRAP(flag)                                                                             \
+	__builtin_ia32_writeeflags_u64((__builtin_ia32_readeflags_u64() & ~TRAP_FLAG) | (flag))
+#else
+#define SAVED_REGISTERS(context) (abort(), (greg_t *)(context))
+#define SET_TRAP(flag) abort()
+#define REG_RIP 0
+#define REG_EFL 0
+#endif
+
 void *swift_retain(void *), *swift_nonatomic_retain(void *), *swift_tryRetain(void *);
 void *swift_weakLoadStrong(void *), *swift_unownedRetainStrong(void *);
 void swift_release(void *);
@@ -47,7 +59,7 @@ static __thread void *entry;
 static void on_step(int signal __attribute__((unused)), siginfo_t *info __attribute__((unused)),
 		    void *context)
 {
-	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+	greg_t *registers = SAVED_REGISTERS(context);
 
 	if (registers[REG_RIP] == (greg_t)entry)
 		entry = NULL;
@@ -77,7 +89,7 @@ static void *step_into(void *number)
 		sigaltstack(&(stack_t){ .ss_sp = stacks[index], .ss_size = sizeof(*stacks) }, NULL);
 	steps_left = (int)(index / FUNCTIONS % STEPS);
 	entry = function;
-	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | TRAP_FLAG);
+	SET_TRAP(TRAP_FLAG);
 	if (function(argument) != object)
 		abort();
 	return NULL;
@@ -116,7 +128,7 @@ static void fork_on_step(int signal __attribute__((unused)),
 
 	is_child = !fork();
 	if (is_child)
-		((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
+		SAVED_REGISTERS(context)[REG_EFL] &= ~TRAP_FLAG;
 	else if (wait(&status) < 0 || status)
 		abort();
 }
@@ -126,9 +138,9 @@ void stress_fork_at_each_step(void *object)
 	sigaction(SIGTRAP,
 		  &(struct sigaction){ .sa_sigaction = fork_on_step, .sa_flags = SA_SIGINFO },
 		  NULL);
-	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | TRAP_FLAG);
+	SET_TRAP(TRAP_FLAG);
 	swift_retain(object);
-	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~TRAP_FLAG);
+	SET_TRAP(0);
 	if (is_child)
 		_exit(0);
 }
