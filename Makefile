@@ -86,4 +86,4 @@ clean:
 
 -include $(shell find $(BUILD)/plain $(BUILD)/sanitized -name '*.d' 2>/dev/null)
 -include contrib/install.mk
--include $(wildcard tests/*.mk)
+-include tests/tests.mk $(filter-out tests/tests.mk,$(wildcard tests/*.mk))

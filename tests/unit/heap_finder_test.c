@@ -119,6 +119,8 @@ Test(glibc, gives_the_blocks_in_use_of_a_full_heap_and_of_the_next)
 	uint64_t heap = 0;
 	int heaps = 0;
 
+	/* The first caller gets the main arena, and under ASan there has been none. */
+	__libc_free(__libc_malloc(1));
 	pthread_create(&thread, NULL, allocate_and_free_some, blocks);
 	pthread_join(thread, NULL);
 
