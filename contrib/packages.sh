@@ -9,7 +9,7 @@ declare -A groups=(
 	[build]="binutils gcc g++ libc6-dev clang bpftool libbpf-dev libbpfcc-dev libelf-dev libcapstone-dev
 		libjson-c-dev uthash-dev libdw-dev zlib1g-dev libncurses-dev"
 	[test]="libcriterion-dev bpftrace python3-pytest python3-pytest-xdist
-		 python3-pyelftools git mount sudo
+		python3-pyelftools git mount sudo
 		strace util-linux tmux gcc-multilib lib32z1-dev libdevel-nytprof-perl golang-go chromium chromium-driver
 		python3-selenium gdb graphviz libjemalloc2 libmimalloc2.0 visualvm
 		bash-completion libcap2-bin man-db mandoc zsh
@@ -50,6 +50,10 @@ done
 if [[ $action == install && $EUID == 0 ]]; then
 	apt-get update -q
 	DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
+	# Debian starts these on every interface. The tests start their own, on loopback.
+	for package in "${missing[@]}"; do
+		[[ $package != prometheus* || ! -d /run/systemd/system ]] || systemctl disable --now "$package"
+	done
 else
 	echo "Packages are missing. Install them with: sudo apt-get install ${missing[*]}" >&2
 	[[ $action == check ]]
