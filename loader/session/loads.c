@@ -49,9 +49,15 @@ static void examine_new_libraries(const struct command *command, struct watched 
 
 	session_tolerate(session,
 			 rc_image_refresh(watched->image) ?: session_examine(session, watched));
-	/* Their unwind rules and anchors, before their code runs. */
-	if (watched->counted)
-		session->engine->ops->sync(session->engine, RC_UPKEEP);
+	if (!watched->counted)
+		return;
+
+	/* Their unwind rules and anchors, before their code runs. A lone process loses none of
+	 * its -d to that. */
+	double start = rc_now();
+
+	session->engine->ops->sync(session->engine, RC_UPKEEP);
+	session->started += session->profile->process_count == 1 ? rc_now() - start : 0;
 }
 
 void loads_on_held(void *context, pid_t pid)

@@ -9,6 +9,8 @@ from harness import WORKLOAD, Target, children, copy_of, runtime_path
 
 
 def pytest_sessionstart():
+    # A shell's background job ignores it, and so would all that we start.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if os.geteuid() != 0:
         pytest.exit("these tests load real probes and need root: sudo make test", returncode=1)
 

@@ -22,7 +22,7 @@ NOBODY = 65534
 AS_NOBODY = dict(user=NOBODY, group=NOBODY, extra_groups=[])
 
 # Only so that a hang ends; no test measures time.
-PATIENCE = 60
+PATIENCE = 180
 
 # Tests that are about sudo set its variables themselves.
 ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith(("SUDO_", "NO_COLOR"))}

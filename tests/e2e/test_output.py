@@ -117,7 +117,8 @@ def test_the_piped_table_is_plain_and_agrees_with_the_exports(tmp_path):
     assert f"({report['overhead']['probe_hits']:,} calls at" in result.stdout
 
     raw = (tmp_path / "out.csv").read_bytes().decode()
-    assert raw.startswith("scope,runtime,type,retains,releases,allocs,frees\r\nglobal,swift,,")
+    assert raw.startswith(
+        "scope,runtime,type,retains,releases,allocs,frees,module,location\r\nglobal,swift,,")
     overall, *rows = read_csv(raw)
     assert {r["type"]: tuple(int(r[e]) for e in EVENTS) for r in rows} == report.all_counts()
     assert [int(overall[e]) for e in EVENTS] == [report["global"][0][e] for e in EVENTS]

@@ -5,11 +5,19 @@ import json
 import subprocess
 from pathlib import Path
 
-from harness import (EVENTS, WORKLOAD, Report, Result, Target, Tracer, read_until, runtime_path,
-                     spawn, wait_for)
+import pytest
+from harness import (EVENTS, WORKLOAD, Report, Result, Target, Tracer, copy_of, read_until,
+                     runtime_path, spawn, wait_for)
 
 ROOT = Path(__file__).parent.parent.parent
 SOURCE = (ROOT / "contrib/Demo.swift").read_bytes()
+
+
+@pytest.fixture
+def own_runtime(tmp_path):
+    """bpftrace puts its breakpoints in every process that maps a file, even with -p."""
+    copy_of(runtime_path(Target(WORKLOAD, "pairs", 1).pid), tmp_path / "libswiftCore.so")
+    return {"LD_LIBRARY_PATH": str(tmp_path)}
 
 
 def is_reading_its_input(pid):
@@ -27,9 +35,9 @@ def start_bpftrace(pid, *arguments):
     return bpftrace
 
 
-def test_swift_format_agrees_with_bpftrace(tmp_path):
+def test_swift_format_agrees_with_bpftrace(tmp_path, own_runtime):
     untraced = subprocess.run(["swift-format", "-"], input=SOURCE, capture_output=True, check=True)
-    target = spawn("swift-format", "-")
+    target = spawn("swift-format", "-", env=own_runtime)
     wait_for(lambda: is_reading_its_input(target.pid))
 
     entry_points = list(json.loads(
@@ -58,8 +66,8 @@ def test_swift_format_agrees_with_bpftrace(tmp_path):
     assert any(row["type"].startswith("SwiftSyntax.") for row in rows)
 
 
-def test_the_baseline_script_counts_what_rcprobe_counts():
-    target = Target(WORKLOAD, "pairs", 250)
+def test_the_baseline_script_counts_what_rcprobe_counts(own_runtime):
+    target = Target(WORKLOAD, "pairs", 250, env=own_runtime)
     script = ROOT / "contrib/retains-by-name.bt"
     bpftrace = start_bpftrace(target.pid, script, runtime_path(target.pid), target.pid)
     target.finish()

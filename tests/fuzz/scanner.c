@@ -64,7 +64,8 @@ static void make_program_writable(struct rc_space *space)
 	for (size_t i = 0; i < space->run_count; i++)
 		add_pages(&whole, space, space->runs[i].start, space->runs[i].end);
 	fuzz_must(rc_space_reserve(space, whole.length));
-	memcpy(space->buffer, whole.buffer, whole.length);
+	if (whole.buffer)
+		memcpy(space->buffer, whole.buffer, whole.length);
 	space->length = space->run_count = space->last_run = 0;
 	for (size_t i = 0; i < whole.run_count; i++)
 		rc_space_add_run(space, whole.runs[i].start, whole.runs[i].end);
