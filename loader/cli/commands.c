@@ -37,7 +37,7 @@ const char rc_usage[] = "[count] -p PID\n"
 			"doctor [-p PID]";
 
 const char rc_help[] =
-	"Count the retains, releases, allocs and frees of a running Swift process, by type and by "
+	"Count the retains, releases, allocs and frees of a Swift, Objective-C or GObject program, by type and by "
 	"line. `sample` shows the share of CPU time that they take, and `top` is a live view. "
 	"`history` follows each object of some types, to find who retained it and never let go. `heap` "
 	"shows what is alive and what holds it, and `leaks` finds reference cycles. `report` and "
