@@ -55,12 +55,14 @@ def test_classes_are_named_as_the_runtime_names_them(program, follow):
         name = re.sub(r"\((\w+) in _\w{32}\)", r"\1", name)
         # In an extension of a nested generic type, it gives all arguments to the inner one.
         expected[int(weight)] = name.replace("<A>.Inner<Swift.Bool, ", "<Swift.Bool>.Inner<")
-    assert len(expected) > 55
+    invalid = "<<< invalid type >>>"
+    is_swift_6_0 = invalid in expected.values()
+    assert len(expected) > (55 if is_swift_6_0 else 60)
 
     report = follow(target, program=SANITIZED)
     named = {row["retains"]: name for name, row in report.types.items() if row["retains"] >= 1000}
     # Swift 6.0's _typeName fails on constrained existentials, and leaves out @isolated(any).
-    if (invalid := "<<< invalid type >>>") in expected.values():
+    if is_swift_6_0:
         named = {weight: invalid if re.search("any .* == ", name)
                  else name.replace("@isolated(any) ", "") for weight, name in named.items()}
     assert named == expected
