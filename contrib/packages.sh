@@ -15,7 +15,7 @@ declare -A groups=(
 		bash-completion libcap2-bin man-db mandoc zsh
 		libglib2.0-dev gstreamer1.0-tools gobjc unar
 		prometheus prometheus-node-exporter python3-prometheus-client systemd"
-	[fuzz]="clang libclang-rt-dev gdb python3"
+	[fuzz]="clang libclang-rt-dev gdb python3 libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[bench]="bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[matrix]="mmdebstrap debian-archive-keyring qemu-system-x86 qemu-system-arm cpio kmod xz-utils
 		python3-pytest"

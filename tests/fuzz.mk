@@ -9,10 +9,13 @@ FUZZ_CFLAGS += -DRC_CHUNK_BYTES=65536U
 FUZZ_SOURCES := $(filter-out loader/cli/main.c,$(SOURCES)) \
 	$(filter-out %/replay.c,$(wildcard tests/fuzz/*.c))
 
+SEED_PROGRAMS := workload names sites-framed history libflat.so libPlugin.so shop \
+	$(addprefix runtimes/,libarc.so mini objc-stripped)
+
 .PHONY: fuzz
 fuzz:
 	$(call prepare,fuzz,all $(BUILD)/fuzzer \
-		$(addprefix $(PROGRAMS)/,fuzz-replay workload names sites-framed history))
+		$(addprefix $(PROGRAMS)/,fuzz-replay $(SEED_PROGRAMS)))
 	$(WITH_SWIFT) $(PYTHON) tests/fuzz/run.py $(FUZZ_FLAGS)
 
 $(BUILD)/fuzzer: $(FUZZ_SOURCES:%.c=$(BUILD)/fuzzing/%.o) $(STUBS)

@@ -12,7 +12,7 @@ static fuzz_target *chosen_target(void)
 	} targets[] = { { "counts", fuzz_recording },  { "heap", fuzz_recording },
 			{ "history", fuzz_recording }, { "core", fuzz_core },
 			{ "metadata", fuzz_metadata }, { "mangling", fuzz_mangling },
-			{ "scanner", fuzz_scanner } };
+			{ "scanner", fuzz_scanner },   { "binary", fuzz_binary } };
 	const char *name = getenv("FUZZ_TARGET");
 
 	for (size_t i = 0; name && i < RC_LENGTH(targets); i++)

@@ -14,6 +14,7 @@ fuzz_target fuzz_core;
 fuzz_target fuzz_metadata;
 fuzz_target fuzz_mangling;
 fuzz_target fuzz_scanner;
+fuzz_target fuzz_binary;
 
 /* libFuzzer's entry point. FUZZ_TARGET in the environment names the target. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -126,5 +126,11 @@ def scanner():
                            + choose.randbytes(10) for _ in range(count))
 
 
+def binary():
+    return [(PROGRAMS / name).read_bytes() for name in (
+        "libflat.so", "libPlugin.so", "shop", "runtimes/libarc.so", "runtimes/mini",
+        "runtimes/objc-stripped")]
+
+
 TARGETS = {seeds.__name__: seeds
-           for seeds in (counts, heap, history, core, metadata, mangling, scanner)}
+           for seeds in (counts, heap, history, core, metadata, mangling, scanner, binary)}
