@@ -21,6 +21,16 @@ static void volunteer_for_oom_kill(void)
 		fputs("1000", file);
 }
 
+static struct rc_error *survey(struct rc_space *space, pid_t pid, const char *debug_directory,
+			       struct rc_graph *graph)
+{
+	struct rc_binaries binaries = { .debug_directory = debug_directory };
+	struct rc_error *error = rc_survey_space(space, pid, &binaries, graph);
+
+	rc_binaries_destroy(&binaries);
+	return error;
+}
+
 static struct rc_error *take(struct rc_image *image, const char *debug_directory,
 			     struct rc_graph *graph, typeof(rc_snapshot_running) *snapshot)
 {
@@ -35,9 +45,8 @@ static struct rc_error *take(struct rc_image *image, const char *debug_directory
 	if (rc_read_figure(status_path, "VmRSS:", &graph->resident))
 		graph->resident *= 1024;
 
-	struct rc_error *error =
-		snapshot(image, &space, graph)
-			?: rc_survey_space(&space, image->pid, debug_directory, graph);
+	struct rc_error *error = snapshot(image, &space, graph)
+					 ?: survey(&space, image->pid, debug_directory, graph);
 
 	rc_space_destroy(&space);
 	return error;
@@ -62,8 +71,8 @@ struct rc_error *rc_heap_of_core(const char *path, const char *debug_directory,
 
 	volunteer_for_oom_kill();
 
-	struct rc_error *error = rc_core_load(path, &core, graph)
-					 ?: rc_survey_space(&core.space, 0, debug_directory, graph);
+	struct rc_error *error =
+		rc_core_load(path, &core, graph) ?: survey(&core.space, 0, debug_directory, graph);
 
 	rc_core_destroy(&core);
 	return error;

@@ -96,14 +96,13 @@ static struct rc_error *fill(struct rc_survey *survey)
 	return NULL;
 }
 
-struct rc_error *rc_survey_space(struct rc_space *space, pid_t pid, const char *debug_directory,
+struct rc_error *rc_survey_space(struct rc_space *space, pid_t pid, struct rc_binaries *binaries,
 				 struct rc_graph *graph)
 {
-	struct rc_binaries binaries = { .debug_directory = debug_directory };
 	struct rc_survey survey = {
 		.scene = { space,
 			   graph,
-			   { pid, space->modules, space->module_count, &binaries, NULL },
+			   { pid, space->modules, space->module_count, binaries, NULL },
 			   rc_survey_node_at },
 		.pointer_mask = UINT64_MAX,
 	};
@@ -115,7 +114,6 @@ struct rc_error *rc_survey_space(struct rc_space *space, pid_t pid, const char *
 	free(survey.findings);
 	free(survey.starts);
 	free(survey.ranks);
-	rc_binaries_destroy(&binaries);
 	rc_graph_finish(graph);
 	rc_progress_clear();
 	return error;

@@ -33,7 +33,8 @@ struct rc_survey {
 
 /* survey.c: fills and finishes the graph. `pid` is 0 for a core file. */
 RC_MUST_CHECK struct rc_error *rc_survey_space(struct rc_space *space, pid_t pid,
-					       const char *debug_directory, struct rc_graph *graph);
+					       struct rc_binaries *binaries,
+					       struct rc_graph *graph);
 
 /* finder.c: adds the nodes, in the order of their addresses. */
 RC_MUST_CHECK struct rc_error *rc_survey_find_objects(struct rc_survey *survey);

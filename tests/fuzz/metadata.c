@@ -92,12 +92,13 @@ static void write_seed(const char *directory, struct rc_space *space, uint64_t m
 
 void fuzz_seed_metadata(const char *directory, char *const *command)
 {
+	static struct rc_binaries binaries;
 	struct fuzz_snapshot snapshot;
 	struct rc_graph graph;
 
 	fuzz_take_snapshot(&snapshot, command);
 	rc_graph_init(&graph, RC_CONTENTS_NONE);
-	fuzz_must(rc_survey_space(&snapshot.space, 0, NULL, &graph));
+	fuzz_must(rc_survey_space(&snapshot.space, 0, &binaries, &graph));
 	for (uint32_t i = 0; i < graph.node_count; i++)
 		write_seed(directory, &snapshot.space,
 			   rc_space_word(&snapshot.space, graph.nodes[i].address));

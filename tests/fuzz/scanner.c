@@ -74,6 +74,7 @@ static void make_program_writable(struct rc_space *space)
 
 static void prepare(void)
 {
+	static struct rc_binaries binaries;
 	RC_AUTO_FREE char *program =
 		rc_format("%s/programs/heap", getenv("RCPROBE_BUILD") ?: "build");
 	struct rc_space *space = &original.snapshot.space;
@@ -82,7 +83,7 @@ static void prepare(void)
 	make_program_writable(space);
 	original.bytes = memcpy(rc_calloc(space->length, 1), space->buffer, space->length);
 	rc_graph_init(&original.graph, RC_CONTENTS_NONE);
-	fuzz_must(rc_survey_space(space, 0, NULL, &original.graph));
+	fuzz_must(rc_survey_space(space, 0, &binaries, &original.graph));
 }
 
 /* A hop that leads nowhere is not taken. */

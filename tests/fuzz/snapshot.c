@@ -56,7 +56,8 @@ void fuzz_take_snapshot(struct fuzz_snapshot *snapshot, char *const *command)
 
 void fuzz_survey(struct rc_space *space, struct rc_graph *graph)
 {
-	struct rc_error *error = rc_survey_space(space, 0, NULL, graph);
+	static struct rc_binaries binaries;
+	struct rc_error *error = rc_survey_space(space, 0, &binaries, graph);
 	struct rc_chunk_reader reader;
 	struct rc_answers answers;
 	struct rc_graph copy;
