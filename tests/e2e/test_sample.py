@@ -3,6 +3,7 @@
 import csv
 import json
 import signal
+from pathlib import Path
 
 import pytest
 from harness import (PROGRAMS, SANITIZED, WORKLOAD, Target, Tracer, is_patched, read_until, run,
@@ -60,6 +61,16 @@ def test_it_changes_nothing_in_the_target_even_under_seccomp():
 def test_work_without_reference_counting_has_no_share():
     report = sample("-p", working(WORKLOAD, "arithmetic").pid, "-d", "0.5")
     assert report["samples"] > 100 and report["rc_samples"] == 0 < report["margin"]
+
+
+def test_throttling_is_said():
+    target = working(WORKLOAD, "arithmetic")
+    assert sample("-p", target.pid, "-d", "0.2")["warnings"] == []
+    # The limit holds for each tick of the kernel's, so at the limit a late tick is enough.
+    limit = int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
+    tracer = Tracer("sample", "--json", "-", "-p", target.pid, "-d", 10, "-F", min(limit, 100000),
+                    until="throttled")
+    assert "lower -F" in json.loads(tracer.result(signal.SIGINT).stdout)["warnings"][0]
 
 
 def test_every_activity_is_seen_in_real_work():

@@ -191,9 +191,6 @@ void kernel_close(struct rc_engine *base)
 {
 	struct kernel_engine *engine = kernel_state(base);
 
-	for (size_t i = 0; i < engine->clock_count; i++)
-		close(engine->clocks[i]);
-	free(engine->clocks);
 	kernel_close_paths(engine);
 	rc_binaries_destroy(&base->binaries);
 	ring_buffer__free(engine->captured);
@@ -210,7 +207,5 @@ struct kernel_engine *kernel_new(const struct rc_engine_ops *ops,
 	engine->base.ops = ops;
 	engine->profile = profile;
 	engine->options = *options;
-	if (!options->verbose)
-		libbpf_set_print(NULL);
 	return engine;
 }

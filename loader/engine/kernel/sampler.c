@@ -6,6 +6,7 @@
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "base/capabilities.h"
@@ -14,6 +15,15 @@
 #include "target/process.h"
 
 #define RATE_LIMIT "/proc/sys/kernel/perf_event_max_sample_rate"
+
+/* A header page, and one of records. */
+#define NOTICE_BYTES (2 * (size_t)getpagesize())
+
+struct clock {
+	int fd;
+	/* Our program keeps every sample out of this ring, which leaves notices of throttling. */
+	const volatile struct perf_event_mmap_page *notices;
+};
 
 static struct rc_error *check_rate(uint32_t frequency)
 {
@@ -26,6 +36,21 @@ static struct rc_error *check_rate(uint32_t frequency)
 	return rc_error_new(0, "lower -F, or raise " RATE_LIMIT,
 			    "this kernel allows at most %lu samples a second",
 			    strtoul(text, NULL, 10));
+}
+
+/* Takes over `fd`. */
+static bool start_clock(struct kernel_engine *engine, int fd)
+{
+	void *notices = mmap(NULL, NOTICE_BYTES, PROT_READ, MAP_SHARED, fd, 0);
+
+	if (notices == MAP_FAILED) {
+		close(fd);
+		return false;
+	}
+	RC_PUSH(engine->clocks, engine->clock_count, (struct clock){ fd, notices });
+	return !ioctl(fd, PERF_EVENT_IOC_SET_BPF,
+		      bpf_program__fd(engine->bpf->progs.take_sample)) &&
+	       !ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 /* By CPU and not by thread: threads that live less than a period get their share too. */
@@ -46,12 +71,7 @@ static struct rc_error *start_clocks(struct kernel_engine *engine)
 
 		if (fd < 0 && errno == ENODEV)
 			continue; /* offline */
-		if (fd >= 0)
-			RC_PUSH(engine->clocks, engine->clock_count, fd);
-		if (fd < 0 ||
-		    ioctl(fd, PERF_EVENT_IOC_SET_BPF,
-			  bpf_program__fd(engine->bpf->progs.take_sample)) ||
-		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+		if (fd < 0 || !start_clock(engine, fd))
 			return rc_error_new(errno,
 					    errno == EACCES || errno == EPERM
 						    ? rc_remedy_grant(RC_CAP(SYS_ADMIN)).text
@@ -132,6 +152,41 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 	return NULL;
 }
 
+/* The kernel's limit holds for each of its ticks, and it may lower it while we run. */
+static void warn_of_throttling(const struct kernel_engine *engine)
+{
+	for (size_t i = 0; i < engine->clock_count; i++)
+		if (engine->clocks[i].notices->data_head)
+			rc_profile_warn_of_gap(
+				engine->profile,
+				"the kernel throttled the sampling, so samples are missing and shares "
+				"may be skewed; lower -F, or raise " RATE_LIMIT);
+}
+
+static void sync_engine(struct rc_engine *base, enum rc_sync depth)
+{
+	kernel_sync(base, depth);
+	warn_of_throttling(kernel_state(base));
+}
+
+static void stop(struct rc_engine *base)
+{
+	warn_of_throttling(kernel_state(base));
+	kernel_stop(base);
+}
+
+static void close_engine(struct rc_engine *base)
+{
+	struct kernel_engine *engine = kernel_state(base);
+
+	for (size_t i = 0; i < engine->clock_count; i++) {
+		munmap((void *)engine->clocks[i].notices, NOTICE_BYTES);
+		close(engine->clocks[i].fd);
+	}
+	free(engine->clocks);
+	kernel_close(base);
+}
+
 static struct rc_error *open_engine(const struct rc_engine_options *options,
 				    struct rc_profile *profile, struct rc_engine **result)
 {
@@ -141,7 +196,7 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 
 	profile->frequency = options->frequency;
 	if (error)
-		kernel_close(&engine->base);
+		close_engine(&engine->base);
 	*result = error ? NULL : &engine->base;
 	return error;
 }
@@ -150,9 +205,9 @@ const struct rc_engine_ops rc_sampler_ops = {
 	.name = "sample",
 	.deepest = RC_STACKS,
 	.open = open_engine,
-	.close = kernel_close,
+	.close = close_engine,
 	.attach = attach,
 	.detach = kernel_detach,
-	.sync = kernel_sync,
-	.stop = kernel_stop,
+	.sync = sync_engine,
+	.stop = stop,
 };

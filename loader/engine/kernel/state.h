@@ -39,7 +39,7 @@ struct kernel_engine {
 	struct rc_rule_table rules;
 	uint64_t traffic_seen;
 	struct history_probes *history; /* null but for `rcprobe history` */
-	int *clocks;			/* the sampler's perf events */
+	struct clock *clocks;		/* the sampler's perf events */
 	size_t clock_count;
 	struct probed_image *images[RC_MAX_IMAGES]; /* at id % RC_MAX_IMAGES */
 	uint32_t last_id;
