@@ -1,9 +1,45 @@
 /* Loading the BPF programs in the form that suits this kernel. */
 #include <assert.h>
 #include <errno.h>
+#include <string.h>
 
 #include "base/capabilities.h"
 #include "engine/kernel/state.h"
+
+#define LOG_VARIABLE "RCPROBE_BPF_LOG"
+#define LOG_END "\nprocessed "
+
+/* Why the verifier refused a program in the last load, if it did. libbpf passes no context. */
+static char objection[256];
+
+/* A verifier's log runs to megabytes. Its reason is the line before the totals that end it. */
+static int hear_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	if (level == LIBBPF_DEBUG)
+		return 0;
+
+	RC_AUTO_FREE char *text = rc_vformat(format, arguments);
+	const char *end = strstr(text, LOG_END);
+	const char *before = end ? memrchr(text, '\n', end - text) : NULL;
+
+	if (before)
+		snprintf(objection, sizeof(objection), "%.*s", (int)(end - before - 1), before + 1);
+	if (getenv(LOG_VARIABLE))
+		fputs(text, stderr);
+	return 0;
+}
+
+static struct rc_error *cannot_load(int code)
+{
+	static const char remedy[] = "rcprobe needs Linux 5.15 or newer with BPF, and no lockdown; "
+				     "set " LOG_VARIABLE "=1 for the whole log";
+
+	if (code == EPERM)
+		return rc_error_new(code, rc_remedy_grant(RC_CAP(BPF) | RC_CAP(PERFMON)).text,
+				    "cannot load the BPF programs");
+	return rc_error_new(*objection ? 0 : code, remedy, "cannot load the BPF programs%s%s",
+			    *objection ? ": the verifier says: " : "", objection);
+}
 
 size_t kernel_point_index(size_t runtime, size_t entry)
 {
@@ -31,6 +67,7 @@ static void describe_points(struct rc_probe *probes)
 static int try_load(struct kernel_engine *engine, bool sampling, bool recent)
 {
 	count_bpf__destroy(engine->bpf);
+	*objection = '\0';
 
 	struct count_bpf *bpf = engine->bpf = count_bpf__open();
 
@@ -66,17 +103,13 @@ static int try_load(struct kernel_engine *engine, bool sampling, bool recent)
 
 static struct rc_error *load(struct kernel_engine *engine, bool sampling, bool *recent)
 {
+	libbpf_set_print(hear_libbpf);
 	*recent = !try_load(engine, sampling, true);
 
 	int code = *recent ? 0 : try_load(engine, sampling, false);
 
 	if (code)
-		return rc_error_new(code,
-				    code == EPERM
-					    ? rc_remedy_grant(RC_CAP(BPF) | RC_CAP(PERFMON)).text
-					    : "rcprobe needs Linux 5.15 or newer with BPF, and "
-					      "no lockdown; `rcprobe doctor` shows more",
-				    "cannot load the BPF programs");
+		return cannot_load(code);
 	engine->captured = ring_buffer__new(bpf_map__fd(engine->bpf->maps.captured),
 					    kernel_store_captured, engine, NULL);
 	if (!engine->captured)
