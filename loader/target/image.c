@@ -31,7 +31,7 @@ static struct rc_error *cannot_inspect(pid_t pid, int code)
 		return rc_error_new(code, NULL, "cannot inspect process %d", pid);
 	if (!rc_process_status(pid, &status))
 		return rc_process_missing(pid);
-	if (status.state == 'Z' && status.threads > 1)
+	if (rc_process_outlives_leader(pid))
 		return rc_error_new(
 			0, "attach before it does, or start the program under rcprobe",
 			"the main thread of process %d has exited, and a process can be "

@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
@@ -14,6 +15,12 @@
 #include "base/alloc.h"
 
 #define DELETED " (deleted)"
+
+/* Fields of /proc/PID/stat, numbered as in proc(5), and the kernel's PF_ flags for the first. */
+#define STAT_FLAGS 9
+#define STAT_PENDING 31
+#define PF_EXITING 0x4
+#define PF_SIGNALED 0x400
 
 struct rc_error *rc_proc_check(void)
 {
@@ -26,14 +33,24 @@ struct rc_error *rc_proc_check(void)
 			    "/proc is missing or belongs to another PID namespace");
 }
 
-static bool read_start(pid_t pid, const char *name, char *text, size_t size)
+int rc_process_open(pid_t pid, const char *name, int flags)
 {
 	RC_AUTO_FREE char *path = rc_format("/proc/%d/%s", pid, name);
-	RC_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
 
-	text[length > 0 ? length : 0] = '\0';
-	return length > 0;
+	return open(path, flags | O_CLOEXEC);
+}
+
+/* Up to the first null byte, however far: in `status`, all of its groups precede what we need. */
+static char *read_text(pid_t pid, const char *name)
+{
+	RC_AUTO_FREE char *path = rc_format("/proc/%d/%s", pid, name);
+	RC_AUTO_FCLOSE FILE *file = fopen(path, "re");
+	char *text = NULL;
+
+	if (file && getdelim(&text, &(size_t){ 0 }, '\0', file) > 0)
+		return text;
+	free(text);
+	return NULL;
 }
 
 static const char *field(const char *status, const char *label)
@@ -50,9 +67,9 @@ static int number(const char *status, const char *label)
 
 bool rc_process_status(pid_t thread, struct rc_process_status *status)
 {
-	char text[16384];
+	RC_AUTO_FREE char *text = read_text(thread, "status");
 
-	if (!read_start(thread, "status", text, sizeof(text)))
+	if (!text)
 		return false;
 	status->state = *field(text, "\nState:\t");
 	status->is_kernel_thread = *field(text, "\nKthread:\t") == '1';
@@ -100,17 +117,17 @@ bool rc_process_identity(pid_t pid, struct rc_process_identity *identity)
 
 long rc_process_system_call(pid_t thread)
 {
-	char text[32];
+	RC_AUTO_FREE char *text = read_text(thread, "syscall");
 
-	return read_start(thread, "syscall", text, sizeof(text)) ? strtol(text, NULL, 10) : -1;
+	return text ? strtol(text, NULL, 10) : -1;
 }
 
 char *rc_thread_name(pid_t thread)
 {
-	char text[32];
+	char *name = read_text(thread, "comm") ?: rc_strdup("");
 
-	read_start(thread, "comm", text, sizeof(text));
-	return rc_format("%.*s", (int)strcspn(text, "\n"), text);
+	name[strcspn(name, "\n")] = '\0';
+	return name;
 }
 
 char *rc_process_executable(pid_t pid)
@@ -130,15 +147,17 @@ char *rc_process_executable(pid_t pid)
 bool rc_process_matches(pid_t pid, const char *glob)
 {
 	RC_AUTO_FREE char *path = rc_process_executable(pid);
-	char first_argument[PATH_MAX];
 
 	if (!path)
 		return false;
 	if (strchr(glob, '/'))
 		return !fnmatch(glob, path, 0);
-	return !fnmatch(glob, basename(path), 0) ||
-	       (read_start(pid, "cmdline", first_argument, sizeof(first_argument)) &&
-		!fnmatch(glob, basename(first_argument), 0));
+	if (!fnmatch(glob, basename(path), 0))
+		return true;
+
+	RC_AUTO_FREE char *first_argument = read_text(pid, "cmdline");
+
+	return first_argument && !fnmatch(glob, basename(first_argument), 0);
 }
 
 static size_t list_ids(const char *directory, pid_t **pids)
@@ -191,4 +210,37 @@ size_t rc_process_threads(pid_t pid, pid_t **threads)
 	RC_AUTO_FREE char *directory = rc_format("/proc/%d/task", pid);
 
 	return list_ids(directory, threads);
+}
+
+static uint64_t stat_field(const char *text, int wanted)
+{
+	/* The second is the name, which can hold anything. */
+	const char *at = strrchr(text, ')');
+
+	for (int passed = 2; at && passed < wanted; passed++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+static bool is_dying(pid_t pid, pid_t thread)
+{
+	RC_AUTO_FREE char *name = rc_format("task/%d/stat", thread);
+	RC_AUTO_FREE char *text = read_text(pid, name);
+
+	return !text || (stat_field(text, STAT_FLAGS) & (PF_EXITING | PF_SIGNALED)) ||
+	       (stat_field(text, STAT_PENDING) & 1U << (SIGKILL - 1));
+}
+
+bool rc_process_outlives_leader(pid_t pid)
+{
+	struct rc_process_status status;
+	RC_AUTO_FREE pid_t *threads = NULL;
+	size_t count = rc_process_status(pid, &status) && status.state == 'Z'
+			       ? rc_process_threads(pid, &threads)
+			       : 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (!is_dying(pid, threads[i]))
+			return true;
+	return false;
 }

@@ -22,6 +22,9 @@ struct rc_process_status {
 /* Fails if /proc belongs to another PID namespace, where the same ids mean other processes. */
 RC_MUST_CHECK struct rc_error *rc_proc_check(void);
 
+/* As open(), for /proc/PID/NAME. */
+int rc_process_open(pid_t pid, const char *name, int flags);
+
 bool rc_process_status(pid_t thread, struct rc_process_status *status);
 
 struct rc_error *rc_process_missing(pid_t pid);
@@ -56,3 +59,6 @@ size_t rc_process_list(pid_t ancestor, pid_t **pids);
 
 /* The leader comes first. */
 size_t rc_process_threads(pid_t pid, pid_t **threads);
+
+/* Whether its main thread has exited, and another is not on its way out as well. */
+bool rc_process_outlives_leader(pid_t pid);

@@ -109,9 +109,10 @@ static struct rc_error *disarm_seccomp(const struct rc_remote *remote)
 	struct rc_process_status target;
 	struct rc_process_status ours;
 
-	if (!rc_process_status(remote->thread, &target) || !target.seccomp ||
-	    !ptrace(PTRACE_SETOPTIONS, remote->thread, NULL,
-		    remote->options | PTRACE_O_SUSPEND_SECCOMP))
+	if (!rc_process_status(remote->thread, &target))
+		return rc_process_missing(remote->image->pid);
+	if (!target.seccomp || !ptrace(PTRACE_SETOPTIONS, remote->thread, NULL,
+				       remote->options | PTRACE_O_SUSPEND_SECCOMP))
 		return NULL;
 	/* It has only our own filters, as in a container, and we have made the same calls. */
 	if (remote->image->followed && rc_process_status(getpid(), &ours) &&

@@ -324,6 +324,11 @@ def test_seccomp_that_cannot_be_suspended_is_refused(public):
     target.finish()
 
 
+def test_seccomp_is_seen_behind_thousands_of_groups():
+    target = Target(WORKLOAD, "confined", extra_groups=range(10**9, 10**9 + 3000))
+    assert trace(target, "--json", "-", *INLINE).report().counts("App.Early")[0] == 40
+
+
 @pytest.mark.parametrize("other, phrase", [
     (lambda pid: Tracer("-p", pid), "a uprobe, a breakpoint"),
     (lambda pid: Tracer("-p", pid, *INLINE), "already traced by"),
