@@ -50,29 +50,47 @@ void session_warn_of_lost_leader(struct rc_session *session, pid_t pid)
 		pid);
 }
 
-/* A type is known by its address, which the new library's types may now share with the old. */
-static void warn_if_in_place_of_another(struct rc_session *session, const struct rc_image *image,
-					size_t index)
+static bool is_same_file(const struct rc_module *left, const struct rc_module *right)
 {
-	const struct rc_module *module = image->modules[index];
+	return left->device == right->device && left->inode == right->inode;
+}
 
-	for (size_t i = 0; i < index; i++)
-		if (image->modules[i]->inode != module->inode &&
-		    rc_modules_overlap(image->modules[i], module) &&
-		    rc_runtime_types_in(image->modules[i]))
-			rc_profile_warn_of_gap(
-				session->profile,
-				"%s was loaded where %s had been: its types and sites may be counted under "
-				"the other's names",
-				basename(module->path), basename(image->modules[i]->path));
+/* Types and sites are known by their addresses, which the new library may share with the old. */
+static void warn_if_in_its_place(struct rc_profile *profile, const struct rc_module *old,
+				 const struct rc_module *new)
+{
+	if ((is_same_file(old, new) && old->bias == new->bias) || !rc_modules_overlap(old, new))
+		return;
+
+	bool types = rc_runtime_types_in(old);
+
+	profile->has_gaps |= types;
+	if (types || profile->depth)
+		rc_profile_warn(
+			profile,
+			"%s was loaded where %s had been: the %s of each may be counted under "
+			"the other's names",
+			basename(new->path), basename(old->path),
+			types ? "types and sites" : "sites");
+}
+
+void session_warn_of_replacements(struct rc_session *session, struct watched *watched)
+{
+	const struct rc_image *image = watched->image;
+
+	for (size_t new = watched->modules_compared; watched->counted &&new < image->module_count;
+	     new ++)
+		for (size_t old = 0; old < new; old++)
+			warn_if_in_its_place(session->profile, image->modules[old],
+					     image->modules[new]);
+	watched->modules_compared = image->module_count;
 }
 
 /* Probes belong to a file, so they already cover a second mapping of it. */
 static bool is_repeat(const struct rc_image *image, size_t index)
 {
 	for (size_t i = 0; i < index; i++)
-		if (image->modules[i]->device == image->modules[index]->device &&
-		    image->modules[i]->inode == image->modules[index]->inode)
+		if (is_same_file(image->modules[i], image->modules[index]))
 			return true;
 	return false;
 }
@@ -148,8 +166,7 @@ struct rc_error *session_examine(struct rc_session *session, struct watched *wat
 	struct rc_runtime_copy copy;
 	size_t count = 0;
 
-	for (size_t i = watched->modules_examined; watched->counted && i < image->module_count; i++)
-		warn_if_in_place_of_another(session, image, i);
+	session_warn_of_replacements(session, watched);
 	for (; watched->modules_examined < image->module_count; watched->modules_examined++)
 		for (size_t runtime = 0; runtime < rc_runtime_count; runtime++)
 			if (!(session->engine->ops->probes_files &&

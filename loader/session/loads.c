@@ -107,6 +107,7 @@ void loads_look_late(const struct command *command, pid_t pid)
 		session_tolerate(session, session_examine(session, watched));
 		return;
 	}
+	session_warn_of_replacements(session, watched);
 	session_warn_of_new_runtimes(
 		session, watched,
 		watched->counted ? "a second runtime, which is not counted"

@@ -15,6 +15,7 @@
 /* On a machine with many processes, searching takes at most one part in this many of our time. */
 #define SEARCH_DUTY 20
 #define REFRESH_SECONDS 2.0
+#define LEADERLESS_SECONDS 0.04
 
 struct running {
 	double next_search;
@@ -58,7 +59,7 @@ static void warn_of_workers(struct rc_session *session, pid_t pid)
 	for (size_t i = 0; i < count; i++) {
 		RC_AUTO_FREE char *path = rc_process_executable(descendants[i]);
 
-		workers += descendants[i] != getpid() && path && !strcmp(path, executable);
+		workers += path && !strcmp(path, executable);
 	}
 	if (workers)
 		rc_profile_warn(
@@ -109,13 +110,14 @@ static void follow_exec(struct rc_session *session, pid_t pid)
 	session_watch(session, image);
 }
 
-/* For two ticks, as the leader of a process that is exiting is a zombie for a moment too. */
+/* A thread that calls exec or exit_group ends the leader a moment before it shows itself. */
 static void check_leader(struct rc_session *session, struct watched *watched)
 {
-	struct rc_process_status status;
-
-	if (rc_process_status(watched->image->pid, &status) && status.state == 'Z' &&
-	    ++watched->ticks_without_leader == 2)
+	if (!rc_process_outlives_leader(watched->image->pid))
+		watched->leader_lost = 0;
+	else if (!watched->leader_lost)
+		watched->leader_lost = rc_now();
+	else if (rc_now() - watched->leader_lost >= LEADERLESS_SECONDS)
 		session_warn_of_lost_leader(session, watched->image->pid);
 }
 
@@ -176,6 +178,15 @@ static bool serve(struct rc_session *session)
 	return true;
 }
 
+/* For what was loaded since the last refresh. */
+static void settle(struct rc_session *session)
+{
+	struct watched *watched;
+
+	DL_FOREACH(session->watched, watched)
+		session_tolerate(session, rc_image_refresh(watched->image));
+}
+
 static struct rc_error *stop(struct rc_session *session)
 {
 	return session->started ? NULL : rc_no_target_error(session->target);
@@ -191,4 +202,4 @@ static int close_source(struct rc_session *session)
 	return 0;
 }
 
-const struct source_ops running_source = { start, serve, NULL, stop, close_source };
+const struct source_ops running_source = { start, serve, settle, stop, close_source };

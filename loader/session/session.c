@@ -25,6 +25,7 @@ static struct rc_error *take_over_signals(struct rc_session *session)
 	sigemptyset(&handled);
 	sigaddset(&handled, SIGINT);
 	sigaddset(&handled, SIGTERM);
+	sigaddset(&handled, SIGQUIT);
 	sigaddset(&handled, SIGCHLD);
 	/* Stopping would leave the probes in, or a command waiting on us. */
 	sigaddset(&handled, SIGTSTP);
@@ -172,8 +173,7 @@ struct rc_error *rc_session_stop(struct rc_session *session)
 	if (session->watched)
 		update_duration(session);
 	account_all_cpu(session);
-	if (session->source->settle)
-		session->source->settle(session);
+	session->source->settle(session);
 	session->engine->ops->stop(session->engine);
 	session->stopped = true;
 	unwatch_all(session);
@@ -211,6 +211,10 @@ void session_unwatch(struct rc_session *session, struct watched *watched)
 {
 	session_account_cpu(session, watched);
 	session->engine->ops->detach(session->engine, watched->image);
+	/* The last look, or naming the last counts, may have found more libraries. */
+	if (watched->counted)
+		session_warn_of_new_runtimes(session, watched, "too near the end to be counted");
+	session_warn_of_replacements(session, watched);
 	session_take_inventory(session, watched);
 	session->profile->attached -= watched->counted;
 	DL_DELETE(session->watched, watched);

@@ -8,9 +8,10 @@
 struct watched {
 	struct rc_image *image;
 	size_t modules_examined;
+	size_t modules_compared; /* with the places of earlier ones */
 	size_t modules_listed;
 	bool counted;
-	int ticks_without_leader;
+	double leader_lost; /* when it was first seen without its main thread; or 0 */
 	double cpu_seconds; /* when last added to the profile */
 	double next_refresh;
 	struct watched *prev;
@@ -22,7 +23,7 @@ struct source_ops {
 	struct rc_error *(*start)(struct rc_session *session);
 	/* Keeps up with the processes. False when there will be no more to count. */
 	bool (*serve)(struct rc_session *session);
-	/* May be null. A last look, before counting ends. */
+	/* A last look, before counting ends. */
 	void (*settle)(struct rc_session *session);
 	/* Counting has ended. Fails if nothing was traced. */
 	struct rc_error *(*stop)(struct rc_session *session);
@@ -66,6 +67,8 @@ void session_account_cpu(struct rc_session *session, struct watched *watched);
 /* Of those that an image has loaded since it was last examined. */
 void session_warn_of_new_runtimes(struct rc_session *session, const struct watched *watched,
 				  const char *effect);
+/* Of libraries that have taken the addresses of unloaded ones since the last call. */
+void session_warn_of_replacements(struct rc_session *session, struct watched *watched);
 void session_warn_of_lost_leader(struct rc_session *session, pid_t pid);
 
 /* For failures that cost one process of several: warns and frees. Takes null. */

@@ -1,5 +1,6 @@
 """Running targets: how they are linked, where they live, and how they are chosen."""
 
+import ctypes
 import os
 import re
 import signal
@@ -8,8 +9,8 @@ import subprocess
 import pytest
 from elftools.elf.elffile import ELFFile
 from harness import (HOST, PLUGIN, PROGRAMS, SELF_CONTAINED, STATIC, WORKLOAD, Target, Tracer,
-                     children, copy_of, count_running, is_patched, read_until, run, spawn, trace,
-                     wait_for)
+                     children, copy_of, count_running, is_patched, read_until, run, spawn,
+                     state_of, trace, wait_for)
 from test_counts import assert_entry_point_counts
 
 
@@ -196,6 +197,36 @@ def test_two_rcprobes_at_once_both_count_everything():
 
 def test_a_main_thread_that_exits_is_said():
     assert "main thread" in count_running(HOST, "leader-exits", PLUGIN)["warnings"][0]
+
+
+PTRACE_CONT, PTRACE_SEIZE, PTRACE_O_TRACEEXIT, WAIT_ALL = 7, 0x4206, 0x40, 0x40000000
+
+
+@pytest.mark.parametrize("options", [0, PTRACE_O_TRACEEXIT], ids=["memory gone", "memory there"])
+def test_a_slow_exit_is_not_taken_for_that_of_the_main_thread(options):
+    def ptrace(request, data):
+        return ctypes.CDLL(None).ptrace(request, thread, None, ctypes.c_long(data))
+
+    target = Target(HOST, "second-thread", PLUGIN)
+    [thread] = {int(name) for name in os.listdir(f"/proc/{target.pid}/task")} - {target.pid}
+    tracer = Tracer("-p", target.pid, "--json", "-", "-d", 1)
+    # Its tracer keeps the thread from going, as a large heap or a busy machine would.
+    assert ptrace(PTRACE_SEIZE, options) == 0
+    target.go()
+    try:
+        wait_for(lambda: state_of(target.pid) == "Z")
+        report = tracer.result().report()
+    finally:
+        while os.WIFSTOPPED(os.waitpid(thread, WAIT_ALL)[1]):
+            ptrace(PTRACE_CONT, 0)
+    report.assert_complete()
+
+
+def test_a_runtime_that_comes_just_before_the_end_is_said():
+    target = Target(HOST, "load-later", PLUGIN, "libgobject-2.0.so.0")
+    tracer = Tracer("-p", target.pid, "--json", "-")
+    target.work()
+    assert "loaded libgobject" in str(tracer.result(signal.SIGINT).report()["warnings"])
 
 
 def test_workers_that_are_not_counted_are_said():

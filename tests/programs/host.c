@@ -50,6 +50,12 @@ static void *outlive_leader(void *unused)
 	return unused;
 }
 
+static void *idle(void *unused)
+{
+	pause();
+	return unused;
+}
+
 /* epoll_wait is one of the calls that fail rather than restart. */
 static int wait_while(void *(*work)(void *), int timeout)
 {
@@ -130,6 +136,8 @@ int main(int argc, char **argv)
 	}
 	if (!strcmp(mode, "suspend"))
 		signal(SIGTSTP, suspend);
+	if (!strcmp(mode, "second-thread"))
+		pthread_create(&thread, NULL, idle, NULL);
 	puts("ready");
 	fflush(stdout);
 	if (!strcmp(mode, "wait"))
@@ -137,6 +145,9 @@ int main(int argc, char **argv)
 	getchar();
 	if (!strcmp(mode, "ignored-signal-later"))
 		return fork() ? wait_while(NULL, 500) : usleep(100000);
+	if (!strcmp(mode, "load-later"))
+		return !dlopen(libraries[1], RTLD_NOW) || puts("done") < 0 || fflush(stdout) ||
+		       read_input(NULL);
 	if (!strcmp(mode, "vfork"))
 		return tick_beside_vfork();
 	if (!strcmp(mode, "leader-exits")) {
