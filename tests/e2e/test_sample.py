@@ -3,7 +3,6 @@
 import csv
 import json
 import signal
-from pathlib import Path
 
 import pytest
 from harness import (PROGRAMS, SANITIZED, WORKLOAD, Target, Tracer, is_patched, read_until, run,
@@ -66,11 +65,9 @@ def test_work_without_reference_counting_has_no_share():
 def test_throttling_is_said():
     target = working(WORKLOAD, "arithmetic")
     assert sample("-p", target.pid, "-d", "0.2")["warnings"] == []
-    # The limit holds for each tick of the kernel's, so at the limit a late tick is enough.
-    limit = int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text())
-    tracer = Tracer("sample", "--json", "-", "-p", target.pid, "-d", 10, "-F", min(limit, 100000),
-                    until="throttled")
-    assert "lower -F" in json.loads(tracer.result(signal.SIGINT).stdout)["warnings"][0]
+    throttled = {"LD_PRELOAD": str(PROGRAMS / "throttled.so")}
+    [warning] = sample("-p", target.pid, "-d", "0.2", env=throttled)["warnings"]
+    assert "throttled" in warning and "lower -F" in warning
 
 
 def test_every_activity_is_seen_in_real_work():
