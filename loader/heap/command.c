@@ -1,5 +1,4 @@
-/* `-- COMMAND`: the graph of each of its programs, taken between its last instruction and its end.
- */
+/* `-- COMMAND`: the graph of each of its programs, taken as it exits. */
 #include <errno.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -7,7 +6,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
-#include "heap/sources.h"
+#include "heap/heap.h"
 #include "runtime/lineage.h"
 #include "target/family.h"
 #include "target/process.h"

@@ -195,10 +195,9 @@ static void list_variables(struct finder *finder)
 		      rc_compare_addresses);
 }
 
-static void mark_pointed_to(struct rc_survey *survey, uint64_t slot, uint32_t node, void *context)
+static void mark_pointed_to(struct rc_survey *survey, uint64_t slot RC_UNUSED, uint32_t node,
+			    void *context RC_UNUSED)
 {
-	(void)slot;
-	(void)context;
 	survey->findings[node].pointed_to = true;
 }
 

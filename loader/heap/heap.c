@@ -8,7 +8,6 @@
 #include "heap/core.h"
 #include "heap/room.h"
 #include "heap/snapshot.h"
-#include "heap/sources.h"
 #include "heap/survey.h"
 #include "target/process.h"
 

@@ -11,11 +11,14 @@
 #include "target/image.h"
 
 /*
- * These two fill and finish a graph that is initialised and empty. This one stops the process once,
- * for as long as it takes to copy its memory. `debug_directory` may be null.
+ * These three fill and finish a graph that is initialised and empty. This one stops the process
+ * once, for as long as it takes to copy its memory. `debug_directory` may be null.
  */
 RC_MUST_CHECK struct rc_error *
 rc_heap_of_process(struct rc_image *image, const char *debug_directory, struct rc_graph *graph);
+/* For one that we trace, and that stands still at its exit. */
+RC_MUST_CHECK struct rc_error *
+rc_heap_of_exiting(struct rc_image *image, const char *debug_directory, struct rc_graph *graph);
 /* The program and its libraries must be where they were when the core was written. */
 RC_MUST_CHECK struct rc_error *rc_heap_of_core(const char *path, const char *debug_directory,
 					       struct rc_graph *graph);

@@ -7,8 +7,7 @@
 /* Listing a mapping takes a millisecond for each GiB. Only sanitizers reserve more than this. */
 #define RC_MAX_MAPPING (512ULL << 30)
 
-/* Replaces the space's runs and mappings, and copies nothing. Counts the mappings over the limit.
- */
+/* Replaces the space's runs and mappings, copying nothing. Counts the mappings over the limit. */
 RC_MUST_CHECK struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *space,
 					     size_t *too_big);
 

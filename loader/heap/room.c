@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "target/space.h"
 
 #define MEGABYTE 1000000
 /* Left for whoever shares the limit with us. */
@@ -78,9 +79,7 @@ static uint64_t room_along(const struct hierarchy *hierarchy, const char *path)
 	uint64_t least = UINT64_MAX;
 
 	while (strlen(directory) >= strlen(hierarchy->mount)) {
-		uint64_t room = room_in_group(hierarchy, directory);
-
-		least = room < least ? room : least;
+		least = rc_lesser(least, room_in_group(hierarchy, directory));
 		*strrchr(directory, '/') = '\0';
 	}
 	return least;
@@ -96,11 +95,11 @@ static uint64_t room_in_cgroups(void)
 	while (file && getline(&line, &capacity, file) > 0) {
 		for (size_t i = 0; i < RC_LENGTH(hierarchies); i++) {
 			const char *marker = strstr(line, hierarchies[i].marker);
-			uint64_t room = marker ? room_along(&hierarchies[i],
-							    marker + strlen(hierarchies[i].marker))
-					       : UINT64_MAX;
 
-			least = room < least ? room : least;
+			if (marker)
+				least = rc_lesser(
+					least, room_along(&hierarchies[i],
+							  marker + strlen(hierarchies[i].marker)));
 		}
 	}
 	return least;

@@ -6,8 +6,7 @@
 
 #include "base/error.h"
 
-/* Fails unless the machine, and each cgroup that we are in, have that many more bytes for `what`.
- */
+/* Fails unless the machine, and each cgroup that we are in, have that many bytes to spare. */
 RC_MUST_CHECK struct rc_error *rc_room_check(uint64_t bytes, const char *what);
 
 /* The number after the first line of the file that starts with `label`. */

@@ -1,6 +1,3 @@
-#include <inttypes.h>
-#include <string.h>
-
 #include "base/alloc.h"
 #include "heap/survey.h"
 #include "target/registers.h"
@@ -8,16 +5,10 @@
 /* A coroutine's stack is a block in a heap, whose end is not known. */
 #define MAX_STACK (64ULL << 20)
 
-static void label_variable(struct rc_survey *survey, uint64_t slot, uint32_t node, void *context)
+static void label_variable(struct rc_survey *survey, uint64_t slot, uint32_t node, void *module)
 {
-	const struct rc_module *module = context;
 	const struct rc_heap_ops *ops = survey->runtimes[survey->findings[node].runtime].ops;
-	struct rc_file_address at = rc_program_locate(&survey->scene.program, slot);
-	const struct rc_symbol *symbol =
-		at.binary ? rc_binary_symbol_at(at.binary, at.address) : NULL;
-	RC_AUTO_FREE char *name =
-		symbol ? rc_display_name(symbol->name, NULL)
-		       : rc_format("%s+%#" PRIx64, basename(module->path), slot - module->bias);
+	RC_AUTO_FREE char *name = rc_name_at(&survey->scene.program, module, slot, NULL);
 	const char *member = ops->static_name ? ops->static_name(name) : NULL;
 
 	rc_graph_add_root(survey->scene.graph,
@@ -26,11 +17,11 @@ static void label_variable(struct rc_survey *survey, uint64_t slot, uint32_t nod
 					    member ? RC_ROOT_STATIC : RC_ROOT_GLOBAL });
 }
 
-static void label_stack(struct rc_survey *survey, uint64_t slot, uint32_t node, void *context)
+static void label_stack(struct rc_survey *survey, uint64_t slot RC_UNUSED, uint32_t node,
+			void *context)
 {
 	const rc_text_id *name = context;
 
-	(void)slot;
 	rc_graph_add_root(survey->scene.graph, (struct rc_root){ node, *name, RC_ROOT_STACK });
 }
 

@@ -25,8 +25,7 @@ struct rc_survey {
 	size_t runtime_count;
 	uint64_t pointer_mask;
 	struct rc_finding *findings; /* one for each node */
-	/* A bit for each place in the buffer where a node starts, and the nodes before each word.
-	 */
+	/* A bit for each place in the buffer that starts a node; the nodes before each word. */
 	uint64_t *starts;
 	uint32_t *ranks;
 };

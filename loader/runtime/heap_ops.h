@@ -22,6 +22,8 @@ enum rc_heap_match {
 
 /* Of a block whose size the allocator has not told. */
 #define RC_SIZE_UNKNOWN 0
+/* Malloc adds less than this to what was asked for, unless it rounds up to pages. */
+#define RC_BLOCK_SLACK 40
 
 struct rc_heap_ops {
 	/* It declares the program's types to the graph. */
@@ -44,8 +46,7 @@ struct rc_heap_ops {
 	void (*describe)(void *reader, uint32_t node, uint64_t allocated);
 	/* How many counted references to the object are neither strong nor weak. May be null. */
 	uint32_t (*unowned_count)(void *reader, uint64_t address);
-	/* The rest of a variable's display name if that says it is a type's; else null. May be
-	 * null. */
+	/* May be null. The rest of a variable's name if that says it is a type's; else null. */
 	const char *(*static_name)(const char *name);
 	/* A guessed field that the counts do not bear out is still an object: it stays, unowned. */
 	bool keeps_doubtful_fields;

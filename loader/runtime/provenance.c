@@ -1,14 +1,17 @@
 #include "runtime/provenance.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "runtime/runtime.h"
+#include "target/lines.h"
 #include "unwind.h"
 
 /* libstdc++'s takes stack in proportion. */
 #define LONGEST_CXX_SYMBOL 1024
+#define MOST_FUNCTIONS_TRIED 64
 
 char *__cxa_demangle(const char *symbol, char *buffer, size_t *size, int *status);
 
@@ -79,13 +82,20 @@ char *rc_display_name(const char *symbol, enum rc_author *author)
 				    symbol);
 }
 
-char *rc_name_at(const struct rc_program *program, uint64_t address)
+const struct rc_symbol *rc_program_symbol(const struct rc_program *program, uint64_t address)
 {
 	struct rc_file_address at = rc_program_locate(program, address);
-	const struct rc_symbol *symbol =
-		at.binary ? rc_binary_symbol_at(at.binary, at.address) : NULL;
 
-	return symbol ? rc_display_name(symbol->name, NULL) : NULL;
+	return at.binary ? rc_binary_symbol_at(at.binary, at.address) : NULL;
+}
+
+char *rc_name_at(const struct rc_program *program, const struct rc_module *module, uint64_t address,
+		 enum rc_author *author)
+{
+	const struct rc_symbol *symbol = rc_program_symbol(program, address);
+
+	return symbol ? rc_display_name(symbol->name, author)
+		      : rc_format("%s+%#" PRIx64, basename(module->path), address - module->bias);
 }
 
 static bool is_listed(const struct rc_runtime_ops *ops, const char *symbol)
@@ -132,6 +142,25 @@ bool rc_is_system_library(const char *path)
 		if (rc_matches_any(path, rc_runtimes[i]->libraries))
 			return true;
 	return rc_matches_any(path, directories);
+}
+
+void rc_type_source_take_first(struct rc_type_source *source, struct rc_binary *binary,
+			       const char *prefix)
+{
+	const struct rc_symbol *symbols;
+	size_t count = rc_binary_symbols_named(binary, prefix, &symbols);
+
+	for (size_t i = 0; i < count && i < MOST_FUNCTIONS_TRIED; i++) {
+		struct rc_source_frame frame;
+
+		if (!symbols[i].is_function ||
+		    !rc_lines_declaration(binary->lines, symbols[i].address, &frame) ||
+		    !frame.line || (source->line && frame.line >= source->line))
+			continue;
+		free(source->file);
+		source->file = rc_source_path(&frame);
+		source->line = frame.line;
+	}
 }
 
 void rc_type_source_destroy(struct rc_type_source *source)

@@ -28,6 +28,8 @@ struct rc_function rc_function_named(struct rc_binary *binary, const char *name)
 /* The module that has the address in a segment, or null. */
 const struct rc_module *rc_program_module(const struct rc_program *program, uint64_t address);
 struct rc_file_address rc_program_locate(const struct rc_program *program, uint64_t address);
+/* The function or variable around an address of the process, or null. */
+const struct rc_symbol *rc_program_symbol(const struct rc_program *program, uint64_t address);
 
 /* Whose code a symbol is, as far as its name tells. */
 enum rc_author {
@@ -38,8 +40,9 @@ enum rc_author {
 
 /* Demangled, or raw if no runtime knows how. `author` may be null. */
 char *rc_display_name(const char *symbol, enum rc_author *author);
-/* That of the function or variable around an address of the process, or null. */
-char *rc_name_at(const struct rc_program *program, uint64_t address);
+/* That of what is at an address of the process, in that module; without a symbol, `file+0x10`. */
+char *rc_name_at(const struct rc_program *program, const struct rc_module *module, uint64_t address,
+		 enum rc_author *author);
 /* RC_RULE_FORWARDS, _GLUE, _ASYNC and _RESUMES, by a function's symbol. */
 unsigned rc_classify(const char *symbol);
 bool rc_matches_any(const char *text, const char *const *globs); /* up to a null */
@@ -57,4 +60,7 @@ struct rc_type_source {
 	uint32_t line;
 };
 
+/* Of the functions whose symbols start so: takes the first line, unless it has an earlier one. */
+void rc_type_source_take_first(struct rc_type_source *source, struct rc_binary *binary,
+			       const char *prefix);
 void rc_type_source_destroy(struct rc_type_source *source);

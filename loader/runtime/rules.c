@@ -16,8 +16,7 @@ unsigned rc_classify_at(struct rc_binary *binary, uint64_t address)
 {
 	const struct rc_symbol *symbol = rc_binary_symbol_at(binary, address);
 
-	/* Only the compiler's own functions have no name, as those that destroy closure contexts.
-	 */
+	/* Only the compiler's own functions have no name, as those that destroy contexts. */
 	return symbol ? rc_classify(symbol->name) : binary->names_all ? RC_RULE_GLUE : 0;
 }
 

@@ -94,11 +94,9 @@ struct rc_runtime_ops {
 			    const struct rc_type_key *key, struct rc_type_source *source);
 	/* Globs for the paths of its own libraries, up to a null. */
 	const char *const *libraries;
-	/* If a type's key is an address in the file that defines it: what such a file is linked to.
-	 */
+	/* If a type's key is an address in the file that defines it: what that file links to. */
 	const char *needed_by_types;
-	/* The rest may be null. The classes that a module has; a generic one's name ends in "<>".
-	 */
+	/* The rest may be null. A module's classes; a generic one's name ends in "<>". */
 	void (*list_types)(const struct rc_module *module, const struct rc_memory *memory,
 			   rc_declared_visitor *visit, void *context);
 	/* See rc_display_name and rc_classify. Null and 0 for what is not the runtime's. */

@@ -4,9 +4,6 @@
 #include "base/alloc.h"
 #include "objc_abi.h"
 #include "runtime/objc/objc.h"
-#include "target/lines.h"
-
-#define MOST_METHODS_TRIED 64
 
 const char *const rc_objc_libraries[] = { "*/libgnustep-*.so*", "*/libobjc.so*", NULL };
 
@@ -85,21 +82,6 @@ enum rc_naming rc_objc_name_type(const struct rc_memory *memory, const struct rc
 	return RC_NAMED;
 }
 
-static void find_first_method(struct rc_binary *binary, const char *prefix,
-			      struct rc_source_frame *first)
-{
-	const struct rc_symbol *methods;
-	size_t count = rc_binary_symbols_named(binary, prefix, &methods);
-
-	for (size_t i = 0; i < count && i < MOST_METHODS_TRIED; i++) {
-		struct rc_source_frame frame;
-
-		if (rc_lines_declaration(binary->lines, methods[i].address, &frame) &&
-		    (!first->line || frame.line < first->line))
-			*first = frame;
-	}
-}
-
 /* Its line is that of its first method. */
 void rc_objc_type_source(const struct rc_program *program, const struct rc_memory *memory,
 			 const struct rc_type_key *key, struct rc_type_source *source)
@@ -109,7 +91,6 @@ void rc_objc_type_source(const struct rc_program *program, const struct rc_memor
 	};
 	uint64_t class = class_of(memory, program, key->type);
 	struct rc_binary *binary = rc_program_locate(program, class).binary;
-	struct rc_source_frame first = { 0 };
 	char name[RC_LONGEST_NAME];
 
 	*source = (struct rc_type_source){ .kind = "class" };
@@ -123,8 +104,6 @@ void rc_objc_type_source(const struct rc_program *program, const struct rc_memor
 		RC_AUTO_FREE char *prefix =
 			rc_format("%s%s%s", prefixes[i][0], name, prefixes[i][1]);
 
-		find_first_method(binary, prefix, &first);
+		rc_type_source_take_first(source, binary, prefix);
 	}
-	source->file = first.line ? rc_source_path(&first) : NULL;
-	source->line = first.line;
 }

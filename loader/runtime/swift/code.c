@@ -10,14 +10,6 @@
 
 #define ASYNC_MAIN "async_Main"
 
-static bool matches_any(const char *text, const char *const *globs, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (*text == *globs[i] && !fnmatch(globs[i], text, 0))
-			return true;
-	return false;
-}
-
 /* One body for several functions, named after any of them. */
 static bool is_merged(const char *symbol)
 {
@@ -32,6 +24,7 @@ char *rc_swift_display_name(const char *symbol, enum rc_author *author)
 		"Swift",	"_*",	       "Foundation*",	  "CoreFoundation",
 		"Dispatch",	"Glibc",       "Synchronization", "Observation",
 		"RegexBuilder", "Distributed", "XCTest",	  "Testing",
+		NULL,
 	};
 	struct rc_swift_symbol demangled;
 
@@ -39,10 +32,8 @@ char *rc_swift_display_name(const char *symbol, enum rc_author *author)
 		return rc_strdup(ASYNC_MAIN);
 	if (!rc_swift_demangle(symbol, true, &demangled))
 		return NULL;
-	*author =
-		!*demangled.module || matches_any(demangled.module, toolchain, RC_LENGTH(toolchain))
-			? RC_LIBRARY
-			: RC_USER;
+	*author = !*demangled.module || rc_matches_any(demangled.module, toolchain) ? RC_LIBRARY
+										    : RC_USER;
 	free(demangled.module);
 
 	RC_AUTO_FREE char *text = demangled.text;
@@ -69,16 +60,17 @@ static unsigned classify_unmangled(const char *symbol)
 		"_ZL*_swift_allocObject_*",
 		"_ZN5swift24HeapObjectSideTable*",
 		"_ZL*swift_deallocObjectImpl*",
+		NULL,
 	};
-	static const char *const glue[] = { "objectdestroy*",	    "__swift_*",
-					    "swift_array*",	    "_ZN5swift12metadataimpl*",
-					    "_Z*tuple_destroy*",    "_Z*tuple_initialize*",
-					    "_Z*tuple_assign*",	    "_Z*destroyErrorObject*",
-					    "_Z*destroyGenericBox*" };
+	static const char *const glue[] = { "objectdestroy*",	     "__swift_*",
+					    "swift_array*",	     "_ZN5swift12metadataimpl*",
+					    "_Z*tuple_destroy*",     "_Z*tuple_initialize*",
+					    "_Z*tuple_assign*",	     "_Z*destroyErrorObject*",
+					    "_Z*destroyGenericBox*", NULL };
 
-	if (matches_any(symbol, slow_paths, RC_LENGTH(slow_paths)))
+	if (rc_matches_any(symbol, slow_paths))
 		return RC_RULE_FORWARDS;
-	if (matches_any(symbol, glue, RC_LENGTH(glue)))
+	if (rc_matches_any(symbol, glue))
 		return RC_RULE_GLUE;
 	return strcmp(symbol, ASYNC_MAIN) ? 0 : RC_RULE_ASYNC;
 }
@@ -121,7 +113,6 @@ static bool is_specialised(const char *symbol)
 unsigned rc_swift_classify(const char *symbol)
 {
 	size_t length = strcspn(symbol, ".");
-
 	bool merged = is_merged(symbol);
 	char funclet = funclet_kind(symbol, merged ? length - 2 : length);
 
@@ -134,8 +125,7 @@ unsigned rc_swift_classify(const char *symbol)
 	if (symbol[2] != 's' && symbol[2] != 'S')
 		return 0;
 
-	/* The standard library's code has no lines in the program; its deinits only release
-	 * elements. */
+	/* The standard library's code has no lines here, and its deinits only release elements. */
 	bool frees_storage = length > 10 && !strncasecmp(symbol + length - 10, "StorageCfd", 10);
 
 	return frees_storage || is_specialised(symbol) ? RC_RULE_GLUE : 0;

@@ -1,5 +1,4 @@
-/* Names from context descriptors: the chain from a type, through what it is nested in, to a module.
- */
+/* Context descriptors: the chain from a type, through what it is nested in, to a module. */
 #include <string.h>
 
 #include "runtime/swift/types.h"
@@ -24,8 +23,7 @@ uint64_t swift_context_generics(struct swift_reader *reader, uint64_t descriptor
 	}
 }
 
-/* Its own generic parameters and those of all that it is nested in. */
-static size_t parameter_count(struct swift_reader *reader, uint64_t descriptor)
+size_t swift_parameter_count(struct swift_reader *reader, uint64_t descriptor)
 {
 	uint64_t generics = swift_context_generics(reader, descriptor);
 
@@ -39,7 +37,7 @@ uint64_t swift_context_parent(struct swift_reader *reader, uint64_t descriptor)
 	return parent & 1 ? swift_read(reader, parent - 1, 8) : parent;
 }
 
-static const char *identifier(struct swift_reader *reader, uint64_t descriptor)
+const char *swift_context_identifier(struct swift_reader *reader, uint64_t descriptor)
 {
 	return swift_read_text(reader, swift_read_relative(reader, descriptor + SWIFT_NAME),
 			       SWIFT_MAX_IDENTIFIER);
@@ -51,12 +49,12 @@ static const char *name_context(struct swift_reader *reader, uint64_t descriptor
 static const char *name_nominal(struct swift_reader *reader, uint64_t descriptor,
 				struct swift_arguments arguments, size_t *printed)
 {
-	const char *name = identifier(reader, descriptor);
+	const char *name = swift_context_identifier(reader, descriptor);
 	const char *parent = name ? name_context(reader, swift_context_parent(reader, descriptor),
 						 arguments, printed)
 				  : NULL;
 	size_t first = *printed;
-	size_t end = parameter_count(reader, descriptor);
+	size_t end = swift_parameter_count(reader, descriptor);
 
 	if (!parent)
 		return NULL;
@@ -76,7 +74,7 @@ static const char *name_extension(struct swift_reader *reader, uint64_t descript
 
 	if (!module)
 		return NULL;
-	*printed = parameter_count(reader, descriptor);
+	*printed = swift_parameter_count(reader, descriptor);
 	return swift_format(reader, "(extension in %s):%s", module,
 			    swift_mangled_type(reader, extended, arguments).text);
 }
@@ -91,7 +89,7 @@ static const char *name_context(struct swift_reader *reader, uint64_t descriptor
 		return NULL;
 	switch (SWIFT_CONTEXT_KIND(swift_read(reader, descriptor, 4))) {
 	case SWIFT_CONTEXT_MODULE:
-		name = identifier(reader, descriptor);
+		name = swift_context_identifier(reader, descriptor);
 		reader->module = reader->module ?: name;
 		break;
 	case SWIFT_CONTEXT_EXTENSION:

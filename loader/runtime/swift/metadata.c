@@ -4,14 +4,10 @@
 
 #include "runtime/swift/types.h"
 #include "swift_abi.h"
+#include "target/space.h"
 
-#define PARAMETER_HAS_ARGUMENT 0x80
-#define PARAMETER_KIND(byte) ((byte)&0x3f)
-#define PARAMETER_PACK 1
-#define PARAMETER_INTEGER 2
 #define REQUIREMENT_BYTES 12
 
-#define SHAPE_HAS_PARAMETERS 0x100
 #define SHAPE_PARAMETER_COUNT 16
 
 #define FUNCTION_TYPED_THROWS 0x1
@@ -21,13 +17,6 @@
 #define PARAMETER_VARIADIC 0x80
 #define PARAMETER_ISOLATED 0x400
 #define PARAMETER_SENDING 0x800
-
-#define PROTOCOL_NOT_CLASS_BOUND (1U << 16)
-
-static uint64_t align_up(uint64_t value, uint64_t alignment)
-{
-	return (value + alignment - 1) & -alignment;
-}
 
 static struct swift_type plain(const char *text)
 {
@@ -51,6 +40,17 @@ static struct swift_arguments names_at(struct swift_reader *reader, uint64_t slo
 		list.names[i] =
 			sane ? name_at(reader, slots + i * stride) : swift_unreadable(reader);
 	return list;
+}
+
+uint64_t swift_nominal_descriptor(struct swift_reader *reader, uint64_t metadata)
+{
+	uint64_t kind = swift_read(reader, metadata, 8);
+
+	if (kind == SWIFT_CLASS)
+		return swift_read(reader, metadata + SWIFT_CLASS_DESCRIPTOR, 8);
+	return kind >= SWIFT_STRUCT && kind <= SWIFT_OPTIONAL
+		       ? swift_read(reader, metadata + SWIFT_VALUE_DESCRIPTOR, 8)
+		       : 0;
 }
 
 uint64_t swift_arguments_address(struct swift_reader *reader, uint64_t metadata,
@@ -95,7 +95,7 @@ static struct swift_arguments read_arguments(struct swift_reader *reader, uint64
 					     uint64_t descriptor)
 {
 	uint64_t generics = swift_context_generics(reader, descriptor);
-	struct swift_arguments list = { .count = generics ? swift_read(reader, generics, 2) : 0 };
+	struct swift_arguments list = { .count = swift_parameter_count(reader, descriptor) };
 
 	if (list.count > SWIFT_MAX_MEMBERS)
 		swift_unreadable(reader);
@@ -104,22 +104,23 @@ static struct swift_arguments read_arguments(struct swift_reader *reader, uint64
 
 	uint64_t words = swift_arguments_address(reader, metadata, descriptor);
 	uint64_t slot = words;
-	uint64_t packs = generics + 8 + align_up(list.count, 4) +
+	uint64_t packs = generics + SWIFT_GENERICS_PARAMETERS + rc_round_up(list.count, 4) +
 			 REQUIREMENT_BYTES * swift_read(reader, generics + 2, 2);
 	uint64_t shape = packs + 4;
 
-	if (swift_read(reader, generics + 6, 2) & SWIFT_GENERICS_HAVE_PACKS)
+	if (swift_read(reader, generics + SWIFT_GENERICS_FLAGS, 2) & SWIFT_GENERICS_HAVE_PACKS)
 		slot += 8 * swift_read(reader, packs + 2, 2);
 	list.names = swift_allocate(reader, list.count, sizeof(*list.names));
 	for (size_t i = 0; i < list.count; i++) {
-		uint64_t parameter = swift_read(reader, generics + 8 + i, 1);
+		uint64_t parameter =
+			swift_read(reader, generics + SWIFT_GENERICS_PARAMETERS + i, 1);
 
-		if (!(parameter & PARAMETER_HAS_ARGUMENT))
+		if (!(parameter & SWIFT_PARAMETER_HAS_ARGUMENT))
 			continue;
-		if (PARAMETER_KIND(parameter) == PARAMETER_PACK) {
+		if (SWIFT_PARAMETER_KIND(parameter) == SWIFT_PARAMETER_PACK) {
 			list.names[i] = name_pack(reader, words, slot, shape);
 			shape += 8;
-		} else if (PARAMETER_KIND(parameter) == PARAMETER_INTEGER) {
+		} else if (SWIFT_PARAMETER_KIND(parameter) == SWIFT_PARAMETER_INTEGER) {
 			list.names[i] = swift_format(reader, "%" PRId64,
 						     (int64_t)swift_read(reader, slot, 8));
 		} else {
@@ -141,10 +142,8 @@ static const char *name_nominal(struct swift_reader *reader, uint64_t metadata, 
 
 	/* The arguments are named first, but the module is the type's own. */
 	const char *outer_module = reader->module;
-	struct swift_arguments arguments = { 0 };
+	struct swift_arguments arguments = read_arguments(reader, metadata, descriptor);
 
-	if (swift_context_generics(reader, descriptor))
-		arguments = read_arguments(reader, metadata, descriptor);
 	reader->module = outer_module;
 	return swift_context_name(reader, descriptor, arguments);
 }
@@ -196,7 +195,7 @@ static const char *name_parameters(struct swift_reader *reader, uint64_t types, 
 /* Steps over one of the optional fields that trail a function type. 0 if it is absent. */
 static uint64_t trailing(uint64_t *cursor, bool present, uint64_t size, uint64_t count)
 {
-	uint64_t field = align_up(*cursor, size); /* even an absent one aligns what follows */
+	uint64_t field = rc_round_up(*cursor, size); /* even an absent one aligns what follows */
 
 	*cursor = field + (present ? size * count : 0);
 	return present ? field : 0;
@@ -255,7 +254,7 @@ static struct swift_type name_existential(struct swift_reader *reader, uint64_t 
 		uint64_t protocol = swift_read(reader, slots + 8 * i, 8);
 
 		members[i] = swift_context_name(reader, protocol, (struct swift_arguments){ 0 });
-		if (!(swift_read(reader, protocol, 4) & PROTOCOL_NOT_CLASS_BOUND))
+		if (!(swift_read(reader, protocol, 4) & SWIFT_PROTOCOL_NOT_CLASS_BOUND))
 			any_object = false;
 	}
 	return swift_existential(reader, members, count, any_object);
@@ -264,7 +263,7 @@ static struct swift_type name_existential(struct swift_reader *reader, uint64_t 
 static struct swift_type name_extended_existential(struct swift_reader *reader, uint64_t metadata)
 {
 	uint64_t shape = swift_read(reader, metadata + SWIFT_EXTENDED_SHAPE, 8);
-	uint64_t count = swift_read(reader, shape, 4) & SHAPE_HAS_PARAMETERS
+	uint64_t count = swift_read(reader, shape, 4) & SWIFT_SHAPE_HAS_PARAMETERS
 				 ? swift_read(reader, shape + SHAPE_PARAMETER_COUNT, 2)
 				 : 0;
 

@@ -7,7 +7,6 @@
 #include "swift_abi.h"
 
 #define EFFORT_PER_NAME 2000000
-#define CAPTURE_TYPES 12
 
 #define EMPTY_BOX "<empty box>"
 
@@ -35,7 +34,8 @@ static const char *name_closure_context(struct swift_reader *reader, uint64_t me
 	const char **captures = swift_allocate(reader, count, sizeof(*captures));
 
 	for (uint64_t i = 0; i < count; i++) {
-		uint64_t type = swift_read_relative(reader, descriptor + CAPTURE_TYPES + 4 * i);
+		uint64_t type =
+			swift_read_relative(reader, descriptor + SWIFT_CAPTURE_TYPES + 4 * i);
 
 		captures[i] = swift_mangled_type(reader, type, (struct swift_arguments){ 0 }).text;
 	}

@@ -4,22 +4,8 @@
  */
 #include <string.h>
 
-#include "runtime/swift/remangle.h"
 #include "runtime/swift/types.h"
 #include "swift_abi.h"
-
-#define PLAIN_PARAMETER 0x80 /* a type, with a word among the arguments */
-
-uint64_t swift_nominal_descriptor(struct swift_reader *reader, uint64_t metadata)
-{
-	uint64_t kind = swift_read(reader, metadata, 8);
-
-	if (kind == SWIFT_CLASS)
-		return swift_read(reader, metadata + SWIFT_CLASS_DESCRIPTOR, 8);
-	return kind >= SWIFT_STRUCT && kind <= SWIFT_OPTIONAL
-		       ? swift_read(reader, metadata + SWIFT_VALUE_DESCRIPTOR, 8)
-		       : 0;
-}
 
 static const char *join(struct swift_reader *reader, const char *first, const char *second)
 {
@@ -28,8 +14,7 @@ static const char *join(struct swift_reader *reader, const char *first, const ch
 
 static const char *identifier(struct swift_reader *reader, uint64_t descriptor)
 {
-	const char *name = swift_read_text(
-		reader, swift_read_relative(reader, descriptor + SWIFT_NAME), SWIFT_MAX_IDENTIFIER);
+	const char *name = swift_context_identifier(reader, descriptor);
 
 	for (const char *at = name; at && *at; at++)
 		if (*at & 0x80) /* it would need Punycode */
@@ -48,13 +33,15 @@ static void add_arguments(struct swift_reader *reader, uint64_t descriptor, uint
 			  struct path *path)
 {
 	uint64_t generics = swift_context_generics(reader, descriptor);
-	uint64_t count = generics ? swift_read(reader, generics, 2) : 0;
+	uint64_t count = swift_parameter_count(reader, descriptor);
 
 	path->arguments =
 		join(reader, path->arguments, path->arguments && *path->arguments ? "_" : "y");
 	for (; path->arguments && path->taken < count; path->taken++) {
-		bool plain = swift_read(reader, generics + 8 + path->taken, 1) == PLAIN_PARAMETER &&
-			     !(swift_read(reader, generics + 6, 2) & SWIFT_GENERICS_HAVE_PACKS);
+		bool plain = swift_read(reader, generics + SWIFT_GENERICS_PARAMETERS + path->taken,
+					1) == SWIFT_PARAMETER_HAS_ARGUMENT &&
+			     !(swift_read(reader, generics + SWIFT_GENERICS_FLAGS, 2) &
+			       SWIFT_GENERICS_HAVE_PACKS);
 
 		path->arguments = join(
 			reader, path->arguments,

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "runtime/swift/remangle.h"
 #include "runtime/swift/swift.h"
 #include "runtime/swift/types.h"
 #include "swift_abi.h"
@@ -10,42 +9,21 @@
 #include "target/lines.h"
 
 #define EFFORT 200000
-#define DESTROY_FUNCTION 16 /* bytes before the metadata */
-#define MOST_MEMBERS_TRIED 64
-
-static void set_line(struct rc_type_source *source, const struct rc_source_frame *frame)
-{
-	source->file = rc_source_path(frame);
-	source->line = frame->line;
-}
 
 /* DWARF gives a class no line, but its implicit deinit and initialisers have the class's. */
 static void locate_nominal(struct rc_file_address descriptor, struct rc_type_source *source)
 {
 	const struct rc_symbol *symbol = rc_binary_symbol_at(descriptor.binary, descriptor.address);
 	size_t length = symbol ? strlen(symbol->name) : 0;
-	struct rc_source_frame first = { 0 };
-	const struct rc_symbol *members;
 
 	if (length < 3 || strcmp(symbol->name + length - 2, "Mn") != 0)
 		return;
-	for (int pass = 0; pass < 2 && !first.line; pass++) {
+	for (int pass = 0; pass < 2 && !source->line; pass++) {
 		RC_AUTO_FREE char *prefix =
 			rc_format("%.*s%s", (int)length - 2, symbol->name, pass ? "" : "f");
-		size_t count = rc_binary_symbols_named(descriptor.binary, prefix, &members);
 
-		for (size_t i = 0; i < count && i < MOST_MEMBERS_TRIED; i++) {
-			struct rc_source_frame frame;
-
-			if (members[i].is_function &&
-			    rc_lines_declaration(descriptor.binary->lines, members[i].address,
-						 &frame) &&
-			    (!first.line || frame.line < first.line))
-				first = frame;
-		}
+		rc_type_source_take_first(source, descriptor.binary, prefix);
 	}
-	if (first.line)
-		set_line(source, &first);
 }
 
 static bool allocates(const char *symbol)
@@ -64,7 +42,7 @@ static void locate_context(struct rc_file_address metadata, struct rc_type_sourc
 	struct rc_source made;
 
 	if (!rc_find_references(binary, metadata.address, &uses) &&
-	    !rc_find_references(binary, metadata.address - DESTROY_FUNCTION, &uses))
+	    !rc_find_references(binary, metadata.address + SWIFT_METADATA_DESTROY, &uses))
 		return;
 
 	const struct rc_symbol *symbol = rc_binary_symbol_at(binary, uses->code);
@@ -79,8 +57,10 @@ static void locate_context(struct rc_file_address metadata, struct rc_type_sourc
 	const char *name = !depth && symbol ? symbol->name : made.frames[depth].function;
 
 	source->function = name ? rc_display_name(name, NULL) : NULL;
-	if (has_line)
-		set_line(source, &made.frames[depth]);
+	if (!has_line)
+		return;
+	source->file = rc_source_path(&made.frames[depth]);
+	source->line = made.frames[depth].line;
 }
 
 static void describe_context(const struct rc_program *program, uint64_t metadata,
@@ -105,11 +85,7 @@ static void describe_nominal(const struct rc_program *program, struct swift_read
 {
 	uint64_t descriptor = swift_nominal_descriptor(reader, metadata);
 	struct rc_file_address at = rc_program_locate(program, descriptor);
-	const char *name =
-		descriptor ? swift_read_text(reader,
-					     swift_read_relative(reader, descriptor + SWIFT_NAME),
-					     SWIFT_MAX_IDENTIFIER)
-			   : NULL;
+	const char *name = descriptor ? swift_context_identifier(reader, descriptor) : NULL;
 	const char *mangled = swift_mangle(reader, metadata);
 
 	source->mangled = mangled ? rc_format("$s%sD", mangled) : NULL;
@@ -163,42 +139,4 @@ void rc_swift_type_source(const struct rc_program *program, const struct rc_memo
 	swift_reader_init(&reader, memory, EFFORT);
 	describe(program, &reader, key, source);
 	swift_reader_destroy(&reader);
-}
-
-static void declare(struct swift_reader *reader, uint64_t record, rc_declared_visitor *visit,
-		    void *context)
-{
-	/* The low bits say how the record leads to its descriptor; 0 is directly. */
-	uint64_t descriptor = swift_read_relative(reader, record);
-
-	if (descriptor % 4 ||
-	    SWIFT_CONTEXT_KIND(swift_read(reader, descriptor, 4)) != SWIFT_CONTEXT_CLASS)
-		return;
-
-	const char *name = swift_context_name(reader, descriptor, (struct swift_arguments){ 0 });
-
-	if (!reader->incomplete)
-		visit(context,
-		      swift_context_generics(reader, descriptor)
-			      ? swift_format(reader, "%s<>", name)
-			      : name,
-		      reader->module ?: "");
-}
-
-void rc_swift_list_types(const struct rc_module *module, const struct rc_memory *memory,
-			 rc_declared_visitor *visit, void *context)
-{
-	int64_t effort = RC_NAMING_EFFORT(0);
-	GElf_Shdr table;
-
-	if (!rc_module_section(module, "swift5_type_metadata", &table))
-		return;
-	for (uint64_t at = 0; at + 4 <= table.sh_size && effort > 0; at += 4) {
-		struct swift_reader reader;
-
-		swift_reader_init(&reader, memory, effort);
-		declare(&reader, module->bias + table.sh_addr + at, visit, context);
-		effort = reader.effort;
-		swift_reader_destroy(&reader);
-	}
 }

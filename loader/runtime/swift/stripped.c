@@ -140,7 +140,7 @@ static uint64_t find_class_witnesses(struct rc_module *module)
 static void follow_witnesses(struct rc_module *module, const struct rc_function *all, size_t count,
 			     struct rc_function *functions)
 {
-	static const uint64_t slots[] = { [RC_SWIFT_RELEASE] = 8, [RC_SWIFT_RETAIN] = 16 };
+	static const uint64_t slots[] = { [RC_RELEASE] = 8, [RC_RETAIN] = 16 };
 	uint64_t table = find_class_witnesses(module);
 
 	for (size_t entry = 0; table && entry < RC_LENGTH(slots); entry++) {
@@ -164,6 +164,6 @@ void rc_swift_locate_stripped(struct rc_module *module, struct rc_function *func
 	scan(module, all, count, matches);
 	for (size_t i = 0; i < RC_LENGTH(signatures); i++)
 		assign(i, &matches[i], functions);
-	if (!functions[RC_SWIFT_RETAIN].address || !functions[RC_SWIFT_RELEASE].address)
+	if (!functions[RC_RETAIN].address || !functions[RC_RELEASE].address)
 		follow_witnesses(module, all, count, functions);
 }

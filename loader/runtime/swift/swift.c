@@ -4,7 +4,6 @@
 #include <fnmatch.h>
 
 #include "base/alloc.h"
-#include "runtime/swift/heap/objects.h"
 #include "swift_abi.h"
 #include "target/arch.h"
 
@@ -14,8 +13,8 @@
  * and release, deallocClassInstance, deallocError.
  */
 static const struct rc_entry entries[] = {
-	[RC_SWIFT_RETAIN] = { "swift_retain", .point = { .events = RC_RETAINS } },
-	[RC_SWIFT_RELEASE] = { "swift_release", .point = { .events = RC_RELEASES } },
+	[RC_RETAIN] = { "swift_retain", .point = { .events = RC_RETAINS } },
+	[RC_RELEASE] = { "swift_release", .point = { .events = RC_RELEASES } },
 	{ "swift_retain_n", .point = { .events = RC_RETAINS, .weighted = true } },
 	{ "swift_release_n", .point = { .events = RC_RELEASES, .weighted = true } },
 	{ "swift_nonatomic_retain", .point = { .events = RC_RETAINS } },
@@ -120,7 +119,7 @@ static void find_functions(struct rc_module *module, struct rc_located *located)
 		found += located->functions[i].address != 0;
 
 	/* A full symbol table that lacks a function proves that it is not there. */
-	if (found == RC_LENGTH(entries) || (located->functions[RC_SWIFT_RETAIN].address &&
+	if (found == RC_LENGTH(entries) || (located->functions[RC_RETAIN].address &&
 					    rc_module_section(module, ".symtab", &header)))
 		return;
 	located->guessed = true;
@@ -177,17 +176,17 @@ const struct rc_runtime_ops rc_swift_ops = {
 	.layout = {
 		/* Since 6.3, bridgeObjectRetain passes swift_retain a pointer that is still tagged. */
 		.pointer_mask = SWIFT_POINTER_MASK,
-		.immortal_bits = 0x80000000ffffffff,
-		.dying_bits = 1ULL << 32,
-		.shared_bits = 0xfffffffe00000000,
-		.side_table_bit = 1ULL << 63,
-		.side_table_shift = 3,
-		.side_table_count_offset = 16,
+		.immortal_bits = SWIFT_COUNT_IMMORTAL,
+		.dying_bits = SWIFT_COUNT_DEINITING,
+		.shared_bits = ~0ULL << SWIFT_STRONG_SHIFT,
+		.side_table_bit = SWIFT_COUNT_SLOW,
+		.side_table_shift = SWIFT_SIDE_TABLE_SHIFT,
+		.side_table_count_offset = SWIFT_SIDE_TABLE_COUNT,
 		.detail_tag = SWIFT_ERROR,
 		.detail_offset = 16,
 		.capture = RC_CAPTURE_SWIFT,
-		.strong_shift = 33,
-		.strong_mask = 0x3fffffff,
+		.strong_shift = SWIFT_STRONG_SHIFT,
+		.strong_mask = SWIFT_STRONG_MASK,
 		.strong_bias = 1,
 	},
 	.detect = detect,

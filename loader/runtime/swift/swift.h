@@ -2,7 +2,22 @@
 
 #include "runtime/runtime.h"
 
+/* An object's count word. See RefCount.h among the toolchain's shims. */
+#define SWIFT_COUNT_NATIVE 1ULL
+#define SWIFT_COUNT_UNOWNED(word) ((uint32_t)(word) >> 1) /* plus 1 while the object is alive */
+#define SWIFT_COUNT_DEINITING (1ULL << 32)
+#define SWIFT_STRONG_SHIFT 33
+#define SWIFT_STRONG_MASK 0x3fffffff
+#define SWIFT_COUNT_STRONG(word) (((word) >> SWIFT_STRONG_SHIFT & SWIFT_STRONG_MASK) + 1)
+#define SWIFT_COUNT_SLOW (1ULL << 63)
+#define SWIFT_COUNT_IMMORTAL (SWIFT_COUNT_SLOW | UINT32_MAX)
+/* With these bits it is the address of a side table, which has the object and then its counts. */
+#define SWIFT_COUNT_SIDE_TABLE (3ULL << 62)
+#define SWIFT_SIDE_TABLE_SHIFT 3
+#define SWIFT_SIDE_TABLE_COUNT 16
+
 extern const struct rc_runtime_ops rc_swift_ops;
+extern const struct rc_heap_ops rc_swift_heap_ops;
 
 /* What the `type` of a key is. */
 enum rc_swift_form {
@@ -10,12 +25,6 @@ enum rc_swift_form {
 	RC_SWIFT_BOX_OF,    /* the type in a box */
 	RC_SWIFT_ERROR_OF,  /* the type in an error */
 	RC_SWIFT_EMPTY_BOX, /* nothing */
-};
-
-/* The first entries of the table. */
-enum {
-	RC_SWIFT_RETAIN,
-	RC_SWIFT_RELEASE,
 };
 
 enum rc_naming rc_swift_name_type(const struct rc_memory *memory, const struct rc_type_key *key,

@@ -6,8 +6,7 @@
 /* The caller frees both. */
 struct rc_swift_symbol {
 	char *text;
-	/* Whose source has the code; empty for helpers that the compiler makes up for any caller.
-	 */
+	/* Whose source has the code; empty for helpers that the compiler makes for any caller. */
 	char *module;
 };
 

@@ -4,8 +4,6 @@
 
 /* Base raises an exception beyond this. */
 #define LARGEST_COUNT 0xffffff
-/* Malloc adds less than this to what was asked for. */
-#define BLOCK_SLACK 40
 #define STEP_ALLOWANCE (8 << 20)
 
 static void declare(void *graph, const char *name, const char *module RC_UNUSED)
@@ -61,7 +59,7 @@ static enum rc_heap_match identify(void *reader, const uint8_t *header RC_UNUSED
 	node->type = class->type;
 	node->strong = word + 1;
 	/* Any object may have been given extra bytes. */
-	node->size = allocated >= size + BLOCK_SLACK ? allocated : size;
+	node->size = allocated >= size + RC_BLOCK_SLACK ? allocated : size;
 	return RC_MATCH_POSSIBLE;
 }
 

@@ -1,5 +1,4 @@
-/* What Base's collections, strings and pools keep behind a pointer. They retain all that they hold.
- */
+/* What Base's collections, strings and pools keep behind a pointer. They retain all of it. */
 #include "base/alloc.h"
 #include "runtime/objc/heap/state.h"
 
@@ -77,18 +76,7 @@ struct text {
 	size_t stored;
 };
 
-static void append_character(struct text *text, uint32_t code)
-{
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-	text->start[text->stored++] = (char)(leads[more] | code >> 6 * more);
-	while (more--)
-		text->start[text->stored++] = (char)(0x80 | (code >> 6 * more & 0x3f));
-}
-
-/* A narrow string is Latin-1, a wide one UTF-16, and a literal UTF-8. Returns the characters read.
- */
+/* A narrow string is Latin-1, a wide one UTF-16, and a literal UTF-8. Returns how many it read. */
 static uint64_t read_text(const struct objc_heap *heap, const struct objc_class *class,
 			  uint64_t object, struct text *text)
 {
@@ -105,7 +93,7 @@ static uint64_t read_text(const struct objc_heap *heap, const struct objc_class 
 			code = 0x10000 + ((code & 0x3ff) << 10) +
 			       (rc_space_number(heap->space, at + 2, 2) & 0x3ff);
 		if (class->storage == OBJC_STRING)
-			append_character(text, code);
+			text->stored += rc_put_utf8(text->start + text->stored, code);
 		else
 			text->start[text->stored++] = (char)code;
 	}

@@ -5,14 +5,11 @@
 #include <string.h>
 
 #include "runtime/swift/heap/state.h"
-#include "swift_abi.h"
 
-/* A capture descriptor: three counts, the captures' types, then a parameter and a source for each.
- */
+/* A capture descriptor: three counts, the captures' types, then parameters and their sources. */
 #define CAPTURE_COUNT 0
 #define SOURCE_COUNT 4
 #define BINDING_COUNT 8
-#define CAPTURE_TYPES 12
 #define SOURCE_BYTES 8
 
 /* A generic parameter whose type is in a word of the context. */
@@ -65,7 +62,8 @@ struct swift_captures *swift_read_captures(struct swift_heap *heap, uint64_t met
 	for (size_t i = 0; i < sources; i++) {
 		struct source *source = &captures->sources[captures->source_count];
 
-		if (read_source(heap, descriptor + CAPTURE_TYPES + 4ULL * count + SOURCE_BYTES * i,
+		if (read_source(heap,
+				descriptor + SWIFT_CAPTURE_TYPES + 4ULL * count + SOURCE_BYTES * i,
 				source) &&
 		    source->binding < binding_count)
 			captures->source_count++;
@@ -89,7 +87,7 @@ static void lay_out_captures(struct swift_heap *heap, const struct swift_capture
 	body->size = SWIFT_OBJECT_HEADER + SWIFT_WORD * captures->binding_count;
 	for (uint32_t i = 0; i < captures->count; i++) {
 		uint64_t mangled =
-			swift_relative(heap, captures->descriptor + CAPTURE_TYPES + 4ULL * i);
+			swift_relative(heap, captures->descriptor + SWIFT_CAPTURE_TYPES + 4ULL * i);
 		struct swift_layout *type =
 			swift_lay_out(heap, swift_resolve(heap, mangled, scope));
 		uint64_t offset = rc_round_up(body->size, type->alignment);

@@ -1,8 +1,6 @@
 #include <string.h>
 
 #include "runtime/swift/heap/state.h"
-#include "runtime/swift/types.h"
-#include "swift_abi.h"
 
 #define EFFORT_PER_READER 4000000
 #define MAX_SECTION (64 << 20)
@@ -74,6 +72,11 @@ const char *swift_catalog_name(struct swift_heap *heap, uint64_t descriptor)
 	return entry->name;
 }
 
+bool swift_catalog_is_foreign(struct swift_heap *heap, uint64_t descriptor)
+{
+	return !strncmp(swift_catalog_name(heap, descriptor), C_MODULE, strlen(C_MODULE));
+}
+
 static void spell(struct swift_heap *heap, const struct swift_node *node, char name[MAX_NAME])
 {
 	*name = '\0';
@@ -113,10 +116,9 @@ uint64_t swift_catalog_descriptor(struct swift_heap *heap, const struct swift_no
 /* Each module has its own descriptor for a C type. */
 static struct swift_catalog_entry *record_holder(struct swift_heap *heap, uint64_t descriptor)
 {
-	const char *name = swift_catalog_name(heap, descriptor);
-
-	return strncmp(name, C_MODULE, strlen(C_MODULE)) ? by_descriptor(heap, descriptor)
-							 : by_name(heap, name);
+	return swift_catalog_is_foreign(heap, descriptor)
+		       ? by_name(heap, swift_catalog_name(heap, descriptor))
+		       : by_descriptor(heap, descriptor);
 }
 
 static const struct swift_record *record_in(const struct swift_catalog_entry *entry)

@@ -1,5 +1,4 @@
-/* The storage of arrays, dictionaries and sets. Only the slots in use are read: others are stale.
- */
+/* The storage of arrays, dictionaries and sets. Slots that are not in use are stale. */
 #include "runtime/swift/heap/state.h"
 
 #define ARRAY_COUNT 16

@@ -149,7 +149,7 @@ enum swift_form swift_lay_out_enum(struct swift_heap *heap, struct swift_layout 
 		swift_u32(heap, type->descriptor + DESCRIPTOR_EMPTY_CASES),
 	};
 
-	if (strstr(name, "__C.") == name || cases.payloads > cases.fields.count)
+	if (swift_catalog_is_foreign(heap, type->descriptor) || cases.payloads > cases.fields.count)
 		return FORM_UNKNOWN;
 	if (!cases.payloads)
 		return lay_out_plain(type, cases);

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "runtime/swift/heap/state.h"
-#include "swift_abi.h"
 
 /* A type's descriptor leads to a field descriptor, whose records have flags, a type and a name. */
 #define DESCRIPTOR_FIELDS 16
@@ -179,7 +178,7 @@ static enum swift_form lay_out_struct(struct swift_heap *heap, struct swift_layo
 	struct swift_fields fields = swift_fields_of(heap, type->descriptor);
 	const char *name = swift_catalog_name(heap, type->descriptor);
 
-	if (!fields.first || strstr(name, "__C.") == name)
+	if (!fields.first || swift_catalog_is_foreign(heap, type->descriptor))
 		return FORM_UNKNOWN;
 	if (!fields.count && strstr(name, "Synchronization.") == name)
 		return lay_out_raw(heap, type, name);
@@ -280,7 +279,7 @@ static bool find_truth(struct swift_heap *heap, const struct swift_layout *type,
 			.size = record->size,
 			.alignment = record->alignment,
 			.invalid_count = record->invalid_count,
-			.refers = !strstr(swift_catalog_name(heap, type->descriptor), "__C."),
+			.refers = !swift_catalog_is_foreign(heap, type->descriptor),
 		};
 	return record;
 }

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "model/graph.h"
 #include "swift_abi.h"
+#include "target/space.h"
 
 #define SWIFT_WORD 8
 #define SWIFT_OBJECT_HEADER 16
@@ -113,7 +114,7 @@ struct swift_scope {
 
 static inline uint64_t swift_stride(const struct swift_layout *layout)
 {
-	return ((layout->size + layout->alignment - 1) & -layout->alignment) ?: 1;
+	return rc_round_up(layout->size, layout->alignment) ?: 1;
 }
 
 static inline struct swift_invalid swift_invalid_pointers(uint32_t offset)

@@ -1,23 +1,8 @@
-/* Swift's heap ops: recognising an object by its header, and handing it to the code for its kind.
- */
-#include "runtime/swift/heap/objects.h"
-
+/* Swift's heap ops: recognising an object by its header, and reading it by its kind. */
 #include <inttypes.h>
 
 #include "runtime/swift/heap/state.h"
 
-/* The count word. See RefCount.h among the toolchain's shims. */
-#define COUNT_NATIVE 1ULL
-#define COUNT_UNOWNED(word) ((uint32_t)(word) >> 1) /* plus 1 while the object is alive */
-#define COUNT_DEINITING (1ULL << 32)
-#define COUNT_STRONG(word) (((word) >> 33 & 0x3fffffff) + 1)
-#define COUNT_SLOW (1ULL << 63)
-#define COUNT_IMMORTAL (COUNT_SLOW | UINT32_MAX)
-#define COUNT_SIDE_TABLE (3ULL << 62)
-#define SIDE_TABLE_COUNT 16
-
-/* Malloc adds less than this to what was asked for, unless it rounds up to pages. */
-#define BLOCK_SLACK 40
 #define MAPPED_BLOCK_HEADER 16
 /* How far a closure context is scanned when nothing tells its size. */
 #define CONTEXT_GUESS 64
@@ -94,7 +79,7 @@ static void close_heap(void *reader)
 
 static bool has_side_table(uint64_t word)
 {
-	return (word & COUNT_SIDE_TABLE) == COUNT_SIDE_TABLE;
+	return (word & SWIFT_COUNT_SIDE_TABLE) == SWIFT_COUNT_SIDE_TABLE;
 }
 
 /* The counts, from the side table if there is one. 0 if that is not this object's. */
@@ -103,9 +88,12 @@ static uint64_t real_counts(const struct swift_heap *heap, uint64_t address, uin
 	if (!has_side_table(word))
 		return word;
 
-	const uint8_t *table = rc_space_at(heap->space, word << 3, SIDE_TABLE_COUNT + SWIFT_WORD);
+	const uint8_t *table = rc_space_at(heap->space, word << SWIFT_SIDE_TABLE_SHIFT,
+					   SWIFT_SIDE_TABLE_COUNT + SWIFT_WORD);
 
-	return table && rc_load_word(table) == address ? rc_load_word(table + SIDE_TABLE_COUNT) : 0;
+	return table && rc_load_word(table) == address
+		       ? rc_load_word(table + SWIFT_SIDE_TABLE_COUNT)
+		       : 0;
 }
 
 static bool is_collection(const struct swift_shape *shape)
@@ -122,7 +110,7 @@ static const struct swift_layout *body_of(struct swift_heap *heap, const struct 
 /* A block is mapped on its own if it is big, but also when its arena cannot grow. */
 static uint64_t slack_of(uint64_t allocated)
 {
-	return BLOCK_SLACK + ((allocated + MAPPED_BLOCK_HEADER) % RC_PAGE ? 0 : RC_PAGE);
+	return RC_BLOCK_SLACK + ((allocated + MAPPED_BLOCK_HEADER) % RC_PAGE ? 0 : RC_PAGE);
 }
 
 /* Whether the body is all of a closure context. Its block, if that is known, has the last word. */
@@ -175,10 +163,11 @@ static enum rc_heap_match identify(void *reader, const uint8_t *header, uint64_t
 	struct swift_heap *heap = reader;
 	uint64_t word = rc_load_word(header + SWIFT_WORD);
 	uint64_t counts = real_counts(heap, node->address, word);
-	bool immortal = (counts & COUNT_IMMORTAL) == COUNT_IMMORTAL;
+	bool immortal = (counts & SWIFT_COUNT_IMMORTAL) == SWIFT_COUNT_IMMORTAL;
 
-	if (!(counts & COUNT_NATIVE) || !COUNT_UNOWNED(counts) || (counts & COUNT_DEINITING) ||
-	    (!has_side_table(word) && (counts & COUNT_SLOW) && !(immortal && allocated)))
+	if (!(counts & SWIFT_COUNT_NATIVE) || !SWIFT_COUNT_UNOWNED(counts) ||
+	    (counts & SWIFT_COUNT_DEINITING) ||
+	    (!has_side_table(word) && (counts & SWIFT_COUNT_SLOW) && !(immortal && allocated)))
 		return RC_MATCH_NONE;
 
 	const struct swift_shape *shape = swift_shape_of(heap, rc_load_word(header), node->address);
@@ -186,16 +175,15 @@ static enum rc_heap_match identify(void *reader, const uint8_t *header, uint64_t
 	if (!shape || (allocated != RC_SIZE_UNKNOWN && allocated < shape->body->size))
 		return RC_MATCH_NONE;
 	node->type = shape->type;
-	node->strong = COUNT_STRONG(counts);
-	/* XCTest ties each test to its run for good. Nobody who writes tests can mend that cycle.
-	 */
+	node->strong = SWIFT_COUNT_STRONG(counts);
+	/* XCTest ties each test to its run for good. No author of a test can mend that cycle. */
 	node->flags = immortal || shape->test_run ? RC_NODE_PINNED : 0;
 	if (shape->kind == RC_OBJECT_TASK)
 		swift_identify_task(heap, node);
 	else
 		node->size = size_of(heap, shape, node->address, allocated);
-	return has_side_table(word) || COUNT_UNOWNED(counts) == 1 ? RC_MATCH_LIKELY
-								  : RC_MATCH_POSSIBLE;
+	return has_side_table(word) || SWIFT_COUNT_UNOWNED(counts) == 1 ? RC_MATCH_LIKELY
+									: RC_MATCH_POSSIBLE;
 }
 
 static void guess_rest(struct swift_heap *heap, uint32_t node, uint64_t from, uint64_t to)
@@ -278,7 +266,7 @@ static void describe(void *reader, uint32_t node, uint64_t allocated)
 
 static uint32_t unowned_count(void *reader, uint64_t address)
 {
-	return COUNT_UNOWNED(
+	return SWIFT_COUNT_UNOWNED(
 		       real_counts(reader, address, swift_word(reader, address + SWIFT_WORD))) -
 	       1;
 }

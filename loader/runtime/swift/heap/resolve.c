@@ -2,11 +2,7 @@
 #include <string.h>
 
 #include "runtime/swift/heap/state.h"
-#include "runtime/swift/types.h"
-#include "swift_abi.h"
 
-#define PROTOCOL_NOT_CLASS_BOUND (1U << 16)
-#define SHAPE_HAS_PARAMETERS 0x100
 #define SHAPE_REQUIRED_ARGUMENTS 12
 #define SHAPE_GIVEN_ARGUMENTS 20
 #define ACCESSOR_REFERENCE 9
@@ -18,59 +14,6 @@ static const struct swift_invalid none_invalid;
 
 static struct swift_layout *resolve(struct swift_heap *heap, const struct swift_node *node,
 				    const struct swift_scope *scope);
-
-static size_t parameter_count(struct swift_reader *reader, uint64_t context)
-{
-	uint64_t flags = swift_read(reader, context, 4);
-	uint64_t generics = swift_context_generics(reader, context);
-
-	if ((flags & SWIFT_CONTEXT_GENERIC) && SWIFT_CONTEXT_KIND(flags) == SWIFT_CONTEXT_ANONYMOUS)
-		generics = context + SWIFT_ANONYMOUS_GENERICS;
-	return generics ? swift_read(reader, generics, 2) : 0;
-}
-
-/* For an extension, the type that it extends: that is where its parameters come from. */
-static uint64_t outer_context(struct swift_heap *heap, struct swift_reader *reader,
-			      uint64_t context)
-{
-	if (SWIFT_CONTEXT_KIND(swift_u32(heap, context)) == SWIFT_CONTEXT_EXTENSION) {
-		const struct swift_node *extended =
-			swift_parse_type_at(reader, swift_relative(heap, context + SWIFT_NAME));
-
-		return extended ? swift_catalog_descriptor(heap, extended) : 0;
-	}
-
-	return swift_context_parent(reader, context);
-}
-
-void swift_scope_of(struct swift_heap *heap, const struct swift_layout *type,
-		    struct swift_scope *scope)
-{
-	SWIFT_AUTO_READER struct swift_reader reader;
-	bool starts_depth[SWIFT_MAX_BINDINGS] = { 0 };
-	uint64_t context = type->descriptor;
-
-	swift_heap_reader(heap, &reader);
-	scope->count = 0;
-	if (!type->argument_count || parameter_count(&reader, context) != type->argument_count)
-		return;
-	/* Each context counts its own parameters and those of all that it is nested in. */
-	for (int step = 0; context && step < SWIFT_MAX_NESTING; step++) {
-		size_t count = parameter_count(&reader, context);
-
-		if (count < type->argument_count)
-			starts_depth[count] = true;
-		context = outer_context(heap, &reader, context);
-	}
-	for (uint32_t depth = 0, index = 0; scope->count < type->argument_count; scope->count++) {
-		if (scope->count && starts_depth[scope->count]) {
-			depth++;
-			index = 0;
-		}
-		scope->bindings[scope->count] =
-			(struct swift_binding){ depth, index++, type->arguments[scope->count] };
-	}
-}
 
 static struct swift_layout *words(struct swift_heap *heap, enum swift_form form, size_t count)
 {
@@ -181,7 +124,8 @@ static struct protocols read_protocols(struct swift_heap *heap, const struct swi
 			found.known &= is_marker(protocol);
 			continue;
 		}
-		found.class_bound |= !(swift_u32(heap, descriptor) & PROTOCOL_NOT_CLASS_BOUND);
+		found.class_bound |=
+			!(swift_u32(heap, descriptor) & SWIFT_PROTOCOL_NOT_CLASS_BOUND);
 		found.only_error = !found.tables++ && !found.class_bound &&
 				   !strcmp(swift_catalog_name(heap, descriptor), "Swift.Error");
 	}
@@ -203,13 +147,12 @@ static struct swift_layout *resolve_existential(struct swift_heap *heap,
 				     : words(heap, FORM_EXISTENTIAL, 4 + protocols.tables);
 }
 
-/* As in `any Collection<Int>`. It holds the type and the witness tables that its shape leaves open.
- */
+/* As in `any Collection<Int>`. It holds the type and the tables that its shape leaves open. */
 static struct swift_layout *resolve_shaped(struct swift_heap *heap, uint64_t shape)
 {
 	uint32_t flags = swift_u32(heap, shape);
 	uint64_t required = rc_space_number(heap->space, shape + SHAPE_REQUIRED_ARGUMENTS, 2);
-	uint64_t given = flags & SHAPE_HAS_PARAMETERS
+	uint64_t given = flags & SWIFT_SHAPE_HAS_PARAMETERS
 				 ? rc_space_number(heap->space, shape + SHAPE_GIVEN_ARGUMENTS, 2)
 				 : 0;
 
@@ -383,9 +326,7 @@ static bool is_thin_metatype(struct swift_heap *heap, const struct swift_node *n
 static const struct swift_node *parse_accessor(struct swift_heap *heap, struct swift_reader *reader,
 					       uint64_t mangled)
 {
-	struct rc_file_address at = rc_program_locate(&heap->scene->program, mangled);
-	const struct rc_symbol *symbol =
-		at.binary ? rc_binary_symbol_at(at.binary, at.address) : NULL;
+	const struct rc_symbol *symbol = rc_program_symbol(&heap->scene->program, mangled);
 
 	if (!symbol || strncmp(symbol->name, ACCESSOR_SYMBOL, strlen(ACCESSOR_SYMBOL)) != 0)
 		return NULL;

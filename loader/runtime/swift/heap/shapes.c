@@ -2,10 +2,7 @@
 #include <string.h>
 
 #include "runtime/swift/heap/state.h"
-#include "runtime/swift/swift.h"
-#include "swift_abi.h"
 
-#define METADATA_DESTROY (-16)
 #define CLASS_SUPERCLASS 8
 #define CLASS_INSTANCE_SIZE 24
 #define DESCRIPTOR_FIELD_COUNT 36
@@ -48,7 +45,7 @@ static bool is_object_metadata(const struct swift_heap *heap, uint64_t metadata)
 
 	return (kind == SWIFT_CLASS || kind == SWIFT_CLOSURE_CONTEXT ||
 		(kind >= SWIFT_GENERIC_BOX && kind <= SWIFT_TASK)) &&
-	       swift_is_code(heap, swift_word(heap, metadata + METADATA_DESTROY)) &&
+	       swift_is_code(heap, swift_word(heap, metadata + SWIFT_METADATA_DESTROY)) &&
 	       (kind != SWIFT_CLASS || is_class(heap, metadata));
 }
 

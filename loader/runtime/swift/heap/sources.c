@@ -1,9 +1,7 @@
 /* The names and places of the code and the variables that objects lead to. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "runtime/swift/heap/state.h"
-#include "runtime/swift/swift.h"
 
 #define STATIC "static "
 #define OWN_CODE (1ULL << 32)
@@ -27,16 +25,15 @@ static const char *without_prefixes(const char *name)
 /* Its name, and OWN_CODE unless it is known to be the toolchain's. */
 static uint64_t look_up(struct swift_heap *heap, uint64_t code)
 {
-	struct rc_file_address at = rc_program_locate(&heap->scene->program, code);
+	const struct rc_program *program = &heap->scene->program;
+	const struct rc_module *module = rc_program_module(program, code);
 
-	if (!at.binary)
+	if (!module)
 		return 0;
 
-	const char *path = at.binary->file->path;
-	const struct rc_symbol *symbol = rc_binary_symbol_at(at.binary, at.address);
-	enum rc_author author = rc_is_system_library(path) ? RC_LIBRARY : RC_USER;
-	RC_AUTO_FREE char *name = symbol ? rc_display_name(symbol->name, &author)
-					 : rc_format("%s+%#" PRIx64, basename(path), at.address);
+	const struct rc_symbol *symbol = rc_program_symbol(program, code);
+	enum rc_author author = rc_is_system_library(module->path) ? RC_LIBRARY : RC_USER;
+	RC_AUTO_FREE char *name = rc_name_at(program, module, code, &author);
 	bool own = author == RC_USER || (symbol && strstr(symbol->name, "async_Main"));
 
 	return rc_graph_intern(heap->graph, without_prefixes(name)) | (own ? OWN_CODE : 0);

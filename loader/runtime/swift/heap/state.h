@@ -3,7 +3,8 @@
 
 #include "runtime/heap_ops.h"
 #include "runtime/swift/heap/layout.h"
-#include "runtime/swift/mangling/tree.h"
+#include "runtime/swift/swift.h"
+#include "runtime/swift/types.h"
 #include "target/words.h"
 
 struct swift_catalog_entry;
@@ -83,6 +84,8 @@ void swift_catalog_load(struct swift_heap *heap);
 void swift_catalog_destroy(struct swift_heap *heap);
 /* As in Swift.Array. It lasts as long as the catalog. */
 const char *swift_catalog_name(struct swift_heap *heap, uint64_t descriptor);
+/* Whether it is imported from C. */
+bool swift_catalog_is_foreign(struct swift_heap *heap, uint64_t descriptor);
 /* For a type or protocol in a mangled name, with or without arguments. 0 if it is not found. */
 uint64_t swift_catalog_descriptor(struct swift_heap *heap, const struct swift_node *node);
 /* These give null if there is none. The second is for C types, which may have no descriptor. */
@@ -124,10 +127,13 @@ struct swift_witnesses {
 bool swift_read_witnesses(const struct swift_heap *heap, uint64_t metadata,
 			  struct swift_witnesses *witnesses);
 
-/* resolve.c: types from mangled names. */
+/* scopes.c */
 
 void swift_scope_of(struct swift_heap *heap, const struct swift_layout *type,
 		    struct swift_scope *scope);
+
+/* resolve.c: types from mangled names. */
+
 /* The type of a field or a capture. */
 struct swift_layout *swift_resolve(struct swift_heap *heap, uint64_t mangled,
 				   const struct swift_scope *scope);

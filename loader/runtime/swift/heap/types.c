@@ -2,8 +2,6 @@
 #include <string.h>
 
 #include "runtime/swift/heap/state.h"
-#include "runtime/swift/types.h"
-#include "swift_abi.h"
 
 #define MAX_LAYOUTS (1 << 21)
 
@@ -14,10 +12,6 @@
 #define WITNESS_ALIGNMENT_MASK 0xff
 #define WITNESS_NOT_PLAIN (1U << 16)
 #define WITNESS_NOT_INLINE (1U << 17)
-
-#define PARAMETER_HAS_ARGUMENT 0x80
-#define PARAMETER_KIND(byte) ((byte)&0x3f)
-#define PARAMETER_INTEGER 2
 
 #define EXISTENTIAL_SPECIAL(flags) ((flags) >> 24 & 0x3f)
 
@@ -141,18 +135,20 @@ static struct swift_layout *with_arguments(struct swift_heap *heap, uint64_t des
 	swift_heap_reader(heap, &reader);
 
 	uint64_t generics = swift_context_generics(&reader, descriptor);
-	size_t count = generics ? swift_read(&reader, generics, 2) : 0;
+	size_t count = swift_parameter_count(&reader, descriptor);
 
 	if (count > SWIFT_MAX_BINDINGS ||
-	    (count && (swift_read(&reader, generics + 6, 2) & SWIFT_GENERICS_HAVE_PACKS)))
+	    (count &&
+	     (swift_read(&reader, generics + SWIFT_GENERICS_FLAGS, 2) & SWIFT_GENERICS_HAVE_PACKS)))
 		count = 0;
 	for (size_t i = 0; i < count; i++) {
-		uint64_t parameter = swift_read(&reader, generics + 8 + i, 1);
+		uint64_t parameter =
+			swift_read(&reader, generics + SWIFT_GENERICS_PARAMETERS + i, 1);
 
 		arguments[i] = heap->unknown;
-		if (!(parameter & PARAMETER_HAS_ARGUMENT))
+		if (!(parameter & SWIFT_PARAMETER_HAS_ARGUMENT))
 			continue;
-		arguments[i] = PARAMETER_KIND(parameter) == PARAMETER_INTEGER
+		arguments[i] = SWIFT_PARAMETER_KIND(parameter) == SWIFT_PARAMETER_INTEGER
 				       ? swift_integer(heap, swift_word(heap, slot))
 				       : swift_type_of_metadata(heap, swift_word(heap, slot));
 		slot += SWIFT_WORD;

@@ -41,7 +41,7 @@ static uint32_t add_edge(struct swift_walk *walk, uint64_t word, enum rc_strengt
 		uint64_t table = word;
 
 		word = swift_word(walk->heap, table);
-		if (swift_word(walk->heap, word + SWIFT_WORD) << 3 != table)
+		if (swift_word(walk->heap, word + SWIFT_WORD) << SWIFT_SIDE_TABLE_SHIFT != table)
 			return RC_NONE;
 	}
 	edge.to = node_behind(walk->heap, word);

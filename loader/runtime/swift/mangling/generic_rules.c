@@ -125,7 +125,7 @@ static const struct swift_node *bind(struct parser *parser, const struct swift_n
 }
 
 static const struct swift_node *bound_generic(struct parser *parser,
-					      const struct rule *rule __attribute__((unused)))
+					      const struct rule *rule RC_UNUSED)
 {
 	const struct swift_node *levels = mangling_pop_levels(parser);
 	const struct swift_node *generic = mangling_pop_if(parser, SWIFT_NODE_DESCRIPTOR)
@@ -148,8 +148,7 @@ static const struct swift_node *pop_member_of(struct parser *parser, const struc
 	return mangling_remember(parser, base);
 }
 
-static const struct swift_node *member(struct parser *parser,
-				       const struct rule *rule __attribute__((unused)))
+static const struct swift_node *member(struct parser *parser, const struct rule *rule RC_UNUSED)
 {
 	char letter = mangling_expect(parser, "xXyYzZ");
 	const struct swift_node *base = strchr("zZ", letter)   ? parameter(parser, 0, 0)

@@ -1,5 +1,4 @@
-/* The rules for what the compiler derives from declarations and types: thunks, metadata and so on.
- */
+/* The rules for what the compiler derives from declarations and types: thunks, metadata. */
 #include <string.h>
 
 #include "runtime/swift/mangling/parser.h"

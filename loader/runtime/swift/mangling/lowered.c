@@ -106,7 +106,7 @@ static const struct swift_node *pop_arguments(struct parser *parser)
 }
 
 const struct swift_node *mangling_lowered_function(struct parser *parser,
-						   const struct rule *rule __attribute__((unused)))
+						   const struct rule *rule RC_UNUSED)
 {
 	const struct swift_node *pattern_arguments =
 		mangling_accept(parser, "s") ? pop_arguments(parser) : NULL;

@@ -126,7 +126,7 @@ static const struct swift_node *operator_name(struct parser *parser, const struc
 }
 
 static const struct swift_node *back_reference(struct parser *parser,
-					       const struct rule *rule __attribute__((unused)))
+					       const struct rule *rule RC_UNUSED)
 {
 	for (char letter = 'a'; is_lower(letter);) {
 		int number = mangling_natural(parser);
@@ -227,7 +227,7 @@ static const struct swift_node *standard_type(struct parser *parser, const char 
 }
 
 static const struct swift_node *standard_types(struct parser *parser,
-					       const struct rule *rule __attribute__((unused)))
+					       const struct rule *rule RC_UNUSED)
 {
 	int times = mangling_natural(parser);
 	const char *const *table = mangling_accept(parser, "c") ? concurrency_types : common_types;

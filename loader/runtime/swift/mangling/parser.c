@@ -4,8 +4,6 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "base/alloc.h"
-
 #define MAX_NATURAL 100000000
 #define MAX_RULES 512
 #define LAST_RELATIVE_REFERENCE 0x17

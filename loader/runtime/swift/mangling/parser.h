@@ -6,6 +6,7 @@
 
 #include <setjmp.h>
 
+#include "base/alloc.h"
 #include "runtime/swift/mangling/tree.h"
 
 #define MANGLING_MAX_STACK 4096

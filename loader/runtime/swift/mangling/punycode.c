@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "runtime/swift/mangling/parser.h"
+#include "runtime/text.h"
 
 #define BASE 36
 #define MIN_THRESHOLD 1
@@ -55,13 +56,10 @@ static const char *to_utf8(struct swift_reader *reader, const uint32_t *codes, s
 
 	for (size_t i = 0; i < count; i++) {
 		uint32_t code = codes[i] - MOVED_ASCII < 0x80 ? codes[i] - MOVED_ASCII : codes[i];
-		int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 
 		if (!code || (code >= MOVED_ASCII && code <= LAST_SURROGATE))
 			return NULL;
-		*at++ = (char)((more ? 0xff80 >> more : 0) | code >> 6 * more);
-		while (more--)
-			*at++ = (char)(0x80 | (code >> 6 * more & 0x3f));
+		at += rc_put_utf8(at, code);
 	}
 	return text;
 }
