@@ -71,6 +71,16 @@ uint32_t rc_index_add(struct rc_index *index, const void *key, bool *added)
 	return NUMBER_OF(*slot);
 }
 
+void *rc_index_take(struct rc_index *index, size_t *count)
+{
+	void *items = index->items;
+
+	*count = index->count;
+	index->items = NULL;
+	rc_index_clear(index);
+	return items;
+}
+
 void rc_index_clear(struct rc_index *index)
 {
 	free(index->items);

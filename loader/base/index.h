@@ -29,6 +29,8 @@ struct rc_index {
 uint32_t rc_index_find(const struct rc_index *index, const void *key);
 /* Finds, or adds an item that is zero after its key. `added` may be null. */
 uint32_t rc_index_add(struct rc_index *index, const void *key, bool *added);
+/* Hands over the items, to be freed, and leaves it empty. */
+void *rc_index_take(struct rc_index *index, size_t *count);
 /* Leaves it empty and usable. */
 void rc_index_clear(struct rc_index *index);
 

@@ -1,15 +1,17 @@
+/* Sorting and searching. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
+/* What a comparison function returns for two numbers of any one type. */
+#define RC_ASCENDING(left, right) (((left) > (right)) - ((left) < (right)))
+#define RC_DESCENDING(left, right) RC_ASCENDING(right, left)
+
 /* For qsort and bsearch over addresses, and over structs whose first member is one. */
 static inline int rc_compare_addresses(const void *left_item, const void *right_item)
 {
-	uint64_t left = *(const uint64_t *)left_item;
-	uint64_t right = *(const uint64_t *)right_item;
-
-	return (left > right) - (left < right);
+	return RC_ASCENDING(*(const uint64_t *)left_item, *(const uint64_t *)right_item);
 }
 
 /* In such items, sorted: the last whose address is not above `address`, or null. */

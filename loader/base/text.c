@@ -90,6 +90,24 @@ char *rc_text_printable(const char *text)
 	return escape(text, true);
 }
 
+char *rc_text_backslashed(const char *text)
+{
+	char *copy = rc_calloc(strlen(text) + 1, 2);
+
+	for (char *end = copy; *text; *end++ = *text++)
+		if (*text == '"' || *text == '\\')
+			*end++ = '\\';
+	return copy;
+}
+
+uint32_t rc_text_take(const char **text)
+{
+	struct character character = decode(*text);
+
+	*text += character.bytes ?: 1;
+	return character.value;
+}
+
 /* Steps over one character and returns its width. */
 static int advance(const char **text)
 {
@@ -189,5 +207,42 @@ struct rc_number rc_nanoseconds(double seconds)
 	struct rc_number number;
 
 	snprintf(number.text, sizeof(number.text), "%.*f", seconds < 1e-7, seconds * 1e9);
+	return number;
+}
+
+struct rc_number rc_percent(double percent)
+{
+	struct rc_number number;
+
+	snprintf(number.text, sizeof(number.text), "%.1f%%", percent);
+	return number;
+}
+
+struct rc_number rc_share_text(uint64_t part, uint64_t whole)
+{
+	return rc_percent(whole ? 100.0 * (double)part / (double)whole : 0);
+}
+
+struct rc_number rc_bytes_text(uint64_t bytes)
+{
+	struct rc_number scaled = rc_scaled((double)bytes);
+	struct rc_number number;
+	int digits = (int)strlen(scaled.text) - 1;
+
+	if (bytes < 1000)
+		snprintf(number.text, sizeof(number.text), "%" PRIu64 " B", bytes);
+	else
+		snprintf(number.text, sizeof(number.text), "%.*s %cB", digits & 15, scaled.text,
+			 scaled.text[digits]);
+	return number;
+}
+
+struct rc_number rc_signed(int64_t value, struct rc_number (*text_of)(uint64_t))
+{
+	const char *sign = value < 0 ? "-" : "+";
+	struct rc_number number;
+
+	snprintf(number.text, sizeof(number.text), "%s%.30s", value ? sign : "",
+		 text_of(value < 0 ? -(uint64_t)value : (uint64_t)value).text);
 	return number;
 }

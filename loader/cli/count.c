@@ -59,9 +59,7 @@ static void notice_high_cost(struct cost_watch *watch, const struct rc_engine_op
 		return;
 
 	struct rc_cost total = rc_profile_cost(profile);
-	struct rc_cost before = watch->before_window;
-	struct rc_cost cost = { total.hits - before.hits, total.seconds - before.seconds,
-				total.cpu_seconds - before.cpu_seconds };
+	struct rc_cost cost = rc_cost_since(total, watch->before_window);
 
 	watch->window_start = profile->duration;
 	watch->before_window = total;

@@ -1,7 +1,5 @@
 /* `rcprobe diff`. */
 #include "output/diff.h"
-#include "base/log.h"
-#include "base/text.h"
 #include "cli/reporting.h"
 
 static struct rc_error *check_comparable(const struct rc_options *options,
@@ -45,13 +43,11 @@ static int check_growth(const struct rc_diff *diff)
 			uint64_t before = change->counts[RC_BEFORE].events[event];
 			uint64_t after = change->counts[RC_AFTER].events[event];
 
-			if (!rc_growth_exceeds(diff->limit, before, after))
-				continue;
-			rc_log("rcprobe: over budget: the %s of %s grew from %s to %s, by more than %g%%",
-			       rc_event_names[event], change->type->name, rc_grouped(before).text,
-			       rc_grouped(after).text, diff->limit->percent);
-			status = RC_FINDING;
-			break;
+			if (rc_growth_exceeds(diff->limit, rc_event_names[event],
+					      change->type->name, before, after)) {
+				status = RC_FINDING;
+				break;
+			}
 		}
 	}
 	if (status || !diff->limit->given)
@@ -72,9 +68,7 @@ static int write_diff(const struct rc_options *options, const struct rc_diff *di
 	int status = rc_outputs_open(&outputs, options);
 
 	if (!status) {
-		for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
-			if (writers[kind] && rc_outputs_sink(&outputs, kind))
-				writers[kind](rc_outputs_sink(&outputs, kind), diff);
+		RC_OUTPUTS_WRITE(&outputs, writers, diff);
 		rc_outputs_commit(&outputs);
 		status = outputs.failed ? RC_FAILURE : check_growth(diff);
 	}

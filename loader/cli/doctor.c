@@ -45,8 +45,6 @@ static bool check_engine(const struct rc_engine_ops *ops, struct rc_engine_optio
 		say("warn", ops->name, "%s", ops->unavailable);
 		return true;
 	}
-	/* Without root, the libraries' complaints would only bury the one that matters. */
-	options.verbose = geteuid() == 0;
 
 	rc_profile_init(&profile);
 

@@ -9,8 +9,7 @@ struct rc_flag {
 	int letter;
 	const char *value; /* its name in the help; null if it takes none */
 	unsigned uses;
-	/* Returns null, or what is wrong and how to mend it. If null, the value is an export's
-	 * path. */
+	/* Returns null, or what is wrong and how to mend it. An export's flag has none. */
 	const char *(*parse)(struct rc_options *options, const char *value);
 	const char *help;
 	bool once; /* as silently taking the last would lose a process or a file */

@@ -93,19 +93,19 @@ static int check_budgets(const struct rc_heap_options *options, const struct rc_
 /* A snapshot cannot be taken again, so its exports are written even if a question was wrong. */
 static void write_outputs(struct rc_outputs *outputs, const struct rc_answers *answers, bool table)
 {
-	static rc_heap_writer *const writers[RC_EXPORT_KINDS] = {
-		[RC_EXPORT_CSV] = rc_write_heap_csv,	 [RC_EXPORT_JSON] = rc_write_heap_json,
-		[RC_EXPORT_DOT] = rc_write_heap_dot,	 [RC_EXPORT_TEXT] = rc_write_heap_text,
-		[RC_EXPORT_HPROF] = rc_write_heap_hprof, [RC_EXPORT_TABLE] = rc_write_heap_table,
+	rc_heap_writer *const writers[RC_EXPORT_KINDS] = {
+		[RC_EXPORT_CSV] = rc_write_heap_csv,
+		[RC_EXPORT_JSON] = rc_write_heap_json,
+		[RC_EXPORT_DOT] = rc_write_heap_dot,
+		[RC_EXPORT_TEXT] = rc_write_heap_text,
+		[RC_EXPORT_HPROF] = rc_write_heap_hprof,
+		[RC_EXPORT_TABLE] = table ? rc_write_heap_table : NULL,
 	};
 	struct rc_sink *recording = rc_outputs_sink(outputs, RC_EXPORT_RECORDING);
 
 	if (recording)
 		rc_graph_record(recording->stream, answers->graph);
-	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
-		if (writers[kind] && rc_outputs_sink(outputs, kind) &&
-		    (table || kind != RC_EXPORT_TABLE))
-			writers[kind](rc_outputs_sink(outputs, kind), answers);
+	RC_OUTPUTS_WRITE(outputs, writers, answers);
 	rc_outputs_commit(outputs);
 }
 

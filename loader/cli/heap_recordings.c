@@ -1,5 +1,4 @@
 /* `rcprobe report` and `rcprobe diff` on the recordings of heaps. */
-#include "base/text.h"
 #include "cli/heap_answering.h"
 #include "output/graph/formats.h"
 #include "record/graph.h"
@@ -59,12 +58,9 @@ static int check_growth(const struct rc_growth_limit *limit, const struct rc_gro
 	for (size_t i = 0; i < growth->type_count; i++) {
 		const struct rc_type_growth *type = &growth->types[i];
 
-		if (!rc_growth_exceeds(limit, type->before.count, type->after.count))
-			continue;
-		rc_log("rcprobe: over budget: the objects of %s grew from %s to %s, by more than %g%%",
-		       type->name, rc_grouped(type->before.count).text,
-		       rc_grouped(type->after.count).text, limit->percent);
-		status = RC_FINDING;
+		if (rc_growth_exceeds(limit, "objects", type->name, type->before.count,
+				      type->after.count))
+			status = RC_FINDING;
 	}
 	return status;
 }
@@ -78,9 +74,7 @@ static int write_growth(struct rc_answering *answering, const struct rc_growth *
 	};
 	struct rc_outputs *outputs = &answering->outputs;
 
-	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
-		if (writers[kind] && rc_outputs_sink(outputs, kind))
-			writers[kind](rc_outputs_sink(outputs, kind), growth);
+	RC_OUTPUTS_WRITE(outputs, writers, growth);
 	rc_outputs_commit(outputs);
 	return outputs->failed ? RC_FAILURE : check_growth(&answering->options->growth, growth);
 }

@@ -21,6 +21,13 @@ struct rc_outputs {
 int rc_outputs_open(struct rc_outputs *outputs, const struct rc_options *options);
 /* Null if it was not asked for, or has failed. */
 struct rc_sink *rc_outputs_sink(struct rc_outputs *outputs, enum rc_export kind);
+/* Passes `subject` to those of `writers`, a table by rc_export, whose outputs were asked for. */
+#define RC_OUTPUTS_WRITE(outputs, writers, subject)                                                \
+	do {                                                                                       \
+		for (size_t kind_ = 0; kind_ < RC_EXPORT_KINDS; kind_++)                           \
+			if ((writers)[kind_] && rc_outputs_sink(outputs, kind_))                   \
+				(writers)[kind_](rc_outputs_sink(outputs, kind_), subject);        \
+	} while (0)
 /* Sends what the readers have room for. True if that was all. */
 bool rc_outputs_flush(struct rc_outputs *outputs);
 /* Puts one file in place now; what is written later is appended to it. */

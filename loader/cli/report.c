@@ -92,24 +92,25 @@ static int report_history(const struct rc_options *options, struct rc_chunk_read
 
 static int report(const struct rc_options *options, struct rc_chunk_reader *reader)
 {
-	if (reader->header.content == RC_CONTENT_COUNTS)
-		return rc_status_of(rc_options_check_use(options, RC_FOR_COUNTS_REPORT,
-							 "a report of counts"),
-				    RC_USAGE)
-			       ?: report_counts(options, reader);
-	if (options->file_count > 1)
-		return rc_status_of(
-			rc_error_new(0, "report them one at a time, or compare two with diff",
-				     "only recordings of counts can be merged"),
-			RC_USAGE);
-	if (reader->header.content == RC_CONTENT_HISTORY)
-		return rc_status_of(rc_options_check_use(options, RC_FOR_HISTORY_REPORT,
-							 "a report of a history"),
-				    RC_USAGE)
-			       ?: report_history(options, reader);
-	return rc_status_of(rc_options_check_use(options, RC_FOR_HEAP_REPORT, "a report of a heap"),
-			    RC_USAGE)
-		       ?: rc_report_heap(options, reader);
+	static const struct {
+		unsigned use;
+		const char *name;
+		int (*run)(const struct rc_options *options, struct rc_chunk_reader *reader);
+	} kinds[RC_CONTENT_LIMIT] = {
+		[RC_CONTENT_COUNTS] = { RC_FOR_COUNTS_REPORT, "a report of counts", report_counts },
+		[RC_CONTENT_HEAP] = { RC_FOR_HEAP_REPORT, "a report of a heap", rc_report_heap },
+		[RC_CONTENT_HISTORY] = { RC_FOR_HISTORY_REPORT, "a report of a history",
+					 report_history },
+	};
+	uint32_t kind = reader->header.content;
+	struct rc_error *error;
+
+	if (options->file_count > 1 && kind != RC_CONTENT_COUNTS)
+		error = rc_error_new(0, "report them one at a time, or compare two with diff",
+				     "only recordings of counts can be merged");
+	else
+		error = rc_options_check_use(options, kinds[kind].use, kinds[kind].name);
+	return rc_status_of(error, RC_USAGE) ?: kinds[kind].run(options, reader);
 }
 
 int rc_run_report(const struct rc_options *options)

@@ -27,7 +27,9 @@ static void write_outputs(struct rc_reporting *reporting, enum rc_span span)
 		struct rc_view_options options = reporting->view;
 		bool provenance = reporting->options->provenance && provenance_writers[kind];
 		rc_format_writer *write = provenance ? provenance_writers[kind] : writers[kind];
-		bool shows_intervals = !provenance && provenance_writers[kind];
+		bool shows_intervals =
+			!provenance && (kind == RC_EXPORT_TABLE || kind == RC_EXPORT_CSV ||
+					kind == RC_EXPORT_JSON);
 		struct rc_view view;
 
 		if (kind == RC_EXPORT_TABLE && reporting->profile.history)

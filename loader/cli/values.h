@@ -1,5 +1,4 @@
-/* The values of options, as people type them. Each returns null, or what is wrong and how to mend
- * it. */
+/* Values as people type them. Each parser returns null, or what is wrong and how to mend it. */
 #pragma once
 
 #include <stddef.h>

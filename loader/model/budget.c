@@ -1,5 +1,7 @@
 #include "model/budget.h"
 
+#include "base/log.h"
+#include "base/text.h"
 #include "model/view.h"
 
 struct rc_error *rc_budget_spent(const struct rc_budget *budget, const struct rc_profile *profile,
@@ -29,8 +31,13 @@ struct rc_error *rc_budget_spent(const struct rc_budget *budget, const struct rc
 		"the budget's glob '%s' names no type of the program", budget->glob);
 }
 
-bool rc_growth_exceeds(const struct rc_growth_limit *limit, uint64_t before, uint64_t after)
+bool rc_growth_exceeds(const struct rc_growth_limit *limit, const char *what, const char *type,
+		       uint64_t before, uint64_t after)
 {
-	return limit->given && after > before && after - before >= limit->min_delta &&
-	       100.0L * (after - before) > (long double)limit->percent * before;
+	if (!limit->given || after <= before || after - before < limit->min_delta ||
+	    100.0L * (after - before) <= (long double)limit->percent * before)
+		return false;
+	rc_log("rcprobe: over budget: the %s of %s grew from %s to %s, by more than %g%%", what,
+	       type, rc_grouped(before).text, rc_grouped(after).text, limit->percent);
+	return true;
 }

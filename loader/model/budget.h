@@ -21,4 +21,6 @@ struct rc_growth_limit {
 RC_MUST_CHECK struct rc_error *rc_budget_spent(const struct rc_budget *budget,
 					       const struct rc_profile *profile, uint64_t *spent);
 
-bool rc_growth_exceeds(const struct rc_growth_limit *limit, uint64_t before, uint64_t after);
+/* If it does, says so of the `what` of that type. */
+bool rc_growth_exceeds(const struct rc_growth_limit *limit, const char *what, const char *type,
+		       uint64_t before, uint64_t after);

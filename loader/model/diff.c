@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/order.h"
 #include "model/sites.h"
 
 /* Each starts with the counts of one side only. */
@@ -43,8 +44,7 @@ static uint32_t line_of(const struct rc_change *change)
 
 static int compare_lines(const void *left, const void *right)
 {
-	return compare_functions(left, right)
-		       ?: (line_of(left) > line_of(right)) - (line_of(left) < line_of(right));
+	return compare_functions(left, right) ?: RC_ASCENDING(line_of(left), line_of(right));
 }
 
 /* Sorts, and sums the rows of one line. */
@@ -133,7 +133,7 @@ static int compare_sizes(const void *left, const void *right, void *context)
 	uint64_t left_size = by_name ? 0 : rc_change_size(diff, left);
 	uint64_t right_size = by_name ? 0 : rc_change_size(diff, right);
 
-	return (left_size < right_size) - (left_size > right_size) ?: compare_lines(left, right);
+	return RC_DESCENDING(left_size, right_size) ?: compare_lines(left, right);
 }
 
 static struct rc_changes compare(struct rc_diff *diff, bool sites)

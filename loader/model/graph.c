@@ -2,54 +2,35 @@
 
 #include <string.h>
 
-#include "base/hash.h"
 #include "base/large.h"
 #include "base/log.h"
 #include "base/text.h"
 
 /* In a value's first byte, beside its kind. */
 #define ARRAY_BIT 0x80
-#define LONGEST_NUMBER 10
 #define LONGEST_TEXT (1 << 20)
 
-struct rc_interned {
-	rc_text_id id;
-	UT_hash_handle hh;
-	char text[];
-};
-
-/* Offsets into a pool have 32 bits. */
-static bool reserve(struct rc_graph *graph, struct rc_graph_pool *pool, size_t more)
+/* Offsets into texts and values have 32 bits. */
+static bool has_room(struct rc_graph *graph, const struct rc_buffer *buffer, size_t more)
 {
-	if (pool->length + more >= UINT32_MAX) {
-		graph->overflowed = true;
-		return false;
-	}
-	if (pool->length + more > pool->capacity) {
-		pool->capacity = 2 * (pool->length + more);
-		pool->bytes = rc_allocated(realloc(pool->bytes, pool->capacity));
-	}
-	return true;
-}
+	bool fits = buffer->length + more < UINT32_MAX;
 
-static void put_bytes(struct rc_graph_pool *pool, const void *bytes, size_t length)
-{
-	if (length)
-		memcpy(pool->bytes + pool->length, bytes, length);
-	pool->length += length;
+	graph->overflowed |= !fits;
+	return fits;
 }
 
 void rc_graph_init(struct rc_graph *graph, enum rc_graph_contents contents)
 {
 	*graph = (struct rc_graph){ .contents = contents, .last_valued = RC_NONE };
 	/* At offset 0 stand the empty text, and the empty list of values. */
-	graph->texts = (struct rc_graph_pool){ rc_calloc(1, 1), 1, 1 };
-	graph->values = (struct rc_graph_pool){ rc_calloc(1, 1), 1, 1 };
+	rc_buffer_put(&graph->texts, "", 1);
+	rc_buffer_put(&graph->values, "", 1);
 }
 
 void rc_graph_destroy(struct rc_graph *graph)
 {
-	RC_HASH_DESTROY(graph->interned, free);
+	rc_pool_destroy(&graph->names);
+	free(graph->name_ids);
 	free(graph->types);
 	free(graph->nodes);
 	free(graph->edges);
@@ -78,34 +59,32 @@ rc_text_id rc_graph_store(struct rc_graph *graph, const char *text)
 	/* A cut does not split a character. */
 	while ((valid[size] & 0xc0) == 0x80)
 		size--;
-	if (!reserve(graph, &graph->texts, size + 1))
+	if (!has_room(graph, &graph->texts, size + 1))
 		return 0;
 
 	rc_text_id id = graph->texts.length;
 
-	put_bytes(&graph->texts, valid, size);
-	put_bytes(&graph->texts, "", 1);
+	rc_buffer_put(&graph->texts, valid, size);
+	rc_buffer_put(&graph->texts, "", 1);
 	return id;
 }
 
 rc_text_id rc_graph_intern(struct rc_graph *graph, const char *text)
 {
-	struct rc_interned *known;
+	uint32_t known = graph->names.count;
 
 	if (!text || !*text)
 		return 0;
 
-	size_t length = strlen(text);
+	uint32_t number = rc_pool_number(&graph->names, text, strlen(text));
 
-	HASH_FIND(hh, graph->interned, text, length, known);
-	if (!known) {
-		known = rc_calloc(1, sizeof(*known) + length + 1);
-		memcpy(known->text, text, length);
-		/* `text` may lie in the pool, which is about to move. */
-		known->id = rc_graph_store(graph, known->text);
-		HASH_ADD_KEYPTR(hh, graph->interned, known->text, length, known);
+	if (number == known) {
+		/* `text` may be one of the graph's, which are about to move. */
+		RC_AUTO_FREE char *copy = rc_strdup(text);
+
+		RC_PUSH(graph->name_ids, known, rc_graph_store(graph, copy));
 	}
-	return known->id;
+	return graph->name_ids[number];
 }
 
 rc_text_id rc_graph_key(struct rc_graph *graph, const char *text)
@@ -191,19 +170,11 @@ size_t rc_value_width(enum rc_value_kind kind)
 	}
 }
 
-/* Numbers are LEB128: most are small, and a heap has tens of millions of values. */
-static void put_number(struct rc_graph_pool *pool, uint64_t number)
-{
-	for (; number >= 0x80; number >>= 7)
-		pool->bytes[pool->length++] = (char)(number | 0x80);
-	pool->bytes[pool->length++] = (char)number;
-}
-
-static bool get_number(const struct rc_graph_pool *pool, size_t *at, uint64_t *number)
+static bool get_varint(const struct rc_buffer *values, size_t *at, uint64_t *number)
 {
 	*number = 0;
-	for (int shift = 0; shift < 64 && *at < pool->length; shift += 7) {
-		uint8_t byte = pool->bytes[(*at)++];
+	for (int shift = 0; shift < 64 && *at < values->length; shift += 7) {
+		uint8_t byte = values->bytes[(*at)++];
 
 		*number |= (uint64_t)(byte & 0x7f) << shift;
 		if (!(byte & 0x80))
@@ -224,42 +195,42 @@ static uint64_t elements_kept(const struct rc_value *value)
 
 void rc_graph_add_value(struct rc_graph *graph, uint32_t node, struct rc_value value)
 {
-	struct rc_graph_pool *pool = &graph->values;
+	struct rc_buffer *values = &graph->values;
 	bool array = value.array || value.kind == RC_VALUE_TEXT;
 	uint64_t kept = array ? elements_kept(&value) : 1;
 	size_t size = kept * rc_value_width(value.kind);
 
 	if (graph->contents != RC_CONTENTS_ALL ||
-	    !reserve(graph, pool, size + 3 * LONGEST_NUMBER + 2))
+	    !has_room(graph, values, size + 3 * RC_LONGEST_VARINT + 2))
 		return;
 	/* A list ends with a zero byte. */
 	if (node == graph->last_valued)
-		pool->length--;
+		values->length--;
 	else
-		graph->nodes[node].values = pool->length;
+		graph->nodes[node].values = values->length;
 	graph->last_valued = node;
 
-	pool->bytes[pool->length++] = (char)(value.kind | (array ? ARRAY_BIT : 0));
-	put_number(pool, value.name);
+	rc_buffer_put(values, &(uint8_t){ value.kind | (array ? ARRAY_BIT : 0) }, 1);
+	rc_buffer_put_varint(values, value.name);
 	if (array) {
-		put_number(pool, value.length);
-		put_number(pool, kept);
+		rc_buffer_put_varint(values, value.length);
+		rc_buffer_put_varint(values, kept);
 	}
-	put_bytes(pool, value.data, size);
-	pool->bytes[pool->length++] = 0;
+	rc_buffer_put(values, value.data, size);
+	rc_buffer_put(values, "", 1);
 }
 
-/* Checks all that it reads, because the pool may come from a file. */
+/* Checks all that it reads, because the values may come from a file. */
 bool rc_graph_next_value(const struct rc_graph *graph, uint32_t *cursor, struct rc_value *value)
 {
-	const struct rc_graph_pool *pool = &graph->values;
+	const struct rc_buffer *values = &graph->values;
 	size_t at = *cursor;
 	uint64_t name;
 
-	if (at >= pool->length)
+	if (at >= values->length)
 		return false;
 
-	uint8_t head = pool->bytes[at++];
+	uint8_t head = values->bytes[at++];
 
 	*value = (struct rc_value){
 		.kind = head & ~ARRAY_BIT,
@@ -267,17 +238,17 @@ bool rc_graph_next_value(const struct rc_graph *graph, uint32_t *cursor, struct 
 		.length = 1,
 		.stored = 1,
 	};
-	if (!value->kind || value->kind >= RC_VALUE_KINDS || !get_number(pool, &at, &name) ||
+	if (!value->kind || value->kind >= RC_VALUE_KINDS || !get_varint(values, &at, &name) ||
 	    name >= graph->texts.length)
 		return false;
 	if (value->array &&
-	    !(get_number(pool, &at, &value->length) && get_number(pool, &at, &value->stored)))
+	    !(get_varint(values, &at, &value->length) && get_varint(values, &at, &value->stored)))
 		return false;
 	if (value->stored != elements_kept(value) ||
-	    value->stored > (pool->length - at) / rc_value_width(value->kind))
+	    value->stored > (values->length - at) / rc_value_width(value->kind))
 		return false;
 	value->name = name;
-	value->data = pool->bytes + at;
+	value->data = values->bytes + at;
 	*cursor = at + value->stored * rc_value_width(value->kind);
 	return true;
 }

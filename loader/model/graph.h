@@ -11,6 +11,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/buffer.h"
+#include "base/pool.h"
+
 /* No node, type or edge. */
 #define RC_NONE UINT32_MAX
 /* Of nodes, and of edges. Whoever fills a graph refuses a bigger heap. */
@@ -162,8 +165,6 @@ struct rc_graph_process {
 	uint32_t first_node;
 };
 
-struct rc_interned;
-
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each array stands by its count */
 struct rc_graph {
 	pid_t pid;
@@ -191,12 +192,10 @@ struct rc_graph {
 	uint32_t process_count;
 
 	/* The builder's own. */
-	struct rc_graph_pool {
-		char *bytes;
-		size_t length;
-		size_t capacity;
-	} texts, values;
-	struct rc_interned *interned;
+	struct rc_buffer texts;
+	struct rc_buffer values;
+	struct rc_pool names;
+	rc_text_id *name_ids; /* by the number in `names` */
 	uint32_t last_valued;
 	bool overflowed;
 };

@@ -30,8 +30,7 @@ struct rc_declared_type {
 struct rc_origin {
 	struct rc_origin_key {
 		struct rc_type_key type;
-		uint64_t space; /* numbers the address spaces, as a process id can stand for several
-				 */
+		uint64_t space; /* numbers the address spaces: a pid can stand for several */
 	} key;
 	uint32_t pid;
 	uint32_t line;

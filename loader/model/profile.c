@@ -227,7 +227,7 @@ void rc_profile_warn_of_losses(struct rc_profile *profile)
 		if (kinds[i].count)
 			rc_profile_warn(profile, "%s %s %s%s %s", kinds[i].before,
 					rc_grouped(kinds[i].count).text, kinds[i].unit,
-					kinds[i].count == 1 ? "" : "s", kinds[i].after);
+					rc_plural(kinds[i].count), kinds[i].after);
 }
 
 void rc_profile_mark(struct rc_profile *profile)
@@ -253,6 +253,12 @@ struct rc_cost rc_profile_cost(const struct rc_profile *profile)
 		hits += profile->entry_points[i].calls.with_object +
 			profile->entry_points[i].calls.ignored;
 	return (struct rc_cost){ hits, (double)hits * profile->call_cost, profile->cpu_seconds };
+}
+
+struct rc_cost rc_cost_since(struct rc_cost now, struct rc_cost before)
+{
+	return (struct rc_cost){ now.hits - before.hits, now.seconds - before.seconds,
+				 now.cpu_seconds - before.cpu_seconds };
 }
 
 double rc_cost_share(struct rc_cost cost)

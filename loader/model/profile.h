@@ -146,6 +146,7 @@ struct rc_cost {
 };
 
 struct rc_cost rc_profile_cost(const struct rc_profile *profile);
+struct rc_cost rc_cost_since(struct rc_cost now, struct rc_cost before);
 /* The probes' share of the CPU time, from 0 to 1. */
 double rc_cost_share(struct rc_cost cost);
 
@@ -169,6 +170,19 @@ static inline const char *const *rc_profile_count_names(const struct rc_profile 
 static inline uint64_t rc_counts_all(const struct rc_counts *counts)
 {
 	return rc_counts_traffic(counts) + counts->events[RC_ALLOC] + counts->events[RC_FREE];
+}
+
+/* What `--sort total` means: all samples, or retains plus releases. */
+static inline uint64_t rc_profile_total(const struct rc_profile *profile,
+					const struct rc_counts *counts)
+{
+	return profile->frequency ? rc_counts_all(counts) : rc_counts_traffic(counts);
+}
+
+/* Of its first process, or 0. */
+static inline pid_t rc_profile_pid(const struct rc_profile *profile)
+{
+	return profile->process_count ? profile->processes[0].pid : 0;
 }
 
 /* Half the width of the 95% confidence interval (Wilson's) of a share of samples. */

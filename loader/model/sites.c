@@ -38,6 +38,7 @@ size_t rc_view_sites(const struct rc_view *view, enum rc_charge charge, bool eac
 {
 	struct rc_index sites = RC_INDEX_OF(struct rc_site_row);
 	struct rc_stack_row row;
+	size_t count;
 
 	for (size_t cursor = 0; rc_view_next_stack(view, &cursor, &row);) {
 		const struct rc_stack *stack = rc_stack_at(&view->profile->stacks, row.stack);
@@ -48,11 +49,10 @@ size_t rc_view_sites(const struct rc_view *view, enum rc_charge charge, bool eac
 
 		rc_counts_add(&site->counts, &row.counts);
 	}
-	free(sites.slots);
-	*rows = sites.items;
-	if (sites.count)
-		qsort_r(*rows, sites.count, sizeof(**rows), compare_sites, (void *)view);
-	return sites.count;
+	*rows = rc_index_take(&sites, &count);
+	if (count)
+		qsort_r(*rows, count, sizeof(**rows), compare_sites, (void *)view);
+	return count;
 }
 
 const char *rc_site_function(const struct rc_stacks *stacks, enum rc_charge charge, uint32_t place)

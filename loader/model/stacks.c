@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/order.h"
 
 void rc_stacks_init(struct rc_stacks *stacks)
 {
@@ -69,17 +70,13 @@ uint32_t rc_stacks_push(struct rc_stacks *stacks, uint32_t caller, uint32_t fram
 	return number;
 }
 
-static int compare_numbers(uint32_t left, uint32_t right)
-{
-	return (left > right) - (left < right);
-}
-
 int rc_frames_compare(const struct rc_frame *left, const struct rc_frame *right)
 {
 	int order = strcmp(left->function, right->function) ?: strcmp(left->file, right->file);
 
-	order = order ?: compare_numbers(left->line, right->line);
-	return order ?: strcmp(left->binary, right->binary) ?: compare_numbers(left->flags, right->flags);
+	order = order ?: RC_ASCENDING(left->line, right->line);
+	order = order ?: strcmp(left->binary, right->binary);
+	return order ?: RC_ASCENDING(left->flags, right->flags);
 }
 
 int rc_places_compare(const struct rc_stacks *stacks, uint32_t left, uint32_t right)
@@ -88,7 +85,7 @@ int rc_places_compare(const struct rc_stacks *stacks, uint32_t left, uint32_t ri
 
 	while (!order && left != right) {
 		if (!left || !right)
-			return compare_numbers(left, right);
+			return RC_ASCENDING(left, right);
 		order = rc_frames_compare(rc_place_frame(stacks, left),
 					  rc_place_frame(stacks, right));
 		left = rc_place_at(stacks, left)->caller;

@@ -28,8 +28,7 @@ struct rc_frame {
 	/* Whole words, whatever a pointer's size, as this is a key. */
 } __attribute__((aligned(8)));
 
-/* The empty stack: that of events whose stack was lost. It is also the caller of outermost frames.
- */
+/* The empty stack: that of events whose stack was lost, and the caller of outermost frames. */
 #define RC_NO_STACK 0
 #define RC_LOST_STACK "<lost stack>"
 /* The outermost frame of a stack that does not reach its thread's start. */
@@ -74,6 +73,18 @@ static inline const struct rc_frame *rc_frame_at(const struct rc_stacks *stacks,
 static inline const struct rc_stack *rc_stack_at(const struct rc_stacks *stacks, uint32_t stack)
 {
 	return rc_index_at(&stacks->stacks, stack);
+}
+
+/* Its innermost. */
+static inline const struct rc_frame *rc_stack_frame(const struct rc_stacks *stacks, uint32_t stack)
+{
+	return rc_frame_at(stacks, rc_stack_at(stacks, stack)->key.frame);
+}
+
+/* The frame with no name is that of a stack that was lost. */
+static inline const char *rc_frame_function(const struct rc_frame *frame)
+{
+	return *frame->function ? frame->function : RC_LOST_STACK;
 }
 
 /* Place 0 has a frame too, with no name. */

@@ -3,7 +3,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#define NO_MODULE "<no module>"
+#include "base/order.h"
+#include "model/short_names.h"
 
 bool rc_name_matches(const char *name, const char *module, const char *glob)
 {
@@ -15,26 +16,20 @@ bool rc_name_matches(const char *name, const char *module, const char *glob)
 	       !fnmatch(glob, name + length + 1, 0);
 }
 
-static bool is_selected(const struct rc_type *type, const struct rc_view_options *options)
+bool rc_globs_select(const char *const *globs, size_t count, const struct rc_type *type)
 {
-	for (size_t i = 0; i < options->type_glob_count; i++)
-		if (rc_name_matches(type->name, type->module, options->type_globs[i]))
+	for (size_t i = 0; i < count; i++)
+		if (rc_name_matches(type->name, type->module, globs[i]))
 			return true;
-	return !options->type_glob_count;
+	return !count;
 }
 
 uint64_t rc_view_measure(const struct rc_view *view, const struct rc_counts *counts)
 {
 	enum rc_sort sort = view->options->sort;
 
-	if (sort < RC_SORT_TOTAL)
-		return counts->events[sort];
-	return view->profile->frequency ? rc_counts_all(counts) : rc_counts_traffic(counts);
-}
-
-static int descending(uint64_t left, uint64_t right)
-{
-	return (left < right) - (left > right);
+	return sort < RC_SORT_TOTAL ? counts->events[sort]
+				    : rc_profile_total(view->profile, counts);
 }
 
 static int compare_names(const void *left_row, const void *right_row)
@@ -50,8 +45,8 @@ int rc_view_rank(const struct rc_view *view, const struct rc_counts *left,
 {
 	if (view->options->sort == RC_SORT_NAME)
 		return 0;
-	return descending(rc_view_measure(view, left), rc_view_measure(view, right))
-		       ?: descending(rc_counts_all(left), rc_counts_all(right));
+	return RC_DESCENDING(rc_view_measure(view, left), rc_view_measure(view, right))
+		       ?: RC_DESCENDING(rc_counts_all(left), rc_counts_all(right));
 }
 
 static int compare_rows(const void *left_row, const void *right_row, void *view)
@@ -67,7 +62,7 @@ static int compare_calls(const void *left_row, const void *right_row)
 	const struct rc_call_row *left = left_row;
 	const struct rc_call_row *right = right_row;
 
-	return descending(left->calls.with_object, right->calls.with_object)
+	return RC_DESCENDING(left->calls.with_object, right->calls.with_object)
 		       ?: strcmp(left->name, right->name);
 }
 
@@ -83,7 +78,8 @@ static void select_types(struct rc_view *view)
 		if (view->span == RC_LAST_INTERVAL)
 			row.counts = rc_counts_since(&type->counts, &type->at_mark);
 		rc_counts_add(&view->unfiltered, &row.counts);
-		view->selected[type->number] = is_selected(type, view->options);
+		view->selected[type->number] = rc_globs_select(
+			view->options->type_globs, view->options->type_glob_count, type);
 		if (rc_counts_all(&row.counts) && view->selected[type->number])
 			view->rows[view->row_count++] = row;
 	}
@@ -96,7 +92,7 @@ static void group_by_module(struct rc_view *view)
 
 	for (size_t i = 0; i < view->row_count; i++)
 		if (strcmp(rows[i].name, RC_UNKNOWN_TYPE) != 0)
-			rows[i].name = *rows[i].type->module ? rows[i].type->module : NO_MODULE;
+			rows[i].name = *rows[i].type->module ? rows[i].type->module : RC_NO_MODULE;
 	qsort(rows, view->row_count, sizeof(*rows), compare_names);
 	for (size_t i = 0; i < view->row_count; i++) {
 		if (groups && !compare_names(&rows[groups - 1], &rows[i]))

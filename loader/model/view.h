@@ -69,6 +69,8 @@ int rc_view_rank(const struct rc_view *view, const struct rc_counts *left,
 
 /* A glob names a type with or without its module. */
 bool rc_name_matches(const char *name, const char *module, const char *glob);
+/* With no globs, every type is selected. */
+bool rc_globs_select(const char *const *globs, size_t count, const struct rc_type *type);
 
 static inline bool rc_counts_all_immortal(const struct rc_counts *counts)
 {

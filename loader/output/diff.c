@@ -4,27 +4,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/version.h"
 #include "output/fields.h"
 #include "output/histogram.h"
 
 static const char *const *count_names(const struct rc_diff *diff)
 {
 	return rc_profile_count_names(diff->views[RC_AFTER].profile);
-}
-
-static const char *function_of(const struct rc_frame *frame)
-{
-	return *frame->function ? frame->function : RC_LOST_STACK;
-}
-
-static struct rc_number signed_number(int64_t value)
-{
-	struct rc_number number;
-
-	snprintf(number.text, sizeof(number.text), "%s%.30s", value ? value < 0 ? "-" : "+" : "",
-		 rc_grouped(value < 0 ? -(uint64_t)value : (uint64_t)value).text);
-	return number;
 }
 
 static struct rc_number growth(uint64_t before, uint64_t after)
@@ -55,7 +40,7 @@ static char *name_of(const struct rc_change *change)
 
 	if (!frame)
 		return rc_strdup(change->type->name);
-	return rc_format("%s%s%s: %s", location, *location ? " " : "", function_of(frame),
+	return rc_format("%s%s%s: %s", location, *location ? " " : "", rc_frame_function(frame),
 			 change->type->name);
 }
 
@@ -79,16 +64,14 @@ static void draw_changes(const struct rc_sink *sink, const struct rc_diff *diff,
 	for (size_t i = 0; i < shown; i++) {
 		for (int event = 0; event < RC_EVENT_KINDS; event++)
 			rows[i].cells[event] =
-				signed_number(rc_change_of(&changes->rows[i], event));
+				rc_signed(rc_change_of(&changes->rows[i], event), rc_grouped);
 		rows[i].cells[RC_EVENT_KINDS] = growth_of(diff, &changes->rows[i]);
 		rows[i].measure = rc_change_size(diff, &changes->rows[i]);
 		rows[i].name = name_of(&changes->rows[i]);
 	}
 	if (shown)
 		rc_draw_histogram(sink, &histogram);
-	if (shown < changes->count)
-		rc_draw_text(sink, RC_FAINT, "%s more; --top all shows them.",
-			     rc_grouped(changes->count - shown).text);
+	rc_draw_remainder(sink, changes->count, shown);
 	for (size_t i = 0; i < shown; i++)
 		free((char *)rows[i].name);
 }
@@ -148,7 +131,7 @@ static void write_csv_rows(FILE *stream, const struct rc_changes *changes)
 		fprintf(stream, "%s,%s,", frame ? "site" : "type", change->type->runtime);
 		rc_csv_field(stream, change->type->name);
 		putc(',', stream);
-		rc_csv_field(stream, frame ? function_of(frame) : "");
+		rc_csv_field(stream, frame ? rc_frame_function(frame) : "");
 		putc(',', stream);
 		rc_csv_field(stream, location ?: change->type->location);
 		for (int event = 0; event < RC_EVENT_KINDS; event++)
@@ -179,13 +162,12 @@ static json_object *describe_change(const struct rc_diff *diff, const struct rc_
 		rc_json_text(object, change->frame ? "type" : "name", change->type->name);
 	}
 	if (change->frame) {
-		rc_json_text(object, "function", function_of(change->frame));
+		rc_json_text(object, "function", rc_frame_function(change->frame));
 		rc_json_text(object, "file", change->frame->file);
 		rc_json_count(object, "line", change->frame->line);
 	}
 	for (int event = 0; event < RC_EVENT_KINDS; event++)
-		json_object_object_add(object, count_names(diff)[event],
-				       json_object_new_int64(rc_change_of(change, event)));
+		rc_json_signed(object, count_names(diff)[event], rc_change_of(change, event));
 	for (int side = 0; side < RC_SIDES; side++) {
 		json_object *counts = rc_json_object();
 
@@ -201,17 +183,13 @@ void rc_write_diff_json(const struct rc_sink *sink, const struct rc_diff *diff)
 {
 	const struct rc_profile *after = diff->views[RC_AFTER].profile;
 	struct rc_change total = total_of(diff);
-	json_object *members = rc_json_object();
+	json_object *members = rc_json_document(rc_profile_pid(after));
 	json_object *warnings = rc_json_array();
 	FILE *stream = sink->stream;
 
-	rc_json_text(members, "version", RC_VERSION);
-	rc_json_count(members, "pid", after->process_count ? after->processes[0].pid : 0);
 	for (int side = 0; side < RC_SIDES; side++)
 		for (size_t i = 0; i < diff->views[side].profile->warning_count; i++)
-			json_object_array_add(
-				warnings,
-				json_object_new_string(diff->views[side].profile->warnings[i]));
+			rc_json_append_text(warnings, diff->views[side].profile->warnings[i]);
 	json_object_object_add(members, "warnings", warnings);
 	json_object_object_add(members, "total", describe_change(diff, &total));
 	putc('{', stream);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "base/version.h"
 
 #define STYLE (JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
 
@@ -35,13 +36,32 @@ json_object *rc_json_array(void)
 	return rc_allocated(json_object_new_array());
 }
 
-json_object *rc_json_texts(char *const *texts, size_t count)
+json_object *rc_json_document(pid_t pid)
 {
-	json_object *array = rc_json_array();
+	json_object *members = rc_json_object();
 
-	for (size_t i = 0; i < count; i++)
-		json_object_array_add(array, json_object_new_string(texts[i]));
-	return array;
+	rc_json_text(members, "version", RC_VERSION);
+	rc_json_count(members, "pid", pid);
+	return members;
+}
+
+void rc_json_append_text(json_object *array, const char *text)
+{
+	json_object_array_add(array, json_object_new_string(text));
+}
+
+void rc_json_append_process(json_object *array, pid_t pid, const char *name)
+{
+	json_object *process = rc_json_object();
+
+	rc_json_count(process, "pid", pid);
+	rc_json_text(process, "name", name);
+	json_object_array_add(array, process);
+}
+
+void rc_json_signed(json_object *object, const char *key, int64_t value)
+{
+	json_object_object_add(object, key, json_object_new_int64(value));
 }
 
 void rc_json_count(json_object *object, const char *key, uint64_t value)

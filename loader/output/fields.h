@@ -5,13 +5,20 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 /* Takes any text: it is escaped as on a terminal, quoted, and kept from being run as a formula. */
 void rc_csv_field(FILE *stream, const char *text);
 
 json_object *rc_json_object(void) __attribute__((returns_nonnull));
 json_object *rc_json_array(void) __attribute__((returns_nonnull));
-json_object *rc_json_texts(char *const *texts, size_t count) __attribute__((returns_nonnull));
+/* The members that every document starts with. */
+json_object *rc_json_document(pid_t pid) __attribute__((returns_nonnull));
+/* These add to an array. */
+void rc_json_append_text(json_object *array, const char *text);
+void rc_json_append_process(json_object *array, pid_t pid, const char *name);
+/* These add to an object. */
+void rc_json_signed(json_object *object, const char *key, int64_t value);
 void rc_json_count(json_object *object, const char *key, uint64_t value);
 void rc_json_text(json_object *object, const char *key, const char *value);
 void rc_json_real(json_object *object, const char *key, double value);

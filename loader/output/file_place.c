@@ -88,8 +88,7 @@ static struct rc_error *step(struct walk *walk)
 	const char *after = strchrnul(start, '/');
 	RC_AUTO_FREE char *name =
 		*start ? rc_allocated(strndup(start, after - start)) : rc_strdup(".");
-	/* The link whose owner is checked is the link that is read, whatever gets its name since.
-	 */
+	/* The link whose owner is checked is the one that is read, whatever takes its name. */
 	RC_AUTO_CLOSE int part = openat(place->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
 	place->exists = part >= 0;

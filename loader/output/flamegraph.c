@@ -5,8 +5,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "output/flamegraph_boxes.h"
-#include "output/table.h"
+#include "output/format.h"
 
 /* In pixels. The width is the window's. */
 #define ROW 18
@@ -134,7 +135,7 @@ static struct notes list_notes(const struct rc_view *view, const struct rc_boxes
 			 rc_format("Boxes that count less than %s are summed in grey ones, which "
 				   "come to %s; --folded and --pprof have them all.",
 				   rc_grouped(boxes->least).text,
-				   table_share(boxes->left_out, boxes->items[0].weight).text));
+				   rc_share_text(boxes->left_out, boxes->items[0].weight).text));
 	return notes;
 }
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "output/call_tree.h"
 #include "output/format.h"
 
@@ -29,8 +30,7 @@ static char *escape(const struct rc_label *label)
 void rc_write_folded(const struct rc_sink *sink, const struct rc_view *view)
 {
 	struct rc_call_tree tree;
-	RC_AUTO_FREE char *line = NULL;
-	size_t room = 0;
+	struct rc_buffer line = { 0 };
 
 	rc_call_tree_build(&tree, view, RC_MERGE_BY_NAME);
 	for (size_t i = 0; i < tree.label_count; i++) {
@@ -45,19 +45,16 @@ void rc_write_folded(const struct rc_sink *sink, const struct rc_view *view)
 	for (size_t i = 0; i < tree.branch_count; i++) {
 		const struct rc_branch *branch = &tree.branches[i];
 		const char *name = tree.labels[rc_branch_label(&tree, branch)].text;
-		size_t start = starts[branch->depth];
-		size_t end = start + strlen(name);
 
-		if (end >= room) {
-			room = 2 * end + 1;
-			line = rc_allocated(realloc(line, room));
-		}
-		*(char *)mempcpy(line + start, name, end - start) = ';';
-		starts[branch->depth + 1] = end + 1;
+		line.length = starts[branch->depth];
+		rc_buffer_put(&line, name, strlen(name));
+		rc_buffer_put(&line, ";", 1);
+		starts[branch->depth + 1] = line.length;
 		if (!rc_branch_leaf(&tree, branch))
 			continue;
-		fwrite(line, 1, end, sink->stream);
+		fwrite(line.bytes, 1, line.length - 1, sink->stream);
 		fprintf(sink->stream, " %" PRIu64 "\n", branch->weight);
 	}
+	free(line.bytes);
 	rc_call_tree_destroy(&tree);
 }

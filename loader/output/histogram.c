@@ -2,6 +2,7 @@
 
 #include <langinfo.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/log.h"
 #include "model/short_names.h"
@@ -11,6 +12,7 @@
 #define MIN_NAME 26
 #define NAME_LINES 3
 #define HANGING_INDENT 2
+#define PROCESSES_LISTED 4
 
 #define RESET "\033[0m"
 #define BAR_COLOUR "\033[36m"
@@ -50,7 +52,7 @@ static const char *start_emphasis(const struct rc_sink *sink, enum rc_emphasis e
 
 static char *shorten(const struct rc_sink *sink, const char *text, int columns)
 {
-	return rc_text_shorten(text, columns, sink->style.unicode ? "…" : "...");
+	return rc_text_shorten(text, columns, rc_ellipsis(sink->style.unicode));
 }
 
 void rc_draw_text(const struct rc_sink *sink, enum rc_emphasis emphasis, const char *format, ...)
@@ -81,14 +83,25 @@ void rc_draw_text(const struct rc_sink *sink, enum rc_emphasis emphasis, const c
 	fprintf(sink->stream, "%s\n", paint(sink, emphasis == RC_PLAIN ? "" : RESET));
 }
 
-static int larger(int left, int right)
+void rc_draw_remainder(const struct rc_sink *sink, size_t count, size_t shown)
 {
-	return left > right ? left : right;
+	if (shown < count)
+		rc_draw_text(sink, RC_FAINT, "%s more; --top all shows them.",
+			     rc_grouped(count - shown).text);
 }
 
-static int smaller(int left, int right)
+void rc_draw_warning(const struct rc_sink *sink, const char *warning)
 {
-	return left < right ? left : right;
+	if (!sink->style.columns)
+		rc_draw_text(sink, RC_PLAIN, "Warning: %s.", warning);
+}
+
+void rc_list_process(char **text, size_t index, size_t count, const char *name, pid_t pid)
+{
+	if (index < PROCESSES_LISTED)
+		rc_append(text, "%s%s (pid %d)", index ? ", " : "", name, pid);
+	else if (index == PROCESSES_LISTED)
+		rc_append(text, " and %zu more", count - index);
 }
 
 static int room_after_numbers(const struct layout *layout, int columns)
@@ -122,29 +135,29 @@ static struct layout plan(const struct rc_histogram *histogram, int columns)
 		layout.widths[column] = (int)strlen(histogram->headings[column]);
 		for (size_t i = 0; i < histogram->row_count; i++)
 			layout.widths[column] =
-				larger(layout.widths[column],
-				       (int)strlen(histogram->rows[i].cells[column].text));
+				MAX(layout.widths[column],
+				    (int)strlen(histogram->rows[i].cells[column].text));
 	}
 	for (size_t i = 0; i < histogram->row_count; i++) {
 		const struct rc_histogram_row *row = &histogram->rows[i];
 
 		layout.longest = row->measure > layout.longest ? row->measure : layout.longest;
-		widest_name = larger(widest_name, (int)(strlen(row->name) +
-							(row->mark ? strlen(row->mark) + 1 : 0)));
+		widest_name = MAX(widest_name, (int)(strlen(row->name) +
+						     (row->mark ? strlen(row->mark) + 1 : 0)));
 	}
 	if (!columns)
 		return layout;
 
-	int needed = MIN_BAR + smaller(widest_name, MIN_NAME);
+	int needed = MIN_BAR + MIN(widest_name, MIN_NAME);
 
 	while (room_after_numbers(&layout, columns) < needed && drop_column(histogram, &layout))
 		;
 
 	int room = room_after_numbers(&layout, columns);
 
-	layout.bar = smaller(MAX_BAR, larger(room - widest_name, room / 5));
-	layout.bar = larger(layout.bar, smaller(MIN_BAR, larger(room / 3, 0)));
-	layout.name = larger(room - layout.bar, 1);
+	layout.bar = MIN(MAX_BAR, MAX(room - widest_name, room / 5));
+	layout.bar = MAX(layout.bar, MIN(MIN_BAR, MAX(room / 3, 0)));
+	layout.name = MAX(room - layout.bar, 1);
 	return layout;
 }
 
@@ -154,8 +167,7 @@ static void draw_bar(const struct rc_sink *sink, const struct layout *layout, ui
 	double fraction = measure ? (double)measure / (double)layout->longest : 0;
 	int length = (int)(fraction * layout->bar * 8 + 0.5);
 
-	length =
-		sink->style.unicode ? larger(length, measure && layout->bar) : (length + 4) / 8 * 8;
+	length = sink->style.unicode ? MAX(length, measure && layout->bar) : (length + 4) / 8 * 8;
 	fputs(paint(sink, BAR_COLOUR), sink->stream);
 	for (int cell = 0; cell < length / 8; cell++)
 		fputs(sink->style.unicode ? "█" : "#", sink->stream);
@@ -166,7 +178,7 @@ static void draw_bar(const struct rc_sink *sink, const struct layout *layout, ui
 /* Returns the room on the new line. */
 static int continue_name(const struct rc_sink *sink, const struct layout *layout)
 {
-	int room = larger(layout->name - HANGING_INDENT, 1);
+	int room = MAX(layout->name - HANGING_INDENT, 1);
 
 	fprintf(sink->stream, "\n%*s", sink->style.columns - room, "");
 	return room;

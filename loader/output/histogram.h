@@ -38,3 +38,14 @@ enum rc_emphasis {
 /* Prints any text as a paragraph, wrapped to the width. */
 void rc_draw_text(const struct rc_sink *sink, enum rc_emphasis emphasis, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
+/* Says how many of `count` rows were not shown, if any. */
+void rc_draw_remainder(const struct rc_sink *sink, size_t count, size_t shown);
+/* On a terminal a warning is already in sight; a saved report must carry it itself. */
+void rc_draw_warning(const struct rc_sink *sink, const char *warning);
+/* Call it for each of `count` processes in turn: "a (pid 1), b (pid 2) and 3 more". */
+void rc_list_process(char **text, size_t index, size_t count, const char *name, pid_t pid);
+
+static inline const char *rc_ellipsis(bool unicode)
+{
+	return unicode ? "…" : "...";
+}

@@ -1,5 +1,4 @@
-/* One object. */
-#include "base/version.h"
+/* A view as one JSON object. */
 #include "model/sites.h"
 #include "output/fields.h"
 #include "output/format.h"
@@ -144,36 +143,27 @@ static void write_counts(FILE *stream, const struct rc_view *view)
 	fputs("}", stream);
 }
 
-static json_object *list_processes(const struct rc_profile *profile)
-{
-	json_object *list = rc_json_array();
-
-	for (size_t i = 0; i < profile->process_count; i++) {
-		json_object *process = rc_json_object();
-
-		rc_json_count(process, "pid", profile->processes[i].pid);
-		rc_json_text(process, "name", profile->processes[i].name);
-		json_object_array_add(list, process);
-	}
-	return list;
-}
-
 static json_object *describe_run(const struct rc_profile *profile)
 {
-	json_object *members = rc_json_object();
+	json_object *members = rc_json_document(rc_profile_pid(profile));
 
+	json_object *processes = rc_json_array();
+	json_object *warnings = rc_json_array();
 	struct rc_cost cost = rc_profile_cost(profile);
 
-	rc_json_text(members, "version", RC_VERSION);
-	rc_json_count(members, "pid", profile->process_count ? profile->processes[0].pid : 0);
-	json_object_object_add(members, "processes", list_processes(profile));
+	for (size_t i = 0; i < profile->process_count; i++)
+		rc_json_append_process(processes, profile->processes[i].pid,
+				       profile->processes[i].name);
+	for (size_t i = 0; i < profile->warning_count; i++)
+		rc_json_append_text(warnings, profile->warnings[i]);
+
+	json_object_object_add(members, "processes", processes);
 	rc_json_text(members, "engine", profile->engine);
 	rc_json_real(members, "started",
 		     (double)profile->started.tv_sec + (double)profile->started.tv_usec / 1e6);
 	rc_json_count(members, "dropped", profile->losses.dropped);
 	rc_json_count(members, "unreadable", profile->losses.unreadable);
-	json_object_object_add(members, "warnings",
-			       rc_json_texts(profile->warnings, profile->warning_count));
+	json_object_object_add(members, "warnings", warnings);
 	if (profile->frequency) {
 		rc_json_count(members, "frequency", profile->frequency);
 		return members;

@@ -30,14 +30,9 @@ static void family(struct writer *writer, const char *name, const char *help)
 static void label_value(FILE *stream, const char *value)
 {
 	RC_AUTO_FREE char *printable = rc_text_printable(value);
+	RC_AUTO_FREE char *escaped = rc_text_backslashed(printable);
 
-	putc('"', stream);
-	for (const char *next = printable; *next; next++) {
-		if (*next == '"' || *next == '\\')
-			putc('\\', stream);
-		putc(*next, stream);
-	}
-	putc('"', stream);
+	fprintf(stream, "\"%s\"", escaped);
 }
 
 static void start_sample(const struct writer *writer, const char *const *labels)

@@ -41,11 +41,6 @@ enum field {
 	FUNCTION_FILE = 4,
 };
 
-/* Something that has been written. Its number in its index, plus one, is its id. */
-struct known {
-	uint64_t key;
-};
-
 /* A branch on the way to the current one. */
 struct step {
 	const struct rc_label *label;
@@ -58,12 +53,12 @@ struct writer {
 	FILE *stream;
 	z_stream gzip;
 	struct rc_call_tree tree;
-	struct rc_message profile;
-	struct rc_message record;
-	struct rc_message list;
-	struct rc_message entry; /* a function or a mapping */
-	struct rc_pool texts;
-	struct rc_index strings;
+	struct rc_buffer profile;
+	struct rc_buffer record;
+	struct rc_buffer list;
+	struct rc_buffer entry; /* a function or a mapping */
+	/* What has been written. But for a string, its id is its number plus one. */
+	struct rc_pool strings;
 	struct rc_index functions;
 	struct rc_index mappings;
 	uint32_t location_count;
@@ -73,7 +68,7 @@ static void compress_batch(struct writer *writer, int flush)
 {
 	uint8_t output[BATCH_BYTES];
 
-	writer->gzip.next_in = writer->profile.bytes;
+	writer->gzip.next_in = (Bytef *)writer->profile.bytes;
 	writer->gzip.avail_in = writer->profile.length;
 	do {
 		writer->gzip.next_out = output;
@@ -88,11 +83,10 @@ static void compress_batch(struct writer *writer, int flush)
 static uint64_t string(struct writer *writer, const char *raw)
 {
 	RC_AUTO_FREE char *text = rc_text_printable(raw);
-	struct known known = { (uintptr_t)rc_pool_add(&writer->texts, text) };
-	bool added;
-	uint32_t number = rc_index_add(&writer->strings, &known, &added);
+	uint32_t known = writer->strings.count;
+	uint32_t number = rc_pool_number(&writer->strings, text, strlen(text));
 
-	if (added)
+	if (number == known)
 		rc_message_bytes(&writer->profile, PROFILE_STRING, text, strlen(text));
 	return number;
 }
@@ -100,14 +94,14 @@ static uint64_t string(struct writer *writer, const char *raw)
 /* It says that it has all its names, or pprof would look for them in a file of that path. */
 static uint64_t mapping(struct writer *writer, const char *binary)
 {
-	struct known file = { string(writer, binary) };
+	uint64_t file = string(writer, binary);
 	bool added;
 	uint64_t id = rc_index_add(&writer->mappings, &file, &added) + 1;
 
 	if (!added)
 		return id;
 	rc_message_number(&writer->entry, MAPPING_ID, id);
-	rc_message_number(&writer->entry, MAPPING_FILE, file.key);
+	rc_message_number(&writer->entry, MAPPING_FILE, file);
 	for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINED; field++)
 		rc_message_number(&writer->entry, field, true);
 	rc_message_nest(&writer->profile, PROFILE_MAPPING, &writer->entry);
@@ -121,7 +115,7 @@ static uint64_t function(struct writer *writer, const struct rc_label *label)
 	uint64_t file = label->frame ? string(writer, label->frame->file) : 0;
 	bool added;
 	uint64_t id =
-		rc_index_add(&writer->functions, &(struct known){ name << 32 | file }, &added) + 1;
+		rc_index_add(&writer->functions, &(uint64_t){ name << 32 | file }, &added) + 1;
 
 	if (!added)
 		return id;
@@ -151,11 +145,6 @@ static void write_location(struct writer *writer, const struct step *step)
 	rc_message_nest(&writer->profile, PROFILE_LOCATION, &writer->record);
 }
 
-static uint64_t total_of(const struct rc_profile *profile, const struct rc_counts *counts)
-{
-	return profile->frequency ? rc_counts_all(counts) : rc_counts_traffic(counts);
-}
-
 /* The path starts at 1. */
 static void write_sample(struct writer *writer, const struct step *path, uint32_t last,
 			 const struct rc_counts *counts)
@@ -164,11 +153,11 @@ static void write_sample(struct writer *writer, const struct step *path, uint32_
 		if (!*path[at].location)
 			write_location(writer, &path[at]);
 	for (uint32_t at = last; at; at -= path[at].frames)
-		rc_message_varint(&writer->list, *path[at].location);
+		rc_buffer_put_varint(&writer->list, *path[at].location);
 	rc_message_nest(&writer->record, SAMPLE_LOCATIONS, &writer->list);
 	for (int event = 0; event < RC_EVENT_KINDS; event++)
-		rc_message_varint(&writer->list, counts->events[event]);
-	rc_message_varint(&writer->list, total_of(writer->view->profile, counts));
+		rc_buffer_put_varint(&writer->list, counts->events[event]);
+	rc_buffer_put_varint(&writer->list, rc_profile_total(writer->view->profile, counts));
 	rc_message_nest(&writer->record, SAMPLE_VALUES, &writer->list);
 	rc_message_nest(&writer->profile, PROFILE_SAMPLE, &writer->record);
 	if (writer->profile.length >= BATCH_BYTES)
@@ -207,7 +196,7 @@ static void write_head(struct writer *writer)
 	const struct rc_profile *profile = writer->view->profile;
 	enum rc_sort sort = writer->view->options->sort;
 	const char *names[] = { [RC_SORT_TOTAL] = "total" };
-	struct rc_message *head = &writer->profile;
+	struct rc_buffer *head = &writer->profile;
 
 	string(writer, ""); /* must be the first */
 	mapping(writer, profile->process_count ? profile->processes[0].name : "");
@@ -234,7 +223,7 @@ void rc_write_pprof(const struct rc_sink *sink, const struct rc_view *view)
 {
 	struct writer writer = { .view = view, .stream = sink->stream };
 
-	writer.strings = writer.functions = writer.mappings = RC_INDEX_OF(struct known);
+	writer.functions = writer.mappings = RC_SET_OF(uint64_t);
 	/* With these arguments it can fail only for want of memory. */
 	if (deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
 			 Z_DEFAULT_STRATEGY) != Z_OK)
@@ -246,8 +235,7 @@ void rc_write_pprof(const struct rc_sink *sink, const struct rc_view *view)
 
 	deflateEnd(&writer.gzip);
 	rc_call_tree_destroy(&writer.tree);
-	rc_pool_destroy(&writer.texts);
-	rc_index_clear(&writer.strings);
+	rc_pool_destroy(&writer.strings);
 	rc_index_clear(&writer.functions);
 	rc_index_clear(&writer.mappings);
 	free(writer.profile.bytes);

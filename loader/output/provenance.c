@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/version.h"
+#include "base/order.h"
 #include "output/fields.h"
 #include "output/histogram.h"
 
@@ -32,7 +32,7 @@ static int compare_rows(const void *left_row, const void *right_row)
 	const struct row *right = right_row;
 
 	return strcmp(left->texts[NAME], right->texts[NAME])
-		       ?: (left->origin > right->origin) - (left->origin < right->origin);
+		       ?: RC_ASCENDING(left->origin, right->origin);
 }
 
 static size_t list_rows(const struct rc_view *view, struct row **rows)
@@ -155,10 +155,8 @@ static json_object *list_threads(const struct rc_index *threads)
 void rc_write_provenance_json(const struct rc_sink *sink, const struct rc_view *view)
 {
 	const struct rc_profile *profile = view->profile;
-	json_object *members = rc_json_object();
+	json_object *members = rc_json_document(rc_profile_pid(profile));
 
-	rc_json_text(members, "version", RC_VERSION);
-	rc_json_count(members, "pid", profile->process_count ? profile->processes[0].pid : 0);
 	json_object_object_add(members, "threads", list_threads(&profile->inventory.threads));
 	json_object_object_add(members, "binaries", list_modules(&profile->inventory.modules));
 	putc('{', sink->stream);

@@ -3,19 +3,16 @@
 
 static struct rc_number margin(uint64_t part, uint64_t whole)
 {
-	struct rc_number number;
-
-	snprintf(number.text, sizeof(number.text), "%.1f%%", 100 * rc_share_margin(part, whole));
-	return number;
+	return rc_percent(100 * rc_share_margin(part, whole));
 }
 
 static struct rc_histogram_row row_of(const struct rc_view *view, const char *name,
 				      uint64_t samples)
 {
 	return (struct rc_histogram_row){
-		{ rc_grouped(samples), table_share(samples, view->samples),
+		{ rc_grouped(samples), rc_share_text(samples, view->samples),
 		  margin(samples, view->samples),
-		  table_share(samples, rc_view_measure(view, &view->unfiltered)) },
+		  rc_share_text(samples, rc_view_measure(view, &view->unfiltered)) },
 		.measure = samples,
 		.name = name,
 	};
@@ -65,7 +62,7 @@ void table_samples(const struct rc_sink *sink, const struct rc_view *view)
 		return;
 	}
 	rc_draw_text(sink, RC_PLAIN, "Reference counting: %s +/- %s of CPU time (%s of %s samples)",
-		     table_share(counting, view->samples).text,
+		     rc_share_text(counting, view->samples).text,
 		     margin(counting, view->samples).text, rc_grouped(counting).text,
 		     rc_grouped(view->samples).text);
 	write_activities(sink, view);

@@ -20,12 +20,12 @@ static void add_row(struct listing *listing, char *name, const struct rc_counts 
 
 	if (view->profile->frequency) {
 		row.cells[column++] = rc_grouped(row.measure);
-		row.cells[column++] = table_share(row.measure, view->samples);
+		row.cells[column++] = rc_share_text(row.measure, view->samples);
 	} else {
 		for (; column < RC_EVENT_KINDS; column++)
 			row.cells[column] = rc_grouped(counts->events[column]);
 	}
-	row.cells[column] = table_share(row.measure, rc_view_measure(view, &view->unfiltered));
+	row.cells[column] = rc_share_text(row.measure, rc_view_measure(view, &view->unfiltered));
 	RC_PUSH(listing->rows, listing->count, row);
 }
 
@@ -78,9 +78,7 @@ static void write_flat(const struct rc_sink *sink, struct listing *listing, enum
 	for (size_t i = 0; i < shown; i++)
 		add_site(listing, "", charge, &sites[i]);
 	draw(sink, listing, charge == RC_TO_CALLER ? "SITE" : "FIRST FRAME IN YOUR CODE");
-	if (shown < count)
-		rc_draw_text(sink, RC_FAINT, "%s more; --top all shows them.",
-			     rc_grouped(count - shown).text);
+	rc_draw_remainder(sink, count, shown);
 }
 
 /* Chains the sites of each type, keeping their order. Links are indexes plus one. */
@@ -136,7 +134,7 @@ static void write_notes(const struct rc_sink *sink, const struct listing *listin
 	if (gaps.cut_short)
 		rc_draw_text(sink, RC_PLAIN, "%s of %s events (%s) have stacks that are cut short.",
 			     rc_grouped(gaps.cut_short).text, rc_grouped(gaps.all).text,
-			     table_share(gaps.cut_short, gaps.all).text);
+			     rc_share_text(gaps.cut_short, gaps.all).text);
 }
 
 void table_sites(const struct rc_sink *sink, const struct rc_view *view)

@@ -1,24 +1,12 @@
-/* The report for people: totals, a histogram of entry points, one of types, and what it all cost.
- */
+/* The report for people: totals, histograms of entry points and types, and the cost. */
 #include <string.h>
 
 #include "output/table.h"
-
-#define PROCESSES_LISTED 4
 
 enum {
 	SHARE_COLUMN = RC_EVENT_KINDS,
 	RATE_COLUMN
 };
-
-struct rc_number table_share(uint64_t part, uint64_t whole)
-{
-	struct rc_number number;
-
-	snprintf(number.text, sizeof(number.text), "%.1f%%",
-		 whole ? 100.0 * (double)part / (double)whole : 0);
-	return number;
-}
 
 static struct rc_number rate(const struct rc_view *view, uint64_t count)
 {
@@ -51,11 +39,9 @@ void table_title(const struct rc_sink *sink, const struct rc_view *view)
 		rc_draw_text(sink, RC_STRONG, "From %.2f s to %.2f s", view->start, view->end);
 		return;
 	}
-	for (size_t i = 0; i < profile->process_count && i < PROCESSES_LISTED; i++)
-		rc_append(&names, "%s%s (pid %d)", i ? ", " : "", profile->processes[i].name,
-			  profile->processes[i].pid);
-	if (profile->process_count > PROCESSES_LISTED)
-		rc_append(&names, " and %zu more", profile->process_count - PROCESSES_LISTED);
+	for (size_t i = 0; i < profile->process_count; i++)
+		rc_list_process(&names, i, profile->process_count, profile->processes[i].name,
+				profile->processes[i].pid);
 	rc_draw_text(sink, RC_STRONG, "%s, for %s%s", names ?: "", rc_seconds(view->end).text,
 		     sink->intervals ? " in all" : "");
 }
@@ -93,7 +79,8 @@ static void write_entry_points(const struct rc_sink *sink, const struct rc_view 
 
 		if (calls)
 			rows[histogram.row_count++] = (struct rc_histogram_row){
-				{ rc_grouped(calls), table_share(calls, total), rate(view, calls) },
+				{ rc_grouped(calls), rc_share_text(calls, total),
+				  rate(view, calls) },
 				.measure = calls,
 				.name = view->calls[i].name,
 			};
@@ -131,7 +118,7 @@ void table_remainder(const struct rc_sink *sink, const struct rc_view *view, siz
 	if (shown < view->row_count)
 		rc_draw_text(sink, RC_FAINT, "%s more, with %s between them; --top all shows them.",
 			     rc_grouped(view->row_count - shown).text,
-			     table_share(rest, rc_view_measure(view, &view->unfiltered)).text);
+			     rc_share_text(rest, rc_view_measure(view, &view->unfiltered)).text);
 }
 
 /* Returns the sum of the rows that have marks. */
@@ -160,7 +147,7 @@ static struct rc_counts write_types(const struct rc_sink *sink, const struct rc_
 		for (int event = 0; event < RC_EVENT_KINDS; event++)
 			row->cells[event] = rc_grouped(counts->events[event]);
 		row->cells[SHARE_COLUMN] =
-			table_share(row->measure, rc_view_measure(view, &view->unfiltered));
+			rc_share_text(row->measure, rc_view_measure(view, &view->unfiltered));
 		row->cells[RATE_COLUMN] = rate(view, row->measure);
 		if (row->mark)
 			rc_counts_add(&marked, counts);
@@ -213,12 +200,8 @@ static void write_counts(const struct rc_sink *sink, const struct rc_view *view)
 
 void table_warnings(const struct rc_sink *sink, const struct rc_view *view)
 {
-	const struct rc_profile *profile = view->profile;
-
-	/* On a terminal they are already in sight; a saved report must carry them itself. */
-	for (size_t i = 0;
-	     view->span == RC_WHOLE_RUN && !sink->style.columns && i < profile->warning_count; i++)
-		rc_draw_text(sink, RC_PLAIN, "Warning: %s.", profile->warnings[i]);
+	for (size_t i = 0; view->span == RC_WHOLE_RUN && i < view->profile->warning_count; i++)
+		rc_draw_warning(sink, view->profile->warnings[i]);
 }
 
 void rc_write_table(const struct rc_sink *sink, const struct rc_view *view)

@@ -3,8 +3,6 @@
 
 #include "output/histogram.h"
 
-struct rc_number table_share(uint64_t part, uint64_t whole);
-
 void table_title(const struct rc_sink *sink, const struct rc_view *view);
 void table_warnings(const struct rc_sink *sink, const struct rc_view *view);
 const char *table_name_heading(const struct rc_view *view);

@@ -1,19 +1,10 @@
 #include <assert.h>
 #include <endian.h>
 #include <string.h>
-#include <time.h>
 #include <zlib.h>
 
 #include "base/alloc.h"
 #include "record/chunks.h"
-
-struct rc_recording_header rc_header_now(enum rc_content content, uint32_t threads)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return (struct rc_recording_header){ content, threads, now.tv_sec, now.tv_nsec / 1000 };
-}
 
 void rc_put_bytes(struct rc_chunk_writer *writer, const void *bytes, size_t size)
 {

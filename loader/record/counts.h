@@ -18,6 +18,10 @@ void rc_recorder_define(struct rc_recorder *recorder, const struct rc_profile *p
 /* Writes what has been counted since the profile's mark. */
 void rc_recorder_interval(struct rc_recorder *recorder, const struct rc_profile *profile);
 
+/* A whole record. */
+void rc_put_thread(struct rc_chunk_writer *writer, const char *tag,
+		   const struct rc_listed_thread *thread);
+
 /* Called with the profile as it was at the end of each interval. */
 typedef void rc_interval_hook(void *context);
 

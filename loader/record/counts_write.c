@@ -29,6 +29,15 @@ static void put_pair(struct rc_chunk_writer *writer, const char *tag, const char
 	rc_put_text(writer, second);
 }
 
+void rc_put_thread(struct rc_chunk_writer *writer, const char *tag,
+		   const struct rc_listed_thread *thread)
+{
+	rc_put_record(writer, tag);
+	rc_put_u32(writer, thread->key.pid);
+	rc_put_u32(writer, thread->key.id);
+	rc_put_text(writer, thread->name);
+}
+
 static void write_inventory(struct rc_recorder *done, const struct rc_profile *profile)
 {
 	const struct rc_inventory *inventory = &profile->inventory;
@@ -43,15 +52,8 @@ static void write_inventory(struct rc_recorder *done, const struct rc_profile *p
 		rc_put_u32(writer, profile->processes[done->processes].pid);
 		rc_put_text(writer, profile->processes[done->processes].name);
 	}
-	while (done->threads < inventory->threads.count) {
-		const struct rc_listed_thread *thread =
-			rc_index_at(&inventory->threads, done->threads++);
-
-		rc_put_record(writer, "THRD");
-		rc_put_u32(writer, thread->key.pid);
-		rc_put_u32(writer, thread->key.id);
-		rc_put_text(writer, thread->name);
-	}
+	while (done->threads < inventory->threads.count)
+		rc_put_thread(writer, "THRD", rc_index_at(&inventory->threads, done->threads++));
 	while (done->modules < inventory->modules.count) {
 		const struct rc_listed_module *module =
 			rc_index_at(&inventory->modules, done->modules++);

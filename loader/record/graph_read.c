@@ -2,13 +2,12 @@
 #include <limits.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "model/graph/progress.h"
+#include "base/alloc.h"
+#include "base/log.h"
 #include "record/graph.h"
 
 /* So that sums of sizes, and their differences, fit in 63 bits. */
 #define MOST_BYTES (1ULL << 60)
-#define PROGRESS_STEP (1 << 20)
 
 struct loader {
 	struct rc_graph *graph;
@@ -80,16 +79,6 @@ static void read_type(struct rc_chunk_reader *reader, void *context)
 	rc_graph_add_type(graph, type);
 }
 
-static void show_reading(uint32_t count, const char *what)
-{
-	if ((count + 1) % PROGRESS_STEP)
-		return;
-
-	RC_AUTO_FREE char *line = rc_format("Reading: %s %s", rc_scaled(count).text, what);
-
-	rc_progress(line);
-}
-
 static void read_node(struct rc_chunk_reader *reader, void *context)
 {
 	struct loader *loader = context;
@@ -105,7 +94,8 @@ static void read_node(struct rc_chunk_reader *reader, void *context)
 		node.size > MOST_BYTES - loader->bytes || graph->node_count >= RC_GRAPH_LIMIT;
 	loader->bytes += node.size;
 	loader->summed = false;
-	show_reading(rc_graph_add_node(graph, node), "objects");
+	rc_graph_add_node(graph, node);
+	rc_show_reading(graph->node_count, "objects");
 }
 
 static void read_edge(struct rc_chunk_reader *reader, void *context)
@@ -126,8 +116,8 @@ static void read_edge(struct rc_chunk_reader *reader, void *context)
 	reader->bad |= edge->from >= graph->node_count || edge->to >= graph->node_count ||
 		       graph->edge_count >= RC_GRAPH_LIMIT;
 	loader->summed = false;
-	show_reading(graph->edge_count, "references");
 	rc_graph_add_edge(graph, *edge);
+	rc_show_reading(graph->edge_count, "references");
 }
 
 static void read_value(struct rc_chunk_reader *reader, void *context)

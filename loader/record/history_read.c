@@ -1,10 +1,8 @@
 #include "base/log.h"
-#include "base/text.h"
 #include "model/view.h"
 #include "record/history.h"
 
 #define MOST_GLOBS 65536
-#define PROGRESS_STEP (1U << 20)
 
 struct loader {
 	struct rc_history *history;
@@ -54,23 +52,11 @@ static bool is_taken(struct loader *loader, uint32_t number)
 	while (loader->taken_count <= number) {
 		const struct rc_type *type =
 			loader->history->profile->type_list[loader->taken_count];
-		bool taken = !loader->glob_count;
 
-		for (size_t i = 0; i < loader->glob_count; i++)
-			taken |= rc_name_matches(type->name, type->module, loader->globs[i]);
-		RC_PUSH(loader->taken, loader->taken_count, taken);
+		RC_PUSH(loader->taken, loader->taken_count,
+			rc_globs_select(loader->globs, loader->glob_count, type));
 	}
 	return loader->taken[number];
-}
-
-static void show_progress(uint64_t events)
-{
-	if (events % PROGRESS_STEP)
-		return;
-
-	RC_AUTO_FREE char *line = rc_format("Reading: %s events", rc_scaled((double)events).text);
-
-	rc_progress(line);
 }
 
 /* The profile is new, and a file defines nothing twice, so its numbers are the profile's. */
@@ -94,7 +80,7 @@ static void read_event(struct rc_chunk_reader *reader, void *context)
 	if (!reader->bad && (is_taken(loader, event.type) ||
 			     rc_history_follows(history, event.object, event.flags, &event.type)))
 		rc_history_add(history, &event);
-	show_progress(++loader->events);
+	rc_show_reading(++loader->events, "events");
 }
 
 struct rc_error *rc_history_load(struct rc_chunk_reader *reader, struct rc_history *history,

@@ -46,14 +46,8 @@ void rc_history_recorder_write(struct rc_history_recorder *events, struct rc_rec
 		put_settings(writer, history);
 	events->begun = true;
 	rc_recorder_define(recorder, history->profile);
-	while (events->threads < history->thread_count) {
-		const struct rc_listed_thread *thread = &history->threads[events->threads++];
-
-		rc_put_record(writer, "LTHR");
-		rc_put_u32(writer, thread->key.pid);
-		rc_put_u32(writer, thread->key.id);
-		rc_put_text(writer, thread->name);
-	}
+	while (events->threads < history->thread_count)
+		rc_put_thread(writer, "LTHR", &history->threads[events->threads++]);
 	/* Before the events, so that a file that is cut among them knows of the gaps in them. */
 	if (events->lost != history->totals.lost) {
 		rc_put_record(writer, "LOST");

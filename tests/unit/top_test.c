@@ -69,7 +69,7 @@ Test(top, rates_are_of_the_last_tick_whatever_the_marks)
 	tick_after(2);
 	assert_row(0, "B", 50);
 	assert_row(1, "A", 20);
-	cr_assert_eq(rc_series_rate(&board.trends, board.rows[1].series, RC_SORT_TOTAL, 1), 1000);
+	cr_assert_eq(rc_trend_rate(&board.trends, board.rows[1].series, RC_SORT_TOTAL, 1), 1000);
 	press("j\n");
 	assert_row(0, "a.swift:2 f()", 15);
 	assert_row(1, "a.swift:1 f()", 5);

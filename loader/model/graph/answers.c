@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "base/order.h"
 #include "base/text.h"
 
 /* Below this, every stage is over before it could be read. */
@@ -26,9 +27,9 @@ static int compare_rows(const void *left_row, const void *right_row, void *quest
 	const struct rc_census_row *left = left_row;
 	const struct rc_census_row *right = right_row;
 	int orders[] = {
-		[RC_MOST_BYTES] = rc_descending(left->bytes, right->bytes),
-		[RC_MOST_RETAINED] = rc_descending(left->retained, right->retained),
-		[RC_MOST_OBJECTS] = rc_descending(left->count, right->count),
+		[RC_MOST_BYTES] = RC_DESCENDING(left->bytes, right->bytes),
+		[RC_MOST_RETAINED] = RC_DESCENDING(left->retained, right->retained),
+		[RC_MOST_OBJECTS] = RC_DESCENDING(left->count, right->count),
 		[RC_IN_NAME_ORDER] = 0,
 	};
 

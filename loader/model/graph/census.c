@@ -4,9 +4,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/order.h"
 #include "model/short_names.h"
-
-#define NO_MODULE "<no module>"
 
 const char *rc_type_name_local(const char *name)
 {
@@ -128,7 +127,7 @@ static int compare_rows(const void *left_row, const void *right_row, void *censu
 	const struct rc_census_row *right = right_row;
 
 	return rc_census_compare(census, left, census, right)
-		       ?: (left->type > right->type) - (left->type < right->type);
+		       ?: RC_ASCENDING(left->type, right->type);
 }
 
 void rc_census_init(struct rc_census *census, const struct rc_graph *graph, bool by_module,
@@ -145,7 +144,8 @@ void rc_census_init(struct rc_census *census, const struct rc_graph *graph, bool
 	for (uint32_t i = 0; i < graph->type_count; i++) {
 		const struct rc_graph_type *type = &graph->types[i];
 		const char *name = rc_graph_text(graph, type->name);
-		const char *module = type->module ? rc_graph_text(graph, type->module) : NO_MODULE;
+		const char *module =
+			type->module ? rc_graph_text(graph, type->module) : RC_NO_MODULE;
 
 		census->row_of_type[i] = RC_NONE;
 		if (!glob_count || rc_type_matches_any(graph, type, globs, glob_count))

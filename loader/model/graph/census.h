@@ -68,8 +68,3 @@ static inline bool rc_is_collection(const struct rc_graph *graph, uint32_t node)
 
 	return kind == RC_OBJECT_ARRAY || kind == RC_OBJECT_DICTIONARY || kind == RC_OBJECT_SET;
 }
-
-static inline int rc_descending(uint64_t left, uint64_t right)
-{
-	return (left < right) - (left > right);
-}

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/large.h"
+#include "base/order.h"
 
 struct tally {
 	const struct rc_census *census;
@@ -27,7 +28,7 @@ static int compare_rows(const void *left_row, const void *right_row, void *by_ro
 	const struct rc_share *left = (struct rc_share *)by_row + *(const uint32_t *)left_row;
 	const struct rc_share *right = (struct rc_share *)by_row + *(const uint32_t *)right_row;
 
-	return rc_descending(left->bytes, right->bytes) ?: (left > right) - (left < right);
+	return RC_DESCENDING(left->bytes, right->bytes) ?: RC_ASCENDING(left, right);
 }
 
 /* Also empties the tally. */

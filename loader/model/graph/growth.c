@@ -106,10 +106,7 @@ static void compare_routes(struct rc_growth *growth, const bool *grew_before,
 
 static int compare_types(const void *left, const void *right)
 {
-	int64_t left_bytes = rc_bytes_gained(left);
-	int64_t right_bytes = rc_bytes_gained(right);
-
-	return (left_bytes < right_bytes) - (left_bytes > right_bytes)
+	return RC_DESCENDING(rc_bytes_gained(left), rc_bytes_gained(right))
 		       ?: strcmp(((const struct rc_type_growth *)left)->name,
 				 ((const struct rc_type_growth *)right)->name);
 }

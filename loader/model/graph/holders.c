@@ -4,10 +4,9 @@
 #include <string.h>
 
 #include "base/large.h"
-#include "model/graph/numbering.h"
+#include "base/order.h"
+#include "base/pool.h"
 
-/* An object is a holder of its own only with this part of the reachable bytes. */
-#define SMALLEST_PART 200
 #define DEEPEST 16
 
 struct candidate {
@@ -29,7 +28,7 @@ struct finder {
 };
 
 /* Roots are alike if they have one type and one label; shared objects if one link leads to them. */
-static uint32_t crowd_of(const struct finder *finder, struct rc_numbering *crowds, uint32_t node)
+static uint32_t crowd_of(const struct finder *finder, struct rc_pool *crowds, uint32_t node)
 {
 	const struct rc_edge *edge = rc_edge_to(finder->reach, node);
 	struct rc_root label = rc_root_label(finder->reach, node);
@@ -42,13 +41,13 @@ static uint32_t crowd_of(const struct finder *finder, struct rc_numbering *crowd
 
 	if (edge)
 		key = rc_type_edge_of(finder->census, edge);
-	return rc_number_of(crowds, &key, sizeof(key));
+	return rc_pool_number(crowds, &key, sizeof(key));
 }
 
 static void gather_crowds(struct finder *finder)
 {
 	const struct rc_dominators *dominators = finder->dominators;
-	RC_AUTO_NUMBERING struct rc_numbering crowds = { 0 };
+	RC_AUTO_POOL struct rc_pool crowds = { 0 };
 
 	for (uint32_t i = 0; i < finder->reach->reachable; i++) {
 		uint32_t node = finder->reach->order[i];
@@ -84,8 +83,8 @@ static bool stands_alone(const struct finder *finder, uint32_t node)
 	uint32_t group = finder->group_of[parent];
 	const struct candidate *above = &finder->candidates[group];
 
-	if (retained[node] < finder->reachable_bytes / SMALLEST_PART || above->biggest != parent ||
-	    above->count > 1 || above->depth == DEEPEST)
+	if (retained[node] < finder->reachable_bytes / RC_SMALLEST_PART ||
+	    above->biggest != parent || above->count > 1 || above->depth == DEEPEST)
 		return false;
 	if (rc_is_collection(finder->reach->graph, parent) &&
 	    retained[node] <= retained[parent] / 2)
@@ -125,7 +124,7 @@ static int compare_candidates(const void *left_index, const void *right_index, v
 	const struct candidate *right =
 		(struct candidate *)candidates + *(const uint32_t *)right_index;
 
-	return rc_descending(left->bytes, right->bytes) ?: (left > right) - (left < right);
+	return RC_DESCENDING(left->bytes, right->bytes) ?: RC_ASCENDING(left, right);
 }
 
 static void keep_biggest(struct finder *finder, struct rc_holders *holders)
@@ -167,7 +166,7 @@ static bool is_suspended_task(const struct rc_graph *graph, uint32_t node)
 }
 
 static void group_tasks(struct finder *finder, struct rc_holders *holders,
-			struct rc_numbering *functions)
+			struct rc_pool *functions)
 {
 	const struct rc_graph *graph = finder->reach->graph;
 
@@ -177,7 +176,7 @@ static void group_tasks(struct finder *finder, struct rc_holders *holders,
 			continue;
 
 		rc_text_id function = graph->nodes[node].detail;
-		uint32_t group = rc_number_of(functions, &function, sizeof(function));
+		uint32_t group = rc_pool_number(functions, &function, sizeof(function));
 
 		if (group == holders->task_group_count)
 			RC_PUSH(holders->tasks, holders->task_group_count,
@@ -189,7 +188,7 @@ static void group_tasks(struct finder *finder, struct rc_holders *holders,
 }
 
 /* A root that was found in the frames of a task belongs to it, as does what it dominates. */
-static void extend_task_groups(struct finder *finder, struct rc_numbering *functions)
+static void extend_task_groups(struct finder *finder, struct rc_pool *functions)
 {
 	const struct rc_reach *reach = finder->reach;
 	uint32_t group_count = functions->count;
@@ -211,7 +210,7 @@ static void extend_task_groups(struct finder *finder, struct rc_numbering *funct
 		    rc_node_type(reach->graph, node)->kind == RC_OBJECT_TASK)
 			continue;
 
-		uint32_t group = rc_number_of(functions, &label.name, sizeof(label.name));
+		uint32_t group = rc_pool_number(functions, &label.name, sizeof(label.name));
 
 		finder->group_of[node] = group < group_count ? group : RC_NONE;
 	}
@@ -222,13 +221,13 @@ static int compare_task_groups(const void *left_item, const void *right_item)
 	const struct rc_task_group *left = left_item;
 	const struct rc_task_group *right = right_item;
 
-	return rc_descending(left->contents.bytes, right->contents.bytes)
+	return RC_DESCENDING(left->contents.bytes, right->contents.bytes)
 		       ?: strcmp(left->function, right->function);
 }
 
 static void find_tasks(struct finder *finder, struct rc_holders *holders)
 {
-	RC_AUTO_NUMBERING struct rc_numbering functions = { 0 };
+	RC_AUTO_POOL struct rc_pool functions = { 0 };
 	RC_AUTO_FREE struct rc_contents *shared = NULL;
 
 	group_tasks(finder, holders, &functions);

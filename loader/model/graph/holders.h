@@ -5,6 +5,8 @@
 #include "model/graph/paths.h"
 
 #define RC_MOST_HOLDERS 100
+/* What has less than one part in this many of the bytes is not split off, nor worth a line. */
+#define RC_SMALLEST_PART 200
 
 /*
  * One object, or a crowd of alike ones that nothing dominates, with what it dominates. That leaves

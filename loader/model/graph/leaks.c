@@ -3,15 +3,16 @@
 #include <string.h>
 
 #include "base/large.h"
+#include "base/order.h"
+#include "base/pool.h"
 #include "model/graph/components.h"
-#include "model/graph/numbering.h"
 
 struct finder {
 	struct rc_leaks *leaks;
 	const struct rc_census *census;
 	struct rc_reach *reach;
-	struct rc_numbering links;
-	struct rc_numbering shapes;
+	struct rc_pool links;
+	struct rc_pool shapes;
 	uint32_t *leak_of; /* by node */
 	uint32_t *anchor_of;
 	/* By link: the last pass over a cycle that met it, counting from 1. */
@@ -24,7 +25,7 @@ static uint32_t meet_link(struct finder *finder, const struct rc_edge *edge)
 {
 	struct rc_type_edge link = rc_type_edge_of(finder->census, edge);
 	uint32_t known = finder->links.count;
-	uint32_t number = rc_number_of(&finder->links, &link, sizeof(link));
+	uint32_t number = rc_pool_number(&finder->links, &link, sizeof(link));
 
 	if (number == known)
 		RC_PUSH(finder->link_met, known, 0);
@@ -36,7 +37,7 @@ static uint32_t meet_link(struct finder *finder, const struct rc_edge *edge)
 
 static int compare_numbers(const void *left, const void *right)
 {
-	return rc_descending(*(const uint32_t *)right, *(const uint32_t *)left);
+	return RC_ASCENDING(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
 static uint32_t find_shape(struct finder *finder, const uint32_t *members, uint32_t count,
@@ -64,7 +65,7 @@ static uint32_t find_shape(struct finder *finder, const uint32_t *members, uint3
 		}
 	}
 	qsort(key + 1, length - 1, sizeof(*key), compare_numbers);
-	return rc_number_of(&finder->shapes, key, length * sizeof(*key));
+	return rc_pool_number(&finder->shapes, key, length * sizeof(*key));
 }
 
 /* Instances come first, by name, so that every cycle of a shape starts at the same type. */
@@ -201,10 +202,9 @@ static int compare_leaks(const void *left_item, const void *right_item, void *ce
 	const struct rc_leak *left = left_item;
 	const struct rc_leak *right = right_item;
 
-	return rc_descending(left->contents.bytes, right->contents.bytes)
-		       ?: rc_descending(rc_row_of(census, right->ring.start),
-					rc_row_of(census, left->ring.start))
-			       ?: rc_descending(right->ring.start, left->ring.start);
+	return RC_DESCENDING(left->contents.bytes, right->contents.bytes)
+		       ?: RC_ASCENDING(rc_row_of(census, left->ring.start), rc_row_of(census, right->ring.start))
+			       ?: RC_ASCENDING(left->ring.start, right->ring.start);
 }
 
 void rc_leaks_find(struct rc_leaks *leaks, const struct rc_census *census, struct rc_reach *reach)
@@ -230,8 +230,8 @@ void rc_leaks_find(struct rc_leaks *leaks, const struct rc_census *census, struc
 	rc_reach_extend(reach);
 	describe_all(&finder);
 	qsort_r(leaks->items, leaks->count, sizeof(*leaks->items), compare_leaks, (void *)census);
-	rc_numbering_destroy(&finder.links);
-	rc_numbering_destroy(&finder.shapes);
+	rc_pool_destroy(&finder.links);
+	rc_pool_destroy(&finder.shapes);
 	free(finder.link_met);
 }
 

@@ -20,8 +20,7 @@ struct rc_path {
 	size_t step_count;
 };
 
-/* A link: what is left of an edge when objects are replaced by their types, and indices and keys
- * go. */
+/* A link: an edge between types rather than objects, without its index or key. */
 struct rc_type_edge {
 	uint32_t from_row;
 	uint32_t to_row;

@@ -18,8 +18,7 @@ enum rc_reach_flag {
 struct rc_reach {
 	const struct rc_graph *graph;
 	uint8_t *flags;
-	/* The last edge of each node's path; for a root, its label instead. Either may be RC_NONE.
-	 */
+	/* The last edge of each node's path; for a root, its label. Either may be RC_NONE. */
 	uint32_t *via;
 	/* The nodes that have a path, each after those on its path, the reachable ones first. */
 	uint32_t *order;

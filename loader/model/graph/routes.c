@@ -1,7 +1,8 @@
 #include "model/graph/routes.h"
 
 #include "base/large.h"
-#include "model/graph/numbering.h"
+#include "base/order.h"
+#include "base/pool.h"
 
 /* Edges of a path that tell routes apart, at most. */
 #define LONGEST_PREFIX 12
@@ -88,7 +89,7 @@ static int compare_routes(const void *left_item, const void *right_item)
 	const struct rc_route *left = left_item;
 	const struct rc_route *right = right_item;
 
-	return rc_descending(left->count, right->count) ?: rc_descending(left->key, right->key);
+	return RC_DESCENDING(left->count, right->count) ?: RC_DESCENDING(left->key, right->key);
 }
 
 void rc_routes_find(struct rc_routes *routes, const struct rc_census *census,
@@ -97,7 +98,7 @@ void rc_routes_find(struct rc_routes *routes, const struct rc_census *census,
 	const struct rc_graph *graph = reach->graph;
 	RC_AUTO_FREE struct trail *trails = rc_calloc_large(graph->node_count, sizeof(*trails));
 	RC_AUTO_FREE uint64_t *row_hashes = rc_calloc(census->row_count, sizeof(*row_hashes));
-	RC_AUTO_NUMBERING struct rc_numbering keys = { 0 };
+	RC_AUTO_POOL struct rc_pool keys = { 0 };
 	struct hasher hasher = { census, row_hashes };
 
 	*routes = (struct rc_routes){ 0 };
@@ -117,7 +118,7 @@ void rc_routes_find(struct rc_routes *routes, const struct rc_census *census,
 		if (trails[node].owner != RC_NONE)
 			key = mix_edge(&hasher, key, &graph->edges[trails[node].owner]);
 
-		uint32_t route = rc_number_of(&keys, &key, sizeof(key));
+		uint32_t route = rc_pool_number(&keys, &key, sizeof(key));
 
 		if (route == routes->count)
 			RC_PUSH(routes->items, routes->count,

@@ -1,5 +1,6 @@
 #include "model/history/balance.h"
 
+#include "base/order.h"
 #include "model/history/pairing.h"
 
 /* Objects that lived alike are paired once. */
@@ -106,9 +107,9 @@ static void add_leftovers(struct builder *builder, const struct shape *shape)
 
 static int compare_nets(const struct rc_net *left, const struct rc_net *right)
 {
-	return RC_MORE_FIRST(left->suspect, right->suspect)
-		       ?: RC_MORE_FIRST(left->born + left->retained, right->born + right->retained)
-		       ?: RC_MORE_FIRST(left->released, right->released);
+	return RC_DESCENDING(left->suspect, right->suspect)
+		       ?: RC_DESCENDING(left->born + left->retained, right->born + right->retained)
+		       ?: RC_DESCENDING(left->released, right->released);
 }
 
 static int compare_sites(const void *left_item, const void *right_item, void *stacks)
@@ -130,7 +131,7 @@ static int compare_branches(const void *left_number, const void *right_number, v
 		       ?: rc_places_compare(builder->stacks,
 					    rc_stack_at(builder->stacks, left->key)->place,
 					    rc_stack_at(builder->stacks, right->key)->place)
-		       ?: RC_MORE_FIRST(right->key, left->key);
+		       ?: RC_ASCENDING(left->key, right->key);
 }
 
 /* Returns the link to the first root. */
@@ -186,12 +187,10 @@ void rc_balance_build(struct rc_balance *balance, const struct rc_history *histo
 	for (size_t i = 0; i < shapes.count; i++)
 		add_leftovers(&builder, rc_index_at(&shapes, i));
 	list_nodes(&builder, link_branches(&builder), RC_NO_PARENT);
-	balance->sites = builder.sites.items;
-	balance->site_count = builder.sites.count;
+	balance->sites = rc_index_take(&builder.sites, &balance->site_count);
 	if (balance->site_count)
 		qsort_r(balance->sites, balance->site_count, sizeof(*balance->sites), compare_sites,
 			(void *)builder.stacks);
-	free(builder.sites.slots);
 	rc_index_clear(&builder.branches);
 	rc_index_clear(&shapes);
 }

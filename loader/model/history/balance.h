@@ -10,8 +10,7 @@ struct rc_net {
 	uint64_t born;
 	uint64_t retained;
 	uint64_t released;
-	uint64_t suspect; /* of `retained`: objects of the type were freed, but none with this stack
-			   */
+	uint64_t suspect; /* of `retained`: some of the type were freed, none with this stack */
 };
 
 struct rc_balance_node {

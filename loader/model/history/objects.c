@@ -38,10 +38,8 @@ void rc_history_add_glob(struct rc_history *history, const char *glob)
 
 bool rc_history_wants(const struct rc_history *history, const struct rc_type *type)
 {
-	for (size_t i = 0; history && i < history->glob_count; i++)
-		if (rc_name_matches(type->name, type->module, history->globs[i]))
-			return true;
-	return !history;
+	return !history ||
+	       (history->glob_count && rc_globs_select(history->globs, history->glob_count, type));
 }
 
 bool rc_history_follows(const struct rc_history *history, struct rc_object_key key, uint32_t flags,

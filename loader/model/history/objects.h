@@ -17,8 +17,6 @@
 #define RC_TIMELINE_HALF 32768
 #define RC_MAX_HISTORY_THREADS (1U << 20)
 
-#define RC_MORE_FIRST(left, right) (((left) < (right)) - ((left) > (right)))
-
 /* Not an event: it only brings an object's `losses` up to date. */
 #define RC_LOSS_CHECK RC_EVENT_KINDS
 

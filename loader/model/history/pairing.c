@@ -1,5 +1,7 @@
 #include "model/history/pairing.h"
 
+#include "base/order.h"
+
 /* A stack with this many events is not paired with one that has fewer, while there is a choice. */
 #define BUSY 8
 
@@ -46,8 +48,8 @@ static uint64_t any(const struct rc_claim *claim RC_UNUSED)
 
 static int compare_times(const void *left, const void *right)
 {
-	return RC_MORE_FIRST(((const struct rc_claim *)right)->use.when,
-			     ((const struct rc_claim *)left)->use.when);
+	return RC_ASCENDING(((const struct rc_claim *)left)->use.when,
+			    ((const struct rc_claim *)right)->use.when);
 }
 
 size_t rc_list_claims(const struct rc_object *object, struct rc_claim **claims)
@@ -67,7 +69,10 @@ size_t rc_list_claims(const struct rc_object *object, struct rc_claim **claims)
 
 static int compare_meetings(const struct rc_claim *left, const struct rc_claim *right)
 {
-	return RC_MORE_FIRST(left->at, right->at) ?: RC_MORE_FIRST((uintptr_t)left->function, (uintptr_t)right->function) ?: RC_MORE_FIRST(left->class, right->class);
+	int order = RC_DESCENDING(left->at, right->at)
+			    ?: RC_DESCENDING((uintptr_t)left->function, (uintptr_t)right->function);
+
+	return order ?: RC_DESCENDING(left->class, right->class);
 }
 
 static int compare_neighbours(const void *left_item, const void *right_item)

@@ -1,5 +1,4 @@
-/* What the freed objects of a type went through: the measure of what is normal for the survivors.
- */
+/* What the freed objects of a type went through: what is normal for the survivors. */
 #include "model/history/pairing.h"
 #include "model/history/state.h"
 

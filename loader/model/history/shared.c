@@ -1,5 +1,5 @@
-/* The objects that several threads retain. Each such retain takes a cache line from another core.
- */
+/* The objects that several threads retain, taking a cache line from each other. */
+#include "base/order.h"
 #include "model/history/state.h"
 
 struct place_sum {
@@ -12,7 +12,7 @@ static int compare_threads(const void *left_item, const void *right_item)
 	const struct rc_object_use *left = left_item;
 	const struct rc_object_use *right = right_item;
 
-	return RC_MORE_FIRST(left->count, right->count) ?: RC_MORE_FIRST(right->who, left->who);
+	return RC_DESCENDING(left->count, right->count) ?: RC_ASCENDING(left->who, right->who);
 }
 
 static int compare_sites(const void *left_item, const void *right_item, void *stacks)
@@ -20,7 +20,7 @@ static int compare_sites(const void *left_item, const void *right_item, void *st
 	const struct rc_site_use *left = left_item;
 	const struct rc_site_use *right = right_item;
 
-	return RC_MORE_FIRST(left->retains + left->releases, right->retains + right->releases)
+	return RC_DESCENDING(left->retains + left->releases, right->retains + right->releases)
 		       ?: rc_places_compare(stacks, left->place, right->place);
 }
 
@@ -29,8 +29,8 @@ static int compare_shared(const void *left_item, const void *right_item)
 	const struct rc_shared *left = left_item;
 	const struct rc_shared *right = right_item;
 
-	return RC_MORE_FIRST(left->contended, right->contended)
-		       ?: RC_MORE_FIRST(right->object.id, left->object.id);
+	return RC_DESCENDING(left->contended, right->contended)
+		       ?: RC_ASCENDING(left->object.id, right->object.id);
 }
 
 static uint64_t contention_of(const struct rc_object *object)

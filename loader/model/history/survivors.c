@@ -1,5 +1,7 @@
 #include "model/history/survivors.h"
 
+#include "base/order.h"
+
 /* A release is a habit of its type once this many objects were freed, and this share had it. */
 #define FEWEST_FOR_HABIT 3
 #define SHARE_FOR_HABIT 0.9
@@ -117,12 +119,14 @@ static int compare_groups(const void *left_item, const void *right_item)
 {
 	const struct rc_survivor_group *left = left_item;
 	const struct rc_survivor_group *right = right_item;
+	int order = RC_DESCENDING(left->balance.total.suspect, right->balance.total.suspect);
 
-	return RC_MORE_FIRST(left->balance.total.suspect, right->balance.total.suspect) ?: RC_MORE_FIRST(left->missed_count > 0, right->missed_count > 0)
-		       ?: RC_MORE_FIRST(rc_net_sum(&left->balance.total),
-				     rc_net_sum(&right->balance.total))
-		       ?: RC_MORE_FIRST(left->count, right->count)
-		       ?: RC_MORE_FIRST(right->objects[0]->id, left->objects[0]->id);
+	order = order ?: RC_DESCENDING(left->missed_count > 0, right->missed_count > 0);
+	order = order
+			?: RC_DESCENDING(rc_net_sum(&left->balance.total),
+					 rc_net_sum(&right->balance.total));
+	order = order ?: RC_DESCENDING(left->count, right->count);
+	return order ?: RC_ASCENDING(left->objects[0]->id, right->objects[0]->id);
 }
 
 void rc_survivors_find(struct rc_survivors *survivors, const struct rc_history *history)
@@ -135,8 +139,7 @@ void rc_survivors_find(struct rc_survivors *survivors, const struct rc_history *
 	*survivors = (struct rc_survivors){ 0 };
 	group_objects(&finder, survivors);
 	find_habits(&finder);
-	survivors->groups = finder.groups.items;
-	survivors->group_count = finder.groups.count;
+	survivors->groups = rc_index_take(&finder.groups, &survivors->group_count);
 	for (size_t i = 0; i < survivors->group_count; i++) {
 		struct rc_survivor_group *group = &survivors->groups[i];
 
@@ -146,7 +149,6 @@ void rc_survivors_find(struct rc_survivors *survivors, const struct rc_history *
 	if (survivors->group_count)
 		qsort(survivors->groups, survivors->group_count, sizeof(*survivors->groups),
 		      compare_groups);
-	free(finder.groups.slots);
 	rc_index_clear(&finder.releases);
 }
 

@@ -10,7 +10,6 @@
 #define LABEL_COLUMNS 48
 /* From one object of a small drawing, beside those on paths. */
 #define EDGES_DRAWN 16
-#define SMALLEST_PART 200
 
 struct drawing {
 	FILE *stream;
@@ -23,11 +22,10 @@ static void put_line(FILE *stream, const char *text)
 {
 	RC_AUTO_FREE char *printable = rc_text_printable(text);
 	RC_AUTO_FREE char *line = rc_text_shorten(printable, LABEL_COLUMNS, "...");
+	RC_AUTO_FREE char *escaped = rc_text_backslashed(line);
 
 	/* Graphviz reads HTML entities even in plain labels. */
-	for (const char *at = line; *at; at++) {
-		if (*at == '"' || *at == '\\')
-			putc('\\', stream);
+	for (const char *at = escaped; *at; at++) {
 		if (*at == '&')
 			fputs("&amp;", stream);
 		else
@@ -132,7 +130,7 @@ static void choose_holders(struct drawing *drawing)
 	     i < answers->holders.count && i < HOLDERS_DRAWN && drawing->count < MOST_NODES; i++) {
 		const struct rc_holder *holder = &answers->holders.items[i];
 
-		if (i && holder->contents.bytes < answers->bytes / SMALLEST_PART)
+		if (i && holder->contents.bytes < answers->bytes / RC_SMALLEST_PART)
 			break;
 		choose_path(drawing, &holder->path);
 		choose_contents(drawing, holder->path.end);

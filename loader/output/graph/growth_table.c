@@ -3,16 +3,6 @@
 
 #define HELD_TYPES_SHOWN 12
 
-static struct rc_number with_sign(int64_t change, struct rc_number (*text_of)(uint64_t))
-{
-	const char *sign = change < 0 ? "-" : "+";
-	struct rc_number number;
-
-	snprintf(number.text, sizeof(number.text), "%s%.30s", change ? sign : "",
-		 text_of(llabs(change)).text);
-	return number;
-}
-
 static void write_title(const struct rc_sink *sink, const struct rc_growth *growth)
 {
 	const struct rc_graph *before = growth->before->graph;
@@ -52,8 +42,8 @@ static void write_types(const struct rc_sink *sink, const struct rc_growth *grow
 
 		rows[i] = (struct rc_histogram_row){
 			{ rc_grouped(type->before.count), rc_grouped(type->after.count),
-			  with_sign(rc_count_gained(type), rc_grouped),
-			  with_sign(rc_bytes_gained(type), rc_bytes_text) },
+			  rc_signed(rc_count_gained(type), rc_grouped),
+			  rc_signed(rc_bytes_gained(type), rc_bytes_text) },
 			.measure = llabs(rc_bytes_gained(type)),
 			.name = type->name,
 		};
@@ -62,7 +52,7 @@ static void write_types(const struct rc_sink *sink, const struct rc_growth *grow
 		rc_draw_histogram(sink, &histogram);
 	else
 		rc_draw_text(sink, RC_PLAIN, "No type changed.");
-	heap_remainder(sink, growth->type_count, shown);
+	rc_draw_remainder(sink, growth->type_count, shown);
 }
 
 static void write_routes(const struct rc_sink *sink, const struct rc_answers *after,
@@ -73,8 +63,8 @@ static void write_routes(const struct rc_sink *sink, const struct rc_answers *af
 		struct rc_path path = rc_path_to(&after->census, &after->reach, route->nearest);
 		RC_AUTO_FREE char *text = rc_path_text(&after->reach, &path);
 		RC_AUTO_FREE char *lead =
-			rc_format("%10s %8s  ", with_sign(route->count, rc_grouped).text,
-				  with_sign(route->bytes, rc_bytes_text).text);
+			rc_format("%10s %8s  ", rc_signed(route->count, rc_grouped).text,
+				  rc_signed(route->bytes, rc_bytes_text).text);
 
 		heap_item(sink, RC_PLAIN, lead, "%s", text);
 	}
@@ -99,7 +89,7 @@ static void write_holders(const struct rc_sink *sink, const struct rc_growth *gr
 				write_routes(sink, growth->after, type);
 		}
 	}
-	heap_remainder(sink, count, most);
+	rc_draw_remainder(sink, count, most);
 }
 
 void rc_write_growth_table(const struct rc_sink *sink, const struct rc_growth *growth)

@@ -8,7 +8,6 @@
 #include "output/graph/hprof_records.h"
 #include "output/graph/words.h"
 
-#define ID 8
 #define ADDRESS_BITS 48
 
 struct dump {
@@ -121,12 +120,12 @@ static void store_values(struct dump *dump, uint32_t node, uint8_t *fields)
 			RC_AUTO_FREE char *preview = rc_preview_text(&value);
 
 			hprof_store(fields + field->offset,
-				    hprof_dump_string(&dump->writer, preview), ID);
+				    hprof_dump_string(&dump->writer, preview), HPROF_ID);
 		} else if (value.array) {
 			hprof_store(fields + field->offset,
 				    hprof_dump_primitives(&dump->writer, hprof_type_of(value.kind),
 							  value.data, value.stored),
-				    ID);
+				    HPROF_ID);
 		} else {
 			hprof_store_reversed(fields + field->offset, value.data,
 					     hprof_width(field->key.type));
@@ -148,13 +147,13 @@ static void store_edges(struct dump *dump, uint32_t node, uint8_t *fields)
 		if (!rc_edge_holds(&dump->answers->reach, edge))
 			target = hprof_dump_weak(&dump->writer, target);
 		if (field)
-			hprof_store(fields + field->offset, target, ID);
+			hprof_store(fields + field->offset, target, HPROF_ID);
 		else
 			RC_PUSH(elements, count, target);
 	}
 	if (count)
 		hprof_store(fields + hprof_field_for_elements(&dump->classes, node)->offset,
-			    hprof_dump_objects(&dump->writer, elements, count), ID);
+			    hprof_dump_objects(&dump->writer, elements, count), HPROF_ID);
 }
 
 static void dump_node(struct dump *dump, uint32_t node)

@@ -20,9 +20,9 @@ enum hprof_type hprof_type_of(enum rc_value_kind kind)
 uint32_t hprof_width(enum hprof_type type)
 {
 	static const uint8_t widths[] = {
-		[HPROF_OBJECT] = 8, [HPROF_BOOLEAN] = 1, [HPROF_CHAR] = 2,
-		[HPROF_FLOAT] = 4,  [HPROF_DOUBLE] = 8,	 [HPROF_BYTE] = 1,
-		[HPROF_SHORT] = 2,  [HPROF_INT] = 4,	 [HPROF_LONG] = 8,
+		[HPROF_OBJECT] = HPROF_ID, [HPROF_BOOLEAN] = 1, [HPROF_CHAR] = 2,
+		[HPROF_FLOAT] = 4,	   [HPROF_DOUBLE] = 8,	[HPROF_BYTE] = 1,
+		[HPROF_SHORT] = 2,	   [HPROF_INT] = 4,	[HPROF_LONG] = 8,
 	};
 
 	return widths[type];

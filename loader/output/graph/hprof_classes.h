@@ -7,6 +7,9 @@
 #include "base/index.h"
 #include "model/graph/answers.h"
 
+/* The bytes in an id. */
+#define HPROF_ID 8
+
 enum hprof_type {
 	HPROF_OBJECT = 2,
 	HPROF_BOOLEAN = 4,

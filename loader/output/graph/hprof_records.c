@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 
-#define ID 8
 #define SEGMENT_BYTES (1 << 20)
 /* Above every address. */
 #define CLASS_IDS 0x7e00000000000000
@@ -58,53 +58,43 @@ static void send_head(FILE *stream, enum tag tag, size_t length)
 	send(stream, length, 4);
 }
 
-static uint8_t *extend(struct hprof_writer *writer, size_t size)
-{
-	if (writer->length + size > writer->capacity) {
-		writer->capacity = 2 * (writer->length + size);
-		writer->bytes = rc_allocated(realloc(writer->bytes, writer->capacity));
-	}
-	writer->length += size;
-	return writer->bytes + writer->length - size;
-}
-
 static void put(struct hprof_writer *writer, uint64_t value, size_t width)
 {
-	hprof_store(extend(writer, width), value, width);
+	hprof_store(rc_buffer_extend(&writer->segment, width), value, width);
 }
 
 static void send_segment(struct hprof_writer *writer)
 {
-	send_head(writer->stream, SEGMENT, writer->length);
-	fwrite(writer->bytes, 1, writer->length, writer->stream);
-	writer->length = 0;
+	send_head(writer->stream, SEGMENT, writer->segment.length);
+	fwrite(writer->segment.bytes, 1, writer->segment.length, writer->stream);
+	writer->segment.length = 0;
 }
 
 /* Classes never end a segment: their names must all be sent before the first. */
 static void put_head(struct hprof_writer *writer, enum heap_tag tag, uint64_t id)
 {
-	if (writer->length >= SEGMENT_BYTES && tag > CLASS_DUMP)
+	if (writer->segment.length >= SEGMENT_BYTES && tag > CLASS_DUMP)
 		send_segment(writer);
 	put(writer, tag, 1);
-	put(writer, id, ID);
+	put(writer, id, HPROF_ID);
 	if (tag != ROOT_UNKNOWN && tag != ROOT_STICKY_CLASS)
 		put(writer, EMPTY_TRACE, 4);
 }
 
 static uint64_t class_id(uint32_t class)
 {
-	return class == RC_NONE ? 0 : CLASS_IDS + (uint64_t)ID * class;
+	return class == RC_NONE ? 0 : CLASS_IDS + (uint64_t)HPROF_ID * class;
 }
 
 static uint64_t new_id(struct hprof_writer *writer)
 {
-	return writer->last_id += ID;
+	return writer->last_id += HPROF_ID;
 }
 
 uint64_t hprof_name(struct hprof_writer *writer, const char *text)
 {
-	send_head(writer->stream, STRING, ID + strlen(text));
-	send(writer->stream, new_id(writer), ID);
+	send_head(writer->stream, STRING, HPROF_ID + strlen(text));
+	send(writer->stream, new_id(writer), HPROF_ID);
 	fputs(text, writer->stream);
 	return writer->last_id;
 }
@@ -113,11 +103,11 @@ void hprof_load_class(struct hprof_writer *writer, uint32_t class, const char *n
 {
 	uint64_t name_id = hprof_name(writer, name);
 
-	send_head(writer->stream, LOAD_CLASS, 2 * (4 + ID));
+	send_head(writer->stream, LOAD_CLASS, 2 * (4 + HPROF_ID));
 	send(writer->stream, class + 1, 4);
-	send(writer->stream, class_id(class), ID);
+	send(writer->stream, class_id(class), HPROF_ID);
 	send(writer->stream, EMPTY_TRACE, 4);
-	send(writer->stream, name_id, ID);
+	send(writer->stream, name_id, HPROF_ID);
 }
 
 void hprof_start(struct hprof_writer *writer, FILE *stream, int64_t time)
@@ -148,7 +138,7 @@ void hprof_start(struct hprof_writer *writer, FILE *stream, int64_t time)
 
 	*writer = (struct hprof_writer){ .stream = stream, .last_id = MADE_UP_IDS };
 	fwrite(version, 1, sizeof(version), stream);
-	send(stream, ID, 4);
+	send(stream, HPROF_ID, 4);
 	send(stream, (uint64_t)time * 1000, 8);
 	send_head(stream, STACK_TRACE, 3 * sizeof(uint32_t));
 	send(stream, EMPTY_TRACE, 4);
@@ -161,21 +151,21 @@ void hprof_dump_class(struct hprof_writer *writer, const struct hprof_class_dump
 {
 	put_head(writer, ROOT_STICKY_CLASS, class_id(dump->class));
 	put_head(writer, CLASS_DUMP, class_id(dump->class));
-	put(writer, class_id(dump->super), ID);
+	put(writer, class_id(dump->super), HPROF_ID);
 	/* No loader, signers or protection domain, and two reserved ids. */
 	for (int i = 0; i < 5; i++)
-		put(writer, 0, ID);
+		put(writer, 0, HPROF_ID);
 	put(writer, dump->size, 4);
 	put(writer, 0, 2); /* constants */
 	put(writer, dump->static_count, 2);
 	for (size_t i = 0; i < dump->static_count; i++) {
-		put(writer, dump->statics[i].name, ID);
+		put(writer, dump->statics[i].name, HPROF_ID);
 		put(writer, HPROF_OBJECT, 1);
-		put(writer, dump->statics[i].target, ID);
+		put(writer, dump->statics[i].target, HPROF_ID);
 	}
 	put(writer, dump->field_count, 2);
 	for (size_t i = 0; i < dump->field_count; i++) {
-		put(writer, dump->fields[i].name, ID);
+		put(writer, dump->fields[i].name, HPROF_ID);
 		put(writer, dump->fields[i].type, 1);
 	}
 }
@@ -193,7 +183,7 @@ void hprof_dump_builtins(struct hprof_writer *writer)
 	struct hprof_member props = reference_named(writer, "props");
 	struct hprof_member table[] = { reference_named(writer, "defaults"),
 					reference_named(writer, "table") };
-	uint8_t properties[2 * ID] = { 0 };
+	uint8_t properties[2 * HPROF_ID] = { 0 };
 
 	props.target = new_id(writer);
 	for (uint32_t class = 0; class < HPROF_BUILTINS; class ++) {
@@ -211,13 +201,13 @@ void hprof_dump_builtins(struct hprof_writer *writer)
 			dump.static_count = 1;
 		} else if (class >= HPROF_WEAK_CLASS && class <= HPROF_PHANTOM_CLASS) {
 			dump.super = HPROF_REFERENCE_CLASS;
-			dump.size = ID;
+			dump.size = HPROF_ID;
 		}
-		dump.size += ID * dump.field_count;
+		dump.size += HPROF_ID * dump.field_count;
 		if (class != HPROF_GLOBALS_CLASS)
 			hprof_dump_class(writer, &dump);
 	}
-	hprof_store(properties + ID, hprof_dump_objects(writer, NULL, 0), ID);
+	hprof_store(properties + HPROF_ID, hprof_dump_objects(writer, NULL, 0), HPROF_ID);
 	hprof_dump_instance(writer, props.target, HPROF_PROPERTIES_CLASS, properties,
 			    sizeof(properties));
 }
@@ -231,18 +221,18 @@ void hprof_dump_instance(struct hprof_writer *writer, uint64_t id, uint32_t clas
 			 const uint8_t *fields, uint32_t size)
 {
 	put_head(writer, INSTANCE_DUMP, id);
-	put(writer, class_id(class), ID);
+	put(writer, class_id(class), HPROF_ID);
 	put(writer, size, 4);
-	memcpy(extend(writer, size), fields, size);
+	rc_buffer_put(&writer->segment, fields, size);
 }
 
 uint64_t hprof_dump_objects(struct hprof_writer *writer, const uint64_t *ids, uint32_t count)
 {
 	put_head(writer, OBJECT_ARRAY_DUMP, new_id(writer));
 	put(writer, count, 4);
-	put(writer, class_id(HPROF_OBJECT_ARRAY_CLASS), ID);
+	put(writer, class_id(HPROF_OBJECT_ARRAY_CLASS), HPROF_ID);
 	for (uint32_t i = 0; i < count; i++)
-		put(writer, ids[i], ID);
+		put(writer, ids[i], HPROF_ID);
 	return writer->last_id;
 }
 
@@ -255,16 +245,17 @@ uint64_t hprof_dump_primitives(struct hprof_writer *writer, enum hprof_type type
 	put(writer, count, 4);
 	put(writer, type, 1);
 	for (size_t i = 0; i < count; i++)
-		hprof_store_reversed(extend(writer, width), (const char *)data + i * width, width);
+		hprof_store_reversed(rc_buffer_extend(&writer->segment, width),
+				     (const char *)data + i * width, width);
 	return writer->last_id;
 }
 
 static uint64_t dump_wrapper(struct hprof_writer *writer, uint32_t class, uint64_t target)
 {
-	uint8_t field[ID];
+	uint8_t field[HPROF_ID];
 
-	hprof_store(field, target, ID);
-	hprof_dump_instance(writer, new_id(writer), class, field, ID);
+	hprof_store(field, target, HPROF_ID);
+	hprof_dump_instance(writer, new_id(writer), class, field, HPROF_ID);
 	return writer->last_id;
 }
 
@@ -279,12 +270,9 @@ uint64_t hprof_dump_string(struct hprof_writer *writer, const char *valid_utf8)
 	RC_AUTO_FREE uint16_t *units = rc_calloc(strlen(valid_utf8), sizeof(*units));
 	uint32_t count = 0;
 
-	for (const uint8_t *at = (const uint8_t *)valid_utf8; *at;) {
-		int more = (*at >= 0xc0) + (*at >= 0xe0) + (*at >= 0xf0);
-		uint32_t point = *at++ & (more ? 0x3f >> more : 0x7f);
+	while (*valid_utf8) {
+		uint32_t point = rc_text_take(&valid_utf8);
 
-		while (more--)
-			point = point << 6 | (*at++ & 0x3f);
 		if (point >= 0x10000) {
 			units[count++] = htole16(0xd800 + ((point - 0x10000) >> 10));
 			point = 0xdc00 + (point & 0x3ff);
@@ -299,5 +287,5 @@ void hprof_finish(struct hprof_writer *writer)
 {
 	send_segment(writer);
 	send_head(writer->stream, SEGMENTS_END, 0);
-	free(writer->bytes);
+	free(writer->segment.bytes);
 }

@@ -1,5 +1,4 @@
-/* The records of HPROF 1.0.2, big-endian with ids of 8 bytes, and the JVM's classes that it needs.
- */
+/* The records of HPROF 1.0.2, which are big-endian, and the JVM's classes that it needs. */
 #pragma once
 
 #include <stdio.h>
@@ -44,9 +43,7 @@ struct hprof_class_dump {
 struct hprof_writer {
 	FILE *stream;
 	/* A segment of the heap waits here, as its length comes first. */
-	uint8_t *bytes;
-	size_t length;
-	size_t capacity;
+	struct rc_buffer segment;
 	uint64_t last_id;
 };
 

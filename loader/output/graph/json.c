@@ -1,26 +1,18 @@
 /* One object, written an element at a time. */
-#include "base/version.h"
 #include "output/graph/json_parts.h"
 
 static json_object *describe_snapshot(const struct rc_answers *answers)
 {
 	const struct rc_graph *graph = answers->graph;
-	json_object *members = rc_json_object();
+	json_object *members = rc_json_document(graph->pid);
 	json_object *processes = rc_json_array();
 	json_object *warnings = rc_json_array();
 
-	for (uint32_t i = 0; i < graph->process_count; i++) {
-		json_object *process = rc_json_object();
-
-		rc_json_count(process, "pid", graph->processes[i].pid);
-		rc_json_text(process, "name", rc_graph_text(graph, graph->processes[i].name));
-		json_object_array_add(processes, process);
-	}
+	for (uint32_t i = 0; i < graph->process_count; i++)
+		rc_json_append_process(processes, graph->processes[i].pid,
+				       rc_graph_text(graph, graph->processes[i].name));
 	for (uint32_t i = 0; i < graph->warning_count; i++)
-		json_object_array_add(
-			warnings, json_object_new_string(rc_graph_text(graph, graph->warnings[i])));
-	rc_json_text(members, "version", RC_VERSION);
-	rc_json_count(members, "pid", graph->pid);
+		rc_json_append_text(warnings, rc_graph_text(graph, graph->warnings[i]));
 	json_object_object_add(members, "processes", processes);
 	rc_json_real(members, "pause_ms", graph->pause * 1000);
 	rc_json_count(members, "objects", graph->node_count);
@@ -102,9 +94,8 @@ static json_object *describe_leak(const struct rc_graph *graph, const struct rc_
 		RC_AUTO_FREE char *field = rc_edge_text(graph, edge, true);
 		json_object *member = rc_json_object();
 
-		json_object_array_add(types,
-				      json_object_new_string(rc_node_type_name(graph, edge->from)));
-		json_object_array_add(fields, json_object_new_string(field));
+		rc_json_append_text(types, rc_node_type_name(graph, edge->from));
+		rc_json_append_text(fields, field);
 		heap_json_identify(member, graph, edge->from);
 		json_object_array_add(example, member);
 	}
@@ -162,8 +153,8 @@ static json_object *describe_route(const struct rc_answers *answers, uint32_t ne
 	json_object *object = rc_json_object();
 	struct rc_path path = rc_path_to(&answers->census, &answers->reach, nearest);
 
-	json_object_object_add(object, "count", json_object_new_int64(count));
-	json_object_object_add(object, "bytes", json_object_new_int64(bytes));
+	rc_json_signed(object, "count", count);
+	rc_json_signed(object, "bytes", bytes);
 	json_object_object_add(object, "path", heap_json_path(answers, &path));
 	return object;
 }
@@ -232,8 +223,8 @@ static json_object *describe_change(const struct rc_answers *after,
 						     type->routes[i].count, type->routes[i].bytes));
 	rc_json_text(object, "runtime", type->runtime);
 	rc_json_text(object, "name", type->name);
-	json_object_object_add(object, "count", json_object_new_int64(rc_count_gained(type)));
-	json_object_object_add(object, "bytes", json_object_new_int64(rc_bytes_gained(type)));
+	rc_json_signed(object, "count", rc_count_gained(type));
+	rc_json_signed(object, "bytes", rc_bytes_gained(type));
 	json_object_object_add(object, "before", describe_side(&type->before));
 	json_object_object_add(object, "after", describe_side(&type->after));
 	json_object_object_add(object, "held_by", routes);
@@ -242,10 +233,8 @@ static json_object *describe_change(const struct rc_answers *after,
 
 void rc_write_growth_json(const struct rc_sink *sink, const struct rc_growth *growth)
 {
-	json_object *members = rc_json_object();
+	json_object *members = rc_json_document(growth->after->graph->pid);
 
-	rc_json_text(members, "version", RC_VERSION);
-	rc_json_count(members, "pid", growth->after->graph->pid);
 	json_object_object_add(members, "before", describe_snapshot(growth->before));
 	json_object_object_add(members, "after", describe_snapshot(growth->after));
 	putc('{', sink->stream);

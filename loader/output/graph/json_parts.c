@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-void heap_json_if_any(json_object *object, const char *key, const char *text)
+static void set_if_any(json_object *object, const char *key, const char *text)
 {
 	if (*text)
 		rc_json_text(object, key, text);
@@ -15,8 +15,8 @@ void heap_json_identify(json_object *object, const struct rc_graph *graph, uint3
 
 	rc_json_text(object, "address", rc_address_text(graph, node).text);
 	rc_json_text(object, "type", rc_graph_text(graph, type->name));
-	heap_json_if_any(object, "function", rc_function_of(graph, node));
-	heap_json_if_any(object, "file", rc_graph_text(graph, type->file));
+	set_if_any(object, "function", rc_function_of(graph, node));
+	set_if_any(object, "file", rc_graph_text(graph, type->file));
 	if (type->line)
 		rc_json_count(object, "line", type->line);
 }
@@ -31,7 +31,7 @@ static json_object *describe_edge(const struct rc_graph *graph, const struct rc_
 	if (edge->kind == RC_EDGE_INDEX || edge->kind == RC_EDGE_CAPTURE)
 		rc_json_count(object, "key", edge->key);
 	else if (edge->kind == RC_EDGE_VALUE)
-		heap_json_if_any(object, "key", rc_graph_text(graph, edge->key));
+		set_if_any(object, "key", rc_graph_text(graph, edge->key));
 	rc_json_text(object, "strength", rc_strength_names[edge->strength]);
 	rc_json_flag(object, "guessed", edge->guessed);
 	return object;

@@ -5,8 +5,6 @@
 #include "output/graph/formats.h"
 #include "output/graph/words.h"
 
-/* Adds nothing for an empty text. */
-void heap_json_if_any(json_object *object, const char *key, const char *text);
 /* Adds an object's address and type, and its function and location where they are known. */
 void heap_json_identify(json_object *object, const struct rc_graph *graph, uint32_t node);
 json_object *heap_json_path(const struct rc_answers *answers, const struct rc_path *path);

@@ -1,6 +1,5 @@
 /* The leaked cycles, for people. */
 #include "output/graph/sections.h"
-#include "output/table.h"
 
 /* Under a census, leaks get a line each, and only a few of them. */
 #define BRIEF_LEAKS 5
@@ -60,16 +59,16 @@ static void write_totals(const struct rc_sink *sink, const struct rc_answers *an
 	if (totals.cycles)
 		rc_draw_text(sink, RC_STRONG,
 			     "%s leaked cycle%s: %s object%s, %s, %s of live bytes",
-			     rc_grouped(totals.cycles).text, heap_plural(totals.cycles),
-			     rc_grouped(totals.objects).text, heap_plural(totals.objects),
+			     rc_grouped(totals.cycles).text, rc_plural(totals.cycles),
+			     rc_grouped(totals.objects).text, rc_plural(totals.objects),
 			     rc_bytes_text(totals.bytes).text,
-			     table_share(totals.bytes, answers->bytes).text);
+			     rc_share_text(totals.bytes, answers->bytes).text);
 	else
 		rc_draw_text(sink, RC_STRONG, "No leaked cycles%s.",
 			     suppressed.cycles ? " but suppressed ones" : "");
 	if (suppressed.cycles)
 		rc_draw_text(sink, RC_FAINT, "Suppressed: %s cycle%s, %s.",
-			     rc_grouped(suppressed.cycles).text, heap_plural(suppressed.cycles),
+			     rc_grouped(suppressed.cycles).text, rc_plural(suppressed.cycles),
 			     rc_bytes_text(suppressed.bytes).text);
 }
 
@@ -87,5 +86,5 @@ void heap_leaks(const struct rc_sink *sink, const struct rc_answers *answers)
 		write_leak(sink, answers, leak);
 		left--;
 	}
-	heap_remainder(sink, totals.shapes, shown);
+	rc_draw_remainder(sink, totals.shapes, shown);
 }

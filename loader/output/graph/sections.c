@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define PROCESSES_LISTED 4
-
 void heap_item(const struct rc_sink *sink, enum rc_emphasis emphasis, const char *lead,
 	       const char *format, ...)
 {
@@ -39,29 +37,19 @@ size_t heap_shown(const struct rc_sink *sink, size_t count, size_t most)
 	return top && top < count ? top : count;
 }
 
-void heap_remainder(const struct rc_sink *sink, size_t count, size_t shown)
-{
-	if (shown < count)
-		rc_draw_text(sink, RC_FAINT, "%s more; --top all shows them.",
-			     rc_grouped(count - shown).text);
-}
-
 char *heap_process_names(const struct rc_graph *graph)
 {
 	char *names = rc_strdup("");
 
-	for (uint32_t i = 0; i < graph->process_count && i < PROCESSES_LISTED; i++)
-		rc_append(&names, "%s%s (pid %d)", i ? ", " : "",
-			  rc_graph_text(graph, graph->processes[i].name), graph->processes[i].pid);
-	if (graph->process_count > PROCESSES_LISTED)
-		rc_append(&names, " and %u more", graph->process_count - PROCESSES_LISTED);
+	for (uint32_t i = 0; i < graph->process_count; i++)
+		rc_list_process(&names, i, graph->process_count,
+				rc_graph_text(graph, graph->processes[i].name),
+				graph->processes[i].pid);
 	return names;
 }
 
-/* On a terminal they are already in sight; a saved report must carry them itself. */
 void heap_warnings(const struct rc_sink *sink, const struct rc_graph *graph)
 {
-	for (uint32_t i = 0; !sink->style.columns && i < graph->warning_count; i++)
-		rc_draw_text(sink, RC_PLAIN, "Warning: %s.",
-			     rc_graph_text(graph, graph->warnings[i]));
+	for (uint32_t i = 0; i < graph->warning_count; i++)
+		rc_draw_warning(sink, rc_graph_text(graph, graph->warnings[i]));
 }

@@ -11,14 +11,8 @@ void heap_item(const struct rc_sink *sink, enum rc_emphasis emphasis, const char
 void heap_heading(const struct rc_sink *sink, const char *heading);
 /* How many of `count` items to show: as --top says, but no more than `most` unless it says all. */
 size_t heap_shown(const struct rc_sink *sink, size_t count, size_t most);
-void heap_remainder(const struct rc_sink *sink, size_t count, size_t shown);
 char *heap_process_names(const struct rc_graph *graph);
 void heap_warnings(const struct rc_sink *sink, const struct rc_graph *graph);
 
 void heap_leaks(const struct rc_sink *sink, const struct rc_answers *answers);
 void heap_why(const struct rc_sink *sink, const struct rc_answers *answers);
-
-static inline const char *heap_plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}

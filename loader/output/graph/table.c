@@ -1,11 +1,8 @@
 /* The report for people: the census, the leaks, and what holds the rest. */
-#include "output/table.h"
 #include "output/graph/sections.h"
 
 #define HOLDERS_SHOWN 8
 #define TASKS_SHOWN 8
-/* A holder with less than this part of the heap is not worth a line, unless it is the first. */
-#define SMALLEST_PART 200
 
 static void write_title(const struct rc_sink *sink, const struct rc_answers *answers)
 {
@@ -13,7 +10,7 @@ static void write_title(const struct rc_sink *sink, const struct rc_answers *ans
 	RC_AUTO_FREE char *names = heap_process_names(graph);
 	RC_AUTO_FREE char *totals =
 		rc_format("%s object%s, %s live", rc_grouped(graph->node_count).text,
-			  heap_plural(graph->node_count), rc_bytes_text(answers->bytes).text);
+			  rc_plural(graph->node_count), rc_bytes_text(answers->bytes).text);
 
 	if (graph->pause > 0)
 		rc_append(&names, ", paused for %s", rc_seconds(graph->pause).text);
@@ -54,13 +51,13 @@ static void write_census(const struct rc_sink *sink, const struct rc_answers *an
 		rc_draw_histogram(sink, &histogram);
 	else if (answers->questions->type_count)
 		rc_draw_text(sink, RC_PLAIN, "No object has one of those types.");
-	heap_remainder(sink, answers->row_count, shown);
+	rc_draw_remainder(sink, answers->row_count, shown);
 }
 
 static char *lead_of(const struct rc_answers *answers, uint64_t bytes)
 {
 	return rc_format("%7s %6s  ", rc_bytes_text(bytes).text,
-			 table_share(bytes, answers->bytes).text);
+			 rc_share_text(bytes, answers->bytes).text);
 }
 
 static void write_contents(const struct rc_sink *sink, const char *verb,
@@ -94,7 +91,7 @@ static void write_holders(const struct rc_sink *sink, const struct rc_answers *a
 		heap_heading(sink, "Biggest reachable holders");
 	for (size_t i = 0; i < shown; i++)
 		if (!i || !sink->style.top ||
-		    holders->items[i].contents.bytes >= answers->bytes / SMALLEST_PART)
+		    holders->items[i].contents.bytes >= answers->bytes / RC_SMALLEST_PART)
 			write_holder(sink, answers, &holders->items[i]);
 }
 
@@ -116,7 +113,7 @@ static void write_tasks(const struct rc_sink *sink, const struct rc_answers *ans
 		if (group->shared.objects)
 			write_contents(sink, "shared with other holders: ", &group->shared);
 	}
-	heap_remainder(sink, holders->task_group_count, shown);
+	rc_draw_remainder(sink, holders->task_group_count, shown);
 }
 
 void rc_write_heap_table(const struct rc_sink *sink, const struct rc_answers *answers)

@@ -86,7 +86,7 @@ static void write_referrers(const struct rc_sink *sink, const struct rc_answers 
 	for (uint32_t i = 0; i < graph->edge_count; i++)
 		if (graph->edges[i].to == node && count++ < heap_shown(sink, SIZE_MAX, SIZE_MAX))
 			write_edge(sink, graph, &(struct rc_step){ .edge = &graph->edges[i] });
-	heap_remainder(sink, count, heap_shown(sink, count, SIZE_MAX));
+	rc_draw_remainder(sink, count, heap_shown(sink, count, SIZE_MAX));
 }
 
 void heap_why(const struct rc_sink *sink, const struct rc_answers *answers)
@@ -97,7 +97,7 @@ void heap_why(const struct rc_sink *sink, const struct rc_answers *answers)
 		rc_draw_text(sink, RC_PLAIN, "Nothing alive matches %s.", answers->questions->why);
 	for (size_t i = 0; i < shown; i++)
 		write_route(sink, answers, &answers->why.items[i]);
-	heap_remainder(sink, answers->why.count, shown);
+	rc_draw_remainder(sink, answers->why.count, shown);
 	if (answers->why_node != RC_NONE)
 		write_referrers(sink, answers);
 }

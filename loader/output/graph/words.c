@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "output/histogram.h"
 
 const char *const rc_object_kind_names[RC_OBJECT_KINDS] = {
 	"instance", "actor", "array", "dictionary", "set",   "string",
@@ -18,20 +17,6 @@ const char *const rc_strength_names[RC_STRENGTHS] = { "strong", "weak", "unowned
 const char *const rc_root_kind_names[RC_ROOT_KINDS] = {
 	"global", "static", "task", "stack", "unknown",
 };
-
-struct rc_number rc_bytes_text(uint64_t bytes)
-{
-	struct rc_number scaled = rc_scaled((double)bytes);
-	struct rc_number number;
-	int digits = (int)strlen(scaled.text) - 1;
-
-	if (bytes < 1000)
-		snprintf(number.text, sizeof(number.text), "%" PRIu64 " B", bytes);
-	else
-		snprintf(number.text, sizeof(number.text), "%.*s %cB", digits & 15, scaled.text,
-			 scaled.text[digits]);
-	return number;
-}
 
 struct rc_number rc_address_text(const struct rc_graph *graph, uint32_t node)
 {

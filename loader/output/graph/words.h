@@ -9,7 +9,6 @@ extern const char *const rc_edge_kind_names[RC_EDGE_KINDS];
 extern const char *const rc_strength_names[RC_STRENGTHS];
 extern const char *const rc_root_kind_names[RC_ROOT_KINDS];
 
-struct rc_number rc_bytes_text(uint64_t bytes); /* 48 B, 1.23 MB */
 struct rc_number rc_address_text(const struct rc_graph *graph, uint32_t node);
 
 /* `timer`, `[3].owner`, `["alice"]`, `capture 0`. A `general` one leaves out indices and keys. */

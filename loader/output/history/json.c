@@ -5,15 +5,6 @@
 #include "output/history/format.h"
 #include "output/history/parts.h"
 
-struct numbered_stack {
-	uint64_t key;
-};
-
-static void set_signed(json_object *object, const char *key, int64_t value)
-{
-	json_object_object_add(object, key, json_object_new_int64(value));
-}
-
 static void set_null(json_object *object, const char *key)
 {
 	json_object_object_add(object, key, NULL);
@@ -23,7 +14,7 @@ static json_object *describe_frame(const struct rc_frame *frame)
 {
 	json_object *object = rc_json_object();
 
-	rc_json_text(object, "function", *frame->function ? frame->function : RC_LOST_STACK);
+	rc_json_text(object, "function", rc_frame_function(frame));
 	rc_json_text(object, "file", frame->file);
 	rc_json_count(object, "line", frame->line);
 	rc_json_flag(object, "approximate", frame->flags & RC_FRAME_APPROXIMATE);
@@ -37,7 +28,7 @@ static json_object *describe_place(const struct rc_history *history, uint32_t pl
 
 static json_object *with_net(json_object *object, const struct rc_net *net)
 {
-	set_signed(object, "net", rc_net_sum(net));
+	rc_json_signed(object, "net", rc_net_sum(net));
 	rc_json_count(object, "allocs", net->born);
 	rc_json_count(object, "retains", net->retained);
 	rc_json_count(object, "releases", net->released);
@@ -72,7 +63,7 @@ static json_object *describe_object(const struct rc_history *history,
 	if (source->unsure || (source->uncounted && !source->born))
 		set_null(object, "count");
 	else
-		set_signed(object, "count", source->freed ? 0 : rc_object_references(source));
+		rc_json_signed(object, "count", source->freed ? 0 : rc_object_references(source));
 	return object;
 }
 
@@ -92,8 +83,7 @@ static void write_balance(FILE *stream, const struct rc_history *history,
 	fputs("],\n\"tree\":[", stream);
 	for (size_t i = 0; i < balance->node_count; i++) {
 		const struct rc_balance_node *node = &balance->nodes[i];
-		json_object *object = describe_frame(
-			rc_frame_at(stacks, rc_stack_at(stacks, node->stack)->key.frame));
+		json_object *object = describe_frame(rc_stack_frame(stacks, node->stack));
 
 		if (node->parent == RC_NO_PARENT)
 			set_null(object, "parent");
@@ -178,9 +168,7 @@ static json_object *describe_stack(const struct rc_stacks *stacks, uint32_t stac
 	json_object *frames = rc_json_array();
 
 	for (; stack; stack = rc_stack_at(stacks, stack)->key.caller)
-		json_object_array_add(
-			frames,
-			describe_frame(rc_frame_at(stacks, rc_stack_at(stacks, stack)->key.frame)));
+		json_object_array_add(frames, describe_frame(rc_stack_frame(stacks, stack)));
 	return frames;
 }
 
@@ -189,7 +177,7 @@ static void write_timeline(FILE *stream, const struct rc_history *history,
 {
 	const struct rc_timeline *timeline = &history->timeline;
 	json_object *members = with_type(describe_object(history, object), history, object->type);
-	struct rc_index stacks = RC_INDEX_OF(struct numbered_stack);
+	struct rc_index stacks = RC_SET_OF(uint64_t);
 	size_t length = rc_timeline_length(timeline);
 
 	rc_json_count(members, "objects_at_address", timeline->objects);
@@ -203,11 +191,10 @@ static void write_timeline(FILE *stream, const struct rc_history *history,
 			stream, describe_event(history, rc_timeline_at(timeline, i), &stacks), !i);
 	fputs("],\n\"stacks\":[", stream);
 	for (size_t i = 0; i < stacks.count; i++)
-		rc_json_write_element(
-			stream,
-			describe_stack(&history->profile->stacks,
-				       ((struct numbered_stack *)rc_index_at(&stacks, i))->key),
-			!i);
+		rc_json_write_element(stream,
+				      describe_stack(&history->profile->stacks,
+						     *(uint64_t *)rc_index_at(&stacks, i)),
+				      !i);
 	fputs("]},\n", stream);
 	rc_index_clear(&stacks);
 }

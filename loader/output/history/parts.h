@@ -16,8 +16,3 @@ void history_draw_balance(const struct rc_sink *sink, const struct rc_history *h
 			  const struct rc_balance *balance, size_t most);
 void history_draw_shared(const struct rc_sink *sink, const struct rc_history *history);
 void history_draw_timeline(const struct rc_sink *sink, const struct rc_history *history);
-
-static inline const char *history_plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}

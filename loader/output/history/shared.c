@@ -73,7 +73,7 @@ void history_draw_shared(const struct rc_sink *sink, const struct rc_history *hi
 		add_object(&listing, &history->shared[i]);
 	putc('\n', sink->stream);
 	rc_draw_text(sink, RC_STRONG, "%s object%s retained by several threads",
-		     rc_grouped(all).text, history_plural(all));
+		     rc_grouped(all).text, rc_plural(all));
 	rc_draw_text(sink, RC_FAINT, "Ranked by the retains of all but its busiest thread.");
 	rc_draw_histogram(sink,
 			  &(struct rc_histogram){ { "THREADS", "CONTENDED", "RETAINS", "RELEASES" },

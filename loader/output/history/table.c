@@ -27,9 +27,9 @@ static void write_totals(const struct rc_sink *sink, const struct rc_view *view,
 	rc_draw_text(sink, RC_PLAIN,
 		     "History of %s: %s event%s, %s lost. %s object%s: %s made, %s freed, %s alive "
 		     "at the end%s%s.",
-		     globs, rc_grouped(totals->events).text, history_plural(totals->events),
+		     globs, rc_grouped(totals->events).text, rc_plural(totals->events),
 		     totals->lost ? rc_grouped(totals->lost).text : "none",
-		     rc_grouped(totals->objects).text, history_plural(totals->objects),
+		     rc_grouped(totals->objects).text, rc_plural(totals->objects),
 		     rc_grouped(totals->born).text, rc_grouped(totals->freed).text,
 		     rc_grouped(survivors->count).text, notes, *notes ? ")" : "");
 	if (totals->immortal || totals->on_stack)

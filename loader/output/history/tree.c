@@ -26,16 +26,11 @@ struct drawing {
 	int width; /* of the numbers */
 };
 
-static const struct rc_frame *frame_of(const struct rc_stacks *stacks, uint32_t stack)
-{
-	return rc_frame_at(stacks, rc_stack_at(stacks, stack)->key.frame);
-}
-
 /* Left out: a library's frames above the user's code, and the compiler's helpers below it. */
 static bool is_shown(const struct rc_stacks *stacks, const struct rc_balance_node *node)
 {
 	const struct rc_stack *stack = rc_stack_at(stacks, node->stack);
-	const struct rc_frame *frame = frame_of(stacks, node->stack);
+	const struct rc_frame *frame = rc_stack_frame(stacks, node->stack);
 
 	if (rc_net_any(&node->charged) || !stack->place)
 		return true;
@@ -96,27 +91,14 @@ static char *describe_charge(const struct rc_balance_node *node)
 
 	if (net->retained)
 		rc_append(&text, "  <- %s retain%s %s", rc_grouped(net->retained).text,
-			  history_plural(net->retained),
-			  net->suspect ? "NEVER RELEASED" : "still held");
+			  rc_plural(net->retained), net->suspect ? "NEVER RELEASED" : "still held");
 	if (net->born)
 		rc_append(&text, "%s %s made, still held", text ? ";" : "  <-",
 			  rc_grouped(net->born).text);
 	if (net->released)
 		rc_append(&text, "%s %s older reference%s released", text ? ";" : "  <-",
-			  rc_grouped(net->released).text, history_plural(net->released));
+			  rc_grouped(net->released).text, rc_plural(net->released));
 	return text ?: rc_strdup("");
-}
-
-static struct rc_number signed_number(int64_t value)
-{
-	struct rc_number number;
-
-	snprintf(number.text, sizeof(number.text), "%s%.30s",
-		 value < 0 ? "-"
-		 : value   ? "+"
-			   : "",
-		 rc_grouped(value < 0 ? -(uint64_t)value : (uint64_t)value).text);
-	return number;
 }
 
 static void draw_line(const struct drawing *drawing, const char *number, uint32_t depth,
@@ -134,7 +116,7 @@ static void draw_line(const struct drawing *drawing, const char *number, uint32_
 	RC_AUTO_FREE char *text =
 		style->columns
 			? rc_text_shorten(whole, room > NARROWEST_TEXT ? room : NARROWEST_TEXT,
-					  style->unicode ? "…" : "...")
+					  rc_ellipsis(style->unicode))
 			: rc_strdup(whole);
 	bool bold = *mark && style->colour;
 
@@ -147,11 +129,12 @@ static void draw_line(const struct drawing *drawing, const char *number, uint32_
 
 static void draw_row(const struct drawing *drawing, const struct row *row, uint32_t depth)
 {
-	const struct rc_frame *frame = frame_of(drawing->stacks, row->node->stack);
+	const struct rc_frame *frame = rc_stack_frame(drawing->stacks, row->node->stack);
 	RC_AUTO_FREE char *mark = describe_charge(row->node);
 	RC_AUTO_FREE char *text = rc_frame_text(frame);
 
-	draw_line(drawing, signed_number(rc_net_sum(&row->node->total)).text, depth, text, mark);
+	draw_line(drawing, rc_signed(rc_net_sum(&row->node->total), rc_grouped).text, depth, text,
+		  mark);
 }
 
 static size_t chain_length(const struct drawing *drawing, size_t first)
@@ -208,9 +191,9 @@ void history_draw_balance(const struct rc_sink *sink, const struct rc_history *h
 	free(drawing.rows);
 	if (left_out)
 		rc_draw_text(sink, RC_FAINT, "%s more line%s; --top all shows them.",
-			     rc_grouped(left_out).text, history_plural(left_out));
+			     rc_grouped(left_out).text, rc_plural(left_out));
 	if (balance->paired)
 		rc_draw_text(sink, RC_FAINT, "%s%s reference%s taken and given back, folded away.",
 			     rc_net_any(total) ? "" : "All balanced: ",
-			     rc_grouped(balance->paired).text, history_plural(balance->paired));
+			     rc_grouped(balance->paired).text, rc_plural(balance->paired));
 }

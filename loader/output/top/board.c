@@ -3,20 +3,17 @@
 #include <curses.h>
 #include <string.h>
 
+#include "base/order.h"
+
 #define SORT_KEYS (RC_SORT_NAME + 1)
 #define ESCAPE 0x1b
 #define DELETE 0x7f
 #define CONTROL(letter) ((letter)&0x1f)
 
-double rc_board_measure(const struct rc_board *board, const struct rc_series *series)
+double rc_board_measure(const struct rc_board *board, const struct rc_trend *series)
 {
-	return board->totals ? (double)rc_series_count(series, board->sort)
-			     : rc_series_rate(&board->trends, series, board->sort, 0);
-}
-
-static int descending(double left, double right)
-{
-	return (left < right) - (left > right);
+	return board->totals ? (double)rc_trend_count(series, board->sort)
+			     : rc_trend_rate(&board->trends, series, board->sort, 0);
 }
 
 static int compare_rows(const void *left_row, const void *right_row, void *context)
@@ -24,10 +21,10 @@ static int compare_rows(const void *left_row, const void *right_row, void *conte
 	const struct rc_board *board = context;
 	const struct rc_board_row *left = left_row;
 	const struct rc_board_row *right = right_row;
-	int order = descending(rc_board_measure(board, left->series),
-			       rc_board_measure(board, right->series))
-			    ?: descending((double)rc_series_count(left->series, board->sort),
-					  (double)rc_series_count(right->series, board->sort));
+	int order = RC_DESCENDING(rc_board_measure(board, left->series),
+				  rc_board_measure(board, right->series))
+			    ?: RC_DESCENDING((double)rc_trend_count(left->series, board->sort),
+					     (double)rc_trend_count(right->series, board->sort));
 
 	return order && board->sort != RC_SORT_NAME ? order : strcmp(left->name, right->name);
 }
@@ -39,7 +36,7 @@ static void clear_rows(struct rc_board *board)
 }
 
 /* Null if it is not in the listing that is shown. */
-static char *name_in_listing(const struct rc_board *board, const struct rc_series *series)
+static char *name_in_listing(const struct rc_board *board, const struct rc_trend *series)
 {
 	bool whole = series->key.place == RC_ALL_PLACES;
 
@@ -56,7 +53,7 @@ static void list_rows(struct rc_board *board)
 
 	clear_rows(board);
 	for (uint32_t i = 0; i < board->trends.series.count; i++) {
-		const struct rc_series *series = rc_index_at(&board->trends.series, i);
+		const struct rc_trend *series = rc_index_at(&board->trends.series, i);
 		char *name = name_in_listing(board, series);
 
 		if (name && strcasestr(name, listing->filter))

@@ -21,7 +21,7 @@ struct rc_listing {
 };
 
 struct rc_board_row {
-	const struct rc_series *series;
+	const struct rc_trend *series;
 	uint32_t number;
 	char *name; /* any text */
 };
@@ -51,7 +51,7 @@ void rc_board_tick(struct rc_board *board, const struct rc_view *view);
 bool rc_board_press(struct rc_board *board, int key);
 
 /* The number that rows are ranked by, and that shares show. */
-double rc_board_measure(const struct rc_board *board, const struct rc_series *series);
+double rc_board_measure(const struct rc_board *board, const struct rc_trend *series);
 
 static inline struct rc_listing *rc_board_listing(struct rc_board *board)
 {

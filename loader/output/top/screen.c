@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "model/short_names.h"
-#include "output/table.h"
+#include "output/histogram.h"
 
 #define NUMBER_COLUMNS 10
 #define SHARE_COLUMNS 7
@@ -81,7 +81,7 @@ static void put_named(const struct canvas *canvas, int line, attr_t attributes, 
 	if (rc_text_columns(whole) > room)
 		rc_drop_standard_module(whole);
 
-	RC_AUTO_FREE char *fitted = rc_text_shorten(whole, room, canvas->unicode ? "…" : "...");
+	RC_AUTO_FREE char *fitted = rc_text_shorten(whole, room, rc_ellipsis(canvas->unicode));
 	RC_AUTO_FREE char *text = rc_format("%s%s%s", before, fitted, after);
 
 	put(line, attributes, text);
@@ -100,12 +100,11 @@ static void draw_title(struct canvas *canvas)
 	put_named(canvas, canvas->top++, A_BOLD, "", latest->name, rest);
 }
 
-static struct rc_number cell(const struct rc_board *board, const struct rc_series *series,
-			     int event)
+static struct rc_number cell(const struct rc_board *board, const struct rc_trend *series, int event)
 {
 	uint64_t count = series->counts.events[event];
 	struct rc_number exact = rc_grouped(count);
-	double rate = rc_series_rate(&board->trends, series, event, 0);
+	double rate = rc_trend_rate(&board->trends, series, event, 0);
 
 	if (!board->totals)
 		return rate > 0 ? rc_scaled(rate) : rc_grouped(0);
@@ -163,7 +162,7 @@ static struct layout plan(const struct rc_board *board)
 	return layout;
 }
 
-static void append_trend(const struct canvas *canvas, char **text, const struct rc_series *series,
+static void append_trend(const struct canvas *canvas, char **text, const struct rc_trend *series,
 			 size_t ticks)
 {
 	static const char *const blocks[LEVELS + 1] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇" };
@@ -172,10 +171,10 @@ static void append_trend(const struct canvas *canvas, char **text, const struct 
 	double peak = 0;
 
 	for (size_t age = 0; age < ticks; age++)
-		peak = fmax(peak, rc_series_rate(&board->trends, series, board->sort, age));
+		peak = fmax(peak, rc_trend_rate(&board->trends, series, board->sort, age));
 	rc_append(text, " ");
 	for (size_t age = ticks; age--;) {
-		double rate = rc_series_rate(&board->trends, series, board->sort, age);
+		double rate = rc_trend_rate(&board->trends, series, board->sort, age);
 		int level = rate > 0 ? (int)fmax(1, round(rate / peak * LEVELS)) : 0;
 
 		if (canvas->unicode)
@@ -334,7 +333,7 @@ static void draw_latest_message(struct canvas *canvas, const char *message, size
 	static const char prefix[] = "rcprobe: ";
 	RC_AUTO_FREE char *whole = displayable(canvas, message);
 	RC_AUTO_FREE char *text =
-		rc_format("[m: %zu message%s] %s", count, count == 1 ? "" : "s",
+		rc_format("[m: %zu message%s] %s", count, rc_plural(count),
 			  whole + (strncmp(whole, prefix, strlen(prefix)) ? 0 : strlen(prefix)));
 
 	put(--canvas->bottom, A_BOLD, text);

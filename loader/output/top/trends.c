@@ -2,7 +2,7 @@
 
 void rc_trends_init(struct rc_trends *trends)
 {
-	*trends = (struct rc_trends){ .series = RC_INDEX_OF(struct rc_series) };
+	*trends = (struct rc_trends){ .series = RC_INDEX_OF(struct rc_trend) };
 }
 
 void rc_trends_destroy(struct rc_trends *trends)
@@ -13,13 +13,13 @@ void rc_trends_destroy(struct rc_trends *trends)
 static void add(struct rc_trends *trends, const struct rc_type *type, uint32_t place,
 		const struct rc_counts *counts)
 {
-	struct rc_series *series =
+	struct rc_trend *series =
 		rc_index_item(&trends->series, (uint32_t[]){ type->number, place }, NULL);
 
 	rc_counts_add(&series->counts, counts);
 }
 
-static void finish(const struct rc_trends *trends, struct rc_series *series)
+static void finish(const struct rc_trends *trends, struct rc_trend *series)
 {
 	struct rc_counts change = rc_counts_since(&series->counts, &series->before);
 
@@ -40,13 +40,11 @@ void rc_trends_tick(struct rc_trends *trends, const struct rc_view *view)
 	trends->ticks++;
 	trends->span = view->end - trends->time;
 	trends->time = view->end;
-	trends->new_cost = (struct rc_cost){ cost.hits - trends->cost.hits,
-					     cost.seconds - trends->cost.seconds,
-					     cost.cpu_seconds - trends->cost.cpu_seconds };
+	trends->new_cost = rc_cost_since(cost, trends->cost);
 	trends->cost = cost;
 
 	for (size_t i = 0; i < trends->series.count; i++)
-		((struct rc_series *)rc_index_at(&trends->series, i))->counts =
+		((struct rc_trend *)rc_index_at(&trends->series, i))->counts =
 			(struct rc_counts){ 0 };
 	for (size_t i = 0; i < view->row_count; i++)
 		add(trends, view->rows[i].type, RC_ALL_PLACES, &view->rows[i].counts);
@@ -58,8 +56,8 @@ void rc_trends_tick(struct rc_trends *trends, const struct rc_view *view)
 	finish(trends, &trends->all);
 }
 
-double rc_series_rate(const struct rc_trends *trends, const struct rc_series *series,
-		      enum rc_sort measure, size_t age)
+double rc_trend_rate(const struct rc_trends *trends, const struct rc_trend *series,
+		     enum rc_sort measure, size_t age)
 {
 	const float *rates = series->rates[(trends->ticks - age) % RC_TREND_TICKS];
 
@@ -67,7 +65,7 @@ double rc_series_rate(const struct rc_trends *trends, const struct rc_series *se
 				       : (double)rates[RC_RETAIN] + rates[RC_RELEASE];
 }
 
-uint64_t rc_series_count(const struct rc_series *series, enum rc_sort measure)
+uint64_t rc_trend_count(const struct rc_trend *series, enum rc_sort measure)
 {
 	return measure < RC_SORT_TOTAL ? series->counts.events[measure]
 				       : rc_counts_traffic(&series->counts);

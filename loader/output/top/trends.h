@@ -7,7 +7,7 @@
 /* In place of a place: the whole of a type. */
 #define RC_ALL_PLACES RC_NOT_FOUND
 
-struct rc_series {
+struct rc_trend {
 	struct {
 		uint32_t type;
 		uint32_t place;
@@ -22,7 +22,7 @@ struct rc_trends {
 	size_t ticks;
 	double time;
 	double span;		 /* since the tick before */
-	struct rc_series all;	 /* every type, selected or not */
+	struct rc_trend all;	 /* every type, selected or not */
 	struct rc_cost cost;	 /* so far */
 	struct rc_cost new_cost; /* in the span */
 };
@@ -33,6 +33,6 @@ void rc_trends_destroy(struct rc_trends *trends);
 void rc_trends_tick(struct rc_trends *trends, const struct rc_view *view);
 
 /* Per second, `age` ticks ago: an event, or else retains plus releases. */
-double rc_series_rate(const struct rc_trends *trends, const struct rc_series *series,
-		      enum rc_sort measure, size_t age);
-uint64_t rc_series_count(const struct rc_series *series, enum rc_sort measure);
+double rc_trend_rate(const struct rc_trends *trends, const struct rc_trend *series,
+		     enum rc_sort measure, size_t age);
+uint64_t rc_trend_count(const struct rc_trend *series, enum rc_sort measure);
