@@ -1,5 +1,4 @@
-/* A way of counting, as one table. An engine adds what it counts to the profile it was opened on.
- */
+/* A way of counting, as one table. An engine adds its counts to the profile it was opened on. */
 #pragma once
 
 #include "model/profile.h"

@@ -21,7 +21,8 @@ void rc_namer_destroy(struct rc_namer *namer)
 	rc_binaries_age(namer->binaries);
 }
 
-void rc_namer_refresh(struct rc_namer *namer)
+/* Opens the libraries that were loaded since the last round, while the process still has them. */
+static void refresh(struct rc_namer *namer)
 {
 	if (!namer->modules_are_fresh)
 		rc_error_free(rc_image_refresh(namer->image));
@@ -65,7 +66,7 @@ static struct rc_memory memory_for(const struct rc_namer *namer, size_t runtime)
 
 uint32_t rc_namer_stack(struct rc_namer *namer, struct rc_profile *profile, uint32_t path)
 {
-	rc_namer_refresh(namer);
+	refresh(namer);
 
 	struct rc_program program = rc_namer_program(namer);
 
@@ -122,7 +123,7 @@ struct rc_type *rc_namer_type(struct rc_namer *namer, struct rc_profile *profile
 		return rc_profile_type(
 			profile, rc_runtimes[runtime]->name,
 			key->form == RC_FORM_UNKNOWN ? RC_UNKNOWN_TYPE : RC_NO_OBJECT, "");
-	rc_namer_refresh(namer);
+	refresh(namer);
 
 	enum rc_naming naming = read_name(namer, runtime, key, &name);
 

@@ -23,9 +23,6 @@ struct rc_namer rc_namer_for(struct rc_image *image, const struct rc_engine_opti
 			     struct rc_profile *profile, struct rc_binaries *binaries);
 void rc_namer_destroy(struct rc_namer *namer);
 
-/* Opens the libraries that were loaded since the last round, while the process still has them. */
-void rc_namer_refresh(struct rc_namer *namer);
-
 struct rc_program rc_namer_program(const struct rc_namer *namer);
 /* Brings the anchors up to date with the modules. */
 void rc_namer_find_anchors(struct rc_namer *namer);

@@ -1,5 +1,4 @@
-/* From the return addresses of one image to the profile's stacks. Each address is looked up once.
- */
+/* From the return addresses of one image to the profile's stacks. Each is looked up once. */
 #pragma once
 
 #include "model/profile.h"

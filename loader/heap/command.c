@@ -11,7 +11,6 @@
 #include "target/family.h"
 #include "target/process.h"
 
-#define SIGNAL_STATUS_BASE 128
 #define LEAVERS 32
 #define LINGER_NOTICE_SECONDS 1
 
@@ -182,11 +181,7 @@ static void on_exited(void *context, pid_t pid, int status)
 	if (pid != run->root || run->root_exited)
 		return;
 	run->root_exited = true;
-	run->results->status =
-		WIFSIGNALED(status) ? SIGNAL_STATUS_BASE + WTERMSIG(status) : WEXITSTATUS(status);
-	if (WIFSIGNALED(status))
-		rc_log("rcprobe: the command was ended by a signal: %s",
-		       strsignal(WTERMSIG(status)));
+	run->results->status = rc_command_status(status);
 }
 
 static void take_over_signals(sigset_t *handled, struct rc_inherited *inherited)

@@ -52,22 +52,11 @@ static bool read_at(int fd, uint64_t offset, void *buffer, size_t size)
 	return pread(fd, buffer, size, (off_t)offset) == (ssize_t)size;
 }
 
-/* Merely opening a device or a pipe can have effects. */
 static int open_regular(const char *path)
 {
 	RC_AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
-	struct stat status;
 
-	if (handle < 0 || fstat(handle, &status))
-		return -1;
-	if (!S_ISREG(status.st_mode)) {
-		errno = S_ISDIR(status.st_mode) ? EISDIR : ESPIPE;
-		return -1;
-	}
-
-	RC_AUTO_FREE char *handle_path = rc_format("/proc/self/fd/%d", handle);
-
-	return open(handle_path, O_RDONLY | O_CLOEXEC);
+	return rc_open_regular(handle);
 }
 
 static struct rc_error *read_segments(struct loader *loader, uint64_t file_size)

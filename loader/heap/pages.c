@@ -62,12 +62,9 @@ static struct rc_error *cannot_list(pid_t pid, int code)
 struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *space,
 			       size_t *too_big)
 {
-	RC_AUTO_FREE char *maps_path = rc_format("/proc/%d/maps", image->pid);
-	RC_AUTO_FREE char *pagemap_path = rc_format("/proc/%d/pagemap", image->pid);
-	RC_AUTO_FCLOSE FILE *maps = fopen(maps_path, "re");
-	RC_AUTO_CLOSE int pagemap = maps ? open(pagemap_path, O_RDONLY | O_CLOEXEC) : -1;
-	RC_AUTO_FREE char *line = NULL;
-	size_t capacity = 0;
+	RC_AUTO_MAPS struct rc_maps maps = rc_maps_open(image->pid);
+	RC_AUTO_CLOSE int pagemap =
+		maps.file ? rc_process_open(image->pid, "pagemap", O_RDONLY) : -1;
 	uint64_t listed = 0;
 
 	if (pagemap < 0)
@@ -79,8 +76,7 @@ struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *sp
 	space->modules = image->modules;
 	space->module_count = image->module_count;
 	space->length = space->run_count = space->anonymous_count = *too_big = 0;
-	while (getline(&line, &capacity, maps) > 0) {
-		struct rc_mapping mapping = rc_mapping_parse(line);
+	for (struct rc_mapping mapping; rc_maps_next(&maps, &mapping);) {
 		/* A process that runs can change its mappings between two lines. */
 		struct rc_span span = { rc_greater(mapping.start, listed), mapping.end };
 		bool anonymous =

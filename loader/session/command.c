@@ -1,7 +1,5 @@
 /* Targets that we start: `-- COMMAND`, with its execs and its children. */
-#include <string.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -13,7 +11,6 @@
 #define IDLE_NOTICE_SECONDS 2.0
 /* For the rest of the family to run its own handlers first. */
 #define SUSPEND_DELAY_SECONDS 0.1
-#define SIGNAL_STATUS_BASE 128
 
 static void watch(struct command *command, struct member *member)
 {
@@ -112,12 +109,8 @@ static void on_exited(void *context, pid_t pid, int status)
 	if (pid != command->root || command->session->stopped)
 		return;
 	command->root = -1;
-	command->status =
-		WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_STATUS_BASE + WTERMSIG(status);
+	command->status = rc_command_status(status);
 	command->linger_notice = rc_now() + LINGER_NOTICE_SECONDS;
-	if (WIFSIGNALED(status))
-		rc_log("rcprobe: the command was ended by a signal: %s",
-		       strsignal(WTERMSIG(status)));
 }
 
 static struct rc_error *start(struct rc_session *session)

@@ -1,5 +1,4 @@
-/* Holding a command's process when it loads a library, so that a runtime is counted from its start.
- */
+/* Holding a command's process when it loads a library, to count a runtime from its start. */
 #include <string.h>
 
 #include "base/clock.h"

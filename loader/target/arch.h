@@ -12,11 +12,10 @@ extern const uint8_t rc_arch_breakpoint;
 /*
  * Where in a function a uprobe is cheapest: the offset of an instruction that the kernel emulates
  * rather than single-steps, that runs once for each call, with the first two arguments and the
- * stack intact. 0 if there is none.
+ * stack intact. 0 if there is none. `argument` is the subject's place, from 0; an initialiser whose
+ * subject is not the first may have begun its writes.
  */
-size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size);
-/* The same for an initialiser whose subject is a later argument. It may have begun its writes. */
-size_t rc_arch_cheapest_probe_of(const uint8_t *code, size_t size, unsigned argument);
+size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size, unsigned argument);
 
 /* Its number in instruction encodings. */
 uint8_t rc_arch_argument_register(unsigned argument);
@@ -33,7 +32,7 @@ uint64_t rc_arch_sole_use(const uint8_t *code, size_t size, uint64_t address, en
 /* Where a function that does nothing but jump leads, or 0. */
 uint64_t rc_arch_forwards_to(const uint8_t *code, size_t size, uint64_t address);
 
-/* The target of the first direct call or jump that leaves the function, or 0. */
+/* The target of its first call or unconditional jump; 0 unless that is direct. */
 uint64_t rc_arch_first_callee(const uint8_t *code, size_t size, uint64_t address);
 
 /* The address that the function passes as the first argument of its first call, or 0. */

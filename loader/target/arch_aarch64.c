@@ -7,8 +7,6 @@
 #include "target/exits.h"
 #include "target/flow.h"
 
-#define UNUSED __attribute__((unused))
-
 const uint16_t rc_arch_elf_machine = EM_AARCH64;
 /* The first byte of the kernel's `brk #5`. */
 const uint8_t rc_arch_breakpoint = 0xa0;
@@ -22,14 +20,10 @@ __asm__(".pushsection .text\n"
 	"	ret\n"
 	".popsection\n");
 
-size_t rc_arch_cheapest_probe(const uint8_t *code UNUSED, size_t size UNUSED)
+size_t rc_arch_cheapest_probe(const uint8_t *code RC_UNUSED, size_t size RC_UNUSED,
+			      unsigned argument RC_UNUSED)
 {
 	return 0;
-}
-
-size_t rc_arch_cheapest_probe_of(const uint8_t *code, size_t size, unsigned argument UNUSED)
-{
-	return rc_arch_cheapest_probe(code, size);
 }
 
 uint8_t rc_arch_argument_register(unsigned argument)
@@ -51,26 +45,28 @@ size_t rc_list_exits(const struct rc_module *module, struct rc_function function
 }
 
 /* The kernel emulates a return here, so no other exit is cheaper. */
-uint64_t rc_find_early_exit(struct rc_binary *binary UNUSED, struct rc_function function UNUSED)
+uint64_t rc_find_early_exit(struct rc_binary *binary RC_UNUSED,
+			    struct rc_function function RC_UNUSED)
 {
 	return 0;
 }
 
 /* These three recognise nothing, which is why runtime.c lists only Swift for this CPU. */
-uint64_t rc_arch_sole_use(const uint8_t *code UNUSED, size_t size UNUSED, uint64_t address UNUSED,
-			  enum rc_access use UNUSED)
+uint64_t rc_arch_sole_use(const uint8_t *code RC_UNUSED, size_t size RC_UNUSED,
+			  uint64_t address RC_UNUSED, enum rc_access use RC_UNUSED)
 {
 	return 0;
 }
 
-uint64_t rc_arch_forwards_to(const uint8_t *code UNUSED, size_t size UNUSED,
-			     uint64_t address UNUSED)
+uint64_t rc_arch_forwards_to(const uint8_t *code RC_UNUSED, size_t size RC_UNUSED,
+			     uint64_t address RC_UNUSED)
 {
 	return 0;
 }
 
-bool rc_find_field_test(const uint8_t *code UNUSED, size_t size UNUSED, uint64_t address UNUSED,
-			int64_t offset UNUSED, struct rc_field_test *test UNUSED)
+bool rc_find_field_test(const uint8_t *code RC_UNUSED, size_t size RC_UNUSED,
+			uint64_t address RC_UNUSED, int64_t offset RC_UNUSED,
+			struct rc_field_test *test RC_UNUSED)
 {
 	return false;
 }
@@ -104,6 +100,6 @@ uint64_t rc_arch_first_argument(const uint8_t *code, size_t size, uint64_t addre
  * The result has overwritten the call's first argument, and ptrace does not show the kernel's copy
  * of that. So the call fails with EINTR, as it does after SIGSTOP and SIGCONT.
  */
-void rc_arch_undo_interruption(pid_t thread UNUSED, struct rc_restarts *restarts UNUSED)
+void rc_arch_undo_interruption(pid_t thread RC_UNUSED, struct rc_restarts *restarts RC_UNUSED)
 {
 }

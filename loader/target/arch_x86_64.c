@@ -46,7 +46,7 @@ static bool writes_frame(const cs_insn *instruction)
 		destination->reg == X86_REG_EBP);
 }
 
-size_t rc_arch_cheapest_probe_of(const uint8_t *code, size_t size, unsigned argument)
+size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size, unsigned argument)
 {
 	if (is_emulated(code, size))
 		return 0;
@@ -65,11 +65,6 @@ size_t rc_arch_cheapest_probe_of(const uint8_t *code, size_t size, unsigned argu
 	}
 	/* A loop back into the first instructions would count one call many times. */
 	return rc_branches_into(&listing, 0, offset) ? 0 : offset;
-}
-
-size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size)
-{
-	return rc_arch_cheapest_probe_of(code, size, 0);
 }
 
 uint8_t rc_arch_argument_register(unsigned argument)

@@ -89,15 +89,13 @@ void rc_binaries_destroy(struct rc_binaries *binaries)
 
 static bool add_symbols(struct rc_binary *binary, const struct rc_module *module, uint32_t table)
 {
-	GElf_Shdr header = { 0 };
-	Elf_Data *data =
-		module ? elf_getdata(rc_module_next_section(module, NULL, table, &header), NULL)
-		       : NULL;
+	size_t strings = 0;
+	Elf_Data *data = module ? rc_module_symbols(module, table, &strings) : NULL;
 	GElf_Sym symbol;
 
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
 		int type = GELF_ST_TYPE(symbol.st_info);
-		const char *name = elf_strptr(module->elf, header.sh_link, symbol.st_name);
+		const char *name = elf_strptr(module->elf, strings, symbol.st_name);
 
 		binary->names_all |= type == STT_FUNC && symbol.st_size &&
 				     GELF_ST_BIND(symbol.st_info) == STB_LOCAL;

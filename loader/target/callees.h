@@ -1,5 +1,4 @@
-/* Between calls_ARCH.c, which decodes instructions, and callees.c, which is the same for any CPU.
- */
+/* Between calls_ARCH.c, which decodes instructions, and callees.c, which suits any CPU. */
 #pragma once
 
 #include "target/calls.h"

@@ -51,8 +51,8 @@ uint64_t rc_find_branch(struct rc_binary *binary, struct rc_function function, u
 	return 0;
 }
 
-size_t rc_list_returns(const struct rc_binary *binary __attribute__((unused)),
-		       struct rc_function function, const uint8_t *code, uint64_t **addresses)
+size_t rc_list_returns(const struct rc_binary *binary RC_UNUSED, struct rc_function function,
+		       const uint8_t *code, uint64_t **addresses)
 {
 	size_t count = 0;
 

@@ -29,8 +29,7 @@ char *rc_module_build_id(const struct rc_module *module)
 	return rc_build_id_text(bytes, size);
 }
 
-/* The path may be the target's to choose: its links stay within the root, and no device is opened.
- */
+/* The path may be the target's choice: its links stay within the root, and no device is opened. */
 static struct rc_module *try_path(const char *root, const char *path, const char *build_id)
 {
 	RC_AUTO_CLOSE int root_fd = root ? open(root, O_PATH | O_CLOEXEC) : -1;
@@ -40,12 +39,11 @@ static struct rc_module *try_path(const char *root, const char *path, const char
 		(int)syscall(SYS_openat2, root ? root_fd : AT_FDCWD, path, &how, sizeof(how));
 	struct stat status;
 
-	if (fstat(handle, &status) || !S_ISREG(status.st_mode) || !status.st_size)
+	/* Those of /proc pass for regular files, but have no size. */
+	if (fstat(handle, &status) || !status.st_size)
 		return NULL;
 
-	RC_AUTO_FREE char *handle_path = rc_format("/proc/self/fd/%d", handle);
-	struct rc_module *module =
-		rc_module_open(open(handle_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
+	struct rc_module *module = rc_module_open(rc_open_regular(handle), path);
 	RC_AUTO_FREE char *found = module ? rc_module_build_id(module) : NULL;
 
 	if (!module || !strcmp(found, build_id))

@@ -4,13 +4,10 @@
 #include "target/calls.h"
 #include "target/listing_x86_64.h"
 
-#define MAX_FUNCTION_BYTES 65536
-
-/* Empty unless all of it decodes: a probe in the middle of an instruction would break the target.
- */
+/* Empty unless all of it decodes: a probe inside an instruction would break the target. */
 static struct rc_listing list_whole(const struct rc_module *module, struct rc_function function)
 {
-	size_t size = function.size <= MAX_FUNCTION_BYTES ? function.size : 0;
+	size_t size = function.size <= RC_LARGEST_PROBED ? function.size : 0;
 	RC_AUTO_FREE uint8_t *code = rc_calloc(size + 1, 1);
 	struct rc_listing listing = rc_disassemble(
 		code, rc_module_read(module, function.address, code, size), function.address);

@@ -5,46 +5,12 @@
 #include "target/listing_x86_64.h"
 
 #define CALLEE_SAVED 0xf038 /* rbx, rsp, rbp and r12 to r15 */
-#define WIDTHS 4
 
 const rc_registers rc_first_argument = 1U << 7;
 
-static const x86_reg names[16][WIDTHS] = {
-	{ X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL },
-	{ X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL },
-	{ X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL },
-	{ X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL },
-	{ X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL },
-	{ X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL },
-	{ X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL },
-	{ X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL },
-#define NUMBERED(n)                                                                                \
-	{                                                                                          \
-		X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B                    \
-	}
-	NUMBERED(8),
-	NUMBERED(9),
-	NUMBERED(10),
-	NUMBERED(11),
-	NUMBERED(12),
-	NUMBERED(13),
-	NUMBERED(14),
-	NUMBERED(15),
-};
-
-/* The register of which `name` is one of the widest `widths` parts. */
-static rc_registers register_of(unsigned name, int widths)
-{
-	for (size_t number = 0; number < RC_LENGTH(names); number++)
-		for (int width = 0; width < widths; width++)
-			if (names[number][width] == name)
-				return 1U << number;
-	return 0;
-}
-
 static rc_registers whole_register(const cs_x86_op *operand)
 {
-	return operand->type == X86_OP_REG ? register_of(operand->reg, 1) : 0;
+	return operand->type == X86_OP_REG ? rc_register_of(operand->reg, 1) : 0;
 }
 
 /* The registers any of which makes the instruction's result a holder too. */
@@ -64,7 +30,7 @@ static rc_registers sources_of(const cs_insn *instruction)
 			       : 0;
 	case X86_INS_LEA:
 		return !from->mem.index && (from->mem.disp == 8 || from->mem.disp == -8)
-			       ? register_of(from->mem.base, 1)
+			       ? rc_register_of(from->mem.base, 1)
 			       : 0;
 	default:
 		return 0;
@@ -89,9 +55,9 @@ static rc_registers holders_after(const struct rc_listing *listing, const cs_ins
 			   &written_count))
 		return 0;
 	for (int i = 0; i < written_count; i++)
-		holders &= ~register_of(written[i], WIDTHS);
+		holders &= ~rc_register_of(written[i], RC_REGISTER_WIDTHS);
 	if (instruction->id == X86_INS_CMPXCHG) /* and this for none */
-		holders &= ~register_of(X86_REG_RAX, 1);
+		holders &= ~rc_register_of(X86_REG_RAX, 1);
 	return copies ? holders | whole_register(&instruction->detail->x86.operands[0]) : holders;
 }
 
@@ -182,7 +148,8 @@ bool rc_find_field_test(const uint8_t *code, size_t size, uint64_t address, int6
 		const cs_x86_op *from = &load->detail->x86.operands[1];
 
 		if (load->id != X86_INS_MOV || from->type != X86_OP_MEM || from->mem.index ||
-		    from->mem.disp != offset || !(register_of(from->mem.base, 1) & steps[i].copies))
+		    from->mem.disp != offset ||
+		    !(rc_register_of(from->mem.base, 1) & steps[i].copies))
 			continue;
 
 		rc_registers holders = steps[i].copies & steps[i + 2].copies;

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "target/process.h"
 #include "target/relocations.h"
+#include "target/symbols.h"
 
 static uint64_t needed_to_inspect(pid_t pid)
 {
@@ -45,12 +46,10 @@ static struct rc_error *cannot_inspect(pid_t pid, int code)
 
 static struct rc_error *open_handles(struct rc_image *image)
 {
-	RC_AUTO_FREE char *path = rc_format("/proc/%d/mem", image->pid);
-
 	image->pidfd = rc_process_handle(image->pid);
 	if (image->pidfd < 0)
 		return cannot_inspect(image->pid, errno);
-	image->memory_fd = open(path, O_RDONLY | O_CLOEXEC);
+	image->memory_fd = rc_process_open(image->pid, "mem", O_RDONLY);
 	if (image->memory_fd < 0)
 		return cannot_inspect(image->pid, errno);
 	image->executable = rc_process_executable(image->pid);
@@ -88,25 +87,6 @@ void rc_image_close(struct rc_image *image)
 	free(image->mappings);
 	free(image->executable);
 	free(image);
-}
-
-/* start-end perms offset major:minor inode path */
-struct rc_mapping rc_mapping_parse(char *line)
-{
-	struct rc_mapping mapping;
-	char *cursor = line;
-
-	line[strcspn(line, "\n")] = '\0';
-	mapping.start = strtoull(cursor, &cursor, 16);
-	mapping.end = strtoull(cursor + 1, &cursor, 16);
-	mapping.readable = cursor[1] == 'r';
-	mapping.writable = cursor[2] == 'w';
-	mapping.executable = cursor[3] == 'x';
-	mapping.shared = cursor[4] == 's';
-	mapping.offset = strtoull(cursor + 5, &cursor, 16);
-	mapping.inode = strtoull(strchrnul(cursor + 1, ' '), &cursor, 10);
-	mapping.path = cursor + strspn(cursor, " ");
-	return mapping;
 }
 
 static bool is_known(const struct rc_image *image, const struct rc_mapping *mapping)
@@ -147,7 +127,6 @@ static struct rc_error *add_mapping(struct rc_image *image, const struct rc_mapp
 {
 	RC_AUTO_CLOSE int handle = open_mapped(image, mapping);
 	const char *path = mapping->path;
-	struct stat status;
 
 	if (handle < 0 && errno == EPERM)
 		return rc_error_new(EPERM, rc_remedy_grant(RC_CAP(CHECKPOINT_RESTORE)).text,
@@ -158,12 +137,8 @@ static struct rc_error *add_mapping(struct rc_image *image, const struct rc_mapp
 		return NULL; /* the mapping may be a later image's */
 	RC_PUSH(image->mappings, image->mapping_count, *mapping);
 	image->mappings[image->mapping_count - 1].path = NULL;
-	/* Merely opening a device can have effects. */
-	if (fstat(handle, &status) || !S_ISREG(status.st_mode))
-		return NULL;
 
-	RC_AUTO_FREE char *handle_path = rc_format("/proc/self/fd/%d", handle);
-	int fd = open(handle_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = rc_open_regular(handle);
 
 	if (fd < 0 && (errno == EMFILE || errno == ENFILE))
 		return rc_error_new(errno, "raise the limit: ulimit -Hn", "cannot open %s", path);
@@ -179,19 +154,14 @@ static struct rc_error *add_mapping(struct rc_image *image, const struct rc_mapp
 
 struct rc_error *rc_image_refresh(struct rc_image *image)
 {
-	RC_AUTO_FREE char *maps_path = rc_format("/proc/%d/maps", image->pid);
-	RC_AUTO_FCLOSE FILE *maps = fopen(maps_path, "re");
-	RC_AUTO_FREE char *line = NULL;
-	size_t capacity = 0;
+	RC_AUTO_MAPS struct rc_maps maps = rc_maps_open(image->pid);
 
-	if (!maps) {
+	if (!maps.file) {
 		int code = errno;
 
 		return rc_image_alive(image) ? cannot_inspect(image->pid, code) : NULL;
 	}
-	while (getline(&line, &capacity, maps) > 0) {
-		struct rc_mapping mapping = rc_mapping_parse(line);
-
+	for (struct rc_mapping mapping; rc_maps_next(&maps, &mapping);) {
 		if (!strcmp(mapping.path, "[vdso]"))
 			image->vdso =
 				(struct rc_mapping){ .start = mapping.start, .end = mapping.end };
@@ -218,11 +188,7 @@ double rc_image_cpu_seconds(const struct rc_image *image)
 
 struct rc_module *rc_image_module_at(const struct rc_image *image, uint64_t address)
 {
-	/* The latest first, as it may have taken the place of one that was unloaded. */
-	for (size_t i = image->module_count; i--;)
-		if (rc_module_segment_at(image->modules[i], address - image->modules[i]->bias))
-			return image->modules[i];
-	return NULL;
+	return rc_modules_at(image->modules, image->module_count, address, 0);
 }
 
 bool rc_image_maps_code(const struct rc_image *image, const struct rc_module *module,

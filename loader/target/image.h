@@ -2,24 +2,10 @@
 #pragma once
 
 #include "base/error.h"
+#include "target/maps.h"
 #include "target/memory.h"
 #include "target/module.h"
 #include "target/words.h"
-
-/* A line of /proc/PID/maps. */
-struct rc_mapping {
-	uint64_t start;
-	uint64_t end;
-	uint64_t offset;
-	uint64_t inode;
-	bool readable;
-	bool writable;
-	bool executable;
-	bool shared;
-	const char *path; /* within the line */
-};
-
-struct rc_mapping rc_mapping_parse(char *line);
 
 struct rc_image {
 	pid_t pid;

@@ -12,8 +12,11 @@
 #include "base/alloc.h"
 #include "base/caller.h"
 #include "base/capabilities.h"
+#include "base/log.h"
+#include "target/threads.h"
 
 #define EXIT_NOT_STARTED 127
+#define SIGNAL_STATUS_BASE 128
 
 struct identity {
 	bool change;
@@ -130,12 +133,9 @@ static void reap(pid_t pid)
 /* Passes on any signal that reaches the child before its exec, or it would never get there. */
 static void await_exec_or_exit(pid_t pid)
 {
-	siginfo_t event;
-
-	while (!waitid(P_PID, pid, &event, WEXITED | WSTOPPED | WNOWAIT) &&
-	       event.si_code == CLD_TRAPPED && event.si_status >> 8 != PTRACE_EVENT_EXEC &&
-	       event.si_status >> 8 != PTRACE_EVENT_EXIT)
-		ptrace(PTRACE_CONT, pid, NULL, event.si_status >> 8 ? 0L : (long)event.si_status);
+	for (int status; (status = rc_thread_peek_stop(pid)) >= 0 &&
+			 status >> 8 != PTRACE_EVENT_EXEC && status >> 8 != PTRACE_EVENT_EXIT;)
+		ptrace(PTRACE_CONT, pid, NULL, status >> 8 ? 0L : (long)status);
 }
 
 struct rc_error *rc_launch(const struct rc_launch *launch, long ptrace_options, pid_t *pid)
@@ -179,4 +179,12 @@ struct rc_error *rc_launch(const struct rc_launch *launch, long ptrace_options, 
 		return NULL;
 	reap(*pid);
 	return explain(command, failure);
+}
+
+int rc_command_status(int wait_status)
+{
+	if (!WIFSIGNALED(wait_status))
+		return WEXITSTATUS(wait_status);
+	rc_log("rcprobe: the command was ended by a signal: %s", strsignal(WTERMSIG(wait_status)));
+	return SIGNAL_STATUS_BASE + WTERMSIG(wait_status);
 }

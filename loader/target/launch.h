@@ -26,3 +26,6 @@ struct rc_launch {
 /* Returns once the command has exec'd. It is then seized with `ptrace_options`. */
 RC_MUST_CHECK struct rc_error *rc_launch(const struct rc_launch *launch, long ptrace_options,
 					 pid_t *pid);
+
+/* The exit status that a shell would give. Says so if a signal ended the command. */
+int rc_command_status(int wait_status);

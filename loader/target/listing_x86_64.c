@@ -1,6 +1,39 @@
 #include "target/listing_x86_64.h"
 
 #include "base/alloc.h"
+#include "target/arch.h"
+
+static const x86_reg names[16][RC_REGISTER_WIDTHS] = {
+	{ X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL },
+	{ X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL },
+	{ X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL },
+	{ X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL },
+	{ X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL },
+	{ X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL },
+	{ X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL },
+	{ X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL },
+#define NUMBERED(n)                                                                                \
+	{                                                                                          \
+		X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B                    \
+	}
+	NUMBERED(8),
+	NUMBERED(9),
+	NUMBERED(10),
+	NUMBERED(11),
+	NUMBERED(12),
+	NUMBERED(13),
+	NUMBERED(14),
+	NUMBERED(15),
+};
+
+rc_registers rc_register_of(unsigned name, int widths)
+{
+	for (size_t number = 0; number < RC_LENGTH(names); number++)
+		for (int width = 0; width < widths; width++)
+			if (names[number][width] == name)
+				return 1U << number;
+	return 0;
+}
 
 struct rc_listing rc_disassemble(const uint8_t *code, size_t size, uint64_t address)
 {
@@ -64,17 +97,15 @@ bool rc_keeps_arguments(const cs_insn *instruction, unsigned subject)
 		return false;
 	}
 
-	static const x86_reg arguments[][4] = {
-		{ X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL },
-		{ X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL },
-		{ X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL },
-	};
+	if (subject > 2)
+		return false;
 
-	for (size_t i = 0; i < RC_LENGTH(arguments); i++)
-		for (size_t width = 0; (i < 2 || i == subject) && width < 4; width++)
-			if (destination->reg == arguments[i][width])
-				return false;
-	return destination->type == X86_OP_REG && subject < RC_LENGTH(arguments);
+	rc_registers kept = 1U << rc_arch_argument_register(0) |
+			    1U << rc_arch_argument_register(1) |
+			    1U << rc_arch_argument_register(subject);
+
+	return destination->type == X86_OP_REG &&
+	       !(rc_register_of(destination->reg, RC_REGISTER_WIDTHS) & kept);
 }
 
 bool rc_fills_object(const cs_insn *instruction)

@@ -4,6 +4,8 @@
 #include <capstone/capstone.h>
 #include <stdbool.h>
 
+#include "target/flow.h"
+
 struct rc_listing {
 	csh handle;
 	cs_insn *instructions;
@@ -14,6 +16,11 @@ struct rc_listing rc_disassemble(const uint8_t *code, size_t size, uint64_t addr
 void rc_listing_close(struct rc_listing *listing);
 
 #define RC_AUTO_LISTING __attribute__((cleanup(rc_listing_close)))
+
+#define RC_REGISTER_WIDTHS 4
+
+/* The register of which `name` is one of the widest `widths` parts. */
+rc_registers rc_register_of(unsigned name, int widths);
 
 bool rc_is_branch(const struct rc_listing *listing, const cs_insn *instruction);
 /* False unless it is a direct jump or call. */

@@ -1,5 +1,7 @@
 #include "target/module.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -7,6 +9,22 @@
 #include "base/alloc.h"
 #include "target/arch.h"
 #include "target/relocations.h"
+
+int rc_open_regular(int handle)
+{
+	struct stat status;
+
+	if (handle < 0 || fstat(handle, &status))
+		return -1;
+	if (!S_ISREG(status.st_mode)) {
+		errno = S_ISDIR(status.st_mode) ? EISDIR : ESPIPE;
+		return -1;
+	}
+
+	RC_AUTO_FREE char *path = rc_format("/proc/self/fd/%d", handle);
+
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
 
 static bool read_headers(struct rc_module *module)
 {
@@ -104,6 +122,20 @@ const GElf_Phdr *rc_module_segment_at(const struct rc_module *module, uint64_t a
 	return NULL;
 }
 
+struct rc_module *rc_modules_at(struct rc_module *const *modules, size_t count, uint64_t address,
+				uint32_t flags)
+{
+	/* The latest first, as it may have taken the place of one that was unloaded. */
+	for (size_t i = count; i--;) {
+		const GElf_Phdr *segment =
+			rc_module_segment_at(modules[i], address - modules[i]->bias);
+
+		if (segment && (segment->p_flags & flags) == flags)
+			return modules[i];
+	}
+	return NULL;
+}
+
 bool rc_module_section(const struct rc_module *module, const char *name, GElf_Shdr *header)
 {
 	size_t names;
@@ -128,6 +160,15 @@ Elf_Scn *rc_module_next_section(const struct rc_module *module, Elf_Scn *previou
 		if (gelf_getshdr(section, header) && header->sh_type == type)
 			return section;
 	return NULL;
+}
+
+Elf_Data *rc_module_symbols(const struct rc_module *module, uint32_t type, size_t *strings)
+{
+	GElf_Shdr header = { 0 };
+	Elf_Scn *section = rc_module_next_section(module, NULL, type, &header);
+
+	*strings = header.sh_link;
+	return elf_getdata(section, NULL);
 }
 
 size_t rc_module_read(const struct rc_module *module, uint64_t address, void *buffer, size_t size)

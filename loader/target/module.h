@@ -13,8 +13,7 @@ struct rc_relocations;
 
 struct rc_module {
 	char *path;	  /* as the process sees it; only for messages */
-	char fd_path[32]; /* names the very file that is mapped, even if it is replaced or deleted
-			   */
+	char fd_path[32]; /* names the file that is mapped, even once it is replaced or deleted */
 	int fd;
 	dev_t device;
 	ino_t inode;
@@ -24,6 +23,9 @@ struct rc_module {
 	size_t segment_count;
 	struct rc_relocations *relocations; /* loaded on first use */
 };
+
+/* Opens what an O_PATH handle names, if it is a regular file: opening a device can have effects. */
+int rc_open_regular(int handle);
 
 /* Takes over `fd`. Null unless it is an ELF file for this machine. */
 struct rc_module *rc_module_open(int fd, const char *path);
@@ -38,10 +40,15 @@ bool rc_modules_overlap(const struct rc_module *left, const struct rc_module *ri
 const GElf_Phdr *rc_module_find_segment(const struct rc_module *module, uint32_t type);
 /* The loadable segment that has bytes in the file for `address`, or null. */
 const GElf_Phdr *rc_module_segment_at(const struct rc_module *module, uint64_t address);
+/* Of a process's modules, the one that has its address in such a segment with these PF_ flags. */
+struct rc_module *rc_modules_at(struct rc_module *const *modules, size_t count, uint64_t address,
+				uint32_t flags);
 bool rc_module_section(const struct rc_module *module, const char *name, GElf_Shdr *header);
 /* The section of that type after `previous`, or the first if that is null. */
 Elf_Scn *rc_module_next_section(const struct rc_module *module, Elf_Scn *previous, uint32_t type,
 				GElf_Shdr *header);
+/* The entries of its SHT_SYMTAB or SHT_DYNSYM, or null; and the section that has their names. */
+Elf_Data *rc_module_symbols(const struct rc_module *module, uint32_t type, size_t *strings);
 
 /* Reads up to the end of a segment, without relocations. Returns the number of bytes read. */
 size_t rc_module_read(const struct rc_module *module, uint64_t address, void *buffer, size_t size);

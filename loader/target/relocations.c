@@ -44,15 +44,6 @@ void rc_relocations_free(struct rc_relocations *relocations)
 	free(relocations);
 }
 
-static Elf_Data *dynamic_symbols(const struct rc_module *module, size_t *strings)
-{
-	GElf_Shdr header = { 0 };
-	Elf_Scn *section = rc_module_next_section(module, NULL, SHT_DYNSYM, &header);
-
-	*strings = header.sh_link;
-	return elf_getdata(section, NULL);
-}
-
 bool rc_module_relocated_word(struct rc_module *module, uint64_t address, struct rc_relocated *word)
 {
 	if (!module->relocations)
@@ -75,24 +66,8 @@ bool rc_module_relocated_word(struct rc_module *module, uint64_t address, struct
 	size_t strings;
 	GElf_Sym symbol;
 
-	if (gelf_getsym(dynamic_symbols(module, &strings), GELF_R_SYM(entry->r_info), &symbol))
+	if (gelf_getsym(rc_module_symbols(module, SHT_DYNSYM, &strings), GELF_R_SYM(entry->r_info),
+			&symbol))
 		word->symbol = elf_strptr(module->elf, strings, symbol.st_name);
 	return word->symbol;
-}
-
-uint64_t rc_module_export(const struct rc_module *module, const char *name)
-{
-	size_t strings;
-	Elf_Data *symbols = dynamic_symbols(module, &strings);
-	GElf_Sym symbol;
-
-	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
-		const char *found = symbol.st_shndx == SHN_UNDEF
-					    ? NULL
-					    : elf_strptr(module->elf, strings, symbol.st_name);
-
-		if (found && !strcmp(found, name))
-			return symbol.st_value;
-	}
-	return 0;
 }

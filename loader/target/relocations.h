@@ -12,7 +12,4 @@ struct rc_relocated {
 bool rc_module_relocated_word(struct rc_module *module, uint64_t address,
 			      struct rc_relocated *word);
 
-/* The address of a symbol that the module exports, or 0. */
-uint64_t rc_module_export(const struct rc_module *module, const char *name);
-
 void rc_relocations_free(struct rc_relocations *relocations);

@@ -1,4 +1,4 @@
-/* Acting through a ptrace-stopped thread of a target. */
+/* Having a ptrace-stopped thread of a target make system calls. */
 #pragma once
 
 #include <sys/user.h>
@@ -9,8 +9,8 @@
 #define RC_CAVE_TEXT_BYTES 32
 
 /*
- * System calls made by the thread. They run from a cave, the unused end of a page of code, where
- * instructions follow that put the thread back as it was. So it comes to no harm if we die.
+ * They run from a cave, the unused end of a page of code, where instructions follow that put the
+ * thread back as it was. So it comes to no harm if we die.
  */
 struct rc_remote {
 	const struct rc_image *image;
@@ -32,12 +32,3 @@ long rc_remote_call(const struct rc_remote *remote, long number, const uint64_t 
 void rc_remote_end(const struct rc_remote *remote);
 
 #define RC_REMOTE(remote, number, ...) rc_remote_call(remote, number, (uint64_t[6]){ __VA_ARGS__ })
-
-struct rc_move {
-	uint64_t from;
-	uint64_t to;
-};
-
-/* Where the thread, or a signal frame on its stack, would go on at a `from`, it now will at `to`.
- */
-bool rc_remote_move(pid_t thread, int memory_fd, const struct rc_move *moves, size_t count);

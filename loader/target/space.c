@@ -93,14 +93,7 @@ const struct rc_span *rc_space_mapping_at(const struct rc_space *space, uint64_t
 
 struct rc_module *rc_space_module_at(const struct rc_space *space, uint64_t address, uint32_t flags)
 {
-	for (size_t i = space->module_count; i--;) {
-		struct rc_module *module = space->modules[i];
-		const GElf_Phdr *segment = rc_module_segment_at(module, address - module->bias);
-
-		if (segment && (segment->p_flags & flags) == flags)
-			return module;
-	}
-	return NULL;
+	return rc_modules_at(space->modules, space->module_count, address, flags);
 }
 
 struct rc_span rc_module_data(const struct rc_module *module, size_t segment)

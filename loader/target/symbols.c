@@ -175,14 +175,15 @@ static bool find_hashed(const struct dynamic_symbols *symbols, const char *name,
 	return false;
 }
 
-static bool find_listed(const struct rc_module *module, const char *name, Elf64_Sym *symbol)
+static bool find_listed(const struct rc_module *module, const char *name, bool defined,
+			Elf64_Sym *symbol)
 {
-	GElf_Shdr header;
-	Elf_Data *data =
-		elf_getdata(rc_module_next_section(module, NULL, SHT_DYNSYM, &header), NULL);
+	size_t strings;
+	Elf_Data *data = rc_module_symbols(module, SHT_DYNSYM, &strings);
 
 	for (int i = 0; gelf_getsym(data, i, symbol); i++)
-		if (!strcmp(elf_strptr(module->elf, header.sh_link, symbol->st_name) ?: "", name))
+		if ((symbol->st_shndx != SHN_UNDEF) == defined &&
+		    !strcmp(elf_strptr(module->elf, strings, symbol->st_name) ?: "", name))
 			return true;
 	return false;
 }
@@ -193,16 +194,21 @@ struct rc_function rc_module_exported_function(const struct rc_module *module, c
 	Elf64_Sym symbol;
 	bool found = open_dynamic(module, &symbols) &&
 		     (symbols.hash.bucket_count ? find_hashed(&symbols, name, &symbol)
-						: find_listed(module, name, &symbol));
+						: find_listed(module, name, true, &symbol));
 
 	return found && symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC
 		       ? (struct rc_function){ symbol.st_value, symbol.st_size }
 		       : (struct rc_function){ 0 };
 }
 
-bool rc_module_imports(const struct rc_module *module, const char *name)
+uint64_t rc_module_export(const struct rc_module *module, const char *name)
 {
 	Elf64_Sym symbol;
 
-	return find_listed(module, name, &symbol) && symbol.st_shndx == SHN_UNDEF;
+	return find_listed(module, name, true, &symbol) ? symbol.st_value : 0;
+}
+
+bool rc_module_imports(const struct rc_module *module, const char *name)
+{
+	return find_listed(module, name, false, &(Elf64_Sym){ 0 });
 }

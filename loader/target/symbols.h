@@ -17,8 +17,12 @@ size_t rc_module_list_functions(const struct rc_module *module, struct rc_functi
 
 /* By the hash table of the dynamic symbols, so it is cheap enough to ask of every file. */
 struct rc_function rc_module_exported_function(const struct rc_module *module, const char *name);
+/* The address of any symbol that the module exports, or 0. It reads the whole table. */
+uint64_t rc_module_export(const struct rc_module *module, const char *name);
 bool rc_module_imports(const struct rc_module *module, const char *name);
 
+/* No place for a probe or a jump is looked for in a larger function. */
+#define RC_LARGEST_PROBED 65536
 /* Larger functions read as empty. */
 #define RC_LARGEST_CODE 16384
 

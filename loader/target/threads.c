@@ -149,8 +149,7 @@ struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process, pid_
 	bool found = true;
 
 	*threads = (struct rc_threads){ .process = process };
-	/* A listing can skip a thread while another exits, so the kernel's count has the last word.
-	 */
+	/* A listing can skip a thread while another exits, so the kernel's count decides. */
 	while (found || (rc_process_status(process, &status) &&
 			 threads->count + (status.state == 'Z') < (size_t)status.threads))
 		RC_TRY(stop_new(threads, seized, &found));

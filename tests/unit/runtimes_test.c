@@ -51,9 +51,9 @@ Test(runtimes, a_test_of_a_field_is_found_only_where_it_is_sure)
 Test(runtimes, a_probe_passes_an_initialisers_writes_but_not_the_loss_of_its_subject)
 {
 	/* mov %rdx,(%rdi), and xor %edx,%edx */
-	cr_assert_eq(rc_arch_cheapest_probe_of(CODE(0x48, 0x89, 0x17, JE_NEXT, RET), 2), 3);
-	cr_assert_eq(rc_arch_cheapest_probe_of(CODE(0x48, 0x89, 0x17, JE_NEXT, RET), 0), 0);
-	cr_assert_eq(rc_arch_cheapest_probe_of(CODE(0x31, 0xd2, JE_NEXT, RET), 2), 0);
+	cr_assert_eq(rc_arch_cheapest_probe(CODE(0x48, 0x89, 0x17, JE_NEXT, RET), 2), 3);
+	cr_assert_eq(rc_arch_cheapest_probe(CODE(0x48, 0x89, 0x17, JE_NEXT, RET), 0), 0);
+	cr_assert_eq(rc_arch_cheapest_probe(CODE(0x31, 0xd2, JE_NEXT, RET), 2), 0);
 }
 
 Test(runtimes, method_symbols_read_as_in_the_source)

@@ -14,22 +14,23 @@
 
 Test(probe_placement, moves_to_an_emulated_instruction)
 {
-	cr_assert_eq(rc_arch_cheapest_probe(CODE(PUSH_RBP, RET)), 0);
-	cr_assert_eq(rc_arch_cheapest_probe(CODE(ENDBR64, PUSH_RBP, RET)), 4);
+	cr_assert_eq(rc_arch_cheapest_probe(CODE(PUSH_RBP, RET), 0), 0);
+	cr_assert_eq(rc_arch_cheapest_probe(CODE(ENDBR64, PUSH_RBP, RET), 0), 4);
 	/* mov %rdi,%rax; test %rdi,%rdi; jle */
-	cr_assert_eq(rc_arch_cheapest_probe(CODE(0x48, 0x89, 0xf8, TEST_RDI, 0x7e, 0x00, RET)), 6);
+	cr_assert_eq(rc_arch_cheapest_probe(CODE(0x48, 0x89, 0xf8, TEST_RDI, 0x7e, 0x00, RET), 0),
+		     6);
 }
 
 Test(probe_placement, stays_where_moving_would_miscount)
 {
 	/* mov %eax,%edi, and mov %al,%sil: an argument is lost */
-	cr_assert_eq(rc_arch_cheapest_probe(CODE(0x89, 0xc7, PUSH_RBP, RET)), 0);
-	cr_assert_eq(rc_arch_cheapest_probe(CODE(0x40, 0x88, 0xc6, PUSH_RBP, RET)), 0);
+	cr_assert_eq(rc_arch_cheapest_probe(CODE(0x89, 0xc7, PUSH_RBP, RET), 0), 0);
+	cr_assert_eq(rc_arch_cheapest_probe(CODE(0x40, 0x88, 0xc6, PUSH_RBP, RET), 0), 0);
 	/* mov %rax,(%rbx): the header may have changed */
-	cr_assert_eq(rc_arch_cheapest_probe(CODE(0x48, 0x89, 0x03, PUSH_RBP, RET)), 0);
+	cr_assert_eq(rc_arch_cheapest_probe(CODE(0x48, 0x89, 0x03, PUSH_RBP, RET), 0), 0);
 	/* jne back to the start */
-	cr_assert_eq(rc_arch_cheapest_probe(CODE(TEST_RDI, 0x75, 0xfb, RET)), 0);
-	cr_assert_eq(rc_arch_cheapest_probe(CODE(TEST_RDI, RET, PUSH_RBP)), 0);
+	cr_assert_eq(rc_arch_cheapest_probe(CODE(TEST_RDI, 0x75, 0xfb, RET), 0), 0);
+	cr_assert_eq(rc_arch_cheapest_probe(CODE(TEST_RDI, RET, PUSH_RBP), 0), 0);
 }
 
 Test(first_callee, is_a_direct_call_or_jump_before_the_return)

@@ -14,6 +14,7 @@
 #include "engine/inline/table.h"
 #include "engine/rule_table.h"
 #include "target/family.h"
+#include "target/process.h"
 
 /* Retained, released, made and freed. */
 #define ENTRIES_PER_TYPE 4
@@ -138,8 +139,7 @@ static void add_patch(struct inline_engine *engine, struct patched *patched,
 		       entries * sizeof(struct rc_function));
 }
 
-/* The code has only just been mapped, or the process has one thread: stopping that one is enough.
- */
+/* The code has only just been mapped, or the process has one thread: one held thread will do. */
 static struct rc_error *apply_to_followed(struct patched *patched)
 {
 	struct rc_image *image = patched->namer.image;
@@ -156,7 +156,6 @@ static struct rc_error *apply(struct inline_engine *engine, struct patched *patc
 			      const struct rc_runtime_copy *copies, size_t count)
 {
 	struct rc_image *image = patched->namer.image;
-	RC_AUTO_FREE char *path = rc_format("/proc/%d/mem", image->pid);
 
 	/* The first guardian of a running target is its tracer, so a second could not stop it. */
 	for (const struct patched *other = patched->next; other; other = other->next)
@@ -164,7 +163,7 @@ static struct rc_error *apply(struct inline_engine *engine, struct patched *patc
 			return rc_error_new(0, "start a new run",
 					    "the runtime in %s, which came after the attach",
 					    copies->module->path);
-	patched->memory_fd = open(path, O_RDWR | O_CLOEXEC);
+	patched->memory_fd = rc_process_open(image->pid, "mem", O_RDWR);
 
 	int code = errno;
 
@@ -271,8 +270,7 @@ static void close_engine(struct rc_engine *base)
 static struct rc_error *open_engine(const struct rc_engine_options *options,
 				    struct rc_profile *profile, struct rc_engine **result)
 {
-	/* A command inherits our seccomp filters, so whatever they forbid should strike us first.
-	 */
+	/* A command inherits our seccomp filters, so what they forbid should strike us first. */
 	RC_AUTO_CLOSE int trial = memfd_create("rcprobe", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	int wake_fd = trial < 0 ? -1 : epoll_create1(EPOLL_CLOEXEC);
 

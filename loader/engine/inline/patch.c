@@ -6,8 +6,6 @@
 #include "base/alloc.h"
 #include "target/process.h"
 
-#define MAX_FUNCTION_BYTES 65536
-
 static const struct rc_runtime_ops *runtime_of(const struct patch *patch)
 {
 	return rc_runtimes[patch->copy.runtime];
@@ -97,7 +95,7 @@ static struct rc_error *build_stubs(struct patch *patch)
 
 		if (!function.address)
 			continue;
-		if (function.size > MAX_FUNCTION_BYTES)
+		if (function.size > RC_LARGEST_PROBED)
 			return cannot_patch(patch, entry, "it is too large");
 		if (runtime->entries[entry].helper && !located->detail_type)
 			return cannot_patch(patch, entry,
@@ -209,7 +207,7 @@ static bool redirect(const struct patch *patch, const struct rc_threads *threads
 	if (!write_target(patch, stubs->region, stubs->code, CODE_BYTES))
 		return false;
 	for (size_t i = 0; i < threads->count; i++)
-		if (!rc_remote_move(threads->ids[i], patch->memory_fd, stubs->moves,
+		if (!rc_move_thread(threads->ids[i], patch->memory_fd, stubs->moves,
 				    stubs->move_count))
 			return false;
 	for (size_t i = 0; i < stubs->jump_count; i++)

@@ -69,16 +69,11 @@ void region_survey(pid_t pid, const struct rc_module *module, const uint64_t *pl
 		   size_t planned_count, struct address_space *space)
 {
 	static const char prefix[] = "/memfd:" TABLE_NAME;
-	RC_AUTO_FREE char *path = rc_format("/proc/%d/maps", pid);
-	RC_AUTO_FCLOSE FILE *maps = fopen(path, "re");
-	RC_AUTO_FREE char *line = NULL;
+	RC_AUTO_MAPS struct rc_maps maps = rc_maps_open(pid);
 	uint64_t gap_start = LOWEST_ADDRESS;
-	size_t capacity = 0;
 
 	*space = (struct address_space){ 0 };
-	while (maps && getline(&line, &capacity, maps) > 0) {
-		struct rc_mapping mapping = rc_mapping_parse(line);
-
+	for (struct rc_mapping mapping; rc_maps_next(&maps, &mapping);) {
 		if (!strncmp(mapping.path, prefix, strlen(prefix)) &&
 		    mapping.end - mapping.start == TABLE_BYTES)
 			RC_PUSH(space->regions, space->region_count,

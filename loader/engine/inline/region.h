@@ -7,6 +7,7 @@
 #pragma once
 
 #include "engine/inline/stubs.h"
+#include "target/remote.h"
 
 struct region {
 	uint64_t address;

@@ -3,11 +3,10 @@
 
 #include "inline.h"
 #include "runtime/runtime.h"
-#include "target/remote.h"
+#include "target/moves.h"
 
 #define JUMP_BYTES 5
-/* The region near the runtime: the code, then the control block across the start of the last page.
- */
+/* The region near the runtime: code, then the control block, which runs into the last page. */
 #define REGION_BYTES 24576
 #define WIPED_OFFSET (REGION_BYTES - 4096)
 #define CODE_BYTES (WIPED_OFFSET - offsetof(struct rc_inline_control, open))

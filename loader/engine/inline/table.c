@@ -15,7 +15,6 @@ struct reading {
 struct named_key {
 	struct rc_type_key key;
 	struct rc_type *type;
-	UT_hash_handle hh;
 };
 
 struct pass {
@@ -31,7 +30,9 @@ struct rc_error *table_open(struct table_reader *reader, int fd, size_t runtime)
 
 	if (table == MAP_FAILED)
 		return rc_error_new(errno, NULL, "cannot map the table of counts");
-	*reader = (struct table_reader){ .table = table, .runtime = runtime };
+	*reader = (struct table_reader){ .table = table,
+					 .runtime = runtime,
+					 .names = RC_INDEX_OF(struct named_key) };
 	return NULL;
 }
 
@@ -42,21 +43,17 @@ void table_close(struct table_reader *reader)
 	free(reader->private_entries.items);
 	free(reader->shared_entries.items);
 	free(reader->overflow.items);
-	RC_HASH_DESTROY(reader->names, free);
+	rc_index_clear(&reader->names);
 }
 
 static struct rc_type *type_of(struct pass *pass, struct rc_type_key key)
 {
-	struct named_key *named;
+	bool added;
+	struct named_key *named = rc_index_item(&pass->reader->names, &key, &added);
 
-	HASH_FIND(hh, pass->reader->names, &key, sizeof(key), named);
-	if (!named) {
-		named = rc_calloc(1, sizeof(*named));
-		named->key = key;
+	if (added)
 		named->type =
 			rc_namer_type(pass->namer, pass->profile, pass->reader->runtime, &key);
-		HASH_ADD(hh, pass->reader->names, key, sizeof(key), named);
-	}
 	return named->type;
 }
 

@@ -17,7 +17,7 @@ struct table_reader {
 	struct readings private_entries;
 	struct readings shared_entries;
 	struct readings overflow;
-	struct named_key *names;
+	struct rc_index names;
 };
 
 RC_MUST_CHECK struct rc_error *table_open(struct table_reader *reader, int fd, size_t runtime);

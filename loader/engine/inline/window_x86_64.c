@@ -1,7 +1,6 @@
 #include "engine/inline/window_x86_64.h"
 
-/* The stub may run after it: the arguments are intact, and neither flags nor red zone are in use.
- */
+/* The stub may run after it: the arguments are intact, and flags and red zone are not in use. */
 static bool may_precede(const cs_insn *instruction, const struct rc_point *point)
 {
 	switch (instruction->id) {

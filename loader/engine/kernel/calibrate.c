@@ -1,4 +1,4 @@
-/* What a probe costs on this machine. It also proves that probes fire before a target is touched.
+/* What a probe costs on this machine. That also proves that they fire before a target is touched.
  */
 #include "base/clock.h"
 #include "engine/kernel/state.h"

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "engine/kernel/history_state.h"
-#include "engine/kernel/uprobe.h"
 
 #define LOSS_BYTES (RC_LOSS_SLOTS * sizeof(__u64))
 /* For a probe that was preempted with its event half written, which holds up the ring. */
@@ -19,7 +18,7 @@ static void sync_engine(struct rc_engine *base, enum rc_sync depth)
 		event_queue_take(&engine->history->queue, &engine->history->received);
 
 	/* After taking the events, so that their stacks and their libraries are known. */
-	rc_uprobe_ops.sync(base, depth);
+	kernel_sync(base, depth);
 	history_decide(engine, batch);
 	history_count_losses(engine);
 	history_add_events(engine, batch);
@@ -55,13 +54,7 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 	RC_TRY(kernel_enrol(engine, image, &probed));
 	for (size_t i = 0; i < count; i++)
 		RC_TRY(history_attach_births(engine, probed, &copies[i]));
-	return rc_uprobe_ops.attach(base, image, copies, count);
-}
-
-static struct rc_error *hold_at(struct rc_engine *base, struct rc_image *image,
-				const struct rc_module *module, struct rc_function hook)
-{
-	return rc_uprobe_ops.hold_at(base, image, module, hook);
+	return uprobe_attach(base, image, copies, count);
 }
 
 static void detach(struct rc_engine *base, struct rc_image *image)
@@ -74,14 +67,14 @@ static void detach(struct rc_engine *base, struct rc_image *image)
 			catch_up(engine);
 		history_check_objects(engine, probed);
 	}
-	rc_uprobe_ops.detach(base, image);
+	kernel_detach(base, image);
 }
 
 static void stop(struct rc_engine *base)
 {
 	struct kernel_engine *engine = kernel_state(base);
 
-	rc_uprobe_ops.stop(base);
+	kernel_stop(base);
 	catch_up(engine);
 	if (engine->bpf->bss->births_lost)
 		rc_profile_warn(
@@ -101,18 +94,20 @@ static void close_engine(struct rc_engine *base)
 	rc_index_clear(&state->decisions);
 	rc_index_clear(&state->threads);
 	free(state);
-	rc_uprobe_ops.close(base);
+	kernel_close(base);
 }
 
 static struct rc_error *start(struct kernel_engine *engine)
 {
 	struct history_probes *state = engine->history = rc_calloc(1, sizeof(*state));
+
+	RC_TRY(uprobe_start(engine));
+
 	void *slots = mmap(NULL, LOSS_BYTES, PROT_READ, MAP_SHARED,
 			   bpf_map__fd(engine->bpf->maps.loss_slots), 0);
 
 	if (slots == MAP_FAILED)
 		return rc_error_new(errno, NULL, "cannot map the probes' table of losses");
-	engine->base.ops = &rc_history_ops;
 	state->loss_slots = slots;
 	history_start_events(state);
 	return event_queue_open(&state->queue, engine->bpf->maps.object_events);
@@ -121,15 +116,7 @@ static struct rc_error *start(struct kernel_engine *engine)
 static struct rc_error *open_engine(const struct rc_engine_options *options,
 				    struct rc_profile *profile, struct rc_engine **result)
 {
-	RC_TRY(rc_uprobe_ops.open(options, profile, result));
-
-	struct rc_error *error = start(kernel_state(*result));
-
-	if (error) {
-		close_engine(*result);
-		*result = NULL;
-	}
-	return error;
+	return kernel_open(&rc_history_ops, start, options, profile, result);
 }
 
 const struct rc_engine_ops rc_history_ops = {
@@ -141,7 +128,7 @@ const struct rc_engine_ops rc_history_ops = {
 	.open = open_engine,
 	.close = close_engine,
 	.attach = attach,
-	.hold_at = hold_at,
+	.hold_at = uprobe_hold_at,
 	.detach = detach,
 	.sync = sync_engine,
 	.stop = stop,

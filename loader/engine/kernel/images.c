@@ -1,4 +1,4 @@
-/* What both BPF engines do with an image: give it an id and a gate, keep up with it, let it go. */
+/* What all BPF engines do with an image: give it an id and a gate, keep up with it, let it go. */
 #include <bpf/bpf.h>
 
 #include "base/clock.h"
@@ -198,14 +198,20 @@ void kernel_close(struct rc_engine *base)
 	free(engine);
 }
 
-struct kernel_engine *kernel_new(const struct rc_engine_ops *ops,
-				 const struct rc_engine_options *options,
-				 struct rc_profile *profile)
+struct rc_error *kernel_open(const struct rc_engine_ops *ops, kernel_start *start,
+			     const struct rc_engine_options *options, struct rc_profile *profile,
+			     struct rc_engine **result)
 {
 	struct kernel_engine *engine = rc_calloc(1, sizeof(*engine));
 
 	engine->base.ops = ops;
 	engine->profile = profile;
 	engine->options = *options;
-	return engine;
+
+	struct rc_error *error = start(engine);
+
+	if (error)
+		ops->close(&engine->base);
+	*result = error ? NULL : &engine->base;
+	return error;
 }

@@ -5,7 +5,6 @@
 #include "target/calls.h"
 #include "target/flow.h"
 
-#define MAX_FUNCTION_BYTES 16384
 /* Slow paths have no names to go by; they are what the named functions hand the object to. */
 #define HELPER_DEPTH 2
 #define MAX_FUNCTIONS 256
@@ -33,7 +32,7 @@ static void add_job(struct survey *survey, struct job job)
 	for (size_t i = 0; i < survey->job_count; i++)
 		if (survey->jobs[i].function.address == job.function.address)
 			return;
-	if (job.function.address && job.function.size <= MAX_FUNCTION_BYTES &&
+	if (job.function.address && job.function.size <= RC_LARGEST_CODE &&
 	    survey->job_count < MAX_FUNCTIONS)
 		survey->jobs[survey->job_count++] = job;
 }
@@ -59,11 +58,13 @@ static void add_helper(struct survey *survey, const struct job *caller,
 static void run_job(struct survey *survey, const struct job *job)
 {
 	struct instructions *found = &survey->found;
-	uint8_t code[MAX_FUNCTION_BYTES];
-	size_t size =
-		rc_module_read(survey->module, job->function.address, code, job->function.size);
 	RC_AUTO_FREE struct rc_flow_step *steps = NULL;
-	size_t count = rc_follow_argument(code, size, job->function.address, job->holders, &steps);
+	struct rc_code code;
+
+	rc_module_code(survey->module, job->function, &code);
+
+	size_t count =
+		rc_follow_argument(code.bytes, code.size, code.address, job->holders, &steps);
 
 	for (const struct rc_flow_step *step = steps; step < steps + count; step++) {
 		struct rc_instruction instruction = job->kind;

@@ -187,18 +187,17 @@ static void close_engine(struct rc_engine *base)
 	kernel_close(base);
 }
 
+static struct rc_error *start(struct kernel_engine *engine)
+{
+	engine->profile->frequency = engine->options.frequency;
+	RC_TRY(check_rate(engine->options.frequency));
+	return kernel_load_sampler(engine) ?: start_clocks(engine);
+}
+
 static struct rc_error *open_engine(const struct rc_engine_options *options,
 				    struct rc_profile *profile, struct rc_engine **result)
 {
-	struct kernel_engine *engine = kernel_new(&rc_sampler_ops, options, profile);
-	struct rc_error *error =
-		check_rate(options->frequency) ?: kernel_load_sampler(engine) ?: start_clocks(engine);
-
-	profile->frequency = options->frequency;
-	if (error)
-		close_engine(&engine->base);
-	*result = error ? NULL : &engine->base;
-	return error;
+	return kernel_open(&rc_sampler_ops, start, options, profile, result);
 }
 
 const struct rc_engine_ops rc_sampler_ops = {

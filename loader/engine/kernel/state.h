@@ -1,4 +1,4 @@
-/* The state of the two engines that count in BPF maps: uprobes and the sampler. */
+/* The state of the engines that count in BPF maps: uprobes, histories and the sampler. */
 #pragma once
 
 #include "count.h"
@@ -52,9 +52,12 @@ struct kernel_engine {
 /* Points are numbered through all runtimes' tables. */
 size_t kernel_point_index(size_t runtime, size_t entry);
 
-struct kernel_engine *kernel_new(const struct rc_engine_ops *ops,
-				 const struct rc_engine_options *options,
-				 struct rc_profile *profile);
+/* Loads an engine's programs. If it fails, the engine is closed. */
+typedef struct rc_error *kernel_start(struct kernel_engine *engine);
+
+RC_MUST_CHECK struct rc_error *kernel_open(const struct rc_engine_ops *ops, kernel_start *start,
+					   const struct rc_engine_options *options,
+					   struct rc_profile *profile, struct rc_engine **result);
 struct kernel_engine *kernel_state(struct rc_engine *engine);
 /* Finds or adds. */
 RC_MUST_CHECK struct rc_error *kernel_enrol(struct kernel_engine *engine, struct rc_image *image,
@@ -71,6 +74,14 @@ void kernel_close(struct rc_engine *base);
 
 RC_MUST_CHECK struct rc_error *kernel_load_uprobes(struct kernel_engine *engine);
 RC_MUST_CHECK struct rc_error *kernel_load_sampler(struct kernel_engine *engine);
+
+/* The uprobe engine's, on which a history builds. */
+RC_MUST_CHECK struct rc_error *uprobe_start(struct kernel_engine *engine);
+RC_MUST_CHECK struct rc_error *uprobe_attach(struct rc_engine *base, struct rc_image *image,
+					     const struct rc_runtime_copy *copies, size_t count);
+RC_MUST_CHECK struct rc_error *uprobe_hold_at(struct rc_engine *base, struct rc_image *image,
+					      const struct rc_module *module,
+					      struct rc_function hook);
 /* Measures what a probe adds to a call, on a function of our own. */
 RC_MUST_CHECK struct rc_error *uprobe_calibrate(struct kernel_engine *engine, double *seconds);
 

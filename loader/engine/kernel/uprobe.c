@@ -6,8 +6,6 @@
 #include "engine/kernel/state.h"
 #include "target/arch.h"
 
-#define MAX_FUNCTION_BYTES 65536
-
 #ifdef __x86_64__
 #define CHEAPER                                                                                    \
 	"--engine inline counts the same for far less; `rcprobe sample` shows where the time "     \
@@ -20,13 +18,13 @@
 static uint64_t probe_address(const struct rc_image *image, const struct rc_module *module,
 			      struct rc_function function, unsigned argument)
 {
-	size_t size = function.size <= MAX_FUNCTION_BYTES ? function.size : 0;
+	size_t size = function.size <= RC_LARGEST_PROBED ? function.size : 0;
 	RC_AUTO_FREE uint8_t *code = rc_calloc(size, 1);
 	RC_AUTO_FREE uint8_t *live = rc_calloc(size, 1);
 
 	size = rc_module_read(module, function.address, code, size);
 
-	size_t offset = rc_arch_cheapest_probe_of(code, size, argument);
+	size_t offset = rc_arch_cheapest_probe(code, size, argument);
 
 	if (offset && (pread(image->memory_fd, live, offset + 1,
 			     (off_t)(module->bias + function.address)) < 0 ||
@@ -80,7 +78,7 @@ static struct rc_error *attach_copy(struct kernel_engine *engine, struct probed_
 			       probed->namer.image->pid, copy->module, sites, count);
 }
 
-static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
+struct rc_error *uprobe_attach(struct rc_engine *base, struct rc_image *image,
 			       const struct rc_runtime_copy *copies, size_t count)
 {
 	struct kernel_engine *engine = kernel_state(base);
@@ -94,7 +92,7 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 	return NULL;
 }
 
-static struct rc_error *hold_at(struct rc_engine *base, struct rc_image *image,
+struct rc_error *uprobe_hold_at(struct rc_engine *base, struct rc_image *image,
 				const struct rc_module *module, struct rc_function hook)
 {
 	struct kernel_engine *engine = kernel_state(base);
@@ -105,17 +103,15 @@ static struct rc_error *hold_at(struct rc_engine *base, struct rc_image *image,
 			       &(struct rc_site){ hook.address, 0 }, 1);
 }
 
+struct rc_error *uprobe_start(struct kernel_engine *engine)
+{
+	return kernel_load_uprobes(engine) ?: uprobe_calibrate(engine, &engine->profile->call_cost);
+}
+
 static struct rc_error *open_engine(const struct rc_engine_options *options,
 				    struct rc_profile *profile, struct rc_engine **result)
 {
-	struct kernel_engine *engine = kernel_new(&rc_uprobe_ops, options, profile);
-	struct rc_error *error =
-		kernel_load_uprobes(engine) ?: uprobe_calibrate(engine, &profile->call_cost);
-
-	if (error)
-		kernel_close(&engine->base);
-	*result = error ? NULL : &engine->base;
-	return error;
+	return kernel_open(&rc_uprobe_ops, uprobe_start, options, profile, result);
 }
 
 const struct rc_engine_ops rc_uprobe_ops = {
@@ -125,8 +121,8 @@ const struct rc_engine_ops rc_uprobe_ops = {
 	.cheaper = CHEAPER,
 	.open = open_engine,
 	.close = kernel_close,
-	.attach = attach,
-	.hold_at = hold_at,
+	.attach = uprobe_attach,
+	.hold_at = uprobe_hold_at,
 	.detach = kernel_detach,
 	.sync = kernel_sync,
 	.stop = kernel_stop,
