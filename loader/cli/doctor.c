@@ -100,7 +100,9 @@ static bool check_target(const struct rc_target_options *target)
 {
 	struct rc_found found;
 	struct rc_error *error = rc_find_targets(target, NULL, NULL, &found);
-	bool works = passes("target", error ?: found.count ? NULL : rc_no_target_error(target));
+	bool works = passes("target", error
+					      ?: found.count ? NULL
+							     : rc_no_target_error(target, false));
 
 	for (size_t i = 0; works && i < found.count; i++)
 		works = check_image(found.images[i]);

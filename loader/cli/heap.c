@@ -26,7 +26,7 @@ static struct rc_error *take_running(const struct rc_options *options, struct rc
 	size_t taken = 0;
 
 	if (!error && !found.count)
-		error = rc_no_target_error(target);
+		error = rc_no_target_error(target, false);
 	for (; !error && taken < found.count; taken++) {
 		rc_graph_init(&parts[taken], graph->contents);
 		error = rc_heap_of_process(found.images[taken],

@@ -95,7 +95,7 @@ void rc_found_destroy(struct rc_found *found)
 	*found = (struct rc_found){ 0 };
 }
 
-struct rc_error *rc_no_target_error(const struct rc_target_options *target)
+struct rc_error *rc_no_target_error(const struct rc_target_options *target, bool offer_wait)
 {
 	RC_AUTO_FREE char *runtimes = rc_runtime_titles();
 
@@ -107,16 +107,16 @@ struct rc_error *rc_no_target_error(const struct rc_target_options *target)
 	if (target->exe)
 		return rc_error_new(
 			0,
-			target->wait ? "--exe takes the name of the executable, or a glob"
-				     : "check the name, or add --wait if it is yet to start",
+			offer_wait ? "check the name, or add --wait if it is yet to start"
+				   : "--exe takes the name of the executable, or a glob",
 			"found no process named '%s' with a %s runtime", target->exe, runtimes);
 
 	RC_AUTO_FREE char *executable = rc_process_executable(target->pid);
 
 	return rc_error_new(0,
-			    target->wait
-				    ? "check the process id"
-				    : "check the process id, or add --wait if it is still starting",
+			    offer_wait
+				    ? "check the process id, or add --wait if it is still starting"
+				    : "check the process id",
 			    "there is no %s runtime in process %d (%s) or its descendants",
 			    runtimes, target->pid, executable ? basename(executable) : "gone");
 }

@@ -20,5 +20,5 @@ RC_MUST_CHECK struct rc_error *rc_find_targets(const struct rc_target_options *t
 					       struct rc_found *found);
 void rc_found_destroy(struct rc_found *found);
 
-/* Why none was found. */
-struct rc_error *rc_no_target_error(const struct rc_target_options *target);
+/* Why none was found. `offer_wait` is for a command that has --wait and was not given it. */
+struct rc_error *rc_no_target_error(const struct rc_target_options *target, bool offer_wait);

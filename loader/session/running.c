@@ -87,7 +87,7 @@ static struct rc_error *start(struct rc_session *session)
 		return NULL;
 	}
 	if (!target->wait)
-		return rc_no_target_error(target);
+		return rc_no_target_error(target, true);
 	rc_log("Waiting for %s to start", target->exe ?: "the program");
 	return NULL;
 }
@@ -189,7 +189,7 @@ static void settle(struct rc_session *session)
 
 static struct rc_error *stop(struct rc_session *session)
 {
-	return session->started ? NULL : rc_no_target_error(session->target);
+	return session->started ? NULL : rc_no_target_error(session->target, false);
 }
 
 static int close_source(struct rc_session *session)

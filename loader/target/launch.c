@@ -103,6 +103,11 @@ static struct rc_error *explain(const char *command, struct failure failure)
 		return rc_error_new(failure.code,
 				    rc_remedy_grant(RC_CAP(SETUID) | RC_CAP(SETGID)).text,
 				    "cannot change user to run %s", command);
+	if (failure.code == ENOENT && strchr(command, ' '))
+		return rc_error_new(ENOENT,
+				    "check the path; a command and its arguments go after -- as "
+				    "separate words, not in one pair of quotes",
+				    "cannot run '%s'", command);
 	if (strchr(command, '/') || (failure.code != ENOENT && failure.code != EACCES))
 		return rc_error_new(failure.code,
 				    "check the path, and that the user (see --user) may run it",

@@ -150,8 +150,11 @@ bool rc_process_matches(pid_t pid, const char *glob)
 
 	if (!path)
 		return false;
-	if (strchr(glob, '/'))
-		return !fnmatch(glob, path, 0);
+	if (strchr(glob, '/')) {
+		RC_AUTO_FREE char *resolved = realpath(glob, NULL);
+
+		return !fnmatch(glob, path, 0) || (resolved && !strcmp(resolved, path));
+	}
 	if (!fnmatch(glob, basename(path), 0))
 		return true;
 

@@ -51,7 +51,10 @@ char *rc_thread_name(pid_t thread);
 /* The path of its executable as it sees it, or null. */
 char *rc_process_executable(pid_t pid);
 
-/* A glob with a slash is matched against the path; any other, against its name or argv[0]'s. */
+/*
+ * A glob with a slash is matched against its executable's path, which it may also lead to from here
+ * or through links. Any other is matched against the executable's name, or argv[0]'s.
+ */
 bool rc_process_matches(pid_t pid, const char *glob);
 
 /* Every process but this one, or the descendants of `ancestor` if that is not 0. */

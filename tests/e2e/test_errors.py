@@ -55,6 +55,16 @@ def test_no_such_process():
     run("--exe", f"absent-{os.getpid()}").assert_fails(1, "--wait")
 
 
+def test_a_remedy_offers_only_flags_that_the_command_has():
+    result = run("leaks", "--exe", f"absent-{os.getpid()}")
+    result.assert_fails(1, "found no process")
+    assert "--wait" not in result.stderr
+
+
+def test_a_command_that_is_quoted_as_one_word():
+    run("--", f"{WORKLOAD} pairs 5").assert_fails(1, "separate words")
+
+
 def test_a_zombie():
     zombie = spawn("true")
     os.waitid(os.P_PID, zombie.pid, os.WEXITED | os.WNOWAIT)

@@ -222,6 +222,13 @@ def test_a_slow_exit_is_not_taken_for_that_of_the_main_thread(options):
     report.assert_complete()
 
 
+@pytest.mark.parametrize("path", ["./release/app", "current/app"])
+def test_exe_takes_a_relative_path_or_one_through_a_link(path, tmp_path):
+    target = Target(copy_of(WORKLOAD, tmp_path / "release/app"), "pairs", 1)
+    (tmp_path / "current").symlink_to("release")
+    assert f"(pid {target.pid})" in Tracer("--exe", path, cwd=tmp_path).stderr
+
+
 def test_a_runtime_that_comes_just_before_the_end_is_said():
     target = Target(HOST, "load-later", PLUGIN, "libgobject-2.0.so.0")
     tracer = Tracer("-p", target.pid, "--json", "-")
