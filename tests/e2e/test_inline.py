@@ -258,6 +258,16 @@ def test_a_killed_target_keeps_its_counts_and_names():
     assert target.process.wait() == -signal.SIGKILL
 
 
+def test_an_exit_is_not_held_up_for_ever_and_the_cause_of_lost_names_is_said():
+    target = Target(WORKLOAD, "types", 200)
+    tracer = Tracer("-p", target.pid, *INLINE, "--json", "-")
+    tracer.process.send_signal(signal.SIGSTOP)
+    target.finish()
+    report = tracer.result(signal.SIGCONT).report()
+    assert "gone before its last types were named" in report["warnings"][0]
+    assert report.counts("<unknown>")[2] >= 200
+
+
 def test_a_stopped_target_stays_stopped():
     target = Target(WORKLOAD, "pairs", 9)
     target.process.send_signal(signal.SIGSTOP)

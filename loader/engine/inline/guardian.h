@@ -9,6 +9,8 @@
 
 #include "engine/inline/patch.h"
 
+#define EXIT_HOLD_SECONDS 3
+
 struct guardian {
 	pid_t pid;
 	int socket; /* readable when it has news */
@@ -20,7 +22,7 @@ RC_MUST_CHECK struct rc_error *guardian_start(struct guardian *guardian, struct 
 
 enum guardian_news {
 	GUARDIAN_QUIET,
-	GUARDIAN_HOLDS_EXIT, /* until guardian_allow_exit, or a few seconds */
+	GUARDIAN_HOLDS_EXIT, /* until guardian_allow_exit, or EXIT_HOLD_SECONDS */
 	GUARDIAN_GONE,
 };
 

@@ -45,11 +45,24 @@ static struct inline_engine *state_of(struct rc_engine *engine)
 	return (struct inline_engine *)engine;
 }
 
+static uint64_t names_lost(const struct rc_profile *profile)
+{
+	return profile->losses.unnamed_types + profile->losses.partial_names;
+}
+
 static void collect(struct inline_engine *engine, struct patched *patched)
 {
+	uint64_t lost = names_lost(engine->profile);
+
 	for (size_t i = 0; i < patched->count; i++)
 		if (patched->readers[i].table)
 			table_collect(&patched->readers[i], &patched->namer, engine->profile);
+	if (names_lost(engine->profile) > lost && !rc_image_alive(patched->namer.image))
+		rc_profile_warn(
+			engine->profile,
+			"process %d was gone before its last types were named: the inline engine "
+			"holds up an exit for at most %d s, and an exec not at all",
+			patched->namer.image->pid, EXIT_HOLD_SECONDS);
 }
 
 static void update_rules(struct inline_engine *engine, struct patched *patched)

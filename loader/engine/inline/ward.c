@@ -11,10 +11,10 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
+#include "engine/inline/guardian.h"
 #include "target/arch.h"
 #include "target/symbols.h"
 
-#define EXIT_HOLD_MILLISECONDS 3000
 #define ATTEMPTS 100
 #define SLOW_ATTEMPTS 5 /* each of those holds the target up */
 #define RETRY_MICROSECONDS 10000
@@ -196,7 +196,8 @@ static void serve_held_thread(struct ward *ward)
 		return;
 	if (kind == PTRACE_EVENT_EXIT) {
 		tell(ward->socket, EXITING);
-		(void)!poll(&(struct pollfd){ ward->socket, POLLIN, 0 }, 1, EXIT_HOLD_MILLISECONDS);
+		(void)!poll(&(struct pollfd){ ward->socket, POLLIN, 0 }, 1,
+			    1000 * EXIT_HOLD_SECONDS);
 	}
 	if (kind == PTRACE_EVENT_EXIT || kind == PTRACE_EVENT_EXEC) {
 		if (!ptrace(PTRACE_DETACH, ward->held, NULL, NULL))
