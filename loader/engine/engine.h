@@ -19,7 +19,6 @@ struct rc_engine_options {
 	bool inventory;	 /* list the threads, the files and the classes that they declare */
 	const char *debug_directory; /* may be null */
 	uint32_t frequency;	     /* samples a second */
-	bool verbose;		     /* let libraries say on standard error why they fail */
 };
 
 /* Each engine's state starts with this. */
