@@ -151,6 +151,19 @@ struct rc_value {
 	const void *data; /* little-endian and packed, at any alignment */
 };
 
+#define RC_NIL "nil"
+
+/* A case with nothing in it is an empty array of bools, named as `state.idle` or `next.nil`. */
+static inline struct rc_value rc_case_value(rc_text_id name)
+{
+	return (struct rc_value){ name, RC_VALUE_BOOL, .array = true, .data = "" };
+}
+
+static inline bool rc_value_is_case(const struct rc_value *value)
+{
+	return value->name && value->kind == RC_VALUE_BOOL && value->array && !value->length;
+}
+
 /* How much of the target's data a graph takes. The builder drops the rest. */
 enum rc_graph_contents {
 	RC_CONTENTS_NONE,

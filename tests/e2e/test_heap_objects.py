@@ -7,7 +7,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, RCPROBE, SANITIZED, read_until, run, spawn, state_of, wait_for
+from harness import (PROGRAMS, RCPROBE, SANITIZED, Target, read_until, run, spawn, state_of,
+                     wait_for)
 from heap_graphs import ALLOCATORS, Heap, heap_of, start
 
 # For each class of Leaks.swift, the edges of its cycle, where optimisation does not change them.
@@ -19,7 +20,7 @@ LEAKS = {
     "TaskResult": "link result",
     "CapturedSelf": None, "Captures": "link capture 2", "CapturedVariable": None,
     "GenericContext": "link capture 1.object", "GenericVariable": "link capture 0 value.object",
-    "AsyncClosure": "link capture 0", "ClosureArray": None,
+    "AsyncClosure": "link capture 0", "ClosureArray": None, "WorkItem": None, "Block": None,
     "InArray": "link []", "InStructArray": "link [].inner.object", "InTupleArray": "link [].object",
     "InSlice": "link []", "DictionaryValue": "link []", "DictionaryKey": "link [key]",
     "InSet": "link [member]", "InInlineArray": "link",
@@ -85,6 +86,7 @@ def test_what_only_looks_like_a_leak_is_none(build, allocator):
                  "Payload"):
         node = heap.only(f"App.Kept.By{name}")
         assert heap.follow(node, "link") is node and node["strong"] >= 2
+    assert heap.follow(heap.only("App.Kept.ByQueuedItem"), "link")["edges"] == []
     assert heap.only("App.Kept.WithSideTable")["strong"] == 2
 
 
@@ -128,7 +130,9 @@ def test_values_and_keys():
     preview = ("secret " * 10)[:64]
     assert {value["name"]: value["value"] for value in holder["values"]} == dict(
         flag=True, small=-5, count=1234567, ratio=0.25, maybe=65535, inline="short",
-        literal="a literal of more than fifteen bytes", long=preview)
+        literal="a literal of more than fifteen bytes", long=preview, color=".green",
+        state=".done", outcome=".success", noNumber=None, noObject=None, neverSet=None, gone=None,
+    ) | {"outer.byte": 1, "outer.inner.flag": False, "outer.inner.object": None}
     text = heap.follow(holder, "long")
     assert text["values"] == [dict(name="", value=preview, length=7000)]
     assert text["kind"] == "string" and 7032 < text["size"] < 7100
@@ -139,7 +143,25 @@ def test_values_and_keys():
 
     bare = run("heap", "-p", target.pid, "--no-values", "--objects", "--json", "-")
     assert Heap(bare).nodes.keys() == heap.nodes.keys()
-    assert not any(secret in bare.stdout for secret in ("secret", "alice", "1234567"))
+    assert not any(secret in bare.stdout for secret in ("secret", "alice", "1234567", ".done"))
+
+
+def test_cases_are_in_the_text_and_in_the_recording(tmp_path):
+    flags = "--type", "Values", "--text", "-"
+    text = run("heap", "-p", start("keepers").pid, "-o", tmp_path / "heap.rcp", *flags).stdout
+    assert {"  state = .done", "  noObject = nil", "  outer.inner.object = nil"
+            } <= set(text.splitlines())
+    assert run("report", tmp_path / "heap.rcp", *flags).stdout == text
+
+
+def test_the_cases_of_random_enums_are_those_that_the_program_prints():
+    target = Target(PROGRAMS / "heap-cases")
+    heap = heap_of("-p", target.pid)
+    lines = [line.split() for line in target.preamble.splitlines()[:-1]]
+    for address, field, case in lines:
+        assert heap.nodes[hex(int(address, 16))]["values"] == [
+            dict(name=field, value=None if case == "nil" else case)]
+    assert len(lines) > 500
 
 
 def test_without_reflection_metadata_a_leak_is_only_probable():

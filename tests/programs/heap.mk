@@ -3,7 +3,7 @@
 HEAPS := $(addprefix $(PROGRAMS)/,heap heap-debug heap-static heap-static-executable heap-opaque)
 RESILIENT := $(PROGRAMS)/resilient
 
-test-programs: $(HEAPS) $(addprefix $(PROGRAMS)/heap-,static-stripped static-executable-stripped layouts)
+test-programs: $(HEAPS) $(addprefix $(PROGRAMS)/heap-,static-stripped static-executable-stripped layouts cases)
 bench-programs: $(PROGRAMS)/heap
 
 $(RESILIENT)/Resilient.o: tests/programs/heap/Resilient.swift
@@ -18,7 +18,8 @@ $(HEAPS): $(filter-out %/Resilient.swift,$(wildcard tests/programs/heap/*.swift)
 	tests/programs/Support.swift $(RESILIENT)/Resilient.o
 	$(SWIFTC) -wmo -module-name App -I $(RESILIENT) $(SWIFT_FLAGS) $(HEAP_FLAGS) -o $@ $^
 
-$(PROGRAMS)/heap-layouts: tests/programs/heap/layouts.py tests/programs/Support.swift
+$(PROGRAMS)/heap-layouts $(PROGRAMS)/heap-cases: $(PROGRAMS)/heap-%: tests/programs/heap/%.py \
+	tests/programs/Support.swift
 	@mkdir -p $@.source
 	$(PYTHON) $< 1 > $@.source/main.swift
 	$(SWIFTC) -Onone -wmo -module-name App -o $@ $@.source/main.swift tests/programs/Support.swift

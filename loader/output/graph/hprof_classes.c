@@ -78,6 +78,9 @@ struct hprof_field *hprof_field_for_edge(struct hprof_classes *classes, const st
 struct hprof_field *hprof_field_for_value(struct hprof_classes *classes, uint32_t node,
 					  const struct rc_value *value)
 {
+	/* Java has no such field, and a reference that is not set is null already. */
+	if (rc_value_is_case(value))
+		return NULL;
 	return take(classes, node,
 		    (struct hprof_field_key){
 			    .name = value->name,

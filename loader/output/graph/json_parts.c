@@ -1,6 +1,7 @@
 #include "output/graph/json_parts.h"
 
 #include <ctype.h>
+#include <string.h>
 
 static void set_if_any(json_object *object, const char *key, const char *text)
 {
@@ -85,6 +86,20 @@ static json_object *describe_element(const struct rc_value *value, uint64_t inde
 	return json_object_new_double_s(0, number.text);
 }
 
+static json_object *describe_case(const struct rc_graph *graph, const struct rc_value *value)
+{
+	json_object *object = rc_json_object();
+	RC_AUTO_FREE char *field = NULL;
+	const char *text = rc_case_text(graph, value, &field);
+
+	rc_json_text(object, "name", field);
+	if (!strcmp(text, RC_NIL))
+		json_object_object_add(object, "value", NULL);
+	else
+		rc_json_text(object, "value", text);
+	return object;
+}
+
 static json_object *describe_value(const struct rc_graph *graph, const struct rc_value *value)
 {
 	json_object *object = rc_json_object();
@@ -124,7 +139,9 @@ json_object *heap_json_node(const struct rc_answers *answers, uint32_t node)
 		json_object_array_add(edges, edge);
 	}
 	while (rc_graph_next_value(graph, &cursor, &value))
-		json_object_array_add(values, describe_value(graph, &value));
+		json_object_array_add(values, rc_value_is_case(&value)
+						      ? describe_case(graph, &value)
+						      : describe_value(graph, &value));
 	heap_json_identify(object, graph, node);
 	rc_json_text(object, "kind", rc_object_kind_names[rc_node_type(graph, node)->kind]);
 	rc_json_count(object, "size", graph->nodes[node].size);

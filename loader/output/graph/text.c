@@ -62,6 +62,16 @@ static void write_value(FILE *stream, const struct rc_graph *graph, const struct
 	putc('\n', stream);
 }
 
+static void write_case(FILE *stream, const struct rc_graph *graph, const struct rc_value *value)
+{
+	RC_AUTO_FREE char *field = NULL;
+	const char *text = rc_case_text(graph, value, &field);
+
+	put(stream, "  ", field);
+	put(stream, " = ", text);
+	putc('\n', stream);
+}
+
 static void write_edge(FILE *stream, const struct rc_graph *graph, const struct rc_edge *edge)
 {
 	RC_AUTO_FREE char *name = rc_edge_text(graph, edge, false);
@@ -87,7 +97,8 @@ void rc_write_heap_text(const struct rc_sink *sink, const struct rc_answers *ans
 			continue;
 		write_head(sink->stream, answers, node);
 		while (rc_graph_next_value(graph, &cursor, &value))
-			write_value(sink->stream, graph, &value);
+			(rc_value_is_case(&value) ? write_case : write_value)(sink->stream, graph,
+									      &value);
 		for (uint32_t i = graph->nodes[node].first_edge; i < rc_edges_end(graph, node); i++)
 			write_edge(sink->stream, graph, &graph->edges[i]);
 	}

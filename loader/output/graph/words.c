@@ -245,3 +245,12 @@ char *rc_preview_text(const struct rc_value *value)
 	*end = '\0';
 	return rc_text_valid(text);
 }
+
+const char *rc_case_text(const struct rc_graph *graph, const struct rc_value *value, char **field)
+{
+	const char *name = rc_graph_text(graph, value->name);
+	const char *last = strrchr(name, '.') ?: name;
+
+	*field = rc_format("%.*s", (int)(last - name), name);
+	return strcmp(last, "." RC_NIL) ? last : RC_NIL;
+}

@@ -37,6 +37,7 @@ enum Kept {
   final class ByTask: Base, @unchecked Sendable {}
   final class ByChildTask: Base, @unchecked Sendable {}
   final class ByQueue: Base, @unchecked Sendable {}
+  final class ByQueuedItem: Base, @unchecked Sendable {}
   final class ByRetain: Base {}
   final class ByMalloc: Base {}
   final class ByPayload: Base {}
@@ -59,6 +60,14 @@ final class Values {
   var byNumber = [-42: Identity()]
   var byCase = [Color.green: Identity()]
   var list = [Identity(), Identity()]
+  var color = Color.green
+  var state = OnePayload.done
+  var outcome = Result<Void, any Error>.success(())
+  var noNumber: Int?
+  var noObject: Identity?
+  var outer = Outer()
+  weak var neverSet: Identity?
+  weak var gone: Identity?
 }
 
 var global: Kept.ByGlobal?
@@ -170,6 +179,12 @@ func keepCycles() {
   let queued = cycle(Kept.ByQueue())
   DispatchQueue.global().asyncAfter(deadline: .now() + 3600) { escape(queued) }
 
+  // Its own item would close a cycle, but the queue has that item's block too.
+  let scheduled = Kept.ByQueuedItem()
+  let item = DispatchWorkItem { escape(scheduled) }
+  scheduled.link = item
+  DispatchQueue.global().asyncAfter(deadline: .now() + 3600, execute: item)
+
   let held = DispatchSemaphore(value: 0)
   _ = Thread {
     let object = cycle(Kept.ByStack())
@@ -185,6 +200,7 @@ func keepEveryWay() {
   keepCycles()
   keepByTasks()
   values = Values()
+  leak(Identity()) { values?.gone = $0 }
   // Each of these looks like the header of an object.
   decoys = (0..<1000).map { (NeverMade.self, $0) }
 }

@@ -1,5 +1,6 @@
 // One class for each way of leaking. Every cycle runs through its field `link`.
 
+import Dispatch
 import Resilient
 import Synchronization
 
@@ -84,6 +85,8 @@ enum Leak {
   final class GenericVariable { var link: (() -> Void)? }
   final class AsyncClosure: Identity, @unchecked Sendable { var link: (() async -> Void)? }
   final class ClosureArray { var link: [() -> Void] = [] }
+  final class WorkItem { var link: DispatchWorkItem? }
+  final class Block { var link: (@convention(block) () -> Void)? }
   final class InArray { var link: [InArray] = [] }
   final class InStructArray { var link: [Outer] = [] }
   final class InTupleArray { var link: [(Int8, object: AnyObject)] = [] }
@@ -187,6 +190,8 @@ func leakThroughClosures(_ number: Int) {
   leak(Leak.GenericVariable()) { $0.link = capturingVariable(Small(object: $0)) }
   leak(Leak.AsyncClosure()) { object in object.link = { escape((object, number)) } }
   leak(Leak.ClosureArray()) { object in object.link = [{}, { escape(object) }] }
+  leak(Leak.WorkItem()) { object in object.link = DispatchWorkItem { escape(object) } }
+  leak(Leak.Block()) { object in object.link = { escape(object) } }
 }
 
 func leakThroughCollections() {

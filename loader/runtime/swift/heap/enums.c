@@ -40,8 +40,7 @@ static enum swift_form lay_out_plain(struct swift_layout *type, struct cases cas
 {
 	type->size = bytes_for(bits_for(cases.empty));
 	type->alignment = type->size ?: 1;
-	type->number = cases.fields.count;
-	type->fields = cases.fields.first;
+	type->has_values = type->size;
 	if (type->size)
 		type->invalid = (struct swift_invalid){
 			.first = cases.empty,
@@ -51,6 +50,23 @@ static enum swift_form lay_out_plain(struct swift_layout *type, struct cases cas
 	return FORM_PLAIN;
 }
 
+/* They are the lowest bits of the payload that are not spare. */
+static void place_case_bits(struct swift_tag *tag, uint64_t cases, const uint32_t *spare,
+			    size_t spare_count)
+{
+	unsigned needed = rc_lesser(bits_for(cases), SWIFT_MAX_CASE_BITS);
+	size_t passed = 0;
+
+	tag->case_bit_count = 0;
+	for (uint64_t bit = 0; bit < 8ULL * tag->payload_size && tag->case_bit_count < needed;
+	     bit++) {
+		if (passed < spare_count && spare[passed] == bit)
+			passed++;
+		else
+			tag->case_bits[tag->case_bit_count++] = bit;
+	}
+}
+
 static enum swift_form lay_out_one(struct swift_layout *type, struct swift_member payload,
 				   uint64_t empty)
 {
@@ -58,6 +74,7 @@ static enum swift_form lay_out_one(struct swift_layout *type, struct swift_membe
 
 	type->size = type->tag->payload_size;
 	type->number = empty;
+	type->tag->borrowed = invalid;
 	swift_add_member(type, payload);
 	if (empty <= invalid.count) {
 		type->invalid = invalid;
@@ -67,6 +84,7 @@ static enum swift_form lay_out_one(struct swift_layout *type, struct swift_membe
 		type->tag->extra_bytes =
 			bytes_for(bits_for(1 + tags_for(empty - invalid.count, 8ULL * type->size)));
 		type->size += type->tag->extra_bytes;
+		place_case_bits(type->tag, empty - invalid.count, NULL, 0);
 	}
 	return FORM_ONE_PAYLOAD;
 }
@@ -110,6 +128,7 @@ static enum swift_form place_tag(struct swift_layout *type, struct cases cases,
 		tag->bits[i] = spare[count - tag->used_count + i];
 	for (size_t i = 0; i < tag->spare_count; i++)
 		tag->bits[tag->used_count + i] = spare[i];
+	place_case_bits(tag, cases.empty, spare, count);
 	tag->extra_bytes = bytes_for(needed - tag->used_count);
 	type->size = tag->payload_size + tag->extra_bytes;
 	type->invalid = (struct swift_invalid){
@@ -142,7 +161,6 @@ static enum swift_form lay_out_many(struct swift_heap *heap, struct swift_layout
 enum swift_form swift_lay_out_enum(struct swift_heap *heap, struct swift_layout *type,
 				   const struct swift_scope *scope)
 {
-	const char *name = swift_catalog_name(heap, type->descriptor);
 	struct cases cases = {
 		swift_fields_of(heap, type->descriptor),
 		swift_u32(heap, type->descriptor + DESCRIPTOR_PAYLOAD_CASES) & PAYLOAD_CASES_MASK,
@@ -151,15 +169,19 @@ enum swift_form swift_lay_out_enum(struct swift_heap *heap, struct swift_layout 
 
 	if (swift_catalog_is_foreign(heap, type->descriptor) || cases.payloads > cases.fields.count)
 		return FORM_UNKNOWN;
+	type->cases = cases.fields;
+	type->optional = !strcmp(swift_catalog_name(heap, type->descriptor), "Swift.Optional");
 	if (!cases.payloads)
 		return lay_out_plain(type, cases);
+	type->has_values = true;
 	type->tag = rc_calloc(1, sizeof(*type->tag));
+	type->tag->payloads = cases.payloads;
 	for (uint32_t i = 0; i < cases.payloads; i++) {
 		struct swift_member payload = swift_field(heap, cases.fields, i, scope);
 
 		if (payload.layout->form <= FORM_UNKNOWN)
 			return FORM_UNKNOWN;
-		if (!strcmp(name, "Swift.Optional"))
+		if (type->optional)
 			payload.name = 0;
 		type->tag->payload_size = rc_greater(type->tag->payload_size, payload.layout->size);
 		type->alignment = rc_greater(type->alignment, payload.layout->alignment);
@@ -180,13 +202,19 @@ static uint64_t load(const uint8_t *bytes, unsigned size)
 	return number;
 }
 
+static uint64_t pick_bits(const uint8_t *value, const uint32_t *bits, unsigned count)
+{
+	uint64_t number = 0;
+
+	for (unsigned i = 0; i < count; i++)
+		number |= (uint64_t)(value[bits[i] / 8] >> bits[i] % 8 & 1) << i;
+	return number;
+}
+
 static uint64_t gather(const struct swift_tag *tag, const uint8_t *value, unsigned bits)
 {
-	uint64_t number = load(value + tag->payload_size, tag->extra_bytes) << bits;
-
-	for (unsigned i = 0; i < bits; i++)
-		number |= (uint64_t)(value[tag->bits[i] / 8] >> tag->bits[i] % 8 & 1) << i;
-	return number;
+	return load(value + tag->payload_size, tag->extra_bytes) << bits |
+	       pick_bits(value, tag->bits, bits);
 }
 
 /* Patterns that are no value of an enum count down from a tag of all ones. */
@@ -215,21 +243,25 @@ static uint64_t read_pattern(const struct swift_invalid *invalid, const uint8_t 
 	return all - pattern;
 }
 
-int64_t swift_enum_case(const struct swift_layout *type, const uint8_t *value)
+uint64_t swift_enum_case(const struct swift_layout *type, const uint8_t *value)
 {
-	if (type->form == FORM_MANY_PAYLOADS)
-		return (int64_t)gather(type->tag, value, type->tag->used_count);
+	if (type->form == FORM_PLAIN)
+		return load(value, type->size);
 
-	const struct swift_invalid *invalid = &type->members[0].layout->invalid;
+	const struct swift_tag *tag = type->tag;
+	const struct swift_invalid *borrowed = &tag->borrowed;
+	uint64_t number = gather(tag, value, tag->used_count);
 
-	if (type->tag->extra_bytes && gather(type->tag, value, 0))
-		return SWIFT_NO_PAYLOAD;
-	if (!invalid->count || !type->number)
-		return 0;
-	if (!invalid->width && !invalid->tagged)
+	if (number >= tag->payloads)
+		return (uint64_t)tag->payloads + borrowed->count +
+		       ((number - tag->payloads) << tag->case_bit_count |
+			pick_bits(value, tag->case_bits, tag->case_bit_count));
+	if (!borrowed->count || !type->number)
+		return number;
+	if (!borrowed->width && !borrowed->tagged)
 		return SWIFT_CASE_UNKNOWN;
-	return read_pattern(invalid, value) - invalid->first < invalid->count ? SWIFT_NO_PAYLOAD
-									      : 0;
+	number = read_pattern(borrowed, value) - borrowed->first;
+	return number < borrowed->count ? 1 + number : 0;
 }
 
 void swift_toggle_tag(const struct swift_layout *type, uint8_t *value, uint32_t tag)

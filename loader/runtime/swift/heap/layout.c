@@ -11,7 +11,7 @@
 #define RECORD_TYPE 4
 #define RECORD_NAME 8
 #define RECORD_INDIRECT 1
-#define MAX_FIELDS 65536
+#define MAX_FIELDS (1U << SWIFT_MAX_CASE_BITS)
 
 #define LAZY_PREFIX "$__lazy_storage_$_"
 #define STANDARD "Swift."
@@ -52,15 +52,19 @@ struct swift_fields swift_fields_of(const struct swift_heap *heap, uint64_t desc
 	return (struct swift_fields){ fields + FIELD_RECORDS, count };
 }
 
-rc_text_id swift_field_name(struct swift_heap *heap, uint64_t records, uint32_t index)
+uint64_t swift_field_record(struct swift_fields fields, uint32_t index)
+{
+	return fields.first + (uint64_t)RECORD_BYTES * index;
+}
+
+rc_text_id swift_field_name(struct swift_heap *heap, uint64_t record)
 {
 	SWIFT_AUTO_READER struct swift_reader reader;
 
 	swift_heap_reader(heap, &reader);
 
-	const char *name = swift_read_text(
-		&reader, swift_relative(heap, records + RECORD_BYTES * index + RECORD_NAME),
-		SWIFT_MAX_IDENTIFIER);
+	const char *name = swift_read_text(&reader, swift_relative(heap, record + RECORD_NAME),
+					   SWIFT_MAX_IDENTIFIER);
 
 	if (name && !strncmp(name, LAZY_PREFIX, strlen(LAZY_PREFIX)))
 		name += strlen(LAZY_PREFIX);
@@ -70,7 +74,7 @@ rc_text_id swift_field_name(struct swift_heap *heap, uint64_t records, uint32_t 
 struct swift_member swift_field(struct swift_heap *heap, struct swift_fields fields, uint32_t index,
 				const struct swift_scope *scope)
 {
-	uint64_t record = fields.first + RECORD_BYTES * index;
+	uint64_t record = swift_field_record(fields, index);
 	struct swift_layout *type =
 		swift_u32(heap, record) & RECORD_INDIRECT
 			? heap->box
@@ -78,7 +82,7 @@ struct swift_member swift_field(struct swift_heap *heap, struct swift_fields fie
 
 	return (struct swift_member){
 		.layout = swift_lay_out(heap, type),
-		.name = swift_field_name(heap, fields.first, index),
+		.name = swift_field_name(heap, record),
 		.position = index,
 	};
 }
@@ -226,8 +230,8 @@ static enum swift_form lay_out_non_owning(struct swift_heap *heap, struct swift_
 	type->refers = true;
 	if (type->strength != RC_EDGE_WEAK) {
 		type->invalid = swift_invalid_pointers(0);
-		type->invalid.first += type->number;
-		type->invalid.count -= type->number;
+		type->invalid.first += type->optional;
+		type->invalid.count -= type->optional;
 	} else if (type->size > SWIFT_WORD) {
 		type->invalid = (struct swift_invalid){ .count = SWIFT_MAX_INVALID_COUNT,
 							.width = 4,
@@ -299,7 +303,7 @@ static void check(struct swift_heap *heap, struct swift_layout *type)
 	type->form = type->refers ? FORM_OPAQUE : FORM_PLAIN;
 	type->has_values = false;
 	type->value = 0;
-	type->fields = 0;
+	type->cases = (struct swift_fields){ 0 };
 	type->invalid = (struct swift_invalid){ .count = truth.invalid_count };
 }
 

@@ -31,6 +31,7 @@ enum swift_form {
 	FORM_PLAIN,
 	FORM_REFERENCE, /* in its first word */
 	FORM_CLOSURE,
+	FORM_BLOCK, /* a closure of C's, which is no object of Swift's */
 	FORM_EXISTENTIAL,
 	FORM_STRING,
 	FORM_RECORD,
@@ -40,6 +41,12 @@ enum swift_form {
 };
 
 struct swift_layout;
+
+/* The records of a type's field descriptor. */
+struct swift_fields {
+	uint64_t first; /* 0 without reflection metadata */
+	uint32_t count;
+};
 
 struct swift_member {
 	struct swift_layout *layout;
@@ -63,6 +70,7 @@ struct swift_invalid {
 };
 
 #define SWIFT_MAX_TAG_BITS 32
+#define SWIFT_MAX_CASE_BITS 16
 
 /* How an enum tells its cases apart: by spare bits of the payload, then by bytes after it. */
 struct swift_tag {
@@ -71,6 +79,11 @@ struct swift_tag {
 	uint8_t used_count;  /* the tag is in the first of `bits`, from its lowest bit up */
 	uint8_t spare_count; /* the rest are set only in what is no value */
 	uint32_t bits[2 * SWIFT_MAX_TAG_BITS];
+	uint32_t payloads;	       /* cases that have one; they are numbered first */
+	struct swift_invalid borrowed; /* of an only payload, for the first of the other cases */
+	/* The other cases that share a tag are numbered in these bits of the payload. */
+	uint8_t case_bit_count;
+	uint32_t case_bits[SWIFT_MAX_CASE_BITS];
 };
 
 struct swift_layout {
@@ -82,14 +95,15 @@ struct swift_layout {
 	bool has_values;  /* or a value */
 	uint8_t value;	  /* an rc_value_kind if it is a primitive */
 	uint8_t strength; /* of a reference */
+	bool optional;	  /* an Optional, or a weak or unowned reference that is one */
 	struct swift_invalid invalid;
 	struct swift_member *members;
 	size_t member_count;
 	struct swift_tag *tag;
 	uint64_t number; /* of elements; or the value of an integer that is a generic argument */
 
-	uint64_t metadata; /* 0 if it is known by name alone */
-	uint64_t fields;   /* the field descriptor of an enum without payloads */
+	uint64_t metadata;	   /* 0 if it is known by name alone */
+	struct swift_fields cases; /* of an enum */
 	struct swift_layout *next;
 	UT_hash_handle hh;
 	size_t argument_count;

@@ -22,6 +22,7 @@ static void *open_heap(const struct rc_heap_scene *scene)
 		.memory = rc_space_memory(scene->space),
 		.naming.effort = RC_NAMING_EFFORT(0),
 		.modules.start = UINT64_MAX,
+		.nil = rc_graph_intern(scene->graph, RC_NIL),
 		.resolutions_left = MAX_RESOLUTIONS,
 		.bytes_left = 4 * (int64_t)space->length + WALK_ALLOWANCE,
 		.search_bytes_left = MAX_SEARCH_BYTES,
@@ -56,7 +57,8 @@ static void close_heap(void *reader)
 	struct swift_heap *heap = reader;
 	struct rc_words *tables[] = { &heap->layouts_by_metadata, &heap->shapes_by_metadata,
 				      &heap->boxed_types,	  &heap->joined_names,
-				      &heap->function_names,	  &heap->frame_sizes };
+				      &heap->function_names,	  &heap->frame_sizes,
+				      &heap->case_names };
 
 	rename_box_edges(heap->graph);
 	if (heap->undescribed)

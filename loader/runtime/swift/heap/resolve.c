@@ -187,9 +187,9 @@ static struct swift_layout *resolve_non_owning(struct swift_heap *heap,
 		return heap->unknown;
 	type->strength = node->kind == SWIFT_NODE_WEAK ? RC_EDGE_WEAK : RC_EDGE_UNOWNED;
 	/* Whether it is optional, which a parameter that we do not know would hide. */
-	type->number = referent->kind == SWIFT_NODE_BOUND_GENERIC &&
-		       !strcmp(swift_catalog_name(heap, swift_catalog_descriptor(heap, referent)),
-			       "Swift.Optional");
+	type->optional = referent->kind == SWIFT_NODE_BOUND_GENERIC &&
+			 !strcmp(swift_catalog_name(heap, swift_catalog_descriptor(heap, referent)),
+				 "Swift.Optional");
 	return type;
 }
 
@@ -267,8 +267,9 @@ static struct swift_layout *resolve_kind(struct swift_heap *heap, const struct s
 		return resolve_tuple(heap, node, scope);
 	case SWIFT_NODE_FUNCTION:
 	case SWIFT_NODE_LOWERED_FUNCTION:
-		return node->letter == 'c' ? words(heap, FORM_CLOSURE, 2)
-					   : words(heap, FORM_PLAIN, 1);
+		if (node->letter == 'c')
+			return words(heap, FORM_CLOSURE, 2);
+		return words(heap, node->letter == 'B' ? FORM_BLOCK : FORM_PLAIN, 1);
 	case SWIFT_NODE_EXISTENTIAL:
 	case SWIFT_NODE_CONSTRAINED_EXISTENTIAL:
 	case SWIFT_NODE_EXISTENTIAL_METATYPE:

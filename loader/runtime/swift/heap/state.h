@@ -26,6 +26,7 @@ struct swift_heap {
 	struct swift_layout *unknown;
 	struct swift_layout *reference;
 	struct swift_layout *box; /* a reference to one */
+	rc_text_id nil;
 	int depth;
 	int64_t resolutions_left;
 	struct swift_shape *shapes;
@@ -34,6 +35,7 @@ struct swift_heap {
 	struct rc_words shapes_by_metadata;
 	struct rc_words boxed_types;
 	struct rc_words joined_names;
+	struct rc_words case_names;
 	struct rc_words function_names;
 	struct rc_words frame_sizes;
 
@@ -143,17 +145,12 @@ struct swift_layout *swift_associated_type(struct swift_heap *heap, const struct
 
 /* layout.c */
 
-/* The records of a type's field descriptor. */
-struct swift_fields {
-	uint64_t first; /* 0 without reflection metadata */
-	uint32_t count;
-};
-
 struct swift_fields swift_fields_of(const struct swift_heap *heap, uint64_t descriptor);
 /* With its name, and laid out. */
 struct swift_member swift_field(struct swift_heap *heap, struct swift_fields fields, uint32_t index,
 				const struct swift_scope *scope);
-rc_text_id swift_field_name(struct swift_heap *heap, uint64_t records, uint32_t index);
+uint64_t swift_field_record(struct swift_fields fields, uint32_t index);
+rc_text_id swift_field_name(struct swift_heap *heap, uint64_t record);
 /* Returns the type, or the unknown one. */
 struct swift_layout *swift_lay_out(struct swift_heap *heap, struct swift_layout *type);
 /* Appends a member that is laid out and placed, unless a walk would find nothing in it. */
@@ -164,11 +161,10 @@ void swift_add_member(struct swift_layout *whole, struct swift_member member);
 enum swift_form swift_lay_out_enum(struct swift_heap *heap, struct swift_layout *type,
 				   const struct swift_scope *scope);
 
-#define SWIFT_NO_PAYLOAD (-1)
-#define SWIFT_CASE_UNKNOWN (-2)
+#define SWIFT_CASE_UNKNOWN UINT64_MAX
 
-/* Which of the enum's payloads it holds, by position, or one of the above. */
-int64_t swift_enum_case(const struct swift_layout *type, const uint8_t *value);
+/* Which case the value is. Those with payloads come first, as among the enum's fields. */
+uint64_t swift_enum_case(const struct swift_layout *type, const uint8_t *value);
 /* Clears the bits that the payload lends to the tag; a second call sets them again. */
 void swift_toggle_tag(const struct swift_layout *type, uint8_t *value, uint32_t tag);
 
@@ -229,6 +225,11 @@ struct swift_captures *swift_read_captures(struct swift_heap *heap, uint64_t met
 /* A record; or, if it is opaque, its members and its size are only the start of the object. */
 const struct swift_layout *
 swift_context_body(struct swift_heap *heap, const struct swift_captures *captures, uint64_t object);
+
+/* blocks.c */
+
+/* The Swift closure that the block keeps, if the block has one holder alone; else null. */
+const uint8_t *swift_closure_in_block(struct swift_heap *heap, uint64_t block);
 
 /* collections.c: arrays, dictionaries and sets. */
 

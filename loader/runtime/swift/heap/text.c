@@ -84,8 +84,8 @@ static void format_number(struct swift_heap *heap, const struct swift_layout *ty
 {
 	unsigned unused = 64 - 8 * type->size;
 
-	if (type->fields && number < type->number) {
-		rc_text_id name = swift_field_name(heap, type->fields, number);
+	if (number < type->cases.count) {
+		rc_text_id name = swift_field_name(heap, swift_field_record(type->cases, number));
 
 		snprintf(shown, size, ".%s", rc_graph_text(heap->graph, name));
 	} else if (type->value == RC_VALUE_BOOL) {

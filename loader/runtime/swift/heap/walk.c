@@ -1,6 +1,7 @@
 /* Walking one value by its layout. It recurses over the type, whose height is bounded. */
 #include <string.h>
 
+#include "base/order.h"
 #include "runtime/swift/heap/state.h"
 
 #define MAX_PATH 256
@@ -139,31 +140,72 @@ static void walk_existential(struct swift_walk *walk, uint8_t *value, rc_text_id
 		swift_walk_value(walk, type, value, name);
 }
 
+static void add_case(struct swift_walk *walk, rc_text_id field, rc_text_id case_name)
+{
+	rc_text_id name = join_names(walk->heap, field, case_name);
+
+	if (name != field && name != case_name)
+		rc_graph_add_value(walk->heap->graph, walk->edge.from, rc_case_value(name));
+}
+
+/* For a case that holds nothing else to show. */
+static void name_case(struct swift_walk *walk, const struct swift_layout *type, uint64_t number,
+		      rc_text_id field)
+{
+	struct swift_heap *heap = walk->heap;
+	uint64_t record = swift_field_record(type->cases, number);
+	uint64_t name = heap->nil;
+
+	if (!walk->values || number >= type->cases.count || (type->optional && !number))
+		return;
+	if (!type->optional && !rc_words_get(&heap->case_names, record, &name)) {
+		name = swift_field_name(heap, record);
+		rc_words_put(&heap->case_names, record, name);
+	}
+	add_case(walk, field, name);
+}
+
 static int compare_positions(const void *position, const void *member)
 {
-	uint32_t own = ((const struct swift_member *)member)->position;
+	uint64_t own = ((const struct swift_member *)member)->position;
 
-	return (*(const int64_t *)position > own) - (*(const int64_t *)position < own);
+	return rc_compare_addresses(position, &own);
 }
 
 static void walk_enum(struct swift_walk *walk, const struct swift_layout *type, uint8_t *value,
 		      rc_text_id name)
 {
-	int64_t position = type->member_count ? swift_enum_case(type, value) : SWIFT_NO_PAYLOAD;
+	uint64_t number = swift_enum_case(type, value);
+	const struct swift_member *payload =
+		type->member_count ? bsearch(&number, type->members, type->member_count,
+					     sizeof(*payload), compare_positions)
+				   : NULL;
 
-	if (position == SWIFT_CASE_UNKNOWN && type->refers)
+	if (number == SWIFT_CASE_UNKNOWN && type->refers)
 		guess_words(walk, value, type->tag->payload_size, name, 0);
-	if (position < 0)
-		return;
-
-	const struct swift_member *payload = bsearch(&position, type->members, type->member_count,
-						     sizeof(*payload), compare_positions);
-
 	if (!payload)
-		return;
-	swift_toggle_tag(type, value, position);
+		return name_case(walk, type, number, name);
+	swift_toggle_tag(type, value, number);
 	walk_member(walk, payload, value, name);
-	swift_toggle_tag(type, value, position);
+	swift_toggle_tag(type, value, number);
+}
+
+/* A weak reference keeps its side table until it is next loaded, though it is nil by then. */
+static bool is_nil(const struct swift_heap *heap, const struct swift_layout *type, uint64_t word)
+{
+	return !word || (type->strength == RC_EDGE_WEAK &&
+			 (swift_word(heap, word + SWIFT_SIDE_TABLE_COUNT) & SWIFT_COUNT_DEINITING));
+}
+
+static void walk_reference(struct swift_walk *walk, const struct swift_layout *type,
+			   const uint8_t *value, rc_text_id name)
+{
+	if (type == walk->heap->box)
+		walk_box(walk, value, name);
+	else if (walk->values && type->optional && is_nil(walk->heap, type, rc_load_word(value)))
+		add_case(walk, name, walk->heap->nil);
+	else
+		add_edge(walk, rc_load_word(value), type->strength, name);
 }
 
 static void walk_closure(struct swift_walk *walk, const uint8_t *value, rc_text_id name)
@@ -174,6 +216,14 @@ static void walk_closure(struct swift_walk *walk, const uint8_t *value, rc_text_
 		swift_note_closure(walk->heap, context, rc_load_word(value));
 }
 
+static void walk_block(struct swift_walk *walk, const uint8_t *value, rc_text_id name)
+{
+	const uint8_t *closure = swift_closure_in_block(walk->heap, rc_load_word(value));
+
+	if (closure)
+		walk_closure(walk, closure, name);
+}
+
 void swift_walk_value(struct swift_walk *walk, const struct swift_layout *type, uint8_t *value,
 		      rc_text_id name)
 {
@@ -182,20 +232,22 @@ void swift_walk_value(struct swift_walk *walk, const struct swift_layout *type, 
 		guess_words(walk, value, type->size, name, 0);
 		break;
 	case FORM_PLAIN:
-		if (walk->values && type->value)
+		if (type->cases.count)
+			name_case(walk, type, swift_enum_case(type, value), name);
+		else if (walk->values && type->value)
 			rc_graph_add_value(walk->heap->graph, walk->edge.from,
 					   (struct rc_value){ .name = name,
 							      .kind = type->value,
 							      .data = value });
 		break;
 	case FORM_REFERENCE:
-		if (type == walk->heap->box)
-			walk_box(walk, value, name);
-		else
-			add_edge(walk, rc_load_word(value), type->strength, name);
+		walk_reference(walk, type, value, name);
 		break;
 	case FORM_CLOSURE:
 		walk_closure(walk, value, name);
+		break;
+	case FORM_BLOCK:
+		walk_block(walk, value, name);
 		break;
 	case FORM_EXISTENTIAL:
 		walk_existential(walk, value, name);
