@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -66,8 +67,11 @@ static struct rc_error *read_segments(struct loader *loader, uint64_t file_size)
 
 	if (!read_at(loader->fd, 0, &header, sizeof(header)) ||
 	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_type != ET_CORE)
-		return rc_error_new(0, "write one with `gcore PID`, and unpack a compressed one",
-				    "%s is not a core file", loader->path);
+		return rc_error_new(
+			0,
+			"write one with `gcore PID`, unpack a compressed one, or give a "
+			"recording to `rcprobe report`",
+			"%s is not a core file", loader->path);
 	if (header.e_machine != rc_arch_elf_machine || header.e_ident[EI_CLASS] != ELFCLASS64)
 		return rc_error_new(0, "read it on a machine of that kind",
 				    "%s is the core of a program for another CPU", loader->path);
@@ -99,6 +103,18 @@ static struct rc_error *read_segments(struct loader *loader, uint64_t file_size)
 }
 
 /* Cores keep the first page of each ELF file, which has its headers and its build id. */
+static bool read_first_page(const struct loader *loader, uint64_t start, uint8_t page[RC_PAGE])
+{
+	for (size_t i = 0; i < loader->segment_count; i++) {
+		const Elf64_Phdr *segment = &loader->segments[i];
+
+		if (segment->p_type == PT_LOAD && segment->p_vaddr == start &&
+		    segment->p_filesz >= RC_PAGE && !(segment->p_flags & PF_W))
+			return read_at(loader->fd, segment->p_offset, page, RC_PAGE);
+	}
+	return false;
+}
+
 static bool is_same_file(const struct loader *loader, uint64_t start, int fd)
 {
 	uint8_t ours[RC_PAGE] = { 0 };
@@ -106,22 +122,20 @@ static bool is_same_file(const struct loader *loader, uint64_t start, int fd)
 	/* Stripping a file changes its ELF header, and nothing else that is loaded. */
 	const size_t skip = sizeof(Elf64_Ehdr);
 
-	for (size_t i = 0; i < loader->segment_count; i++) {
-		const Elf64_Phdr *segment = &loader->segments[i];
-
-		if (segment->p_type == PT_LOAD && segment->p_vaddr == start &&
-		    segment->p_filesz >= RC_PAGE && !(segment->p_flags & PF_W) &&
-		    read_at(loader->fd, segment->p_offset, theirs, RC_PAGE))
-			return pread(fd, ours, RC_PAGE, 0) > 0 &&
-			       !memcmp(ours + skip, theirs + skip, RC_PAGE - skip);
-	}
-	return true;
+	return !read_first_page(loader, start, theirs) ||
+	       (pread(fd, ours, RC_PAGE, 0) > 0 &&
+		!memcmp(ours + skip, theirs + skip, RC_PAGE - skip));
 }
 
 static bool is_program_or_library(const struct loader *loader, const struct mapped_file *file,
 				  const char *path)
 {
-	return strstr(basename(path), ".so") || file == loader->files;
+	uint8_t page[RC_PAGE];
+
+	if (read_first_page(loader, file->start, page))
+		return !memcmp(page, ELFMAG, SELFMAG);
+	return !fnmatch("*.so", path, 0) || !fnmatch("*.so.[0-9]*", path, 0) ||
+	       file == loader->files;
 }
 
 static struct rc_error *add_module(struct loader *loader, const struct mapped_file *file,
@@ -167,18 +181,24 @@ static struct rc_error *read_files(struct loader *loader, const uint8_t *note, s
 	const char *path = (const char *)note + 16 + count * sizeof(*loader->files);
 	const char *end = (const char *)note + size;
 	const char *previous = "";
+	const struct mapped_file *first = NULL; /* the previous entry, if a file starts with it */
 
 	for (size_t i = 0; i < count; previous = path, path += strlen(path) + 1, i++) {
 		if (!memchr(path, 0, end - path) || loader->core->module_count > MAX_MODULES)
 			return damaged(loader);
+
+		bool continues = !strcmp(path, previous);
+
+		/* A loaded file has several mappings. With one, even an ELF file is only data. */
+		if (first && continues)
+			RC_TRY(add_module(loader, first, path));
+		/* The segments of a small file can all start in its first page. */
+		first = continues || loader->files[i].page ? NULL : &loader->files[i];
 		/* Such an entry is no file's, and is emptied so that no segment starts at it. */
 		if (rc_path_is_anonymous(path)) {
 			loader->files[i] = (struct mapped_file){ 0 };
-			continue;
+			first = NULL;
 		}
-		/* The segments of a small file can all start in its first page. */
-		if (!loader->files[i].page && strcmp(path, previous) != 0)
-			RC_TRY(add_module(loader, &loader->files[i], path));
 	}
 	qsort(loader->files, count, sizeof(*loader->files), rc_compare_addresses);
 	return NULL;

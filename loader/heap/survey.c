@@ -89,7 +89,8 @@ static struct rc_error *fill(struct rc_survey *survey)
 	if (!survey->scene.graph->node_count)
 		rc_graph_warn(
 			survey->scene.graph,
-			"no object was found: the process has none, or keeps them in shared memory or mapped files, which are not read");
+			"no object was found: all have been freed, unless the process keeps them "
+			"in shared memory or mapped files");
 	RC_TRY(describe_objects(survey));
 	rc_survey_label_roots(survey);
 	rc_survey_settle_guesses(survey);

@@ -138,6 +138,23 @@ def test_memory_that_the_kernel_lists_under_a_path_is_searched(tmp_path):
     core.unlink()
 
 
+def test_a_core_file_needs_the_files_that_were_loaded_and_no_others(tmp_path):
+    plugin = copy_of(PROGRAMS / "map_files.so", tmp_path / "plugin.bin")
+    data = [copy_of(HEAP, tmp_path / name) for name in ("index.sorted", "program")]
+    data[0].write_text("words")
+    target = Target(HEAP, "leaks", 2,
+                    env={"LD_PRELOAD": str(plugin), "MAP_FILES": ":".join(map(str, data))})
+    live = heap_of("-p", target.pid)
+    core = write_core(target, tmp_path)
+    target.finish()
+    data[0].unlink()
+    shutil.copy(SELF_CONTAINED, data[1])
+    assert heap_of("--core", core).nodes == live.nodes
+    plugin.unlink()
+    run("heap", "--core", core, program=SANITIZED).assert_fails(1, f"cannot open {plugin}")
+    core.unlink()
+
+
 def written_segments(core):
     """The file offsets and sizes of a core's notes and writable memory."""
     (table,), (count,) = struct.unpack_from("<Q", core, 32), struct.unpack_from("<H", core, 56)

@@ -24,7 +24,7 @@ $(PROGRAMS)/heap-layouts $(PROGRAMS)/heap-cases: $(PROGRAMS)/heap-%: tests/progr
 	$(PYTHON) $< 1 > $@.source/main.swift
 	$(SWIFTC) -Onone -wmo -module-name App -o $@ $@.source/main.swift tests/programs/Support.swift
 
-HEAP_PRELOADS := $(PROGRAMS)/hold_copy.so $(PROGRAMS)/map_zero.so
+HEAP_PRELOADS := $(PROGRAMS)/hold_copy.so $(PROGRAMS)/map_zero.so $(PROGRAMS)/map_files.so
 test-programs: $(HEAP_PRELOADS)
 $(HEAP_PRELOADS): $(PROGRAMS)/%.so: tests/programs/heap/%.c
 	@mkdir -p $(@D)

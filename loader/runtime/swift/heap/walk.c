@@ -167,9 +167,8 @@ static void name_case(struct swift_walk *walk, const struct swift_layout *type, 
 
 static int compare_positions(const void *position, const void *member)
 {
-	uint64_t own = ((const struct swift_member *)member)->position;
-
-	return rc_compare_addresses(position, &own);
+	return RC_ASCENDING(*(const uint64_t *)position,
+			    ((const struct swift_member *)member)->position);
 }
 
 static void walk_enum(struct swift_walk *walk, const struct swift_layout *type, uint8_t *value,
