@@ -31,10 +31,11 @@ const char rc_usage[] = "[count] -p PID\n"
 			"[count] --exe GLOB [--wait]\n"
 			"[count] -- COMMAND [ARG...]\n"
 			"sample|top|heap|leaks TARGET\n"
+			"heap|leaks --core FILE\n"
 			"history --type GLOB TARGET\n"
 			"report FILE...\n"
 			"diff OLD NEW\n"
-			"doctor [-p PID]";
+			"doctor [-p PID | --exe GLOB]";
 
 const char rc_help[] =
 	"Count the retains, releases, allocs and frees of a Swift, Objective-C or GObject program, by type and by "
@@ -51,6 +52,7 @@ const char rc_help[] =
 	"  sudo rcprobe -p 1234 --stacks --flamegraph arc.svg -o run.rcp\n"
 	"  sudo rcprobe sample -p 1234 -d 30         where the time goes\n"
 	"  sudo rcprobe history -p 1234 --type 'App.Conn*'\n"
+	"  sudo rcprobe heap -p 1234 --why Session   what keeps those objects alive\n"
 	"  sudo rcprobe leaks -p 1234                cycles, and what holds the most\n"
 	"  sudo rcprobe --exe server --wait          by name, through restarts\n"
 	"  sudo rcprobe -- ./app input.txt           from its first instruction\n"

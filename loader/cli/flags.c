@@ -6,7 +6,6 @@
 #include "cli/values.h"
 
 #define MOST_SAMPLES 100000
-#define MOST_ENTRIES (1U << 24)
 
 static const char *parse_pid(struct rc_options *options, const char *value)
 {
@@ -100,24 +99,14 @@ static const char *parse_stacks(struct rc_options *options, const char *value RC
 	return NULL;
 }
 
-static const char *parse_room(const char *value, uint32_t *room)
-{
-	uint64_t number = 0;
-
-	if (rc_parse_count(value, MOST_ENTRIES, &number) || !number)
-		return "give a number from 1 to 16777216";
-	*room = number;
-	return NULL;
-}
-
 static const char *parse_max_types(struct rc_options *options, const char *value)
 {
-	return parse_room(value, &options->engine_options.max_types);
+	return rc_parse_room(value, &options->engine_options.max_types);
 }
 
 static const char *parse_max_stacks(struct rc_options *options, const char *value)
 {
-	return parse_room(value, &options->engine_options.max_stacks);
+	return rc_parse_room(value, &options->engine_options.max_stacks);
 }
 
 const struct rc_flag rc_counting_flags[] = {
@@ -181,7 +170,7 @@ static const char *parse_provenance(struct rc_options *options, const char *valu
 
 static const char *parse_metric_types(struct rc_options *options, const char *value)
 {
-	return parse_room(value, &options->metric_types);
+	return rc_parse_room(value, &options->metric_types);
 }
 
 const struct rc_flag rc_output_flags[] = {
@@ -189,17 +178,17 @@ const struct rc_flag rc_output_flags[] = {
 	  .help = "Rows in the table, or all (default 20); exports have all" },
 	{ "sort", 0, "KEY",
 	  RC_FOR_COUNTERS | RC_FOR_COUNTS_REPORT | RC_FOR_COUNTS_DIFF | RC_FOR_GRAPHS, parse_sort,
-	  .help = "total (retains plus releases; default), retains, releases, allocs, frees or name; for `sample`: total, retain, release, allocation, weak or name; for heaps: bytes (default), retained, count or name" },
+	  .help = "For counts: total (retains plus releases; default), retains, releases, allocs, frees or name; for `sample`: total, retain, release, allocation, weak or name; for heaps: bytes (default), retained, count or name" },
 	{ "type", 0, "GLOB", RC_FOR_RESULTS, parse_type,
 	  .help = "Only these types, in exports too; repeatable" },
 	{ "by", 0, "WHAT", RC_FOR_COUNT | RC_FOR_SAMPLE | RC_FOR_COUNTS_REPORT | RC_FOR_GRAPHS,
-	  parse_by, .help = "Group the table by type (default), module or site" },
+	  parse_by, .help = "Group the table by type (default), module or, but for heaps, site" },
 	{ "provenance", 0, NULL, RC_FOR_COUNTS_REPORT, parse_provenance,
 	  .help = "For `report`: where each type came from, in place of the counts" },
 	{ "csv", 0, "FILE", RC_FOR_RESULTS, .export = RC_EXPORT_CSV,
 	  .help = "Export CSV; - is standard output, in place of the table" },
 	{ "json", 0, "FILE", RC_FOR_RESULTS, .export = RC_EXPORT_JSON,
-	  .help = "Export JSON, likewise" },
+	  .help = "Export JSON; - is standard output, as for every export" },
 	{ "flamegraph", 0, "FILE", RC_FOR_PROFILES, .export = RC_EXPORT_FLAMEGRAPH,
 	  .help = "Export a flame graph as SVG" },
 	{ "folded", 0, "FILE", RC_FOR_PROFILES, .export = RC_EXPORT_FOLDED,

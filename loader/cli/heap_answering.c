@@ -90,6 +90,18 @@ static int check_budgets(const struct rc_heap_options *options, const struct rc_
 	return status;
 }
 
+/* --type says which leaks fail the check, so a typo must not pass. */
+static int check_leaks(const struct rc_answers *answers)
+{
+	uint64_t alive;
+
+	for (size_t i = 0; i < answers->questions->type_count; i++)
+		if (rc_status_of(rc_answers_count(answers, answers->questions->types[i], &alive),
+				 RC_USAGE))
+			return RC_USAGE;
+	return rc_leak_totals(answers, false).cycles ? RC_FINDING : RC_SUCCESS;
+}
+
 /* A snapshot cannot be taken again, so its exports are written even if a question was wrong. */
 static void write_outputs(struct rc_outputs *outputs, const struct rc_answers *answers, bool table)
 {
@@ -120,8 +132,8 @@ int rc_answering_finish(struct rc_answering *answering, const struct rc_graph *g
 	write_outputs(&answering->outputs, &answers, !status);
 	if (!status)
 		status = check_budgets(&answering->options->heap, &answers);
-	if (!status && answering->questions.leaks && rc_leak_totals(&answers, false).cycles)
-		status = RC_FINDING;
+	if (!status && answering->questions.leaks)
+		status = check_leaks(&answers);
 	rc_answers_destroy(&answers);
 	return answering->outputs.failed ? RC_FAILURE : status;
 }

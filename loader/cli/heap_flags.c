@@ -44,19 +44,12 @@ static const char *parse_suppress(struct rc_options *options, const char *value)
 
 static const char *parse_max_live(struct rc_options *options, const char *value)
 {
-	const char *equals = strrchr(value, '=');
-	struct rc_live_budget budget = { 0 };
+	struct rc_live_budget budget;
+	const char *problem = rc_parse_live_budget(value, &budget);
 
-	if (!equals || equals == value)
-		return "write a type and a number, as in 'App.Session=100'";
-
-	const char *problem = rc_parse_amount(equals + 1, &budget.most);
-
-	if (problem)
-		return problem;
-	budget.glob = rc_allocated(strndup(value, equals - value));
-	RC_PUSH(options->heap.budgets, options->heap.budget_count, budget);
-	return NULL;
+	if (!problem)
+		RC_PUSH(options->heap.budgets, options->heap.budget_count, budget);
+	return problem;
 }
 
 const struct rc_flag rc_heap_flags[] = {

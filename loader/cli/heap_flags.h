@@ -1,14 +1,10 @@
 /* The flags of `heap` and `leaks`, and of `report` and `diff` on their recordings. */
 #pragma once
 
+#include "model/budget.h"
 #include "record/chunks.h"
 
 struct rc_options;
-
-struct rc_live_budget {
-	char *glob;
-	uint64_t most;
-};
 
 struct rc_heap_options {
 	const char *core;

@@ -10,7 +10,7 @@ static struct rc_error *load(const struct rc_options *options, struct rc_chunk_r
 	rc_graph_init(graph, RC_CONTENTS_ALL);
 	RC_TRY(rc_graph_load(reader, graph));
 	for (uint32_t i = 0; i < graph->warning_count; i++)
-		rc_log("warning: %s", rc_graph_text(graph, graph->warnings[i]));
+		rc_log("rcprobe: warning: %s", rc_graph_text(graph, graph->warnings[i]));
 	if (options->heap.no_values) {
 		struct rc_graph whole = *graph;
 

@@ -6,6 +6,9 @@
 #include "cli/values.h"
 #include "engine/kernel/history.h"
 
+/* What 4k means, before it is rounded up. */
+#define SMALLEST_BUFFER 4000
+
 static const char *parse_object(struct rc_options *options, const char *value)
 {
 	struct rc_object_choice *object = &options->history.object;
@@ -22,12 +25,7 @@ static const char *parse_object(struct rc_options *options, const char *value)
 
 static const char *parse_max_objects(struct rc_options *options, const char *value)
 {
-	uint64_t number = 0;
-
-	if (rc_parse_amount(value, &number) || !number || number > RC_HIGHEST_MAX_OBJECTS)
-		return "give a number from 1 to 16777216";
-	options->history.max_objects = number;
-	return NULL;
+	return rc_parse_room(value, &options->history.max_objects);
 }
 
 static const char *parse_buffer(struct rc_options *options, const char *value)
@@ -39,7 +37,8 @@ static const char *parse_buffer(struct rc_options *options, const char *value)
 	/* 64MB and 64MiB are 64M, as both round up to the same. */
 	for (size_t length = strlen(amount); length && strchr("BbiI", amount[length - 1]);)
 		amount[--length] = '\0';
-	if (rc_parse_amount(amount, &bytes) || !bytes || bytes > RC_LARGEST_EVENT_RING)
+	if (rc_parse_amount(amount, &bytes) || bytes < SMALLEST_BUFFER ||
+	    bytes > RC_LARGEST_EVENT_RING)
 		return "give a size from 4k to 1G, such as 256M";
 	while (size < bytes)
 		size *= 2;

@@ -18,6 +18,7 @@ struct parse {
 	struct argp_option *table;
 	const struct rc_flag **flags; /* beside the table; null for a heading */
 	size_t count;
+	bool wants_help;
 };
 
 int rc_status_of(struct rc_error *error, enum rc_status status)
@@ -54,7 +55,26 @@ static void build_table(struct parse *parse)
 						      flag->value, .doc = flag->help },
 				flag);
 	}
+	add_option(parse, (struct argp_option){ .key = 'h', .flags = OPTION_HIDDEN }, NULL);
 	add_option(parse, (struct argp_option){ 0 }, NULL);
+}
+
+/* From the help only: a flag of another command is still parsed, to say whose it is. */
+static void hide_other_flags(struct parse *parse, unsigned uses)
+{
+	bool any = false;
+
+	for (size_t i = parse->count; i--;) {
+		if (!parse->flags[i]) {
+			if (parse->table[i].doc && !any)
+				parse->table[i].doc = "";
+			any = false;
+		} else if (parse->flags[i]->uses & uses) {
+			any = true;
+		} else {
+			parse->table[i].flags |= OPTION_HIDDEN;
+		}
+	}
 }
 
 static const char *take_value(struct rc_options *options, const struct rc_flag *flag,
@@ -86,44 +106,71 @@ static bool reads_files(const struct rc_command *command)
 	return command && (command->uses & (RC_FOR_REPORTS | RC_FOR_DIFFS));
 }
 
-static void parse_word(struct rc_options *options, const char *word, struct argp_state *state)
+static char *remedy_for_word(const struct rc_command *command, const char *word)
 {
+	const char *extension = strrchr(word, '.') ?: "";
 	uint64_t pid;
 
-	if (reads_files(options->command)) {
-		RC_PUSH(options->files, options->file_count, word);
-		return;
-	}
-	if (state->quoted && state->next > state->quoted) {
-		options->target.command = &state->argv[state->next - 1];
-		state->next = state->argc;
-		return;
-	}
-	for (size_t i = 0; !options->command && i < rc_command_count; i++) {
-		if (!strcasecmp(word, rc_commands[i].name)) {
-			options->command = &rc_commands[i];
-			return;
-		}
-	}
+	if (!rc_parse_count(word, INT_MAX, &pid))
+		return rc_strdup("to trace a process, put -p before its id");
+	if (!strcmp(extension, ".rcp"))
+		return rc_format("to read a recording, write: rcprobe report %s%s", word,
+				 command && command->uses == RC_FOR_LEAKS ? " --leaks" : "");
+	if (command && (command->uses & RC_FOR_SNAPSHOTS))
+		return rc_strdup(
+			"put --core before a core file, and -- before a program to run; quote globs");
 
-	RC_AUTO_FREE char *remedy = rc_strdup("the commands are");
+	char *remedy = rc_strdup("the commands are");
 
 	for (size_t i = 0; i < rc_command_count; i++)
 		rc_append(&remedy, "%s %s", i ? "," : "", rc_commands[i].name);
 	rc_append(&remedy, "; to run a program, put -- before it; quote globs");
-	refuse(rc_error_new(0,
-			    rc_parse_count(word, INT_MAX, &pid)
-				    ? remedy
-				    : "to trace a process, put -p before its id",
-			    "unexpected '%s'", word));
+	return remedy;
+}
+
+/* False if the word is no command. */
+static bool parse_command(struct parse *parse, const char *word)
+{
+	if (!strcasecmp(word, "version"))
+		exit(puts(argp_program_version) < 0);
+	if (!strcasecmp(word, "help")) {
+		parse->wants_help = true;
+		return true;
+	}
+	for (size_t i = 0; i < rc_command_count; i++) {
+		if (!strcasecmp(word, rc_commands[i].name)) {
+			parse->options->command = &rc_commands[i];
+			hide_other_flags(parse, rc_commands[i].uses);
+			return true;
+		}
+	}
+	return false;
+}
+
+static void parse_word(struct parse *parse, const char *word, struct argp_state *state)
+{
+	struct rc_options *options = parse->options;
+
+	if (reads_files(options->command)) {
+		RC_PUSH(options->files, options->file_count, word);
+	} else if (state->quoted && state->next > state->quoted) {
+		options->target.command = &state->argv[state->next - 1];
+		state->next = state->argc;
+	} else if (options->command || !parse_command(parse, word)) {
+		RC_AUTO_FREE char *remedy = remedy_for_word(options->command, word);
+
+		refuse(rc_error_new(0, remedy, "unexpected '%s'", word));
+	}
 }
 
 static error_t parse_one(int key, char *value, struct argp_state *state)
 {
 	struct parse *parse = state->input;
 
+	if (key == 'h' || (key == ARGP_KEY_END && parse->wants_help))
+		argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
 	if (key == ARGP_KEY_ARG) {
-		parse_word(parse->options, value, state);
+		parse_word(parse, value, state);
 		return 0;
 	}
 	for (size_t i = 0; i < parse->count; i++) {
@@ -136,6 +183,22 @@ static error_t parse_one(int key, char *value, struct argp_state *state)
 		}
 	}
 	return ARGP_ERR_UNKNOWN;
+}
+
+static const char *recordings_for(unsigned uses)
+{
+	switch (uses) {
+	case RC_FOR_COUNTS_REPORT:
+	case RC_FOR_COUNTS_DIFF:
+		return " on counts";
+	case RC_FOR_HEAP_REPORT:
+	case RC_FOR_HEAP_DIFF:
+		return " on heaps";
+	case RC_FOR_HISTORY_REPORT:
+		return " on histories";
+	default:
+		return " on other recordings";
+	}
 }
 
 struct rc_error *rc_options_check_use(const struct rc_options *options, unsigned uses,
@@ -151,7 +214,9 @@ struct rc_error *rc_options_check_use(const struct rc_options *options, unsigned
 			if (rc_commands[j].uses & flag->uses)
 				rc_append(&takers, "%s%s%s", takers ? ", " : "only ",
 					  rc_commands[j].name,
-					  rc_commands[j].uses & uses ? " on other recordings" : "");
+					  rc_commands[j].uses & uses
+						  ? recordings_for(flag->uses & rc_commands[j].uses)
+						  : "");
 		rc_append(&takers, " can take it");
 		return rc_error_new(0, takers, "%s does not take --%s", who, flag->name);
 	}

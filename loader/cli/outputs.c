@@ -1,5 +1,7 @@
 #include "cli/outputs.h"
 
+#include <signal.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
@@ -11,12 +13,38 @@ static struct rc_error *add(struct rc_output *output, const char *path)
 	return NULL;
 }
 
+/* The flag chooses the format, whatever the name says. */
+static void warn_of_extension(enum rc_export kind, const char *path)
+{
+	static const struct {
+		const char *extension;
+		enum rc_export kind;
+		const char *remedy;
+	} formats[] = {
+		{ ".csv", RC_EXPORT_CSV, "--csv writes that" },
+		{ ".json", RC_EXPORT_JSON, "--json writes that" },
+		{ ".svg", RC_EXPORT_FLAMEGRAPH,
+		  "--flamegraph writes that, and Graphviz makes it of --dot" },
+		{ ".hprof", RC_EXPORT_HPROF, "--hprof writes that" },
+		{ ".rcp", RC_EXPORT_RECORDING, "-o writes that" },
+		{ ".png", RC_EXPORT_KINDS, "convert it afterwards" },
+		{ ".pdf", RC_EXPORT_KINDS, "convert it afterwards" },
+	};
+	const char *extension = strrchr(path, '.') ?: "";
+
+	for (size_t i = 0; i < RC_LENGTH(formats); i++)
+		if (kind != formats[i].kind && !strcasecmp(extension, formats[i].extension))
+			rc_log("rcprobe: notice: %s will not be in the format of its name; %s",
+			       path, formats[i].remedy);
+}
+
 static struct rc_error *add_all(struct rc_outputs *outputs, const struct rc_options *options)
 {
 	for (size_t kind = 0; kind < RC_EXPORT_TABLE; kind++) {
 		if (!options->exports[kind])
 			continue;
 		RC_TRY(add(&outputs->items[kind], options->exports[kind]));
+		warn_of_extension(kind, options->exports[kind]);
 		outputs->stdout_taken |= outputs->items[kind].destination.fd == STDOUT_FILENO;
 	}
 	outputs->items[RC_EXPORT_TABLE].sink.style = rc_style_detect(options->top);
@@ -29,7 +57,9 @@ static bool is_input(const struct rc_options *options, const char *path)
 	struct stat output;
 
 	for (size_t i = 0; path && i < options->file_count; i++)
-		if (!stat(path, &output) && !stat(options->files[i], &input) &&
+		if (!stat(path, &output) &&
+		    !(strcmp(options->files[i], "-") ? stat(options->files[i], &input)
+						     : fstat(STDIN_FILENO, &input)) &&
 		    rc_same_file(&input, &output))
 			return true;
 	return false;
@@ -87,6 +117,10 @@ bool rc_outputs_flush(struct rc_outputs *outputs)
 {
 	bool sent = true;
 
+	/* A reader that has gone, as `head` does, must not take the files with it. */
+	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
+		if (outputs->items[kind].destination.path)
+			signal(SIGPIPE, SIG_IGN);
 	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++) {
 		perform(outputs, kind, rc_destination_flush);
 		sent &= !rc_outputs_sink(outputs, kind) ||

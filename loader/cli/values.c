@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 
+#define MOST_ROOM (1U << 24)
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define SPACES " \t\r\n"
@@ -139,6 +140,16 @@ const char *rc_parse_amount(const char *text, uint64_t *amount)
 	return NULL;
 }
 
+const char *rc_parse_room(const char *text, uint32_t *room)
+{
+	uint64_t number = 0;
+
+	if (rc_parse_amount(text, &number) || !number || number > MOST_ROOM)
+		return "give a number from 1 to 16777216";
+	*room = number;
+	return NULL;
+}
+
 const char *rc_parse_percentage(const char *text, double *percent)
 {
 	text += strspn(text, SPACES "+");
@@ -174,6 +185,19 @@ const char *rc_parse_budget(const char *text, struct rc_budget *budget)
 
 	budget->event = event;
 	budget->glob = problem ? NULL : rc_allocated(trimmed(text, colon));
+	return problem;
+}
+
+const char *rc_parse_live_budget(const char *text, struct rc_live_budget *budget)
+{
+	const char *equals = strrchr(text, '=');
+
+	if (!equals || equals == text + strspn(text, SPACES))
+		return "write a type and a number, as in 'App.Session=100'";
+
+	const char *problem = rc_parse_amount(equals + 1, &budget->most);
+
+	budget->glob = problem ? NULL : rc_allocated(trimmed(text, equals));
 	return problem;
 }
 

@@ -1,7 +1,10 @@
 #include "model/budget.h"
 
+#include <string.h>
+
 #include "base/log.h"
 #include "base/text.h"
+#include "model/type_names.h"
 #include "model/view.h"
 
 struct rc_error *rc_budget_spent(const struct rc_budget *budget, const struct rc_profile *profile,
@@ -20,15 +23,16 @@ struct rc_error *rc_budget_spent(const struct rc_budget *budget, const struct rc
 	for (size_t i = 0; !known && i < declared->count; i++) {
 		const struct rc_declared_type *type = rc_index_at(declared, i);
 
-		known = rc_name_matches(type->name, type->module, budget->glob);
+		known = rc_name_matches(type->name, type->module, budget->glob) ||
+			rc_declared_name_matches(type->name, budget->glob);
 	}
 	if (known)
 		return NULL;
-	return rc_error_new(
-		0,
-		"it must match a whole name, in its letter case; write a generic class as "
-		"Name<*>",
-		"the budget's glob '%s' names no type of the program", budget->glob);
+	return rc_error_new(0,
+			    strchr(budget->glob, '<')
+				    ? RC_REMEDY_GENERIC
+				    : "it must match a whole name, in its letter case",
+			    "the budget's glob '%s' names no type of the program", budget->glob);
 }
 
 bool rc_growth_exceeds(const struct rc_growth_limit *limit, const char *what, const char *type,

@@ -11,6 +11,12 @@ struct rc_budget {
 	uint64_t most;
 };
 
+/* On the objects of those types that are alive. */
+struct rc_live_budget {
+	char *glob;
+	uint64_t most;
+};
+
 struct rc_growth_limit {
 	bool given;
 	double percent;

@@ -106,7 +106,7 @@ void rc_graph_warn(struct rc_graph *graph, const char *format, ...)
 		if (graph->warnings[i] == id)
 			return;
 	RC_PUSH(graph->warnings, graph->warning_count, id);
-	rc_log("warning: %s", text);
+	rc_log("rcprobe: warning: %s", text);
 }
 
 uint32_t rc_graph_add_type(struct rc_graph *graph, struct rc_graph_type type)

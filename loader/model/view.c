@@ -4,16 +4,15 @@
 #include <string.h>
 
 #include "base/order.h"
-#include "model/short_names.h"
+#include "model/type_names.h"
 
 bool rc_name_matches(const char *name, const char *module, const char *glob)
 {
 	size_t length = strlen(module);
 
-	if (!fnmatch(glob, name, 0))
-		return true;
-	return !strncmp(name, module, length) && name[length] == '.' &&
-	       !fnmatch(glob, name + length + 1, 0);
+	return (!strncmp(name, module, length) && name[length] == '.' &&
+		!fnmatch(glob, name + length + 1, 0)) ||
+	       rc_type_name_matches(name, glob);
 }
 
 bool rc_globs_select(const char *const *globs, size_t count, const struct rc_type *type)

@@ -67,7 +67,7 @@ uint64_t rc_view_measure(const struct rc_view *view, const struct rc_counts *cou
 int rc_view_rank(const struct rc_view *view, const struct rc_counts *left,
 		 const struct rc_counts *right);
 
-/* A glob names a type with or without its module. */
+/* As rc_type_name_matches(), but the module that is left out may have a dot in its name. */
 bool rc_name_matches(const char *name, const char *module, const char *glob);
 /* With no globs, every type is selected. */
 bool rc_globs_select(const char *const *globs, size_t count, const struct rc_type *type);

@@ -83,12 +83,19 @@ struct rc_error *rc_destination_open(struct rc_destination *destination, const c
 	const struct rc_file_place *place = &destination->place;
 
 	*destination = (struct rc_destination){ .fd = -1 };
-	if (is_standard_output(path)) {
+	destination->label = rc_strdup(path);
+
+	struct rc_error *error = strcmp(path, "-") ? find_place(destination) : NULL;
+
+	/* Another user's link, whose error has no code, is refused even if it leads there. */
+	if ((!error || error->code) && is_standard_output(path)) {
+		rc_error_free(error);
+		free(destination->label);
 		destination->label = rc_strdup("standard output");
 		return open_direct(destination, STDOUT_FILENO);
 	}
-	destination->label = rc_strdup(path);
-	RC_TRY(find_place(destination));
+	if (error)
+		return error;
 	if (!place->exists || S_ISREG(place->status.st_mode))
 		return open_spool(destination);
 	return open_direct(destination, rc_file_place_open(place));

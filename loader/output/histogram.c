@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "base/log.h"
-#include "model/short_names.h"
+#include "model/type_names.h"
 
 #define MIN_BAR 5
 #define MAX_BAR 20

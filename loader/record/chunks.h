@@ -1,6 +1,7 @@
 /*
  * The container of every recording: a header, then checksummed, compressed chunks. A chunk holds
- * whole records of one kind, made of fixed-width little-endian fields. See docs/recordings.md.
+ * whole records of one kind, made of fixed-width little-endian fields. See
+ * docs/recording-format.md.
  */
 #pragma once
 
@@ -80,7 +81,7 @@ struct rc_chunk_reader {
 	struct rc_record_kinds guest; /* read along with whichever kinds are asked for */
 };
 
-/* Close the reader even if this fails. */
+/* "-" is standard input. Close the reader even if this fails. */
 RC_MUST_CHECK struct rc_error *rc_chunks_open(struct rc_chunk_reader *reader, const char *path);
 void rc_chunks_close(struct rc_chunk_reader *reader);
 /* The same, but it must hold `content`, or if that is 0, any that this version knows. */

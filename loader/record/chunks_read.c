@@ -93,8 +93,10 @@ struct rc_error *rc_chunks_damaged(const struct rc_chunk_reader *reader, const c
 
 static struct rc_error *cannot_read(const struct rc_chunk_reader *reader)
 {
-	return rc_error_new(errno, "give a file that `rcprobe -o` wrote", "cannot read %s",
-			    reader->path);
+	return rc_error_new(errno,
+			    errno == EACCES ? "run it as the file's owner, or with sudo"
+					    : "give a file that `rcprobe -o` wrote",
+			    "cannot read %s", reader->path);
 }
 
 /* Makes the file's next bytes the fields to get. False if there are too few. */
@@ -114,7 +116,11 @@ static bool checksum_follows(struct rc_chunk_reader *reader)
 
 struct rc_error *rc_chunks_open(struct rc_chunk_reader *reader, const char *path)
 {
-	*reader = (struct rc_chunk_reader){ fopen(path, "re"), .path = path };
+	if (strcmp(path, "-") != 0)
+		*reader = (struct rc_chunk_reader){ fopen(path, "re"), .path = path };
+	else
+		*reader = (struct rc_chunk_reader){ fdopen(dup(STDIN_FILENO), "r"),
+						    .path = "standard input" };
 	if (!reader->stream)
 		return cannot_read(reader);
 	reader->bytes = rc_calloc(RC_MAX_CHUNK_BYTES, 1);
@@ -125,7 +131,7 @@ struct rc_error *rc_chunks_open(struct rc_chunk_reader *reader, const char *path
 
 	if (!magic || memcmp(magic, RC_MAGIC, strlen(RC_MAGIC)) != 0)
 		return rc_error_new(0, "give a file that `rcprobe -o` wrote",
-				    "%s is %s, not a recording", path,
+				    "%s is %s, not a recording", reader->path,
 				    reader->size ? "some other file" : "empty");
 
 	unsigned major = get_number(reader, 2);
@@ -135,7 +141,7 @@ struct rc_error *rc_chunks_open(struct rc_chunk_reader *reader, const char *path
 	if (major > RC_FORMAT_MAJOR)
 		return rc_error_new(0, "open it with a newer rcprobe",
 				    "%s has format version %u.%u, and this rcprobe reads %d.%d",
-				    path, major, minor, RC_FORMAT_MAJOR, RC_FORMAT_MINOR);
+				    reader->path, major, minor, RC_FORMAT_MAJOR, RC_FORMAT_MINOR);
 	reader->header.threads = rc_get_u32(reader);
 	reader->header.seconds = rc_get_u64(reader);
 	reader->header.microseconds = rc_get_u32(reader);
@@ -162,11 +168,11 @@ struct rc_error *rc_recording_open(struct rc_chunk_reader *reader, const char *p
 	if (!found || found >= RC_CONTENT_LIMIT)
 		return rc_error_new(0, "open it with a newer rcprobe",
 				    "%s is a kind of recording that this rcprobe does not know",
-				    path);
+				    reader->path);
 	if (content && content != found)
 		return rc_error_new(0, "give recordings of one kind",
-				    "%s holds %s, and the first one %s", path, names[found],
-				    names[content]);
+				    "%s holds %s, but the first file holds %s", reader->path,
+				    names[found], names[content]);
 	return NULL;
 }
 

@@ -1,4 +1,4 @@
-/* A heap's graph as a recording. See docs/heap-recording.md. */
+/* A heap's graph as a recording. See docs/recording-format.md. */
 #pragma once
 
 #include "model/graph.h"

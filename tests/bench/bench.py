@@ -5,6 +5,7 @@ over the rounds, so that a machine whose speed drifts favours no one.
 """
 
 import argparse
+import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -133,6 +134,8 @@ def main() -> None:
     for name, report in parts.items():
         if arguments.only in (None, name):
             report(arguments.rounds)
+    if measure.missed:
+        sys.exit("\nMissed:\n  " + "\n  ".join(measure.missed))
 
 
 if __name__ == "__main__":

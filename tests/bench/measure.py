@@ -18,6 +18,9 @@ RCPROBE = BUILD / "rcprobe"
 WORKLOAD = BUILD / "programs/workload"
 JSON_WORKLOAD = BUILD / "programs/json"
 
+# The labels of the targets that were not met.
+missed: list[str] = []
+
 
 def machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -107,5 +110,8 @@ def check(label: str, value: float, unit: str,
     line = f"{label:<56}{value:>9.3f} {unit:<3} "
     if (at_least, at_most) != (-inf, inf):
         line += f"at least {at_least:g}" if at_least > -inf else f"at most {at_most:g}"
-        line += ": met" if at_least <= value <= at_most else ": MISSED"
+        met = at_least <= value <= at_most
+        line += ": met" if met else ": MISSED"
+        if not met:
+            missed.append(label)
     print(line.rstrip(), flush=True)

@@ -1,4 +1,4 @@
-"""Writes heap recordings as docs/heap-recording.md says, and reads exports with other tools."""
+"""Writes heap recordings as docs/recording-format.md says, and reads exports with other tools."""
 
 import json
 import struct

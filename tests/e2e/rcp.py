@@ -1,4 +1,4 @@
-"""A second reader and writer of recordings, from docs/recordings.md and history.md alone."""
+"""A second reader and writer of recordings, from docs/recording-format.md alone."""
 
 import struct
 import zlib

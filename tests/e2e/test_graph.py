@@ -172,9 +172,19 @@ def test_budgets(late):
     run("report", late, "--max-live", "Session<=5").assert_fails(2, "names no type")
 
 
+@pytest.mark.parametrize("glob, status", [
+    ("AsyncStream<Itn>._Storage", 2), ("Spare<Int>", 2), ("Array<Itn32>", 2), ("Sesion<*>", 2),
+    ("Spare<App.*>", 2), ("Spare<*>", 0), ("Spare<*, *>", 0), (" Spare ", 0),
+    ("AsyncStream<*>._Storage", 3),
+])
+def test_misspelt_generic_arguments_do_not_pass_a_budget(late, glob, status):
+    succeed("report", late, "--max-live", f"{glob}=0", status=status)
+
+
 def test_a_budget_on_a_superclass_says_what_it_leaves_out(late):
     result = run("report", late, "--max-live", "Record=0")
     assert result.status == 0 and "its subclasses (100)" in result.stderr
+    assert result.stderr.startswith("rcprobe: warning: ")
     assert not run("report", late, "--max-live", "App.*=1M").stderr
 
 

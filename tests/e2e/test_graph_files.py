@@ -57,7 +57,7 @@ def hostile(tmp_path):
 @pytest.mark.parametrize("flags", [[], ["--leaks"], ["--why", "=*"], ["--text", "-"]])
 def test_hostile_names_stay_text_for_people(hostile, flags):
     result = report(hostile, *flags, status=3 if "--leaks" in flags else 0)
-    assert SHOWN in result.stdout and SHOWN in result.stderr
+    assert SHOWN in result.stdout and f"rcprobe: warning: {SHOWN}" in result.stderr
     assert not set(result.stdout + result.stderr) & set("\x1b\u202e\0")
 
 
@@ -156,3 +156,46 @@ def test_a_summary_names_closures_once_and_boxes_briefly(tmp_path):
         recording.reference(node, (node + 1) % len(types), "next")
     result = run("report", recording.write(tmp_path / "ring.rcp"), "--leaks")
     assert "1 Ring, 1 box, 2 closure;" in result.stdout
+
+
+def test_type_chooses_the_cycles_that_have_or_hold_it(tmp_path):
+    heap = Recording()
+    first, second, held, _ = (heap.object(heap.type(f"App.{name}"))
+                              for name in ("First", "Second", "Held", "Alive"))
+    for source, target in (first, first), (second, second), (second, held):
+        heap.reference(source, target, "next")
+    path = heap.write(tmp_path / "heap.rcp")
+    for glob, cycles in ("First", ["First"]), ("Held", ["Second"]), ("Alive", []):
+        flags = dict(status=3 if cycles else 0)
+        answer = json.loads(report(path, "--leaks", "--type", glob, "--json", "-", **flags).stdout)
+        assert [leak["types"] for leak in answer["leaks"]] == [[f"App.{name}"] for name in cycles]
+        assert answer["leaked_bytes"] == 3 * 32
+        table = report(path, "--leaks", "--type", glob, **flags).stdout
+        assert f"Left out by --type: {2 - len(cycles)} cycle" in table
+    assert "No leaked cycles with those types." in table
+    report(path, "--leaks", "--type", "Frist", status=2).assert_fails(2, "names no type")
+
+
+def test_a_budget_on_a_kind_holds_when_there_is_none(tmp_path):
+    empty = Recording().write(tmp_path / "empty.rcp")
+    report(empty, "--max-live", "task=0", "--max-live", "closure=0", "--max-live", "Array<*>=0")
+    report(empty, "--max-live", "tasks=0", status=2)
+
+
+def test_text_escapes_quotes_in_strings_and_keys(tmp_path):
+    heap = Recording()
+    table = heap.object(heap.type("App.Table", DICTIONARY))
+    heap.reference(table, table, "owner", key='"a"] -> \\"')
+    heap.string(table, "title", b'say "hi" \\\0')
+    text = report(heap.write(tmp_path / "heap.rcp"), "--text", "-").stdout
+    assert r'title = "say \"hi\" \\\x00"' in text
+    assert r'["a\"] -> \\"].owner -> 0x1000' in text
+
+
+def test_a_reader_that_has_gone_does_not_cost_the_files(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = run("report", SAMPLE, "-o", tmp_path / "kept.rcp", stdout=writer)
+    os.close(writer)
+    result.assert_fails(1, "Broken pipe")
+    assert "App.Entry" in report(tmp_path / "kept.rcp").stdout

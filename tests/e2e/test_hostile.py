@@ -117,12 +117,14 @@ def test_counts_and_their_recordings(program, tmp_path):
 
 
 def test_samples(program, tmp_path):
-    check(tmp_path, "sample", "--stacks", "--", program, 3_000_000, formats="csv json openmetrics")
+    check(tmp_path, "sample", "--stacks", "--", program, 3_000_000,
+          formats="csv json folded flamegraph pprof openmetrics")
 
 
 def test_history(program, tmp_path):
     recording = tmp_path / "history.rcp"
-    table = check(tmp_path, "history", "--type", "=*", "-o", recording, "--", program, 5)
+    table = check(tmp_path, "history", "--type", "=*", "-o", recording, "--", program, 5,
+                  formats="csv json folded flamegraph pprof")
     check(tmp_path, "report", recording, "--object", re.search(r"0x\w{8,}", table)[0])
 
 
@@ -137,6 +139,18 @@ def test_heaps(program, tmp_path):
                                                formats="csv json dot")
     check(tmp_path, "diff", old, new)
     check(tmp_path, "doctor", "-p", target.pid, formats="")
+
+
+def test_warnings_and_errors(program, tmp_path):
+    recording, text = tmp_path / "run.rcp", TEXT.decode()
+    # A glob that matches nothing is quoted in a warning, which every output carries.
+    check(tmp_path, "count", "--stacks", "--type", "=*", "--type", f"x{text}", "-o", recording,
+          "--", program, 5, formats="csv json folded flamegraph pprof openmetrics")
+    for arguments in [[recording, "--max", f"x{text}:retains=0"], [recording, "--sort", text],
+                      [tmp_path / text], [recording, "--csv", tmp_path / text]]:
+        result = run("report", *arguments, program=SANITIZED)
+        assert result.status in (1, 2)
+        check_text(result.stderr)
 
 
 def test_top(program, terminal):  # noqa: F811

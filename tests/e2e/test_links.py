@@ -1,8 +1,10 @@
 """Under sudo, no output goes through what another user has planted."""
 
 import os
+import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import NOBODY, PROGRAMS, RCPROBE, WORKLOAD, Target, Tracer, run, wait_for
@@ -10,8 +12,9 @@ from harness import NOBODY, PROGRAMS, RCPROBE, WORKLOAD, Target, Tracer, run, wa
 CALLER = 1234
 SUDO = {"SUDO_UID": str(CALLER), "SUDO_GID": str(CALLER)}
 COUNT_EXPORTS = ["--csv", "--json", "--folded", "--flamegraph", "--pprof", "--openmetrics", "-o"]
-EXPORTS = ([("count", flag) for flag in COUNT_EXPORTS]
-           + [("heap", flag) for flag in ("--csv", "--json", "--dot", "--text", "--hprof", "-o")])
+HEAP_EXPORTS = ["--csv", "--json", "--dot", "--text", "--hprof", "-o"]
+EXPORTS = [("count", flag) for flag in COUNT_EXPORTS] + [("heap", flag) for flag in HEAP_EXPORTS]
+RECORDINGS = Path(__file__).parent.parent / "recordings"
 
 
 def plant(path, target, owner=NOBODY):
@@ -40,6 +43,7 @@ def test_a_planted_link_is_refused_wherever_it_is_in_the_path(tmp_path, victim, 
         plant(tmp_path / "file", victim / "0"),
         plant(tmp_path / "dangling", victim / "new"),
         plant(tmp_path / "null", "/dev/null"),
+        plant(tmp_path / "output", "/dev/stdout"),
         plant(tmp_path / "directory", victim) / "0",
         plant(tmp_path / "above", tmp_path) / "victim/new",
         tmp_path / "directory/../victim/0",
@@ -48,6 +52,23 @@ def test_a_planted_link_is_refused_wherever_it_is_in_the_path(tmp_path, victim, 
     ]:
         run(command, flag, path, "--", PROGRAMS / "heap", "list", 1, env=SUDO).assert_fails(
             1, "another user's symbolic link")
+
+
+@pytest.mark.parametrize("command", ["sample", "history", "leaks", "report", "diff"])
+def test_every_file_that_a_command_writes_is_guarded(tmp_path, victim, command):
+    """The flags come from the help, so that a new one cannot be missed."""
+    link = plant(tmp_path / "link", victim / "0")
+    flags = set(re.findall(r"(--[\w-]+)=FILE", run(command, "--help").stdout)) - {"--core"}
+    counts, heap = RECORDINGS / "counts-1.0.rcp", RECORDINGS / "heap-1.0.rcp"
+    sources = {"report": [[counts], [heap]], "diff": [[counts, counts], [heap, heap]]}
+    refused = set()
+    for source in sources.get(command, [["--type", "*", "--", "true"]]):
+        for flag in flags:
+            result = run(command, flag, link, *source, env=SUDO)
+            if "does not take" not in result.stderr:
+                result.assert_fails(1, "another user's symbolic link")
+                refused.add(flag)
+    assert refused == flags >= {"--csv", "--json"}
 
 
 @pytest.mark.parametrize("what", ["files", "directory"])

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 from harness import (
-    ENVIRONMENT, PATIENCE, PROGRAMS, RCPROBE, SANITIZED, WORKLOAD, Target, children, is_patched,
-    run, wait_for,
+    ENVIRONMENT, NOBODY, PATIENCE, PROGRAMS, RCPROBE, SANITIZED, WORKLOAD, Target, children,
+    is_patched, run, wait_for,
 )
 
 SHOP = PROGRAMS / "shop"
@@ -137,14 +137,14 @@ def test_totals_and_sites_are_those_of_the_report(terminal, engine):
     assert (live["types"], "intervals" in live) == (recorded["types"], False)
 
 
-@pytest.mark.parametrize("ending", ["q", "C-c", "SIGTERM", "-d", "exit"])
+@pytest.mark.parametrize("ending", ["q", "C-c", "SIGTERM", "SIGQUIT", "-d", "exit"])
 def test_every_ending_restores_the_terminal_and_reports(terminal, ending):
     target = steady()
     terminal.start("-p", target.pid, *(("-d", 0.5) if ending == "-d" else ()))
     if ending != "-d":
         terminal.expect("App.Early")
-    if ending == "SIGTERM":
-        os.kill(terminal.pid(), signal.SIGTERM)
+    if ending.startswith("SIG"):
+        os.kill(terminal.pid(), signal.Signals[ending])
     elif ending == "exit":
         target.process.kill()
     elif ending != "-d":
@@ -248,3 +248,12 @@ def test_without_a_terminal_nothing_is_traced():
 
     result.assert_fails(1, "top needs a terminal", "rcprobe -i 1")
     assert "Tracing" not in result.stderr
+
+
+def test_a_planted_link_is_refused(terminal):
+    (terminal.directory / "link").symlink_to("victim")
+    os.lchown(terminal.directory / "link", NOBODY, NOBODY)
+    terminal.start("-p", steady().pid, "--csv", "link")
+
+    assert "another user's symbolic link" in terminal.ended(1)
+    assert not (terminal.directory / "victim").exists()

@@ -1,10 +1,12 @@
 /*
- * Usage: made-up folded|flamegraph|pprof|json shop|backwards|hostile|STACKS
- * Writes a profile that no real program would give on demand.
+ * Usage: made-up folded|flamegraph|pprof|json shop|backwards|hostile|STACKS [timed]
+ * Writes a profile that no real program would give on demand, and if timed, the CPU seconds of the
+ * writing alone on standard error.
  */
 #include <string.h>
 
 #include "../unit/seeded.h"
+#include "base/clock.h"
 #include "output/format.h"
 
 #define DEPTH 20
@@ -123,7 +125,7 @@ int main(int argc, char **argv)
 	struct rc_view_options options = { .sort = RC_SORT_TOTAL };
 	struct rc_view view;
 
-	if (argc != 3)
+	if (argc < 3)
 		return EXIT_FAILURE;
 	rc_profile_init(&profile);
 	rc_profile_deepen(&profile, RC_STACKS);
@@ -139,8 +141,13 @@ int main(int argc, char **argv)
 		add_many(strtoul(argv[2], NULL, 10));
 	rc_profile_add_process(&profile, 7, "shop");
 	rc_view_build(&view, &profile, &options, RC_WHOLE_RUN);
+
+	double start = rc_clock_seconds(CLOCK_PROCESS_CPUTIME_ID);
+
 	for (size_t i = 0; i < RC_LENGTH(formats); i++)
 		if (!strcmp(argv[1], formats[i].name))
 			formats[i].write(&(struct rc_sink){ .stream = stdout }, &view);
+	if (argc > 3)
+		fprintf(stderr, "%f\n", rc_clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - start);
 	return EXIT_SUCCESS;
 }

@@ -42,8 +42,6 @@ static void select_rows(struct rc_answers *answers)
 	const struct rc_questions *questions = answers->questions;
 	struct rc_census *selection = &answers->selection;
 
-	rc_census_init(selection, answers->graph, questions->by_module, questions->types,
-		       questions->type_count);
 	rc_census_count(selection, &answers->reach, &answers->dominators);
 	answers->rows = rc_calloc(selection->row_count, sizeof(*answers->rows));
 	for (uint32_t i = 0; i < selection->row_count; i++)
@@ -59,9 +57,11 @@ void rc_answers_build(struct rc_answers *answers, const struct rc_graph *graph,
 	*answers = (struct rc_answers){ graph, questions, .why_node = RC_NONE };
 	announce(graph, "roots");
 	rc_census_init(&answers->census, graph, false, NULL, 0);
+	rc_census_init(&answers->selection, graph, questions->by_module, questions->types,
+		       questions->type_count);
 	rc_reach_find(&answers->reach, graph);
 	announce(graph, "cycles");
-	rc_leaks_find(&answers->leaks, &answers->census, &answers->reach);
+	rc_leaks_find(&answers->leaks, &answers->census, &answers->selection, &answers->reach);
 	rc_leaks_suppress(&answers->leaks, graph, questions->suppressions,
 			  questions->suppression_count);
 	announce(graph, "retained sizes");
@@ -90,7 +90,7 @@ void rc_answers_destroy(struct rc_answers *answers)
 static bool is_declared(const struct rc_graph *graph, const char *glob)
 {
 	for (uint32_t i = 0; i < graph->declared_count; i++)
-		if (rc_type_name_matches(rc_graph_text(graph, graph->declared[i]), glob))
+		if (rc_declared_name_matches(rc_graph_text(graph, graph->declared[i]), glob))
 			return true;
 	return false;
 }
@@ -113,7 +113,7 @@ static void warn_of_subclasses(const struct rc_graph *graph, const char *glob)
 	for (uint32_t node = 0; node < graph->node_count; node++)
 		count += inherits[graph->nodes[node].type] && rc_is_instance(graph, node);
 	if (count)
-		rc_log("warning: '%s' leaves out the objects of its subclasses (%s); name those classes too",
+		rc_log("rcprobe: warning: '%s' leaves out the objects of its subclasses (%s); name those classes too",
 		       glob, rc_grouped(count).text);
 }
 
@@ -121,7 +121,6 @@ struct rc_error *rc_answers_count(const struct rc_answers *answers, const char *
 				  uint64_t *count)
 {
 	const struct rc_census *census = &answers->census;
-	RC_AUTO_FREE char *plain = rc_type_name_plain(glob);
 	bool known = false;
 
 	warn_of_subclasses(answers->graph, glob);
@@ -132,18 +131,13 @@ struct rc_error *rc_answers_count(const struct rc_answers *answers, const char *
 			known = true;
 		}
 	}
-	if (known || is_declared(answers->graph, glob))
+	if (known || rc_glob_names_kind(glob) || is_declared(answers->graph, glob))
 		return NULL;
-	/* A program declares a generic type, but not its arguments, so those cannot be checked. */
-	if (strpbrk(glob, ">*") && is_declared(answers->graph, plain)) {
-		rc_log("warning: nothing alive matches '%s'; its arguments must be written as the "
-		       "census writes them",
-		       glob);
-		return NULL;
-	}
 	return rc_error_new(
 		0,
-		"`rcprobe heap --top all` lists the types, which structs and enums are not among; quote a glob",
+		strchr(glob, '<')
+			? RC_REMEDY_GENERIC
+			: "`rcprobe heap --top all` lists the types, which structs and enums are not among; quote a glob",
 		"'%s' names no type of the program", glob);
 }
 
@@ -217,4 +211,9 @@ struct rc_leak_totals rc_leak_totals(const struct rc_answers *answers, bool supp
 		totals.shapes++;
 	}
 	return totals;
+}
+
+uint64_t rc_leaked_bytes(const struct rc_answers *answers)
+{
+	return rc_leak_totals(answers, false).bytes + answers->leaks.other_bytes;
 }

@@ -1,38 +1,9 @@
 #include "model/graph/census.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/order.h"
-#include "model/short_names.h"
-
-const char *rc_type_name_local(const char *name)
-{
-	const char *end = name + strcspn(name, ".<( ");
-
-	return *end == '.' && end[1] ? end + 1 : name;
-}
-
-char *rc_type_name_plain(const char *name)
-{
-	char *plain = rc_strdup(name);
-	char *end = plain;
-	size_t depth = 0;
-
-	/* Such a name is not a class's: `<task>`. */
-	if (*name == '<')
-		return plain;
-	for (const char *at = name; *at; at++) {
-		depth += *at == '<';
-		if (!depth)
-			*end++ = *at;
-		else if (*at == '>' && at[-1] != '-')
-			depth--;
-	}
-	*end = '\0';
-	return plain;
-}
 
 static const char *const nouns[RC_OBJECT_KINDS] = {
 	[RC_OBJECT_ARRAY] = "Array",	 [RC_OBJECT_DICTIONARY] = "Dictionary",
@@ -55,34 +26,6 @@ char *rc_familiar_name(const struct rc_graph_type *type, const char *name)
 	return text;
 }
 
-static bool matches_as_written(const char *name, const char *glob)
-{
-	return !strcmp(glob, name) || !fnmatch(glob, name, 0);
-}
-
-static bool matches_with_or_without_modules(const char *name, const char *glob)
-{
-	RC_AUTO_FREE char *local = rc_strdup(rc_type_name_local(name));
-	RC_AUTO_FREE char *shortened = rc_strdup(name);
-	RC_AUTO_FREE char *bare = rc_strdup(name);
-
-	if (matches_as_written(name, glob) || matches_as_written(local, glob))
-		return true;
-	rc_drop_standard_module(local);
-	rc_drop_standard_module(shortened);
-	rc_drop_all_modules(bare);
-	return matches_as_written(local, glob) || matches_as_written(shortened, glob) ||
-	       matches_as_written(bare, glob);
-}
-
-bool rc_type_name_matches(const char *name, const char *glob)
-{
-	RC_AUTO_FREE char *plain = rc_type_name_plain(name);
-
-	return matches_with_or_without_modules(name, glob) ||
-	       matches_with_or_without_modules(plain, glob);
-}
-
 bool rc_type_matches(const struct rc_graph *graph, const struct rc_graph_type *type,
 		     const char *glob)
 {
@@ -94,6 +37,15 @@ bool rc_type_matches(const struct rc_graph *graph, const struct rc_graph_type *t
 
 	return rc_type_name_matches(name, glob) ||
 	       (familiar && rc_type_name_matches(familiar, glob));
+}
+
+bool rc_glob_names_kind(const char *glob)
+{
+	for (int kind = 0; kind < RC_OBJECT_KINDS; kind++)
+		if (nouns[kind] && !strncmp(glob, nouns[kind], strlen(nouns[kind])) &&
+		    rc_declared_name_matches(nouns[kind], glob))
+			return true;
+	return false;
 }
 
 bool rc_type_matches_any(const struct rc_graph *graph, const struct rc_graph_type *type,

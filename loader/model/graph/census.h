@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/graph/dominators.h"
+#include "model/type_names.h"
 
 struct rc_census_row {
 	const char *name;
@@ -39,17 +40,13 @@ int rc_census_compare(const struct rc_census *left_census, const struct rc_censu
 /* What users call it: `Array<Int>` for the storage class of one, and no module before a class. */
 char *rc_familiar_name(const struct rc_graph_type *type, const char *name);
 
-/* A glob may leave out the modules, and the generic arguments. */
-bool rc_type_name_matches(const char *name, const char *glob);
-/* It may also give the familiar name, so that whatever a report prints can be asked about. */
+/* A glob may also give the familiar name, so that whatever a report prints can be asked about. */
 bool rc_type_matches(const struct rc_graph *graph, const struct rc_graph_type *type,
 		     const char *glob);
 bool rc_type_matches_any(const struct rc_graph *graph, const struct rc_graph_type *type,
 			 const char *const *globs, size_t glob_count);
-/* The name without its module, if it starts with one. */
-const char *rc_type_name_local(const char *name);
-/* Copies the name without its generic arguments. */
-char *rc_type_name_plain(const char *name);
+/* Whether a glob is the familiar name of a kind, as `task` and `Array<*>` are. */
+bool rc_glob_names_kind(const char *glob);
 
 /* A class that is not of the standard library. */
 bool rc_is_own_class(const struct rc_graph *graph, const struct rc_graph_type *type);

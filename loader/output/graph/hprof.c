@@ -117,7 +117,7 @@ static void store_values(struct dump *dump, uint32_t node, uint8_t *fields)
 		if (!field)
 			continue;
 		if (value.kind == RC_VALUE_TEXT) {
-			RC_AUTO_FREE char *preview = rc_preview_text(&value);
+			RC_AUTO_FREE char *preview = rc_preview_text(&value, false);
 
 			hprof_store(fields + field->offset,
 				    hprof_dump_string(&dump->writer, preview), HPROF_ID);

@@ -106,7 +106,7 @@ static json_object *describe_value(const struct rc_graph *graph, const struct rc
 
 	rc_json_text(object, "name", rc_graph_text(graph, value->name));
 	if (value->kind == RC_VALUE_TEXT) {
-		RC_AUTO_FREE char *preview = rc_preview_text(value);
+		RC_AUTO_FREE char *preview = rc_preview_text(value, false);
 
 		rc_json_text(object, "value", preview);
 	} else if (value->array) {

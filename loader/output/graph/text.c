@@ -1,5 +1,6 @@
 /* Each object with its fields and references, for reading and for grep. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "output/graph/formats.h"
 #include "output/graph/words.h"
@@ -46,7 +47,7 @@ static void write_value(FILE *stream, const struct rc_graph *graph, const struct
 
 	put(stream, "  ", value->name ? rc_graph_text(graph, value->name) : "contents");
 	if (value->kind == RC_VALUE_TEXT) {
-		RC_AUTO_FREE char *preview = rc_preview_text(value);
+		RC_AUTO_FREE char *preview = rc_preview_text(value, true);
 
 		put(stream, " = \"", preview);
 		putc('"', stream);
@@ -72,9 +73,25 @@ static void write_case(FILE *stream, const struct rc_graph *graph, const struct 
 	putc('\n', stream);
 }
 
+/* A key that is a string has its quotes already, but nothing escaped between them. */
+static char *edge_name(const struct rc_graph *graph, const struct rc_edge *edge)
+{
+	const char *key = rc_graph_text(graph, edge->kind == RC_EDGE_VALUE ? edge->key : 0);
+	int length = (int)strlen(key);
+
+	if (length < 2 || *key != '"')
+		return rc_edge_text(graph, edge, false);
+
+	RC_AUTO_FREE char *inside = rc_format("%.*s", length - 2, key + 1);
+	RC_AUTO_FREE char *escaped = rc_text_backslashed(inside);
+
+	return rc_format("[\"%s\"]%s%s", escaped, edge->name ? "." : "",
+			 rc_graph_text(graph, edge->name));
+}
+
 static void write_edge(FILE *stream, const struct rc_graph *graph, const struct rc_edge *edge)
 {
-	RC_AUTO_FREE char *name = rc_edge_text(graph, edge, false);
+	RC_AUTO_FREE char *name = edge_name(graph, edge);
 
 	put(stream, "  ", name);
 	fprintf(stream, " -> %s", rc_address_text(graph, edge->to).text);

@@ -227,7 +227,7 @@ struct rc_number rc_element_text(const struct rc_value *value, uint64_t index)
 	return number;
 }
 
-char *rc_preview_text(const struct rc_value *value)
+char *rc_preview_text(const struct rc_value *value, bool quoted)
 {
 	const char *bytes = value->data;
 	char text[4 * RC_PREVIEW_BYTES + 1];
@@ -240,8 +240,11 @@ char *rc_preview_text(const struct rc_value *value)
 			stored--;
 		stored -= stored && bytes[stored - 1] & 0x80;
 	}
-	for (size_t i = 0; i < stored; i++)
+	for (size_t i = 0; i < stored; i++) {
+		if (quoted && (bytes[i] == '"' || bytes[i] == '\\'))
+			*end++ = '\\';
 		end = bytes[i] ? mempcpy(end, &bytes[i], 1) : stpcpy(end, "\\x00");
+	}
 	*end = '\0';
 	return rc_text_valid(text);
 }

@@ -28,7 +28,7 @@ const char *rc_function_of(const struct rc_graph *graph, uint32_t node);
 
 /* One element of a value that is not text. */
 struct rc_number rc_element_text(const struct rc_value *value, uint64_t index);
-/* The stored part of a text, as valid UTF-8. */
-char *rc_preview_text(const struct rc_value *value);
+/* The stored part of a text, as valid UTF-8. If `quoted`, as it stands between quotes. */
+char *rc_preview_text(const struct rc_value *value, bool quoted);
 /* For a value that is a case: gives `.idle` or RC_NIL, and the name of the field that has it. */
 const char *rc_case_text(const struct rc_graph *graph, const struct rc_value *value, char **field);

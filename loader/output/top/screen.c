@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "model/short_names.h"
+#include "model/type_names.h"
 #include "output/histogram.h"
 
 #define NUMBER_COLUMNS 10

@@ -13,7 +13,7 @@
 
 #define ESCAPE_MILLISECONDS 25
 #define REDRAW_KEY ('l' & 0x1f)
-#define REMEDY_PLAIN "for plain text at intervals, use `rcprobe -i 1`"
+#define REMEDY_PLAIN "for plain text at intervals, use `rcprobe -i 1` with the same target"
 
 struct rc_error *rc_terminal_check(void)
 {

@@ -1,0 +1,27 @@
+/* The ways in which a type's name is shortened for people, and the globs that match it. */
+#pragma once
+
+#include <stdbool.h>
+
+#define RC_NO_MODULE "<no module>"
+
+/* In place, "Swift.Array<App.Node>" becomes "Array<App.Node>": that module says the least. */
+void rc_drop_standard_module(char *name);
+
+/* "App.Cache<App.Key>.Entry" becomes "Cache<Key>.Entry". */
+void rc_drop_all_modules(char *name);
+/* The name without its module, if it starts with one. */
+const char *rc_type_name_local(const char *name);
+/* Copies the name without its generic arguments. */
+char *rc_type_name_plain(const char *name);
+
+/* A glob may leave out the modules, and the generic arguments. */
+bool rc_type_name_matches(const char *name, const char *glob);
+/*
+ * A program declares a generic class but not its arguments, so a typo in those could not be told.
+ * Only arguments that are all `*` match such a declaration.
+ */
+bool rc_declared_name_matches(const char *name, const char *glob);
+
+#define RC_REMEDY_GENERIC                                                                          \
+	"check its spelling; if no such type was seen, its generic arguments cannot be checked, so write Name or Name<*>"
