@@ -70,6 +70,11 @@ static void close_heap(void *reader)
 	if (heap->bytes_left < 0)
 		rc_graph_warn(heap->graph, "some references are left out: the objects claim to be "
 					   "several times as big as the memory that they are in");
+	if (heap->layout_count >= SWIFT_MAX_LAYOUTS ||
+	    heap->shapes_by_metadata.count >= SWIFT_MAX_SHAPES)
+		rc_graph_warn(
+			heap->graph,
+			"some objects may be left out: the process has more types than can be read");
 	for (size_t i = 0; i < RC_LENGTH(tables); i++)
 		rc_words_destroy(tables[i]);
 	swift_shapes_destroy(heap);

@@ -10,7 +10,6 @@
 #define DESCRIPTOR_IS_ACTOR (1U << 23)
 #define ERROR_TYPE 16
 #define ERROR_VALUE 32
-#define MAX_SHAPES (1 << 20)
 
 static const struct {
 	const char *name;
@@ -227,7 +226,8 @@ static const struct swift_shape *remembered(struct swift_heap *heap, uint64_t ha
 
 	if (rc_words_get(&heap->shapes_by_metadata, handle, &known))
 		return (const struct swift_shape *)known;
-	if (heap->depth >= SWIFT_MAX_NESTING || heap->shapes_by_metadata.count >= MAX_SHAPES ||
+	if (heap->depth >= SWIFT_MAX_NESTING ||
+	    heap->shapes_by_metadata.count >= SWIFT_MAX_SHAPES ||
 	    !is_object_metadata(heap, key.type))
 		return NULL;
 	/* In case it is its own superclass. */

@@ -7,6 +7,9 @@
 #include "runtime/swift/types.h"
 #include "target/words.h"
 
+#define SWIFT_MAX_LAYOUTS (1 << 21)
+#define SWIFT_MAX_SHAPES (1 << 20)
+
 struct swift_catalog_entry;
 struct swift_shape;
 struct swift_captures;

@@ -3,8 +3,6 @@
 
 #include "runtime/swift/heap/state.h"
 
-#define MAX_LAYOUTS (1 << 21)
-
 /* In a value witness table. */
 #define WITNESS_SIZE 64
 #define WITNESS_FLAGS 80
@@ -18,7 +16,7 @@
 struct swift_layout *swift_new_layout(struct swift_heap *heap, enum swift_form form,
 				      size_t argument_count)
 {
-	if (heap->layout_count >= MAX_LAYOUTS)
+	if (heap->layout_count >= SWIFT_MAX_LAYOUTS)
 		return NULL;
 
 	struct swift_layout *type = rc_calloc(1, sizeof(*type) + argument_count * sizeof(void *));
@@ -283,7 +281,7 @@ struct swift_layout *swift_type_of_metadata(struct swift_heap *heap, uint64_t me
 	if (rc_words_get(&heap->layouts_by_metadata, metadata, &known))
 		return (struct swift_layout *)known;
 	if (metadata % SWIFT_WORD || heap->depth >= SWIFT_MAX_NESTING ||
-	    heap->layouts_by_metadata.count >= MAX_LAYOUTS ||
+	    heap->layouts_by_metadata.count >= SWIFT_MAX_LAYOUTS ||
 	    !swift_read_witnesses(heap, metadata, &witnesses))
 		return heap->unknown;
 	/* In case it is among its own arguments. */
