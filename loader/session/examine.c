@@ -55,6 +55,16 @@ static bool is_same_file(const struct rc_module *left, const struct rc_module *r
 	return left->device == right->device && left->inode == right->inode;
 }
 
+/* Not so iconv's modules, which come and go by the dozen. */
+static bool calls_a_runtime(const struct rc_module *module)
+{
+	for (size_t runtime = 0; runtime < rc_runtime_count; runtime++)
+		for (size_t i = 0; i < rc_runtimes[runtime]->entry_count; i++)
+			if (rc_module_imports(module, rc_runtimes[runtime]->entries[i].symbol))
+				return true;
+	return false;
+}
+
 /* Types and sites are known by their addresses, which the new library may share with the old. */
 static void warn_if_in_its_place(struct rc_profile *profile, const struct rc_module *old,
 				 const struct rc_module *new)
@@ -65,7 +75,7 @@ static void warn_if_in_its_place(struct rc_profile *profile, const struct rc_mod
 	bool types = rc_runtime_types_in(old);
 
 	profile->has_gaps |= types;
-	if (types || profile->depth)
+	if (types || (profile->depth && (calls_a_runtime(old) || calls_a_runtime(new))))
 		rc_profile_warn(
 			profile,
 			"%s was loaded where %s had been: the %s of each may be counted under "
