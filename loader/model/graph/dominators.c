@@ -8,6 +8,9 @@
 
 #include "base/large.h"
 
+/* In edges. Where a heap outgrows the caches, waiting for memory is most of the work. */
+#define LOOK_AHEAD 16
+
 struct vertex {
 	uint32_t ancestor; /* the parent in the search, until compression moves it up */
 	uint32_t semi;
@@ -56,15 +59,28 @@ static void number_from(struct search *search, uint32_t *number_of, uint32_t sta
 
 		const struct rc_edge *edge = &graph->edges[search->stack[at]++];
 
+		__builtin_prefetch(&graph->nodes[edge->to].first_edge);
+		__builtin_prefetch(&search->reach->flags[edge->to]);
 		if (!number_of[edge->to] && counts(search->reach, edge))
 			at = enter(search, number_of, edge->to, at);
 	}
 }
 
 /* The edge from a vertex's parent is left out: `semi` starts as the parent. */
-static bool is_source(const struct search *search, const uint32_t *number_of,
-		      const struct rc_edge *edge)
+static bool is_source(const struct search *search, const uint32_t *number_of, uint32_t index)
 {
+	const struct rc_graph *graph = search->reach->graph;
+	const struct rc_edge *edge = &graph->edges[index];
+
+	if (graph->edge_count - index > 2 * LOOK_AHEAD) {
+		uint32_t far = edge[2 * LOOK_AHEAD].to;
+		uint32_t near = number_of[edge[LOOK_AHEAD].to];
+
+		__builtin_prefetch(&number_of[far]);
+		__builtin_prefetch(&search->reach->flags[far]);
+		__builtin_prefetch(&search->vertices[near]);
+		__builtin_prefetch(&search->first_source[near]);
+	}
 	return counts(search->reach, edge) &&
 	       search->vertices[number_of[edge->to]].ancestor != number_of[edge->from];
 }
@@ -72,19 +88,19 @@ static bool is_source(const struct search *search, const uint32_t *number_of,
 static void list_sources(struct search *search, const uint32_t *number_of)
 {
 	const struct rc_graph *graph = search->reach->graph;
-	const struct rc_edge *end = graph->edges + graph->edge_count;
+	const struct rc_edge *edges = graph->edges;
 	uint32_t *first = rc_calloc_large(search->count + 1, sizeof(*first));
 
-	for (const struct rc_edge *edge = graph->edges; edge < end; edge++)
-		if (is_source(search, number_of, edge))
-			first[number_of[edge->to]]++;
+	search->first_source = first;
+	for (uint32_t i = 0; i < graph->edge_count; i++)
+		if (is_source(search, number_of, i))
+			first[number_of[edges[i].to]]++;
 	for (uint32_t i = 1; i <= search->count; i++)
 		first[i] += first[i - 1];
 	search->sources = rc_calloc_large(first[search->count], sizeof(*search->sources));
-	for (const struct rc_edge *edge = graph->edges; edge < end; edge++)
-		if (is_source(search, number_of, edge))
-			search->sources[--first[number_of[edge->to]]] = number_of[edge->from];
-	search->first_source = first;
+	for (uint32_t i = 0; i < graph->edge_count; i++)
+		if (is_source(search, number_of, i))
+			search->sources[--first[number_of[edges[i].to]]] = number_of[edges[i].from];
 }
 
 static void number_nodes(struct search *search)
@@ -124,6 +140,11 @@ static void find_semidominator(struct search *search, uint32_t at)
 
 	for (uint32_t i = search->first_source[at]; i < search->first_source[at + 1]; i++) {
 		uint32_t source = search->sources[i];
+
+		/* Vertices are taken from the last to the first, and so are their sources. */
+		if (i >= LOOK_AHEAD)
+			__builtin_prefetch(&vertices[search->sources[i - LOOK_AHEAD]]);
+
 		uint32_t semi =
 			source <= at ? source : vertices[evaluate(search, source, at + 1)].semi;
 
