@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/large.h"
 #include "base/order.h"
 #include "base/text.h"
 
@@ -212,13 +213,13 @@ void rc_call_tree_build(struct rc_call_tree *tree, const struct rc_view *view,
 	list_leaves(tree, view);
 
 	size_t count = tree->first_leaf + tree->leaf_count;
-	RC_AUTO_FREE struct item *items = rc_calloc(count, sizeof(*items));
-	RC_AUTO_FREE uint64_t *waiting = rc_calloc(count, sizeof(*waiting));
+	RC_AUTO_FREE struct item *items = rc_calloc_large(count, sizeof(*items));
+	RC_AUTO_FREE uint64_t *waiting = rc_calloc_large(count, sizeof(*waiting));
 	struct builder builder = { tree, view, detail, items, waiting, 0 };
 	RC_AUTO_FREE uint32_t *labels = make_labels(&builder);
 
-	tree->item_labels = rc_calloc(count, sizeof(*tree->item_labels));
-	tree->branches = rc_calloc(count, sizeof(*tree->branches));
+	tree->item_labels = rc_calloc_large(count, sizeof(*tree->item_labels));
+	tree->branches = rc_calloc_large(count, sizeof(*tree->branches));
 	link_items(&builder, labels);
 	tree->weight = items[RC_NO_STACK].weight;
 	add_branches(&builder, count);

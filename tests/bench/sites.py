@@ -78,6 +78,23 @@ def reporting_seconds(stacks: int) -> tuple[float, float]:
         return live, time.monotonic() - start
 
 
+def writing_seconds(form: str, stacks: int) -> float:
+    """The CPU time to write made-up stacks of 20 frames that share next to nothing."""
+    command = [str(word) for word in (BUILD / "programs/made-up", form, stacks, "timed")]
+    return float(subprocess.run(command, check=True, stdout=subprocess.DEVNULL,
+                                stderr=subprocess.PIPE).stderr)
+
+
+def report_exports() -> None:
+    for form in ("folded", "pprof"):
+        turns = [[writing_seconds(form, stacks) for stacks in (100_000, 1_000_000)]
+                 for _ in range(3)]
+        few, many = map(median, zip(*turns))
+        check(f"--{form} of 100,000 stacks: CPU time", few, "s", at_most=2)
+        # The limit is that of heaps: twenty million frames fit in no cache.
+        check(f"--{form} of ten times as many", many / few, "x", at_most=15)
+
+
 def report(rounds: int) -> None:
     print()
     report_events(rounds)
@@ -86,3 +103,4 @@ def report(rounds: int) -> None:
     for name, short, long in zip(("a live run's report", "`report`"), few, many):
         check(f"{name} of 100,000 stacks", short, "s", at_most=2)
         check(f"{name} of ten times as many", long / short, "x", at_most=12)
+    report_exports()
