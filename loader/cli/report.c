@@ -1,4 +1,6 @@
 /* `rcprobe report`: what a live run gave, again, from one recording or from several merged. */
+#include <assert.h>
+
 #include "cli/reporting.h"
 
 struct replay {
@@ -105,6 +107,8 @@ static int report(const struct rc_options *options, struct rc_chunk_reader *read
 	uint32_t kind = reader->header.content;
 	struct rc_error *error;
 
+	/* Opening it has refused any other. */
+	assert(kind && kind < RC_CONTENT_LIMIT);
 	if (options->file_count > 1 && kind != RC_CONTENT_COUNTS)
 		error = rc_error_new(0, "report them one at a time, or compare two with diff",
 				     "only recordings of counts can be merged");

@@ -87,9 +87,8 @@ def writing_seconds(form: str, stacks: int) -> float:
 
 def report_exports() -> None:
     for form in ("folded", "pprof"):
-        turns = [[writing_seconds(form, stacks) for stacks in (100_000, 1_000_000)]
-                 for _ in range(3)]
-        few, many = map(median, zip(*turns))
+        few, many = (median(writing_seconds(form, stacks) for _ in range(3))
+                     for stacks in (100_000, 1_000_000))
         check(f"--{form} of 100,000 stacks: CPU time", few, "s", at_most=2)
         # The limit is that of heaps: twenty million frames fit in no cache.
         check(f"--{form} of ten times as many", many / few, "x", at_most=15)
