@@ -108,7 +108,7 @@ static int report(const struct rc_options *options, struct rc_chunk_reader *read
 	struct rc_error *error;
 
 	/* Opening it has refused any other. */
-	assert(kind && kind < RC_CONTENT_LIMIT);
+	assert(kind < RC_CONTENT_LIMIT && kinds[kind].run);
 	if (options->file_count > 1 && kind != RC_CONTENT_COUNTS)
 		error = rc_error_new(0, "report them one at a time, or compare two with diff",
 				     "only recordings of counts can be merged");
