@@ -20,19 +20,24 @@ unsigned rc_classify_at(struct rc_binary *binary, uint64_t address)
 	return symbol ? rc_classify(symbol->name) : binary->names_all ? RC_RULE_GLUE : 0;
 }
 
+/* By differences, as a sum of a file's numbers can wrap. */
+static bool holds(const struct block *block, struct rc_function function)
+{
+	uint64_t into = function.address - block->address;
+
+	return into <= block->size && function.size <= block->size - into;
+}
+
 static const uint8_t *code_of(const struct rc_binary *binary, struct block *block,
 			      struct rc_function function)
 {
-	if (function.address < block->address ||
-	    function.address + function.size > block->address + block->size) {
+	if (!holds(block, function)) {
 		size_t size = function.size > BLOCK_BYTES ? function.size : BLOCK_BYTES;
 
 		block->address = function.address;
 		block->size = rc_module_read(binary->file, function.address, block->code, size);
 	}
-	return function.address + function.size <= block->address + block->size
-		       ? block->code + (function.address - block->address)
-		       : NULL;
+	return holds(block, function) ? block->code + (function.address - block->address) : NULL;
 }
 
 static void add_calls(struct rc_binary *binary, struct rc_function function, const uint8_t *code,
