@@ -7,7 +7,7 @@ FUZZ_CFLAGS := -O1 -gline-tables-only $(SANITIZERS) -fno-sanitize=pointer-overfl
 # ASan's work on a buffer of 16 MB would be most of each run.
 FUZZ_CFLAGS += -DRC_CHUNK_BYTES=65536U
 FUZZ_SOURCES := $(filter-out loader/cli/main.c,$(SOURCES)) \
-	$(filter-out %/replay.c,$(wildcard tests/fuzz/*.c))
+	$(filter-out %/replay.c %/mutate.c,$(wildcard tests/fuzz/*.c))
 
 SEED_PROGRAMS := workload names sites-framed history libflat.so libPlugin.so shop \
 	$(addprefix runtimes/,libarc.so mini objc-stripped)
@@ -18,12 +18,16 @@ fuzz:
 		$(addprefix $(PROGRAMS)/,fuzz-replay $(SEED_PROGRAMS)))
 	$(WITH_SWIFT) $(PYTHON) tests/fuzz/run.py $(FUZZ_FLAGS)
 
-$(BUILD)/fuzzer: $(FUZZ_SOURCES:%.c=$(BUILD)/fuzzing/%.o) $(STUBS)
+$(BUILD)/fuzzer: $(FUZZ_SOURCES:%.c=$(BUILD)/fuzzing/%.o) $(BUILD)/fuzzing/tests/fuzz/mutate.o $(STUBS)
 	$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+
+# These only look addresses up, and tracing their comparisons would be half of each run.
+$(addprefix $(BUILD)/fuzzing/loader/,target/space.o runtime/swift/reader.o base/index.o): \
+	UNTRACED := -fno-sanitize-coverage=trace-cmp
 
 $(BUILD)/fuzzing/%.o: %.c | $(SKELETON)
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(HOST_FLAGS) -w $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link -MD -MP -c -o $@ $<
+	$(FUZZ_CC) $(HOST_FLAGS) -w $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link $(UNTRACED) -MD -MP -c -o $@ $<
 
 # The same targets without libFuzzer, so that the test suite can replay what it has found.
 test-programs: $(PROGRAMS)/fuzz-replay

@@ -4,30 +4,26 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static fuzz_target *chosen_target(void)
+const struct fuzzer *fuzz_chosen(void)
 {
-	static const struct {
-		const char *name;
-		fuzz_target *run;
-	} targets[] = { { "counts", fuzz_recording },  { "heap", fuzz_recording },
-			{ "history", fuzz_recording }, { "core", fuzz_core },
-			{ "metadata", fuzz_metadata }, { "mangling", fuzz_mangling },
-			{ "scanner", fuzz_scanner },   { "binary", fuzz_binary } };
+	static const struct fuzzer fuzzers[] = {
+		{ "counts", fuzz_recording, false },  { "heap", fuzz_recording, false },
+		{ "history", fuzz_recording, false }, { "core", fuzz_core, true },
+		{ "binary", fuzz_binary, true },      { "metadata", fuzz_metadata, false },
+		{ "mangling", fuzz_mangling, false }, { "scanner", fuzz_scanner, false },
+	};
 	const char *name = getenv("FUZZ_TARGET");
 
-	for (size_t i = 0; name && i < RC_LENGTH(targets); i++)
-		if (!strcmp(name, targets[i].name))
-			return targets[i].run;
+	for (size_t i = 0; name && i < RC_LENGTH(fuzzers); i++)
+		if (!strcmp(name, fuzzers[i].name))
+			return &fuzzers[i];
 	fputs("Set FUZZ_TARGET to one of the targets in tests/fuzz/fuzz.c\n", stderr);
 	exit(2);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static fuzz_target *target;
-
-	target = target ?: chosen_target();
-	target(data, size);
+	fuzz_chosen()->run(data, size);
 	return 0;
 }
 

@@ -1,6 +1,7 @@
 /* Each target takes any bytes. It aborts, or a sanitizer does, if rcprobe mishandles them. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,7 +17,15 @@ fuzz_target fuzz_mangling;
 fuzz_target fuzz_scanner;
 fuzz_target fuzz_binary;
 
-/* libFuzzer's entry point. FUZZ_TARGET in the environment names the target. */
+struct fuzzer {
+	const char *name;
+	fuzz_target *run;
+	bool is_elf;
+};
+
+/* The one that FUZZ_TARGET in the environment names. */
+const struct fuzzer *fuzz_chosen(void);
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* Ends the program if there is an error: the fault is then the harness's, or a finding. */

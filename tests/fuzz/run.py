@@ -14,6 +14,7 @@ FOUND = Path(__file__).with_name("found")
 SECONDS_PER_INPUT = 120
 # With the defaults, page faults take most of the time.
 ASAN = "quarantine_size_mb=8:allocator_release_to_os_interval_ms=-1:malloc_context_size=8"
+LSAN = "print_suppressions=0"
 
 
 def fuzz(target, seconds):
@@ -29,7 +30,8 @@ def fuzz(target, seconds):
             [RCPROBE.with_name("fuzzer"), corpus, *FOUND.glob(target), "-close_fd_mask=3",
              f"-max_total_time={seconds}", f"-timeout={SECONDS_PER_INPUT}", "-print_final_stats=1",
              f"-artifact_prefix={directory}/"],
-            stderr=log, env=os.environ | {"FUZZ_TARGET": target, "ASAN_OPTIONS": ASAN})
+            stderr=log, env=os.environ | {"FUZZ_TARGET": target, "ASAN_OPTIONS": ASAN,
+                                          "LSAN_OPTIONS": LSAN})
     text = (directory / "log").read_text(errors="replace")
     runs = re.findall(r"number_of_executed_units: (\d+)", text) or [0]
     edges = re.findall(r" cov: (\d+)", text) or [0]
