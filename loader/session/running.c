@@ -1,4 +1,5 @@
 /* Targets that are already running, or that someone else starts: -p, --exe and --wait. */
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 #include <utlist.h>
@@ -44,6 +45,11 @@ static struct rc_error *search(struct rc_session *session)
 		found.images[i] = NULL;
 		watched->next_refresh = rc_now() + REFRESH_SECONDS;
 		error = session_examine(session, watched);
+		/* One of many may end at any time, as workers do. */
+		if (error && error->code == ESRCH && session->target->exe) {
+			rc_error_free(error);
+			error = NULL;
+		}
 	}
 	rc_found_destroy(&found);
 	return error;

@@ -1,6 +1,7 @@
 """Running targets: how they are linked, where they live, and how they are chosen."""
 
 import ctypes
+import fcntl
 import os
 import re
 import signal
@@ -8,9 +9,9 @@ import subprocess
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from harness import (HOST, PLUGIN, PROGRAMS, SELF_CONTAINED, STATIC, WORKLOAD, Target, Tracer,
-                     children, copy_of, count_running, is_patched, read_until, run, spawn,
-                     state_of, trace, wait_for)
+from harness import (HOST, PLUGIN, PROGRAMS, RCPROBE, SELF_CONTAINED, STATIC, WORKLOAD, Result,
+                     Target, Tracer, children, copy_of, count_running, is_patched, read_until, run,
+                     spawn, state_of, trace, wait_for)
 from test_counts import assert_entry_point_counts
 
 
@@ -124,6 +125,24 @@ def test_exe_takes_every_match(two_workers, under_pid):
     report = tracer.result().report()
     assert report.process_names() == [two_workers.name] * 2
     assert report.counts("App.Counted") == (30, 30, 0, 0)
+
+
+@pytest.mark.parametrize("engine", ["uprobe", "inline"])
+def test_a_match_that_exits_during_the_attach_costs_the_others_nothing(tmp_path, engine):
+    service = copy_of(WORKLOAD, tmp_path / f"service-{os.getpid()}")
+    targets = [Target(service, "pairs", 7) for _ in range(2)]
+    # With its pipe full, rcprobe waits at its first message: between the two attaches.
+    reader, writer = os.pipe()
+    os.write(writer, b"\n" * fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ))
+    tracer = spawn(RCPROBE, "--engine", engine, "--exe", service, "--json", "-", stderr=writer)
+    os.close(writer)
+    [first] = wait_for(lambda: [target for target in targets if is_patched(target.pid)])
+    targets.remove(first)
+    targets[0].finish()
+    with open(reader, "rb") as messages:
+        assert any(b"Tracing" in line for line in messages)
+        first.finish()
+        assert Result(tracer).report().counts("App.Counted") == (7, 7, 0, 0)
 
 
 def test_wait_follows_restarts(tmp_path):
