@@ -11,14 +11,14 @@ declare -A groups=(
 	[test]="libcriterion-dev bpftrace python3-pytest python3-pytest-xdist
 		python3-pyelftools git mount sudo
 		strace util-linux tmux gcc-multilib lib32z1-dev libdevel-nytprof-perl golang-go chromium chromium-driver
-		python3-selenium gdb graphviz libjemalloc2 libmimalloc2.0 visualvm
+		python3-selenium gdb graphviz libjemalloc2 libmimalloc-dev visualvm
 		bash-completion libcap2-bin man-db mandoc zsh
 		libglib2.0-dev gstreamer1.0-tools gobjc unar
 		prometheus prometheus-node-exporter python3-prometheus-client systemd"
 	[fuzz]="clang libclang-rt-dev gdb python3 libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[bench]="bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[matrix]="mmdebstrap debian-archive-keyring qemu-system-x86 qemu-system-arm cpio kmod xz-utils
-		python3-pytest"
+		python3-pytest libjemalloc2 libmimalloc-dev"
 	[lint]="clang-format clang-tidy shellcheck flake8 mypy libcriterion-dev libglib2.0-dev
 		libc6-dev-arm64-cross"
 	# What a toolchain from swift.org links to.

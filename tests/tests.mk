@@ -66,7 +66,14 @@ $(PROGRAMS)/%: SWIFT_FLAGS = -O
 $(PROGRAMS)/%-debug: SWIFT_FLAGS = -Onone -g
 $(PROGRAMS)/%-fixed: SWIFT_FLAGS = -O -Xclang-linker -no-pie
 $(PROGRAMS)/%-static: SWIFT_FLAGS = -O -static-stdlib -Xlinker --gc-sections
-$(PROGRAMS)/%-static-executable: SWIFT_FLAGS = -O -static-executable
+$(PROGRAMS)/%-static-executable: SWIFT_FLAGS = -O -static-executable -L $(BUILD)/no-icu
+
+# Swift 6.0 links every static executable to ICU libraries that it neither has nor needs.
+NO_ICU := $(foreach part,i18n uc data,$(BUILD)/no-icu/libicu$(part)swift.a)
+$(addprefix $(PROGRAMS)/,workload-static-executable heap-static-executable): | $(NO_ICU)
+$(NO_ICU):
+	@mkdir -p $(@D)
+	$(AR) rc $@
 
 $(addprefix $(PROGRAMS)/,$(LINKINGS)): $(wildcard tests/programs/workload/*.swift) $(SUPPORT)
 	$(SWIFT_PROGRAM) -wmo -module-name App $(SWIFT_FLAGS)

@@ -9,7 +9,7 @@ HEAP = PROGRAMS / "heap"
 ALLOCATORS = {
     "glibc": {},
     "jemalloc": {"LD_PRELOAD": "libjemalloc.so.2"},
-    "mimalloc": {"LD_PRELOAD": "libmimalloc.so.2"},
+    "mimalloc": {"LD_PRELOAD": "libmimalloc.so"},
 }
 
 

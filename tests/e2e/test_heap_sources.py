@@ -130,7 +130,7 @@ def test_a_core_file_gives_the_graph_of_the_process(tmp_path, program, scenario,
 
 def test_memory_that_the_kernel_lists_under_a_path_is_searched(tmp_path):
     target = Target(HEAP, "rings", 6, "strong",
-                    env={"LD_PRELOAD": f"{PROGRAMS}/map_zero.so libmimalloc.so.2"})
+                    env={"LD_PRELOAD": f"{PROGRAMS}/map_zero.so libmimalloc.so"})
     assert "/dev/zero" in Path(f"/proc/{target.pid}/maps").read_text()
     assert rings_in(heap_of("-p", target.pid)) == 6
     core = write_core(target, tmp_path)
