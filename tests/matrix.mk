@@ -3,7 +3,7 @@
 # Roots, and what is built in them, are kept here from one run to the next.
 MATRIX ?= $(BUILD)/matrix
 ROOTS := $(abspath $(MATRIX))
-ROWS := $(addprefix test-matrix-,linux-6.1 linux-5.10 debian-13 container arm64)
+ROWS := $(addprefix test-matrix-,linux-5.10 linux-6.1 linux-6.12 debian-13 container arm64)
 DEBIAN_13 := $(ROOTS)/debian-13
 ARM64 := $(ROOTS)/debian-13-arm64
 BUILD_13 := $(ROOTS)/build-debian-13
@@ -19,16 +19,16 @@ matrix-tools:
 	@contrib/packages.sh install build matrix
 	@mkdir -p $(BUILD_13) $(BUILD_ARM64)
 
-$(ROOTS)/linux-6.1: | matrix-tools
-	tests/matrix/root.sh $@ bookworm amd64 unpack linux-image-amd64 busybox-static
-
-$(ROOTS)/linux-5.10: | matrix-tools
-	tests/matrix/root.sh $@ bullseye amd64 unpack linux-image-amd64 busybox-static
+SUITE_5.10 := bullseye
+SUITE_6.1 := bookworm
+SUITE_6.12 := trixie
+$(ROOTS)/linux-%: | matrix-tools
+	tests/matrix/root.sh $@ $(SUITE_$*) amd64 unpack linux-image-amd64 busybox-static
 
 $(DEBIAN_13): | matrix-tools
 	tests/matrix/root.sh $@ trixie amd64 install $(shell contrib/packages.sh list build) make \
 		swiftlang lld g++-aarch64-linux-gnu python3-pytest python3-pyelftools \
-		pkgconf libglib2.0-dev libgstreamer1.0-0 libgnustep-base-dev gobjc
+		pkgconf libglib2.0-dev libgstreamer1.0-0 libgnustep-base-dev gobjc systemd python3-prometheus-client
 
 $(ARM64): | matrix-tools
 	tests/matrix/root.sh $@ trixie arm64 unpack $(filter %-dev,$(shell contrib/packages.sh list build)) \
@@ -52,7 +52,7 @@ matrix-build: | matrix-tools
 
 matrix-build-13: | $(DEBIAN_13)
 	$(IN_DEBIAN_13) make -s $(JOBS) BUILD=$(BUILD_13) SWIFT_BIN=/usr/bin \
-		$(call row_goals,$(BUILD_13),debian-13 container)
+		$(call row_goals,$(BUILD_13),debian-13 container linux-6.12)
 
 # Debian's own compiler for x86-64, with its libraries for arm64. Nothing is compiled under emulation.
 ARM64_SWIFT := /usr/libexec/swift/lib/swift
@@ -77,6 +77,9 @@ test-matrix-debian-13: matrix-build-13
 
 test-matrix-container: matrix-build-13 $(BUILD)/rcprobe
 	$(call row_pytest,$(BUILD_13)) --tracer $(HERE)/rcprobe --container $(DEBIAN_13)
+
+test-matrix-linux-6.12: matrix-build-13 | $(ROOTS)/linux-6.12
+	SYSTEMD=1 SHARED=$(BUILD_13) tests/matrix/boot.sh x86_64 $| $(DEBIAN_13) $(call row_pytest,$(BUILD_13))
 
 test-matrix-arm64: matrix-build-arm64
 	SHARED=$(BUILD_ARM64) tests/matrix/boot.sh aarch64 $(ARM64) $(ARM64) $(call row_pytest,$(BUILD_ARM64))

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from harness import EVENTS
+from harness import EVENTS, wait_for
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 
@@ -27,3 +27,8 @@ class Metrics:
         types = {sample.labels["type"] for sample in self.samples if "type" in sample.labels}
         return {name: tuple(self.value(f"{event}_total", type=name) for event in EVENTS)
                 for name in types}
+
+
+def published(path, condition):
+    """The first version of the file that meets the condition. Each that is read must be whole."""
+    return wait_for(lambda: path.exists() and condition(now := Metrics(path.read_text())) and now)

@@ -14,14 +14,9 @@ from pathlib import Path
 import pytest
 from harness import (EVENTS, RCPROBE, SANITIZED, WORKLOAD, Report, Target, Tracer, copy_of,
                      read_until, run, spawn, wait_for)
-from metrics import Metrics
+from metrics import Metrics, published
 
 UNIT = Path(__file__).parents[2] / "contrib/rcprobe@.service"
-
-
-def published(path, condition):
-    """The first version of the file that meets the condition. Each that is read must be whole."""
-    return wait_for(lambda: path.exists() and condition(now := Metrics(path.read_text())) and now)
 
 
 def test_metrics_agree_with_json_and_with_a_report(tmp_path):

@@ -3,6 +3,7 @@
 #   boot.sh x86_64|aarch64 KERNEL_ROOT ROOT COMMAND...
 # KERNEL_ROOT holds a Debian kernel and a static busybox. The guest has no network. It can read
 # ROOT's /usr and /etc, the working directory and the directories in $SHARED, and write to none.
+# With $SYSTEMD set, ROOT's systemd is the first process, and the command is one of its services.
 set -euo pipefail
 
 architecture=$1 kernel_root=$2 root=$3
@@ -18,6 +19,8 @@ declare -A machines=(
 	[aarch64]="-machine virt -cpu max,pauth-impdef=on,sve=off"
 )
 declare -A consoles=([x86_64]=ttyS0 [aarch64]=ttyAMA0)
+# A checkout may be under /tmp, and the modules that the guest needs are loaded already.
+systemd_options="systemd.firstboot=off systemd.mask=tmp.mount systemd.mask=systemd-modules-load.service"
 read -ra options <<<"${machines[$architecture]}"
 
 share() {
@@ -47,12 +50,13 @@ share "$root/etc" /etc
 for directory in "$PWD" ${SHARED:-}; do
 	share "$directory" "$directory"
 done
+[[ -z ${SYSTEMD:-} ]] || cp "$(dirname "$0")/guest.service" "$image"
 echo "cd ${PWD@Q} && ${*@Q}" >"$image/command"
 (cd "$image" && find . | cpio --quiet -o -H newc) >"$scratch/initrd"
 
 timeout --foreground "${BOOT_SECONDS:-3600}" "qemu-system-$architecture" "${options[@]}" -accel tcg \
 	-smp 2 -m 3G -nodefaults -nic none -display none -no-reboot -serial stdio \
 	-kernel "$kernel" -initrd "$scratch/initrd" \
-	-append "console=${consoles[$architecture]} quiet panic=-1 mitigations=off" </dev/null |
+	-append "console=${consoles[$architecture]} quiet panic=-1 mitigations=off $systemd_options" </dev/null |
 	sed -u 's/\r$//' | tee "$scratch/console"
 grep -qx 'guest: exit status 0' "$scratch/console"

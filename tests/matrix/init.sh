@@ -23,10 +23,20 @@ while read -r tag directory; do
 	mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 "$tag" ".$directory"
 done </shares
 cp /busybox /command .
+# Tests that change the system look for it.
+touch guest
 
-# shellcheck disable=SC2016
-exec switch_root /new /busybox sh -c '
+cat >main <<-'END'
 	export PATH=/usr/sbin:/usr/bin LANG=C.UTF-8
 	/busybox sh /command </dev/null 2>&1
 	echo "guest: exit status $?"
-	/busybox reboot -f'
+	/busybox sleep 1
+	/busybox reboot -f
+END
+[ -f /guest.service ] || exec switch_root /new /busybox sh /main
+
+mkdir run
+mount -t tmpfs -o mode=755 tmpfs run
+mkdir -p run/systemd/system
+cp /guest.service run/systemd/system
+exec switch_root /new /usr/lib/systemd/systemd --unit=guest.service

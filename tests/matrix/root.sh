@@ -1,5 +1,5 @@
 #!/bin/bash
-# Makes a Debian root from $MIRROR, or else from the mirror that apt uses here.
+# Makes a Debian root from $DEBIAN_MIRROR, or else from the mirror that apt uses here.
 #   root.sh DIRECTORY SUITE ARCHITECTURE install|unpack PACKAGE...
 # `unpack` runs nothing of the root's, so it suits kernels and other architectures.
 set -euo pipefail
@@ -9,9 +9,9 @@ variant=$([[ $4 == install ]] && echo apt || echo extract)
 shift 4
 
 # shellcheck disable=SC2016
-mirror=${MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)}
+mirror=${DEBIAN_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)}
 if [[ -z $mirror ]]; then
-	echo "apt knows no Debian mirror here. Run apt-get update, or set MIRROR to one's URL." >&2
+	echo "apt knows no Debian mirror here. Run apt-get update, or set DEBIAN_MIRROR to one's URL." >&2
 	exit 1
 fi
 

@@ -1,9 +1,10 @@
 """Another kernel counts what this machine's does. Run as a program, it saves the latter's."""
 
 import json
+import signal
 
 import pytest
-from harness import BUILD, PROGRAMS, count_running
+from harness import BUILD, PROGRAMS, Target, Tracer
 
 SAVED = BUILD / "counts-on-this-kernel.json"
 RUNS = [("workload", "entry-points"), ("workload", "lifetimes"), ("sites-bare", "encode", 3)]
@@ -11,8 +12,12 @@ RUNS = [("workload", "entry-points"), ("workload", "lifetimes"), ("sites-bare", 
 
 def take_counts(engine):
     def counts(program, *arguments):
-        report = count_running(PROGRAMS / program, *arguments, flags=["--engine", engine],
-                               env={"SWIFT_DETERMINISTIC_HASHING": "1"})
+        target = Target(PROGRAMS / program, *arguments, env={"SWIFT_DETERMINISTIC_HASHING": "1"})
+        tracer = Tracer("--engine", engine, "--json", "-", "-p", target.pid)
+        target.work()
+        # While it lives: under emulation, naming can take longer than an exit is held for.
+        report = tracer.result(signal.SIGINT).report()
+        target.finish()
         report.assert_complete()
         return {name: list(events) for name, events in report.all_counts().items()}
 

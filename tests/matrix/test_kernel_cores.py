@@ -1,7 +1,4 @@
-"""Core files that the kernel writes.
-
-They need a kernel.core_pattern that is a plain file name, so pytest runs this file only by name.
-"""
+"""Core files that the kernel writes. Its core_pattern must be a plain name, as a guest's is."""
 
 import signal
 from pathlib import Path
