@@ -90,8 +90,7 @@ def report_exports() -> None:
         few, many = (median(writing_seconds(form, stacks) for _ in range(3))
                      for stacks in (100_000, 1_000_000))
         check(f"--{form} of 100,000 stacks: CPU time", few, "s", at_most=2)
-        # The limit is that of heaps: twenty million frames fit in no cache.
-        check(f"--{form} of ten times as many", many / few, "x", at_most=15)
+        check(f"--{form} of ten times as many", many / few, "x", at_most=12)
 
 
 def report(rounds: int) -> None:
