@@ -11,7 +11,7 @@ declare -A groups=(
 	[test]="libcriterion-dev bpftrace python3-pytest python3-pytest-xdist
 		python3-pyelftools git mount sudo
 		strace util-linux tmux gcc-multilib lib32z1-dev libdevel-nytprof-perl golang-go chromium chromium-driver
-		python3-selenium gdb graphviz libjemalloc2 libmimalloc-dev visualvm
+		python3-selenium gdb graphviz libjemalloc2 libmimalloc-dev libblocksruntime0 visualvm
 		bash-completion libcap2-bin man-db mandoc zsh
 		libglib2.0-dev gstreamer1.0-tools gobjc unar
 		prometheus prometheus-node-exporter python3-prometheus-client systemd"

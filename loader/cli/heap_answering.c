@@ -90,16 +90,13 @@ static int check_budgets(const struct rc_heap_options *options, const struct rc_
 	return status;
 }
 
-/* --type says which leaks fail the check, so a typo must not pass. */
 static int check_leaks(const struct rc_answers *answers)
 {
-	uint64_t alive;
-
-	for (size_t i = 0; i < answers->questions->type_count; i++)
-		if (rc_status_of(rc_answers_count(answers, answers->questions->types[i], &alive),
-				 RC_USAGE))
-			return RC_USAGE;
-	return rc_leak_totals(answers, false).cycles ? RC_FINDING : RC_SUCCESS;
+	if (!rc_leak_totals(answers, false).cycles)
+		return RC_SUCCESS;
+	if (answers->questions->type_count)
+		rc_log("rcprobe: notice: --type does not choose among cycles; --suppress accepts those of a type");
+	return RC_FINDING;
 }
 
 /* A snapshot cannot be taken again, so its exports are written even if a question was wrong. */

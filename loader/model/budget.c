@@ -24,15 +24,17 @@ struct rc_error *rc_budget_spent(const struct rc_budget *budget, const struct rc
 		const struct rc_declared_type *type = rc_index_at(declared, i);
 
 		known = rc_name_matches(type->name, type->module, budget->glob) ||
-			rc_declared_name_matches(type->name, budget->glob);
+			(!strpbrk(budget->glob, "*?[") &&
+			 rc_declared_name_matches(type->name, budget->glob));
 	}
 	if (known)
 		return NULL;
-	return rc_error_new(0,
-			    strchr(budget->glob, '<')
-				    ? RC_REMEDY_GENERIC
-				    : "it must match a whole name, in its letter case",
-			    "the budget's glob '%s' names no type of the program", budget->glob);
+	return rc_error_new(
+		0,
+		strchr(budget->glob, '<')
+			? "check its spelling; if no such type was seen, its generic arguments cannot be checked, so write Name or Name<*>"
+			: "it must match a whole name, in its letter case",
+		"the budget's glob '%s' names no type of the program", budget->glob);
 }
 
 bool rc_growth_exceeds(const struct rc_growth_limit *limit, const char *what, const char *type,

@@ -22,6 +22,3 @@ bool rc_type_name_matches(const char *name, const char *glob);
  * Only arguments that are all `*` match such a declaration.
  */
 bool rc_declared_name_matches(const char *name, const char *glob);
-
-#define RC_REMEDY_GENERIC                                                                          \
-	"check its spelling; if no such type was seen, its generic arguments cannot be checked, so write Name or Name<*>"

@@ -10,9 +10,11 @@ bool rc_name_matches(const char *name, const char *module, const char *glob)
 {
 	size_t length = strlen(module);
 
-	return (!strncmp(name, module, length) && name[length] == '.' &&
-		!fnmatch(glob, name + length + 1, 0)) ||
-	       rc_type_name_matches(name, glob);
+	if (!strncmp(name, module, length) && name[length] == '.' &&
+	    !fnmatch(glob, name + length + 1, 0))
+		return true;
+	/* Against shortened names, `*Storage` would take in every array's storage too. */
+	return strpbrk(glob, "*?[") ? !fnmatch(glob, name, 0) : rc_type_name_matches(name, glob);
 }
 
 bool rc_globs_select(const char *const *globs, size_t count, const struct rc_type *type)

@@ -67,20 +67,21 @@ static bool calls_a_runtime(const struct rc_module *module)
 
 /* Types and sites are known by their addresses, which the new library may share with the old. */
 static void warn_if_in_its_place(struct rc_profile *profile, const struct rc_module *old,
-				 const struct rc_module *new)
+				 const struct rc_module *later)
 {
-	if ((is_same_file(old, new) && old->bias == new->bias) || !rc_modules_overlap(old, new))
+	if ((is_same_file(old, later) && old->bias == later->bias) ||
+	    !rc_modules_overlap(old, later))
 		return;
 
 	bool types = rc_runtime_types_in(old);
 
 	profile->has_gaps |= types;
-	if (types || (profile->depth && (calls_a_runtime(old) || calls_a_runtime(new))))
+	if (types || (profile->depth && (calls_a_runtime(old) || calls_a_runtime(later))))
 		rc_profile_warn(
 			profile,
 			"%s was loaded where %s had been: the %s of each may be counted under "
 			"the other's names",
-			basename(new->path), basename(old->path),
+			basename(later->path), basename(old->path),
 			types ? "types and sites" : "sites");
 }
 
@@ -88,11 +89,11 @@ void session_warn_of_replacements(struct rc_session *session, struct watched *wa
 {
 	const struct rc_image *image = watched->image;
 
-	for (size_t new = watched->modules_compared; watched->counted &&new < image->module_count;
-	     new ++)
-		for (size_t old = 0; old < new; old++)
+	for (size_t later = watched->modules_compared;
+	     watched->counted && later < image->module_count; later++)
+		for (size_t old = 0; old < later; old++)
 			warn_if_in_its_place(session->profile, image->modules[old],
-					     image->modules[new]);
+					     image->modules[later]);
 	watched->modules_compared = image->module_count;
 }
 

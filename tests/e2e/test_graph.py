@@ -172,13 +172,14 @@ def test_budgets(late):
     run("report", late, "--max-live", "Session<=5").assert_fails(2, "names no type")
 
 
-@pytest.mark.parametrize("glob, status", [
-    ("AsyncStream<Itn>._Storage", 2), ("Spare<Int>", 2), ("Array<Itn32>", 2), ("Sesion<*>", 2),
-    ("Spare<App.*>", 2), ("Spare<*>", 0), ("Spare<*, *>", 0), (" Spare ", 0),
-    ("AsyncStream<*>._Storage", 3),
+@pytest.mark.parametrize("glob, status, warns", [
+    ("AsyncStream<Itn>._Storage", 0, True), ("Spare<Int>", 0, True), ("Sesion<*>", 2, False),
+    ("Spare<*>", 0, False), ("Spare<*, *>", 0, False), (" Spare ", 0, False),
+    ("AsyncStream<*>._Storage", 3, False),
 ])
-def test_misspelt_generic_arguments_do_not_pass_a_budget(late, glob, status):
-    succeed("report", late, "--max-live", f"{glob}=0", status=status)
+def test_generic_arguments_that_cannot_be_checked_draw_a_warning(late, glob, status, warns):
+    result = run("report", late, "--max-live", f"{glob}=0")
+    assert (result.status, "nothing alive matches" in result.stderr) == (status, warns)
 
 
 def test_a_budget_on_a_superclass_says_what_it_leaves_out(late):

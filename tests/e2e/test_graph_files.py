@@ -158,22 +158,14 @@ def test_a_summary_names_closures_once_and_boxes_briefly(tmp_path):
     assert "1 Ring, 1 box, 2 closure;" in result.stdout
 
 
-def test_type_chooses_the_cycles_that_have_or_hold_it(tmp_path):
+def test_type_hides_no_cycle_from_a_gate_and_says_so(tmp_path):
     heap = Recording()
-    first, second, held, _ = (heap.object(heap.type(f"App.{name}"))
-                              for name in ("First", "Second", "Held", "Alive"))
-    for source, target in (first, first), (second, second), (second, held):
-        heap.reference(source, target, "next")
-    path = heap.write(tmp_path / "heap.rcp")
-    for glob, cycles in ("First", ["First"]), ("Held", ["Second"]), ("Alive", []):
-        flags = dict(status=3 if cycles else 0)
-        answer = json.loads(report(path, "--leaks", "--type", glob, "--json", "-", **flags).stdout)
-        assert [leak["types"] for leak in answer["leaks"]] == [[f"App.{name}"] for name in cycles]
-        assert answer["leaked_bytes"] == 3 * 32
-        table = report(path, "--leaks", "--type", glob, **flags).stdout
-        assert f"Left out by --type: {2 - len(cycles)} cycle" in table
-    assert "No leaked cycles with those types." in table
-    report(path, "--leaks", "--type", "Frist", status=2).assert_fails(2, "names no type")
+    ring, _ = (heap.object(heap.type(f"App.{name}")) for name in ("Ring", "Alive"))
+    heap.reference(ring, ring, "next")
+    result = report(heap.write(tmp_path / "heap.rcp"), "--leaks", "--type", "Alive", "--json", "-",
+                    status=3)
+    assert [leak["types"] for leak in json.loads(result.stdout)["leaks"]] == [["App.Ring"]]
+    assert "--suppress" in result.stderr
 
 
 def test_a_budget_on_a_kind_holds_when_there_is_none(tmp_path):

@@ -90,6 +90,12 @@ def test_what_only_looks_like_a_leak_is_none(build, allocator):
     assert heap.only("App.Kept.WithSideTable")["strong"] == 2
 
 
+def test_a_block_that_another_library_counts_is_not_taken_for_unshared():
+    target = Target(PROGRAMS / "heap", "keepers", env={"LD_PRELOAD": "libBlocksRuntime.so.0"})
+    assert "libBlocksRuntime.so.0" in Path(f"/proc/{target.pid}/maps").read_text()
+    assert heap_of("-p", target.pid, command="leaks").only("App.Kept.BySharedBlock")["edges"] == []
+
+
 def test_roots_and_tasks_are_named():
     target = start("keepers", program=PROGRAMS / "heap-debug")
     heap = heap_of("-p", target.pid)

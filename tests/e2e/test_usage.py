@@ -70,6 +70,8 @@ def test_globs_of_counts_may_leave_out_what_those_of_heaps_may(tmp_path):
         name for name in names if name.startswith(f"App.{short}<")}
     for glob, status in (short, 3), (f"{short}<*>", 3), (f"{short}<Tpyo>", 2):
         assert run("report", path, "--max", f"{glob}:retains=0").status == status
+    # With a wildcard, it must match the name as it stands.
+    assert run("report", path, "--max", f"*.{short}:retains=0").status == 2
 
 
 def test_doctor_gives_a_short_cause_when_the_verifier_refuses():

@@ -42,6 +42,8 @@ static void select_rows(struct rc_answers *answers)
 	const struct rc_questions *questions = answers->questions;
 	struct rc_census *selection = &answers->selection;
 
+	rc_census_init(selection, answers->graph, questions->by_module, questions->types,
+		       questions->type_count);
 	rc_census_count(selection, &answers->reach, &answers->dominators);
 	answers->rows = rc_calloc(selection->row_count, sizeof(*answers->rows));
 	for (uint32_t i = 0; i < selection->row_count; i++)
@@ -57,11 +59,9 @@ void rc_answers_build(struct rc_answers *answers, const struct rc_graph *graph,
 	*answers = (struct rc_answers){ graph, questions, .why_node = RC_NONE };
 	announce(graph, "roots");
 	rc_census_init(&answers->census, graph, false, NULL, 0);
-	rc_census_init(&answers->selection, graph, questions->by_module, questions->types,
-		       questions->type_count);
 	rc_reach_find(&answers->reach, graph);
 	announce(graph, "cycles");
-	rc_leaks_find(&answers->leaks, &answers->census, &answers->selection, &answers->reach);
+	rc_leaks_find(&answers->leaks, &answers->census, &answers->reach);
 	rc_leaks_suppress(&answers->leaks, graph, questions->suppressions,
 			  questions->suppression_count);
 	announce(graph, "retained sizes");
@@ -121,6 +121,7 @@ struct rc_error *rc_answers_count(const struct rc_answers *answers, const char *
 				  uint64_t *count)
 {
 	const struct rc_census *census = &answers->census;
+	RC_AUTO_FREE char *plain = rc_type_name_plain(glob);
 	bool known = false;
 
 	warn_of_subclasses(answers->graph, glob);
@@ -133,11 +134,16 @@ struct rc_error *rc_answers_count(const struct rc_answers *answers, const char *
 	}
 	if (known || rc_glob_names_kind(glob) || is_declared(answers->graph, glob))
 		return NULL;
+	/* Refusing this would fail `Cache<Session>=0` exactly when it holds. */
+	if (strpbrk(glob, ">*") && is_declared(answers->graph, plain)) {
+		rc_log("rcprobe: warning: nothing alive matches '%s', and a program does not declare "
+		       "generic arguments: check that they are spelt as the census spells them",
+		       glob);
+		return NULL;
+	}
 	return rc_error_new(
 		0,
-		strchr(glob, '<')
-			? RC_REMEDY_GENERIC
-			: "`rcprobe heap --top all` lists the types, which structs and enums are not among; quote a glob",
+		"`rcprobe heap --top all` lists the types, which structs and enums are not among; quote a glob",
 		"'%s' names no type of the program", glob);
 }
 
@@ -211,9 +217,4 @@ struct rc_leak_totals rc_leak_totals(const struct rc_answers *answers, bool supp
 		totals.shapes++;
 	}
 	return totals;
-}
-
-uint64_t rc_leaked_bytes(const struct rc_answers *answers)
-{
-	return rc_leak_totals(answers, false).bytes + answers->leaks.other_bytes;
 }

@@ -63,5 +63,3 @@ struct rc_leak_totals {
 };
 
 struct rc_leak_totals rc_leak_totals(const struct rc_answers *answers, bool suppressed);
-/* Of the whole heap, whichever types were asked for, but for the suppressed ones among those. */
-uint64_t rc_leaked_bytes(const struct rc_answers *answers);

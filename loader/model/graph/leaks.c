@@ -197,28 +197,6 @@ static void describe_all(struct finder *finder)
 	}
 }
 
-static void keep_selected(const struct finder *finder, const struct rc_census *selection)
-{
-	const struct rc_reach *reach = finder->reach;
-	struct rc_leaks *leaks = finder->leaks;
-	RC_AUTO_FREE bool *selected = rc_calloc(leaks->count, sizeof(*selected));
-	uint32_t kept = 0;
-
-	for (uint32_t node = 0; node < reach->graph->node_count; node++)
-		if (finder->leak_of[node] != RC_NONE && rc_row_of(selection, node) != RC_NONE)
-			selected[finder->leak_of[node]] = true;
-	for (uint32_t i = 0; i < leaks->count; i++) {
-		if (selected[i]) {
-			leaks->items[kept++] = leaks->items[i];
-			continue;
-		}
-		leaks->other_cycles += leaks->items[i].count;
-		leaks->other_bytes += leaks->items[i].contents.bytes;
-		free(leaks->items[i].links);
-	}
-	leaks->count = kept;
-}
-
 static int compare_leaks(const void *left_item, const void *right_item, void *census)
 {
 	const struct rc_leak *left = left_item;
@@ -229,8 +207,7 @@ static int compare_leaks(const void *left_item, const void *right_item, void *ce
 			       ?: RC_ASCENDING(left->ring.start, right->ring.start);
 }
 
-void rc_leaks_find(struct rc_leaks *leaks, const struct rc_census *census,
-		   const struct rc_census *selection, struct rc_reach *reach)
+void rc_leaks_find(struct rc_leaks *leaks, const struct rc_census *census, struct rc_reach *reach)
 {
 	uint32_t node_count = reach->graph->node_count;
 
@@ -252,7 +229,6 @@ void rc_leaks_find(struct rc_leaks *leaks, const struct rc_census *census,
 	rc_visit_leaked_cycles(reach, add_cycle, &finder);
 	rc_reach_extend(reach);
 	describe_all(&finder);
-	keep_selected(&finder, selection);
 	qsort_r(leaks->items, leaks->count, sizeof(*leaks->items), compare_leaks, (void *)census);
 	rc_pool_destroy(&finder.links);
 	rc_pool_destroy(&finder.shapes);

@@ -27,16 +27,10 @@ struct rc_leak {
 struct rc_leaks {
 	struct rc_leak *items; /* the most bytes first */
 	uint32_t count;
-	uint64_t other_cycles; /* left out, as they have no object of the selection */
-	uint64_t other_bytes;
 };
 
-/*
- * Keeps the leaks that have an object of `selection` in their cycle or among what that holds. Also
- * marks all cycles in `reach`, and extends it over the leaked objects.
- */
-void rc_leaks_find(struct rc_leaks *leaks, const struct rc_census *census,
-		   const struct rc_census *selection, struct rc_reach *reach);
+/* Also marks the cycles in `reach`, and extends it over the leaked objects. */
+void rc_leaks_find(struct rc_leaks *leaks, const struct rc_census *census, struct rc_reach *reach);
 /* Marks the leaks that have a matching type in their cycle. */
 void rc_leaks_suppress(struct rc_leaks *leaks, const struct rc_graph *graph,
 		       const char *const *globs, size_t glob_count);

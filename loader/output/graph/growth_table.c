@@ -15,8 +15,8 @@ static void write_title(const struct rc_sink *sink, const struct rc_growth *grow
 		     rc_grouped(before->node_count).text, rc_grouped(after->node_count).text,
 		     rc_bytes_text(growth->before->bytes).text,
 		     rc_bytes_text(growth->after->bytes).text,
-		     rc_bytes_text(rc_leaked_bytes(growth->before)).text,
-		     rc_bytes_text(rc_leaked_bytes(growth->after)).text);
+		     rc_bytes_text(rc_leak_totals(growth->before, false).bytes).text,
+		     rc_bytes_text(rc_leak_totals(growth->after, false).bytes).text);
 	if (before->resident && after->resident)
 		rc_draw_text(sink, RC_PLAIN, "Resident: %s -> %s.",
 			     rc_bytes_text(before->resident).text,

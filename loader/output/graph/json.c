@@ -19,7 +19,7 @@ static json_object *describe_snapshot(const struct rc_answers *answers)
 	rc_json_count(members, "references", graph->edge_count);
 	rc_json_count(members, "bytes", answers->bytes);
 	rc_json_count(members, "resident_bytes", graph->resident);
-	rc_json_count(members, "leaked_bytes", rc_leaked_bytes(answers));
+	rc_json_count(members, "leaked_bytes", rc_leak_totals(answers, false).bytes);
 	json_object_object_add(members, "warnings", warnings);
 	return members;
 }

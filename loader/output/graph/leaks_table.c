@@ -64,18 +64,12 @@ static void write_totals(const struct rc_sink *sink, const struct rc_answers *an
 			     rc_bytes_text(totals.bytes).text,
 			     rc_share_text(totals.bytes, answers->bytes).text);
 	else
-		rc_draw_text(sink, RC_STRONG, "No leaked cycles%s%s.",
-			     answers->leaks.other_cycles ? " with those types" : "",
+		rc_draw_text(sink, RC_STRONG, "No leaked cycles%s.",
 			     suppressed.cycles ? " but suppressed ones" : "");
 	if (suppressed.cycles)
 		rc_draw_text(sink, RC_FAINT, "Suppressed: %s cycle%s, %s.",
 			     rc_grouped(suppressed.cycles).text, rc_plural(suppressed.cycles),
 			     rc_bytes_text(suppressed.bytes).text);
-	if (answers->leaks.other_cycles)
-		rc_draw_text(sink, RC_FAINT, "Left out by --type: %s cycle%s, %s.",
-			     rc_grouped(answers->leaks.other_cycles).text,
-			     rc_plural(answers->leaks.other_cycles),
-			     rc_bytes_text(answers->leaks.other_bytes).text);
 }
 
 void heap_leaks(const struct rc_sink *sink, const struct rc_answers *answers)

@@ -7,6 +7,8 @@ import Synchronization
 
 struct Borrowed { unowned let object: AnyObject }
 
+var sharedBlock: (@convention(block) () -> Void)?
+
 enum Kept {
   final class Weak { weak var link: Weak? }
   final class WeakExistential: Delegate {
@@ -38,6 +40,7 @@ enum Kept {
   final class ByChildTask: Base, @unchecked Sendable {}
   final class ByQueue: Base, @unchecked Sendable {}
   final class ByQueuedItem: Base, @unchecked Sendable {}
+  final class BySharedBlock { var link: (@convention(block) () -> Void)? }
   final class ByRetain: Base {}
   final class ByMalloc: Base {}
   final class ByPayload: Base {}
@@ -178,6 +181,11 @@ func keepCycles() {
 
   let queued = cycle(Kept.ByQueue())
   DispatchQueue.global().asyncAfter(deadline: .now() + 3600) { escape(queued) }
+
+  // Its own block would close a cycle, but a global has that block too.
+  let shared = Kept.BySharedBlock()
+  shared.link = { escape(shared) }
+  sharedBlock = shared.link
 
   // Its own item would close a cycle, but the queue has that item's block too.
   let scheduled = Kept.ByQueuedItem()

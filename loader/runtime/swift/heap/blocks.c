@@ -2,7 +2,10 @@
  * Blocks, as a DispatchWorkItem keeps its closure in. They have counts of their own and are no
  * nodes, so one is looked through only while it has a single holder, which then owns what it holds.
  */
+#include <string.h>
+
 #include "runtime/swift/heap/state.h"
+#include "runtime/swift/swift.h"
 
 /* The header, as the Blocks ABI has it, with the count of Swift's libBlocksRuntime. */
 #define BLOCK_FLAGS 8
@@ -21,11 +24,22 @@
 
 #define CLOSURE_BYTES (2ULL * SWIFT_WORD)
 
+/* Other libraries that copy blocks count in ones, where our count of one would be two holders. */
+static bool is_counted_by_swift(const struct swift_heap *heap, uint64_t block)
+{
+	const struct rc_module *module =
+		rc_program_module(&heap->scene->program, swift_word(heap, block));
+
+	return module && (!strcmp(basename(module->path), "libBlocksRuntime.so") ||
+			  rc_swift_ops.detect(module));
+}
+
 static bool is_unshared(const struct swift_heap *heap, uint64_t block, uint32_t cxx)
 {
 	return (swift_u32(heap, block + BLOCK_FLAGS) &
 		(COUNT_BITS | IS_ON_HEAP | OWNS_CAPTURES | HAS_CXX_CAPTURES)) ==
-	       (COUNT_OF_ONE | IS_ON_HEAP | OWNS_CAPTURES | cxx);
+		       (COUNT_OF_ONE | IS_ON_HEAP | OWNS_CAPTURES | cxx) &&
+	       is_counted_by_swift(heap, block);
 }
 
 /* A block from C owns only other blocks and __block variables: never just code and an object. */
