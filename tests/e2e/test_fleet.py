@@ -70,9 +70,11 @@ def test_series_are_bounded_and_never_fall_across_restarts(tmp_path):
     assert tracer.result(signal.SIGTERM).status == 0
     report = Report(json.loads((tmp_path / "out.json").read_text()))
     last = Metrics(path.read_text())
-    assert len(last.counts()) == 6 + 1 + 1 and last.value("processes_total") == 3
+    # The workload's own array is busy too, and is among the first six only if it comes in time.
+    own = len(last.counts().keys() - {"<other>"})
+    assert own in (7, 8) and last.value("processes_total") == 3
     assert last.counts()["App.Counted"][0] > 4900
-    assert last.value("other_types") == len(report.types) - 7
+    assert last.value("other_types") == len(report.types) - own
     for event in EVENTS:
         assert last.value(f"{event}_total") == report["global"][0][event]
     assert sorted(os.listdir(tmp_path)) == [service.name, "out.json", "out.prom"]
