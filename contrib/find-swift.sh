@@ -34,4 +34,6 @@ if ! swiftc=$(find_swiftc); then
 	exit 1
 fi
 [[ ${1:-} != --install ]] || "$(dirname "$0")/packages.sh" install swift >&2
-dirname "$swiftc"
+# Debian links only some of the toolchain's programs into /usr/bin.
+resolved=$(dirname "$(readlink -f "$swiftc")")
+[[ -x $resolved/swiftc ]] && echo "$resolved" || dirname "$swiftc"

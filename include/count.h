@@ -19,6 +19,12 @@
  */
 #define RC_GATE_STALE (1U << 31) /* added to the id once the process has been seen to exec */
 
+/* Eight of the random bytes that the kernel gives a program at each exec. All zeros if unknown. */
+struct rc_birthmark {
+	__u64 address;
+	__u64 value;
+};
+
 #define RC_COOKIE(image, point) ((__u64)(image) << 32 | (point))
 
 #ifdef __aarch64__

@@ -155,6 +155,15 @@ static __always_inline struct rc_rule rule_at(__u64 cookie)
 	return RC_COOKIE_HAS_PLACE(cookie) ? RC_COOKIE_RULE(cookie) : RC_ENTRY_RULE;
 }
 
+static __always_inline int bears_its_birthmark(__u32 image)
+{
+	volatile struct rc_birthmark *mark = &birthmarks[image % RC_MAX_IMAGES];
+	__u64 value;
+
+	return !bpf_probe_read_user(&value, sizeof(value), (void *)mark->address) &&
+	       value == mark->value;
+}
+
 int count_call(struct pt_regs *registers);
 int hold_loader(struct pt_regs *registers);
 
@@ -177,11 +186,13 @@ int count_call(struct pt_regs *registers)
 	}
 
 	/*
-	 * The first instruction of a probed file runs again only after an exec. The probes may
-	 * survive that, but the old addresses of types now mean something else.
+	 * A probed file's first instruction runs as a program starts: this one, if we came early,
+	 * or the next. The probes may survive an exec, but the old addresses of types mean nothing
+	 * then.
 	 */
 	if (index == RC_EXEC_POINT) {
-		gates[image % RC_MAX_IMAGES] = image | RC_GATE_STALE;
+		if (!bears_its_birthmark(image))
+			gates[image % RC_MAX_IMAGES] = image | RC_GATE_STALE;
 		return 0;
 	}
 

@@ -50,13 +50,14 @@ $(PROGRAMS)/shop: contrib/Demo.swift
 
 LINKINGS := workload workload-debug workload-fixed workload-static workload-static-executable
 STRIPPED := workload-static-stripped workload-static-executable-stripped
+PRELOADS := old_kernel.so bad_program.so throttled.so slow_start.so
 test-programs: $(addprefix $(PROGRAMS)/,$(LINKINGS) $(STRIPPED) names names-debug libPlugin.so \
-	host host-sanitized old_kernel.so)
+	host host-sanitized $(PRELOADS))
 
 bench-programs: $(PROGRAMS)/workload $(PROGRAMS)/json
 
 SUPPORT := tests/programs/Support.swift $(PROGRAMS)/direct.o $(PROGRAMS)/stress.o
-SWIFT_PROGRAM = $(SWIFTC) -import-objc-header tests/programs/stress.h -o $@ $^
+SWIFT_PROGRAM = $(SWIFTC) -Xlinker --build-id -import-objc-header tests/programs/stress.h -o $@ $^
 
 $(PROGRAMS)/direct.o $(PROGRAMS)/stress.o: $(PROGRAMS)/%.o: tests/programs/%.c $(wildcard tests/programs/*.h)
 	@mkdir -p $(@D)
@@ -94,9 +95,10 @@ $(PROGRAMS)/host $(PROGRAMS)/host-sanitized: tests/programs/host.c
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) -O2 $(if $(filter %-sanitized,$@),-fsanitize=leak) -o $@ $<
 
-$(PROGRAMS)/old_kernel.so: tests/programs/old_kernel.c
+$(PROGRAMS)/slow_start.so: PRELOAD_FLAGS := -Wl,-z,initfirst
+$(addprefix $(PROGRAMS)/,$(PRELOADS)): $(PROGRAMS)/%.so: tests/programs/%.c
 	@mkdir -p $(@D)
-	$(CC) $(HOST_FLAGS) -O2 -fPIC -shared -o $@ $<
+	$(CC) $(HOST_FLAGS) -O2 -fPIC -shared $(PRELOAD_FLAGS) -o $@ $<
 
 # Each adds its own programs to test-programs and bench-programs.
 include $(wildcard tests/programs/*.mk)

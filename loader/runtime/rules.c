@@ -1,7 +1,10 @@
 #include "runtime/rules.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "runtime/provenance.h"
+#include "runtime/runtime.h"
 
 #define BLOCK_BYTES (256U << 10)
 
@@ -12,12 +15,25 @@ struct block {
 	uint8_t *code;
 };
 
+static bool is_glue_library(const struct rc_module *module)
+{
+	for (size_t i = 0; i < rc_runtime_count; i++) {
+		const char *name = rc_runtimes[i]->glue_library;
+
+		if (name && !strncmp(basename(module->path), name, strlen(name)))
+			return true;
+	}
+	return false;
+}
+
 unsigned rc_classify_at(struct rc_binary *binary, uint64_t address)
 {
 	const struct rc_symbol *symbol = rc_binary_symbol_at(binary, address);
 
-	/* Only the compiler's own functions have no name, as those that destroy contexts. */
-	return symbol ? rc_classify(symbol->name) : binary->names_all ? RC_RULE_GLUE : 0;
+	if (symbol)
+		return rc_classify(symbol->name);
+	/* Unless it is stripped, only the compiler's own functions have no name. */
+	return binary->names_all || is_glue_library(binary->file) ? RC_RULE_GLUE : 0;
 }
 
 /* By differences, as a sum of a file's numbers can wrap. */

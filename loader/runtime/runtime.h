@@ -102,6 +102,8 @@ struct rc_runtime_ops {
 	/* See rc_display_name and rc_classify. Null and 0 for what is not the runtime's. */
 	char *(*demangle)(const char *symbol, enum rc_author *author);
 	unsigned (*classify)(const char *symbol);
+	/* A library whose hidden functions all count as glue once it is stripped. */
+	const char *glue_library;
 	/* Names the functions that it can in a file, with rc_binary_add_symbols. */
 	void (*recover_symbols)(struct rc_binary *binary);
 	const struct rc_heap_ops *heap; /* null if heap graphs do not support it */

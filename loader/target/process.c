@@ -1,6 +1,7 @@
 #include "target/process.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -100,6 +101,16 @@ int rc_process_handle(pid_t thread)
 bool rc_process_has_exited(int pidfd)
 {
 	return pidfd < 0 || poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0;
+}
+
+uint64_t rc_process_auxiliary(pid_t pid, uint64_t type)
+{
+	RC_AUTO_CLOSE int fd = rc_process_open(pid, "auxv", O_RDONLY);
+
+	for (Elf64_auxv_t entry; read(fd, &entry, sizeof(entry)) == sizeof(entry);)
+		if (entry.a_type == type)
+			return entry.a_un.a_val;
+	return 0;
 }
 
 bool rc_process_identity(pid_t pid, struct rc_process_identity *identity)

@@ -36,6 +36,9 @@ bool rc_process_has_exited(int pidfd);
 /* The system call that a stopped thread is in, or -1. */
 long rc_process_system_call(pid_t thread);
 
+/* As getauxval(), for another process. */
+uint64_t rc_process_auxiliary(pid_t pid, uint64_t type);
+
 /* A process as its own PID namespace knows it. The device number is in the kernel's form. */
 struct rc_process_identity {
 	uint64_t namespace_device;

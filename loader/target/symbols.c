@@ -68,6 +68,14 @@ struct unwind_entry {
 #define ENCODING_DATAREL_SDATA4 0x3b
 #define MAX_FUNCTIONS (1U << 24)
 
+/* How an FDE starts if its addresses are 32-bit offsets, as they are unless the code is huge. */
+struct unwind_description {
+	uint32_t length;
+	uint32_t common;
+	int32_t function;
+	uint32_t size;
+};
+
 size_t rc_module_list_functions(const struct rc_module *module, struct rc_function **functions)
 {
 	const GElf_Phdr *segment = rc_module_find_segment(module, PT_GNU_EH_FRAME);
@@ -93,6 +101,26 @@ size_t rc_module_list_functions(const struct rc_module *module, struct rc_functi
 				(*functions)[i].address - (*functions)[i - 1].address;
 	}
 	return count;
+}
+
+struct rc_function rc_module_without_padding(const struct rc_module *module,
+					     const struct rc_function *functions, size_t index)
+{
+	uint64_t table = rc_module_find_segment(module, PT_GNU_EH_FRAME)->p_vaddr;
+	struct rc_function function = functions[index];
+	struct unwind_entry entry = { 0 };
+	struct unwind_description description = { 0 };
+
+	rc_module_read(module, table + sizeof(struct unwind_index) + index * sizeof(entry), &entry,
+		       sizeof(entry));
+
+	uint64_t at = table + entry.description;
+
+	rc_module_read(module, at, &description, sizeof(description));
+	at += offsetof(struct unwind_description, function);
+	if (at + description.function == function.address && description.size < function.size)
+		function.size = description.size;
+	return function;
 }
 
 void rc_module_code(const struct rc_module *module, struct rc_function function,

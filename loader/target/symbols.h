@@ -14,6 +14,9 @@ void rc_module_find_functions(const struct rc_module *module, const char *const 
 
 /* Every function in address order. Its size runs to the next one, padding included. */
 size_t rc_module_list_functions(const struct rc_module *module, struct rc_function **functions);
+/* One of that list, with its own size if the unwind table tells it. */
+struct rc_function rc_module_without_padding(const struct rc_module *module,
+					     const struct rc_function *functions, size_t index);
 
 /* By the hash table of the dynamic symbols, so it is cheap enough to ask of every file. */
 struct rc_function rc_module_exported_function(const struct rc_module *module, const char *name);

@@ -104,8 +104,10 @@ def test_leaks_names_all_four_causes():
 def test_the_table_of_leaks_has_source_lines_and_ends_with_the_holders(late):
     table = succeed("report", late, "--leaks", status=3)
     assert re.search(rf"^100 x {RING} \([\d.]+ kB, certain\)$", table, re.M)
-    line = int(re.search(r"App\.Handler\.timer at \S*main\.swift:(\d+)", table)[1])
-    assert "class Handler" in SOURCE.read_text().splitlines()[line - 1]
+    # Swift 6.0 merges Handler's deinit with another, which leaves it no line.
+    owner = "Timer" if b"Swift version 6.0" in SERVICE.read_bytes() else "Handler"
+    line = int(re.search(rf"App\.{owner}\.\w+ at \S*main\.swift:(\d+)", table)[1])
+    assert f"class {owner}" in SOURCE.read_text().splitlines()[line - 1]
     tasks, holders = table.split("Suspended tasks\n")[1].split("Biggest reachable holders\n")
     assert "100 Session" in tasks
     assert "100 Entry" in holders and "100 Subscriber" in holders

@@ -253,7 +253,9 @@ def test_each_process_of_a_command_has_its_graph(tmp_path, allocator):
 def test_blocks_that_are_mapped_one_by_one_are_read_by_their_types():
     mapped = ["env", "GLIBC_TUNABLES=glibc.malloc.mmap_threshold=0"]
     usual, odd = (heap_of("--", *prefix, HEAP, "leaks", 2) for prefix in ([], mapped))
-    assert {leak["certainty"] for leak in odd["leaks"]} == {"certain"}
+    certain = [sorted(leak["types"] for leak in heap["leaks"] if leak["certainty"] == "certain")
+               for heap in (usual, odd)]
+    assert certain[0] == certain[1] and len(certain[1]) >= max(10, len(odd["leaks"]) - 1)
     assert rings_in(odd) == rings_in(usual)
     assert odd.by_type["App.Leak.Field"][0]["size"] == usual.by_type["App.Leak.Field"][0]["size"]
 

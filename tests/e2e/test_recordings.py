@@ -47,13 +47,13 @@ def test_a_report_gives_what_the_live_run_gave_without_root_or_binaries(public, 
                 for word in (f"--{kind}", public / f"{name}.{kind}")]
 
     program = copy_of(SITES, public / "app")
-    live = trace(Target(program, "encode", 5000 if "sample" in flags else 100), *flags,
+    live = trace(Target(program, "encode", 40000 if "sample" in flags else 100), *flags,
                  "-o", public / "run.rcp", *exports("live"))
     program.unlink()
     again = run("report", public / "run.rcp", *exports("again"),
                 program=copy_of(RCPROBE, public / "rcprobe"), **AS_NOBODY)
     assert (live.status, again.status, again.stdout) == (0, 0, live.stdout)
-    assert "JSONEncoder" in live.stdout
+    assert "JSONEncoder" in (public / "live.folded").read_text()
     for kind in ("csv", "json", "folded"):
         assert (public / f"again.{kind}").read_bytes() == (public / f"live.{kind}").read_bytes()
 

@@ -239,11 +239,11 @@ def test_lsar_leaves_the_objects_and_the_counts_that_its_heap_shows(tmp_path):
     assert own["XADStringPath"][2] >= 40 and inline.items() >= own.items()
 
     heap = parsed(run("heap", "--json", "-", "--objects", "--", *command, **options))
-    # NSBundle sends itself -dealloc, and so drops a reference without a release.
-    strong = [node["strong"] for node in heap["nodes"] if node["type"] != "NSBundle"]
+    # GNUstep sends these -dealloc itself, and so drops a reference without a release.
+    odd = {"NSBundle", "NSAutoreleasePool", "GSPlaceholderTimeZone", "GSPlaceholderValue"}
+    strong = [node["strong"] for node in heap["nodes"] if node["type"] not in odd]
     for counts in by_uprobes, inline:
-        del counts["NSBundle"]
-        retains, releases, allocs, frees = map(sum, zip(*counts.values()))
+        retains, releases, allocs, frees = map(sum, zip(*map(counts.get, counts.keys() - odd)))
         assert retains > 5000 and frees > 5000
         assert (allocs - frees, allocs + retains - releases) == (len(strong), sum(strong))
 

@@ -115,10 +115,16 @@ def test_the_engines_and_whole_stacks_agree_on_sites(scenario):
     assert sum((expected - sites("--stacks")).values()) <= sum(expected.values()) / 100
 
 
+@pytest.mark.parametrize("runtime", ["as it is", "stripped"])
 @pytest.mark.parametrize("engine", ENGINES)
-def test_filter_and_map_in_a_swiftpm_release_build_get_their_lines(engine):
+def test_filter_and_map_in_a_swiftpm_release_build_get_their_lines(engine, runtime, tmp_path):
     source = SOURCES / "pipeline/Sources/Pipeline/main.swift"
-    report = count_command(PROGRAMS / "Pipeline", flags=["--sites", "--engine", engine])
+    if runtime == "stripped":
+        needed = subprocess.check_output(["ldd", PROGRAMS / "Pipeline"], text=True)
+        [library] = re.findall(r"=> (\S*/libswiftCore.so)", needed)
+        subprocess.run(["strip", "-o", tmp_path / "libswiftCore.so", library], check=True)
+    report = count_command(PROGRAMS / "Pipeline", flags=["--sites", "--engine", engine],
+                           env={"LD_LIBRARY_PATH": str(tmp_path)})
     lines = {event: Counter() for event in ("retains", "releases")}
     for site in report["sites"]:
         for event, totals in lines.items():
@@ -155,9 +161,11 @@ def test_async_functions_show_who_awaits_them(program):
 def test_events_in_libraries_are_charged_to_the_users_own_code():
     report = count_running(BARE, "encode", 20, flags=["--stacks"])
     encoder = "FoundationEssentials.__JSONEncoder"
-    assert not [name for name in by_function(report, encoder, "retains") if name.startswith("App.")]
-    assert by_function(report, encoder, "retains", "own_sites") == {
-        "App.encode(_:)": report.types[encoder]["retains"]}
+    assert not [name for name in by_function(report, encoder, "allocs") if name.startswith("App.")]
+    for event in "retains", "allocs":
+        assert by_function(report, encoder, event, "own_sites") == Counter({
+            "App.encode(_:)": report.types[encoder][event]})
+    assert report.types[encoder]["allocs"] >= 20
     assert report["cut_stack_events"] == report["lost_stack_events"] == 0
 
 
@@ -188,7 +196,7 @@ def test_inline_sites_that_find_no_room_are_counted():
 
 def test_samples_have_sites_and_get_through_foundation():
     report = json.loads(run("sample", "-F", "5k", "--stacks", "--json", "-", "--", BARE, "encode",
-                            60000).stdout)
+                            150_000).stdout)
     assert_sites_add_up(report, ["samples"])
     own = sum(site["samples"] for site in report["own_sites"] if site["file"] == str(SOURCE))
     assert report["rc_samples"] > 100 and own >= 0.97 * report["rc_samples"]

@@ -193,6 +193,18 @@ def test_calls_after_an_exec_are_never_charged_to_the_old_types():
     assert int(missed[1].replace(",", "")) >= 10000
 
 
+def test_a_start_that_is_not_over_is_not_taken_for_an_exec(kernel):
+    target = spawn(WORKLOAD, "pairs", 77, env={"LD_PRELOAD": str(PROGRAMS / "slow_start.so")})
+    read_until(target.stdout, "mapped")
+    tracer = Tracer("-p", target.pid, "--json", "-", env=kernel)
+    tracer.process.send_signal(signal.SIGSTOP)
+    os.waitpid(tracer.process.pid, os.WUNTRACED)
+    assert Result(target).status == 0
+    report = tracer.result(signal.SIGCONT).report()
+    report.assert_complete()
+    assert report.counts("App.Counted")[:2] == (77, 77)
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_no_probe_remains_and_the_target_runs_on(ending, kernel):
     target = Target(WORKLOAD, "pairs", 77)

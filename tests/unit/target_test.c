@@ -40,6 +40,24 @@ Test(first_callee, is_a_direct_call_or_jump_before_the_return)
 	cr_assert_eq(rc_arch_first_callee(CODE(0xff, 0xd0), 0x1000), 0); /* call *%rax */
 }
 
+Test(unwind_table, gives_the_sizes_that_symbols_give)
+{
+	const char *names[] = { "rc_words_get", "rc_words_put", "rc_module_open", "rc_image_open" };
+	struct rc_function named[RC_LENGTH(names)];
+	struct rc_module *self = rc_module_open(open("/proc/self/exe", O_RDONLY), "self");
+	RC_AUTO_FREE struct rc_function *all = NULL;
+	size_t count = rc_module_list_functions(self, &all);
+	size_t same = 0;
+
+	rc_module_find_functions(self, names, RC_LENGTH(names), named);
+	for (size_t i = 0; i < count; i++)
+		for (size_t j = 0; j < RC_LENGTH(names); j++)
+			same += all[i].address == named[j].address &&
+				rc_module_without_padding(self, all, i).size == named[j].size;
+	cr_assert_eq(same, RC_LENGTH(names));
+	rc_module_close(self);
+}
+
 Test(words, behave_as_an_array)
 {
 	static uint64_t model[20000];

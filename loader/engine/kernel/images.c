@@ -115,7 +115,7 @@ void kernel_detach(struct rc_engine *base, struct rc_image *image)
 	free(probed);
 }
 
-/* RC_EXEC_POINT also fires in a process that was only just starting when we attached. */
+/* A process that was only just starting can pass for an exec, if its birthmark was unreadable. */
 static void reopen_false_alarms(const struct kernel_engine *engine)
 {
 	for (size_t i = 0; i < RC_MAX_IMAGES; i++) {

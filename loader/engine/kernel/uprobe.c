@@ -5,6 +5,7 @@
 
 #include "engine/kernel/state.h"
 #include "target/arch.h"
+#include "target/process.h"
 
 #ifdef __x86_64__
 #define CHEAPER                                                                                    \
@@ -78,6 +79,16 @@ static struct rc_error *attach_copy(struct kernel_engine *engine, struct probed_
 			       probed->namer.image->pid, copy->module, sites, count);
 }
 
+static struct rc_birthmark birthmark_of(const struct rc_image *image)
+{
+	struct rc_birthmark mark = { .address = rc_process_auxiliary(image->pid, AT_RANDOM) };
+
+	return pread(image->memory_fd, &mark.value, sizeof(mark.value), (off_t)mark.address) ==
+			       sizeof(mark.value)
+		       ? mark
+		       : (struct rc_birthmark){ 0 };
+}
+
 struct rc_error *uprobe_attach(struct rc_engine *base, struct rc_image *image,
 			       const struct rc_runtime_copy *copies, size_t count)
 {
@@ -85,6 +96,7 @@ struct rc_error *uprobe_attach(struct rc_engine *base, struct rc_image *image,
 	struct probed_image *probed;
 
 	RC_TRY(kernel_enrol(engine, image, &probed));
+	engine->bpf->bss->birthmarks[probed->id % RC_MAX_IMAGES] = birthmark_of(image);
 	for (size_t i = 0; i < count; i++)
 		RC_TRY(attach_copy(engine, probed, &copies[i]));
 	/* Probes go in one by one. Without the gate, the first ones would count for longer. */

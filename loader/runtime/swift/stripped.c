@@ -18,7 +18,7 @@
 /* A function of one release of the runtime. contrib/swift-signatures.py makes the table. */
 struct signature {
 	const char *symbol;
-	uint64_t size;
+	uint64_t size;	    /* at least: another release may share the prefix and be longer */
 	uint64_t relocated; /* a bit for each byte of the prefix that the linker fills in */
 	uint64_t hash;	    /* FNV-1a of the prefix, with those bytes as zeros */
 };
@@ -28,7 +28,7 @@ static const struct signature signatures[] = {
 };
 
 struct matches {
-	uint64_t addresses[MAX_MATCHES];
+	struct rc_function functions[MAX_MATCHES];
 	size_t count;
 };
 
@@ -61,7 +61,8 @@ static void scan(const struct rc_module *module, const struct rc_function *all, 
 			if (matches[i].count < MAX_MATCHES &&
 			    matches_signature(&signatures[i], function->size,
 					      window + (function->address - start)))
-				matches[i].addresses[matches[i].count++] = function->address;
+				matches[i].functions[matches[i].count++] =
+					rc_module_without_padding(module, all, function - all);
 	}
 }
 
@@ -88,8 +89,8 @@ static void assign(size_t index, const struct matches *matches, struct rc_functi
 	if (!function || matches->count > twins)
 		return;
 	for (size_t i = 0; i < matches->count && !function->address; i++)
-		if (!is_taken(functions, matches->addresses[i]))
-			*function = (struct rc_function){ matches->addresses[i], signature->size };
+		if (!is_taken(functions, matches->functions[i].address))
+			*function = matches->functions[i];
 }
 
 static uint64_t read_pointer(struct rc_module *module, uint64_t address)
@@ -151,7 +152,7 @@ static void follow_witnesses(struct rc_module *module, const struct rc_function 
 
 		for (size_t i = 0; i < count && !functions[entry].address; i++)
 			if (all[i].address == callee)
-				functions[entry] = all[i];
+				functions[entry] = rc_module_without_padding(module, all, i);
 	}
 }
 

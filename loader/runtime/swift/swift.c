@@ -199,5 +199,6 @@ const struct rc_runtime_ops rc_swift_ops = {
 	.list_types = rc_swift_list_types,
 	.demangle = rc_swift_display_name,
 	.classify = rc_swift_classify,
+	.glue_library = "libswiftCore.so",
 	.heap = &rc_swift_heap_ops,
 };
