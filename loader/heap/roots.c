@@ -1,9 +1,15 @@
 #include "base/alloc.h"
 #include "heap/survey.h"
+#include "model/graph/reach.h"
 #include "target/registers.h"
 
 /* A coroutine's stack is a block in a heap, whose end is not known. */
 #define MAX_STACK (64ULL << 20)
+
+struct holder {
+	rc_text_id name;
+	bool is_running;
+};
 
 static void label_variable(struct rc_survey *survey, uint64_t slot, uint32_t node, void *module)
 {
@@ -20,9 +26,12 @@ static void label_variable(struct rc_survey *survey, uint64_t slot, uint32_t nod
 static void label_stack(struct rc_survey *survey, uint64_t slot RC_UNUSED, uint32_t node,
 			void *context)
 {
-	const rc_text_id *name = context;
+	const struct holder *holder = context;
 
-	rc_graph_add_root(survey->scene.graph, (struct rc_root){ node, *name, RC_ROOT_STACK });
+	rc_graph_add_root(survey->scene.graph,
+			  (struct rc_root){ node, holder->name, RC_ROOT_STACK });
+	survey->findings[node].in_hand |= holder->is_running;
+	survey->any_in_hand |= holder->is_running;
 }
 
 static void label_thread(struct rc_survey *survey, const struct rc_thread_state *thread)
@@ -30,14 +39,15 @@ static void label_thread(struct rc_survey *survey, const struct rc_thread_state 
 	const struct rc_span *stack =
 		rc_space_mapping_at(survey->scene.space, thread->stack_pointer);
 	RC_AUTO_FREE char *text = rc_format("thread %d", thread->id);
-	rc_text_id name = rc_graph_intern(survey->scene.graph, text);
+	struct holder holder = { rc_graph_intern(survey->scene.graph, text),
+				 !rc_thread_is_in_system_call(survey->scene.space, thread) };
 
 	for (size_t i = 0; i < RC_REGISTERS; i++) {
 		uint32_t node = rc_survey_node_at(&survey->scene,
 						  thread->registers[i] & survey->pointer_mask);
 
 		if (node != RC_NONE)
-			label_stack(survey, 0, node, &name);
+			label_stack(survey, 0, node, &holder);
 	}
 	if (!stack)
 		return;
@@ -48,7 +58,7 @@ static void label_thread(struct rc_survey *survey, const struct rc_thread_state 
 	/* Its control block ends it, where the mapping goes on with other threads' stacks. */
 	if (thread->thread_pointer > used.start && thread->thread_pointer < used.end)
 		used.end = rc_lesser(used.end, thread->thread_pointer + RC_PAGE);
-	rc_survey_scan(survey, used, label_stack, &name);
+	rc_survey_scan(survey, used, label_stack, &holder);
 }
 
 void rc_survey_label_roots(struct rc_survey *survey)
@@ -61,4 +71,27 @@ void rc_survey_label_roots(struct rc_survey *survey)
 				       space->modules[i]);
 	for (size_t i = 0; i < space->thread_count; i++)
 		label_thread(survey, &space->threads[i]);
+}
+
+/* Optimised code may store a reference before it retains, so for a moment a count is one short. */
+void rc_survey_spare_objects_in_hand(struct rc_survey *survey)
+{
+	struct rc_graph *graph = survey->scene.graph;
+	struct rc_reach reach;
+	bool spared = false;
+
+	if (!survey->any_in_hand)
+		return;
+	rc_reach_find(&reach, graph);
+	for (uint32_t node = 0; node < graph->node_count; node++) {
+		if (survey->findings[node].in_hand && rc_is_leaked(&reach, node)) {
+			graph->nodes[node].flags |= RC_NODE_PINNED;
+			spared = true;
+		}
+	}
+	rc_reach_destroy(&reach);
+	if (spared)
+		rc_graph_warn(
+			graph,
+			"objects that look leaked are taken to be in use, as a running thread points to them");
 }

@@ -109,13 +109,14 @@ struct rc_error *rc_survey_space(struct rc_space *space, pid_t pid, struct rc_bi
 	};
 	struct rc_error *error = fill(&survey);
 
+	rc_graph_finish(graph);
+	rc_survey_spare_objects_in_hand(&survey);
 	for (size_t i = 0; i < survey.runtime_count; i++)
 		survey.runtimes[i].ops->close(survey.runtimes[i].reader);
 	free(survey.runtimes);
 	free(survey.findings);
 	free(survey.starts);
 	free(survey.ranks);
-	rc_graph_finish(graph);
 	rc_progress_clear();
 	return error;
 }

@@ -17,6 +17,7 @@ struct rc_finding {
 	bool in_block : 1;   /* at the start of a block that malloc says is in use */
 	bool likely : 1;
 	bool pointed_to : 1;
+	bool in_hand : 1; /* of a thread that was running: in its registers or on its stack */
 };
 
 struct rc_survey {
@@ -24,6 +25,7 @@ struct rc_survey {
 	struct rc_surveyed_runtime *runtimes;
 	size_t runtime_count;
 	uint64_t pointer_mask;
+	bool any_in_hand;
 	struct rc_finding *findings; /* one for each node */
 	/* A bit for each place in the buffer that starts a node; the nodes before each word. */
 	uint64_t *starts;
@@ -50,6 +52,8 @@ void rc_survey_scan(struct rc_survey *survey, struct rc_span span, rc_pointer_vi
 
 /* roots.c: labels what variables, stacks and registers point to. */
 void rc_survey_label_roots(struct rc_survey *survey);
+/* Makes roots of what running threads point to, where it would be leaked. For a finished graph. */
+void rc_survey_spare_objects_in_hand(struct rc_survey *survey);
 
 /* guesses.c: keeps only those guessed edges that the counts bear out. It needs the labels. */
 void rc_survey_settle_guesses(struct rc_survey *survey);

@@ -52,7 +52,8 @@ struct rc_graph_type {
 };
 
 enum rc_node_flag {
-	/* Alive whatever its count says: immortal, being destroyed, or its count is unreadable. */
+	/* Alive whatever its count says: immortal, being destroyed, in use, or with no readable
+	 * count. */
 	RC_NODE_PINNED = 1,
 	/* A task that is running or about to; any other with a `detail` is suspended. */
 	RC_NODE_RUNNING = 2,

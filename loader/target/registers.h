@@ -8,6 +8,8 @@
 /* From the form that ptrace and core files share. */
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers);
 
+bool rc_thread_is_in_system_call(struct rc_space *space, const struct rc_thread_state *thread);
+
 /* How far below its stack pointer a function may keep data. */
 extern const uint64_t rc_arch_red_zone;
 

@@ -4,15 +4,27 @@
 
 #include "target/decode_aarch64.h"
 
+#define PROGRAM_COUNTER 32
+#define SVC 0xd4000001
+
 const uint64_t rc_arch_red_zone = 0;
 /* The thread's own variables are above it. */
 const uint64_t rc_arch_control_block_reach = 16ULL * RC_PAGE;
 
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)
 {
-	struct rc_thread_state state = { .id = id, .stack_pointer = registers[A64_STACK_POINTER] };
+	struct rc_thread_state state = { .id = id,
+					 .program_counter = registers[PROGRAM_COUNTER],
+					 .stack_pointer = registers[A64_STACK_POINTER] };
 
 	_Static_assert(sizeof(state.registers) <= sizeof(elf_gregset_t), "too few registers");
 	memcpy(state.registers, registers, sizeof(state.registers));
 	return state;
+}
+
+/* No register tells. A call that will be restarted has been stepped back over. */
+bool rc_thread_is_in_system_call(struct rc_space *space, const struct rc_thread_state *thread)
+{
+	return rc_space_number(space, thread->program_counter - 4, 4) == SVC ||
+	       rc_space_number(space, thread->program_counter, 4) == SVC;
 }

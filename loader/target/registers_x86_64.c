@@ -3,16 +3,25 @@
 #include <string.h>
 #include <sys/reg.h>
 
+#include "base/alloc.h"
+
 const uint64_t rc_arch_red_zone = 128;
 const uint64_t rc_arch_control_block_reach = RC_PAGE;
 
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)
 {
 	struct rc_thread_state state = { .id = id,
+					 .program_counter = registers[RIP],
 					 .stack_pointer = registers[RSP],
 					 .thread_pointer = registers[FS_BASE] };
 
 	_Static_assert(sizeof(elf_gregset_t) <= sizeof(state.registers), "too many registers");
 	memcpy(state.registers, registers, sizeof(elf_gregset_t));
 	return state;
+}
+
+bool rc_thread_is_in_system_call(struct rc_space *space RC_UNUSED,
+				 const struct rc_thread_state *thread)
+{
+	return (int64_t)thread->registers[ORIG_RAX] >= 0;
 }

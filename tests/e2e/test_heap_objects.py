@@ -286,6 +286,23 @@ def test_a_busy_program_shows_no_false_leak(allocator):
     assert 900 < heap.counts["App.Vertex"] <= 1004
 
 
+@pytest.mark.parametrize("doing, rings", [("spin", 5), ("sleep", 6)])
+def test_a_cycle_is_in_use_only_if_a_running_thread_points_to_it(doing, rings):
+    target = start("rings", 5, doing)
+    target.go()
+    read_until(target.process.stdout, "pointing")
+    wait_for(lambda: doing == "spin" or state_of(target.pid) == "S")
+
+    def settled():
+        """The thread may be yet to return from its write."""
+        heap = heap_of("-p", target.pid)
+        return (heap["warnings"] or doing == "sleep") and heap
+
+    heap = wait_for(settled)
+    assert [leak["count"] for leak in heap["leaks"]] == [rings]
+    assert ["running thread" in warning for warning in heap["warnings"]] == [True] * (6 - rings)
+
+
 @pytest.mark.parametrize("strength", ["strong", "weak", "unowned"])
 def test_rings_made_before_the_attach(strength):
     leaks = heap_of("-p", start("rings", 100, strength).pid)["leaks"]

@@ -27,6 +27,22 @@ func makeRings(count: Int, strength: String) {
   }
 }
 
+/// As code does that has stored a reference and is yet to retain it, or that has only left a trace.
+func pointToARing(busy: Bool) {
+  func makeRing() -> UInt {
+    let (handler, timer) = (Handler(), Timer())
+    (handler.timer, timer.handler) = (timer, handler)
+    return UInt(bitPattern: Unmanaged.passUnretained(handler).toOpaque())
+  }
+  let ring = makeRing()
+  print("pointing")
+  fflush(nil)
+  while true {
+    escape(ring)
+    if !busy { sleep(3600) }
+  }
+}
+
 final class Entry {
   var next: Entry?
   var other: Entry?

@@ -49,6 +49,7 @@ if words[1] != "churn" { awaitIdleTasks() }
 pause("ready")
 switch words[3] {
 case "timed": reportPauses()
+case "spin", "sleep": pointToARing(busy: words[3] == "spin")
 case "more":
   grow(by: Int(words[2])!)
   awaitIdleTasks()
