@@ -1,7 +1,9 @@
 """Starting targets and rcprobe, and reading what they print. `make test` builds the programs."""
 
+import functools
 import json
 import os
+import re
 import select
 import shutil
 import subprocess
@@ -40,6 +42,18 @@ def spawn(*command, env=None, **options):
     )
     started.append(process)
     return process
+
+
+@functools.cache
+def swift_release():
+    """Of the toolchain in PATH, as (6, 3)."""
+    text = subprocess.check_output(["swiftc", "--version"], stderr=subprocess.STDOUT, text=True)
+    return tuple(map(int, re.search(r"Swift version (\d+)\.(\d+)", text).groups()))
+
+
+def swift_format():
+    """The command that formats its standard input."""
+    return ["swift-format", *["-"] * (swift_release() > (6, 0))]
 
 
 def read_until(stream, wanted):

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS
+from harness import PROGRAMS, swift_release
 
 TOOLS = Path(shutil.which("swift-demangle")).resolve().parent
 LIBRARIES = ("swiftCore", "swift_Concurrency", "Foundation", "FoundationEssentials", "Testing")
@@ -65,7 +65,8 @@ def is_within(short, long):
 
 @pytest.mark.parametrize("binary", BINARIES, ids=lambda path: path.name)
 def test_every_symbol_of_a_binary(binary, capsys):
-    symbols = sorted({s for s in lines_of("nm", "-j", binary) if s.startswith("$s")})
+    listed = lines_of("nm", "-j", binary) or lines_of("nm", "-jD", binary)
+    symbols = sorted({s for s in listed if s.startswith("$s")})
     rows = zip(symbols, ours(symbols), theirs(symbols), strict=True)
     named = [(symbol, names, expected) for symbol, names, expected in rows if names[0] != symbol]
     different = [(s, names[0], expected) for s, names, expected in named if names[0] != expected]
@@ -84,6 +85,8 @@ def test_every_symbol_of_a_binary(binary, capsys):
 def test_rare_shapes():
     symbols = [stem + ending for stem, endings in RARE.items() for ending in endings.split()]
     rows = zip(symbols, ours(symbols), theirs(symbols), strict=True)
+    if swift_release() < (6, 3):
+        rows = [(s, names, expected) for s, names, expected in rows if expected != s]
     assert [(s, names[0], expected) for s, names, expected in rows
             if names[0] != expected or names[0] == s] == []
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import (PROGRAMS, RCPROBE, SANITIZED, Target, read_until, run, spawn, state_of,
-                     wait_for)
+                     swift_format, wait_for)
 from heap_graphs import ALLOCATORS, Heap, heap_of, start
 
 # For each class of Leaks.swift, the edges of its cycle, where optimisation does not change them.
@@ -262,7 +262,7 @@ def test_random_graphs_are_read_exactly(seed, allocator):
 
 def test_no_object_of_a_live_swift_format_has_more_edges_than_its_count():
     """It is caught with its syntax trees in memory, as it writes to a pipe that is full."""
-    target = spawn("swift-format", "-")
+    target = spawn(*swift_format())
     fcntl.fcntl(target.stdout, fcntl.F_SETPIPE_SZ, 4096)
     target.stdin.write((Path(__file__).parent.parent / "programs/heap/Leaks.swift").read_bytes())
     target.stdin.close()

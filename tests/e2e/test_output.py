@@ -86,8 +86,8 @@ def test_progress_notice_and_ctrl_c_on_a_terminal():
     terminal.expect("notice:")
     terminal.expect(" s of 100.00 s")
     os.write(terminal.master, b"\x03")
-    screen = terminal.screen()
-    assert "App.Early" in screen and "which slows it" in " ".join(screen.split())
+    screen = " ".join(terminal.screen().split())
+    assert "App.Early" in screen and "which slows it" in screen
     assert "--engine inline" in screen and "rcprobe sample" in screen
     assert "SIGTERM" not in screen
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import (EVENTS, WORKLOAD, Report, Result, Target, Tracer, copy_of, read_until,
-                     runtime_path, spawn, wait_for)
+                     runtime_path, spawn, swift_format, wait_for)
 
 ROOT = Path(__file__).parent.parent.parent
 SOURCE = (ROOT / "contrib/Demo.swift").read_bytes()
@@ -36,8 +36,8 @@ def start_bpftrace(pid, *arguments):
 
 
 def test_swift_format_agrees_with_bpftrace(tmp_path, own_runtime):
-    untraced = subprocess.run(["swift-format", "-"], input=SOURCE, capture_output=True, check=True)
-    target = spawn("swift-format", "-", env=own_runtime)
+    untraced = subprocess.run(swift_format(), input=SOURCE, capture_output=True, check=True)
+    target = spawn(*swift_format(), env=own_runtime)
     wait_for(lambda: is_reading_its_input(target.pid))
 
     entry_points = list(json.loads(

@@ -33,6 +33,16 @@ def by_function(report, type_name, event, key="sites"):
     return dict(+totals)
 
 
+def library_of(program, name):
+    [path] = re.findall(rf"=> (\S*/{name})", subprocess.check_output(["ldd", program], text=True))
+    return Path(path)
+
+
+def is_foundation_stripped():
+    """As Debian's is. Its closures' destructors then have neither symbols nor unwind rules."""
+    return b".symtab" not in library_of(BARE, "libFoundationEssentials.so").read_bytes()
+
+
 def sites_in(report, function, event):
     return [site for site in report["sites"] if site["function"] == function and site[event]]
 
@@ -120,9 +130,8 @@ def test_the_engines_and_whole_stacks_agree_on_sites(scenario):
 def test_filter_and_map_in_a_swiftpm_release_build_get_their_lines(engine, runtime, tmp_path):
     source = SOURCES / "pipeline/Sources/Pipeline/main.swift"
     if runtime == "stripped":
-        needed = subprocess.check_output(["ldd", PROGRAMS / "Pipeline"], text=True)
-        [library] = re.findall(r"=> (\S*/libswiftCore.so)", needed)
-        subprocess.run(["strip", "-o", tmp_path / "libswiftCore.so", library], check=True)
+        library = library_of(PROGRAMS / "Pipeline", "libswiftCore.so")
+        subprocess.run(["strip", "-o", tmp_path / library.name, library], check=True)
     report = count_command(PROGRAMS / "Pipeline", flags=["--sites", "--engine", engine],
                            env={"LD_LIBRARY_PATH": str(tmp_path)})
     lines = {event: Counter() for event in ("retains", "releases")}
@@ -163,10 +172,12 @@ def test_events_in_libraries_are_charged_to_the_users_own_code():
     encoder = "FoundationEssentials.__JSONEncoder"
     assert not [name for name in by_function(report, encoder, "allocs") if name.startswith("App.")]
     for event in "retains", "allocs":
-        assert by_function(report, encoder, event, "own_sites") == Counter({
-            "App.encode(_:)": report.types[encoder][event]})
+        total = report.types[encoder][event]
+        assert by_function(report, encoder, event, "own_sites") == (
+            {"App.encode(_:)": total} if total else {})
     assert report.types[encoder]["allocs"] >= 20
-    assert report["cut_stack_events"] == report["lost_stack_events"] == 0
+    assert report["lost_stack_events"] == 0
+    assert report["cut_stack_events"] == 0 or is_foundation_stripped()
 
 
 def test_a_stack_that_is_too_deep_says_that_it_is_cut_short():
@@ -199,7 +210,8 @@ def test_samples_have_sites_and_get_through_foundation():
                             150_000).stdout)
     assert_sites_add_up(report, ["samples"])
     own = sum(site["samples"] for site in report["own_sites"] if site["file"] == str(SOURCE))
-    assert report["rc_samples"] > 100 and own >= 0.97 * report["rc_samples"]
+    assert report["rc_samples"] > 100
+    assert own >= (0.8 if is_foundation_stripped() else 0.97) * report["rc_samples"]
     assert not [site for site in report["sites"] if site["function"].startswith("swift_re")]
 
 

@@ -3,10 +3,12 @@
 import re
 import subprocess
 
-from harness import BUILD, ENVIRONMENT, Result, spawn
+from harness import BUILD, ENVIRONMENT, Result, spawn, swift_release
 from test_docs import BLOCK
 from test_reference import CHECKOUT
 
+# Another compiler makes other counts, and only the findings are the same.
+SHOWN_RELEASE = (6, 3)
 TUTORIAL = (CHECKOUT / "docs/tutorial.md").read_text()
 BLOCKS = [text for _, text in BLOCK.findall(TUTORIAL)]
 
@@ -30,6 +32,8 @@ def follow(block, directory):
         result = Result(spawn("sh", "-c", command.removeprefix("sudo "), cwd=directory, env=env,
                               stderr=subprocess.STDOUT))
         printed = set(map(steady, result.stdout.splitlines()))
+        if swift_release() != SHOWN_RELEASE:
+            shown = [line for line in shown if re.search("swift:14|leaked cycles", line)]
         assert [line for line in shown if steady(line) not in printed] == [], result.stdout
         statuses.append(result.status)
     return statuses
