@@ -264,7 +264,7 @@ def test_no_object_of_a_live_swift_format_has_more_edges_than_its_count():
     """It is caught with its syntax trees in memory, as it writes to a pipe that is full."""
     target = spawn(*swift_format())
     fcntl.fcntl(target.stdout, fcntl.F_SETPIPE_SZ, 4096)
-    target.stdin.write((Path(__file__).parent.parent / "programs/heap/Leaks.swift").read_bytes())
+    target.stdin.write((Path(__file__).parent.parent / "programs/heap/Keepers.swift").read_bytes())
     target.stdin.close()
     read_until(target.stdout, "import")
     wait_for(lambda: state_of(target.pid) == "S")

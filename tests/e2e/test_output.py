@@ -83,12 +83,13 @@ def test_bars_are_ascii_in_an_ascii_locale():
 
 def test_progress_notice_and_ctrl_c_on_a_terminal():
     terminal = Terminal("-d", "100", "--", WORKLOAD, "busy")
-    terminal.expect("notice:")
+    # Ctrl-C discards what the terminal has yet to show, so wait for the end of the notice.
+    terminal.expect("next to nothing")
     terminal.expect(" s of 100.00 s")
     os.write(terminal.master, b"\x03")
     screen = " ".join(terminal.screen().split())
     assert "App.Early" in screen and "which slows it" in screen
-    assert "--engine inline" in screen and "rcprobe sample" in screen
+    assert "notice:" in screen and "--engine inline" in screen and "rcprobe sample" in screen
     assert "SIGTERM" not in screen
 
 
