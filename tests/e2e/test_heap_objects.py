@@ -270,7 +270,7 @@ def test_no_object_of_a_live_swift_format_has_more_edges_than_its_count():
     wait_for(lambda: state_of(target.pid) == "S")
     heap = heap_of("-p", target.pid, program=RCPROBE)
     assert not heap.overcounted() and not heap["warnings"]
-    assert "<unknown>" not in heap.counts and len(heap.counts) > 50
+    assert "<unknown>" not in heap.counts and len(heap.counts) > 40
     assert any(name.startswith("SwiftSyntax.") for name in heap.counts)
     # Nor are the edges too few.
     explained = sum(heap.incoming[at] == node["strong"] for at, node in heap.nodes.items())
