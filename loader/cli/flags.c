@@ -180,7 +180,7 @@ const struct rc_flag rc_output_flags[] = {
 	  RC_FOR_COUNTERS | RC_FOR_COUNTS_REPORT | RC_FOR_COUNTS_DIFF | RC_FOR_GRAPHS, parse_sort,
 	  .help = "For counts: total (retains plus releases; default), retains, releases, allocs, frees or name; for `sample`: total, retain, release, allocation, weak or name; for heaps: bytes (default), retained, count or name" },
 	{ "type", 0, "GLOB", RC_FOR_RESULTS, parse_type,
-	  .help = "Only these types, in exports too; repeatable" },
+	  .help = "Only these types, in exports too, though no leaked cycle is hidden; repeatable" },
 	{ "by", 0, "WHAT", RC_FOR_COUNT | RC_FOR_SAMPLE | RC_FOR_COUNTS_REPORT | RC_FOR_GRAPHS,
 	  parse_by, .help = "Group the table by type (default), module or, but for heaps, site" },
 	{ "provenance", 0, NULL, RC_FOR_COUNTS_REPORT, parse_provenance,

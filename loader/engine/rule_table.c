@@ -1,7 +1,5 @@
 #include "engine/rule_table.h"
 
-#include <string.h>
-
 #include "runtime/rules.h"
 
 bool rc_rule_table_put(struct rc_rule_table table, uint64_t key, struct rc_rule rule)
@@ -19,21 +17,13 @@ bool rc_rule_table_put(struct rc_rule_table table, uint64_t key, struct rc_rule 
 	return false;
 }
 
-static bool is_executable(const struct rc_image *image, const struct rc_module *module)
-{
-	size_t length = strlen(image->executable);
-
-	return !strncmp(module->path, image->executable, length) &&
-	       (!module->path[length] || !strcmp(module->path + length, " (deleted)"));
-}
-
 static bool *choose_modules(struct rc_rule_table table, const struct rc_image *image)
 {
 	bool *chosen = rc_calloc(image->module_count, sizeof(*chosen));
 
 	for (size_t i = 0; i < image->module_count; i++)
 		chosen[i] = !table.host || image->modules[i] == table.host ||
-			    is_executable(image, image->modules[i]);
+			    rc_mapped_name_is(image->modules[i]->path, image->executable);
 	rc_modules_find_permanent(image->modules, image->module_count, chosen);
 	return chosen;
 }

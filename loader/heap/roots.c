@@ -1,15 +1,11 @@
 #include "base/alloc.h"
+#include "base/text.h"
 #include "heap/survey.h"
 #include "model/graph/reach.h"
 #include "target/registers.h"
 
 /* A coroutine's stack is a block in a heap, whose end is not known. */
 #define MAX_STACK (64ULL << 20)
-
-struct holder {
-	rc_text_id name;
-	bool is_running;
-};
 
 static void label_variable(struct rc_survey *survey, uint64_t slot, uint32_t node, void *module)
 {
@@ -26,12 +22,9 @@ static void label_variable(struct rc_survey *survey, uint64_t slot, uint32_t nod
 static void label_stack(struct rc_survey *survey, uint64_t slot RC_UNUSED, uint32_t node,
 			void *context)
 {
-	const struct holder *holder = context;
+	const rc_text_id *name = context;
 
-	rc_graph_add_root(survey->scene.graph,
-			  (struct rc_root){ node, holder->name, RC_ROOT_STACK });
-	survey->findings[node].in_hand |= holder->is_running;
-	survey->any_in_hand |= holder->is_running;
+	rc_graph_add_root(survey->scene.graph, (struct rc_root){ node, *name, RC_ROOT_STACK });
 }
 
 static void label_thread(struct rc_survey *survey, const struct rc_thread_state *thread)
@@ -39,15 +32,19 @@ static void label_thread(struct rc_survey *survey, const struct rc_thread_state 
 	const struct rc_span *stack =
 		rc_space_mapping_at(survey->scene.space, thread->stack_pointer);
 	RC_AUTO_FREE char *text = rc_format("thread %d", thread->id);
-	struct holder holder = { rc_graph_intern(survey->scene.graph, text),
-				 !rc_thread_is_in_system_call(survey->scene.space, thread) };
+	rc_text_id name = rc_graph_intern(survey->scene.graph, text);
+	bool is_running = !rc_thread_is_in_system_call(survey->scene.space, thread);
 
 	for (size_t i = 0; i < RC_REGISTERS; i++) {
 		uint32_t node = rc_survey_node_at(&survey->scene,
 						  thread->registers[i] & survey->pointer_mask);
 
-		if (node != RC_NONE)
-			label_stack(survey, 0, node, &holder);
+		if (node == RC_NONE)
+			continue;
+		label_stack(survey, 0, node, &name);
+		/* Not so on the stack, where a stale word could hide a leak for good. */
+		if (is_running)
+			survey->any_in_hand = survey->findings[node].in_hand = true;
 	}
 	if (!stack)
 		return;
@@ -58,7 +55,7 @@ static void label_thread(struct rc_survey *survey, const struct rc_thread_state 
 	/* Its control block ends it, where the mapping goes on with other threads' stacks. */
 	if (thread->thread_pointer > used.start && thread->thread_pointer < used.end)
 		used.end = rc_lesser(used.end, thread->thread_pointer + RC_PAGE);
-	rc_survey_scan(survey, used, label_stack, &holder);
+	rc_survey_scan(survey, used, label_stack, &name);
 }
 
 void rc_survey_label_roots(struct rc_survey *survey)
@@ -73,25 +70,40 @@ void rc_survey_label_roots(struct rc_survey *survey)
 		label_thread(survey, &space->threads[i]);
 }
 
-/* Optimised code may store a reference before it retains, so for a moment a count is one short. */
-void rc_survey_spare_objects_in_hand(struct rc_survey *survey)
+/* Of the nodes that are leaked, pins those in a thread's hand. Returns how many were reachable. */
+static uint32_t pin_leaked_in_hand(struct rc_survey *survey, bool *pinned)
 {
 	struct rc_graph *graph = survey->scene.graph;
 	struct rc_reach reach;
-	bool spared = false;
 
-	if (!survey->any_in_hand)
-		return;
 	rc_reach_find(&reach, graph);
 	for (uint32_t node = 0; node < graph->node_count; node++) {
 		if (survey->findings[node].in_hand && rc_is_leaked(&reach, node)) {
 			graph->nodes[node].flags |= RC_NODE_PINNED;
-			spared = true;
+			*pinned = true;
 		}
 	}
+
+	uint32_t reachable = reach.reachable;
+
 	rc_reach_destroy(&reach);
-	if (spared)
-		rc_graph_warn(
-			graph,
-			"objects that look leaked are taken to be in use, as a running thread points to them");
+	return reachable;
+}
+
+/* Optimised code may store a reference before it retains, so for a moment a count is one short. */
+void rc_survey_spare_objects_in_hand(struct rc_survey *survey)
+{
+	bool pinned = false;
+	uint32_t before = survey->any_in_hand ? pin_leaked_in_hand(survey, &pinned) : 0;
+
+	if (!pinned)
+		return;
+
+	uint32_t spared = pin_leaked_in_hand(survey, &pinned) - before;
+
+	rc_graph_warn(
+		survey->scene.graph,
+		"a running thread points to what looks like a leak of %s object%s, so it is taken "
+		"to be in use; take another snapshot",
+		rc_grouped(spared).text, rc_plural(spared));
 }

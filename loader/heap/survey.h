@@ -17,7 +17,7 @@ struct rc_finding {
 	bool in_block : 1;   /* at the start of a block that malloc says is in use */
 	bool likely : 1;
 	bool pointed_to : 1;
-	bool in_hand : 1; /* of a thread that was running: in its registers or on its stack */
+	bool in_hand : 1; /* in a register of a thread that was running */
 };
 
 struct rc_survey {

@@ -11,6 +11,7 @@ struct rc_error *rc_budget_spent(const struct rc_budget *budget, const struct rc
 				 uint64_t *spent)
 {
 	const struct rc_index *declared = &profile->inventory.declared;
+	RC_AUTO_FREE char *plain = rc_type_name_plain(budget->glob);
 	bool known = false;
 
 	*spent = 0;
@@ -24,7 +25,7 @@ struct rc_error *rc_budget_spent(const struct rc_budget *budget, const struct rc
 		const struct rc_declared_type *type = rc_index_at(declared, i);
 
 		known = rc_name_matches(type->name, type->module, budget->glob) ||
-			(!strpbrk(budget->glob, "*?[") &&
+			(!strpbrk(plain, "*?[") &&
 			 rc_declared_name_matches(type->name, budget->glob));
 	}
 	if (known)

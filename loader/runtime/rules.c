@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "runtime/provenance.h"
 #include "runtime/runtime.h"
+#include "target/maps.h"
 
 #define BLOCK_BYTES (256U << 10)
 
@@ -20,7 +21,7 @@ static bool is_glue_library(const struct rc_module *module)
 	for (size_t i = 0; i < rc_runtime_count; i++) {
 		const char *name = rc_runtimes[i]->glue_library;
 
-		if (name && !strncmp(basename(module->path), name, strlen(name)))
+		if (name && rc_mapped_name_is(basename(module->path), name))
 			return true;
 	}
 	return false;

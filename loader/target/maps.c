@@ -37,3 +37,11 @@ void rc_maps_close(struct rc_maps *maps)
 	rc_fclose_at(&maps->file);
 	free(maps->line);
 }
+
+bool rc_mapped_name_is(const char *mapped, const char *name)
+{
+	size_t length = strlen(name);
+
+	return !strncmp(mapped, name, length) &&
+	       (!mapped[length] || !strcmp(mapped + length, " (deleted)"));
+}

@@ -28,4 +28,7 @@ struct rc_maps rc_maps_open(pid_t pid);
 bool rc_maps_next(struct rc_maps *maps, struct rc_mapping *mapping);
 void rc_maps_close(struct rc_maps *maps);
 
+/* Whether a mapping's path, or its last part, is `name`, even once the file has been replaced. */
+bool rc_mapped_name_is(const char *mapped, const char *name);
+
 #define RC_AUTO_MAPS __attribute__((cleanup(rc_maps_close)))

@@ -56,6 +56,11 @@ def swift_format():
     return ["swift-format", *["-"] * (swift_release() > (6, 0))]
 
 
+def library_of(program, name):
+    [path] = re.findall(rf"=> (\S*/{name})", subprocess.check_output(["ldd", program], text=True))
+    return Path(path)
+
+
 def read_until(stream, wanted):
     """Reads lines up to the first that contains `wanted`, and returns them all."""
     text = b""

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
-from harness import (PROGRAMS, RCPROBE, SANITIZED, Target, read_until, run, spawn, state_of,
-                     swift_format, wait_for)
+from harness import (PROGRAMS, RCPROBE, SANITIZED, Target, copy_of, library_of, read_until, run,
+                     spawn, state_of, swift_format, wait_for)
 from heap_graphs import ALLOCATORS, Heap, heap_of, start
 
 # For each class of Leaks.swift, the edges of its cycle, where optimisation does not change them.
@@ -94,6 +94,14 @@ def test_a_block_that_another_library_counts_is_not_taken_for_unshared():
     target = Target(PROGRAMS / "heap", "keepers", env={"LD_PRELOAD": "libBlocksRuntime.so.0"})
     assert "libBlocksRuntime.so.0" in Path(f"/proc/{target.pid}/maps").read_text()
     assert heap_of("-p", target.pid, command="leaks").only("App.Kept.BySharedBlock")["edges"] == []
+
+
+def test_blocks_are_still_followed_after_an_upgrade(tmp_path):
+    library = copy_of(library_of(PROGRAMS / "heap", "libBlocksRuntime.so"),
+                      tmp_path / "libBlocksRuntime.so")
+    target = Target(PROGRAMS / "heap", "leaks", 1, env={"LD_PRELOAD": str(library)})
+    library.unlink()
+    assert {"WorkItem", "Block"} <= leaks_by_class(heap_of("-p", target.pid)).keys()
 
 
 def test_roots_and_tasks_are_named():
@@ -300,7 +308,7 @@ def test_a_cycle_is_in_use_only_if_a_running_thread_points_to_it(doing, rings):
 
     heap = wait_for(settled)
     assert [leak["count"] for leak in heap["leaks"]] == [rings]
-    assert ["running thread" in warning for warning in heap["warnings"]] == [True] * (6 - rings)
+    assert ["leak of 2 objects" in text for text in heap["warnings"]] == [True] * (6 - rings)
 
 
 @pytest.mark.parametrize("strength", ["strong", "weak", "unowned"])

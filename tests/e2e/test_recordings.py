@@ -216,6 +216,7 @@ def test_runs_merge_by_name(shapes, tmp_path):
 @pytest.mark.parametrize("budget, status", [
     ("App.Node:retains=10000", 0), ("App.Node:retains=9,999", 3), ("Node : Retain = 10k", 0),
     ("App.*:allocs=0", 3), ("App.Leaf:allocs=0", 0), ("Swift._SetStorage<*>:allocs=0", 0),
+    ("_DictionaryStorage<*, *>:allocs=0", 0), ("ManagedBuffer<*, *>:allocs=0", 0),
     ("App.Nod:retains=1M", 2), ("App.Node=5", 2), ("App.Node:leaks=5", 2),
     ("App.Node:retains=1,5", 2), ("App.Node:retains=-1", 2),
 ])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import (EVENTS, PROGRAMS, SANITIZED, Target, copy_of, count_command, count_running,
-                     run, trace)
+                     library_of, run, trace)
 
 SOURCES = Path(__file__).resolve().parents[1] / "programs"
 SOURCE = SOURCES / "sites/main.swift"
@@ -31,11 +31,6 @@ def by_function(report, type_name, event, key="sites"):
         if site["type"] == type_name:
             totals[site["function"]] += site[event]
     return dict(+totals)
-
-
-def library_of(program, name):
-    [path] = re.findall(rf"=> (\S*/{name})", subprocess.check_output(["ldd", program], text=True))
-    return Path(path)
 
 
 def is_foundation_stripped():

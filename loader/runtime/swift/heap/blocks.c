@@ -6,6 +6,7 @@
 
 #include "runtime/swift/heap/state.h"
 #include "runtime/swift/swift.h"
+#include "target/maps.h"
 
 /* The header, as the Blocks ABI has it, with the count of Swift's libBlocksRuntime. */
 #define BLOCK_FLAGS 8
@@ -30,7 +31,7 @@ static bool is_counted_by_swift(const struct swift_heap *heap, uint64_t block)
 	const struct rc_module *module =
 		rc_program_module(&heap->scene->program, swift_word(heap, block));
 
-	return module && (!strcmp(basename(module->path), "libBlocksRuntime.so") ||
+	return module && (rc_mapped_name_is(basename(module->path), "libBlocksRuntime.so") ||
 			  rc_swift_ops.detect(module));
 }
 
