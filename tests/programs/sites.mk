@@ -11,6 +11,8 @@ $(SITES): tests/programs/sites/main.swift $(SUPPORT)
 
 test-programs: $(PROGRAMS)/Pipeline
 
+# SwiftPM runs `git status`, which under sudo would leave the checkout's index to root.
+$(PROGRAMS)/Pipeline: export GIT_OPTIONAL_LOCKS = 0
 $(PROGRAMS)/Pipeline: $(shell find tests/programs/pipeline -name '*.swift')
 	$(SWIFT_BIN)/swift build -q -c release --package-path tests/programs/pipeline \
 		--scratch-path $(BUILD)/pipeline
