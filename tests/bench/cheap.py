@@ -24,8 +24,8 @@ COUNTING_SYMBOL = re.compile(
 )
 
 
-def timed_under(target: Workload, *arguments: object) -> float:
-    tracer = Tracer([RCPROBE, *arguments, "-p", target.pid])
+def timed_under(target: Workload, *command: object) -> float:
+    tracer = Tracer([*command, "-p", target.pid])
     target.time()
     nanoseconds = target.time()
     tracer.interrupt()
@@ -34,7 +34,14 @@ def timed_under(target: Workload, *arguments: object) -> float:
 
 def slowdown(target: Workload, rounds: int, *arguments: object) -> float:
     """One process, traced and untraced in turn: two would differ by their memory layouts."""
-    return median(timed_under(target, *arguments) / target.time() for _ in range(rounds))
+    return median(timed_under(target, RCPROBE, *arguments) / target.time() for _ in range(rounds))
+
+
+def timer_slowdown(target: Workload, rounds: int) -> float:
+    """What the sampler's interrupts cost on this machine when they do nothing."""
+    script = f'BEGIN {{ printf("Tracing\\n"); }} profile:hz:997 /pid == {target.pid}/ {{ }}'
+    return median(timed_under(target, "bpftrace", "-e", script) / target.time()
+                  for _ in range(rounds))
 
 
 def added_together(*targets: Workload) -> float:
@@ -122,6 +129,8 @@ def report_sample(rounds: int) -> None:
     with Workload(program=JSON_WORKLOAD) as target, tempfile.TemporaryDirectory() as directory:
         check("sample: overhead at the default rate",
               100 * (slowdown(target, 2 * rounds, "sample") - 1), "%", at_most=2)
+        check("bpftrace: an empty probe at that rate",
+              100 * (timer_slowdown(target, rounds) - 1), "%")
         output = Path(directory, "sample.json")
         command = f"{RCPROBE} sample -p {target.pid} -d {SAMPLE_SECONDS} --json {output}"
         keep_busy(target, subprocess.Popen(command.split(), text=True, stdout=subprocess.DEVNULL,
