@@ -36,4 +36,5 @@ fi
 [[ ${1:-} != --install ]] || "$(dirname "$0")/packages.sh" install swift >&2
 # Debian links only some of the toolchain's programs into /usr/bin.
 resolved=$(dirname "$(readlink -f "$swiftc")")
-[[ -x $resolved/swiftc ]] && echo "$resolved" || dirname "$swiftc"
+[[ ! -x $resolved/swiftc ]] || swiftc=$resolved/swiftc
+dirname "$swiftc"
