@@ -44,7 +44,7 @@ static void label_thread(struct rc_survey *survey, const struct rc_thread_state 
 		label_stack(survey, 0, node, &name);
 		/* Not so on the stack, where a stale word could hide a leak for good. */
 		if (is_running)
-			survey->any_in_hand = survey->findings[node].in_hand = true;
+			RC_PUSH(survey->in_hand, survey->in_hand_count, node);
 	}
 	if (!stack)
 		return;
@@ -70,39 +70,45 @@ void rc_survey_label_roots(struct rc_survey *survey)
 		label_thread(survey, &space->threads[i]);
 }
 
-/* Of the nodes that are leaked, pins those in a thread's hand. Returns how many were reachable. */
-static uint32_t pin_leaked_in_hand(struct rc_survey *survey, bool *pinned)
+static uint32_t count_reachable(const struct rc_graph *graph)
 {
-	struct rc_graph *graph = survey->scene.graph;
 	struct rc_reach reach;
 
 	rc_reach_find(&reach, graph);
-	for (uint32_t node = 0; node < graph->node_count; node++) {
-		if (survey->findings[node].in_hand && rc_is_leaked(&reach, node)) {
-			graph->nodes[node].flags |= RC_NODE_PINNED;
-			*pinned = true;
-		}
-	}
 
-	uint32_t reachable = reach.reachable;
+	uint32_t count = reach.reachable;
 
 	rc_reach_destroy(&reach);
-	return reachable;
+	return count;
 }
 
 /* Optimised code may store a reference before it retains, so for a moment a count is one short. */
 void rc_survey_spare_objects_in_hand(struct rc_survey *survey)
 {
+	struct rc_graph *graph = survey->scene.graph;
+	struct rc_reach reach;
 	bool pinned = false;
-	uint32_t before = survey->any_in_hand ? pin_leaked_in_hand(survey, &pinned) : 0;
 
+	if (!survey->in_hand_count)
+		return;
+	rc_reach_find(&reach, graph);
+	for (size_t i = 0; i < survey->in_hand_count; i++) {
+		if (rc_is_leaked(&reach, survey->in_hand[i])) {
+			graph->nodes[survey->in_hand[i]].flags |= RC_NODE_PINNED;
+			pinned = true;
+		}
+	}
+
+	uint32_t before = reach.reachable;
+
+	rc_reach_destroy(&reach);
 	if (!pinned)
 		return;
 
-	uint32_t spared = pin_leaked_in_hand(survey, &pinned) - before;
+	uint32_t spared = count_reachable(graph) - before;
 
 	rc_graph_warn(
-		survey->scene.graph,
+		graph,
 		"a running thread points to what looks like a leak of %s object%s, so it is taken "
 		"to be in use; take another snapshot",
 		rc_grouped(spared).text, rc_plural(spared));

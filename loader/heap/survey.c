@@ -115,6 +115,7 @@ struct rc_error *rc_survey_space(struct rc_space *space, pid_t pid, struct rc_bi
 		survey.runtimes[i].ops->close(survey.runtimes[i].reader);
 	free(survey.runtimes);
 	free(survey.findings);
+	free(survey.in_hand);
 	free(survey.starts);
 	free(survey.ranks);
 	rc_progress_clear();

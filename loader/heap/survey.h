@@ -17,7 +17,6 @@ struct rc_finding {
 	bool in_block : 1;   /* at the start of a block that malloc says is in use */
 	bool likely : 1;
 	bool pointed_to : 1;
-	bool in_hand : 1; /* in a register of a thread that was running */
 };
 
 struct rc_survey {
@@ -25,7 +24,8 @@ struct rc_survey {
 	struct rc_surveyed_runtime *runtimes;
 	size_t runtime_count;
 	uint64_t pointer_mask;
-	bool any_in_hand;
+	uint32_t *in_hand; /* nodes in the registers of threads that were running */
+	size_t in_hand_count;
 	struct rc_finding *findings; /* one for each node */
 	/* A bit for each place in the buffer that starts a node; the nodes before each word. */
 	uint64_t *starts;

@@ -11,7 +11,6 @@ const uint64_t rc_arch_control_block_reach = RC_PAGE;
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)
 {
 	struct rc_thread_state state = { .id = id,
-					 .program_counter = registers[RIP],
 					 .stack_pointer = registers[RSP],
 					 .thread_pointer = registers[FS_BASE] };
 

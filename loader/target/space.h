@@ -29,7 +29,7 @@ struct rc_run {
 
 struct rc_thread_state {
 	pid_t id;
-	uint64_t program_counter;
+	uint64_t program_counter; /* on arm64 only */
 	uint64_t stack_pointer;
 	uint64_t thread_pointer;
 	uint64_t registers[RC_REGISTERS];

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import time
 from pathlib import Path
+from signal import SIGSTOP
 
 BUILD = Path(os.environ["RCPROBE_BUILD"])
 PROGRAMS = BUILD / "programs"
@@ -59,6 +60,10 @@ def swift_format():
 def library_of(program, name):
     [path] = re.findall(rf"=> (\S*/{name})", subprocess.check_output(["ldd", program], text=True))
     return Path(path)
+
+
+def is_reading_its_input(pid):
+    return Path(f"/proc/{pid}/syscall").read_text().startswith("0 0x0 ")
 
 
 def read_until(stream, wanted):
@@ -163,6 +168,10 @@ class Tracer:
 
     def expect(self, text):
         self.stderr += read_until(self.process.stderr, text)
+
+    def suspend(self):
+        self.process.send_signal(SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
 
     def result(self, signal=None):
         if signal:

@@ -11,7 +11,8 @@ import pytest
 from elftools.elf.elffile import ELFFile
 from harness import (AS_NOBODY, HOST, PLUGIN, PROGRAMS, RCPROBE, SANITIZED, SELF_CONTAINED,
                      WORKLOAD, Target, Tracer, children, copy_of, count_command, count_running,
-                     is_patched, read_until, run, spawn, state_of, swift_format, trace, wait_for)
+                     is_patched, is_reading_its_input, read_until, run, spawn, state_of,
+                     swift_format, trace, wait_for)
 
 INLINE = ["--engine", "inline"]
 STEADY = {"SWIFT_DETERMINISTIC_HASHING": "1"}
@@ -71,7 +72,7 @@ def test_the_engines_agree_on_names():
 
 def test_both_engines_at_once_agree_on_swift_format():
     target = spawn(*swift_format())
-    wait_for(lambda: Path(f"/proc/{target.pid}/syscall").read_text().startswith("0 0x0 "))
+    wait_for(lambda: is_reading_its_input(target.pid))
     tracers = [Tracer("-p", target.pid, "--json", "-", *flags) for flags in (INLINE, [])]
     target.communicate(Path(__file__).parent.parent.joinpath("programs/Support.swift").read_bytes())
     assert target.returncode == 0

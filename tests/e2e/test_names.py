@@ -1,6 +1,5 @@
 """Names, against what the runtime's own _typeName says."""
 
-import os
 import re
 import signal
 
@@ -31,8 +30,7 @@ NOT_CLASSES = [
 def trace_while_stopped(target, **options):
     """rcprobe gets no turn between the target's first use of a type and its exit."""
     tracer = Tracer("-p", target.pid, "--json", "-", **options)
-    tracer.process.send_signal(signal.SIGSTOP)
-    os.waitpid(tracer.process.pid, os.WUNTRACED)
+    tracer.suspend()
     target.finish()
     return tracer.result(signal.SIGCONT).report()
 

@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (EVENTS, WORKLOAD, Report, Result, Target, Tracer, copy_of, read_until,
-                     runtime_path, spawn, swift_format, wait_for)
+from harness import (EVENTS, WORKLOAD, Report, Result, Target, Tracer, copy_of,
+                     is_reading_its_input, read_until, runtime_path, spawn, swift_format, wait_for)
 
 ROOT = Path(__file__).parent.parent.parent
 SOURCE = (ROOT / "contrib/Demo.swift").read_bytes()
@@ -18,10 +18,6 @@ def own_runtime(tmp_path):
     """bpftrace puts its breakpoints in every process that maps a file, even with -p."""
     copy_of(runtime_path(Target(WORKLOAD, "pairs", 1).pid), tmp_path / "libswiftCore.so")
     return {"LD_LIBRARY_PATH": str(tmp_path)}
-
-
-def is_reading_its_input(pid):
-    return Path(f"/proc/{pid}/syscall").read_text().startswith("0 0x0 ")
 
 
 def maps_of(bpftrace):

@@ -184,8 +184,7 @@ def test_an_exec_is_followed_and_said(scenario):
 def test_calls_after_an_exec_are_never_charged_to_the_old_types():
     target = Target(SELF_CONTAINED, "exec", "pairs", 5000)
     tracer = Tracer("-p", target.pid, "--json", "-")
-    tracer.process.send_signal(signal.SIGSTOP)
-    os.waitpid(tracer.process.pid, os.WUNTRACED)
+    tracer.suspend()
     target.finish()
     result = tracer.result(signal.SIGCONT)
     assert "App.Counted" not in result.report().types
@@ -197,8 +196,7 @@ def test_a_start_that_is_not_over_is_not_taken_for_an_exec(kernel):
     target = spawn(WORKLOAD, "pairs", 77, env={"LD_PRELOAD": str(PROGRAMS / "slow_start.so")})
     read_until(target.stdout, "mapped")
     tracer = Tracer("-p", target.pid, "--json", "-", env=kernel)
-    tracer.process.send_signal(signal.SIGSTOP)
-    os.waitpid(tracer.process.pid, os.WUNTRACED)
+    tracer.suspend()
     assert Result(target).status == 0
     report = tracer.result(signal.SIGCONT).report()
     report.assert_complete()
