@@ -76,7 +76,7 @@ def test_every_symbol_of_a_binary(binary, capsys):
             f"\n{binary.name}: {len(symbols)} symbols, {len(named) / len(symbols):.3%} demangled, "
             f"{identical / len(symbols):.3%} identical"
         )
-    assert len(symbols) > 500
+    assert len(symbols) > (1000 if swift_release() > (6, 0) else 500)
     assert identical >= 0.998 * len(symbols) and len(named) >= 0.999 * len(symbols)
     assert [r for r in different if without_their_slips(r[1]) != without_their_slips(r[2])] == []
     assert [names for _, names, _ in named[::10] if not is_within(*names[:2])] == []

@@ -9,7 +9,8 @@ import zlib
 from pathlib import Path
 
 import pytest
-from harness import AS_NOBODY, PROGRAMS, RCPROBE, SANITIZED, Target, copy_of, read_until, run
+from harness import (AS_NOBODY, PROGRAMS, RCPROBE, SANITIZED, Target, copy_of, read_until, run,
+                     swift_release)
 from heap_files import read_dot, read_hprof
 
 SERVICE = PROGRAMS / "service"
@@ -105,8 +106,8 @@ def test_the_table_of_leaks_has_source_lines_and_ends_with_the_holders(late):
     table = succeed("report", late, "--leaks", status=3)
     assert re.search(rf"^100 x {RING} \([\d.]+ kB, certain\)$", table, re.M)
     # Swift 6.0 merges Handler's deinit with another, which leaves it no line.
-    owner = "Timer" if b"Swift version 6.0" in SERVICE.read_bytes() else "Handler"
-    line = int(re.search(rf"App\.{owner}\.\w+ at \S*main\.swift:(\d+)", table)[1])
+    owner, field = ("Handler", "timer") if swift_release() > (6, 0) else ("Timer", "callback")
+    line = int(re.search(rf"App\.{owner}\.{field} at \S*main\.swift:(\d+)", table)[1])
     assert f"class {owner}" in SOURCE.read_text().splitlines()[line - 1]
     tasks, holders = table.split("Suspended tasks\n")[1].split("Biggest reachable holders\n")
     assert "100 Session" in tasks

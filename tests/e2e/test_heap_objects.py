@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import (PROGRAMS, RCPROBE, SANITIZED, Target, copy_of, library_of, read_until, run,
-                     spawn, state_of, swift_format, wait_for)
+                     spawn, state_of, swift_format, swift_release, wait_for)
 from heap_graphs import ALLOCATORS, Heap, heap_of, start
 
 # For each class of Leaks.swift, the edges of its cycle, where optimisation does not change them.
@@ -270,15 +270,17 @@ def test_random_graphs_are_read_exactly(seed, allocator):
 
 def test_no_object_of_a_live_swift_format_has_more_edges_than_its_count():
     """It is caught with its syntax trees in memory, as it writes to a pipe that is full."""
+    # Swift 6.0 cannot parse all of Leaks.swift.
+    source, types = ("Leaks", 50) if swift_release() > (6, 0) else ("Keepers", 40)
     target = spawn(*swift_format())
     fcntl.fcntl(target.stdout, fcntl.F_SETPIPE_SZ, 4096)
-    target.stdin.write((Path(__file__).parent.parent / "programs/heap/Keepers.swift").read_bytes())
+    target.stdin.write((Path(__file__).parents[1] / f"programs/heap/{source}.swift").read_bytes())
     target.stdin.close()
     read_until(target.stdout, "import")
     wait_for(lambda: state_of(target.pid) == "S")
     heap = heap_of("-p", target.pid, program=RCPROBE)
     assert not heap.overcounted() and not heap["warnings"]
-    assert "<unknown>" not in heap.counts and len(heap.counts) > 40
+    assert "<unknown>" not in heap.counts and len(heap.counts) > types
     assert any(name.startswith("SwiftSyntax.") for name in heap.counts)
     # Nor are the edges too few.
     explained = sum(heap.incoming[at] == node["strong"] for at, node in heap.nodes.items())

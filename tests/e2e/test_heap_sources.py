@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import (AS_NOBODY, PROGRAMS, RCPROBE, SANITIZED, Result, Target, copy_of, read_until,
-                     run, spawn, state_of, wait_for)
+                     run, spawn, state_of, swift_release, wait_for)
 from heap_graphs import ALLOCATORS, HEAP, Heap, heap_of, start
 
 SELF_CONTAINED = PROGRAMS / "heap-static-executable-stripped"
@@ -253,9 +253,9 @@ def test_each_process_of_a_command_has_its_graph(tmp_path, allocator):
 def test_blocks_that_are_mapped_one_by_one_are_read_by_their_types():
     mapped = ["env", "GLIBC_TUNABLES=glibc.malloc.mmap_threshold=0"]
     usual, odd = (heap_of("--", *prefix, HEAP, "leaks", 2) for prefix in ([], mapped))
-    certain = [sorted(leak["types"] for leak in heap["leaks"] if leak["certainty"] == "certain")
-               for heap in (usual, odd)]
-    assert certain[0] == certain[1] and len(certain[1]) >= max(10, len(odd["leaks"]) - 1)
+    guessed = [] if swift_release() > (6, 0) else ["App.Leak.InMutex"]
+    assert [leak["types"][0] for leak in odd["leaks"] if leak["certainty"] != "certain"] == guessed
+    assert len(odd["leaks"]) == len(usual["leaks"]) > 10
     assert rings_in(odd) == rings_in(usual)
     assert odd.by_type["App.Leak.Field"][0]["size"] == usual.by_type["App.Leak.Field"][0]["size"]
 

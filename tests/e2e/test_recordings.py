@@ -53,7 +53,7 @@ def test_a_report_gives_what_the_live_run_gave_without_root_or_binaries(public, 
     again = run("report", public / "run.rcp", *exports("again"),
                 program=copy_of(RCPROBE, public / "rcprobe"), **AS_NOBODY)
     assert (live.status, again.status, again.stdout) == (0, 0, live.stdout)
-    assert "JSONEncoder" in (public / "live.folded").read_text()
+    assert "JSONEncoder" in live.stdout
     for kind in ("csv", "json", "folded"):
         assert (public / f"again.{kind}").read_bytes() == (public / f"live.{kind}").read_bytes()
 
