@@ -29,6 +29,12 @@ static const char *parse_wait(struct rc_options *options, const char *value RC_U
 	return NULL;
 }
 
+static const char *parse_no_follow(struct rc_options *options, const char *value RC_UNUSED)
+{
+	options->target.no_follow = true;
+	return NULL;
+}
+
 static const char *parse_user(struct rc_options *options, const char *value)
 {
 	options->target.user = value;
@@ -51,6 +57,8 @@ const struct rc_flag rc_target_flags[] = {
 	  .once = true },
 	{ "wait", 0, NULL, RC_FOR_RUNS, parse_wait,
 	  .help = "Wait for the target to start, and follow its restarts" },
+	{ "no-follow", 0, NULL, RC_FOR_TARGETS | RC_FOR_DOCTOR, parse_no_follow,
+	  .help = "With -p, leave out the workers that the process has forked, or forks later" },
 	{ "user", 0, "NAME", RC_FOR_TARGETS, parse_user,
 	  .help = "Who runs COMMAND (default: whoever called sudo)" },
 	{ "debug-dir", 0, "DIR", RC_FOR_TARGETS, parse_debug_directory,

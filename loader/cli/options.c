@@ -246,6 +246,9 @@ static struct rc_error *check_target(const struct rc_options *options)
 	const struct rc_command *command = options->command;
 	bool named = target->pid || target->exe || target->command;
 
+	if (target->no_follow && !target->pid)
+		return rc_error_new(0, "to choose among processes, use --exe GLOB",
+				    "--no-follow needs -p");
 	if (!(command->uses & RC_FOR_TARGETS))
 		return target->command ? rc_error_new(0, "it takes only -p or --exe",
 						      "%s does not take -- COMMAND", command->name)

@@ -37,6 +37,7 @@ void rc_graph_destroy(struct rc_graph *graph)
 	free(graph->roots);
 	free(graph->declared);
 	free(graph->warnings);
+	free(graph->gaps);
 	free(graph->processes);
 	free(graph->texts.bytes);
 	free(graph->values.bytes);
@@ -92,21 +93,46 @@ rc_text_id rc_graph_key(struct rc_graph *graph, const char *text)
 	return graph->contents == RC_CONTENTS_NONE ? 0 : rc_graph_store(graph, text);
 }
 
+static bool add_once(rc_text_id **texts, uint32_t *count, rc_text_id text)
+{
+	for (uint32_t i = 0; i < *count; i++)
+		if ((*texts)[i] == text)
+			return false;
+	RC_PUSH(*texts, *count, text);
+	return true;
+}
+
+bool rc_graph_add_warning(struct rc_graph *graph, rc_text_id text, bool gap)
+{
+	if (gap)
+		add_once(&graph->gaps, &graph->gap_count, text);
+	return add_once(&graph->warnings, &graph->warning_count, text);
+}
+
+static void warn(struct rc_graph *graph, bool gap, const char *format, va_list arguments)
+{
+	RC_AUTO_FREE char *text = rc_vformat(format, arguments);
+
+	if (rc_graph_add_warning(graph, rc_graph_intern(graph, text), gap))
+		rc_log("rcprobe: warning: %s", text);
+}
+
 void rc_graph_warn(struct rc_graph *graph, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	RC_AUTO_FREE char *text = rc_vformat(format, arguments);
+	warn(graph, false, format, arguments);
 	va_end(arguments);
+}
 
-	rc_text_id id = rc_graph_intern(graph, text);
+void rc_graph_warn_of_gap(struct rc_graph *graph, const char *format, ...)
+{
+	va_list arguments;
 
-	for (uint32_t i = 0; i < graph->warning_count; i++)
-		if (graph->warnings[i] == id)
-			return;
-	RC_PUSH(graph->warnings, graph->warning_count, id);
-	rc_log("rcprobe: warning: %s", text);
+	va_start(arguments, format);
+	warn(graph, true, format, arguments);
+	va_end(arguments);
 }
 
 uint32_t rc_graph_add_type(struct rc_graph *graph, struct rc_graph_type type)
@@ -291,5 +317,6 @@ void rc_graph_finish(struct rc_graph *graph)
 		RC_PUSH(graph->processes, graph->process_count,
 			(struct rc_graph_process){ graph->pid, graph->process, 0 });
 	if (graph->overflowed)
-		rc_graph_warn(graph, "some values are left out: a graph holds 4 GiB of them");
+		rc_graph_warn_of_gap(graph,
+				     "some values are left out: a graph holds 4 GiB of them");
 }

@@ -201,6 +201,8 @@ struct rc_graph {
 	uint32_t declared_count;
 	rc_text_id *warnings;
 	uint32_t warning_count;
+	rc_text_id *gaps; /* those of the warnings that make an answer incomplete */
+	uint32_t gap_count;
 	/* Once finished, the process above; more than one only after rc_graph_absorb(). */
 	struct rc_graph_process *processes;
 	uint32_t process_count;
@@ -229,6 +231,11 @@ rc_text_id rc_graph_key(struct rc_graph *graph, const char *text);
 /* Records a caveat for the exports, and prints it unless it has been given before. */
 void rc_graph_warn(struct rc_graph *graph, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+/* The same, of something that was asked for and is missing: the answer is then incomplete. */
+void rc_graph_warn_of_gap(struct rc_graph *graph, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+/* Either of those, without printing. False if it had been given before. */
+bool rc_graph_add_warning(struct rc_graph *graph, rc_text_id text, bool gap);
 
 /* These return the index. The arrays may move, but their items may be changed until the finish. */
 uint32_t rc_graph_add_type(struct rc_graph *graph, struct rc_graph_type type);

@@ -40,18 +40,12 @@ static void copy_facts(const struct copy *copy)
 /* Processes of one program tend to have the same warnings. */
 static void copy_warnings(const struct copy *copy)
 {
-	struct rc_graph *graph = copy->graph;
-	uint32_t earlier = graph->warning_count;
+	const struct rc_graph *other = copy->other;
 
-	for (uint32_t i = 0; i < copy->other->warning_count; i++) {
-		rc_text_id warning = copy_name(copy, copy->other->warnings[i]);
-		uint32_t same = 0;
-
-		while (same < earlier && graph->warnings[same] != warning)
-			same++;
-		if (same == earlier)
-			RC_PUSH(graph->warnings, graph->warning_count, warning);
-	}
+	for (uint32_t i = 0; i < other->warning_count; i++)
+		rc_graph_add_warning(copy->graph, copy_name(copy, other->warnings[i]), false);
+	for (uint32_t i = 0; i < other->gap_count; i++)
+		rc_graph_add_warning(copy->graph, copy_name(copy, other->gaps[i]), true);
 }
 
 static void copy_type(const struct copy *copy, struct rc_graph_type type)
