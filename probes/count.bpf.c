@@ -109,9 +109,12 @@ static __always_inline void try_hot_slot(struct rc_count_value *entry)
 {
 	__u32 slot = ++next_hot_slot % RC_HOT_SLOTS;
 
-	if (slot && !__sync_val_compare_and_swap(&hot_slot_taken[slot], 0, 1) &&
-	    __sync_val_compare_and_swap(&entry->hot_slot, 0, slot))
-		hot_slot_taken[slot] = 0;
+	if (!slot || !try_claim(&hot_slot_taken[slot]))
+		return;
+	if (try_claim(&entry->slot_claims))
+		entry->hot_slot = slot;
+	else
+		give_back(&hot_slot_taken[slot]);
 }
 
 static __always_inline struct rc_counts *counts_of(struct rc_count_value *entry)

@@ -6,6 +6,7 @@
 
 #include <bpf/bpf_helpers.h>
 
+#include "atomics.bpf.h"
 #include "capture_names.bpf.h"
 #include "capture_swift.bpf.h"
 #include "count.h"
@@ -46,9 +47,6 @@ struct {
 
 static const struct rc_count_value new_type;
 static const struct rc_count_value new_family = { .needs_detail = 1 };
-
-/* A uprobe can be preempted, so even a counter that belongs to one CPU needs an atomic add. */
-#define ADD(counter, amount) __sync_fetch_and_add(&(counter), amount)
 
 enum outcome {
 	COUNTS,

@@ -8,6 +8,7 @@
 
 #include <bpf/bpf_helpers.h>
 
+#include "atomics.bpf.h"
 #include "count.h"
 #include "loops.bpf.h"
 #include "registers.bpf.h"
@@ -271,7 +272,7 @@ static __always_inline struct walker *take_walk(const struct pt_regs *registers,
 		__u32 index = (thread + tried * 131) % RC_WALKERS;
 
 		walker = bpf_map_lookup_elem(&walkers, &index);
-		if (walker && __sync_val_compare_and_swap(&walker->busy, 0, 1))
+		if (walker && !try_claim(&walker->busy))
 			walker = NULL;
 	}
 	if (!walker)
@@ -294,5 +295,5 @@ static __always_inline struct walker *take_walk(const struct pt_regs *registers,
 static __always_inline void end_walk(struct walker *walker)
 {
 	if (walker)
-		*(volatile __u32 *)&walker->busy = 0;
+		give_back(&walker->busy);
 }

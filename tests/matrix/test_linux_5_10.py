@@ -1,6 +1,7 @@
 """A kernel that is too old for the BPF programs."""
 
 import platform
+from pathlib import Path
 
 import pytest
 from harness import WORKLOAD, Target, run
@@ -13,6 +14,8 @@ def test_it_says_which_kernel_it_needs_and_leaves_the_target_alone(command):
     target = Target(WORKLOAD, "entry-points")
     run(*command, "-p", target.pid, "-d", 1).assert_fails(1, "Linux 5.15")
     target.finish()
+    # Like 5.15, this kernel warns of a uprobe program whose maps are not preallocated.
+    assert Path("/proc/sys/kernel/tainted").read_text() == "0\n"
 
 
 def test_doctor_says_so_too():

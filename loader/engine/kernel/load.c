@@ -1,5 +1,6 @@
 /* Loading the BPF programs in the form that suits this kernel. */
 #include <assert.h>
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <string.h>
 
@@ -63,6 +64,33 @@ static void describe_points(struct rc_probe *probes)
 	probes[RC_CALIBRATION_POINT].layout.capture = RC_CAPTURE_NONE;
 }
 
+/*
+ * Whether a probe may add entries to a hash map that is not preallocated, as from Linux 6.1. Older
+ * kernels answer a uprobe program that has such a map with a warning, which taints them or makes
+ * them panic. A perf-event program they only refuse, so that is the kind to ask with.
+ */
+static bool probes_can_allocate(void)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_NO_PREALLOC);
+	RC_AUTO_CLOSE int map = bpf_map_create(BPF_MAP_TYPE_HASH, NULL, 4, 4, 1, &options);
+	const struct bpf_insn code[] = {
+		{ BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_FD, .imm = map },
+		{ 0 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	RC_AUTO_CLOSE int program =
+		bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", code, RC_LENGTH(code), NULL);
+
+	return program >= 0;
+}
+
+static void preallocate_maps(struct bpf_object *object)
+{
+	for (struct bpf_map *map = NULL; (map = bpf_object__next_map(object, map));)
+		bpf_map__set_map_flags(map, bpf_map__map_flags(map) & ~BPF_F_NO_PREALLOC);
+}
+
 /* `recent` asks for what Linux 6.1 added. Returns an errno value. */
 static int try_load(struct kernel_engine *engine, bool sampling, bool recent)
 {
@@ -91,20 +119,15 @@ static int try_load(struct kernel_engine *engine, bool sampling, bool recent)
 		bpf->rodata->may_fault = true;
 		bpf_program__set_flags(bpf->progs.count_call, BPF_F_SLEEPABLE);
 	}
-	/* Before that, an interrupt could not allocate an entry. */
-	if (!recent && sampling) {
-		bpf_map__set_map_flags(bpf->maps.types, 0);
-		bpf_map__set_map_flags(bpf->maps.visited, 0);
-		bpf_map__set_map_flags(bpf->maps.instructions, 0);
-		bpf_map__set_map_flags(bpf->maps.traffic, 0);
-	}
+	if (!recent)
+		preallocate_maps(bpf->obj);
 	return -count_bpf__load(bpf);
 }
 
 static struct rc_error *load(struct kernel_engine *engine, bool sampling, bool *recent)
 {
 	libbpf_set_print(hear_libbpf);
-	*recent = !try_load(engine, sampling, true);
+	*recent = probes_can_allocate() && !try_load(engine, sampling, true);
 
 	int code = *recent ? 0 : try_load(engine, sampling, false);
 

@@ -1,0 +1,30 @@
+/* Before Linux 5.18, arm64 has one atomic instruction for BPF: an add that returns nothing. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+/*
+ * A uprobe can be preempted, so even a counter that belongs to one CPU needs it. For any stronger
+ * order, newer compilers choose the instruction that fetches.
+ */
+#define ADD(counter, amount) ((void)__atomic_fetch_add(&(counter), amount, __ATOMIC_RELAXED))
+
+static __always_inline void give_back(volatile __u32 *claims)
+{
+	__asm__ volatile("" ::: "memory");
+	ADD(*claims, -1);
+}
+
+/* At most one caller holds the word. Two that come at the same moment may both fail. */
+static __always_inline int try_claim(volatile __u32 *claims)
+{
+	if (*claims)
+		return 0;
+	ADD(*claims, 1);
+	if (*claims == 1)
+		return 1;
+	give_back(claims);
+	return 0;
+}
