@@ -164,3 +164,10 @@ char *rc_runtime_titles(void)
 				  rc_runtimes[i]->title);
 	return titles;
 }
+
+uint64_t rc_runtime_handover_address(const struct rc_runtime_copy *copy, size_t entry)
+{
+	return rc_runtimes[copy->runtime]->entries[entry].point.inner
+		       ? copy->located.inner.start
+		       : copy->located.functions[entry].address;
+}

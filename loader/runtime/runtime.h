@@ -151,3 +151,9 @@ enum rc_role rc_runtime_role(const char *executable);
 
 /* Every runtime's title, as in "A, B or C". */
 char *rc_runtime_titles(void);
+
+/*
+ * Where an entry has its uprobe if the inline engine may take over: on a function's first
+ * instruction, which no jump replaces, or else exactly where the jump goes.
+ */
+uint64_t rc_runtime_handover_address(const struct rc_runtime_copy *copy, size_t entry);

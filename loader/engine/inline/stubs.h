@@ -11,6 +11,8 @@
 #define WIPED_OFFSET (REGION_BYTES - 4096)
 #define CODE_BYTES (WIPED_OFFSET - offsetof(struct rc_inline_control, open))
 
+#define MAX_BYPASSES 512
+
 struct jump {
 	uint64_t address;
 	uint8_t bytes[JUMP_BYTES];
@@ -25,6 +27,9 @@ struct stubs {
 	/* For each instruction that a jump covers, other than the first: where its copy is. */
 	struct rc_move moves[RC_INLINE_POINTS * (JUMP_BYTES - 1)];
 	size_t move_count;
+	/* For a thread that a uprobe has counted and that has yet to reach the jump: a detour. */
+	struct rc_move bypasses[MAX_BYPASSES];
+	size_t bypass_count;
 };
 
 void stubs_begin(struct stubs *stubs, uint64_t region);

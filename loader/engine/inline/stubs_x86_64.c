@@ -78,7 +78,7 @@ static void emit_branch(struct stubs *stubs, uint8_t opcode, uint64_t target)
 void stubs_begin(struct stubs *stubs, uint64_t region)
 {
 	stubs->region = region;
-	stubs->size = stubs->jump_count = stubs->move_count = 0;
+	stubs->size = stubs->jump_count = stubs->move_count = stubs->bypass_count = 0;
 	memset(stubs->code, INT3, sizeof(stubs->code));
 	emit(stubs, rc_counter_code, rc_counter_end - rc_counter_code);
 }
@@ -203,6 +203,25 @@ static const char *add_stub(struct stubs *stubs, struct rc_inline_probe *probe, 
 	return NULL;
 }
 
+/* A copy of all from the second instruction to the window's end, which counts nothing. */
+static const char *add_bypass(struct stubs *stubs, const cs_insn *second,
+			      const struct window *window)
+{
+	size_t length = window->end - second;
+
+	if (stubs->bypass_count + length > MAX_BYPASSES ||
+	    stubs->size + (length + 1) * sizeof(second->bytes) > CODE_BYTES)
+		return "there is no room for its stub";
+	for (const cs_insn *at = second; at < window->end; at++) {
+		if (at <= window->first)
+			stubs->bypasses[stubs->bypass_count++] =
+				(struct rc_move){ at->address, here(stubs) };
+		emit_relocated(stubs, at);
+	}
+	emit_branch(stubs, JMP, window->end[-1].address + window->end[-1].size);
+	return NULL;
+}
+
 const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t point,
 		      const uint8_t *code, size_t size, uint64_t address)
 {
@@ -211,7 +230,8 @@ const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t 
 
 	return window_at_entry(&listing, address + size, &probe, &window)
 		       ?: add_stub(stubs, &probe, point, &window,
-				   rc_arch_argument_register(probe.point.argument));
+				   rc_arch_argument_register(probe.point.argument))
+		       ?: add_bypass(stubs, listing.instructions + 1, &window);
 }
 
 const char *stubs_add_inner(struct stubs *stubs, struct rc_inline_probe probe, size_t point,

@@ -36,25 +36,28 @@ static uint64_t probe_address(const struct rc_image *image, const struct rc_modu
 }
 
 static struct rc_site site_of(const struct probed_image *probed, const struct rc_runtime_copy *copy,
-			      size_t entry)
+			      size_t entry, bool for_handover)
 {
 	const struct rc_point *point = &rc_runtimes[copy->runtime]->entries[entry].point;
 	const struct rc_inner_point *inner = &copy->located.inner;
 	uint64_t cookie = RC_COOKIE(probed->id, kernel_point_index(copy->runtime, entry));
 
 	if (point->inner)
-		return (struct rc_site){ inner->branch,
-					 cookie | RC_COOKIE_PLACE(inner->holder, inner->rule) };
-	if (point->argument)
+		cookie |= RC_COOKIE_PLACE(inner->holder, inner->rule);
+	else if (point->argument)
 		cookie |=
 			RC_COOKIE_PLACE(rc_arch_argument_register(point->argument), RC_ENTRY_RULE);
+	if (for_handover)
+		return (struct rc_site){ rc_runtime_handover_address(copy, entry), cookie };
+	if (point->inner)
+		return (struct rc_site){ inner->branch, cookie };
 	return (struct rc_site){ probe_address(probed->namer.image, copy->module,
 					       copy->located.functions[entry], point->argument),
 				 cookie };
 }
 
 static struct rc_error *attach_copy(struct kernel_engine *engine, struct probed_image *probed,
-				    const struct rc_runtime_copy *copy)
+				    const struct rc_runtime_copy *copy, bool for_handover)
 {
 	size_t entries = rc_runtimes[copy->runtime]->entry_count;
 	RC_AUTO_FREE struct rc_site *sites = rc_calloc(entries + 1, sizeof(*sites));
@@ -68,7 +71,7 @@ static struct rc_error *attach_copy(struct kernel_engine *engine, struct probed_
 
 		if (!function.address)
 			continue;
-		sites[count++] = site_of(probed, copy, entry);
+		sites[count++] = site_of(probed, copy, entry, for_handover);
 		engine->point_used[index] = true;
 	}
 	rc_engine_list_entry_points(engine->profile, copy);
@@ -89,8 +92,9 @@ static struct rc_birthmark birthmark_of(const struct rc_image *image)
 		       : (struct rc_birthmark){ 0 };
 }
 
-struct rc_error *uprobe_attach(struct rc_engine *base, struct rc_image *image,
-			       const struct rc_runtime_copy *copies, size_t count)
+static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
+			       const struct rc_runtime_copy *copies, size_t count,
+			       bool for_handover)
 {
 	struct kernel_engine *engine = kernel_state(base);
 	struct probed_image *probed;
@@ -98,10 +102,22 @@ struct rc_error *uprobe_attach(struct rc_engine *base, struct rc_image *image,
 	RC_TRY(kernel_enrol(engine, image, &probed));
 	engine->bpf->bss->birthmarks[probed->id % RC_MAX_IMAGES] = birthmark_of(image);
 	for (size_t i = 0; i < count; i++)
-		RC_TRY(attach_copy(engine, probed, &copies[i]));
+		RC_TRY(attach_copy(engine, probed, &copies[i], for_handover));
 	/* Probes go in one by one. Without the gate, the first ones would count for longer. */
 	kernel_open_gate(engine, probed, copies, count);
 	return NULL;
+}
+
+struct rc_error *uprobe_attach(struct rc_engine *base, struct rc_image *image,
+			       const struct rc_runtime_copy *copies, size_t count)
+{
+	return attach(base, image, copies, count, false);
+}
+
+struct rc_error *uprobe_attach_for_handover(struct rc_engine *base, struct rc_image *image,
+					    const struct rc_runtime_copy *copies, size_t count)
+{
+	return attach(base, image, copies, count, true);
 }
 
 struct rc_error *uprobe_hold_at(struct rc_engine *base, struct rc_image *image,

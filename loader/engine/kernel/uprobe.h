@@ -3,3 +3,9 @@
 #include "engine/engine.h"
 
 extern const struct rc_engine_ops rc_uprobe_ops;
+
+/* As its attach, but with each probe at rc_runtime_handover_address. */
+RC_MUST_CHECK struct rc_error *uprobe_attach_for_handover(struct rc_engine *base,
+							  struct rc_image *image,
+							  const struct rc_runtime_copy *copies,
+							  size_t count);
