@@ -4,6 +4,8 @@
 /* Up to here, a type is four times its number. Any other is the address of its description. */
 #define GTYPE_LAST_FUNDAMENTAL 1020
 #define GTYPE_FUNDAMENTAL_SLOT(table, type) ((table) + (type) / 4 * 8)
+/* From the number of a type's name, in its description, to the type itself and then its parent. */
+#define GTYPE_ANCESTORS 32
 
 /*
  * The array of names moves as it grows, so a probe's copies of it would not fit together. It leaves

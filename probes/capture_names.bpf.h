@@ -6,6 +6,8 @@
 #include "objc_abi.h"
 
 #define NAME_WORDS 33
+/* A budget on a class covers its subclasses, so the superclasses are copied too. */
+#define MOST_ANCESTORS 16
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -17,6 +19,7 @@ struct {
 /* Global, so that the verifier checks each once. */
 int capture_name(__u32 image, __u64 address);
 int capture_objc(__u32 image, __u32 runtime, __u64 type);
+int capture_gtype_name(__u32 image, __u32 runtime, __u64 type);
 int capture_gtype(__u32 image, __u32 runtime, __u64 type);
 
 __noinline int capture_name(__u32 image, __u64 address)
@@ -42,8 +45,13 @@ __noinline int capture_objc(__u32 image, __u32 runtime, __u64 type)
 	__u64 meta = copy_word(image, type + OBJC_CLASS_META);
 
 	copy_word(image, meta + OBJC_CLASS_META);
-	capture_name(image, copy_word(image, type + OBJC_CLASS_NAME));
-	capture_name(image, copy_word(image, meta + OBJC_CLASS_NAME));
+#pragma nounroll
+	for (loop_counter i = 0; i < MOST_ANCESTORS && type; i++) {
+		capture_name(image, copy_word(image, type + OBJC_CLASS_NAME));
+		capture_name(image, copy_word(image, meta + OBJC_CLASS_NAME));
+		type = copy_word(image, type + OBJC_CLASS_SUPER);
+		meta = copy_word(image, type + OBJC_CLASS_META);
+	}
 	return 0;
 }
 
@@ -55,7 +63,7 @@ static __always_inline __u64 peek(__u64 address)
 	return word;
 }
 
-__noinline int capture_gtype(__u32 image, __u32 runtime, __u64 type)
+__noinline int capture_gtype_name(__u32 image, __u32 runtime, __u64 type)
 {
 	const struct rc_anchors *found = anchors_of(image, runtime);
 
@@ -73,5 +81,21 @@ __noinline int capture_gtype(__u32 image, __u32 runtime, __u64 type)
 	capture_name(image, name.value);
 	if (name.value)
 		send_word(&name);
+	return 0;
+}
+
+__noinline int capture_gtype(__u32 image, __u32 runtime, __u64 type)
+{
+	const struct rc_anchors *found = anchors_of(image, runtime);
+
+#pragma nounroll
+	for (loop_counter i = 0; i < MOST_ANCESTORS && found && type; i++) {
+		__u64 ancestors = type + found->text_number_offset + GTYPE_ANCESTORS;
+
+		capture_gtype_name(image, runtime, type);
+		if (type <= GTYPE_LAST_FUNDAMENTAL || copy_word(image, ancestors) != type)
+			break;
+		type = copy_word(image, ancestors + 8);
+	}
 	return 0;
 }

@@ -63,6 +63,8 @@ enum rc_role {
 };
 
 typedef void rc_declared_visitor(void *context, const char *name, const char *module);
+/* Generic parameters are written $0, $1 and so on. The superclass may be empty. */
+typedef void rc_definition_visitor(void *context, const char *name, const char *superclass);
 
 struct rc_runtime_ops {
 	const char *name;  /* tables for the parts or the variants of one runtime share it */
@@ -99,6 +101,12 @@ struct rc_runtime_ops {
 	/* The rest may be null. A module's classes; a generic one's name ends in "<>". */
 	void (*list_types)(const struct rc_module *module, const struct rc_memory *memory,
 			   rc_declared_visitor *visit, void *context);
+	/* All of a module's named types, classes or not. */
+	void (*list_definitions)(const struct rc_module *module, const struct rc_memory *memory,
+				 rc_definition_visitor *visit, void *context);
+	/* Where classes can be made at run time: the `type` of the superclass's key, or 0. */
+	uint64_t (*superclass)(const struct rc_program *program, const struct rc_memory *memory,
+			       const struct rc_type_key *key);
 	/* See rc_display_name and rc_classify. Null and 0 for what is not the runtime's. */
 	char *(*demangle)(const char *symbol, enum rc_author *author);
 	unsigned (*classify)(const char *symbol);

@@ -131,6 +131,7 @@ const struct rc_runtime_ops rc_gobject_ops = {
 	.detect = detect,
 	.locate = locate,
 	.name_type = rc_gtype_name,
+	.superclass = rc_gtype_parent,
 	.find_anchors = rc_gtype_find_anchors,
 	.role = role,
 	.type_source = rc_gtype_source,

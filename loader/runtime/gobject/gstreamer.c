@@ -99,6 +99,7 @@ const struct rc_runtime_ops rc_gstreamer_ops = {
 	.detect = detect,
 	.locate = locate,
 	.name_type = rc_gtype_name,
+	.superclass = rc_gtype_parent,
 	.find_anchors = rc_gtype_find_anchors,
 	.role = role,
 	.type_source = rc_gtype_source,

@@ -73,6 +73,17 @@ enum rc_naming rc_gtype_name(const struct rc_memory *memory, const struct rc_typ
 	return RC_NAMED;
 }
 
+uint64_t rc_gtype_parent(const struct rc_program *program, const struct rc_memory *memory,
+			 const struct rc_type_key *key)
+{
+	uint64_t ancestors = key->type + program->anchors->text_number_offset + GTYPE_ANCESTORS;
+
+	if (key->type <= GTYPE_LAST_FUNDAMENTAL ||
+	    rc_memory_number(memory, ancestors, 8) != key->type)
+		return 0;
+	return rc_memory_number(memory, ancestors + 8, 8);
+}
+
 /* GstPad has gst_pad_get_type, but where the underscores go cannot be told from the name. */
 static bool defines(const char *symbol, const char *name)
 {

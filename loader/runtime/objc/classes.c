@@ -82,6 +82,18 @@ enum rc_naming rc_objc_name_type(const struct rc_memory *memory, const struct rc
 	return RC_NAMED;
 }
 
+/* A class object is no instance of the root class, though its metaclass descends from that. */
+uint64_t rc_objc_superclass(const struct rc_program *program, const struct rc_memory *memory,
+			    const struct rc_type_key *key)
+{
+	uint64_t class = class_of(memory, program, key->type);
+	char name[RC_LONGEST_NAME];
+
+	return rc_objc_class_name(memory, class, name)
+		       ? rc_memory_number(memory, class + OBJC_CLASS_SUPER, 8)
+		       : 0;
+}
+
 /* Its line is that of its first method. */
 void rc_objc_type_source(const struct rc_program *program, const struct rc_memory *memory,
 			 const struct rc_type_key *key, struct rc_type_source *source)

@@ -54,6 +54,7 @@ const struct rc_runtime_ops rc_libobjc2_ops = {
 	.detect = detect,
 	.locate = locate,
 	.name_type = rc_objc_name_type,
+	.superclass = rc_objc_superclass,
 	.find_anchors = rc_objc_find_anchors,
 	.type_source = rc_objc_type_source,
 	.libraries = rc_objc_libraries,

@@ -24,6 +24,8 @@ char *rc_objc_module_name(const struct rc_module *module);
 void rc_objc_find_anchors(const struct rc_module *module, struct rc_anchors *anchors);
 enum rc_naming rc_objc_name_type(const struct rc_memory *memory, const struct rc_type_key *key,
 				 struct rc_naming_state *state, struct rc_type_name *name);
+uint64_t rc_objc_superclass(const struct rc_program *program, const struct rc_memory *memory,
+			    const struct rc_type_key *key);
 void rc_objc_type_source(const struct rc_program *program, const struct rc_memory *memory,
 			 const struct rc_type_key *key, struct rc_type_source *source);
 
@@ -33,4 +35,6 @@ unsigned rc_objc_classify(const char *symbol);
 /* These read the tables that GCC puts into a file for its runtime. */
 void rc_objc_list_types(const struct rc_module *module, const struct rc_memory *memory,
 			rc_declared_visitor *visit, void *context);
+void rc_objc_list_definitions(const struct rc_module *module, const struct rc_memory *memory,
+			      rc_definition_visitor *visit, void *context);
 void rc_objc_recover_symbols(struct rc_binary *binary);

@@ -107,6 +107,27 @@ void rc_objc_list_types(const struct rc_module *module, const struct rc_memory *
 				  .context = &(struct declaring){ visit, context } });
 }
 
+/* Until the runtime links a class, its superclass is a name. */
+static void define(struct walk *walk, uint64_t class)
+{
+	const struct declaring *declaring = walk->context;
+	char name[RC_LONGEST_NAME];
+	char superclass[RC_LONGEST_NAME];
+
+	if (*text_at(walk, class + OBJC_CLASS_NAME, name))
+		declaring->visit(declaring->context, name,
+				 text_at(walk, class + OBJC_CLASS_SUPER, superclass));
+}
+
+void rc_objc_list_definitions(const struct rc_module *module,
+			      const struct rc_memory *memory RC_UNUSED,
+			      rc_definition_visitor *visit, void *context)
+{
+	walk_file(&(struct walk){ .file = (struct rc_module *)module,
+				  .on_class = define,
+				  .context = &(struct declaring){ visit, context } });
+}
+
 struct recovery {
 	struct rc_binary *binary;
 	struct rc_symbol *symbols;
