@@ -35,13 +35,14 @@ struct rc_birthmark {
 
 /*
  * A probe whose subject is not the first argument, or that is not at a function's entry, adds the
- * subject's register and the frame's rule to its cookie.
+ * subject's register, what to add to that, and the frame's rule to its cookie.
  */
-#define RC_COOKIE_PLACE(holder, rule)                                                              \
-	((__u32)(holder) << 8 | ((rule).flags & RC_RULE_FROM_FRAME) << 12 |                        \
+#define RC_COOKIE_PLACE(holder, offset, rule)                                                      \
+	((__u32)(holder) << 8 | (offset) / 8 << 13 | ((rule).flags & RC_RULE_FROM_FRAME) << 12 |   \
 	 (__u32)(rule).frame_slot << 16 | (rule).end_offset / 8 << 24)
 #define RC_COOKIE_HAS_PLACE(cookie) ((__u32)(cookie) >> 8)
 #define RC_COOKIE_HOLDER(cookie) ((cookie) >> 8 & 0xf)
+#define RC_COOKIE_OFFSET(cookie) (((cookie) >> 13 & 7) * 8)
 #define RC_COOKIE_RULE(cookie)                                                                     \
 	((struct rc_rule){ .end_offset = ((cookie) >> 24 & 0xff) * 8,                              \
 			   .frame_slot = (cookie) >> 16 & 0xff,                                    \

@@ -7,8 +7,8 @@
 #define RC_PROBE_POINTER_MASK 32
 #define RC_PROBE_IMMORTAL_BITS 40
 #define RC_PROBE_TAG_MASK 108
-#define RC_PROBE_RETURN_SLOT 163
-#define RC_PROBE_BYTES 168
+#define RC_PROBE_RETURN_SLOT 171
+#define RC_PROBE_BYTES 176
 
 /* The values of enum rc_header. */
 #define RC_STUB_TYPE_AND_COUNT 0

@@ -40,6 +40,8 @@ enum rc_guard {
 	RC_ALWAYS,
 	RC_UNLESS_DYING,
 	RC_IF_SHARED,
+	RC_IF_SWAPPED,	 /* the compare-and-swap just before the point succeeded */
+	RC_IF_UNCOUNTED, /* never; but a call counts if its object has no count to change */
 };
 
 struct rc_point {
@@ -52,7 +54,8 @@ struct rc_point {
 	__u8 form;	       /* goes into the type key; only the runtime's namer interprets it */
 	__u8 argument;	       /* which one is the subject, from 0 */
 	__u8 inner;	       /* it is in the middle of a function: see struct rc_inner_point */
-	__s8 count_offset; /* for a header without a count: where the object has 32 bits of it */
+	__s8 count_offset; /* for a header without a count: where the object has 32 bits of it, or
+			      64 if the point has a guard */
 };
 
 /* Which routine copies a new type's description out of the target. */
@@ -72,6 +75,8 @@ enum rc_header {
 
 /* A pointer with any of a layout's tag bits is itself the object. This is its type. */
 #define RC_TAGGED_TYPE(tag) ((tag) << 3)
+
+#define RC_MAX_HIDDEN_TYPES 4 /* above one another */
 
 struct rc_layout {
 	__u64 pointer_mask;
@@ -96,6 +101,11 @@ struct rc_layout {
 	__u64 strong_shift;
 	__u64 strong_mask;
 	__u64 strong_bias;
+	/* These four are for a type that has flags, and a parent; zeros otherwise. */
+	__u16 flags_offset;
+	__u16 parent_offset;
+	__u16 hidden_flags; /* it lives and dies with one object, which counts under its parent */
+	__u16 uncounted_flags; /* its objects have no count */
 };
 
 /* Where one process keeps what names a runtime's types, as far as it is known. */

@@ -71,10 +71,22 @@ static __always_inline enum outcome identify_by_type(const volatile struct rc_pr
 
 	enum outcome outcome = read_type(&probe->layout, subject, call);
 
-	if (with_history && outcome == COUNTS && probe->point.count_offset &&
-	    read_target(&call->count, sizeof(__u32), call->object + probe->point.count_offset))
+	if (outcome != COUNTS || call->immortal)
+		return outcome;
+	if (probe->point.guard == RC_IF_UNCOUNTED)
+		return (call->type_flags & probe->layout.uncounted_flags) ? COUNTS
+									  : CHANGES_NOTHING;
+
+	__u64 count = call->object + probe->point.count_offset;
+
+	if (probe->point.guard == RC_UNLESS_DYING)
+		return read_target(&call->count, sizeof(call->count), count)
+			       ? UNREADABLE
+			       : check_guard(probe, call->count);
+	if (with_history && probe->point.count_offset &&
+	    read_target(&call->count, sizeof(__u32), count))
 		return UNREADABLE;
-	return outcome;
+	return COUNTS;
 }
 
 static __always_inline enum outcome identify(const volatile struct rc_probe *probe, __u64 subject,
@@ -148,7 +160,8 @@ static __always_inline void add_events(struct rc_counts *counts,
 
 static __always_inline __u64 subject_at(const struct pt_regs *registers, __u64 cookie)
 {
-	return RC_COOKIE_HAS_PLACE(cookie) ? register_value(registers, RC_COOKIE_HOLDER(cookie))
+	return RC_COOKIE_HAS_PLACE(cookie) ? register_value(registers, RC_COOKIE_HOLDER(cookie)) +
+						     RC_COOKIE_OFFSET(cookie)
 					   : PT_REGS_PARM1(registers);
 }
 
@@ -202,6 +215,13 @@ int count_call(struct pt_regs *registers)
 	struct call call = {
 		.key = { .image = image, .runtime = probe->runtime, .form = probe->point.form }
 	};
+
+	if (probe->point.guard == RC_IF_SWAPPED) {
+		if (!HAS_SWAPPED(registers))
+			return 0;
+		call.count = PT_REGS_RC(registers);
+	}
+
 	__u64 second = PT_REGS_PARM2(registers);
 	__u64 weight = probe->point.weighted ? (__u32)second : 1;
 	enum outcome outcome = identify(probe, subject_at(registers, cookie), &call);

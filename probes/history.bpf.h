@@ -198,7 +198,10 @@ static __always_inline void describe_event(struct rc_probed_event *event,
 		       (call->new_class ? RC_EVENT_NEW_CLASS : 0) |
 		       (probe->point.on_stack ? RC_EVENT_ON_STACK : 0);
 	bpf_get_current_comm(event->thread_name, sizeof(event->thread_name));
-	if (call->object)
+	if (call->object && may_change_class(probe) && !probe->point.count_offset &&
+	    probe->point.guard != RC_IF_SWAPPED)
+		event->flags |= RC_EVENT_NO_COUNT;
+	else if (call->object)
 		read_count(&probe->layout, call->count, event);
 }
 
@@ -230,7 +233,9 @@ static __always_inline void send_event(const struct pt_regs *registers,
 	__u64 first = *(const volatile __u64 *)&PT_REGS_PARM1(registers);
 	__u64 second = *(const volatile __u64 *)&PT_REGS_PARM2(registers);
 	__u32 argument = probe->point.born_in_argument;
-	__u64 address = argument == 1 ? first : argument == 2 ? second : call->object;
+	/* An allocator that is given an object copies it. */
+	__u64 object = (probe->point.events & RC_ALLOCS) ? 0 : call->object;
+	__u64 address = argument == 1 ? first : argument == 2 ? second : object;
 	struct rc_probed_event *event;
 
 	if (outcome != COUNTS) {

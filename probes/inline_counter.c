@@ -41,9 +41,31 @@ INLINE enum rc_carried judge(const struct rc_inline_probe *probe, __u64 count)
 	return (count & layout->dying_bits) ? RC_CARRIED_NOTHING : RC_CARRIED_OBJECT;
 }
 
-/* For a header without a count. GObject reads the class too, to check its argument. */
-INLINE struct call read_type(const struct rc_layout *layout, __u64 pointer)
+/* A hidden type never gets an entry, so its objects always come this way. */
+INLINE struct call judge_type(const struct rc_inline_probe *probe, __u64 object, __u64 type)
 {
+	const struct rc_layout *layout = &probe->layout;
+	__u64 flags = 0;
+
+	for (int i = 0; layout->flags_offset && i < RC_MAX_HIDDEN_TYPES; i++) {
+		flags = load(type + layout->flags_offset);
+		if (!(flags & layout->hidden_flags))
+			break;
+		type = load(type + layout->parent_offset);
+	}
+	if (probe->point.guard == RC_IF_UNCOUNTED && !(flags & layout->uncounted_flags))
+		return (struct call){ .carried = RC_CARRIED_UNCHANGED };
+	if (probe->point.guard == RC_UNLESS_DYING &&
+	    (load(object + probe->point.count_offset) & layout->dying_bits))
+		return (struct call){ .carried = RC_CARRIED_NOTHING };
+	return (struct call){ .carried = RC_CARRIED_OBJECT, .type = type };
+}
+
+/* For a header without a count. GObject reads the class too, to check its argument. */
+INLINE struct call read_type(const struct rc_inline_probe *probe, __u64 pointer)
+{
+	const struct rc_layout *layout = &probe->layout;
+
 	if (pointer & layout->tag_mask)
 		return (struct call){ .carried = RC_CARRIED_IMMORTAL,
 				      .type = RC_TAGGED_TYPE(pointer & layout->tag_mask) };
@@ -53,7 +75,7 @@ INLINE struct call read_type(const struct rc_layout *layout, __u64 pointer)
 	__u64 word = load(pointer & layout->pointer_mask);
 
 	if (layout->header == RC_HEADER_TYPE)
-		return (struct call){ .carried = RC_CARRIED_OBJECT, .type = word };
+		return judge_type(probe, pointer, word);
 	return word ? (struct call){ .carried = RC_CARRIED_OBJECT, .type = load(word) }
 		    : (struct call){ .carried = RC_CARRIED_NOTHING };
 }
@@ -69,7 +91,7 @@ INLINE struct call identify(const struct rc_inline_probe *probe, __u64 subject)
 	if (probe->point.subject == RC_SUBJECT_OBJECT_SLOT)
 		subject = load(subject);
 	if (probe->layout.header != RC_HEADER_TYPE_AND_COUNT)
-		return read_type(&probe->layout, subject);
+		return read_type(probe, subject);
 	if ((__s64)subject <= 0)
 		return (struct call){ .carried = RC_CARRIED_NOTHING };
 

@@ -16,6 +16,7 @@
 typedef struct user_pt_regs saved_registers;
 
 #define HAS_LINK_REGISTER 1
+#define HAS_SWAPPED(all) 0
 #define ASYNC_CONTEXT(all) (((const saved_registers *)(all))->regs[22])
 /* Pointer authentication signs it in the high bits. */
 #define RETURN_ADDRESS(word) RC_ADDRESS_OF(word)
@@ -28,6 +29,8 @@ typedef struct user_pt_regs saved_registers;
 typedef struct pt_regs saved_registers;
 
 #define HAS_LINK_REGISTER 0
+/* Just after a compare-and-swap: the zero flag. The old word is where a result would be. */
+#define HAS_SWAPPED(all) ((all)->eflags & 0x40)
 #define ASYNC_CONTEXT(all) ((all)->r14)
 #define RETURN_ADDRESS(word) (word)
 #define CHOSEN_REGISTER                                                                            \

@@ -77,10 +77,28 @@ struct call {
 	struct rc_count_key key;
 	__u64 object; /* 0 at an allocation */
 	__u64 count;  /* its count word */
+	__u64 type_flags;
 	int immortal;
 	int new_class; /* for histories */
 	struct rc_count_value *entry;
 };
+
+static __always_inline enum outcome skip_hidden(const volatile struct rc_layout *layout,
+						struct call *call)
+{
+	__u64 *type = &call->key.type;
+
+	for (loop_counter i = 0; layout->flags_offset && i < RC_MAX_HIDDEN_TYPES; i++) {
+		if (read_target(&call->type_flags, sizeof(call->type_flags),
+				*type + layout->flags_offset))
+			return UNREADABLE;
+		if (!(call->type_flags & layout->hidden_flags))
+			break;
+		if (read_target(type, sizeof(*type), *type + layout->parent_offset))
+			return UNREADABLE;
+	}
+	return COUNTS;
+}
 
 /* For a header without a count. */
 static __always_inline enum outcome read_type(const volatile struct rc_layout *layout,
@@ -99,7 +117,7 @@ static __always_inline enum outcome read_type(const volatile struct rc_layout *l
 	if (read_target(type, sizeof(*type), call->object))
 		return UNREADABLE;
 	if (layout->header != RC_HEADER_CLASS)
-		return COUNTS;
+		return skip_hidden(layout, call);
 	if (!*type)
 		return NO_OBJECT;
 	return read_target(type, sizeof(*type), *type) ? UNREADABLE : COUNTS;

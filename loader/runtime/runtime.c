@@ -8,6 +8,10 @@
 #include "runtime/gobject/gobject.h"
 #include "runtime/objc/objc.h"
 #include "runtime/swift/swift.h"
+#include "target/calls.h"
+
+/* What a probe's cookie has room for. */
+#define LARGEST_FRAME (8 * UINT8_MAX)
 
 /* The others are found by reading their machine code. */
 #ifndef __x86_64__
@@ -60,7 +64,8 @@ bool rc_runtime_locate(size_t runtime, struct rc_module *module, struct rc_runti
 			functions[i].address = 0;
 		/* A linker may fold identical functions; one call must not count twice. */
 		for (size_t earlier = 0; earlier < i && !ops->entries[i].point.inner; earlier++)
-			if (functions[earlier].address == functions[i].address)
+			if (functions[earlier].address == functions[i].address &&
+			    !ops->entries[earlier].point.inner)
 				functions[i].address = 0;
 	}
 	return true;
@@ -71,6 +76,22 @@ void rc_runtime_find_exports(const struct rc_runtime_ops *ops, const struct rc_m
 {
 	for (size_t i = 0; i < ops->entry_count; i++)
 		located->functions[i] = rc_module_exported_function(module, ops->entries[i].symbol);
+}
+
+bool rc_runtime_add_inner(struct rc_located *located, struct rc_binary *binary,
+			  struct rc_inner_point point)
+{
+	const GElf_Phdr *segment = binary ? rc_module_segment_at(binary->file, point.probed) : NULL;
+
+	if (!segment || !(segment->p_flags & PF_X) || located->inner_count == RC_MAX_INNER_POINTS)
+		return false;
+	point.rule = rc_rule_at(binary, point.start, &(uint64_t){ 0 });
+	if (point.rule.end_offset < 8 || point.rule.end_offset > LARGEST_FRAME ||
+	    point.rule.frame_slot > point.rule.end_offset / 8)
+		return false;
+	located->inner[located->inner_count++] = point;
+	located->functions[point.entry] = point.function;
+	return true;
 }
 
 uint64_t rc_runtime_sole_use(const struct rc_module *module, const char *function,
@@ -94,12 +115,23 @@ size_t rc_runtime_found_count(const struct rc_runtime_copy *copy)
 	return count;
 }
 
+/* A table may list a function twice, for builds in which its calls mean different things. */
+static bool has_found(const struct rc_runtime_copy *copy, const char *symbol)
+{
+	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
+
+	for (size_t i = 0; i < ops->entry_count; i++)
+		if (copy->located.functions[i].address && !strcmp(ops->entries[i].symbol, symbol))
+			return true;
+	return false;
+}
+
 struct rc_error *rc_runtime_check_usable(const struct rc_runtime_copy *copy)
 {
 	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
 
 	for (size_t i = RC_RETAIN; i <= RC_RELEASE; i++)
-		if (!copy->located.functions[i].address)
+		if (!has_found(copy, ops->entries[i].symbol))
 			return rc_error_new(
 				0,
 				copy->located.guessed
@@ -115,9 +147,8 @@ char *rc_runtime_describe_missing(const struct rc_runtime_copy *copy)
 	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
 	RC_AUTO_FREE char *list = NULL;
 
-	if (copy->located.gap || ops->caveat)
-		return rc_format("%s: %s", basename(copy->module->path),
-				 copy->located.gap ?: ops->caveat);
+	if (copy->located.gap)
+		return rc_format("%s: %s", basename(copy->module->path), copy->located.gap);
 	for (int event = 0; copy->located.guessed && event < RC_EVENT_KINDS; event++) {
 		RC_AUTO_FREE char *names = NULL;
 
@@ -163,11 +194,4 @@ char *rc_runtime_titles(void)
 				  strcmp(rc_runtimes[i]->name, last) ? ", " : " or ",
 				  rc_runtimes[i]->title);
 	return titles;
-}
-
-uint64_t rc_runtime_handover_address(const struct rc_runtime_copy *copy, size_t entry)
-{
-	return rc_runtimes[copy->runtime]->entries[entry].point.inner
-		       ? copy->located.inner.start
-		       : copy->located.functions[entry].address;
 }

@@ -25,11 +25,16 @@ struct rc_related {
 	enum rc_subject subject;
 };
 
-/* An event that has no function of its own. Its entry's function is the one that it lies in. */
+#define RC_MAX_INNER_POINTS 48
+
+/* An event that has no function of its own. An entry may have several. */
 struct rc_inner_point {
-	uint64_t start;	 /* the flags hold nothing here */
-	uint64_t branch; /* always follows, and nothing else leads to it */
-	uint8_t holder;	 /* the register with the subject, at both */
+	size_t entry;
+	struct rc_function function; /* that it lies in */
+	uint64_t start;		     /* where a jump goes */
+	uint64_t probed;	     /* there or soon after, and nothing else leads to it */
+	uint8_t holder;		     /* plus `offset` is the subject, at both */
+	uint8_t offset;
 	struct rc_rule rule;
 };
 
@@ -39,7 +44,8 @@ struct rc_located {
 	/* Without symbols, a function that was not found may still be there. */
 	bool guessed;
 	uint64_t detail_type; /* the address of the type that has the layout's detail_tag, or 0 */
-	struct rc_inner_point inner;
+	struct rc_inner_point inner[RC_MAX_INNER_POINTS];
+	size_t inner_count;
 	const char *gap; /* events that this copy is known to miss, though others do not; or null */
 };
 
@@ -71,7 +77,6 @@ struct rc_runtime_ops {
 	const char *title; /* for messages */
 	const struct rc_entry *entries; /* the plain retain and release come first */
 	size_t entry_count;
-	const char *caveat; /* what its entry points never see; may be null */
 	const struct rc_related *related;
 	size_t related_count;
 	/* But for the retain's, what all those call does other work too, and is not sampled. */
@@ -138,6 +143,13 @@ bool rc_runtime_locate(size_t runtime, struct rc_module *module, struct rc_runti
 void rc_runtime_find_exports(const struct rc_runtime_ops *ops, const struct rc_module *module,
 			     struct rc_located *located);
 
+/*
+ * Works out the point's rule and adds it, so that its entry counts as found. False if it cannot be
+ * probed.
+ */
+bool rc_runtime_add_inner(struct rc_located *located, struct rc_binary *binary,
+			  struct rc_inner_point point);
+
 /* What the exported function of that name uses: see rc_arch_sole_use. */
 uint64_t rc_runtime_sole_use(const struct rc_module *module, const char *function,
 			     enum rc_access use);
@@ -159,9 +171,3 @@ enum rc_role rc_runtime_role(const char *executable);
 
 /* Every runtime's title, as in "A, B or C". */
 char *rc_runtime_titles(void);
-
-/*
- * Where an entry has its uprobe if the inline engine may take over: on a function's first
- * instruction, which no jump replaces, or else exactly where the jump goes.
- */
-uint64_t rc_runtime_handover_address(const struct rc_runtime_copy *copy, size_t entry);

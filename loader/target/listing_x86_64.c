@@ -67,6 +67,18 @@ bool rc_branch_target(const struct rc_listing *listing, const cs_insn *instructi
 	return rc_is_branch(listing, instruction) && operand->type == X86_OP_IMM;
 }
 
+const cs_insn *rc_jump_destination(const struct rc_listing *listing, const cs_insn *branch)
+{
+	uint64_t target;
+
+	if (!rc_branch_target(listing, branch, &target))
+		return NULL;
+	for (size_t i = 0; i < listing->count; i++)
+		if (listing->instructions[i].address == target)
+			return &listing->instructions[i];
+	return NULL;
+}
+
 int rc_condition_of(const cs_insn *instruction)
 {
 	const uint8_t *bytes = instruction->bytes;

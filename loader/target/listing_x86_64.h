@@ -26,6 +26,8 @@ bool rc_is_branch(const struct rc_listing *listing, const cs_insn *instruction);
 /* False unless it is a direct jump or call. */
 bool rc_branch_target(const struct rc_listing *listing, const cs_insn *instruction,
 		      uint64_t *target);
+/* Null unless it is a direct branch to an instruction of the listing. */
+const cs_insn *rc_jump_destination(const struct rc_listing *listing, const cs_insn *branch);
 /* Whether any branch of the function leads to an address from `first` to `last`. */
 bool rc_branches_into(const struct rc_listing *listing, uint64_t first, uint64_t last);
 /* The low nibble of a conditional jump's opcode, or -1. */

@@ -52,7 +52,7 @@ def parsed(result, status=0):
 def counts_of(report):
     """Checks that nothing was lost, and that each runtime's global row is the sum of its types."""
     assert (report["dropped"], report["unreadable"]) == (0, 0)
-    assert all("only calls of objc_retain" in warning for warning in report["warnings"])
+    assert report["warnings"] == []
     for overall in report["global"]:
         rows = [row for row in report["types"] if row["runtime"] == overall["runtime"]]
         assert all(overall[event] == sum(row[event] for row in rows) for event in EVENTS)
@@ -84,7 +84,6 @@ def test_known_counts_by_both_engines_running_or_started(program):
         assert [row["runtime"] for row in report["global"]] == [RUNTIME_OF[program]]
         assert report["ignored"] - report["ignored_calls"].get("g_weak_ref_get", 0) == IGNORED[
             program]
-        assert bool(report["warnings"]) == (program == "arc")
     for by_uprobes, inline in zip(reports[:2], reports[2:]):
         assert counts_of(by_uprobes) == counts_of(inline)
         assert by_uprobes["calls"] == inline["calls"]

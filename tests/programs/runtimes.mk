@@ -17,9 +17,17 @@ $(RUNTIMES)/%.o: tests/programs/runtimes/%.m $(wildcard tests/programs/runtimes/
 	@mkdir -p $(@D)
 	gcc -std=gnu11 -fconstant-string-class=NSConstantString -Wall -Werror -O2 -g -fno-optimize-sibling-calls -c -o $@ $<
 
-$(RUNTIMES)/libarc.so: tests/programs/runtimes/arc_runtime.c tests/programs/runtimes/arc_runtime.h
+# Other builds of the stand-in, for LD_LIBRARY_PATH.
+ARC_BUILDS := $(patsubst %,$(RUNTIMES)/arc-%/libarc.so,debug gcc no-swaps)
+test-programs: $(ARC_BUILDS)
+ARC_CC = $(BPF_CC) -O2
+$(RUNTIMES)/arc-debug/libarc.so: ARC_CC = $(BPF_CC) -O0
+$(RUNTIMES)/arc-gcc/libarc.so: ARC_CC = $(CC) -O2 -fcf-protection
+$(RUNTIMES)/arc-no-swaps/libarc.so: ARC_CC += -DWITHOUT_SWAPS
+
+$(RUNTIMES)/libarc.so $(ARC_BUILDS): tests/programs/runtimes/arc_runtime.c tests/programs/runtimes/arc_runtime.h
 	@mkdir -p $(@D)
-	$(BPF_CC) $(HOST_FLAGS) -O2 -fPIC -shared -s -Wl,-soname,libarc.so -o $@ $<
+	$(ARC_CC) $(HOST_FLAGS) -fPIC -shared -s -Wl,-soname,libarc.so -o $@ $<
 
 $(RUNTIMES)/gobject: LIBS = -lgobject-2.0 -lglib-2.0
 $(RUNTIMES)/gobject: $(RUNTIMES)/gobjects.o

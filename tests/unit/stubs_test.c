@@ -6,6 +6,7 @@
 #include "code.h"
 #include "engine/inline/stubs.h"
 #include "target/flow.h"
+#include "target/swaps.h"
 
 #define FUNCTION (CODE_BYTES - 128)
 
@@ -26,16 +27,25 @@ static void set_up(void)
 
 TestSuite(stubs, .init = set_up);
 
-static const char *patch(const uint8_t *code, size_t size)
+static const char *install(const char *problem, const uint8_t *code, size_t size)
 {
-	struct rc_inline_probe probe = { .layout = rc_runtimes[0]->layout };
-	const char *problem = stubs_add(&stubs, probe, 0, code, size, stubs.region + FUNCTION);
-
 	memcpy(region, stubs.code, CODE_BYTES);
 	memcpy(region + FUNCTION, code, size);
 	if (!problem)
 		memcpy((void *)stubs.jumps[0].address, stubs.jumps[0].bytes, JUMP_BYTES);
 	return problem;
+}
+
+static const char *patch_as(struct rc_inline_probe probe, const uint8_t *code, size_t size)
+{
+	probe.layout = rc_runtimes[0]->layout;
+	return install(stubs_add(&stubs, probe, 0, code, size, stubs.region + FUNCTION), code,
+		       size);
+}
+
+static const char *patch(const uint8_t *code, size_t size)
+{
+	return patch_as((struct rc_inline_probe){ 0 }, code, size);
 }
 
 static long call(const void *object)
@@ -82,11 +92,80 @@ Test(stubs, a_test_that_comes_first_still_decides_its_branch)
 		cr_assert(call(NULL) == 0 && call(object) == 1);
 }
 
+#define SUB_RSP(bytes) 0x48, 0x83, 0xec, bytes
+#define ADD_RSP(bytes) 0x48, 0x83, 0xc4, bytes
+#define MOV_RDI_RAX 0x48, 0x89, 0xf8
+#define ZERO_ECX 0xb9, 0, 0, 0, 0
+#define CALLER_OFFSET 64
+
+struct shape {
+	const uint8_t *code;
+	size_t size;
+};
+
+/* Each function returns its argument. Its caller is at a known address, so that has the site. */
+static void check_prologues(enum rc_subject subject)
+{
+	const struct shape shapes[] = {
+		{ CODE(ENDBR64, SUB_RSP(0x48), 0x48, 0x89, 0x5c, 0x24, 0x20, MOV_RDI_RAX,
+		       ADD_RSP(0x48), RET) },
+		{ CODE(SUB_RSP(0x18), MOV_RDI_RAX, ADD_RSP(0x18), RET) },
+		{ CODE(ADD_RSP(0x80), MOV_RDI_RAX, SUB_RSP(0x80), RET) },
+		{ CODE(ENDBR64, PUSH_RBP, SUB_RSP(16), ZERO_ECX, MOV_RDI_RAX, ADD_RSP(16), POP_RBP,
+		       RET) },
+		{ CODE(PUSH_RBP, MOV_RSP_RBP, 0x53, ZERO_ECX, MOV_RDI_RAX, 0x5b, POP_RBP, RET) },
+		/* xor %eax,%eax; add %rdi,%rax */
+		{ CODE(0x31, 0xc0, 0x48, 0x01, 0xf8, TEST_RDI, RET) },
+		/* cmp $1,%rdi; mov; jbe to a trap */
+		{ CODE(0x48, 0x83, 0xff, 1, MOV_RDI_RAX, 0x76, 1, RET, 0x0f, 0x0b) },
+		/* a jump over a trap */
+		{ CODE(MOV_RDI_RAX, 0xe9, 2, 0, 0, 0, 0x0f, 0x0b, RET) },
+		/* a call, of what follows the return */
+		{ CODE(PUSH_RBP, MOV_RSP_RBP, 0xe8, 2, 0, 0, 0, POP_RBP, RET, MOV_RDI_RAX, RET) },
+	};
+	const uint64_t object[2] = { 0x1230, 3 };
+	/* push %rbp; call the function; pop %rbp; ret */
+	const uint8_t caller[] = { PUSH_RBP, 0xe8, -(CALLER_OFFSET + 6), 0xff, 0xff, 0xff,
+				   POP_RBP,  RET };
+	uint8_t *start = region + FUNCTION + CALLER_OFFSET;
+	size_t count = sizeof(shapes) / sizeof(*shapes) - (subject == RC_SUBJECT_WEAK_SLOT);
+
+	for (size_t i = 0; i < count; i++) {
+		stubs_begin(&stubs, (uintptr_t)region);
+
+		const char *problem = patch_as(
+			(struct rc_inline_probe){ .point.subject = subject, .sites = true },
+			shapes[i].code, shapes[i].size);
+
+		cr_assert_null(problem, "shape %zu: %s", i, problem);
+		memcpy(start, caller, sizeof(caller));
+		cr_assert_eq(((const void *(*)(const void *))start)(object), object, "shape %zu",
+			     i);
+		cr_assert(table->shared_count == 1 && table->shared_entries[0].calls == i + 1,
+			  "shape %zu", i);
+	}
+	cr_assert_eq(table->shared_entries[0].type, object[0]);
+	cr_assert_eq(table->shared_entries[0].site[1], (uintptr_t)start + 6);
+}
+
+Test(stubs, the_usual_prologues_count_once_at_their_caller)
+{
+	check_prologues(RC_SUBJECT_OBJECT);
+}
+
+Test(stubs, and_so_they_do_where_the_result_is_counted)
+{
+	check_prologues(RC_SUBJECT_WEAK_SLOT);
+}
+
 Test(stubs, what_is_unsafe_is_refused)
 {
 	cr_assert(strstr(patch(CODE(PUSH_RBP, POP_RBP, RET)), "too short"));
-	cr_assert(strstr(patch(CODE(TEST_RDI, MOV_RSP_RBP, MOV_RSP_RBP, RET)), "does not start"));
-	cr_assert(strstr(patch(CODE(PUSH_RBP, 0xe8, 0, 1, 0, 0, POP_RBP, RET)), "calls or jumps"));
+	/* mov (%rdi),%rdi */
+	cr_assert(strstr(patch(CODE(0x48, 0x8b, 0x3f, TEST_RDI, TEST_RDI, RET)), "does not start"));
+	/* call *%rsi */
+	cr_assert(strstr(patch(CODE(PUSH_RBP, 0xff, 0xd6, TEST_RDI, POP_RBP, RET)),
+			 "calls or jumps"));
 	/* jne to the second instruction that the jump would cover */
 	cr_assert(strstr(patch(CODE(PUSH_RBP, MOV_RSP_RBP, TEST_RDI, 0x75, 0xfb, RET)),
 			 "branches back"));
@@ -116,4 +195,38 @@ Test(flow, follows_copies_through_branches_and_calls)
 		cr_assert_eq(steps[i].holders, expected[i], "step %zu", i);
 	cr_assert(steps[4].is_call && steps[4].callee == 0x110 && !steps[2].callee);
 	free(steps);
+}
+
+#define LOAD_COUNT 0x48, 0x8b, 0x47, 0xf8
+#define SWAP_RSI 0xf0, 0x48, 0x0f, 0xb1, 0x77, 0xf8
+#define LEA_RAX_RSI(bytes) 0x48, 0x8d, 0x70, bytes
+#define JNE_BACK(bytes) 0x75, 0x100 - (bytes)
+
+static void check_swaps(const uint8_t *code, size_t size, size_t count, bool incomplete)
+{
+	struct rc_swaps swaps = rc_find_swaps(code, size, 0);
+
+	cr_assert(swaps.count == count && swaps.incomplete == incomplete);
+	free(swaps.items);
+}
+
+Test(swaps, a_flag_that_is_set_by_adding_is_no_increment)
+{
+	/* movabs $INT64_MAX,%rcx; ... lea (%rcx,%rax),%rsi; inc %rsi */
+	check_swaps(CODE(0x48, 0xb9, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f, LOAD_COUNT,
+			 0x48, 0x8d, 0x34, 0x01, 0x48, 0xff, 0xc6, SWAP_RSI, JNE_BACK(15), RET),
+		    0, false);
+	check_swaps(CODE(LOAD_COUNT, LEA_RAX_RSI(1), SWAP_RSI, JNE_BACK(12), RET), 1, false);
+}
+
+Test(swaps, what_cannot_be_counted_exactly_is_reported)
+{
+	/* It adds an unknown amount. */
+	check_swaps(CODE(LOAD_COUNT, 0x48, 0x8d, 0x34, 0x01, SWAP_RSI, JNE_BACK(12), RET), 0, true);
+	/* It goes up or down. */
+	check_swaps(CODE(LOAD_COUNT, LEA_RAX_RSI(1), 0x74, 4, LEA_RAX_RSI(0xff), SWAP_RSI, RET), 0,
+		    true);
+	/* It reads again for each try. */
+	check_swaps(CODE(LOAD_COUNT, LEA_RAX_RSI(0xff), SWAP_RSI, JNE_BACK(16), RET), 0, true);
+	check_swaps(CODE(LOAD_COUNT, LEA_RAX_RSI(0xff), SWAP_RSI, JNE_BACK(12), RET), 1, false);
 }

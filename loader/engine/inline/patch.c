@@ -40,9 +40,9 @@ static uint8_t *file_code(const struct patch *patch, struct rc_function function
 
 /* Compares a function with its file. If asked, takes out the jumps that are ours. */
 static struct rc_error *inspect(const struct patch *patch, size_t entry,
-				const struct address_space *space, bool restore)
+				struct rc_function function, const struct address_space *space,
+				bool restore)
 {
-	struct rc_function function = patch->copy.located.functions[entry];
 	uint64_t address = patch->copy.module->bias + function.address;
 	RC_AUTO_FREE uint8_t *original = file_code(patch, function);
 	RC_AUTO_FREE uint8_t *live = rc_calloc(function.size + JUMP_BYTES, 1);
@@ -50,11 +50,13 @@ static struct rc_error *inspect(const struct patch *patch, size_t entry,
 	if (pread(patch->memory_fd, live, function.size, (off_t)address) != (ssize_t)function.size)
 		return restore ? NULL : cannot_write(patch); /* unloaded since, or gone */
 	for (size_t at = 0; at < function.size; at++) {
-		if (live[at] == original[at])
+		/* A call that leads through a stub keeps its first byte. */
+		uint64_t target = stubs_jump_target(live + at, address + at);
+		bool ours = target && region_contains(space, target) &&
+			    memcmp(live + at, original + at, JUMP_BYTES) != 0;
+
+		if (!ours && live[at] == original[at])
 			continue;
-
-		bool ours = region_contains(space, stubs_jump_target(live + at, address + at));
-
 		if (!ours && !restore)
 			return cannot_patch(
 				patch, entry,
@@ -70,10 +72,32 @@ static struct rc_error *inspect(const struct patch *patch, size_t entry,
 static struct rc_error *inspect_all(const struct patch *patch, const struct address_space *space,
 				    bool restore)
 {
+	const struct rc_located *located = &patch->copy.located;
+
 	for (size_t entry = 0; entry < runtime_of(patch)->entry_count; entry++)
-		if (patch->copy.located.functions[entry].address)
-			RC_TRY(inspect(patch, entry, space, restore));
+		if (located->functions[entry].address)
+			RC_TRY(inspect(patch, entry, located->functions[entry], space, restore));
+	for (size_t i = 0; i < located->inner_count; i++)
+		RC_TRY(inspect(patch, located->inner[i].entry, located->inner[i].function, space,
+			       restore));
 	return NULL;
+}
+
+static struct rc_error *build_inner_stub(struct patch *patch, struct rc_inline_probe probe,
+					 struct rc_inner_point inner)
+{
+	uint64_t bias = patch->copy.module->bias;
+	RC_AUTO_FREE uint8_t *code = file_code(patch, inner.function);
+
+	probe.point = runtime_of(patch)->entries[inner.entry].point;
+	inner.start += bias;
+	inner.probed += bias;
+
+	const char *problem =
+		stubs_add_inner(&patch->stubs, probe, inner.entry, code, inner.function.size,
+				bias + inner.function.address, &inner);
+
+	return problem ? cannot_patch(patch, inner.entry, problem) : NULL;
 }
 
 static struct rc_error *build_stubs(struct patch *patch)
@@ -86,14 +110,12 @@ static struct rc_error *build_stubs(struct patch *patch)
 		.detail_type = located->detail_type ? bias + located->detail_type : UINT64_MAX,
 		.sites = patch->sites,
 	};
-	struct rc_inner_point inner = located->inner;
 
-	inner.start += bias;
 	stubs_begin(&patch->stubs, patch->region.address);
 	for (size_t entry = 0; entry < runtime->entry_count; entry++) {
 		struct rc_function function = located->functions[entry];
 
-		if (!function.address)
+		if (!function.address || runtime->entries[entry].point.inner)
 			continue;
 		if (function.size > RC_LARGEST_PROBED)
 			return cannot_patch(patch, entry, "it is too large");
@@ -105,16 +127,14 @@ static struct rc_error *build_stubs(struct patch *patch)
 
 		probe.point = runtime->entries[entry].point;
 
-		uint64_t address = bias + function.address;
-		const char *problem = probe.point.inner
-					      ? stubs_add_inner(&patch->stubs, probe, entry, code,
-								function.size, address, &inner)
-					      : stubs_add(&patch->stubs, probe, entry, code,
-							  function.size, address);
+		const char *problem = stubs_add(&patch->stubs, probe, entry, code, function.size,
+						bias + function.address);
 
 		if (problem)
 			return cannot_patch(patch, entry, problem);
 	}
+	for (size_t i = 0; i < located->inner_count; i++)
+		RC_TRY(build_inner_stub(patch, probe, located->inner[i]));
 	return NULL;
 }
 

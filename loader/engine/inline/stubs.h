@@ -15,6 +15,7 @@
 
 struct jump {
 	uint64_t address;
+	uint64_t end; /* of the instructions that it covers */
 	uint8_t bytes[JUMP_BYTES];
 };
 
@@ -42,7 +43,7 @@ const char *stubs_add_inner(struct stubs *stubs, struct rc_inline_probe probe, s
 			    const uint8_t *code, size_t size, uint64_t address,
 			    const struct rc_inner_point *inner);
 
-/* The target of the jump that starts at `bytes`, or 0 if none does. */
+/* The target of the jump or call that starts at `bytes`, or 0 if none does. */
 uint64_t stubs_jump_target(const uint8_t *bytes, uint64_t address);
 
 /* Seconds that a stub adds to a call, measured in this process; 0 if it cannot be. */

@@ -36,9 +36,10 @@ static_assert(RC_ENTRY_OFFSET_MASK == (RC_PRIVATE_ENTRIES - 1) * sizeof(struct r
 
 #define JMP 0xe9
 #define CALL 0xe8
+#define JNE 0x85 /* after 0x0f */
 #define INT3 0xcc
 #define STUB_ALIGNMENT 64
-#define LARGEST_STUB 640
+#define LARGEST_STUB 768
 
 /* The others are offsets into its code. A hole's is that of the end of its instruction. */
 struct stub_template {
@@ -88,7 +89,7 @@ uint64_t stubs_jump_target(const uint8_t *bytes, uint64_t address)
 	int32_t displacement;
 
 	memcpy(&displacement, bytes + 1, sizeof(displacement));
-	return bytes[0] == JMP ? address + JUMP_BYTES + displacement : 0;
+	return bytes[0] == JMP || bytes[0] == CALL ? address + JUMP_BYTES + displacement : 0;
 }
 
 static void emit_relocated(struct stubs *stubs, const cs_insn *instruction)
@@ -99,6 +100,11 @@ static void emit_relocated(struct stubs *stubs, const cs_insn *instruction)
 	if (rc_condition_of(instruction) >= 0) {
 		emit(stubs, "\x0f", 1);
 		emit_branch(stubs, 0x80 | rc_condition_of(instruction), detail->operands[0].imm);
+		return;
+	}
+	if (instruction->id == X86_INS_JMP || instruction->id == X86_INS_CALL) {
+		emit_branch(stubs, instruction->id == X86_INS_JMP ? JMP : CALL,
+			    detail->operands[0].imm);
 		return;
 	}
 	emit(stubs, instruction->bytes, instruction->size);
@@ -119,6 +125,13 @@ static void emit_relocated(struct stubs *stubs, const cs_insn *instruction)
 /* Runs the window's instructions and returns to the function. */
 static void emit_window(struct stubs *stubs, const struct window *window)
 {
+	if (window->repeats_test)
+		emit_relocated(stubs, window->first - 1);
+	/* The call has been made, to the stub. */
+	if (window->first->id == X86_INS_CALL) {
+		emit_branch(stubs, JMP, window->first->detail->x86.operands[0].imm);
+		return;
+	}
 	for (const cs_insn *at = window->first; at < window->end; at++) {
 		if (at > window->first)
 			stubs->moves[stubs->move_count++] =
@@ -156,51 +169,69 @@ static uint64_t emit_counting(struct stubs *stubs, const struct rc_inline_probe 
 	return start + (plain ? stub->fast : stub->general);
 }
 
-/* A weak reference's object may be freed and unmapped, so we count what the function returns. */
+/* lea BYTES(%rsp),%rsp, which keeps the flags. */
+static void emit_stack_move(struct stubs *stubs, int32_t bytes)
+{
+	emit(stubs, "\x48\x8d\xa4\x24", 4);
+	emit(stubs, &bytes, sizeof(bytes));
+}
+
+/*
+ * A weak reference's object may be freed and unmapped, so we count what the function returns. One
+ * word stays on the stack, to align it for the call.
+ */
 static uint64_t emit_wrapper(struct stubs *stubs, struct rc_inline_probe *probe,
 			     const struct window *window)
 {
 	probe->point.subject = RC_SUBJECT_OBJECT;
+	probe->return_slot = 1;
 
 	uint64_t counting = emit_counting(stubs, probe, rc_arch_argument_register(0));
 
-	emit(stubs, "\x48\x8d\x64\x24\x08\xc3", 6); /* lea 8(%rsp),%rsp; ret */
+	emit_stack_move(stubs, 8);
+	emit(stubs, "\xc3", 1); /* ret */
 
 	uint64_t function = here(stubs);
 
-	emit_relocated(stubs, window->first - 1);
+	if (window->reserved)
+		emit_relocated(stubs, window->first - 1);
 	emit_window(stubs, window);
 
 	uint64_t entry = here(stubs);
 
+	emit_stack_move(stubs, (int32_t)window->reserved - 8);
 	emit_branch(stubs, CALL, function);
 	emit(stubs, "\x48\x89\xc7", 3); /* mov %rax,%rdi */
 	emit_branch(stubs, JMP, counting);
 	return entry;
 }
 
-static const char *add_stub(struct stubs *stubs, struct rc_inline_probe *probe, size_t point,
-			    const struct window *window, uint8_t holder)
+static const char *prepare_stub(const struct stubs *stubs, struct rc_inline_probe *probe,
+				size_t point, const struct window *window)
 {
-	if (point >= RC_INLINE_POINTS || stubs->size + LARGEST_STUB > CODE_BYTES)
+	if (point >= RC_INLINE_POINTS || stubs->jump_count == RC_INLINE_POINTS ||
+	    stubs->size + LARGEST_STUB > CODE_BYTES ||
+	    stubs->bypass_count + JUMP_BYTES > MAX_BYPASSES)
 		return "there is no room for its stub";
+	for (const struct jump *jump = stubs->jumps; jump < stubs->jumps + stubs->jump_count;
+	     jump++)
+		if (jump->address <= window->end[-1].address && window->first->address < jump->end)
+			return "two of its points are too close";
 	for (int carried = 0; carried < RC_CARRIED_KINDS; carried++)
 		probe->tags[carried] = RC_TAG(point, carried);
 	probe->control = (void *)(stubs->region + CODE_BYTES);
+	return NULL;
+}
 
-	bool wrapped = probe->point.subject == RC_SUBJECT_WEAK_SLOT;
-	uint64_t entry =
-		wrapped ? emit_wrapper(stubs, probe, window) : emit_counting(stubs, probe, holder);
+static void add_jump(struct stubs *stubs, const struct window *window, uint64_t entry)
+{
 	struct jump *jump = &stubs->jumps[stubs->jump_count++];
 	int32_t displacement = (int32_t)(entry - window->first->address - JUMP_BYTES);
 
-	if (window->repeats_test)
-		emit_relocated(stubs, window->first - 1);
-	if (!wrapped)
-		emit_window(stubs, window);
-	*jump = (struct jump){ window->first->address, { JMP } };
+	*jump = (struct jump){ window->first->address,
+			       window->end[-1].address + window->end[-1].size,
+			       { window->first->id == X86_INS_CALL ? CALL : JMP } };
 	memcpy(jump->bytes + 1, &displacement, sizeof(displacement));
-	return NULL;
 }
 
 /* A copy of all from the second instruction to the window's end, which counts nothing. */
@@ -228,10 +259,33 @@ const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t 
 	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
 	struct window window;
 
-	return window_at_entry(&listing, address + size, &probe, &window)
-		       ?: add_stub(stubs, &probe, point, &window,
-				   rc_arch_argument_register(probe.point.argument))
-		       ?: add_bypass(stubs, listing.instructions + 1, &window);
+	const char *problem = window_at_entry(&listing, address + size, &probe, &window)
+				      ?: prepare_stub(stubs, &probe, point, &window);
+
+	if (problem)
+		return problem;
+	if (probe.point.subject == RC_SUBJECT_WEAK_SLOT) {
+		add_jump(stubs, &window, emit_wrapper(stubs, &probe, &window));
+	} else {
+		add_jump(stubs, &window,
+			 emit_counting(stubs, &probe,
+				       rc_arch_argument_register(probe.point.argument)));
+		emit_window(stubs, &window);
+	}
+	return add_bypass(stubs, listing.instructions + 1, &window);
+}
+
+/* Goes to the counting code with the object in rdi. */
+static void emit_inner_entry(struct stubs *stubs, const struct rc_inner_point *inner,
+			     uint64_t counting)
+{
+	emit_stack_move(stubs, -RED_ZONE_BYTES);
+	/* push %rdi; lea OFFSET(%HOLDER),%rdi */
+	emit(stubs,
+	     (uint8_t[]){ 0x57, 0x48 | inner->holder >> 3, 0x8d, 0x7c, 0x20 | (inner->holder & 7),
+			  inner->offset },
+	     6);
+	emit_branch(stubs, JMP, counting);
 }
 
 const char *stubs_add_inner(struct stubs *stubs, struct rc_inline_probe probe, size_t point,
@@ -240,9 +294,39 @@ const char *stubs_add_inner(struct stubs *stubs, struct rc_inline_probe probe, s
 {
 	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
 	struct window window;
+	const char *problem = window_inside(&listing, address + size, inner, &probe, &window)
+				      ?: prepare_stub(stubs, &probe, point, &window);
+	bool after_swap = probe.point.guard == RC_IF_SWAPPED;
 
-	return window_inside(&listing, address + size, inner, &probe, &window)
-		       ?: add_stub(stubs, &probe, point, &window, inner->holder);
+	if (problem)
+		return problem;
+	if (after_swap)
+		probe.point.guard = RC_ALWAYS;
+
+	uint64_t counting = emit_counting(stubs, &probe, rc_arch_argument_register(0));
+
+	emit(stubs, "\x5f", 1); /* pop %rdi */
+	emit_stack_move(stubs, RED_ZONE_BYTES);
+	if (after_swap) {
+		emit(stubs, "\x48\x39\xc0", 3); /* cmp %rax,%rax: the flags of a success */
+		emit_branch(stubs, JMP, inner->probed);
+	} else {
+		emit_window(stubs, &window);
+	}
+	add_jump(stubs, &window, here(stubs));
+	if (after_swap)
+		emit_relocated(stubs, window.first);
+	/* A thread on its way to the uprobe has not been counted. All up to there can run twice. */
+	for (const cs_insn *at = window.first + 1;
+	     at < listing.instructions + listing.count && at->address <= inner->probed; at++)
+		stubs->bypasses[stubs->bypass_count++] =
+			(struct rc_move){ at->address, here(stubs) };
+	if (after_swap) {
+		emit(stubs, "\x0f", 1);
+		emit_branch(stubs, JNE, inner->probed);
+	}
+	emit_inner_entry(stubs, inner, counting);
+	return NULL;
 }
 
 #define MEASURED_ROUNDS 5

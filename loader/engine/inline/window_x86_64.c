@@ -1,67 +1,124 @@
 #include "engine/inline/window_x86_64.h"
 
-/* The stub may run after it: the arguments are intact, and flags and red zone are not in use. */
-static bool may_precede(const cs_insn *instruction, const struct rc_point *point)
+#include "target/arch.h"
+
+#define FLAGS_SEARCH 32
+#define UNKNOWN_BYTES (-1)
+
+static bool is_comparison(const cs_insn *instruction)
+{
+	return instruction->id == X86_INS_TEST || instruction->id == X86_INS_CMP;
+}
+
+static bool only_moves(const cs_insn *instruction)
 {
 	switch (instruction->id) {
-	case X86_INS_PUSH:
-		return true;
 	case X86_INS_ENDBR64:
+	case X86_INS_NOP:
+	case X86_INS_MFENCE:
+	case X86_INS_PUSH:
+	case X86_INS_POP:
 	case X86_INS_MOV:
 	case X86_INS_MOVZX:
+	case X86_INS_MOVSX:
+	case X86_INS_MOVSXD:
 	case X86_INS_MOVABS:
+	case X86_INS_MOVQ:
+	case X86_INS_MOVAPS:
+	case X86_INS_MOVUPS:
+	case X86_INS_PXOR:
+	case X86_INS_XORPS:
+	case X86_INS_NOT:
 	case X86_INS_LEA:
-		return rc_keeps_arguments(instruction, point->argument);
+		return true;
 	default:
 		return false;
 	}
 }
 
-/* The bytes that it takes from the stack, if it is `sub $BYTES,%rsp`. */
-static int64_t reserves(const cs_insn *instruction)
+/* Whether the code from there on may read flags before it sets them. A stub loses them. */
+static bool needs_flags(const struct rc_listing *listing, const cs_insn *at)
 {
-	const cs_x86_op *operands = instruction->detail->x86.operands;
+	const cs_insn *end = listing->instructions + listing->count;
 
-	return instruction->id == X86_INS_SUB && operands[0].type == X86_OP_REG &&
-			       operands[0].reg == X86_REG_RSP && operands[1].type == X86_OP_IMM
-		       ? operands[1].imm
+	for (int step = 0; at && at < end && step < FLAGS_SEARCH; step++) {
+		switch (at->id) {
+		case X86_INS_TEST:
+		case X86_INS_CMP:
+		case X86_INS_ADD:
+		case X86_INS_SUB:
+		case X86_INS_AND:
+		case X86_INS_OR:
+		case X86_INS_XOR:
+		case X86_INS_INC:
+		case X86_INS_DEC:
+		case X86_INS_NEG:
+		case X86_INS_IMUL:
+		case X86_INS_SHL:
+		case X86_INS_SHR:
+		case X86_INS_SAR:
+		case X86_INS_BT:
+		case X86_INS_BTS:
+		case X86_INS_BTR:
+		case X86_INS_XADD:
+		case X86_INS_CMPXCHG:
+		case X86_INS_CALL:
+		case X86_INS_RET:
+			return false;
+		case X86_INS_JMP:
+			at = rc_jump_destination(listing, at);
+			break;
+		default:
+			if (!only_moves(at++))
+				return true;
+		}
+	}
+	return true;
+}
+
+static rc_registers register_written(const cs_insn *instruction)
+{
+	const cs_x86_op *to = &instruction->detail->x86.operands[0];
+
+	return to->type == X86_OP_REG && instruction->id != X86_INS_PUSH &&
+			       !is_comparison(instruction)
+		       ? rc_register_of(to->reg, RC_REGISTER_WIDTHS)
 		       : 0;
 }
 
-/* A test of a register, as for null, and what acts on it. Running the test twice does no harm. */
-static bool is_early_test(const cs_insn *instruction)
+/* The bytes that it takes from the stack, or UNKNOWN_BYTES. */
+static int64_t reserves(const cs_insn *instruction)
 {
-	const cs_x86_op *operands = instruction->detail->x86.operands;
+	const cs_x86_op *from = &instruction->detail->x86.operands[1];
+	int64_t bytes = UNKNOWN_BYTES;
 
-	return instruction->id == X86_INS_TEST && operands[0].type == X86_OP_REG &&
-	       operands[1].type != X86_OP_MEM &&
-	       (rc_condition_of(instruction + 1) >= 0 || instruction[1].id == X86_INS_SETE ||
-		instruction[1].id == X86_INS_SETNE);
+	if (instruction->id == X86_INS_PUSH)
+		return 8;
+	if (register_written(instruction) != rc_register_of(X86_REG_RSP, 1))
+		return 0;
+	if (instruction->id == X86_INS_SUB && from->type == X86_OP_IMM)
+		bytes = from->imm;
+	else if (instruction->id == X86_INS_ADD && from->type == X86_OP_IMM)
+		bytes = -from->imm;
+	else if (instruction->id == X86_INS_LEA && from->mem.base == X86_REG_RSP &&
+		 !from->mem.index)
+		bytes = -from->mem.disp;
+	return bytes > 0 && bytes % 8 == 0 ? bytes : UNKNOWN_BYTES;
 }
 
-/*
- * Never the first instruction: a uprobe put there later runs it from the file, and would go on in
- * the middle of our jump. Best is one instruction that is long enough by itself, as no thread can
- * be inside it.
- */
-static const cs_insn *choose_start(const struct rc_listing *listing, const struct rc_point *point)
+/* The stub may run after it: the arguments are intact, and the red zone is not in use. */
+static bool may_precede(const cs_insn *instruction, const struct rc_point *point)
 {
-	const cs_insn *first = listing->instructions;
-	const cs_insn *last = first + listing->count - 1;
+	if (reserves(instruction))
+		return reserves(instruction) > 0;
+	return rc_keeps_arguments(instruction, point->argument);
+}
 
-	/* The one push stays on the stack and aligns it for the wrapper's call. */
-	if (point->subject == RC_SUBJECT_WEAK_SLOT) {
-		first += first < last && first->id == X86_INS_ENDBR64;
-		return first < last && first->id == X86_INS_PUSH ? first + 1 : NULL;
-	}
-	for (const cs_insn *at = first; at < last && may_precede(at, point); at++)
-		if (at[1].size >= JUMP_BYTES && !rc_is_branch(listing, at + 1))
-			return at + 1;
-	return first < last && (may_precede(first, point) || reserves(first) > 0 ||
-				is_early_test(first) ||
-				(point->subject == RC_SUBJECT_TYPE && rc_fills_object(first)))
-		       ? first + 1
-		       : NULL;
+/* A call can be led through the stub by its displacement alone, and so return where it did. */
+static bool is_direct_call(const struct rc_listing *listing, const cs_insn *instruction)
+{
+	return instruction->id == X86_INS_CALL && instruction->size == JUMP_BYTES &&
+	       rc_branch_target(listing, instruction, &(uint64_t){ 0 });
 }
 
 /* No branch may lead to an address from `entry` up to the end of the jump. */
@@ -72,9 +129,14 @@ static const char *extend(const struct rc_listing *listing, uint64_t end, uint64
 	size_t length = 0;
 
 	for (window->end = window->first; length < JUMP_BYTES; length += window->end++->size) {
-		if (window->end > last || window->end->id == X86_INS_RET)
+		const cs_insn *at = window->end;
+
+		if (at > last || (length + at->size < JUMP_BYTES &&
+				  (at->id == X86_INS_RET || at->id == X86_INS_JMP)))
 			return "it is too short for a jump";
-		if (rc_is_branch(listing, window->end) && rc_condition_of(window->end) < 0)
+		if (rc_is_branch(listing, at) && rc_condition_of(at) < 0 &&
+		    !(at == window->first && is_direct_call(listing, at)) &&
+		    !(at->id == X86_INS_JMP && rc_branch_target(listing, at, &(uint64_t){ 0 })))
 			return "it calls or jumps in its first instructions";
 	}
 	if (rc_branches_into(listing, entry, window->first->address + length - 1))
@@ -82,40 +144,83 @@ static const char *extend(const struct rc_listing *listing, uint64_t end, uint64
 	return last->address + last->size == end ? NULL : "not all of it can be decoded";
 }
 
-/* False if what runs before the stub moves the stack in another way, or loses the frame pointer. */
+/* False if what runs before the stub loses the frame pointer, or takes too much of the stack. */
 static bool describe_frame(const cs_insn *first, const cs_insn *end, struct rc_inline_probe *probe)
 {
-	for (const cs_insn *at = first; at < end; at++) {
-		x86_reg operand = at->detail->x86.operands[0].type == X86_OP_REG
-					  ? at->detail->x86.operands[0].reg
-					  : X86_REG_INVALID;
-		bool is_frame = operand == X86_REG_RBP || operand == X86_REG_EBP;
+	int64_t words = end->id == X86_INS_CALL;
+	int64_t frame = -1; /* the words that were taken before it was pushed */
 
-		if (at->id == X86_INS_PUSH) {
-			probe->return_slot++;
-			probe->frame_slot += probe->frame_slot || is_frame;
-		} else if (at == first && reserves(at) && reserves(at) / 8 <= UINT8_MAX) {
-			probe->return_slot = reserves(at) / 8;
-		} else if (operand == X86_REG_RSP || (is_frame && !probe->frame_slot)) {
+	for (const cs_insn *at = first; at < end; at++) {
+		const cs_x86_op *operand = &at->detail->x86.operands[0];
+
+		if (frame < 0 && at->id == X86_INS_PUSH && operand->type == X86_OP_REG &&
+		    operand->reg == X86_REG_RBP)
+			frame = words - (end->id == X86_INS_CALL);
+		if (frame < 0 && register_written(at) == rc_register_of(X86_REG_RBP, 1))
 			return false;
-		}
+		words += reserves(at) / 8;
 	}
-	return true;
+	probe->return_slot = words;
+	probe->frame_slot = frame < 0 ? 0 : words - frame;
+	return words <= UINT8_MAX;
 }
 
+static const char *try_start(const struct rc_listing *listing, uint64_t end, const cs_insn *start,
+			     struct rc_inline_probe *probe, struct window *window)
+{
+	const cs_insn *first = listing->instructions;
+	bool wraps = probe->point.subject == RC_SUBJECT_WEAK_SLOT;
+
+	*window = (struct window){ .first = start };
+	/* Comparing twice does no harm. A function's own flags start as garbage. */
+	if (is_comparison(start - 1))
+		window->repeats_test = true;
+	else if (start > first + 1 && needs_flags(listing, start))
+		return "it needs its flags";
+	else if (!only_moves(first) && !reserves(first) && !rc_fills_object(first) &&
+		 needs_flags(listing, start))
+		return "it does not start as a function usually does";
+	window->reserved = reserves(first);
+
+	const char *problem = extend(listing, end, first->address, window);
+
+	if (!problem && wraps && start->id == X86_INS_CALL)
+		return "it calls or jumps in its first instructions";
+	if (!problem && !wraps && probe->sites && !describe_frame(first, start, probe))
+		return "its return address cannot be found";
+	return problem;
+}
+
+/*
+ * Never the first instruction: a uprobe put there later runs it from the file, and would go on in
+ * the middle of our jump. Best is one instruction that is long enough by itself, as no thread can
+ * be inside it. A wrapper has to undo all that ran before it, so it starts at the second.
+ */
 const char *window_at_entry(const struct rc_listing *listing, uint64_t end,
 			    struct rc_inline_probe *probe, struct window *window)
 {
-	const cs_insn *start = listing->count ? choose_start(listing, &probe->point) : NULL;
+	const struct rc_point *point = &probe->point;
+	const cs_insn *first = listing->instructions;
 
-	if (!start)
+	if (listing->count < 2 || !(may_precede(first, point) ||
+				    (point->subject == RC_SUBJECT_TYPE && rc_fills_object(first))))
 		return "it does not start as a function usually does";
-	*window = (struct window){ .first = start, .repeats_test = start[-1].id == X86_INS_TEST };
 
-	const char *problem = extend(listing, end, listing->instructions->address, window);
+	const cs_insn *last = first + 1;
 
-	if (!problem && probe->sites && !describe_frame(listing->instructions, start, probe))
-		return "its return address cannot be found";
+	while (point->subject != RC_SUBJECT_WEAK_SLOT && last + 1 < first + listing->count &&
+	       may_precede(last, point))
+		last++;
+	for (const cs_insn *at = first + 1; at <= last; at++)
+		if (at->size >= JUMP_BYTES && !rc_is_branch(listing, at) &&
+		    !try_start(listing, end, at, probe, window))
+			return NULL;
+
+	const char *problem = try_start(listing, end, first + 1, probe, window);
+
+	for (const cs_insn *at = first + 2; problem && at <= last; at++)
+		if (!try_start(listing, end, at, probe, window))
+			return NULL;
 	return problem;
 }
 
@@ -124,6 +229,8 @@ const char *window_inside(const struct rc_listing *listing, uint64_t end,
 			  struct window *window)
 {
 	size_t words = inner->rule.end_offset / 8;
+	bool from_frame = inner->rule.flags & RC_RULE_FROM_FRAME;
+	size_t below = from_frame ? 0 : INNER_STUB_WORDS;
 
 	*window = (struct window){ 0 };
 	for (size_t i = 0; i < listing->count; i++)
@@ -131,8 +238,12 @@ const char *window_inside(const struct rc_listing *listing, uint64_t end,
 			window->first = &listing->instructions[i];
 	if (!window->first)
 		return "not all of it can be decoded";
-	probe->from_frame = inner->rule.flags & RC_RULE_FROM_FRAME;
-	probe->return_slot = words - 1;
-	probe->frame_slot = inner->rule.frame_slot ? words - inner->rule.frame_slot + 1 : 0;
+	if (needs_flags(listing, window->first))
+		return "it needs its flags";
+	if (probe->sites && words + below > UINT8_MAX)
+		return "its return address cannot be found";
+	probe->from_frame = from_frame;
+	probe->return_slot = below + words - 1;
+	probe->frame_slot = inner->rule.frame_slot ? below + words - inner->rule.frame_slot + 1 : 0;
 	return extend(listing, end, inner->start + 1, window);
 }

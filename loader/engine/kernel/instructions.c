@@ -115,6 +115,8 @@ struct instructions list_instructions(const struct rc_runtime_copy *copy, size_t
 	for (size_t i = 0; i < ops->entry_count; i++) {
 		const struct rc_point *point = &ops->entries[i].point;
 
+		if (point->inner)
+			continue;
 		add_named(&survey, copy->located.functions[i],
 			  (struct rc_instruction){ activity_of(point), point->subject, point->form,
 						   .probe = probe },

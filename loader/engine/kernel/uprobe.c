@@ -35,32 +35,37 @@ static uint64_t probe_address(const struct rc_image *image, const struct rc_modu
 	return function.address + offset;
 }
 
+/* No jump replaces a function's first instruction, so that is the place for a handover. */
 static struct rc_site site_of(const struct probed_image *probed, const struct rc_runtime_copy *copy,
 			      size_t entry, bool for_handover)
 {
-	const struct rc_point *point = &rc_runtimes[copy->runtime]->entries[entry].point;
-	const struct rc_inner_point *inner = &copy->located.inner;
+	unsigned argument = rc_runtimes[copy->runtime]->entries[entry].point.argument;
+	struct rc_function function = copy->located.functions[entry];
 	uint64_t cookie = RC_COOKIE(probed->id, kernel_point_index(copy->runtime, entry));
 
-	if (point->inner)
-		cookie |= RC_COOKIE_PLACE(inner->holder, inner->rule);
-	else if (point->argument)
-		cookie |=
-			RC_COOKIE_PLACE(rc_arch_argument_register(point->argument), RC_ENTRY_RULE);
-	if (for_handover)
-		return (struct rc_site){ rc_runtime_handover_address(copy, entry), cookie };
-	if (point->inner)
-		return (struct rc_site){ inner->branch, cookie };
-	return (struct rc_site){ probe_address(probed->namer.image, copy->module,
-					       copy->located.functions[entry], point->argument),
+	if (argument)
+		cookie |= RC_COOKIE_PLACE(rc_arch_argument_register(argument), 0, RC_ENTRY_RULE);
+	return (struct rc_site){ for_handover ? function.address
+					      : probe_address(probed->namer.image, copy->module,
+							      function, argument),
 				 cookie };
+}
+
+static struct rc_site inner_site(const struct probed_image *probed, size_t runtime,
+				 const struct rc_inner_point *inner)
+{
+	return (struct rc_site){
+		inner->probed, RC_COOKIE(probed->id, kernel_point_index(runtime, inner->entry)) |
+				       RC_COOKIE_PLACE(inner->holder, inner->offset, inner->rule)
+	};
 }
 
 static struct rc_error *attach_copy(struct kernel_engine *engine, struct probed_image *probed,
 				    const struct rc_runtime_copy *copy, bool for_handover)
 {
 	size_t entries = rc_runtimes[copy->runtime]->entry_count;
-	RC_AUTO_FREE struct rc_site *sites = rc_calloc(entries + 1, sizeof(*sites));
+	RC_AUTO_FREE struct rc_site *sites =
+		rc_calloc(entries + copy->located.inner_count + 1, sizeof(*sites));
 	uint64_t first_code =
 		probed->namer.image->followed ? 0 : rc_module_first_code(copy->module);
 	size_t count = 0;
@@ -71,9 +76,12 @@ static struct rc_error *attach_copy(struct kernel_engine *engine, struct probed_
 
 		if (!function.address)
 			continue;
-		sites[count++] = site_of(probed, copy, entry, for_handover);
+		if (!rc_runtimes[copy->runtime]->entries[entry].point.inner)
+			sites[count++] = site_of(probed, copy, entry, for_handover);
 		engine->point_used[index] = true;
 	}
+	for (size_t i = 0; i < copy->located.inner_count; i++)
+		sites[count++] = inner_site(probed, copy->runtime, &copy->located.inner[i]);
 	rc_engine_list_entry_points(engine->profile, copy);
 	if (first_code)
 		sites[count++] =

@@ -1,14 +1,11 @@
 /* The entry points of GStreamer's mini objects: buffers, events, messages, caps and the like. */
 #include "base/alloc.h"
 #include "runtime/gobject/gobject.h"
-#include "target/calls.h"
 #include "target/flow.h"
 
 /* In the public struct GstMiniObject. */
 #define COUNT 8
 #define FREE_FUNCTION 40
-/* What a probe's cookie has room for. */
-#define LARGEST_FRAME (8 * UINT8_MAX)
 
 enum {
 	FREE = 3
@@ -33,34 +30,29 @@ static bool detect(const struct rc_module *module)
  * The last unref need not free: a pool takes its buffers back. So a free is where unref, past all
  * that, fetches the object's free function.
  */
-static bool locate_free(const struct rc_module *module, struct rc_function unref,
-			struct rc_inner_point *inner)
+static bool locate_free(const struct rc_module *module, struct rc_located *located)
 {
+	struct rc_function unref = located->functions[RC_RELEASE];
 	struct rc_binaries binaries = { 0 };
 	struct rc_field_test test;
 	struct rc_code code;
 
 	rc_module_code(module, unref, &code);
-	if (!rc_find_field_test(code.bytes, code.size, code.address, FREE_FUNCTION, &test))
-		return false;
 
-	struct rc_binary *binary = rc_binary_of(&binaries, 0, module);
+	bool found =
+		rc_find_field_test(code.bytes, code.size, code.address, FREE_FUNCTION, &test) &&
+		rc_runtime_add_inner(located, rc_binary_of(&binaries, 0, module),
+				     (struct rc_inner_point){ FREE, unref, test.load, test.branch,
+							      .holder = test.holder });
 
-	*inner = (struct rc_inner_point){ test.load, test.branch, .holder = test.holder };
-	if (binary)
-		inner->rule = rc_rule_at(binary, test.load, &(uint64_t){ 0 });
 	rc_binaries_destroy(&binaries);
-	/* A function with a frame of its own keeps nothing below the stack pointer. */
-	return inner->rule.end_offset > 8 && inner->rule.end_offset <= LARGEST_FRAME &&
-	       inner->rule.frame_slot <= inner->rule.end_offset / 8;
+	return found;
 }
 
 static void locate(struct rc_module *module, struct rc_located *located)
 {
 	rc_runtime_find_exports(&rc_gstreamer_ops, module, located);
-	if (locate_free(module, located->functions[RC_RELEASE], &located->inner))
-		located->functions[FREE] = located->functions[RC_RELEASE];
-	else
+	if (!locate_free(module, located))
 		located->gap = "the frees of mini objects are not counted, as the code of "
 			       "gst_mini_object_unref is not recognised";
 }

@@ -1,14 +1,47 @@
-/* Runtimes that export objc_retain and objc_release, as libobjc2 does. */
+/*
+ * libobjc2. Its compiler copies the loops that change a count into a dozen functions, so those
+ * loops are the points, wherever they are.
+ */
+#include <string.h>
+
 #include "base/alloc.h"
 #include "objc_abi.h"
 #include "runtime/objc/objc.h"
+#include "target/calls.h"
+#include "target/swaps.h"
 
-/* A class that overrides -retain goes on to objc_retain_fast_np, so that would count twice. */
+/* Before each object: its count less one, and in the top bit whether it has weak references. */
+#define COUNT (-8)
+/* Set while an object is destroyed, and in a count that has saturated. Neither changes again. */
+#define COUNT_IS_FIXED (1ULL << 62)
+
+#define INNER_PART "objc_release (inner part)"
+
+enum {
+	CREATE = 2,
+	COPY = 4,
+	INCREMENT,
+	DECREMENT,
+	ANY_RETAIN,
+	ANY_RELEASE
+};
+
 static const struct rc_entry entries[] = {
-	{ "objc_retain", .point = { .events = RC_RETAINS } },
-	{ "objc_release", .point = { .events = RC_RELEASES } },
-	{ "class_createInstance", .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE } },
+	{ "objc_retain", .point = { .events = RC_RETAINS, .guard = RC_IF_UNCOUNTED } },
+	{ "objc_release", .point = { .events = RC_RELEASES, .guard = RC_IF_UNCOUNTED } },
+	[CREATE] = { "class_createInstance",
+		     .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE } },
 	{ "object_dispose", .point = { .events = RC_FREES } },
+	[COPY] = { "object_copy", .point = { .events = RC_ALLOCS } },
+	[INCREMENT] = { "objc_count_increment",
+			.point = { .events = RC_RETAINS, .guard = RC_IF_SWAPPED, .inner = true } },
+	[DECREMENT] = { "objc_count_decrement", .point = { .events = RC_RELEASES,
+							   .guard = RC_UNLESS_DYING,
+							   .inner = true,
+							   .count_offset = COUNT } },
+	/* In place of the first two, for a build whose loops are not found. */
+	[ANY_RETAIN] = { "objc_retain", .point = { .events = RC_RETAINS } },
+	[ANY_RELEASE] = { "objc_release", .point = { .events = RC_RELEASES } },
 };
 
 static const struct rc_related related[] = {
@@ -31,9 +64,128 @@ static bool detect(const struct rc_module *module)
 	return rc_module_exported_function(module, entries[RC_RETAIN].symbol).address;
 }
 
+static struct rc_swaps swaps_in(const struct rc_module *module, struct rc_function function)
+{
+	struct rc_code code;
+
+	rc_module_code(module, function, &code);
+	return rc_find_swaps(code.bytes, code.size, code.address);
+}
+
+/* False if some cannot be probed. The unwind table has the functions that stripping leaves unnamed.
+ */
+static bool locate_loops(struct rc_binary *binary, struct rc_located *located)
+{
+	const struct rc_function *all;
+	size_t count = rc_binary_functions(binary, &all);
+	bool whole = true;
+
+	for (size_t i = 0; i < count; i++) {
+		struct rc_function function = rc_module_without_padding(binary->file, all, i);
+		struct rc_swaps swaps = swaps_in(binary->file, function);
+
+		whole &= !swaps.incomplete;
+		for (const struct rc_swap *swap = swaps.items; swap < swaps.items + swaps.count;
+		     swap++)
+			whole &= rc_runtime_add_inner(
+				located, binary,
+				(struct rc_inner_point){ swap->increments ? INCREMENT : DECREMENT,
+							 function, swap->start, swap->probed,
+							 swap->holder, .offset = swap->offset });
+		free(swaps.items);
+	}
+	return whole;
+}
+
+static bool is_create(const char *symbol)
+{
+	return !strcmp(symbol, entries[CREATE].symbol);
+}
+
+static bool calls_create(struct rc_binary *binary, struct rc_function function)
+{
+	return rc_find_branch(binary, function, function.address, RC_CALL, is_create) ||
+	       rc_find_branch(binary, function, function.address, RC_TAIL_JUMP, is_create);
+}
+
+static void locate_in(struct rc_binary *binary, struct rc_located *located)
+{
+	struct rc_function *functions = located->functions;
+	struct rc_function alloc = rc_module_exported_function(binary->file, "objc_alloc");
+
+	/* Optimised, it has its own copy of class_createInstance. */
+	if (calls_create(binary, functions[COPY]))
+		functions[COPY].address = 0;
+	if (alloc.address && !calls_create(binary, alloc))
+		located->gap = "allocs may be missed, as the code of objc_alloc is not recognised";
+	if (!locate_loops(binary, located))
+		located->gap = "retains and releases may be missed, as some of the code that "
+			       "changes counts is not recognised";
+}
+
 static void locate(struct rc_module *module, struct rc_located *located)
 {
+	struct rc_function *functions = located->functions;
+	struct rc_binaries binaries = { 0 };
+	struct rc_binary *binary = rc_binary_of(&binaries, 0, module);
+
 	rc_runtime_find_exports(&rc_libobjc2_ops, module, located);
+	if (binary)
+		locate_in(binary, located);
+	rc_binaries_destroy(&binaries);
+	if (functions[INCREMENT].address && functions[DECREMENT].address) {
+		functions[ANY_RETAIN].address = functions[ANY_RELEASE].address = 0;
+		return;
+	}
+	functions[RC_RETAIN].address = functions[RC_RELEASE].address = 0;
+	functions[INCREMENT].address = functions[DECREMENT].address = 0;
+	located->inner_count = 0;
+	located->gap = "only calls of objc_retain and objc_release are counted, as the code that "
+		       "changes counts is not recognised";
+}
+
+/* Stripped, the function that drains pools has no name to be known by. */
+static void recover_symbols(struct rc_binary *binary)
+{
+	RC_AUTO_FREE struct rc_symbol *found = NULL;
+	const struct rc_function *functions;
+	size_t count = 0;
+
+	if (!detect(binary->file))
+		return;
+	for (size_t i = 0, all = rc_binary_functions(binary, &functions); i < all; i++) {
+		if (rc_binary_symbol_at(binary, functions[i].address))
+			continue;
+
+		struct rc_swaps swaps = swaps_in(binary->file, functions[i]);
+
+		if (swaps.count)
+			RC_PUSH(found, count,
+				(struct rc_symbol){ functions[i].address, functions[i].size,
+						    INNER_PART, true });
+		free(swaps.items);
+	}
+	rc_binary_add_symbols(binary, found, count);
+}
+
+/* As in GNUstep, what a pool releases is charged to the line that drains it. */
+static unsigned classify(const char *symbol)
+{
+	static const char *const forwarders[] = {
+		INNER_PART,
+		"objc_alloc",
+		"objc_allocWithZone",
+		"objc_alloc_init",
+		"objc_autoreleasePoolPop",
+		"objc_loadWeak",
+		"objc_[gs]etProperty*",
+		"_ZL9emptyPoolP7arc_tlsPv",
+		"_ZL6retainP11objc_object*",
+		"_ZL7releaseP11objc_object",
+		NULL,
+	};
+
+	return rc_matches_any(symbol, forwarders) ? RC_RULE_FORWARDS : 0;
 }
 
 const struct rc_runtime_ops rc_libobjc2_ops = {
@@ -41,16 +193,20 @@ const struct rc_runtime_ops rc_libobjc2_ops = {
 	.title = "libobjc2",
 	.entries = entries,
 	.entry_count = RC_LENGTH(entries),
-	.caveat = "only calls of objc_retain and objc_release are counted. -retain and "
-		  "-release messages, objc_storeStrong, returned values, weak loads and "
-		  "autorelease pools may change counts without them",
 	.related = related,
 	.related_count = RC_LENGTH(related),
 	.shares_helpers = true,
 	.layout = { .pointer_mask = ~0ULL,
 		    .header = RC_HEADER_TYPE,
 		    .tag_mask = OBJC_TAG_MASK,
-		    .capture = RC_CAPTURE_OBJC },
+		    .capture = RC_CAPTURE_OBJC,
+		    .dying_bits = COUNT_IS_FIXED,
+		    .strong_mask = UINT32_MAX,
+		    .strong_bias = 1,
+		    .flags_offset = OBJC_CLASS_FLAGS,
+		    .parent_offset = OBJC_CLASS_SUPER,
+		    .hidden_flags = OBJC_CLASS_IS_HIDDEN,
+		    .uncounted_flags = OBJC_CLASS_IS_META | OBJC_CLASS_HAS_PERMANENT_OBJECTS },
 	.detect = detect,
 	.locate = locate,
 	.name_type = rc_objc_name_type,
@@ -59,4 +215,6 @@ const struct rc_runtime_ops rc_libobjc2_ops = {
 	.type_source = rc_objc_type_source,
 	.libraries = rc_objc_libraries,
 	.needed_by_types = OBJC_LIBRARY,
+	.classify = classify,
+	.recover_symbols = recover_symbols,
 };
