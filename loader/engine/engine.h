@@ -41,18 +41,32 @@ struct rc_engine_ops {
 	const char *unavailable; /* on this CPU; if it is set, only the name is too */
 	enum rc_depth deepest;
 	bool probes_files; /* one attach covers every mapping of a file */
-	bool needs_hold;   /* in a command, it can attach only before the runtime has run */
+	bool samples;	 /* it changes no code of a running target, and a late start costs little */
+	bool needs_hold; /* in a command, it can attach only before the runtime has run */
 	struct rc_error *(*open)(const struct rc_engine_options *options,
 				 struct rc_profile *profile, struct rc_engine **engine);
 	void (*close)(struct rc_engine *engine);
 
-	/* Starts counting at all of the copies' entry points at once. */
+	/*
+	 * Starts counting at all of the copies' entry points at once. It is called again for copies
+	 * that an image loads later, even second mappings of one file.
+	 */
 	struct rc_error *(*attach)(struct rc_engine *engine, struct rc_image *image,
 				   const struct rc_runtime_copy *copies, size_t count);
 	/* Has a process of an rc_family held whenever it runs `hook`. May be null. */
 	struct rc_error *(*hold_at)(struct rc_engine *engine, struct rc_image *image,
 				    const struct rc_module *module, struct rc_function hook);
-	/* Undoes both, and adds the image's last counts. The image may then be closed. */
+	/*
+	 * The module has been unmapped, and other threads may be running. Adds the counts so far
+	 * under the names that they have, and then forgets all of the image's names
+	 * (rc_namer_forget): a type or a site is named anew when it next has a count. Stops
+	 * counting a copy of a runtime in the module, and never writes to its addresses again. Does
+	 * nothing for an unknown image.
+	 */
+	void (*unload)(struct rc_engine *engine, struct rc_image *image,
+		       const struct rc_module *module);
+	/* Undoes attach and hold_at, and adds the image's last counts. The image may then be
+	 * closed. */
 	void (*detach)(struct rc_engine *engine, struct rc_image *image);
 
 	void (*sync)(struct rc_engine *engine, enum rc_sync depth);

@@ -1,10 +1,13 @@
 #include "engine/naming.h"
 
+#include <string.h>
+
 struct rc_namer rc_namer_for(struct rc_image *image, const struct rc_engine_options *options,
 			     struct rc_profile *profile, struct rc_binaries *binaries)
 {
 	struct rc_namer namer = { .image = image,
 				  .state.effort = RC_NAMING_EFFORT(options->max_types),
+				  .effort = RC_NAMING_EFFORT(options->max_types),
 				  .binaries = binaries,
 				  .space = options->provenance ? ++profile->inventory.space_count
 							       : 0 };
@@ -19,6 +22,19 @@ void rc_namer_destroy(struct rc_namer *namer)
 	rc_naming_state_destroy(&namer->state);
 	rc_symbolizer_destroy(&namer->symbolizer);
 	rc_binaries_age(namer->binaries);
+}
+
+void rc_namer_forget(struct rc_namer *namer, const struct rc_module *module)
+{
+	struct rc_naming_state fresh = { .effort = namer->effort };
+
+	rc_naming_state_destroy(&namer->state);
+	namer->state = fresh;
+	rc_symbolizer_forget(&namer->symbolizer, rc_module_extent(module));
+	if (rc_runtime_in(module)) {
+		memset(namer->anchors, 0, sizeof(namer->anchors));
+		namer->modules_with_anchors = 0;
+	}
 }
 
 /* Opens the libraries that were loaded since the last round, while the process still has them. */
@@ -43,7 +59,8 @@ void rc_namer_find_anchors(struct rc_namer *namer)
 
 	for (; namer->modules_with_anchors < image->module_count; namer->modules_with_anchors++)
 		for (size_t i = 0; i < rc_runtime_count; i++)
-			if (rc_runtimes[i]->find_anchors)
+			if (rc_runtimes[i]->find_anchors &&
+			    !image->modules[namer->modules_with_anchors]->unmapped)
 				rc_runtimes[i]->find_anchors(
 					image->modules[namer->modules_with_anchors],
 					&namer->anchors[i]);
@@ -73,13 +90,22 @@ uint32_t rc_namer_stack(struct rc_namer *namer, struct rc_profile *profile, uint
 	return rc_symbolize(&namer->symbolizer, &program, profile, path);
 }
 
-static void add_origin(const struct rc_namer *namer, struct rc_profile *profile, size_t runtime,
+static void add_origin(struct rc_namer *namer, struct rc_profile *profile, size_t runtime,
 		       const struct rc_type_key *key, struct rc_type *type)
 {
 	struct rc_program program = rc_namer_program(namer);
 	struct rc_memory memory = memory_for(namer, runtime);
 	struct rc_type_source source;
+	const struct rc_index *origins = &profile->inventory.origins;
+	uint32_t earlier =
+		rc_index_find(origins, &(struct rc_origin){ .key = { *key, namer->space } }.key);
 
+	/* After an unload, a key is named again, and may be another type's. */
+	if (earlier != RC_NOT_FOUND) {
+		if (((const struct rc_origin *)rc_index_at(origins, earlier))->type == type)
+			return;
+		namer->space = ++profile->inventory.space_count;
+	}
 	program.anchors = &namer->anchors[runtime];
 	rc_runtimes[runtime]->type_source(&program, &memory, key, &source);
 	rc_profile_add_origin(profile, &(struct rc_origin){ { *key, namer->space },

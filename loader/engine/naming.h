@@ -7,6 +7,7 @@
 struct rc_namer {
 	struct rc_image *image;
 	struct rc_naming_state state;
+	uint64_t effort; /* that the state starts with */
 	struct rc_symbolizer symbolizer;
 	struct rc_binaries *binaries;
 	size_t modules_with_rules;
@@ -22,6 +23,8 @@ struct rc_namer {
 struct rc_namer rc_namer_for(struct rc_image *image, const struct rc_engine_options *options,
 			     struct rc_profile *profile, struct rc_binaries *binaries);
 void rc_namer_destroy(struct rc_namer *namer);
+/* The module is unmapped, and its addresses may come to mean other types and code. */
+void rc_namer_forget(struct rc_namer *namer, const struct rc_module *module);
 
 struct rc_program rc_namer_program(const struct rc_namer *namer);
 /* Brings the anchors up to date with the modules. */

@@ -42,8 +42,9 @@ void rc_rule_table_update(struct rc_rule_table table, uint32_t space, struct rc_
 	while (namer->modules_with_rules < image->module_count) {
 		size_t index = namer->modules_with_rules++;
 		const struct rc_module *module = image->modules[index];
-		struct rc_binary *binary =
-			chosen[index] ? rc_program_binary(&program, module) : NULL;
+		struct rc_binary *binary = chosen[index] && !module->unmapped
+						   ? rc_program_binary(&program, module)
+						   : NULL;
 		const struct rc_call_rule *rules = NULL;
 		size_t count =
 			binary ? rc_list_rules(binary, profile->depth == RC_STACKS, &rules) : 0;
@@ -54,7 +55,7 @@ void rc_rule_table_update(struct rc_rule_table table, uint32_t space, struct rc_
 				table, RC_RULE_KEY(space, module->bias + rules[i].address),
 				rules[i].rule);
 		if (!fits)
-			rc_profile_warn(
+			rc_profile_warn_of_gap(
 				profile,
 				"there is no room for the unwind rules of %s: its stacks may be cut "
 				"short, and its sites be the compiler's helpers; trace fewer processes",
@@ -62,14 +63,15 @@ void rc_rule_table_update(struct rc_rule_table table, uint32_t space, struct rc_
 	}
 }
 
-void rc_rule_table_remove(struct rc_rule_table table, uint32_t space)
+void rc_rule_table_remove(struct rc_rule_table table, uint32_t space, struct rc_extent extent)
 {
 	/* Backwards, as a slot is free for good only if no search has to pass it for the next. */
 	for (size_t i = table.count; i--;) {
 		uint64_t key = table.slots[i].key;
 
 		if (key == RC_RULE_REMOVED ||
-		    (key && key - RC_ADDRESS_OF(key) == RC_RULE_KEY(space, 0)))
+		    (key && key - RC_ADDRESS_OF(key) == RC_RULE_KEY(space, 0) &&
+		     rc_extent_has(extent, RC_ADDRESS_OF(key))))
 			table.slots[i].key =
 				table.slots[(i + 1) & (table.count - 1)].key ? RC_RULE_REMOVED : 0;
 	}

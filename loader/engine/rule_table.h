@@ -20,4 +20,4 @@ bool rc_rule_table_put(struct rc_rule_table table, uint64_t key, struct rc_rule 
 /* Adds the rules of the image's modules that are new since the last call. */
 void rc_rule_table_update(struct rc_rule_table table, uint32_t space, struct rc_namer *namer,
 			  struct rc_profile *profile);
-void rc_rule_table_remove(struct rc_rule_table table, uint32_t space);
+void rc_rule_table_remove(struct rc_rule_table table, uint32_t space, struct rc_extent extent);

@@ -16,6 +16,7 @@ struct word {
 	uint32_t first_frame;
 	uint32_t frame_count;
 	bool ends_stack;
+	bool known;
 };
 
 void rc_symbolizer_init(struct rc_symbolizer *symbolizer)
@@ -30,6 +31,17 @@ void rc_symbolizer_destroy(struct rc_symbolizer *symbolizer)
 	rc_index_clear(&symbolizer->paths);
 	rc_index_clear(&symbolizer->words);
 	free(symbolizer->frames);
+}
+
+void rc_symbolizer_forget(struct rc_symbolizer *symbolizer, struct rc_extent extent)
+{
+	for (uint32_t i = 0; i < symbolizer->paths.count; i++)
+		((struct path *)rc_index_at(&symbolizer->paths, i))->stack = RC_NO_STACK;
+	for (uint32_t i = 0; i < symbolizer->words.count; i++) {
+		struct word *word = rc_index_at(&symbolizer->words, i);
+
+		word->known &= !rc_extent_has(extent, RC_ADDRESS_OF(word->key));
+	}
 }
 
 uint32_t rc_symbolizer_add_stack(struct rc_symbolizer *symbolizer, const __u64 *words, size_t count)
@@ -58,14 +70,13 @@ static const struct word *look_up(struct rc_symbolizer *symbolizer,
 				  const struct rc_program *program, struct rc_profile *profile,
 				  uint64_t key)
 {
-	bool added;
-	struct word *word = rc_index_item(&symbolizer->words, &key, &added);
+	struct word *word = rc_index_item(&symbolizer->words, &key, NULL);
 	struct rc_frame_list list;
 
-	if (!added)
+	if (word->known)
 		return word;
 	rc_frames_of(program, &profile->texts, key, &list);
-	*word = (struct word){ key, symbolizer->frame_count, list.count, list.ends_stack };
+	*word = (struct word){ key, symbolizer->frame_count, list.count, list.ends_stack, true };
 	for (size_t i = 0; i < list.count; i++)
 		RC_PUSH(symbolizer->frames, symbolizer->frame_count,
 			rc_stacks_frame(&profile->stacks, &list.frames[i]));

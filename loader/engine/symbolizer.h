@@ -14,6 +14,8 @@ struct rc_symbolizer {
 
 void rc_symbolizer_init(struct rc_symbolizer *symbolizer);
 void rc_symbolizer_destroy(struct rc_symbolizer *symbolizer);
+/* Paths keep their numbers, but are named anew; so is each address in the extent. */
+void rc_symbolizer_forget(struct rc_symbolizer *symbolizer, struct rc_extent extent);
 
 /* These return a path, which is never 0. */
 uint32_t rc_symbolizer_add_stack(struct rc_symbolizer *symbolizer, const __u64 *words,

@@ -41,18 +41,19 @@ void session_warn_of_new_runtimes(struct rc_session *session, const struct watch
 					       effect);
 }
 
-void session_warn_of_lost_leader(struct rc_session *session, pid_t pid)
+void session_thread_exits(struct rc_session *session, struct watched *watched, pid_t thread)
 {
-	rc_profile_warn_of_gap(
-		session->profile,
-		"the main thread of process %d has exited: runtimes that it loads from now on "
-		"are missed, and with perf-event uprobes (see `rcprobe doctor`) so is all else",
-		pid);
+	if (thread != watched->image->thread)
+		return;
+	rc_image_check_thread(watched->image, thread);
+	session->engine->ops->sync(session->engine, RC_SYNC_NAMES);
 }
 
-static bool is_same_file(const struct rc_module *left, const struct rc_module *right)
+void session_warn_of_lost_leader(struct rc_session *session, pid_t pid)
 {
-	return left->device == right->device && left->inode == right->inode;
+	for (struct watched *watched = session->watched; watched; watched = watched->next)
+		if (watched->image->pid == pid)
+			session_thread_exits(session, watched, pid);
 }
 
 /* Not so iconv's modules, which come and go by the dozen. */
@@ -69,41 +70,50 @@ static bool calls_a_runtime(const struct rc_module *module)
 static void warn_if_in_its_place(struct rc_profile *profile, const struct rc_module *old,
 				 const struct rc_module *later)
 {
-	if ((is_same_file(old, later) && old->bias == later->bias) ||
-	    !rc_modules_overlap(old, later))
+	if (!rc_modules_overlap(old, later))
 		return;
 
 	bool types = rc_runtime_types_in(old);
 
-	profile->has_gaps |= types;
 	if (types || (profile->depth && (calls_a_runtime(old) || calls_a_runtime(later))))
-		rc_profile_warn(
+		rc_profile_warn_of_gap(
 			profile,
-			"%s was loaded where %s had been: the %s of each may be counted under "
-			"the other's names",
+			"%s was loaded where %s had been before rcprobe saw that one go: the %s of "
+			"each may be counted under the other's names",
 			basename(later->path), basename(old->path),
 			types ? "types and sites" : "sites");
 }
 
-void session_warn_of_replacements(struct rc_session *session, struct watched *watched)
+static void unload(struct rc_session *session, struct watched *watched, size_t index)
+{
+	struct rc_image *image = watched->image;
+	struct rc_module *module = image->modules[index];
+	struct rc_engine *engine = session->engine;
+
+	session_take_inventory(session, watched);
+	if (watched->counted &&
+	    (session->profile->depth || rc_runtime_types_in(module) || rc_runtime_in(module))) {
+		if (!engine->ops->unload)
+			return;
+		if (!session->stopped)
+			engine->ops->unload(engine, image, module);
+	}
+	rc_image_drop(image, module);
+}
+
+void session_note_unloads(struct rc_session *session, struct watched *watched)
 {
 	const struct rc_image *image = watched->image;
 
-	for (size_t later = watched->modules_compared;
-	     watched->counted && later < image->module_count; later++)
-		for (size_t old = 0; old < later; old++)
+	for (size_t old = 0; old < image->module_count; old++) {
+		if (!image->modules[old]->unmapped || !image->modules[old]->elf)
+			continue;
+		for (size_t later = old + 1; watched->counted && later < image->module_count;
+		     later++)
 			warn_if_in_its_place(session->profile, image->modules[old],
 					     image->modules[later]);
-	watched->modules_compared = image->module_count;
-}
-
-/* Probes belong to a file, so they already cover a second mapping of it. */
-static bool is_repeat(const struct rc_image *image, size_t index)
-{
-	for (size_t i = 0; i < index; i++)
-		if (is_same_file(image->modules[i], image->modules[index]))
-			return true;
-	return false;
+		unload(session, watched, old);
+	}
 }
 
 static void announce(struct rc_session *session, struct watched *watched,
@@ -177,14 +187,14 @@ struct rc_error *session_examine(struct rc_session *session, struct watched *wat
 	struct rc_runtime_copy copy;
 	size_t count = 0;
 
-	session_warn_of_replacements(session, watched);
-	for (; watched->modules_examined < image->module_count; watched->modules_examined++)
-		for (size_t runtime = 0; runtime < rc_runtime_count; runtime++)
-			if (!(session->engine->ops->probes_files &&
-			      is_repeat(image, watched->modules_examined)) &&
-			    rc_runtime_locate(runtime, image->modules[watched->modules_examined],
-					      &copy))
+	session_note_unloads(session, watched);
+	for (; watched->modules_examined < image->module_count; watched->modules_examined++) {
+		struct rc_module *module = image->modules[watched->modules_examined];
+
+		for (size_t runtime = 0; !module->unmapped && runtime < rc_runtime_count; runtime++)
+			if (rc_runtime_locate(runtime, module, &copy))
 				RC_PUSH(copies, count, copy);
+	}
 
 	struct rc_error *error = count ? attach(session, watched, copies, count) : NULL;
 

@@ -16,7 +16,6 @@
 /* On a machine with many processes, searching takes at most one part in this many of our time. */
 #define SEARCH_DUTY 20
 #define REFRESH_SECONDS 2.0
-#define LEADERLESS_SECONDS 0.04
 
 struct running {
 	double next_search;
@@ -116,17 +115,6 @@ static void follow_exec(struct rc_session *session, pid_t pid)
 	session_watch(session, image);
 }
 
-/* A thread that calls exec or exit_group ends the leader a moment before it shows itself. */
-static void check_leader(struct rc_session *session, struct watched *watched)
-{
-	if (!rc_process_outlives_leader(watched->image->pid))
-		watched->leader_lost = 0;
-	else if (!watched->leader_lost)
-		watched->leader_lost = rc_now();
-	else if (rc_now() - watched->leader_lost >= LEADERLESS_SECONDS)
-		session_warn_of_lost_leader(session, watched->image->pid);
-}
-
 static void keep_up_with(struct rc_session *session, struct watched *watched)
 {
 	struct rc_image *image = watched->image;
@@ -139,7 +127,7 @@ static void keep_up_with(struct rc_session *session, struct watched *watched)
 			follow_exec(session, pid);
 		return;
 	}
-	check_leader(session, watched);
+	rc_image_check_thread(image, 0);
 	if (!watched->counted || rc_now() >= watched->next_refresh) {
 		session_tolerate(session, rc_image_refresh(image));
 		watched->next_refresh = rc_now() + REFRESH_SECONDS;

@@ -214,7 +214,7 @@ void session_unwatch(struct rc_session *session, struct watched *watched)
 	/* The last look, or naming the last counts, may have found more libraries. */
 	if (watched->counted)
 		session_warn_of_new_runtimes(session, watched, "too near the end to be counted");
-	session_warn_of_replacements(session, watched);
+	session_note_unloads(session, watched);
 	session_take_inventory(session, watched);
 	session->profile->attached -= watched->counted;
 	DL_DELETE(session->watched, watched);

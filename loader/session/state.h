@@ -8,10 +8,8 @@
 struct watched {
 	struct rc_image *image;
 	size_t modules_examined;
-	size_t modules_compared; /* with the places of earlier ones */
 	size_t modules_listed;
 	bool counted;
-	double leader_lost; /* when it was first seen without its main thread; or 0 */
 	double cpu_seconds; /* when last added to the profile */
 	double next_refresh;
 	struct watched *prev;
@@ -67,8 +65,11 @@ void session_account_cpu(struct rc_session *session, struct watched *watched);
 /* Of those that an image has loaded since it was last examined. */
 void session_warn_of_new_runtimes(struct rc_session *session, const struct watched *watched,
 				  const char *effect);
-/* Of libraries that have taken the addresses of unloaded ones since the last call. */
-void session_warn_of_replacements(struct rc_session *session, struct watched *watched);
+/* The first step of session_examine: lets go of the modules that are no longer mapped. */
+void session_note_unloads(struct rc_session *session, struct watched *watched);
+#define session_warn_of_replacements session_note_unloads
+/* The thread is about to exit, and the process goes on. */
+void session_thread_exits(struct rc_session *session, struct watched *watched, pid_t thread);
 void session_warn_of_lost_leader(struct rc_session *session, pid_t pid);
 
 /* For failures that cost one process of several: warns and frees. Takes null. */

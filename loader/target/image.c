@@ -32,12 +32,6 @@ static struct rc_error *cannot_inspect(pid_t pid, int code)
 		return rc_error_new(code, NULL, "cannot inspect process %d", pid);
 	if (!rc_process_status(pid, &status))
 		return rc_process_missing(pid);
-	if (rc_process_outlives_leader(pid))
-		return rc_error_new(
-			0, "attach before it does, or start the program under rcprobe",
-			"the main thread of process %d has exited, and a process can be "
-			"inspected only through that one",
-			pid);
 	if (status.is_kernel_thread)
 		return rc_error_new(0, "check the process id", "process %d is a kernel thread",
 				    pid);
@@ -64,6 +58,7 @@ struct rc_error *rc_image_open(pid_t pid, struct rc_image **result)
 	struct rc_image *image = rc_calloc(1, sizeof(*image));
 
 	image->pid = pid;
+	image->thread = rc_process_live_thread(pid, 0);
 	image->pidfd = image->memory_fd = -1;
 
 	struct rc_error *error = open_handles(image) ?: rc_image_refresh(image);
@@ -89,22 +84,25 @@ void rc_image_close(struct rc_image *image)
 	free(image);
 }
 
+static bool is_same(const struct rc_mapping *left, const struct rc_mapping *right)
+{
+	return left->inode == right->inode &&
+	       left->start - left->offset == right->start - right->offset;
+}
+
 static bool is_known(const struct rc_image *image, const struct rc_mapping *mapping)
 {
-	for (size_t i = 0; i < image->mapping_count; i++) {
-		const struct rc_mapping *known = &image->mappings[i];
-
-		if (known->inode == mapping->inode &&
-		    known->start - known->offset == mapping->start - mapping->offset)
+	for (size_t i = 0; i < image->mapping_count; i++)
+		if (is_same(&image->mappings[i], mapping))
 			return true;
-	}
 	return false;
 }
 
 /* The path in maps may name another file for us: in a container, or after an upgrade. */
 static int open_mapped(const struct rc_image *image, const struct rc_mapping *mapping)
 {
-	RC_AUTO_FREE char *link = rc_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, image->pid,
+	pid_t thread = rc_process_live_thread(image->pid, 0);
+	RC_AUTO_FREE char *link = rc_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread,
 					    mapping->start, mapping->end);
 	int handle = open(link, O_PATH | O_CLOEXEC);
 
@@ -112,7 +110,7 @@ static int open_mapped(const struct rc_image *image, const struct rc_mapping *ma
 		return handle;
 
 	/* Following those links takes a capability. The inode shows whether the path will do. */
-	RC_AUTO_FREE char *path = rc_format("/proc/%d/root%s", image->pid, mapping->path);
+	RC_AUTO_FREE char *path = rc_format("/proc/%d/root%s", thread, mapping->path);
 	struct stat status;
 
 	handle = open(path, O_PATH | O_CLOEXEC);
@@ -152,9 +150,53 @@ static struct rc_error *add_mapping(struct rc_image *image, const struct rc_mapp
 	return NULL;
 }
 
+/* Some programs move their code to anonymous huge pages. */
+static bool is_still_mapped(const struct rc_mapping *known, const struct rc_mapping *now,
+			    size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (now[i].start < known->end && known->start < now[i].end &&
+		    (is_same(known, &now[i]) || (now[i].executable && !now[i].inode)))
+			return true;
+	return false;
+}
+
+static void mark_unmapped(struct rc_image *image, const struct rc_mapping *now, size_t count)
+{
+	for (size_t i = image->mapping_count; i--;) {
+		const struct rc_mapping *known = &image->mappings[i];
+
+		if (is_still_mapped(known, now, count))
+			continue;
+		for (size_t j = 0; j < image->module_count; j++) {
+			struct rc_module *module = image->modules[j];
+			struct rc_module placed = *module;
+
+			module->unmapped |=
+				rc_module_place(&placed, known->start, known->end, known->offset) &&
+				placed.bias == module->bias;
+		}
+		image->mappings[i] = image->mappings[--image->mapping_count];
+	}
+}
+
+static struct rc_error *take_in(struct rc_image *image, const struct rc_mapping *now, size_t count)
+{
+	for (const struct rc_mapping *mapping = now; mapping < now + count; mapping++) {
+		if (!strcmp(mapping->path, "[vdso]"))
+			image->vdso =
+				(struct rc_mapping){ .start = mapping->start, .end = mapping->end };
+		if (mapping->executable && mapping->inode && !is_known(image, mapping))
+			RC_TRY(add_mapping(image, mapping));
+	}
+	return NULL;
+}
+
 struct rc_error *rc_image_refresh(struct rc_image *image)
 {
 	RC_AUTO_MAPS struct rc_maps maps = rc_maps_open(image->pid);
+	RC_AUTO_FREE struct rc_mapping *now = NULL;
+	size_t count = 0;
 
 	if (!maps.file) {
 		int code = errno;
@@ -162,13 +204,41 @@ struct rc_error *rc_image_refresh(struct rc_image *image)
 		return rc_image_alive(image) ? cannot_inspect(image->pid, code) : NULL;
 	}
 	for (struct rc_mapping mapping; rc_maps_next(&maps, &mapping);) {
-		if (!strcmp(mapping.path, "[vdso]"))
-			image->vdso =
-				(struct rc_mapping){ .start = mapping.start, .end = mapping.end };
-		if (mapping.executable && mapping.inode && !is_known(image, &mapping))
-			RC_TRY(add_mapping(image, &mapping));
+		if (!mapping.executable && !mapping.inode)
+			continue;
+		mapping.path = rc_strdup(mapping.path);
+		RC_PUSH(now, count, mapping);
 	}
-	return NULL;
+	/* The list ends early if the process does. */
+	if (count && !ferror(maps.file) && rc_image_alive(image))
+		mark_unmapped(image, now, count);
+
+	struct rc_error *error = take_in(image, now, count);
+
+	for (size_t i = 0; i < count; i++)
+		free((char *)now[i].path);
+	return error;
+}
+
+void rc_image_drop(struct rc_image *image, struct rc_module *module)
+{
+	struct rc_extent extent = rc_module_extent(module);
+	struct rc_words kept = { 0 };
+
+	for (size_t i = 0; i < image->known.capacity; i++)
+		if (!rc_extent_has(extent, image->known.slots[i].address))
+			rc_words_put(&kept, image->known.slots[i].address,
+				     image->known.slots[i].value);
+	rc_words_destroy(&image->known);
+	image->known = kept;
+	rc_module_empty(module);
+}
+
+void rc_image_check_thread(struct rc_image *image, pid_t leaving)
+{
+	if (image->thread == leaving ||
+	    (!rc_thread_has_memory(image->thread) && rc_process_outlives_leader(image->pid)))
+		image->thread = rc_process_live_thread(image->pid, leaving);
 }
 
 bool rc_image_alive(const struct rc_image *image)
@@ -231,7 +301,7 @@ static bool fetch_word(const struct rc_image *image, uint64_t address, uint64_t 
 
 	ssize_t length = pread(image->memory_fd, word, sizeof(*word), (off_t)address);
 
-	if (length)
+	if (length && !(module && module->unmapped))
 		return length == sizeof(*word);
 	return module && read_relocated(image, module, address, word);
 }

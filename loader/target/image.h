@@ -12,9 +12,16 @@ struct rc_image {
 	int pidfd;
 	int memory_fd; /* tied to this address space: reads nothing after an exec */
 	char *executable;
-	bool followed;	   /* by an rc_family, which stops it at each exec */
-	pid_t held_thread; /* if followed: the one that stands still while an engine attaches */
-	struct rc_module **modules; /* only ever appended to */
+	bool followed; /* by an rc_family, which stops it at each exec */
+	/*
+	 * Or 0. The calling thread traces it, and it stands still while an engine attaches. No
+	 * other thread can be in the new copies: they have only just been mapped, or there is no
+	 * other.
+	 */
+	pid_t held_thread;
+	pid_t thread; /* the main thread, or after its exit another that was alive at the last look
+		       */
+	struct rc_module **modules; /* only ever appended to: see rc_image_drop */
 	size_t module_count;
 	struct rc_mapping *mappings; /* the executable ones already looked at */
 	size_t mapping_count;
@@ -26,8 +33,12 @@ struct rc_image {
 RC_MUST_CHECK struct rc_error *rc_image_open(pid_t pid, struct rc_image **image);
 void rc_image_close(struct rc_image *image);
 
-/* Opens the files that were mapped since the last look. */
+/* Opens the files that were mapped since the last look, and marks those that are `unmapped`. */
 RC_MUST_CHECK struct rc_error *rc_image_refresh(struct rc_image *image);
+/* Forgets what was read from an unmapped module. It stays in the list, empty. */
+void rc_image_drop(struct rc_image *image, struct rc_module *module);
+/* Replaces `thread` if it has exited, or is `leaving`. */
+void rc_image_check_thread(struct rc_image *image, pid_t leaving);
 
 /* False once the process has exited or exec'd. */
 bool rc_image_alive(const struct rc_image *image);

@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "target/process.h"
 
 struct rc_maps rc_maps_open(pid_t pid)
 {
-	RC_AUTO_FREE char *path = rc_format("/proc/%d/maps", pid);
+	RC_AUTO_FREE char *path = rc_format("/proc/%d/maps", rc_process_live_thread(pid, 0));
 
 	return (struct rc_maps){ .file = fopen(path, "re") };
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
@@ -62,12 +63,18 @@ struct rc_module *rc_module_open(int fd, const char *path)
 	return module;
 }
 
-void rc_module_close(struct rc_module *module)
+void rc_module_empty(struct rc_module *module)
 {
 	rc_relocations_free(module->relocations);
 	elf_end(module->elf);
 	rc_close_at(&module->fd);
 	free(module->segments);
+	*module = (struct rc_module){ .path = module->path, .fd = -1, .unmapped = true };
+}
+
+void rc_module_close(struct rc_module *module)
+{
+	rc_module_empty(module);
 	free(module->path);
 	free(module);
 }
@@ -87,20 +94,28 @@ bool rc_module_place(struct rc_module *module, uint64_t start, uint64_t end, uin
 	return false;
 }
 
+struct rc_extent rc_module_extent(const struct rc_module *module)
+{
+	struct rc_extent extent = { UINT64_MAX, 0 };
+
+	for (size_t i = 0; i < module->segment_count; i++) {
+		const GElf_Phdr *segment = &module->segments[i];
+		uint64_t start = module->bias + segment->p_vaddr;
+
+		if (segment->p_type != PT_LOAD)
+			continue;
+		extent.start = MIN(extent.start, start);
+		extent.end = MAX(extent.end, start + segment->p_memsz);
+	}
+	return extent;
+}
+
 bool rc_modules_overlap(const struct rc_module *left, const struct rc_module *right)
 {
-	for (size_t i = 0; i < left->segment_count; i++) {
-		for (size_t j = 0; j < right->segment_count; j++) {
-			const GElf_Phdr *one = &left->segments[i];
-			const GElf_Phdr *other = &right->segments[j];
-			uint64_t apart = left->bias + one->p_vaddr - (right->bias + other->p_vaddr);
+	struct rc_extent one = rc_module_extent(left);
+	struct rc_extent other = rc_module_extent(right);
 
-			if (one->p_type == PT_LOAD && other->p_type == PT_LOAD &&
-			    (apart < other->p_memsz || -apart < one->p_memsz))
-				return true;
-		}
-	}
-	return false;
+	return one.start < other.end && other.start < one.end;
 }
 
 const GElf_Phdr *rc_module_find_segment(const struct rc_module *module, uint32_t type)

@@ -18,6 +18,7 @@ struct rc_module {
 	dev_t device;
 	ino_t inode;
 	uint64_t bias;
+	bool unmapped;
 	Elf *elf;
 	GElf_Phdr *segments;
 	size_t segment_count;
@@ -30,11 +31,32 @@ int rc_open_regular(int handle);
 /* Takes over `fd`. Null unless it is an ELF file for this machine. */
 struct rc_module *rc_module_open(int fd, const char *path);
 void rc_module_close(struct rc_module *module);
+/* Closes the file. What is left has a path, but no segments, sections or symbols. */
+void rc_module_empty(struct rc_module *module);
+
+static inline bool rc_modules_same_file(const struct rc_module *left, const struct rc_module *right)
+{
+	return left->device == right->device && left->inode == right->inode;
+}
+
+/* Addresses in the process. */
+struct rc_extent {
+	uint64_t start;
+	uint64_t end;
+};
+
+static inline bool rc_extent_has(struct rc_extent extent, uint64_t address)
+{
+	return address >= extent.start && address < extent.end;
+}
+
+/* From its first loadable segment to the end of its last. */
+struct rc_extent rc_module_extent(const struct rc_module *module);
 
 /* Sets `bias` from one of the file's executable mappings. */
 bool rc_module_place(struct rc_module *module, uint64_t start, uint64_t end, uint64_t offset);
 
-/* Whether any of their segments share an address in the process. */
+/* Whether their extents do. */
 bool rc_modules_overlap(const struct rc_module *left, const struct rc_module *right);
 
 const GElf_Phdr *rc_module_find_segment(const struct rc_module *module, uint32_t type);

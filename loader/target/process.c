@@ -34,9 +34,30 @@ struct rc_error *rc_proc_check(void)
 			    "/proc is missing or belongs to another PID namespace");
 }
 
+bool rc_thread_has_memory(pid_t thread)
+{
+	RC_AUTO_FREE char *link = rc_format("/proc/%d/exe", thread);
+
+	return readlink(link, (char[1]){ 0 }, 1) > 0 || errno != ENOENT;
+}
+
+pid_t rc_process_live_thread(pid_t pid, pid_t leaving)
+{
+	if (pid != leaving && rc_thread_has_memory(pid))
+		return pid;
+
+	RC_AUTO_FREE pid_t *threads = NULL;
+	size_t count = rc_process_threads(pid, &threads);
+
+	for (size_t i = 0; i < count; i++)
+		if (threads[i] != leaving && rc_thread_has_memory(threads[i]))
+			return threads[i];
+	return pid;
+}
+
 int rc_process_open(pid_t pid, const char *name, int flags)
 {
-	RC_AUTO_FREE char *path = rc_format("/proc/%d/%s", pid, name);
+	RC_AUTO_FREE char *path = rc_format("/proc/%d/%s", rc_process_live_thread(pid, 0), name);
 
 	return open(path, flags | O_CLOEXEC);
 }
@@ -143,7 +164,7 @@ char *rc_thread_name(pid_t thread)
 
 char *rc_process_executable(pid_t pid)
 {
-	RC_AUTO_FREE char *link = rc_format("/proc/%d/exe", pid);
+	RC_AUTO_FREE char *link = rc_format("/proc/%d/exe", rc_process_live_thread(pid, 0));
 	char path[PATH_MAX];
 	ssize_t length = readlink(link, path, sizeof(path));
 	ssize_t suffix = (ssize_t)strlen(DELETED);
@@ -169,7 +190,7 @@ bool rc_process_matches(pid_t pid, const char *glob)
 	if (!fnmatch(glob, basename(path), 0))
 		return true;
 
-	RC_AUTO_FREE char *first_argument = read_text(pid, "cmdline");
+	RC_AUTO_FREE char *first_argument = read_text(rc_process_live_thread(pid, 0), "cmdline");
 
 	return first_argument && !fnmatch(glob, basename(first_argument), 0);
 }
@@ -217,6 +238,25 @@ size_t rc_process_list(pid_t ancestor, pid_t **pids)
 		if (next == count)
 			return count;
 	}
+}
+
+bool rc_process_runs(pid_t pid, const char *executable)
+{
+	RC_AUTO_FREE char *path = rc_process_executable(pid);
+
+	return path && !strcmp(path, executable);
+}
+
+size_t rc_process_workers(pid_t pid, pid_t **workers)
+{
+	RC_AUTO_FREE char *executable = rc_process_executable(pid);
+	size_t descendants = rc_process_list(pid, workers);
+	size_t count = 0;
+
+	for (size_t i = 0; executable && i < descendants; i++)
+		if (rc_process_runs((*workers)[i], executable))
+			(*workers)[count++] = (*workers)[i];
+	return count;
 }
 
 size_t rc_process_threads(pid_t pid, pid_t **threads)

@@ -22,7 +22,16 @@ struct rc_process_status {
 /* Fails if /proc belongs to another PID namespace, where the same ids mean other processes. */
 RC_MUST_CHECK struct rc_error *rc_proc_check(void);
 
-/* As open(), for /proc/PID/NAME. */
+/* False from early in its exit. */
+bool rc_thread_has_memory(pid_t thread);
+
+/*
+ * The id under which /proc shows the process's memory and files: its own, or after its main thread
+ * has exited, that of the oldest other. `leaving` is a thread to pass over if there is a choice.
+ */
+pid_t rc_process_live_thread(pid_t pid, pid_t leaving);
+
+/* As open(), for /proc/ID/NAME with that id. */
 int rc_process_open(pid_t pid, const char *name, int flags);
 
 bool rc_process_status(pid_t thread, struct rc_process_status *status);
@@ -62,6 +71,11 @@ bool rc_process_matches(pid_t pid, const char *glob);
 
 /* Every process but this one, or the descendants of `ancestor` if that is not 0. */
 size_t rc_process_list(pid_t ancestor, pid_t **pids);
+
+/* Whether it has the executable at that path, which is as rc_process_executable gives it. */
+bool rc_process_runs(pid_t pid, const char *executable);
+/* Its workers: the descendants that run the same program, each after its ancestors. */
+size_t rc_process_workers(pid_t pid, pid_t **workers);
 
 /* The leader comes first. */
 size_t rc_process_threads(pid_t pid, pid_t **threads);

@@ -59,15 +59,6 @@ def test_waits_neither_fail_nor_starve(mode):
     assert "Plugin.Plugged" in count_command(HOST, mode, PLUGIN).types
 
 
-def test_a_library_in_the_place_of_another_is_said(tmp_path):
-    report = count_command(HOST, "reload", PLUGIN, copy_of(PLUGIN, tmp_path / "libOther.so"))
-    assert "was loaded where" in report["warnings"][0]
-
-
-def test_a_main_thread_that_exits_is_said():
-    assert "main thread" in count_command(HOST, "leader-exits", PLUGIN)["warnings"][0]
-
-
 def test_a_command_that_has_run_nothing_to_count_is_said():
     Tracer("-d", "1", "--", "cat", until="nothing to count yet")
 

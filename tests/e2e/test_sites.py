@@ -229,14 +229,6 @@ def test_the_rules_of_an_unloaded_library_do_not_crash_the_target():
     assert report.counts("Swift.__EmptyArrayStorage")[0] == 200
 
 
-@pytest.mark.parametrize("engine", ENGINES)
-def test_a_library_that_may_get_the_sites_of_an_unloaded_one_is_said(engine):
-    command = [PROGRAMS / name for name in ("reload", "libdeep.so", "libflat.so")]
-    [warning] = count_command(*command, flags=["--sites", "--engine", engine])["warnings"]
-    assert "libflat.so was loaded where libdeep.so had been: the sites" in warning
-    count_command(*command, flags=["--engine", engine]).assert_complete()
-
-
 def test_functions_whose_local_symbols_are_stripped_are_not_taken_for_glue(tmp_path):
     program = copy_of(BARE, tmp_path / "app")
     subprocess.run(["strip", "-x", program], check=True)

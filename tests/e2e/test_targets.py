@@ -224,10 +224,6 @@ def test_two_rcprobes_at_once_both_count_everything():
         assert tracer.result().report().counts("App.Counted") == (300, 300, 0, 0)
 
 
-def test_a_main_thread_that_exits_is_said():
-    assert "main thread" in count_running(HOST, "leader-exits", PLUGIN)["warnings"][0]
-
-
 PTRACE_CONT, PTRACE_SEIZE, PTRACE_O_TRACEEXIT, WAIT_ALL = 7, 0x4206, 0x40, 0x40000000
 
 

@@ -126,8 +126,13 @@ struct tally *kernel_tally(struct kernel_engine *engine, struct probed_image *pr
 	uint32_t number = rc_index_find(&probed->tallies, key);
 	struct tally tally = { .key = *key };
 
-	if (number != RC_NOT_FOUND)
-		return rc_index_at(&probed->tallies, number);
+	if (number != RC_NOT_FOUND) {
+		struct tally *known = rc_index_at(&probed->tallies, number);
+
+		if (known->type)
+			return known;
+		tally.reported = known->reported;
+	}
 	if (by_path) {
 		tally.type = kernel_tally(engine, probed,
 					  &(struct rc_traffic_key){ .type = key->type }, false)
@@ -157,6 +162,15 @@ static void collect_entry(struct kernel_engine *engine, const void *map_key, con
 	if (!probed || value->needs_detail ||
 	    (value->hot_slot &&
 	     !add_all_cpus(engine, engine->bpf->maps.hot_slots, value->hot_slot, &counts)))
+		return;
+
+	uint32_t number =
+		engine->has_unloaded ? rc_index_find(&probed->tallies, &key) : RC_NOT_FOUND;
+	const struct tally *known =
+		number == RC_NOT_FOUND ? NULL : rc_index_at(&probed->tallies, number);
+
+	/* What an unload left without a name may never have one again. */
+	if (known && !known->type && !memcmp(&known->reported, &counts, sizeof(counts)))
 		return;
 
 	struct tally *tally = kernel_tally(engine, probed, &key, map == engine->bpf->maps.traffic);

@@ -5,10 +5,27 @@
 
 struct forgetting {
 	const struct bpf_map *map;
-	size_t image_offset; /* in a key */
+	bool by_type; /* or else by address */
 	bool has_counts;
 	uint32_t image;
+	struct rc_extent extent;
 };
+
+bool kernel_key_in(const struct rc_count_key *key, struct rc_extent extent)
+{
+	return rc_extent_has(extent, key->type) || rc_extent_has(extent, key->detail);
+}
+
+static bool is_forgotten(const struct forgetting *forgetting, const void *key)
+{
+	const struct rc_count_key *type = key;
+	const struct rc_visit_key *place = key;
+
+	if (forgetting->by_type)
+		return type->image == forgetting->image && kernel_key_in(type, forgetting->extent);
+	return place->image == forgetting->image &&
+	       rc_extent_has(forgetting->extent, place->address);
+}
 
 static void free_hot_slot(const struct kernel_engine *engine, uint32_t slot)
 {
@@ -25,7 +42,7 @@ static void forget_entry(struct kernel_engine *engine, const void *key, const vo
 	const struct forgetting *forgetting = context;
 	const struct rc_count_value *counts = forgetting->has_counts ? value : NULL;
 
-	if (*(const uint32_t *)((const char *)key + forgetting->image_offset) != forgetting->image)
+	if (!is_forgotten(forgetting, key))
 		return;
 	if (!bpf_map_delete_elem(bpf_map__fd(forgetting->map), key) &&
 	    forgetting->map == engine->bpf->maps.traffic)
@@ -34,20 +51,61 @@ static void forget_entry(struct kernel_engine *engine, const void *key, const vo
 		free_hot_slot(engine, counts->hot_slot);
 }
 
-void kernel_forget(struct kernel_engine *engine, const struct probed_image *probed)
+static void forget_extent(struct kernel_engine *engine, const struct probed_image *probed,
+			  struct rc_extent extent)
 {
-	const size_t by_type = offsetof(struct rc_count_key, image);
-	const size_t by_address = offsetof(struct rc_visit_key, image);
 	struct forgetting maps[] = {
-		{ engine->bpf->maps.types, by_type, true, probed->id },
-		{ engine->bpf->maps.traffic, by_type, true, probed->id },
-		{ engine->bpf->maps.verdicts, by_type, false, probed->id },
-		{ engine->bpf->maps.visited, by_address, false, probed->id },
-		{ engine->bpf->maps.instructions, by_address, false, probed->id },
+		{ engine->bpf->maps.types, true, true, probed->id, extent },
+		{ engine->bpf->maps.traffic, true, true, probed->id, extent },
+		{ engine->bpf->maps.verdicts, true, false, probed->id, extent },
+		{ engine->bpf->maps.visited, false, false, probed->id, extent },
+		{ engine->bpf->maps.instructions, false, false, probed->id, extent },
 	};
 
 	for (size_t i = 0; i < RC_LENGTH(maps); i++)
 		kernel_visit_map(engine, maps[i].map, forget_entry, &maps[i]);
 	if (probed->has_counted)
-		rc_rule_table_remove(engine->rules, RC_RULE_SPACE(probed->id));
+		rc_rule_table_remove(engine->rules, RC_RULE_SPACE(probed->id), extent);
+}
+
+void kernel_forget(struct kernel_engine *engine, const struct probed_image *probed)
+{
+	forget_extent(engine, probed, (struct rc_extent){ 0, UINT64_MAX });
+}
+
+static bool is_mapped_elsewhere(const struct rc_image *image, const struct rc_module *module)
+{
+	for (size_t i = 0; i < image->module_count; i++)
+		if (!image->modules[i]->unmapped && rc_modules_same_file(image->modules[i], module))
+			return true;
+	return false;
+}
+
+/*
+ * Types elsewhere, such as an array of the module's, can change their meaning too. Their entries
+ * stay, as other threads may be adding to them, and only lose their names.
+ */
+void kernel_unload(struct rc_engine *base, struct rc_image *image, const struct rc_module *module)
+{
+	struct kernel_engine *engine = kernel_state(base);
+	struct probed_image *probed = kernel_find_probed(engine, image);
+	struct rc_extent extent = rc_module_extent(module);
+
+	if (!probed || !probed->has_counted)
+		return;
+	/* The file may be written anew before it is loaded again. */
+	if (!is_mapped_elsewhere(image, module))
+		rc_links_close_file(&probed->counting, module);
+	kernel_collect_all(engine);
+	forget_extent(engine, probed, extent);
+	for (uint32_t i = 0; i < probed->tallies.count; i++) {
+		struct tally *tally = rc_index_at(&probed->tallies, i);
+
+		tally->type = NULL;
+		if (kernel_key_in(&tally->key.type, extent))
+			tally->reported = (struct rc_counts){ 0 };
+	}
+	rc_namer_forget(&probed->namer, module);
+	probed->modules_anchored = 0;
+	engine->has_unloaded = true;
 }

@@ -80,6 +80,19 @@ static void forget_anchors(const struct kernel_engine *engine, const struct prob
 					    &(struct rc_anchors_key){ probed->id, runtime });
 }
 
+static void keep_links(const struct kernel_engine *engine, struct probed_image *probed)
+{
+	const struct rc_image *image = probed->namer.image;
+	bool intact = rc_links_keep(&probed->counting, image);
+
+	intact &= rc_links_keep(&probed->holding, image);
+	if (!intact && probed->has_counted)
+		rc_profile_warn_of_gap(engine->profile,
+				       "the main thread of process %d has exited, and calls were "
+				       "missed while its probes moved to another",
+				       image->pid);
+}
+
 void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed,
 		      const struct rc_runtime_copy *copies, size_t count)
 {
@@ -89,6 +102,7 @@ void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed,
 	probed->modules_anchored = 0;
 	update_anchors(engine, probed);
 	kernel_update_rules(engine, probed);
+	keep_links(engine, probed);
 	probed->has_counted = true;
 	*gate_of(engine, probed) = probed->id;
 }
@@ -153,14 +167,17 @@ void kernel_sync(struct rc_engine *base, enum rc_sync depth)
 	ring_buffer__consume(engine->captured);
 	reopen_false_alarms(engine);
 	keep_up_with_paths(engine);
-	for (size_t i = 0; i < RC_MAX_IMAGES; i++)
-		if (engine->images[i])
+	for (size_t i = 0; i < RC_MAX_IMAGES; i++) {
+		if (engine->images[i]) {
 			update_anchors(engine, engine->images[i]);
+			keep_links(engine, engine->images[i]);
+		}
+	}
 	if (engine->profile->frequency)
 		kernel_collect_samples(engine);
 	else
 		kernel_collect_calls(engine);
-	if (depth == RC_SYNC_COUNTS) {
+	if (depth == RC_SYNC_COUNTS || (depth == RC_SYNC_NAMES && engine->has_unloaded)) {
 		kernel_collect_all(engine);
 	} else if (new_types && (depth == RC_SYNC_NAMES || start >= engine->next_naming)) {
 		kernel_collect_types(engine);

@@ -2,11 +2,14 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
 #include "base/capabilities.h"
+#include "target/process.h"
 
 #define UPROBE_PMU "/sys/bus/event_source/devices/uprobe/type"
 
@@ -28,10 +31,18 @@ struct multi_link_attributes {
 	uint32_t padding;
 };
 
-/* One of the two is set. */
+/* One program's probes on one file. */
 struct rc_link {
+	const struct bpf_program *program;
+	struct rc_module file; /* only its identity, and a descriptor of our own */
+	pid_t thread;	       /* whose address space the kernel keeps the probes in */
+	size_t count;
+	uint64_t *offsets;
+	uint64_t *addresses;
+	uint64_t *cookies;
 	int multi_fd;
-	struct bpf_link *perf;
+	struct bpf_link **perf; /* without a multi-uprobe link */
+	int *keepers;		/* with one, after the main thread's exit: see keep_breakpoints */
 };
 
 static int create_multi(int program_fd, pid_t pid, const char *path, const uint64_t *offsets,
@@ -96,42 +107,184 @@ static struct rc_error *attach_failure(int code, pid_t pid, const struct rc_modu
 			    "cannot put uprobes on %s in process %d", module->path, pid);
 }
 
+static void close_link(struct rc_link *link)
+{
+	rc_close_at(&link->multi_fd);
+	for (size_t i = 0; i < link->count; i++) {
+		if (link->perf)
+			bpf_link__destroy(link->perf[i]);
+		if (link->keepers)
+			rc_close_at(&link->keepers[i]);
+	}
+	rc_close_at(&link->file.fd);
+	free(link->perf);
+	free(link->keepers);
+	free(link->offsets);
+	free(link->addresses);
+	free(link->cookies);
+}
+
+static bool attach_perf(struct rc_link *link)
+{
+	link->perf = rc_calloc(link->count, sizeof(void *));
+	for (size_t i = 0; i < link->count; i++) {
+		struct bpf_uprobe_opts options = { .sz = sizeof(options),
+						   .bpf_cookie = link->cookies[i] };
+
+		link->perf[i] = bpf_program__attach_uprobe_opts(link->program, link->thread,
+								link->file.fd_path,
+								link->offsets[i], &options);
+		if (!link->perf[i])
+			return false;
+	}
+	return true;
+}
+
+/* The place of a probe within its function can differ between two mappings, but not its cookie. */
+static bool is_repeat(const struct rc_links *links, const struct rc_link *link)
+{
+	for (const struct rc_link *old = links->items; old && old < links->items + links->count;
+	     old++)
+		if (old->program == link->program &&
+		    rc_modules_same_file(&old->file, &link->file) &&
+		    (*old->offsets == *link->offsets ||
+		     (*old->cookies && *old->cookies == *link->cookies)))
+			return true;
+	return false;
+}
+
+/* Returns an errno value, or EEXIST for a repeat. */
+static int open_link(const struct rc_links *links, struct rc_link *link,
+		     const struct rc_module *module, const struct rc_site *sites)
+{
+	if (link->file.fd < 0)
+		return errno;
+	snprintf(link->file.fd_path, sizeof(link->file.fd_path), "/proc/self/fd/%d", link->file.fd);
+	for (size_t i = 0; i < link->count; i++) {
+		const GElf_Phdr *segment = rc_module_segment_at(module, sites[i].address);
+
+		if (!segment || !(segment->p_flags & PF_X))
+			return ENOEXEC;
+		link->offsets[i] = sites[i].address - segment->p_vaddr + segment->p_offset;
+		link->addresses[i] = module->bias + sites[i].address;
+		link->cookies[i] = sites[i].cookie;
+	}
+	if (is_repeat(links, link))
+		return EEXIST;
+	if (bpf_program__expected_attach_type(link->program) != ATTACH_UPROBE_MULTI) {
+		link->thread = rc_process_live_thread(link->thread, 0);
+		return attach_perf(link) ? 0 : errno;
+	}
+	link->multi_fd =
+		create_multi(bpf_program__fd(link->program), link->thread, link->file.fd_path,
+			     link->offsets, link->cookies, link->count);
+	return link->multi_fd < 0 ? errno : 0;
+}
+
 struct rc_error *rc_links_attach(struct rc_links *links, const struct bpf_program *program,
 				 pid_t pid, const struct rc_module *module,
 				 const struct rc_site *sites, size_t count)
 {
-	RC_AUTO_FREE uint64_t *offsets = rc_calloc(count, sizeof(*offsets));
-	RC_AUTO_FREE uint64_t *cookies = rc_calloc(count, sizeof(*cookies));
+	struct rc_link link = {
+		.program = program,
+		.thread = pid,
+		.count = count,
+		.offsets = rc_calloc(count, sizeof(uint64_t)),
+		.addresses = rc_calloc(count, sizeof(uint64_t)),
+		.cookies = rc_calloc(count, sizeof(uint64_t)),
+		.multi_fd = -1,
+		.file = { .device = module->device, .inode = module->inode },
+	};
 
-	for (size_t i = 0; i < count; i++) {
-		const GElf_Phdr *segment = rc_module_segment_at(module, sites[i].address);
+	link.file.fd = fcntl(module->fd, F_DUPFD_CLOEXEC, 0);
 
-		if (!segment || !(segment->p_flags & PF_X))
-			return attach_failure(ENOEXEC, pid, module);
-		offsets[i] = sites[i].address - segment->p_vaddr + segment->p_offset;
-		cookies[i] = sites[i].cookie;
+	int code = open_link(links, &link, module, sites);
+
+	if (code)
+		close_link(&link);
+	else
+		RC_PUSH(links->items, links->count, link);
+	return code && code != EEXIST ? attach_failure(code, pid, module) : NULL;
+}
+
+static bool has_breakpoints(const struct rc_link *link, const struct rc_image *image)
+{
+	for (size_t i = 0; i < link->count; i++) {
+		uint32_t live;
+		uint32_t original;
+
+		if (pread(image->memory_fd, &live, sizeof(live), (off_t)link->addresses[i]) > 0 &&
+		    pread(link->file.fd, &original, sizeof(original), (off_t)link->offsets[i]) >
+			    0 &&
+		    live == original)
+			return false;
 	}
+	return true;
+}
 
-	if (bpf_program__expected_attach_type(program) == ATTACH_UPROBE_MULTI) {
-		int fd = create_multi(bpf_program__fd(program), pid, module->fd_path, offsets,
-				      cookies, count);
+/*
+ * A multi-uprobe link runs its program for every thread, but asks for breakpoints only on behalf
+ * of the main one. Perf events that count nothing can ask for them on behalf of any.
+ */
+static bool keep_breakpoints(struct rc_link *link)
+{
+	RC_AUTO_FCLOSE FILE *file = fopen(UPROBE_PMU, "re");
+	char type[16] = "";
+	bool kept = file && fgets(type, sizeof(type), file);
 
-		if (fd < 0)
-			return attach_failure(errno, pid, module);
-		RC_PUSH(links->items, links->count, (struct rc_link){ fd, NULL });
-		return NULL;
+	link->keepers = rc_calloc(link->count, sizeof(*link->keepers));
+	for (size_t i = 0; i < link->count; i++) {
+		struct perf_event_attr event = { .type = strtoul(type, NULL, 10),
+						 .size = sizeof(event),
+						 .disabled = 1,
+						 .uprobe_path = (uintptr_t)link->file.fd_path,
+						 .probe_offset = link->offsets[i] };
+
+		link->keepers[i] = kept ? (int)syscall(SYS_perf_event_open, &event, link->thread,
+						       -1, -1, PERF_FLAG_FD_CLOEXEC)
+					: -1;
+		kept = link->keepers[i] >= 0;
 	}
-	for (size_t i = 0; i < count; i++) {
-		struct bpf_uprobe_opts options = { .sz = sizeof(options),
-						   .bpf_cookie = cookies[i] };
-		struct bpf_link *link = bpf_program__attach_uprobe_opts(
-			program, pid, module->fd_path, offsets[i], &options);
+	return kept;
+}
 
-		if (!link)
-			return attach_failure(errno, pid, module);
-		RC_PUSH(links->items, links->count, (struct rc_link){ -1, link });
+/* Hands the link's perf events to `old`. */
+static void retire_events(struct rc_link *link, struct rc_links *old)
+{
+	struct rc_link events = { .file.fd = -1,
+				  .count = link->count,
+				  .multi_fd = -1,
+				  .perf = link->perf,
+				  .keepers = link->keepers };
+
+	RC_PUSH(old->items, old->count, events);
+	link->perf = NULL;
+	link->keepers = NULL;
+}
+
+bool rc_links_keep(struct rc_links *links, const struct rc_image *image)
+{
+	struct rc_links old = { 0 };
+	bool intact = true;
+
+	for (size_t i = 0; i < links->count; i++) {
+		struct rc_link *link = &links->items[i];
+		bool multi = link->multi_fd >= 0;
+
+		/* Two perf events would both count for as long as both of their threads live. */
+		if (link->thread == image->thread || image->thread == image->pid ||
+		    (!multi && rc_thread_has_memory(link->thread)))
+			continue;
+		intact &= multi && has_breakpoints(link, image);
+		retire_events(link, &old);
+		link->thread = image->thread;
+		/* If that thread has gone too, the next one is tried. */
+		if (multi ? !keep_breakpoints(link) : !attach_perf(link))
+			intact &= errno == ESRCH;
 	}
-	return NULL;
+	rc_links_close_in_background(&old);
+	/* The threads of a process that exits go one by one. */
+	return intact || !rc_process_outlives_leader(image->pid);
 }
 
 void rc_links_move(struct rc_links *to, struct rc_links *from)
@@ -144,12 +297,20 @@ void rc_links_move(struct rc_links *to, struct rc_links *from)
 
 void rc_links_close(struct rc_links *links)
 {
-	for (size_t i = 0; i < links->count; i++) {
-		rc_close_at(&links->items[i].multi_fd);
-		bpf_link__destroy(links->items[i].perf);
-	}
+	for (size_t i = 0; i < links->count; i++)
+		close_link(&links->items[i]);
 	free(links->items);
 	*links = (struct rc_links){ 0 };
+}
+
+void rc_links_close_file(struct rc_links *links, const struct rc_module *module)
+{
+	for (size_t i = links->count; i--;) {
+		if (rc_modules_same_file(&links->items[i].file, module)) {
+			close_link(&links->items[i]);
+			links->items[i] = links->items[--links->count];
+		}
+	}
 }
 
 static void *close_and_free(void *links)

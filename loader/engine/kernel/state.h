@@ -12,7 +12,7 @@
 struct tally {
 	struct rc_traffic_key key;
 	struct rc_counts reported; /* already added to the profile */
-	struct rc_type *type;
+	struct rc_type *type;	   /* null after an unload, until it is named again */
 	uint32_t stack;
 };
 
@@ -46,6 +46,7 @@ struct kernel_engine {
 	bool point_used[RC_MAX_POINTS];
 	struct rc_point_stats reported[RC_MAX_POINTS];
 	uint64_t types_named;
+	bool has_unloaded; /* since then, an old entry may need a new name */
 	double next_naming;
 };
 
@@ -67,6 +68,7 @@ void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed,
 		      const struct rc_runtime_copy *copies, size_t count);
 struct probed_image *kernel_find_probed(const struct kernel_engine *engine,
 					const struct rc_image *image);
+void kernel_unload(struct rc_engine *base, struct rc_image *image, const struct rc_module *module);
 void kernel_detach(struct rc_engine *base, struct rc_image *image);
 void kernel_sync(struct rc_engine *base, enum rc_sync depth);
 void kernel_stop(struct rc_engine *base);
@@ -100,6 +102,8 @@ struct tally *kernel_tally(struct kernel_engine *engine, struct probed_image *pr
 			   const struct rc_traffic_key *key, bool by_path);
 /* Frees the image's entries in the kernel's maps. */
 void kernel_forget(struct kernel_engine *engine, const struct probed_image *probed);
+/* Whether an unload of those addresses frees the type's. */
+bool kernel_key_in(const struct rc_count_key *key, struct rc_extent extent);
 
 /* These do nothing unless sites or stacks are wanted. The first comes before loading. */
 void kernel_size_paths(const struct kernel_engine *engine);
