@@ -18,9 +18,10 @@
 struct finder {
 	struct rc_survey *survey;
 	struct rc_space *space;
-	struct rc_span *excluded; /* variables, by their starts */
+	struct rc_span *excluded; /* variables and stacks, by their starts */
 	size_t excluded_count;
 	size_t next_excluded;
+	uint64_t tried; /* see rc_glibc_piece_at */
 	bool scanned_any;
 	struct rc_heap_progress progress;
 	struct rc_error *error;
@@ -75,8 +76,7 @@ static bool consider_block(struct finder *finder, struct rc_span block)
 			block.end - block.start);
 }
 
-/* Steps over a module's variables, whose zeroed end is a mapping like any other. */
-static uint64_t skip_variables(struct finder *finder, uint64_t page)
+static uint64_t skip_excluded(struct finder *finder, uint64_t page)
 {
 	for (; finder->next_excluded < finder->excluded_count; finder->next_excluded++) {
 		struct rc_span data = finder->excluded[finder->next_excluded];
@@ -105,7 +105,8 @@ static uint64_t search_from(struct finder *finder, uint64_t page, bool may_be_he
 	struct rc_span chunks;
 	struct rc_span block;
 
-	if (may_be_heap && rc_glibc_heap_at(space, page, &chunks)) {
+	if ((may_be_heap && rc_glibc_heap_at(space, page, &chunks)) ||
+	    rc_glibc_piece_at(space, page, &finder->tried, &chunks)) {
 		/* The walk may have started beyond a chunk that malloc was changing. */
 		for (; page < chunks.start; page += RC_PAGE)
 			scan(finder, page, rc_lesser(RC_PAGE, chunks.start - page));
@@ -119,29 +120,6 @@ static uint64_t search_from(struct finder *finder, uint64_t page, bool may_be_he
 	return page + RC_PAGE;
 }
 
-/*
- * Where a stack starts that ends with the mapping, or else that end. The stack of a thread, even of
- * one that has ended, is topped by a control block: a pointer to itself, and later the stack's
- * address and size. The first thread's has none, but is the last mapping of all.
- */
-static uint64_t stack_start(struct rc_space *space, const struct rc_span *mapping)
-{
-	uint64_t reach = rc_lesser(mapping->end - mapping->start, rc_arch_control_block_reach);
-	bool in_control_block = false;
-
-	if (mapping == &space->anonymous[space->anonymous_count - 1])
-		return mapping->start;
-	for (uint64_t at = mapping->end - reach; at + 16 <= mapping->end; at += 8) {
-		uint64_t word = rc_space_word(space, at);
-
-		if (in_control_block && word && word % RC_PAGE == 0 && word < mapping->end &&
-		    rc_space_word(space, at + 8) == mapping->end - word)
-			return word;
-		in_control_block |= word == at;
-	}
-	return mapping->end;
-}
-
 static uint64_t next_copied_page(const struct rc_space *space, uint64_t page)
 {
 	size_t run = rc_space_run_from(space, page);
@@ -151,7 +129,7 @@ static uint64_t next_copied_page(const struct rc_space *space, uint64_t page)
 
 static uint64_t search_span(struct finder *finder, struct rc_span span)
 {
-	uint64_t first = skip_variables(finder, span.start);
+	uint64_t first = skip_excluded(finder, span.start);
 	uint64_t page = first;
 
 	while (page < span.end && !finder->error) {
@@ -162,27 +140,73 @@ static uint64_t search_span(struct finder *finder, struct rc_span span)
 
 		if (next >= span.end)
 			break;
-		page = skip_variables(finder, next);
+		page = skip_excluded(finder, next);
 	}
 	return page;
 }
 
-/* Objects that the compiler has put on a stack are not the heap's. */
 static void search_mappings(struct finder *finder)
 {
 	struct rc_space *space = finder->space;
 	uint64_t searched = 0;
 
-	for (size_t i = 0; i < space->anonymous_count; i++) {
+	/* The last of all is the first thread's stack. */
+	for (size_t i = 0; i + 1 < space->anonymous_count; i++) {
 		const struct rc_span *mapping = &space->anonymous[i];
 
 		searched =
 			search_span(finder, (struct rc_span){ rc_greater(searched, mapping->start),
-							      stack_start(space, mapping) });
+							      mapping->end });
 	}
 }
 
-static void list_variables(struct finder *finder)
+/*
+ * Where a stack starts that has this top, or else the top. The stack of a thread, even of one that
+ * has ended, is topped by a control block: a pointer to itself, and later the stack's address and
+ * size. The first thread's has none.
+ */
+static uint64_t stack_start(struct rc_space *space, uint64_t top)
+{
+	const struct rc_span *mapping = rc_space_mapping_at(space, top - 1);
+	uint64_t reach = mapping ? rc_lesser(top - mapping->start, rc_arch_control_block_reach) : 0;
+	bool in_control_block = false;
+
+	for (uint64_t at = top - reach; at + 16 <= top; at += 8) {
+		uint64_t word = rc_space_word(space, at);
+
+		if (in_control_block && word && word % RC_PAGE == 0 && word < top &&
+		    rc_space_word(space, at + 8) == top - word)
+			return word;
+		in_control_block |= word == at;
+	}
+	return top;
+}
+
+/* From glibc 2.42 a guard page need not split a mapping, so one may hold many stacks, and more. */
+static void exclude_stacks(struct finder *finder)
+{
+	struct rc_space *space = finder->space;
+	RC_AUTO_FREE uint64_t *tops = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < space->anonymous_count; i++)
+		RC_PUSH(tops, count, space->anonymous[i].end);
+	for (size_t i = 0; i < space->thread_count; i++)
+		RC_PUSH(tops, count, rc_round_up(space->threads[i].thread_pointer, RC_PAGE));
+	if (tops)
+		qsort(tops, count, sizeof(*tops), rc_compare_addresses);
+	for (uint64_t top = UINT64_MAX; tops && count--;) {
+		if (tops[count] >= top)
+			continue;
+		top = tops[count];
+		for (uint64_t start; (start = stack_start(space, top)) < top; top = start)
+			RC_PUSH(finder->excluded, finder->excluded_count,
+				(struct rc_span){ start, top });
+	}
+}
+
+/* Objects that the compiler has put in variables or on a stack are not the heap's. */
+static void list_excluded(struct finder *finder)
 {
 	const struct rc_space *space = finder->space;
 
@@ -190,6 +214,7 @@ static void list_variables(struct finder *finder)
 		for (size_t j = 0; j < space->modules[i]->segment_count; j++)
 			RC_PUSH(finder->excluded, finder->excluded_count,
 				rc_module_data(space->modules[i], j));
+	exclude_stacks(finder);
 	if (finder->excluded)
 		qsort(finder->excluded, finder->excluded_count, sizeof(*finder->excluded),
 		      rc_compare_addresses);
@@ -254,7 +279,7 @@ struct rc_error *rc_survey_find_objects(struct rc_survey *survey)
 		.progress = rc_heap_progress_start("Finding objects", survey->scene.space->length),
 	};
 
-	list_variables(&finder);
+	list_excluded(&finder);
 	search_mappings(&finder);
 	free(finder.excluded);
 	RC_TRY(finder.error);

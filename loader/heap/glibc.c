@@ -1,16 +1,23 @@
 #include "heap/glibc.h"
 
+#include <string.h>
+
 /* A chunk: the previous one's size if that is free, its own size and flags, then the block. */
 #define CHUNK_SIZE 8
 #define CHUNK_HEADER 16
 #define SMALLEST_CHUNK 32
 #define PREVIOUS_IN_USE 1
 #define MAPPED 2
+#define FENCE (CHUNK_HEADER | PREVIOUS_IN_USE)
 #define FLAGS 7ULL
+/* In the first word of a mapped chunk, from glibc 2.43. */
+#define ON_HUGE_PAGES 1ULL
 
 /* A heap of an arena starts with the arena, the previous heap, and its length. */
 #define HEAP_LENGTH 16
 #define HEAP_HEADER 32
+/* Where brk fails, or huge pages are asked for, the main arena maps pieces of at least this. */
+#define SMALLEST_PIECE (128 << 10)
 
 /* The first chunk follows an arena's state, or a static program's thread-local storage. */
 #define FIRST_CHUNK_WITHIN (64 << 10)
@@ -22,20 +29,27 @@ static uint64_t size_word(struct rc_space *space, uint64_t chunk)
 	return rc_space_word(space, chunk + CHUNK_SIZE);
 }
 
+/* `room` is the most that it may take. Only near an end is it as small as a fence. */
+static bool is_chunk(uint64_t word, uint64_t room, uint64_t to_an_end)
+{
+	uint64_t size = word & ~FLAGS;
+
+	return !(word & MAPPED) && size && size % CHUNK_HEADER == 0 && size <= room &&
+	       (size >= SMALLEST_CHUNK || to_an_end <= 2ULL * SMALLEST_CHUNK);
+}
+
 /* Where the chunks lead, and in how many steps. */
 static uint64_t follow(struct rc_space *space, uint64_t chunk, uint64_t limit, uint64_t *steps)
 {
 	for (*steps = 0; chunk < limit; ++*steps) {
 		uint64_t word = size_word(space, chunk);
-		uint64_t size = word & ~FLAGS;
 
 		/* A full heap ends with a fence: perhaps a bare header, then one of size 0. */
 		if (word == PREVIOUS_IN_USE && limit - chunk <= SMALLEST_CHUNK)
 			return limit;
-		if ((word & MAPPED) || !size || size % CHUNK_HEADER || size > limit - chunk ||
-		    (size < SMALLEST_CHUNK && limit - chunk > 2ULL * SMALLEST_CHUNK))
+		if (!is_chunk(word, limit - chunk, limit - chunk))
 			break;
-		chunk += size;
+		chunk += word & ~FLAGS;
 	}
 	return chunk;
 }
@@ -83,7 +97,7 @@ bool rc_glibc_heap_at(struct rc_space *space, uint64_t address, struct rc_span *
 
 	if (address % RC_GLIBC_HEAP_ALIGNMENT == 0 && arena &&
 	    arena % RC_GLIBC_HEAP_ALIGNMENT < RC_PAGE && length && length % RC_PAGE == 0 &&
-	    length <= rc_lesser(RC_GLIBC_HEAP_ALIGNMENT, mapping->end - address))
+	    length <= mapping->end - address)
 		return find_chunks(space,
 				   (struct rc_span){ address + HEAP_HEADER, address + length },
 				   false, chunks);
@@ -95,6 +109,61 @@ bool rc_glibc_heap_at(struct rc_space *space, uint64_t address, struct rc_span *
 	for (int more = 0; more < STEPS_OF_A_WRONG_START && last + 1 < end; more++)
 		last += last[1].start == last->end;
 	return find_chunks(space, (struct rc_span){ address, last->end }, true, chunks);
+}
+
+/* The main arena is a variable, and points to the chunk that is yet to be handed out. */
+static bool is_in_a_variable(struct rc_space *space, uint64_t value)
+{
+	for (size_t i = 0; i < space->module_count; i++) {
+		for (size_t j = 0; j < space->modules[i]->segment_count; j++) {
+			struct rc_span data = rc_module_data(space->modules[i], j);
+
+			for (size_t run = rc_space_run_from(space, data.start);
+			     run < space->run_count && space->runs[run].start < data.end; run++) {
+				uint64_t start = rc_greater(data.start, space->runs[run].start);
+				uint64_t size = rc_lesser(data.end, space->runs[run].end) - start;
+
+				if (memmem(rc_space_at(space, start, size), size, &value,
+					   sizeof(value)))
+					return true;
+			}
+		}
+	}
+	return false;
+}
+
+bool rc_glibc_piece_at(struct rc_space *space, uint64_t page, uint64_t *tried,
+		       struct rc_span *chunks)
+{
+	if (page < *tried || size_word(space, page) % CHUNK_HEADER != PREVIOUS_IN_USE ||
+	    rc_space_word(space, page))
+		return false;
+
+	const struct rc_span *mapping = rc_space_mapping_at(space, page);
+	struct rc_span last = { page, page };
+	uint64_t chunk = page;
+	uint64_t steps = 0;
+
+	/* Other memory may follow in the mapping, so the piece must show its own end. */
+	for (uint64_t word; mapping && is_chunk(word = size_word(space, chunk),
+				       mapping->end - chunk, RC_PAGE - chunk % RC_PAGE);
+	     steps++) {
+		uint64_t next = chunk + (word & ~FLAGS);
+
+		if (next % RC_PAGE == 0 && next - page >= SMALLEST_PIECE) {
+			last = (struct rc_span){ chunk, next };
+			if (word == FENCE &&
+			    (size_word(space, chunk - CHUNK_HEADER) | PREVIOUS_IN_USE) == FENCE) {
+				*chunks = (struct rc_span){ page, next };
+				return true;
+			}
+		}
+		chunk = next;
+	}
+	if (steps > STEPS_OF_A_WRONG_START)
+		*tried = chunk;
+	*chunks = (struct rc_span){ page, last.end };
+	return last.start > page && is_in_a_variable(space, last.start);
 }
 
 bool rc_glibc_next_block(struct rc_space *space, struct rc_span *chunks, struct rc_span *block)
@@ -116,22 +185,30 @@ bool rc_glibc_next_block(struct rc_space *space, struct rc_span *chunks, struct 
 	return false;
 }
 
+/* The size word of a mapped chunk has the mapping's size; from glibc 2.43, less a header. */
+static uint64_t mapping_size(uint64_t word)
+{
+	return rc_round_up(word & ~FLAGS, RC_PAGE);
+}
+
 bool rc_glibc_mapped_block(struct rc_space *space, uint64_t page, struct rc_span *block)
 {
 	uint64_t word = size_word(space, page);
+	uint64_t size = mapping_size(word);
 
-	if (word % RC_PAGE != MAPPED || word < RC_PAGE || rc_space_word(space, page))
+	if (!size || (word != size + MAPPED && word != size - CHUNK_HEADER + MAPPED) ||
+	    (rc_space_word(space, page) & ~ON_HUGE_PAGES))
 		return false;
 
 	const struct rc_span *mapping = rc_space_mapping_at(space, page);
 
-	*block = (struct rc_span){ page + CHUNK_HEADER, page + word - MAPPED };
-	return mapping && word - MAPPED <= mapping->end - page;
+	*block = (struct rc_span){ page + CHUNK_HEADER, page + size };
+	return mapping && size <= mapping->end - page;
 }
 
 uint64_t rc_glibc_block_size(struct rc_space *space, uint64_t block)
 {
 	uint64_t word = size_word(space, block - CHUNK_HEADER);
 
-	return (word & ~FLAGS) - (word & MAPPED ? CHUNK_HEADER : CHUNK_SIZE);
+	return word & MAPPED ? mapping_size(word) - CHUNK_HEADER : (word & ~FLAGS) - CHUNK_SIZE;
 }

@@ -15,6 +15,7 @@ void __libc_free(void *block);
 
 #define BLOCKS 4000
 #define PAGES 64
+#define HEAP_SIZE (64ULL << 20)
 
 static struct rc_space copy_self(struct rc_image **image)
 {
@@ -130,8 +131,8 @@ Test(glibc, gives_the_blocks_in_use_of_a_full_heap_and_of_the_next)
 	for (size_t i = 0; i < BLOCKS; i++) {
 		uint64_t address = blocks[i] & ~1ULL;
 
-		if (heap != address - address % RC_GLIBC_HEAP_ALIGNMENT) {
-			heap = address - address % RC_GLIBC_HEAP_ALIGNMENT;
+		if (heap != address - address % HEAP_SIZE) {
+			heap = address - address % HEAP_SIZE;
 			count = list_blocks(&space, heap, &found);
 			heaps++;
 		}

@@ -4,6 +4,8 @@
 
 /* Base raises an exception beyond this. */
 #define LARGEST_COUNT 0xffffff
+/* From Base 1.31, flags for weak references and associations follow the count's 32 bits. */
+#define FLAGS_AFTER_COUNT (0xffULL << 32)
 #define STEP_ALLOWANCE (8 << 20)
 
 static void declare(void *graph, const char *name, const char *module RC_UNUSED)
@@ -47,7 +49,7 @@ static enum rc_heap_match identify(void *reader, const uint8_t *header RC_UNUSED
 	if (!block || rc_load_word(block))
 		return RC_MATCH_NONE;
 
-	uint64_t word = rc_load_word(block + GNUSTEP_PREFIX + GNUSTEP_COUNT);
+	uint64_t word = rc_load_word(block + GNUSTEP_PREFIX + GNUSTEP_COUNT) & ~FLAGS_AFTER_COUNT;
 	const struct objc_class *class =
 		word <= LARGEST_COUNT ? objc_class_at(heap, rc_load_word(block + GNUSTEP_PREFIX))
 				      : NULL;
