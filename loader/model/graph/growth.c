@@ -126,3 +126,8 @@ void rc_growth_find(struct rc_growth *growth, const struct rc_answers *before,
 	compare_routes(growth, grew_before, &later);
 	qsort(growth->types, growth->type_count, sizeof(*growth->types), compare_types);
 }
+
+void rc_growth_destroy(struct rc_growth *growth)
+{
+	free(growth->types);
+}

@@ -30,6 +30,7 @@ struct rc_growth {
 /* Leaves out the types that did not change, or by fewer objects than `min_delta`. */
 void rc_growth_find(struct rc_growth *growth, const struct rc_answers *before,
 		    const struct rc_answers *after, uint64_t min_delta);
+void rc_growth_destroy(struct rc_growth *growth);
 
 static inline int64_t rc_count_gained(const struct rc_type_growth *type)
 {
