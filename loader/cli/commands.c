@@ -63,5 +63,5 @@ const char rc_help[] =
 	"With the default engine each call costs the target a microsecond or two, which can slow a busy "
 	"program 50-fold. On a live service, use `sample` or --engine inline.\n"
 	"\n"
-	"Exit status: 0 success, 1 failure, 2 usage, 3 a leak or a budget exceeded; or that of a "
-	"COMMAND that fails.";
+	"Exit status: 0 success, 1 failure or an incomplete answer, 2 usage, 3 a leak or a budget "
+	"exceeded; or that of a COMMAND that fails.";

@@ -102,6 +102,18 @@ static double end_interval(struct rc_reporting *reporting, struct rc_session *se
 	return profile->duration + fmax(CHECKPOINT_SECONDS, CHECKPOINT_DUTY * (rc_now() - start));
 }
 
+/*
+ * Ending the run would end a command too. Without one, a run that has no end of its own must not
+ * leave its probes in for ever, as after `rcprobe -p PID -i 1 | head`.
+ */
+static bool ends_for_failed_output(struct rc_reporting *reporting)
+{
+	const struct rc_options *options = reporting->options;
+
+	return reporting->outputs.failed && !options->target.command &&
+	       !(options->duration && rc_outputs_remain(&reporting->outputs));
+}
+
 static void count_until_done(struct rc_reporting *reporting, struct rc_session *session,
 			     struct rc_display *display)
 {
@@ -114,7 +126,7 @@ static void count_until_done(struct rc_reporting *reporting, struct rc_session *
 	struct cost_watch watch = { 0 };
 	bool keeping_up = true;
 
-	while (!reporting->outputs.failed &&
+	while (!ends_for_failed_output(reporting) &&
 	       rc_session_step(session, keeping_up ? fmin(end, next_report) : end) &&
 	       profile->duration < end) {
 		if (!profile->process_count) {

@@ -50,11 +50,7 @@ static int check_growth(const struct rc_diff *diff)
 			}
 		}
 	}
-	if (status || !diff->limit->given)
-		return status;
-	return rc_status_of(rc_check_complete(diff->views[RC_BEFORE].profile)
-				    ?: rc_check_complete(diff->views[RC_AFTER].profile),
-			    RC_FAILURE);
+	return status;
 }
 
 static int write_diff(const struct rc_options *options, const struct rc_diff *diff)
@@ -64,13 +60,17 @@ static int write_diff(const struct rc_options *options, const struct rc_diff *di
 		[RC_EXPORT_JSON] = rc_write_diff_json,
 		[RC_EXPORT_TABLE] = rc_write_diff_table,
 	};
+	bool incomplete = diff->views[RC_BEFORE].profile->gap_count ||
+			  diff->views[RC_AFTER].profile->gap_count;
 	struct rc_outputs outputs;
 	int status = rc_outputs_open(&outputs, options);
 
 	if (!status) {
 		RC_OUTPUTS_WRITE(&outputs, writers, diff);
 		rc_outputs_commit(&outputs);
-		status = outputs.failed ? RC_FAILURE : check_growth(diff);
+		status = outputs.failed
+				 ? RC_FAILURE
+				 : rc_status_of_answer(options, check_growth(diff), incomplete);
 	}
 	rc_outputs_close(&outputs);
 	return status;

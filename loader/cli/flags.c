@@ -176,6 +176,12 @@ static const char *parse_provenance(struct rc_options *options, const char *valu
 	return NULL;
 }
 
+static const char *parse_allow_incomplete(struct rc_options *options, const char *value RC_UNUSED)
+{
+	options->allow_incomplete = true;
+	return NULL;
+}
+
 static const char *parse_metric_types(struct rc_options *options, const char *value)
 {
 	return rc_parse_room(value, &options->metric_types);
@@ -193,6 +199,8 @@ const struct rc_flag rc_output_flags[] = {
 	  parse_by, .help = "Group the table by type (default), module or, but for heaps, site" },
 	{ "provenance", 0, NULL, RC_FOR_COUNTS_REPORT, parse_provenance,
 	  .help = "For `report`: where each type came from, in place of the counts" },
+	{ "allow-incomplete", 0, NULL, RC_FOR_RESULTS, parse_allow_incomplete,
+	  .help = "Do not fail with status 1 if the answer lacks something that was asked for" },
 	{ "csv", 0, "FILE", RC_FOR_RESULTS, .export = RC_EXPORT_CSV,
 	  .help = "Export CSV; - is standard output, in place of the table" },
 	{ "json", 0, "FILE", RC_FOR_RESULTS, .export = RC_EXPORT_JSON,

@@ -132,5 +132,7 @@ int rc_answering_finish(struct rc_answering *answering, const struct rc_graph *g
 	if (!status && answering->questions.leaks)
 		status = check_leaks(&answers);
 	rc_answers_destroy(&answers);
-	return answering->outputs.failed ? RC_FAILURE : status;
+	if (answering->outputs.failed)
+		return RC_FAILURE;
+	return rc_status_of_answer(answering->options, status, graph->gap_count);
 }

@@ -76,7 +76,11 @@ static int write_growth(struct rc_answering *answering, const struct rc_growth *
 
 	RC_OUTPUTS_WRITE(outputs, writers, growth);
 	rc_outputs_commit(outputs);
-	return outputs->failed ? RC_FAILURE : check_growth(&answering->options->growth, growth);
+	if (outputs->failed)
+		return RC_FAILURE;
+	return rc_status_of_answer(
+		answering->options, check_growth(&answering->options->growth, growth),
+		growth->before->graph->gap_count || growth->after->graph->gap_count);
 }
 
 static int compare(struct rc_answering *answering, const struct rc_graph *old_graph,

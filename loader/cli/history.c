@@ -35,10 +35,11 @@ static void warn_of_unfollowed(struct rc_history *history, const char *glob)
 	for (const struct rc_type *type = history->profile->types; type; type = type->hh.next) {
 		if (rc_name_matches(type->name, type->module, glob) &&
 		    !rc_history_wants(history, type)) {
-			rc_profile_warn(history->profile,
-					"--type '%s' matches types that the recording did not "
-					"follow, such as %s; record anew to see them",
-					glob, type->name);
+			rc_profile_warn_of_gap(
+				history->profile,
+				"--type '%s' matches types that the recording did not "
+				"follow, such as %s; record anew to see them",
+				glob, type->name);
 			return;
 		}
 	}

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <locale.h>
+#include <poll.h>
 
 #include "base/capabilities.h"
 #include "cli/options.h"
@@ -10,6 +11,15 @@ static void reserve_standard_streams(void)
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0)
 			open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
+/* Whoever closed standard error wanted none, and a terminal that has hung up has no reader. */
+static bool lost_messages(void)
+{
+	struct pollfd messages = { .fd = STDERR_FILENO };
+
+	return ferror(stderr) && (fcntl(STDERR_FILENO, F_GETFL) & O_ACCMODE) != O_RDONLY &&
+	       !(poll(&messages, 1, 0) > 0 && (messages.revents & POLLHUP));
 }
 
 int main(int argc, char **argv)
@@ -25,5 +35,5 @@ int main(int argc, char **argv)
 	int status = options.command->run(&options);
 
 	rc_options_destroy(&options);
-	return status;
+	return status ?: lost_messages() ? RC_FAILURE : RC_SUCCESS;
 }

@@ -29,6 +29,16 @@ int rc_status_of(struct rc_error *error, enum rc_status status)
 	return status;
 }
 
+int rc_status_of_answer(const struct rc_options *options, int status, bool incomplete)
+{
+	if (status || !incomplete || options->allow_incomplete)
+		return status;
+	return rc_status_of(
+		rc_error_new(0, "mend what the warnings say, or accept it with --allow-incomplete",
+			     "the answer is incomplete"),
+		RC_FAILURE);
+}
+
 static void refuse(struct rc_error *error)
 {
 	if (error)

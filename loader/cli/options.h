@@ -73,6 +73,7 @@ struct rc_options {
 	const char *sort; /* its keys depend on what is shown; null for the default */
 	struct rc_view_options view;
 	bool provenance;
+	bool allow_incomplete;
 	const char *exports[RC_EXPORT_KINDS];
 	uint32_t metric_types; /* 0 for the default */
 
@@ -106,5 +107,7 @@ RC_MUST_CHECK struct rc_error *rc_options_check_use(const struct rc_options *opt
 /* The view of counts or of samples that the flags ask for. */
 RC_MUST_CHECK struct rc_error *rc_options_view(const struct rc_options *options, bool sampled,
 					       struct rc_view_options *view);
+/* The status of an answer, given that of its checks. An incomplete one is no success. */
+int rc_status_of_answer(const struct rc_options *options, int status, bool incomplete);
 /* Reports the error, if there is one, and returns `status`; or else RC_SUCCESS. */
 int rc_status_of(struct rc_error *error, enum rc_status status);

@@ -90,9 +90,37 @@ static struct rc_error *check_paths(const struct rc_outputs *outputs,
 	return NULL;
 }
 
+static void do_nothing(int number RC_UNUSED)
+{
+}
+
+/* The write then fails with an error. Unlike SIG_IGN, a handler is not passed on to a command. */
+static void survive(int number)
+{
+	struct sigaction before;
+
+	if (!sigaction(number, NULL, &before) && before.sa_handler == SIG_DFL)
+		sigaction(number,
+			  &(struct sigaction){ .sa_handler = do_nothing, .sa_flags = SA_RESTART },
+			  NULL);
+}
+
+/* A reader that has gone, as `head` does, ends us in silence only if nothing is lost by that. */
+static void survive_failed_writes(const struct rc_options *options)
+{
+	bool has_more = options->target.command;
+
+	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
+		has_more |= options->exports[kind] && strcmp(options->exports[kind], "-") != 0;
+	if (has_more)
+		survive(SIGPIPE);
+	survive(SIGXFSZ);
+}
+
 int rc_outputs_open(struct rc_outputs *outputs, const struct rc_options *options)
 {
 	*outputs = (struct rc_outputs){ 0 };
+	survive_failed_writes(options);
 	return rc_status_of(add_all(outputs, options), RC_FAILURE)
 		       ?: rc_status_of(check_paths(outputs, options), RC_USAGE);
 }
@@ -102,6 +130,14 @@ struct rc_sink *rc_outputs_sink(struct rc_outputs *outputs, enum rc_export kind)
 	struct rc_output *output = &outputs->items[kind];
 
 	return output->sink.stream && !output->failed ? &output->sink : NULL;
+}
+
+bool rc_outputs_remain(struct rc_outputs *outputs)
+{
+	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
+		if (rc_outputs_sink(outputs, kind))
+			return true;
+	return false;
 }
 
 static void perform(struct rc_outputs *outputs, enum rc_export kind,
@@ -117,10 +153,6 @@ bool rc_outputs_flush(struct rc_outputs *outputs)
 {
 	bool sent = true;
 
-	/* A reader that has gone, as `head` does, must not take the files with it. */
-	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
-		if (outputs->items[kind].destination.path)
-			signal(SIGPIPE, SIG_IGN);
 	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++) {
 		perform(outputs, kind, rc_destination_flush);
 		sent &= !rc_outputs_sink(outputs, kind) ||

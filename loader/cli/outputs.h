@@ -21,6 +21,8 @@ struct rc_outputs {
 int rc_outputs_open(struct rc_outputs *outputs, const struct rc_options *options);
 /* Null if it was not asked for, or has failed. */
 struct rc_sink *rc_outputs_sink(struct rc_outputs *outputs, enum rc_export kind);
+/* Whether any has not failed. */
+bool rc_outputs_remain(struct rc_outputs *outputs);
 /* Passes `subject` to those of `writers`, a table by rc_export, whose outputs were asked for. */
 #define RC_OUTPUTS_WRITE(outputs, writers, subject)                                                \
 	do {                                                                                       \

@@ -123,17 +123,6 @@ static void warn_of_idle_globs(struct rc_profile *profile, const struct rc_view_
 	}
 }
 
-struct rc_error *rc_check_complete(const struct rc_profile *profile)
-{
-	if (profile->unfinished)
-		return rc_error_new(0, "record anew",
-				    "cannot check a budget on a recording that was cut short");
-	if (profile->has_gaps)
-		return rc_error_new(0, "mend what the warnings say, and run again",
-				    "cannot check a budget on counts that are incomplete");
-	return NULL;
-}
-
 static int check_budgets(const struct rc_options *options, const struct rc_profile *profile)
 {
 	int status = RC_SUCCESS;
@@ -151,9 +140,7 @@ static int check_budgets(const struct rc_options *options, const struct rc_profi
 		       rc_grouped(budget->most).text);
 		status = RC_FINDING;
 	}
-	return status || !options->budget_count
-		       ? status
-		       : rc_status_of(rc_check_complete(profile), RC_FAILURE);
+	return status;
 }
 
 int rc_reporting_finish(struct rc_reporting *reporting)
@@ -161,7 +148,7 @@ int rc_reporting_finish(struct rc_reporting *reporting)
 	struct rc_history *history = reporting->profile.history;
 
 	if (rc_outputs_sink(&reporting->outputs, RC_EXPORT_RECORDING))
-		rc_chunks_finish(&reporting->recorder.writer);
+		rc_recorder_finish(&reporting->recorder, &reporting->profile);
 	if (history)
 		rc_history_end(history);
 	warn_of_idle_globs(&reporting->profile, &reporting->view);
@@ -173,7 +160,9 @@ int rc_reporting_finish(struct rc_reporting *reporting)
 	int verdict = history ? rc_status_of(rc_history_check_object(history), RC_FAILURE)
 			      : check_budgets(reporting->options, &reporting->profile);
 
-	return reporting->outputs.failed ? RC_FAILURE : verdict;
+	if (reporting->outputs.failed)
+		return RC_FAILURE;
+	return rc_status_of_answer(reporting->options, verdict, reporting->profile.gap_count);
 }
 
 void rc_reporting_close(struct rc_reporting *reporting)

@@ -23,6 +23,3 @@ void rc_reporting_interval(struct rc_reporting *reporting);
 /* After the last interval. Returns an exit status. */
 int rc_reporting_finish(struct rc_reporting *reporting);
 void rc_reporting_close(struct rc_reporting *reporting);
-
-/* A check that passes on counts that are not all there proves nothing. */
-RC_MUST_CHECK struct rc_error *rc_check_complete(const struct rc_profile *profile);

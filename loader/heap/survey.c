@@ -38,8 +38,9 @@ static struct rc_error *open_runtimes(struct rc_survey *survey)
 						      runtime->heap->open(&survey->scene) });
 	}
 	if (survey->runtime_count && unsupported)
-		rc_graph_warn(graph, "%s objects are left out: heap graphs do not support them",
-			      unsupported);
+		rc_graph_warn_of_gap(graph,
+				     "%s objects are left out: heap graphs do not support them",
+				     unsupported);
 	if (survey->runtime_count)
 		return NULL;
 	if (unsupported) {

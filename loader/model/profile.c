@@ -38,6 +38,7 @@ void rc_profile_destroy(struct rc_profile *profile)
 	free(profile->runtimes);
 	free(profile->processes);
 	free(profile->warnings);
+	free(profile->gaps);
 }
 
 struct rc_type *rc_profile_type(struct rc_profile *profile, const char *runtime, const char *name,
@@ -175,25 +176,59 @@ void rc_profile_deepen(struct rc_profile *profile, enum rc_depth depth)
 	profile->depth = depth > profile->depth ? depth : profile->depth;
 }
 
-void rc_profile_warn(struct rc_profile *profile, const char *format, ...)
+/* Returns the profile's copy, or the warning that stands for all that had no room. */
+static const char *add_warning(struct rc_profile *profile, const char *format, va_list arguments)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
 	RC_AUTO_FREE char *raw = rc_vformat(format, arguments);
-	va_end(arguments);
-
 	RC_AUTO_FREE char *warning = rc_text_valid(raw);
 
 	for (size_t i = 0; i < profile->warning_count; i++)
 		if (!strcmp(profile->warnings[i], warning))
-			return;
+			return profile->warnings[i];
 	rc_log("rcprobe: warning: %s", warning);
 	if (profile->warning_count < RC_MOST_WARNINGS)
 		RC_PUSH(profile->warnings, profile->warning_count, rc_strdup(warning));
 	else if (!profile->unlisted_warnings++)
 		RC_PUSH(profile->warnings, profile->warning_count,
 			rc_strdup("further warnings went only to standard error"));
+	return profile->warnings[profile->warning_count - 1];
+}
+
+void rc_profile_warn(struct rc_profile *profile, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	add_warning(profile, format, arguments);
+	va_end(arguments);
+}
+
+void rc_profile_warn_of_gap(struct rc_profile *profile, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	const char *gap = add_warning(profile, format, arguments);
+	va_end(arguments);
+
+	for (size_t i = 0; i < profile->gap_count; i++)
+		if (profile->gaps[i] == gap)
+			return;
+	RC_PUSH(profile->gaps, profile->gap_count, gap);
+}
+
+/* A sampler expects some: a register can point to what has just been freed. */
+static uint64_t unnamed_types(const struct rc_profile *profile)
+{
+	return profile->frequency ? 0 : profile->losses.unnamed_types;
+}
+
+bool rc_profile_is_incomplete(const struct rc_profile *profile)
+{
+	const struct rc_losses *losses = &profile->losses;
+
+	return profile->gap_count || losses->dropped || losses->unreadable || losses->stackless ||
+	       losses->missed || unnamed_types(profile);
 }
 
 void rc_profile_warn_of_losses(struct rc_profile *profile)
@@ -215,19 +250,22 @@ void rc_profile_warn_of_losses(struct rc_profile *profile)
 		  "there was no room for more stacks:", profile->frequency ? "sample" : "call",
 		  "counted under " RC_LOST_STACK "; raise --max-stacks" },
 		{ losses->missed, "at least", "call", "just after an exec went uncounted" },
-		/* A sampler expects some: a register can point to what has just been freed. */
-		{ profile->frequency ? 0 : losses->unnamed_types,
-		  "unreadable or invalid metadata:", "type", "counted under <unknown>" },
-		{ losses->partial_names, "incomplete metadata:", "name", "with a ? for some part" },
+		{ unnamed_types(profile), "unreadable or invalid metadata:", "type",
+		  "counted under <unknown>" },
 	};
 
-	profile->has_gaps |=
-		losses->dropped || losses->unreadable || losses->missed || losses->unnamed_types;
 	for (size_t i = 0; i < RC_LENGTH(kinds); i++)
 		if (kinds[i].count)
-			rc_profile_warn(profile, "%s %s %s%s %s", kinds[i].before,
-					rc_grouped(kinds[i].count).text, kinds[i].unit,
-					rc_plural(kinds[i].count), kinds[i].after);
+			rc_profile_warn_of_gap(profile, "%s %s %s%s %s", kinds[i].before,
+					       rc_grouped(kinds[i].count).text, kinds[i].unit,
+					       rc_plural(kinds[i].count), kinds[i].after);
+	if (profile->has_gaps)
+		rc_profile_warn_of_gap(profile, "some events may be under the wrong type");
+	/* No gap: each of those types still has its row, with all of its events. */
+	if (losses->partial_names)
+		rc_profile_warn(profile, "incomplete metadata: %s name%s with a ? for some part",
+				rc_grouped(losses->partial_names).text,
+				rc_plural(losses->partial_names));
 }
 
 void rc_profile_mark(struct rc_profile *profile)

@@ -90,6 +90,8 @@ struct rc_profile {
 	char **warnings;
 	size_t warning_count;
 	uint64_t unlisted_warnings;
+	const char **gaps; /* those of the warnings that make the answer incomplete */
+	size_t gap_count;
 	struct rc_losses losses;
 	/* If not 0, the profile is sampled this often: its counts are samples, by rc_activity. */
 	uint32_t frequency;
@@ -97,7 +99,7 @@ struct rc_profile {
 	uint64_t samples_at_mark;
 	struct timeval started;
 	bool unfinished; /* it comes from a recording that was cut short */
-	bool has_gaps;	 /* some events were missed, or could not be given their type */
+	bool has_gaps;	 /* with no warning that says so */
 	double interval; /* if not 0, each interval is reported */
 	double duration;
 	double mark;	    /* when the current interval began, in seconds from the start */
@@ -130,10 +132,13 @@ void rc_profile_deepen(struct rc_profile *profile, enum rc_depth depth);
 /* Records a caveat for the exports, and prints it unless it has been given before. */
 void rc_profile_warn(struct rc_profile *profile, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
-/* The same, of something that leaves the counts incomplete. */
-#define rc_profile_warn_of_gap(profile, ...)                                                       \
-	((profile)->has_gaps = true, rc_profile_warn(profile, __VA_ARGS__))
+/* The same, of something that was asked for and is missing: the answer is then incomplete. */
+void rc_profile_warn_of_gap(struct rc_profile *profile, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+/* At the end of a run, when their numbers are known. */
 void rc_profile_warn_of_losses(struct rc_profile *profile);
+/* Also during a run, when the losses have no warning yet. */
+bool rc_profile_is_incomplete(const struct rc_profile *profile);
 
 /* Starts the next interval. */
 void rc_profile_mark(struct rc_profile *profile);

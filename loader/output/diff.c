@@ -6,6 +6,7 @@
 
 #include "output/fields.h"
 #include "output/histogram.h"
+#include "output/table.h"
 
 static const char *const *count_names(const struct rc_diff *diff)
 {
@@ -90,6 +91,8 @@ void rc_write_diff_table(const struct rc_sink *sink, const struct rc_diff *diff)
 {
 	struct rc_change total = total_of(diff);
 
+	for (int side = 0; side < RC_SIDES; side++)
+		table_warnings(sink, &diff->views[side]);
 	if (!diff->types.count && !diff->sites.count) {
 		if (diff->limit->min_delta > 1)
 			rc_draw_text(sink, RC_PLAIN, "No differences of %s or more.",
@@ -184,13 +187,10 @@ void rc_write_diff_json(const struct rc_sink *sink, const struct rc_diff *diff)
 	const struct rc_profile *after = diff->views[RC_AFTER].profile;
 	struct rc_change total = total_of(diff);
 	json_object *members = rc_json_document(rc_profile_pid(after));
-	json_object *warnings = rc_json_array();
 	FILE *stream = sink->stream;
 
 	for (int side = 0; side < RC_SIDES; side++)
-		for (size_t i = 0; i < diff->views[side].profile->warning_count; i++)
-			rc_json_append_text(warnings, diff->views[side].profile->warnings[i]);
-	json_object_object_add(members, "warnings", warnings);
+		rc_json_warnings(members, diff->views[side].profile);
 	json_object_object_add(members, "total", describe_change(diff, &total));
 	putc('{', stream);
 	rc_json_write_members(stream, members);

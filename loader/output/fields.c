@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "model/profile.h"
 
 #define STYLE (JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
 
@@ -48,6 +49,28 @@ json_object *rc_json_document(pid_t pid)
 void rc_json_append_text(json_object *array, const char *text)
 {
 	json_object_array_add(array, json_object_new_string(text));
+}
+
+json_object *rc_json_list(json_object *object, const char *key)
+{
+	json_object *list = json_object_object_get(object, key);
+
+	if (!list) {
+		list = rc_json_array();
+		json_object_object_add(object, key, list);
+	}
+	return list;
+}
+
+void rc_json_warnings(json_object *object, const struct rc_profile *profile)
+{
+	json_object *warnings = rc_json_list(object, "warnings");
+	json_object *gaps = rc_json_list(object, "incomplete");
+
+	for (size_t i = 0; i < profile->warning_count; i++)
+		rc_json_append_text(warnings, profile->warnings[i]);
+	for (size_t i = 0; i < profile->gap_count; i++)
+		rc_json_append_text(gaps, profile->gaps[i]);
 }
 
 void rc_json_append_process(json_object *array, pid_t pid, const char *name)

@@ -148,14 +148,11 @@ static json_object *describe_run(const struct rc_profile *profile)
 	json_object *members = rc_json_document(rc_profile_pid(profile));
 
 	json_object *processes = rc_json_array();
-	json_object *warnings = rc_json_array();
 	struct rc_cost cost = rc_profile_cost(profile);
 
 	for (size_t i = 0; i < profile->process_count; i++)
 		rc_json_append_process(processes, profile->processes[i].pid,
 				       profile->processes[i].name);
-	for (size_t i = 0; i < profile->warning_count; i++)
-		rc_json_append_text(warnings, profile->warnings[i]);
 
 	json_object_object_add(members, "processes", processes);
 	rc_json_text(members, "engine", profile->engine);
@@ -163,7 +160,7 @@ static json_object *describe_run(const struct rc_profile *profile)
 		     (double)profile->started.tv_sec + (double)profile->started.tv_usec / 1e6);
 	rc_json_count(members, "dropped", profile->losses.dropped);
 	rc_json_count(members, "unreadable", profile->losses.unreadable);
-	json_object_object_add(members, "warnings", warnings);
+	rc_json_warnings(members, profile);
 	if (profile->frequency) {
 		rc_json_count(members, "frequency", profile->frequency);
 		return members;

@@ -119,6 +119,8 @@ static void write_losses(struct writer *writer, const struct rc_profile *profile
 	number(writer, "warnings_total",
 	       profile->warning_count + profile->unlisted_warnings - !!profile->unlisted_warnings,
 	       "Warnings, whose text is on standard error.");
+	number(writer, "incomplete", rc_profile_is_incomplete(profile),
+	       "1 if something is missing from these counts; the warnings say what.");
 	number(writer, "other_types", set->other_count,
 	       "Types that are summed as " RC_OTHER_TYPES ".");
 }

@@ -12,7 +12,7 @@
 #include "base/error.h"
 
 #define RC_FORMAT_MAJOR 1
-#define RC_FORMAT_MINOR 0
+#define RC_FORMAT_MINOR 1
 
 /* A chunk is closed at the first size. The second leaves room for a last record of 15 MB. */
 #ifndef RC_CHUNK_BYTES
@@ -73,6 +73,7 @@ struct rc_chunk_reader {
 	FILE *stream;
 	const char *path;
 	struct rc_recording_header header;
+	unsigned minor_version;
 	uint8_t *bytes;
 	size_t size;
 	size_t position;

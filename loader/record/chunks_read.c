@@ -142,6 +142,7 @@ struct rc_error *rc_chunks_open(struct rc_chunk_reader *reader, const char *path
 		return rc_error_new(0, "open it with a newer rcprobe",
 				    "%s has format version %u.%u, and this rcprobe reads %d.%d",
 				    reader->path, major, minor, RC_FORMAT_MAJOR, RC_FORMAT_MINOR);
+	reader->minor_version = minor;
 	reader->header.threads = rc_get_u32(reader);
 	reader->header.seconds = rc_get_u64(reader);
 	reader->header.microseconds = rc_get_u32(reader);

@@ -8,7 +8,7 @@
 struct rc_recorder {
 	struct rc_chunk_writer writer;
 	size_t processes, threads, modules, declared, runtimes;
-	size_t types, origins, frames, stacks, warnings;
+	size_t types, origins, frames, stacks, warnings, gaps;
 };
 
 void rc_recorder_start(struct rc_recorder *recorder, FILE *stream,
@@ -17,6 +17,8 @@ void rc_recorder_start(struct rc_recorder *recorder, FILE *stream,
 void rc_recorder_define(struct rc_recorder *recorder, const struct rc_profile *profile);
 /* Writes what has been counted since the profile's mark. */
 void rc_recorder_interval(struct rc_recorder *recorder, const struct rc_profile *profile);
+/* Ends the recording, with the warnings that came after its last interval. */
+void rc_recorder_finish(struct rc_recorder *recorder, const struct rc_profile *profile);
 
 /* A whole record. */
 void rc_put_thread(struct rc_chunk_writer *writer, const char *tag,

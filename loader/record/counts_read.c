@@ -20,6 +20,8 @@ struct loader {
 	struct rc_profile earlier; /* its totals, from the recordings before this one */
 	struct rc_error *mismatch;
 	bool has_run;
+	bool flagged_incomplete;
+	bool has_reasons;
 	double call_cost;
 	double duration;
 	size_t intervals;
@@ -199,6 +201,16 @@ static void read_warning(struct rc_chunk_reader *reader, void *context)
 		rc_profile_warn(profile, "%s", text);
 }
 
+static void read_gap(struct rc_chunk_reader *reader, void *context)
+{
+	struct loader *loader = context;
+	const char *text = rc_get_text(reader);
+
+	loader->has_reasons = true;
+	if (!reader->bad && (!loader->profile->unlisted_warnings || !loader->profile->gap_count))
+		rc_profile_warn_of_gap(loader->profile, "%s", text);
+}
+
 static void read_counts(struct rc_chunk_reader *reader, void *context)
 {
 	struct loader *loader = context;
@@ -275,7 +287,7 @@ static void read_tick(struct rc_chunk_reader *reader, void *context)
 	uint32_t flags = rc_get_u32(reader);
 
 	profile->unfinished |= flags & 1;
-	profile->has_gaps |= flags >> 1 & 1;
+	loader->flagged_incomplete |= flags & 3;
 	/* Exports give a duration in nanoseconds. */
 	reader->bad |= !loader->has_run || loader->duration > UINT32_MAX;
 	if (reader->bad)
@@ -296,11 +308,16 @@ static struct rc_error *check_whole(const struct rc_chunk_reader *reader, struct
 		return rc_chunks_damaged(reader, "an interval has no end");
 	if (reader->cut) {
 		loader->profile->unfinished = true;
-		rc_profile_warn(loader->profile,
-				"%s was cut short, as by a crash or a full disk: it holds only the "
-				"first %s of its run",
-				reader->path, rc_seconds(loader->duration).text);
+		rc_profile_warn_of_gap(
+			loader->profile,
+			"%s was cut short, as by a crash or a full disk: it holds only the "
+			"first %s of its run",
+			reader->path, rc_seconds(loader->duration).text);
 	}
+	/* Format 1.0 does not say which warnings are the reasons, and losses get theirs last. */
+	if (loader->flagged_incomplete && !loader->has_reasons)
+		rc_profile_warn_of_gap(loader->profile,
+				       "%s is of a run whose counts were incomplete", reader->path);
 	return NULL;
 }
 
@@ -312,7 +329,7 @@ struct rc_error *rc_recording_load(struct rc_chunk_reader *reader, struct rc_pro
 		{ "THRD", read_thread }, { "MODL", read_module },  { "DECL", read_declared },
 		{ "TYPE", read_type },	 { "PROV", read_origin },  { "FRAM", read_frame },
 		{ "STAK", read_stack },	 { "WARN", read_warning }, { "CNTS", read_counts },
-		{ "CALL", read_calls },	 { "TICK", read_tick },
+		{ "CALL", read_calls },	 { "TICK", read_tick },	   { "GAP ", read_gap },
 	};
 	struct loader loader = { profile, hook, context, .earlier = *profile,
 				 .counts = RC_INDEX_OF(struct rc_traffic) };

@@ -156,6 +156,18 @@ static void write_counts(struct rc_chunk_writer *writer, const struct rc_profile
 	}
 }
 
+static void write_warnings(struct rc_recorder *done, const struct rc_profile *profile)
+{
+	while (done->warnings < profile->warning_count) {
+		rc_put_record(&done->writer, "WARN");
+		rc_put_text(&done->writer, profile->warnings[done->warnings++]);
+	}
+	while (done->gaps < profile->gap_count) {
+		rc_put_record(&done->writer, "GAP ");
+		rc_put_text(&done->writer, profile->gaps[done->gaps++]);
+	}
+}
+
 void rc_recorder_define(struct rc_recorder *recorder, const struct rc_profile *profile)
 {
 	write_inventory(recorder, profile);
@@ -168,10 +180,7 @@ void rc_recorder_interval(struct rc_recorder *recorder, const struct rc_profile 
 	struct rc_chunk_writer *writer = &recorder->writer;
 
 	rc_recorder_define(recorder, profile);
-	for (; recorder->warnings < profile->warning_count; recorder->warnings++) {
-		rc_put_record(writer, "WARN");
-		rc_put_text(writer, profile->warnings[recorder->warnings]);
-	}
+	write_warnings(recorder, profile);
 	write_counts(writer, profile);
 	rc_put_record(writer, "TICK");
 	rc_put_real(writer, profile->duration);
@@ -180,6 +189,12 @@ void rc_recorder_interval(struct rc_recorder *recorder, const struct rc_profile 
 	rc_put_u64(writer, profile->losses.dropped);
 	rc_put_u64(writer, profile->losses.unreadable);
 	rc_put_u64(writer, profile->losses.missed);
-	rc_put_u32(writer, profile->unfinished | profile->has_gaps << 1);
+	rc_put_u32(writer, profile->unfinished | rc_profile_is_incomplete(profile) << 1);
 	rc_chunks_flush(writer);
+}
+
+void rc_recorder_finish(struct rc_recorder *recorder, const struct rc_profile *profile)
+{
+	write_warnings(recorder, profile);
+	rc_chunks_finish(&recorder->writer);
 }

@@ -50,8 +50,22 @@ static void read_text(struct rc_chunk_reader *reader, void *context)
 static void read_warning(struct rc_chunk_reader *reader, void *context)
 {
 	struct rc_graph *graph = ((struct loader *)context)->graph;
+	rc_text_id warning = get_name(reader, graph);
+	const char *text = rc_graph_text(graph, warning);
 
-	RC_PUSH(graph->warnings, graph->warning_count, get_name(reader, graph));
+	RC_PUSH(graph->warnings, graph->warning_count, warning);
+	/* Format 1.0 does not mark its gaps, but each has one of these phrases. */
+	if (!reader->minor_version &&
+	    (strstr(text, "left out") || strstr(text, "could not be read") ||
+	     strstr(text, "do not support")))
+		RC_PUSH(graph->gaps, graph->gap_count, warning);
+}
+
+static void read_gap(struct rc_chunk_reader *reader, void *context)
+{
+	struct rc_graph *graph = ((struct loader *)context)->graph;
+
+	RC_PUSH(graph->gaps, graph->gap_count, get_name(reader, graph));
 }
 
 static void read_declared(struct rc_chunk_reader *reader, void *context)
@@ -186,7 +200,7 @@ struct rc_error *rc_graph_load(struct rc_chunk_reader *reader, struct rc_graph *
 		{ "HTXT", read_text },	  { "HWAR", read_warning }, { "HDEC", read_declared },
 		{ "HTYP", read_type },	  { "HOBJ", read_node },    { "HREF", read_edge },
 		{ "HVAL", read_value },	  { "HROO", read_root },    { "HPRO", read_process },
-		{ "HSUM", read_summary },
+		{ "HSUM", read_summary }, { "HGAP", read_gap },
 	};
 	struct loader loader = { .graph = graph };
 

@@ -132,6 +132,7 @@ void rc_graph_record(FILE *stream, const struct rc_graph *graph)
 	rc_chunks_start(&writer, stream, &header);
 	put_texts(&writer, graph);
 	put_names(&writer, "HWAR", graph->warnings, graph->warning_count);
+	put_names(&writer, "HGAP", graph->gaps, graph->gap_count);
 	put_names(&writer, "HDEC", graph->declared, graph->declared_count);
 	put_types(&writer, graph);
 	put_nodes(&writer, graph);

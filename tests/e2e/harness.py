@@ -92,9 +92,16 @@ class Result:
         self.stdout = (stdout or b"").decode()
         self.stderr = earlier_stderr + (stderr or b"").decode()
 
-    def report(self, status=0):
-        assert self.status == status, self.stderr
-        return Report(json.loads(self.stdout))
+    def answer(self, status=None):
+        """Its JSON. Unless another is given, the status must say whether that is complete."""
+        assert self.stdout, self.stderr
+        data = json.loads(self.stdout)
+        expected = int(bool(data["incomplete"])) if status is None else status
+        assert self.status == expected, self.stderr
+        return data
+
+    def report(self, status=None):
+        return Report(self.answer(status))
 
     def assert_fails(self, status, *phrases):
         assert self.status == status, self.stderr

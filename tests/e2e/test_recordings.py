@@ -65,7 +65,7 @@ def test_an_independent_reader_finds_the_header_threads_modules_and_counts(tmp_p
     live = trace(target, "-o", tmp_path / "run.rcp", "--json", "-").report()
     recording = rcp.Recording(tmp_path / "run.rcp")
     magic, major, minor, thread_count, seconds, microseconds, content = recording.header
-    assert (magic, major, minor, content) == (b"\x89RCP\r\n\x1a\n", 1, 0, 1)
+    assert (magic, major, minor, content) == (b"\x89RCP\r\n\x1a\n", 1, 1, 1)
     assert before <= seconds + microseconds / 1e6 <= time.time()
     assert thread_count >= len(threads)
     assert threads <= {thread for _, thread, _ in recording.records(b"THRD")}
@@ -114,7 +114,7 @@ def test_unknown_chunks_and_a_newer_minor_version_are_accepted(shapes, tmp_path)
 def test_a_newer_major_version_is_refused_naming_both(shapes, tmp_path):
     recording = rcp.Recording(shapes)
     recording.header[1:3] = 2, 3
-    run("report", recording.write(tmp_path / "newer.rcp")).assert_fails(1, "2.3", "1.0", "newer")
+    run("report", recording.write(tmp_path / "newer.rcp")).assert_fails(1, "2.3", "1.1", "newer")
 
 
 @pytest.mark.parametrize("padding", [b"", bytes(5000)], ids=["cut", "zero-filled"])
@@ -146,9 +146,11 @@ def test_a_run_that_is_killed_leaves_what_it_had_counted(tmp_path):
     assert opened.counts("App.Early")[0] > 0 and "cut short" in opened["warnings"][0]
 
 
-def test_a_full_disk_ends_the_run_and_keeps_the_intervals_that_fit(intervals, tmp_path):
+def test_a_full_disk_keeps_the_intervals_that_fit(intervals, tmp_path):
     limit = ["prlimit", f"--fsize={intervals.stat().st_size + 3000}"]
-    result = run("-i", "10ms", "-o", tmp_path / "run.rcp", "--", WORKLOAD, "steady", wrapper=limit)
+    target = Target(WORKLOAD, "steady")
+    target.go()
+    result = run("-i", "10ms", "-o", tmp_path / "run.rcp", "-p", target.pid, wrapper=limit)
     assert result.status == 1 and "cannot write" in result.stderr and "App.Early" in result.stdout
     assert len(report(tmp_path / "run.rcp")["intervals"]) > 2
 
@@ -231,12 +233,6 @@ def test_a_live_budget_fails_with_its_report_written(tmp_path):
                  "--", SITES, "two")
     assert result.status == 3 and "10,000 retains, and may have 5" in result.stderr
     assert json.loads((tmp_path / "out").read_text())["types"]
-
-
-def test_a_budget_does_not_pass_on_counts_with_gaps(tmp_path):
-    record(tmp_path / "run.rcp", WORKLOAD, "unmapped")
-    result = run("report", tmp_path / "run.rcp", "--max", "*:allocs=1M")
-    assert result.status == 1 and "incomplete" in result.stderr
 
 
 @pytest.mark.parametrize("arguments, phrase", [

@@ -65,9 +65,9 @@ def test_cycles_are_found_with_their_variables(program):
 
 
 def test_a_mixed_process_has_both_graphs_and_says_what_is_left_out():
-    heap = heap_of("objc_graph", "plugin_run", "gobject_counts", program="mixed")
+    heap = heap_of("objc_graph", "plugin_run", "gobject_counts", program="mixed", status=1)
     assert {"Shop", "Plugin.Plugged"} <= {row["name"] for row in heap["types"]}
-    assert any("GObject and GStreamer objects are left out" in text for text in heap["warnings"])
+    assert "GObject and GStreamer objects are left out" in heap["incomplete"][0]
 
 
 @pytest.mark.parametrize("program, title", [("gobject", "GObject"), ("arc", "libobjc2")])
@@ -78,7 +78,8 @@ def test_a_runtime_without_heap_graphs_says_so(command, program, title):
     run(command, "--", RUNTIMES / program).assert_fails(1, *phrases)
 
 
-def test_a_helper_without_heap_graphs_does_not_fail_a_command():
-    result = run("heap", "--json", "-", "--", "sh", "-c", f"{RUNTIMES}/gobject; {WORKLOAD} pairs 1")
-    assert result.status == 0, result.stderr
-    assert "do not support the GObject objects" in json.loads(result.stdout)["warnings"][0]
+def test_a_helper_without_heap_graphs_costs_only_its_own_part():
+    script = f"{RUNTIMES}/gobject; {WORKLOAD} pairs 1"
+    heap = run("heap", "--json", "-", "--", "sh", "-c", script).answer()
+    assert "do not support the GObject objects" in heap["warnings"][0]
+    assert "App.Counted" in [row["name"] for row in heap["types"]]

@@ -10,9 +10,7 @@ from harness import (PROGRAMS, SANITIZED, WORKLOAD, Target, Tracer, is_patched, 
 
 
 def sample(*arguments, **options):
-    result = run("sample", "--json", "-", *arguments, **options)
-    assert result.status == 0, result.stderr
-    return json.loads(result.stdout)
+    return run("sample", "--json", "-", *arguments, **options).answer()
 
 
 def working(*command):
@@ -66,7 +64,7 @@ def test_throttling_is_said():
     target = working(WORKLOAD, "arithmetic")
     assert sample("-p", target.pid, "-d", "0.2")["warnings"] == []
     throttled = {"LD_PRELOAD": str(PROGRAMS / "throttled.so")}
-    [warning] = sample("-p", target.pid, "-d", "0.2", env=throttled)["warnings"]
+    [warning] = sample("-p", target.pid, "-d", "0.2", env=throttled)["incomplete"]
     assert "throttled" in warning and "lower -F" in warning
 
 

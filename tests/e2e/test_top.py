@@ -206,7 +206,7 @@ def test_messages_are_shown_and_then_printed(terminal):
     assert screen.startswith("workload (pid")
     terminal.press("m", until=r"^rcprobe: warning: process \d+ exec'd")
     terminal.press("q", until="^Status")
-    assert terminal.ended().count("rcprobe: warning: process") == 1
+    assert terminal.ended(1).count("rcprobe: warning: process") == 1
 
 
 def test_a_command_keeps_off_the_terminal(terminal):

@@ -1,18 +1,26 @@
 /* One object, written an element at a time. */
 #include "output/graph/json_parts.h"
 
+static void add_warnings(json_object *object, const struct rc_graph *graph)
+{
+	json_object *warnings = rc_json_list(object, "warnings");
+	json_object *gaps = rc_json_list(object, "incomplete");
+
+	for (uint32_t i = 0; i < graph->warning_count; i++)
+		rc_json_append_text(warnings, rc_graph_text(graph, graph->warnings[i]));
+	for (uint32_t i = 0; i < graph->gap_count; i++)
+		rc_json_append_text(gaps, rc_graph_text(graph, graph->gaps[i]));
+}
+
 static json_object *describe_snapshot(const struct rc_answers *answers)
 {
 	const struct rc_graph *graph = answers->graph;
 	json_object *members = rc_json_document(graph->pid);
 	json_object *processes = rc_json_array();
-	json_object *warnings = rc_json_array();
 
 	for (uint32_t i = 0; i < graph->process_count; i++)
 		rc_json_append_process(processes, graph->processes[i].pid,
 				       rc_graph_text(graph, graph->processes[i].name));
-	for (uint32_t i = 0; i < graph->warning_count; i++)
-		rc_json_append_text(warnings, rc_graph_text(graph, graph->warnings[i]));
 	json_object_object_add(members, "processes", processes);
 	rc_json_real(members, "pause_ms", graph->pause * 1000);
 	rc_json_count(members, "objects", graph->node_count);
@@ -20,7 +28,7 @@ static json_object *describe_snapshot(const struct rc_answers *answers)
 	rc_json_count(members, "bytes", answers->bytes);
 	rc_json_count(members, "resident_bytes", graph->resident);
 	rc_json_count(members, "leaked_bytes", rc_leak_totals(answers, false).bytes);
-	json_object_object_add(members, "warnings", warnings);
+	add_warnings(members, graph);
 	return members;
 }
 
@@ -235,6 +243,8 @@ void rc_write_growth_json(const struct rc_sink *sink, const struct rc_growth *gr
 {
 	json_object *members = rc_json_document(growth->after->graph->pid);
 
+	add_warnings(members, growth->before->graph);
+	add_warnings(members, growth->after->graph);
 	json_object_object_add(members, "before", describe_snapshot(growth->before));
 	json_object_object_add(members, "after", describe_snapshot(growth->after));
 	putc('{', sink->stream);

@@ -68,11 +68,12 @@ static void close_heap(void *reader)
 			      "so their references are guessed",
 			      heap->undescribed);
 	if (heap->bytes_left < 0)
-		rc_graph_warn(heap->graph, "some references are left out: the objects claim to be "
-					   "several times as big as the memory that they are in");
+		rc_graph_warn_of_gap(heap->graph,
+				     "some references are left out: the objects claim to be "
+				     "several times as big as the memory that they are in");
 	if (heap->layout_count >= SWIFT_MAX_LAYOUTS ||
 	    heap->shapes_by_metadata.count >= SWIFT_MAX_SHAPES)
-		rc_graph_warn(
+		rc_graph_warn_of_gap(
 			heap->graph,
 			"some objects may be left out: the process has more types than can be read");
 	for (size_t i = 0; i < RC_LENGTH(tables); i++)
