@@ -331,6 +331,20 @@ static void follow_read(const struct rc_listing *listing, struct mark *marks, co
 		add_decrement(&search, swaps);
 }
 
+/* Capstone stops at an instruction that it does not know. */
+static bool has_undecoded_swap(const struct rc_listing *listing, const uint8_t *code, size_t size)
+{
+	size_t at = 0;
+
+	for (size_t i = 0; i < listing->count; i++)
+		at += listing->instructions[i].size;
+	for (; at + 4 <= size; at++)
+		if (code[at] == X86_PREFIX_LOCK && (code[at + 1] & 0xf8) == 0x48 &&
+		    code[at + 2] == 0x0f && code[at + 3] == 0xb1)
+			return true;
+	return false;
+}
+
 struct rc_swaps rc_find_swaps(const uint8_t *code, size_t size, uint64_t address)
 {
 	struct rc_swaps swaps = { 0 };
@@ -342,6 +356,7 @@ struct rc_swaps rc_find_swaps(const uint8_t *code, size_t size, uint64_t address
 	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
 	RC_AUTO_FREE struct mark *marks = rc_calloc(listing.count, sizeof(*marks));
 
+	swaps.incomplete = has_undecoded_swap(&listing, code, size);
 	for (size_t i = 0; i < listing.count; i++)
 		if (count_read_by(&listing, &listing.instructions[i]))
 			follow_read(&listing, marks, &listing.instructions[i], &swaps);

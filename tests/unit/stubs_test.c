@@ -226,6 +226,8 @@ Test(swaps, what_cannot_be_counted_exactly_is_reported)
 	/* It goes up or down. */
 	check_swaps(CODE(LOAD_COUNT, LEA_RAX_RSI(1), 0x74, 4, LEA_RAX_RSI(0xff), SWAP_RSI, RET), 0,
 		    true);
+	/* It comes after a byte that is no instruction. */
+	check_swaps(CODE(0x06, LOAD_COUNT, LEA_RAX_RSI(1), SWAP_RSI, RET), 0, true);
 	/* It reads again for each try. */
 	check_swaps(CODE(LOAD_COUNT, LEA_RAX_RSI(0xff), SWAP_RSI, JNE_BACK(16), RET), 0, true);
 	check_swaps(CODE(LOAD_COUNT, LEA_RAX_RSI(0xff), SWAP_RSI, JNE_BACK(12), RET), 1, false);
