@@ -97,7 +97,7 @@ static int compare(struct rc_answering *answering, const struct rc_graph *old_gr
 	int status = rc_status_of(check_globs(answering->options, &growth), RC_USAGE)
 			     ?: write_growth(answering, &growth);
 
-	free(growth.types);
+	rc_growth_destroy(&growth);
 	rc_answers_destroy(&before);
 	rc_answers_destroy(&after);
 	return status;
