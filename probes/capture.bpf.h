@@ -15,7 +15,8 @@
 #include "loops.bpf.h"
 
 #define WALK_STEPS 1024
-#define WALK_DEPTH 24
+/* With it, a walk takes 192 bytes. Older verifiers round each frame up to a multiple of 32. */
+#define WALK_DEPTH 23
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

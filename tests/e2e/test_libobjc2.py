@@ -1,6 +1,5 @@
 """libobjc2's ways of changing a count, on stripped builds of the stand-in."""
 
-import json
 import re
 
 import pytest
@@ -59,7 +58,7 @@ def test_a_history_balances_what_stores_and_pools_did():
 def test_a_build_that_counts_in_another_way_is_incomplete(engine):
     target = Target(ARC, "arc_counts", env={"LD_LIBRARY_PATH": str(RUNTIMES / "arc-no-swaps")})
     result = trace(target, "--engine", engine, "--json", "-")
-    report = json.loads(result.stdout)
+    report = parsed(result, status=1)
     assert "only calls of objc_retain and objc_release are counted" in result.stderr
     assert [(row["retains"], row["releases"]) for row in report["types"]
             if row["name"] == "Node"] == [(3000, 4000)]

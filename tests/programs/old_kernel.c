@@ -1,7 +1,7 @@
 /*
  * Preloaded into rcprobe, it answers as a kernel before 6.0 does: no multi-uprobe links and no
- * sleepable uprobes; on arm64, no atomic instruction but the add. Where that kernel would raise a
- * warning, it aborts. Everything else reaches the real kernel.
+ * sleepable uprobes; on arm64, no atomic instruction but the add; and less room on the stack. Where
+ * that kernel would raise a warning, it aborts. Everything else reaches the real kernel.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -10,10 +10,12 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define ATTACH_UPROBE_MULTI 48
+#define STACK_BYTES 512
 
 static bool allocates(int map)
 {
@@ -23,6 +25,33 @@ static bool allocates(int map)
 	return !syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, &request, sizeof(request.info)) &&
 	       (info.type == BPF_MAP_TYPE_HASH || info.type == BPF_MAP_TYPE_PERCPU_HASH) &&
 	       (info.map_flags & BPF_F_NO_PREALLOC);
+}
+
+static bool is_call(const struct bpf_insn *at)
+{
+	return at->code == (BPF_JMP | BPF_CALL) && at->src_reg == BPF_PSEUDO_CALL;
+}
+
+/* A function ends where the next that is called begins. Its frame is rounded up to 32 bytes. */
+static int stack_taken(const struct bpf_insn *code, const struct bpf_insn *end,
+		       const struct bpf_insn *function)
+{
+	const struct bpf_insn *next = end;
+	int own = 1;
+	int callees = 0;
+
+	for (const struct bpf_insn *at = code; at < end; at++)
+		if (is_call(at) && at + 1 + at->imm > function)
+			next = MIN(next, at + 1 + at->imm);
+	for (const struct bpf_insn *at = function; at < next; at++) {
+		if (is_call(at))
+			callees = MAX(callees, stack_taken(code, end, at + 1 + at->imm));
+		else if (at->code == (BPF_ALU64 | BPF_MOV | BPF_X) && at->src_reg == BPF_REG_10)
+			own = MAX(own, -at[1].imm);
+		else if (at->dst_reg == BPF_REG_10)
+			own = MAX(own, -at->off);
+	}
+	return roundup(own, 32) + callees;
 }
 
 /* The maps come first: Linux 6.0 warns of them even in a sleepable program, which it then refuses.
@@ -35,7 +64,7 @@ static bool refuses(const union bpf_attr *load)
 		if (BPF_CLASS(at->code) == BPF_STX && BPF_MODE(at->code) == BPF_ATOMIC &&
 		    at->imm != BPF_ADD)
 			return true;
-		if (at->code != (BPF_LD | BPF_DW | BPF_IMM) || at->src_reg != BPF_PSEUDO_MAP_FD ||
+		if (at->code != (BPF_LD | BPF_DW) || at->src_reg != BPF_PSEUDO_MAP_FD ||
 		    !allocates(at->imm))
 			continue;
 		if (load->prog_type == BPF_PROG_TYPE_PERF_EVENT)
@@ -43,7 +72,8 @@ static bool refuses(const union bpf_attr *load)
 		fprintf(stderr, "kernel warning: %s has a map that allocates\n", load->prog_name);
 		abort();
 	}
-	return load->prog_flags & BPF_F_SLEEPABLE;
+	return (load->prog_flags & BPF_F_SLEEPABLE) ||
+	       stack_taken(code, code + load->insn_cnt, code) > STACK_BYTES;
 }
 
 long syscall(long number, ...) /* NOLINT(readability-inconsistent-declaration-parameter-name) */

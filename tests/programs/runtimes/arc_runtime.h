@@ -30,7 +30,7 @@ void *objc_retain_fast_np(void *object);
 void objc_release_fast_np(void *object);
 void *objc_retainAutorelease(void *object);
 /* There is one pool, and one weak reference. */
-void objc_autoreleasePoolPop(void *pool);
+void objc_autoreleasePoolPop(void *token);
 void objc_storeWeak(void *object);
 void *objc_loadWeakRetained(void);
 /* Gives the object a hidden class. */
