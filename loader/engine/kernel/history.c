@@ -57,6 +57,18 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 	return uprobe_attach(base, image, copies, count);
 }
 
+static void unload(struct rc_engine *base, struct rc_image *image, const struct rc_module *module)
+{
+	struct kernel_engine *engine = kernel_state(base);
+	const struct probed_image *probed = kernel_find_probed(engine, image);
+
+	if (!probed || !probed->has_counted)
+		return;
+	catch_up(engine);
+	kernel_unload(base, image, module);
+	history_forget_decisions(engine, probed, rc_module_extent(module));
+}
+
 static void detach(struct rc_engine *base, struct rc_image *image)
 {
 	struct kernel_engine *engine = kernel_state(base);
@@ -77,7 +89,7 @@ static void stop(struct rc_engine *base)
 	kernel_stop(base);
 	catch_up(engine);
 	if (engine->bpf->bss->births_lost)
-		rc_profile_warn(
+		rc_profile_warn_of_gap(
 			engine->profile,
 			"the addresses of at least %s new objects were not seen, so they are "
 			"missing, or pass for older than the attach",
@@ -122,13 +134,13 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 const struct rc_engine_ops rc_history_ops = {
 	.name = "uprobe",
 	.deepest = RC_STACKS,
-	.probes_files = true,
 	.cheaper =
 		"Every call is probed, whatever its type, so keep a history of a live service short.",
 	.open = open_engine,
 	.close = close_engine,
 	.attach = attach,
 	.hold_at = uprobe_hold_at,
+	.unload = unload,
 	.detach = detach,
 	.sync = sync_engine,
 	.stop = stop,

@@ -40,10 +40,11 @@ static void add_exits(struct kernel_engine *engine, const struct probed_image *p
 	for (size_t i = 0; i < count; i++)
 		add_site(list, exits[i], 0);
 	if (!early && !count)
-		rc_profile_warn(engine->profile,
-				"cannot find where %s returns, so its objects are missing, or pass "
-				"for older than the attach",
-				rc_runtimes[copy->runtime]->entries[entry].symbol);
+		rc_profile_warn_of_gap(
+			engine->profile,
+			"cannot find where %s returns, so its objects are missing, or pass "
+			"for older than the attach",
+			rc_runtimes[copy->runtime]->entries[entry].symbol);
 }
 
 struct rc_error *history_attach_births(struct kernel_engine *engine, struct probed_image *probed,

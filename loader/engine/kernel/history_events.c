@@ -8,6 +8,7 @@
 struct decision {
 	struct rc_count_key key;
 	uint32_t type;
+	bool made;
 	bool wanted;
 	uint64_t lost; /* already added to the history */
 };
@@ -30,16 +31,16 @@ void history_start_events(struct history_probes *state)
 static struct decision *decide(struct kernel_engine *engine, const struct rc_count_key *key)
 {
 	struct probed_image *probed = kernel_find_image(engine, key->image);
-	bool added = false;
 	struct decision *decision =
-		probed ? rc_index_item(&engine->history->decisions, key, &added) : NULL;
+		probed ? rc_index_item(&engine->history->decisions, key, NULL) : NULL;
 
-	if (!added)
+	if (!decision || decision->made)
 		return decision;
 
 	const struct rc_type *type =
 		kernel_tally(engine, probed, &(struct rc_traffic_key){ .type = *key }, false)->type;
 
+	decision->made = true;
 	decision->type = type->number;
 	decision->wanted = rc_history_wants(engine->profile->history, type);
 	/* If the map is full, the type goes on sending events, which are passed over. */
@@ -57,6 +58,23 @@ void history_decide(struct kernel_engine *engine, struct event_batch batch)
 		if (!i || memcmp(&events[i].key.type, &events[i - 1].key.type,
 				 sizeof(struct rc_count_key)) != 0)
 			decide(engine, &events[i].key.type);
+}
+
+void history_forget_decisions(struct kernel_engine *engine, const struct probed_image *probed,
+			      struct rc_extent unloaded)
+{
+	for (uint32_t i = 0; i < engine->history->decisions.count; i++) {
+		struct decision *decision = rc_index_at(&engine->history->decisions, i);
+
+		if (decision->key.image != probed->id || !decision->made)
+			continue;
+		if (!decision->wanted)
+			bpf_map_delete_elem(bpf_map__fd(engine->bpf->maps.verdicts),
+					    &decision->key);
+		if (!decision->wanted || kernel_key_in(&decision->key, unloaded))
+			decision->lost = 0;
+		decision->made = false;
+	}
 }
 
 static void count_losses_of(struct kernel_engine *engine, const void *key, const void *value,

@@ -18,6 +18,9 @@ struct history_probes {
 void history_start_events(struct history_probes *state);
 /* Tells the probes which of the batch's types to leave out from now on. */
 void history_decide(struct kernel_engine *engine, struct event_batch batch);
+/* After an unload, the image's keys may stand for other types. */
+void history_forget_decisions(struct kernel_engine *engine, const struct probed_image *probed,
+			      struct rc_extent unloaded);
 void history_count_losses(struct kernel_engine *engine);
 void history_add_events(struct kernel_engine *engine, struct event_batch batch);
 /* After an image's last event: finds the objects whose last events were lost. */

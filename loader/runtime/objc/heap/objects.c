@@ -31,8 +31,9 @@ static void close_heap(void *reader)
 	struct objc_heap *heap = reader;
 
 	if (heap->steps_left <= 0)
-		rc_graph_warn(heap->graph, "some Objective-C objects or references are left out: "
-					   "they claim to be more than their memory can hold");
+		rc_graph_warn_of_gap(heap->graph,
+				     "some Objective-C objects or references are left out: "
+				     "they claim to be more than their memory can hold");
 	objc_classes_destroy(heap);
 	free(heap);
 }
