@@ -278,8 +278,8 @@ def test_diff_says_what_grew_and_what_holds_it(snapshots):
     (row,) = as_csv("diff", *snapshots, "--type", "Entry")
     assert (row["count_before"], row["count_after"]) == ("40", "100")
     assert "Cache.entries[" in row["held_by"]
-    first = succeed("diff", *snapshots).split("What holds the growth\n")[1].splitlines()[0]
-    assert re.search(r"\+60 .*Cache\.entries\[.* -> Entry$", first)
+    holders = succeed("diff", *snapshots).split("What holds the growth\n")[1]
+    assert re.search(r"\+60 .*Cache\.entries\[.* -> Entry$", holders, flags=re.M)
     shrunk = by_name(as_json("diff", *reversed(snapshots))["types"])["App.Entry"]
     assert (shrunk["count"], shrunk["held_by"]) == (-60, [])
     assert "No type changed" in succeed("diff", snapshots[0], snapshots[0])

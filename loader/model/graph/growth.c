@@ -63,16 +63,26 @@ static void pair_rows(struct rc_growth *growth, uint64_t min_delta, bool *grew_b
 	}
 }
 
-static void rank_route(struct rc_type_growth *type, struct rc_route_growth route)
+static int compare_gains(const void *left_item, const void *right_item)
 {
-	size_t place = type->route_count;
+	const struct rc_route_growth *left = left_item;
+	const struct rc_route_growth *right = right_item;
 
-	for (; place && type->routes[place - 1].bytes < route.bytes; place--)
-		if (place < RC_GROWTH_ROUTES)
-			type->routes[place] = type->routes[place - 1];
-	if (place < RC_GROWTH_ROUTES)
-		type->routes[place] = route;
-	type->route_count += type->route_count < RC_GROWTH_ROUTES;
+	return RC_DESCENDING(left->bytes, right->bytes) ?: RC_DESCENDING(left->count, right->count)
+		?: RC_ASCENDING(left->nearest, right->nearest);
+}
+
+static void rank_routes(struct rc_growth *growth, const struct side *later)
+{
+	if (growth->routes)
+		qsort(growth->routes, growth->route_count, sizeof(*growth->routes), compare_gains);
+	for (size_t i = 0; growth->routes && i < growth->route_count; i++) {
+		uint32_t row = rc_row_of(&growth->after->census, growth->routes[i].nearest);
+		struct rc_type_growth *type = &growth->types[later->type_of_row[row]];
+
+		if (type->route_count < RC_GROWTH_ROUTES)
+			type->routes[type->route_count++] = growth->routes[i];
+	}
 }
 
 static void compare_routes(struct rc_growth *growth, const bool *grew_before,
@@ -98,7 +108,7 @@ static void compare_routes(struct rc_growth *growth, const bool *grew_before,
 		};
 
 		if (gain.count > 0 || gain.bytes > 0)
-			rank_route(&growth->types[later->type_of_row[route->row]], gain);
+			RC_PUSH(growth->routes, growth->route_count, gain);
 	}
 	free(before.items);
 	free(after.items);
@@ -124,10 +134,12 @@ void rc_growth_find(struct rc_growth *growth, const struct rc_answers *before,
 	if (!growth->type_count)
 		return;
 	compare_routes(growth, grew_before, &later);
+	rank_routes(growth, &later);
 	qsort(growth->types, growth->type_count, sizeof(*growth->types), compare_types);
 }
 
 void rc_growth_destroy(struct rc_growth *growth)
 {
 	free(growth->types);
+	free(growth->routes);
 }

@@ -25,6 +25,8 @@ struct rc_growth {
 	const struct rc_answers *after;
 	struct rc_type_growth *types; /* from the most bytes gained to the most lost */
 	size_t type_count;
+	struct rc_route_growth *routes; /* of all the types that grew, the most bytes first */
+	size_t route_count;
 };
 
 /* Leaves out the types that did not change, or by fewer objects than `min_delta`. */

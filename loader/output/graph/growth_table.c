@@ -1,8 +1,6 @@
 /* The difference between two heaps, for people. */
 #include "output/graph/sections.h"
 
-#define HELD_TYPES_SHOWN 12
-
 static void write_title(const struct rc_sink *sink, const struct rc_growth *growth)
 {
 	const struct rc_graph *before = growth->before->graph;
@@ -25,9 +23,25 @@ static void write_title(const struct rc_sink *sink, const struct rc_growth *grow
 	heap_warnings(sink, after);
 }
 
+/* --top keeps the largest changes, which are at both ends. Returns how many are of the front. */
+static size_t gains_shown(const struct rc_growth *growth, size_t shown)
+{
+	size_t front = 0;
+
+	for (size_t back = growth->type_count; shown--;) {
+		if (rc_bytes_gained(&growth->types[front]) >=
+		    -rc_bytes_gained(&growth->types[back - 1]))
+			front++;
+		else
+			back--;
+	}
+	return front;
+}
+
 static void write_types(const struct rc_sink *sink, const struct rc_growth *growth)
 {
 	size_t shown = heap_shown(sink, growth->type_count, SIZE_MAX);
+	size_t front = gains_shown(growth, shown);
 	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
 	struct rc_histogram histogram = {
 		.headings = { "BEFORE", "AFTER", "OBJECTS", "BYTES" },
@@ -38,7 +52,8 @@ static void write_types(const struct rc_sink *sink, const struct rc_growth *grow
 	};
 
 	for (size_t i = 0; i < shown; i++) {
-		const struct rc_type_growth *type = &growth->types[i];
+		const struct rc_type_growth *type =
+			&growth->types[i < front ? i : growth->type_count - shown + i];
 
 		rows[i] = (struct rc_histogram_row){
 			{ rc_grouped(type->before.count), rc_grouped(type->after.count),
@@ -55,11 +70,15 @@ static void write_types(const struct rc_sink *sink, const struct rc_growth *grow
 	rc_draw_remainder(sink, growth->type_count, shown);
 }
 
-static void write_routes(const struct rc_sink *sink, const struct rc_answers *after,
-			 const struct rc_type_growth *type)
+static void write_holders(const struct rc_sink *sink, const struct rc_growth *growth)
 {
-	for (size_t i = 0; i < type->route_count; i++) {
-		const struct rc_route_growth *route = &type->routes[i];
+	const struct rc_answers *after = growth->after;
+	size_t shown = heap_shown(sink, growth->route_count, SIZE_MAX);
+
+	if (shown)
+		heap_heading(sink, "What holds the growth");
+	for (size_t i = 0; i < shown; i++) {
+		const struct rc_route_growth *route = &growth->routes[i];
 		struct rc_path path = rc_path_to(&after->census, &after->reach, route->nearest);
 		RC_AUTO_FREE char *text = rc_path_text(&after->reach, &path);
 		RC_AUTO_FREE char *lead =
@@ -68,28 +87,7 @@ static void write_routes(const struct rc_sink *sink, const struct rc_answers *af
 
 		heap_item(sink, RC_PLAIN, lead, "%s", text);
 	}
-}
-
-/* The program's own classes come first: the arrays and strings that grew are mostly theirs. */
-static void write_holders(const struct rc_sink *sink, const struct rc_growth *growth)
-{
-	size_t most = heap_shown(sink, growth->type_count, HELD_TYPES_SHOWN);
-	size_t count = 0;
-
-	for (int own = true; own >= 0; own--) {
-		for (size_t i = 0; i < growth->type_count; i++) {
-			const struct rc_type_growth *type = &growth->types[i];
-
-			if (!type->route_count ||
-			    rc_is_own_class(growth->after->graph, type->after.type) != own)
-				continue;
-			if (!count)
-				heap_heading(sink, "What holds the growth");
-			if (count++ < most)
-				write_routes(sink, growth->after, type);
-		}
-	}
-	rc_draw_remainder(sink, count, most);
+	rc_draw_remainder(sink, growth->route_count, shown);
 }
 
 void rc_write_growth_table(const struct rc_sink *sink, const struct rc_growth *growth)
