@@ -136,6 +136,118 @@ Test(history, an_extra_retain_of_the_only_object_is_told_from_busy_ones)
 	}
 }
 
+/* A reference in a made-up program: the stack that takes it, and the one that gives it back. */
+struct loan {
+	uint32_t retain;
+	uint32_t release;
+};
+
+/* Takes some of the loans, and gives them back in any order, but for those that leak. */
+static void live_at_random(uint64_t *seed, uint64_t address, const struct loan *loans,
+			   uint64_t leaks, uint64_t *held)
+{
+	uint32_t open[SITES] = { 1 };
+	uint32_t takes[SITES] = { 0 };
+	uint32_t steps = 1;
+	bool kept = false;
+
+	add(address, RC_ALLOC, loans[0].retain);
+	for (int i = 1; i < SITES; i++) {
+		takes[i] = next_random(seed) % 3;
+		steps += 2 * takes[i];
+	}
+	while (steps) {
+		uint64_t i = next_random(seed) % SITES;
+
+		if (takes[i] && (!open[i] || next_random(seed) % 2)) {
+			takes[i]--;
+			open[i]++;
+			add(address, RC_RETAIN, loans[i].retain);
+		} else if (!open[i]) {
+			continue;
+		} else if (open[i]--, leaks >> i & 1) {
+			held[i]++;
+			kept = true;
+			leaks &= ~(1ULL << i);
+		} else {
+			add(address, RC_RELEASE, loans[i].release);
+		}
+		steps--;
+	}
+	if (!kept)
+		add(address, RC_FREE, loans[0].release);
+}
+
+Test(history, a_certain_suspect_is_never_wrong)
+{
+	size_t certain[2] = { 0 }; /* by whether any object was freed */
+	size_t wrong = 0;
+
+	for (uint64_t seed = 4, round = 0; round < 3000; round++, start_over()) {
+		uint64_t leaks =
+			1 << next_random(&seed) % SITES | 1 << next_random(&seed) % (2 * SITES);
+		uint64_t objects = round % 2 ? 3 : 60;
+		struct loan loans[SITES];
+		uint64_t held[SITES] = { 0 };
+		struct rc_survivors survivors;
+
+		for (uint32_t i = 0; i < SITES; i++)
+			loans[i] =
+				(struct loan){ random_stack(&seed, 100 + i),
+					       random_stack(&seed, 200 + next_random(&seed) % 4) };
+		for (uint64_t address = 1; address <= objects; address++)
+			live_at_random(&seed, address, loans, address <= 3 ? leaks : 0, held);
+		rc_survivors_find(&survivors, &history);
+		for (size_t i = 0; i < survivors.suspect_count; i++) {
+			const struct rc_suspect *suspect = &survivors.suspects[i];
+			uint64_t truth =
+				held[rc_stack_frame(&profile.stacks, suspect->key.stack)->line -
+				     100];
+
+			cr_assert_leq(suspect->proven, truth, "round %lu", round);
+			certain[history.totals.freed > 0] += rc_suspect_is_certain(suspect);
+			wrong += suspect->objects > truth;
+		}
+		rc_survivors_destroy(&survivors);
+	}
+	/* The programs are hard enough to fool the inference, and yet many have a proof. */
+	cr_assert(wrong > 100 && certain[false] > 20 && certain[true] > 20, "%zu %zu %zu", wrong,
+		  certain[false], certain[true]);
+}
+
+static size_t count_certain(void)
+{
+	struct rc_survivors survivors;
+	size_t count = 0;
+
+	rc_survivors_find(&survivors, &history);
+	for (size_t i = 0; i < survivors.suspect_count; i++)
+		count += rc_suspect_is_certain(&survivors.suspects[i]);
+	rc_survivors_destroy(&survivors);
+	return count;
+}
+
+/* The survivor is added to a list on a rare path, and its maker forgets to release it. */
+Test(history, a_release_that_freed_objects_had_proves_nothing_unless_the_rest_is_alike)
+{
+	uint32_t stacks[5];
+
+	for (uint32_t i = 0; i < RC_LENGTH(stacks); i++)
+		stacks[i] = call(RC_NO_STACK, i, 1);
+	for (uint64_t address = 1; address <= 2; address++) {
+		add(address, RC_ALLOC, stacks[0]);
+		add(address, RC_RETAIN, stacks[address]);
+		if (address == 1)
+			add(address, RC_RELEASE, stacks[3]);
+		add(address, RC_RELEASE, stacks[4]);
+	}
+	add(1, RC_FREE, stacks[4]);
+	cr_assert_eq(count_certain(), 0);
+	add(2, RC_RETAIN, stacks[1]);
+	add(2, RC_RELEASE, stacks[3]);
+	cr_assert_eq(count_certain(), 1);
+}
+
 Test(history, trees_add_up_whatever_the_events)
 {
 	for (uint64_t seed = 3, round = 0; round < 100; round++, start_over()) {
@@ -216,6 +328,8 @@ Test(history, a_count_that_changes_unseen_makes_the_object_unsure)
 	event.count = 9;
 	rc_history_add(&history, &event);
 	cr_assert(history.live->unsure);
+	rc_history_end(&history);
+	cr_assert_eq(profile.gap_count, 1);
 }
 
 Test(history, a_loss_touches_only_the_object_that_had_the_address_then)

@@ -1,7 +1,7 @@
 #include "model/history/balance.h"
 
 #include "base/order.h"
-#include "model/history/pairing.h"
+#include "model/history/suspects.h"
 
 /* Objects that lived alike are paired once. */
 struct shape {
@@ -21,6 +21,7 @@ struct builder {
 	const struct rc_history *history;
 	const struct rc_stacks *stacks;
 	struct rc_balance *balance;
+	struct rc_index *suspects;
 	struct rc_index branches;
 	struct rc_index sites;
 };
@@ -91,6 +92,9 @@ static void add_leftovers(struct builder *builder, const struct shape *shape)
 	size_t count = rc_list_claims(shape->object, &claims);
 
 	rc_pair_claims(builder->history, type, claims, count);
+	if (builder->suspects)
+		rc_suspects_add(builder->suspects, builder->history, type, claims, count,
+				shape->objects);
 	for (const struct rc_claim *claim = claims; claim < claims + count; claim++) {
 		uint64_t left = claim->left * shape->objects;
 		struct rc_net net = { claim->use.kind == RC_USE_BIRTH ? left : 0,
@@ -173,12 +177,14 @@ static void list_nodes(struct builder *builder, uint32_t link, uint32_t parent)
 }
 
 void rc_balance_build(struct rc_balance *balance, const struct rc_history *history,
-		      const struct rc_object *const *objects, size_t count)
+		      const struct rc_object *const *objects, size_t count,
+		      struct rc_index *suspects)
 {
 	struct rc_index shapes = RC_INDEX_OF(struct shape);
-	struct builder builder = { history, &history->profile->stacks, balance,
-				   RC_INDEX_OF(struct branch),
-				   RC_INDEX_OF(struct rc_balance_site) };
+	struct builder builder = {
+		history,  &history->profile->stacks,  balance,
+		suspects, RC_INDEX_OF(struct branch), RC_INDEX_OF(struct rc_balance_site)
+	};
 
 	*balance = (struct rc_balance){ 0 };
 	for (size_t i = 0; i < count; i++)

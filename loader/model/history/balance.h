@@ -36,9 +36,10 @@ struct rc_balance {
 	size_t site_count;
 };
 
-/* Objects that are unsure are left out. */
+/* Objects that are unsure are left out. `suspects` may be null: see rc_suspects_add. */
 void rc_balance_build(struct rc_balance *balance, const struct rc_history *history,
-		      const struct rc_object *const *objects, size_t count);
+		      const struct rc_object *const *objects, size_t count,
+		      struct rc_index *suspects);
 void rc_balance_destroy(struct rc_balance *balance);
 
 static inline int64_t rc_net_sum(const struct rc_net *net)

@@ -9,7 +9,8 @@
 void rc_history_init(struct rc_history *history, struct rc_profile *profile)
 {
 	*history = (struct rc_history){ profile, .max_objects = RC_DEFAULT_MAX_OBJECTS,
-					.precedents = RC_INDEX_OF(struct rc_precedent) };
+					.precedents = RC_INDEX_OF(struct rc_precedent),
+					.lives = RC_SET_OF(uint64_t) };
 	profile->history = history;
 }
 
@@ -24,6 +25,7 @@ void rc_history_destroy(struct rc_history *history)
 	RC_HASH_DESTROY(history->live, free_object);
 	history_free_shared(history, 0);
 	rc_index_clear(&history->precedents);
+	rc_index_clear(&history->lives);
 	free(history->shared);
 	free(history->timeline.object.uses);
 	free(history->timeline.events);
@@ -269,21 +271,31 @@ void rc_history_add(struct rc_history *history, const struct rc_object_event *ev
 void rc_history_end(struct rc_history *history)
 {
 	const struct rc_history_totals *totals = &history->totals;
+	uint64_t unsure = 0;
 
 	for (struct rc_object *object = history->live; object; object = object->hh.next) {
 		/* A recording that is cut short lacks the checks that come at a run's end. */
 		object->unsure |= history->profile->unfinished && totals->lost;
+		unsure += object->unsure && rc_object_survives(object);
 		history_note_shared(history, object);
 	}
 	history_rank_shared(history);
 	if (totals->lost)
-		rc_profile_warn(history->profile,
-				"%s events were lost, and the objects that they may have touched "
-				"are marked unsure; raise --buffer, or narrow --type",
-				rc_grouped(totals->lost).text);
+		rc_profile_warn_of_gap(
+			history->profile,
+			"%s events were lost, and the objects that they may have touched "
+			"are marked unsure; raise --buffer, or narrow --type",
+			rc_grouped(totals->lost).text);
 	if (totals->untracked)
-		rc_profile_warn(history->profile,
-				"there was no room for the objects of %s events, which are "
-				"missing or marked unsure; raise --max-objects, or narrow --type",
-				rc_grouped(totals->untracked).text);
+		rc_profile_warn_of_gap(
+			history->profile,
+			"there was no room for the objects of %s events, which are "
+			"missing or marked unsure; raise --max-objects, or narrow --type",
+			rc_grouped(totals->untracked).text);
+	if (unsure && !totals->lost && !totals->untracked)
+		rc_profile_warn_of_gap(
+			history->profile,
+			"nothing is blamed for %s unsure survivor%s: a count changed with no call, the "
+			"recording is damaged, or stacks found no room (narrow --type)",
+			rc_grouped(unsure).text, rc_plural(unsure));
 }

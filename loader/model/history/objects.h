@@ -13,6 +13,7 @@
 #define RC_USES_AN_OBJECT 8
 #define RC_FEWEST_USES (1U << 20)
 #define RC_MAX_SHARED 1000
+#define RC_MAX_LIVES 65536
 /* A timeline keeps this many events from its start, and as many from its end. */
 #define RC_TIMELINE_HALF 32768
 #define RC_MAX_HISTORY_THREADS (1U << 20)
@@ -153,6 +154,8 @@ struct rc_history {
 	struct rc_object *live; /* in the order of their ids */
 	uint64_t live_uses;
 	struct rc_index precedents;
+	struct rc_index
+		lives; /* of freed objects: each is the type plus the rc_use_hash of its uses */
 	struct rc_shared *shared; /* of the objects that are gone; after the end, of all */
 	size_t shared_count;
 	uint64_t shared_floor; /* less contention than this cannot make the list */
@@ -192,6 +195,18 @@ uint32_t rc_history_caller(const struct rc_history *history, uint32_t stack, uin
 static inline uint64_t rc_use_identity(const struct rc_object_use *use)
 {
 	return (uint64_t)use->kind << 32 | use->who;
+}
+
+static inline uint64_t rc_history_mix(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15 + 1;
+	hash = (hash ^ hash >> 29) * 0xd6e8feb86659fd93;
+	return hash ^ hash >> 32;
+}
+
+static inline uint64_t rc_use_hash(const struct rc_object_use *use)
+{
+	return rc_history_mix(rc_history_mix(0, rc_use_identity(use)), use->count);
 }
 
 static inline bool rc_object_survives(const struct rc_object *object)

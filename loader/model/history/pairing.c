@@ -4,14 +4,8 @@
 
 /* A stack with this many events is not paired with one that has fewer, while there is a choice. */
 #define BUSY 8
-
-/* Who is given back first, among retains that are as near to a release. */
-enum preference {
-	BIRTHS,
-	USUAL_RETAINS,
-	OTHER_RETAINS,
-	PREFERENCES,
-};
+/* A release chooses among so many of the latest retains. */
+#define CHOICES 8
 
 /* Only claims of one class pair in a round. 0 sits it out. */
 typedef uint64_t classify(const struct rc_claim *claim);
@@ -46,77 +40,153 @@ static uint64_t any(const struct rc_claim *claim RC_UNUSED)
 	return 1;
 }
 
-static int compare_times(const void *left, const void *right)
+static classify *const rounds[] = {
+	equally_often, as_in_the_freed, usual_and_busy, usual, busy, any
+};
+
+static uint64_t one_caller_alike(const struct rc_claim *claim)
 {
-	return RC_ASCENDING(((const struct rc_claim *)left)->use.when,
-			    ((const struct rc_claim *)right)->use.when);
+	return claim->caller ^ claim->indirect << 1;
 }
 
-size_t rc_list_claims(const struct rc_object *object, struct rc_claim **claims)
+static uint64_t one_caller(const struct rc_claim *claim)
 {
-	size_t count = 0;
-
-	*claims = rc_calloc(object->use_count + 1, sizeof(**claims));
-	if (object->born)
-		(*claims)[count++].use =
-			(struct rc_object_use){ RC_USE_BIRTH, object->birth_stack, 1, 0 };
-	for (uint32_t i = 0; i < object->use_room; i++)
-		if (object->uses[i].kind == RC_USE_RETAIN || object->uses[i].kind == RC_USE_RELEASE)
-			(*claims)[count++].use = object->uses[i];
-	qsort(*claims, count, sizeof(**claims), compare_times);
-	return count;
+	return claim->caller;
 }
 
-static int compare_meetings(const struct rc_claim *left, const struct rc_claim *right)
+static uint64_t one_owner(const struct rc_claim *claim)
 {
+	return claim->owner;
+}
+
+/* A library gives back what it took for itself, and the user's code what that took. */
+static uint64_t alike(const struct rc_claim *claim)
+{
+	return 1 + claim->indirect;
+}
+
+/* Claims that are as near to each other pair within these, in this order. */
+static classify *const circles[] = { one_caller_alike, one_caller, one_owner, alike, any };
+
+static int compare_meetings(const void *left_item, const void *right_item)
+{
+	const struct rc_claim *left = *(struct rc_claim *const *)left_item;
+	const struct rc_claim *right = *(struct rc_claim *const *)right_item;
 	int order = RC_DESCENDING(left->at, right->at)
 			    ?: RC_DESCENDING((uintptr_t)left->function, (uintptr_t)right->function);
 
 	return order ?: RC_DESCENDING(left->class, right->class);
 }
 
-static int compare_neighbours(const void *left_item, const void *right_item)
+static int compare_circles(const void *left_item, const void *right_item)
 {
 	const struct rc_claim *left = *(struct rc_claim *const *)left_item;
 	const struct rc_claim *right = *(struct rc_claim *const *)right_item;
 
-	return compare_meetings(left, right) ?: compare_times(left, right);
+	return RC_DESCENDING(left->circle, right->circle)
+		       ?: RC_ASCENDING(left->use.when, right->use.when);
 }
 
-static void give_back(struct rc_claim *release, struct rc_claim **latest)
+static void give_back(struct rc_claim *release, struct rc_claim *retain)
 {
-	while (release->left && *latest) {
-		uint64_t amount = release->left < (*latest)->left ? release->left : (*latest)->left;
+	uint64_t amount = release->left < retain->left ? release->left : retain->left;
 
-		release->partner = release->partner ?: rc_use_identity(&(*latest)->use);
-		release->left -= amount;
-		(*latest)->left -= amount;
-		if (!(*latest)->left)
-			*latest = (*latest)->below;
+	release->partner = release->partner ?: rc_use_identity(&retain->use);
+	release->left -= amount;
+	retain->left -= amount;
+	retain->payer = release;
+	retain->round = release->round;
+}
+
+/* A function that gives a reference back is mostly written soon after the one that takes it. */
+static uint32_t lines_between(const struct rc_claim *retain, const struct rc_claim *release)
+{
+	if (retain->frame->file != release->frame->file ||
+	    retain->frame->line > release->frame->line)
+		return UINT32_MAX;
+	return release->frame->line - retain->frame->line;
+}
+
+static void give_back_latest(const struct rc_stacks *stacks, struct rc_claim *release,
+			     struct rc_claim **latest)
+{
+	bool in_callee =
+		release->depth > rc_stack_at(stacks, release->at)->depth + !!release->function;
+
+	while (release->left && *latest) {
+		struct rc_claim **best = latest;
+		struct rc_claim **link = latest;
+
+		for (int i = 0; in_callee && *link && i < CHOICES; i++, link = &(*link)->below)
+			if (lines_between(*link, release) < lines_between(*best, release))
+				best = link;
+		give_back(release, *best);
+		if (!(*best)->left)
+			*best = (*best)->below;
 	}
 }
 
 /* Like brackets, among the claims that have met. */
-static void pair_neighbours(struct rc_claim **claims, size_t count)
+static void pair_circles(const struct rc_stacks *stacks, struct rc_claim **claims, size_t count)
 {
-	struct rc_claim *latest[PREFERENCES] = { 0 };
+	struct rc_claim *latest[2] = { 0 }; /* by `usual` */
 
-	qsort(claims, count, sizeof(struct rc_claim *), compare_neighbours);
+	qsort(claims, count, sizeof(struct rc_claim *), compare_circles);
 	for (size_t i = 0; i < count; i++) {
 		struct rc_claim *claim = claims[i];
-		enum preference preference = claim->use.kind == RC_USE_BIRTH ? BIRTHS
-					     : claim->usual		     ? USUAL_RETAINS
-									     : OTHER_RETAINS;
 
-		if (i && compare_meetings(claim, claims[i - 1]))
-			latest[BIRTHS] = latest[USUAL_RETAINS] = latest[OTHER_RETAINS] = NULL;
-		if (claim->use.kind != RC_USE_RELEASE) {
-			claim->below = latest[preference];
-			latest[preference] = claim;
+		if (i && claim->circle != claims[i - 1]->circle)
+			latest[true] = latest[false] = NULL;
+		if (!claim->circle)
 			continue;
+		if (claim->use.kind == RC_USE_RELEASE) {
+			give_back_latest(stacks, claim, &latest[true]);
+			give_back_latest(stacks, claim, &latest[false]);
+		} else {
+			claim->below = latest[claim->usual];
+			latest[claim->usual] = claim;
 		}
-		for (int from = 0; from < PREFERENCES; from++)
-			give_back(claim, &latest[from]);
+	}
+}
+
+/* Moves those with references left to the front. Returns how many, or 0 if all are of one kind. */
+static size_t keep_unpaired(struct rc_claim **claims, size_t count)
+{
+	size_t kept = 0;
+	size_t releases = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct rc_claim *claim = claims[i];
+
+		if (!claim->left)
+			continue;
+		releases += claim->use.kind == RC_USE_RELEASE;
+		claims[i] = claims[kept];
+		claims[kept++] = claim;
+	}
+	return releases && releases < kept ? kept : 0;
+}
+
+static void pair_meeting(const struct rc_stacks *stacks, struct rc_claim **claims, size_t count)
+{
+	for (size_t circle = 0; circle < RC_LENGTH(circles); circle++) {
+		count = keep_unpaired(claims, count);
+		if (!count)
+			break;
+		for (size_t i = 0; i < count; i++)
+			claims[i]->circle = circles[circle](claims[i]);
+		pair_circles(stacks, claims, count);
+	}
+}
+
+static void pair_neighbours(const struct rc_stacks *stacks, struct rc_claim **claims, size_t count)
+{
+	count = keep_unpaired(claims, count);
+	qsort(claims, count, sizeof(struct rc_claim *), compare_meetings);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && !compare_meetings(&claims[first], &claims[end]))
+			end++;
+		pair_meeting(stacks, claims + first, end - first);
 	}
 }
 
@@ -151,35 +221,159 @@ static void pair_nearest(const struct rc_stacks *stacks, struct rc_claim **claim
 		size_t here = gather(stacks, claims, count, depth);
 
 		/* Those on one line, and then those in one call of a function. */
-		pair_neighbours(claims, here);
+		pair_neighbours(stacks, claims, here);
 		for (size_t i = 0; depth && i < here; i++) {
 			struct rc_link link = rc_stack_at(stacks, claims[i]->at)->key;
 
 			claims[i]->at = link.caller;
 			claims[i]->function = rc_frame_at(stacks, link.frame)->function;
 		}
-		pair_neighbours(claims, here);
+		pair_neighbours(stacks, claims, here);
 		for (size_t i = 0; i < here; i++)
 			claims[i]->function = NULL;
 	}
 }
 
+/* Whether it is charged to the function that made the object, or to a caller of that. */
+static bool is_above(const struct rc_stacks *stacks, const struct rc_claim *release,
+		     const struct rc_claim *birth)
+{
+	return rc_claims_nearness(stacks, birth, release) + 1 >= 2 * release->depth;
+}
+
+/* How readily a retain's release is taken to be the birth's instead. */
+enum looseness {
+	FIRM,
+	ONE_OWNER,
+	BOTH_IN_LIBRARIES,
+	ONE_CALLER,
+	APART,
+	ABOVE_THE_BIRTH,
+	LOOSENESSES,
+};
+
+static enum looseness looseness_of(const struct rc_stacks *stacks, const struct rc_claim *retain,
+				   const struct rc_claim *birth)
+{
+	const struct rc_claim *release = retain->payer;
+	uint32_t nearness = rc_claims_nearness(stacks, birth, release);
+	bool in_libraries = retain->indirect && release->indirect;
+
+	if (rc_claims_nearness(stacks, retain, release) > nearness)
+		return FIRM;
+	if (retain->caller == release->caller)
+		return in_libraries ? FIRM : ONE_CALLER;
+	if (retain->owner && retain->owner == release->owner)
+		return ONE_OWNER;
+	if (in_libraries)
+		return BOTH_IN_LIBRARIES;
+	return !release->indirect && is_above(stacks, release, birth) ? ABOVE_THE_BIRTH : APART;
+}
+
+/* The number of the last event but one that left a single reference, or 0. */
+static uint64_t last_held_once(const struct rc_claim *claims, size_t count)
+{
+	uint64_t references = 0;
+	uint64_t when = 0;
+
+	for (const struct rc_claim *claim = claims; claim + 1 < claims + count; claim++) {
+		references +=
+			claim->use.kind == RC_USE_RELEASE ? -claim->use.count : claim->use.count;
+		when = references == 1 ? claim->use.when : when;
+	}
+	return when;
+}
+
+static void hand_to_birth(struct rc_claim *retain, struct rc_claim *birth)
+{
+	retain->left++;
+	retain->payer->left++;
+	retain->payer->partner = 0;
+	give_back(retain->payer, birth);
+}
+
+/*
+ * The birth reference is usually given back, so it takes the release of the loosest pair. Had a
+ * leaked reference ever been the only one, the program would have used a freed object without it.
+ */
+static void take_release_for_birth(const struct rc_stacks *stacks, struct rc_claim *claims,
+				   size_t count)
+{
+	uint64_t held_once = last_held_once(claims, count);
+	struct rc_claim *loosest = NULL;
+	int most = 0;
+
+	for (struct rc_claim *retain = claims + 1; retain < claims + count; retain++) {
+		if (!retain->payer || rounds[retain->round] != any)
+			continue;
+
+		int rank = looseness_of(stacks, retain, claims);
+
+		rank += rank && retain->use.when > held_once ? LOOSENESSES : 0;
+		if (rank > most || (loosest && rank == most &&
+				    retain->payer->use.when > loosest->payer->use.when)) {
+			loosest = retain;
+			most = rank;
+		}
+	}
+	if (loosest)
+		hand_to_birth(loosest, claims);
+}
+
+/* A retain that stored the object, and took the release with which its maker then let go of it. */
+static struct rc_claim *find_store(const struct rc_stacks *stacks, struct rc_claim *claims,
+				   const struct rc_claim *spare)
+{
+	for (struct rc_claim *retain = claims + 1; retain < spare; retain++) {
+		if (!retain->payer || retain->left || retain->round != spare->round ||
+		    retain->class != spare->class)
+			continue;
+
+		enum looseness looseness = looseness_of(stacks, retain, claims);
+
+		if (looseness == ABOVE_THE_BIRTH || (looseness == ONE_CALLER && retain->indirect))
+			return retain;
+	}
+	return NULL;
+}
+
+/* The nearest release that found no retain, unless that suits a store better. */
+static void find_release_for_birth(const struct rc_stacks *stacks, struct rc_claim *claims,
+				   size_t count)
+{
+	struct rc_claim *nearest = NULL;
+	uint32_t most = 0;
+
+	for (struct rc_claim *release = claims + 1; release < claims + count; release++) {
+		if (release->use.kind != RC_USE_RELEASE || !release->left ||
+		    release->class != claims->class)
+			continue;
+
+		uint32_t nearness = 1 + rc_claims_nearness(stacks, claims, release);
+
+		nearest = nearness > most ? release : nearest;
+		most = nearness > most ? nearness : most;
+	}
+	if (!nearest)
+		return;
+
+	bool suits = !nearest->indirect && is_above(stacks, nearest, claims);
+	struct rc_claim *store = suits ? NULL : find_store(stacks, claims, nearest);
+
+	if (store)
+		hand_to_birth(store, claims);
+	give_back(nearest, store ?: claims);
+}
+
 void rc_pair_claims(const struct rc_history *history, uint32_t type, struct rc_claim *claims,
 		    size_t count)
 {
-	static classify *const rounds[] = { equally_often,  as_in_the_freed,
-					    usual_and_busy, usual,
-					    busy,	    any };
+	const struct rc_stacks *stacks = &history->profile->stacks;
 	RC_AUTO_FREE struct rc_claim **playing = rc_calloc(count + 1, sizeof(struct rc_claim *));
+	bool born = count && claims->use.kind == RC_USE_BIRTH;
 
-	for (struct rc_claim *claim = claims; claim < claims + count; claim++) {
-		const struct rc_precedent *precedent =
-			rc_history_precedent(history, type, claim->use.who, claim->use.kind);
-
-		claim->left = claim->use.count;
-		claim->usual = precedent;
-		claim->partner = precedent ? precedent->partner : 0;
-	}
+	for (size_t i = 0; i < count; i++)
+		rc_describe_claim(history, type, &claims[i]);
 	for (size_t round = 0; round < RC_LENGTH(rounds); round++) {
 		size_t players = 0;
 		bool has_release = false;
@@ -187,12 +381,38 @@ void rc_pair_claims(const struct rc_history *history, uint32_t type, struct rc_c
 		for (struct rc_claim *claim = claims; claim < claims + count; claim++) {
 			claim->at = claim->use.who;
 			claim->class = claim->left ? rounds[round](claim) : 0;
-			if (!claim->class)
+			if (!claim->class || claim->use.kind == RC_USE_BIRTH)
 				continue;
 			playing[players++] = claim;
-			has_release |= claim->use.kind == RC_USE_RELEASE;
+			if (claim->use.kind == RC_USE_RELEASE) {
+				claim->round = round;
+				has_release = true;
+			}
 		}
 		if (has_release)
-			pair_nearest(&history->profile->stacks, playing, players);
+			pair_nearest(stacks, playing, players);
+		if (born && claims->class)
+			find_release_for_birth(stacks, claims, count);
 	}
+	if (born && claims->left)
+		take_release_for_birth(stacks, claims, count);
+}
+
+bool rc_claims_could_swap(const struct rc_stacks *stacks, const struct rc_claim *paired,
+			  const struct rc_claim *held)
+{
+	const struct rc_claim *release = paired->payer;
+
+	if (held->use.when > release->use.when || paired->usual != held->usual ||
+	    rounds[paired->round](paired) != rounds[paired->round](held))
+		return false;
+	/* A birth and a release above it are a pair too, unless the other is as much alike. */
+	if (paired->use.kind == RC_USE_BIRTH && is_above(stacks, release, paired))
+		return held->caller == release->caller || (held->indirect && release->indirect);
+	if (paired->caller != release->caller)
+		return true;
+	/* A pair in one caller is doubted only for another reference that is taken there, as near.
+	 */
+	return held->caller == release->caller && rc_claims_nearness(stacks, paired, release) <=
+							  rc_claims_nearness(stacks, held, release);
 }

@@ -13,14 +13,35 @@ struct rc_claim {
 	bool usual;	  /* some object of the type had it too, and was freed */
 	uint64_t partner; /* for a release: see struct rc_precedent */
 
+	/* Where it is charged: see rc_history_place. The first two are hashes. */
+	uint64_t caller; /* the function, and the stack that called it */
+	uint64_t owner;	 /* the type or prefix in that function's name, or 0 */
+	const struct rc_frame *frame;
+	uint32_t depth; /* of that frame */
+	bool indirect;	/* it was made in a library that the function called */
+
+	struct rc_claim *payer; /* the last release to give it back */
+	uint8_t round;		/* in which that happened */
+
 	/* For the pairing itself. */
 	uint32_t at;	      /* its stack, or a caller of that */
 	const char *function; /* if not null, it has climbed only to that callee of `at` */
 	uint64_t class;
+	uint64_t circle;
 	struct rc_claim *below;
 };
 
-/* In the order of their times. Free `claims`. */
+/* claims.c: in the order of their times, so a birth is the first. Free `claims`. */
 size_t rc_list_claims(const struct rc_object *object, struct rc_claim **claims);
+/* Fills in what the claim's stack and the freed objects say of it. */
+void rc_describe_claim(const struct rc_history *history, uint32_t type, struct rc_claim *claim);
+/* Twice the outer frames that they have in common, plus 1 if they then part within a function. */
+uint32_t rc_claims_nearness(const struct rc_stacks *stacks, const struct rc_claim *left,
+			    const struct rc_claim *right);
+
+/* pairing.c */
 void rc_pair_claims(const struct rc_history *history, uint32_t type, struct rc_claim *claims,
 		    size_t count);
+/* After that: might the release that `paired` was given have been for `held` just as well? */
+bool rc_claims_could_swap(const struct rc_stacks *stacks, const struct rc_claim *paired,
+			  const struct rc_claim *held);

@@ -47,6 +47,8 @@ static void learn_partners(struct rc_history *history, const struct rc_object *o
 
 void history_add_precedents(struct rc_history *history, const struct rc_object *object)
 {
+	struct rc_object_use birth = { RC_USE_BIRTH, object->birth_stack, 1, 0 };
+	uint64_t life = object->type + rc_use_hash(&birth);
 	bool unpartnered = false;
 
 	add(history, object->type, RC_NO_STACK, RC_USE_NONE);
@@ -56,11 +58,17 @@ void history_add_precedents(struct rc_history *history, const struct rc_object *
 		const struct rc_object_use *use = &object->uses[i];
 
 		/* What its own destructor did says nothing about those that live. */
-		if ((use->kind == RC_USE_RETAIN || use->kind == RC_USE_RELEASE) &&
-		    (!object->emptied_at || use->when <= object->emptied_at))
-			unpartnered |= !add(history, object->type, use->who, use->kind)->partner &&
-				       use->kind == RC_USE_RELEASE;
+		if ((use->kind != RC_USE_RETAIN && use->kind != RC_USE_RELEASE) ||
+		    (object->emptied_at && use->when > object->emptied_at))
+			continue;
+		unpartnered |= !add(history, object->type, use->who, use->kind)->partner &&
+			       use->kind == RC_USE_RELEASE;
+		life += rc_use_hash(use);
 	}
-	if (unpartnered && object->born && !object->unsure && !rc_object_references(object))
+	if (!object->born || object->unsure || rc_object_references(object))
+		return;
+	if (history->lives.count < RC_MAX_LIVES)
+		rc_index_add(&history->lives, &life, NULL);
+	if (unpartnered)
 		learn_partners(history, object);
 }

@@ -135,6 +135,7 @@ void rc_survivors_find(struct rc_survivors *survivors, const struct rc_history *
 		rc_calloc(history->profile->type_count + 1, sizeof(*habits));
 	struct finder finder = { history, RC_INDEX_OF(struct rc_survivor_group),
 				 RC_INDEX_OF(struct release_site), habits };
+	struct rc_index suspects = RC_INDEX_OF(struct rc_suspect);
 
 	*survivors = (struct rc_survivors){ 0 };
 	group_objects(&finder, survivors);
@@ -143,12 +144,13 @@ void rc_survivors_find(struct rc_survivors *survivors, const struct rc_history *
 	for (size_t i = 0; i < survivors->group_count; i++) {
 		struct rc_survivor_group *group = &survivors->groups[i];
 
-		rc_balance_build(&group->balance, history, group->objects, group->count);
+		rc_balance_build(&group->balance, history, group->objects, group->count, &suspects);
 		find_missed(&finder, group);
 	}
 	if (survivors->group_count)
 		qsort(survivors->groups, survivors->group_count, sizeof(*survivors->groups),
 		      compare_groups);
+	survivors->suspects = rc_suspects_rank(&suspects, history, &survivors->suspect_count);
 	rc_index_clear(&finder.releases);
 }
 
@@ -160,4 +162,5 @@ void rc_survivors_destroy(struct rc_survivors *survivors)
 		free(survivors->groups[i].missed);
 	}
 	free(survivors->groups);
+	free(survivors->suspects);
 }

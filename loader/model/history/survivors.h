@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/history/balance.h"
+#include "model/history/suspects.h"
 
 struct rc_survivor_group {
 	struct rc_group_key {
@@ -22,6 +23,8 @@ struct rc_survivor_group {
 struct rc_survivors {
 	struct rc_survivor_group *groups; /* those with suspects first, then the largest */
 	size_t group_count;
+	struct rc_suspect *suspects; /* the likeliest first */
+	size_t suspect_count;
 	size_t count;
 	size_t older;
 	size_t unsure;

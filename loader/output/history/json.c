@@ -172,6 +172,24 @@ static json_object *describe_stack(const struct rc_stacks *stacks, uint32_t stac
 	return frames;
 }
 
+static json_object *describe_suspect(const struct rc_history *history,
+				     const struct rc_suspect *suspect)
+{
+	json_object *object = with_type(rc_json_object(), history, suspect->key.type);
+
+	rc_json_count(object, "objects", suspect->objects ?: suspect->possible);
+	rc_json_count(object, "references", suspect->references ?: suspect->possible);
+	rc_json_count(object, "freed", suspect->freed);
+	rc_json_flag(object, "certain", rc_suspect_is_certain(suspect));
+	rc_json_flag(object, "alternative", !suspect->objects);
+	rc_json_text(object, "event", suspect->key.kind == RC_USE_BIRTH ? "alloc" : "retain");
+	json_object_object_add(object, "site",
+			       describe_place(history, history_suspect_place(history, suspect)));
+	json_object_object_add(object, "stack",
+			       describe_stack(&history->profile->stacks, suspect->key.stack));
+	return object;
+}
+
 static void write_timeline(FILE *stream, const struct rc_history *history,
 			   const struct rc_object *object)
 {
@@ -229,7 +247,11 @@ void rc_write_history_members(FILE *stream, const struct rc_history *history)
 
 	rc_survivors_find(&survivors, history);
 	rc_json_write_members(stream, describe_totals(history, &survivors));
-	fputs("\"survivors\":[", stream);
+	fputs("\"suspects\":[", stream);
+	for (size_t i = 0; i < survivors.suspect_count; i++)
+		rc_json_write_element(stream, describe_suspect(history, &survivors.suspects[i]),
+				      !i);
+	fputs("],\n\"survivors\":[", stream);
 	for (size_t i = 0; i < survivors.group_count; i++) {
 		fputs(i ? ",\n{" : "\n{", stream);
 		write_group(stream, history, &survivors.groups[i]);

@@ -10,7 +10,10 @@ char *history_handle(const struct rc_history *history, const struct rc_object *o
 const char *history_event_name(const struct rc_object_event *event);
 /* "main.swift:12 App.f()" */
 char *history_place_text(const struct rc_history *history, uint32_t place);
+uint32_t history_suspect_place(const struct rc_history *history, const struct rc_suspect *suspect);
 
+void history_draw_suspects(const struct rc_sink *sink, const struct rc_history *history,
+			   const struct rc_survivors *survivors);
 /* `most` limits the lines that are blamed; 0 is no limit. */
 void history_draw_balance(const struct rc_sink *sink, const struct rc_history *history,
 			  const struct rc_balance *balance, size_t most);

@@ -123,7 +123,8 @@ static void write_notes(const struct rc_sink *sink, const struct rc_history *his
 	putc('\n', sink->stream);
 	rc_draw_text(
 		sink, RC_FAINT,
-		"Trees show net retains, callers first; which retain a release gives back is inferred.%s "
+		"A reference that is still held may be in use, and no leak. Which retain a release gives back is "
+		"inferred, unless the verdict is certain. Trees show net retains, callers first.%s "
 		"A line with ~ is the nearest one. For a timeline, record with -o FILE, then: "
 		"rcprobe report FILE --object ADDRESS",
 		suspects ? " NEVER RELEASED: no object that was retained there was freed." : "");
@@ -140,6 +141,7 @@ void rc_write_history_table(const struct rc_sink *sink, const struct rc_view *vi
 	if (history->choice.address) {
 		history_draw_timeline(sink, history);
 	} else {
+		history_draw_suspects(sink, history, &survivors);
 		write_survivors(sink, history, &survivors);
 		history_draw_shared(sink, history);
 	}

@@ -107,7 +107,7 @@ void history_draw_timeline(const struct rc_sink *sink, const struct rc_history *
 	if (!rc_object_survives(object) || object->unsure)
 		return;
 	putc('\n', sink->stream);
-	rc_balance_build(&balance, history, &object, 1);
+	rc_balance_build(&balance, history, &object, 1, NULL);
 	history_draw_balance(sink, history, &balance, sink->style.top);
 	rc_balance_destroy(&balance);
 }
