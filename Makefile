@@ -37,7 +37,7 @@ FOREIGN := $(foreach other,$(filter-out $(ARCH),$(ARCHITECTURES)),%_$(other).c) 
 SOURCES := $(filter-out $(FOREIGN),$(shell find loader -name '*.c' | sort))
 STUBS := $(patsubst probes/%.S,$(BUILD)/%.o,$(wildcard probes/inline_$(ARCH).S))
 UNIT_SOURCES := $(filter-out loader/cli/main.c,$(SOURCES)) $(wildcard tests/unit/*.c)
-SKELETON := $(BUILD)/count.skel.h
+SKELETON := $(BUILD)/count.skel.h $(BUILD)/watch.skel.h
 
 .DELETE_ON_ERROR:
 .PHONY: all clean
@@ -77,7 +77,7 @@ $(BUILD)/inline_counter.bin: probes/inline_counter.c $(wildcard include/*.h) | $
 $(STUBS): probes/inline_$(ARCH).S $(BUILD)/inline_counter.bin
 	$(CC) -Iinclude -Wa,-I$(BUILD) -c -o $@ $<
 
-.SECONDARY: $(BUILD)/count.bpf.o $(SKELETON)
+.SECONDARY: $(SKELETON:.skel.h=.bpf.o) $(SKELETON)
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 	$(BPFTOOL) gen skeleton $< > $@
 

@@ -46,6 +46,7 @@ void session_thread_exits(struct rc_session *session, struct watched *watched, p
 	if (thread != watched->image->thread)
 		return;
 	rc_image_check_thread(watched->image, thread);
+	rc_links_keep(&watched->hooked.links, watched->image);
 	session->engine->ops->sync(session->engine, RC_SYNC_NAMES);
 }
 
@@ -144,11 +145,54 @@ static void announce(struct rc_session *session, struct watched *watched,
 			  rc_runtime_found_count(copy), rc_runtimes[copy->runtime]->title,
 			  basename(copy->module->path));
 	}
-	if (!image->followed || session->profile->process_count <= PROCESSES_ANNOUNCED)
-		rc_log("Tracing %s (pid %d): %s", basename(image->executable), image->pid,
-		       runtimes);
-	else if (session->profile->process_count == PROCESSES_ANNOUNCED + 1)
-		rc_log("Tracing more processes; --json lists them all");
+
+	size_t number = session->profile->process_count;
+	char *line = NULL;
+
+	if (number <= PROCESSES_ANNOUNCED || (!image->followed && !watched->is_worker))
+		line = rc_format("Tracing %s (pid %d): %s", basename(image->executable), image->pid,
+				 runtimes);
+	else if (number == PROCESSES_ANNOUNCED + 1)
+		line = rc_strdup("Tracing more processes; --json lists them all");
+	if (line)
+		RC_PUSH(session->announcements, session->announcement_count, line);
+	if (image->followed)
+		session_announce(session);
+}
+
+void session_announce(struct rc_session *session)
+{
+	for (size_t i = 0; i < session->announcement_count; i++) {
+		rc_log("%s", session->announcements[i]);
+		free(session->announcements[i]);
+	}
+	free(session->announcements);
+	session->announcements = NULL;
+	session->announcement_count = 0;
+}
+
+bool session_hold_at(struct rc_session *session, struct watched *watched,
+		     const struct rc_module *module, struct rc_function hook)
+{
+	struct rc_engine *engine = session->engine;
+
+	if (!engine->ops->hold_at && !session->hooks_tried)
+		session->hooks = rc_hooks_open(RC_HOOKS_FOLLOW);
+	session->hooks_tried = true;
+	if (!engine->ops->hold_at && !session->hooks)
+		return false;
+
+	struct rc_error *error =
+		engine->ops->hold_at ? engine->ops->hold_at(engine, watched->image, module, hook)
+				     : rc_hooks_hold_follower(session->hooks, &watched->hooked,
+							      watched->image->pid, module, hook);
+
+	watched->hooked.sees_loads = !error;
+	if (engine->ops->hold_at)
+		session_tolerate(session, error);
+	else
+		rc_error_free(error);
+	return watched->hooked.sees_loads;
 }
 
 /* Moves the usable copies to the front. One that is not costs the others nothing. */

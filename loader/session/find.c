@@ -50,6 +50,19 @@ static struct rc_error *ambiguous(pid_t pid, const struct rc_found *found)
 		list);
 }
 
+/* Whether those from `first` on are all workers of the process. */
+static bool are_workers_of(pid_t pid, const struct rc_found *found, size_t first)
+{
+	RC_AUTO_FREE pid_t *workers = NULL;
+	size_t count = first < found->count ? rc_process_workers(pid, &workers) : 0;
+	size_t matches = 0;
+
+	for (size_t i = first; i < found->count; i++)
+		for (size_t j = 0; j < count; j++)
+			matches += found->images[i]->pid == workers[j];
+	return matches == found->count - first;
+}
+
 struct rc_error *rc_find_targets(const struct rc_target_options *target, rc_skip_process *skip,
 				 void *context, struct rc_found *found)
 {
@@ -80,8 +93,13 @@ struct rc_error *rc_find_targets(const struct rc_target_options *target, rc_skip
 	}
 	if (target->exe || !found->count)
 		return NULL;
-	if (found->count > 1)
+	found->are_workers = !target->no_follow && are_workers_of(status.pid, found, 0);
+	if (found->are_workers)
+		return NULL;
+	if (!are_workers_of(found->images[0]->pid, found, 1))
 		return ambiguous(status.pid, found);
+	while (found->count > 1)
+		rc_image_close(found->images[--found->count]);
 	rc_log("rcprobe: process %d has no runtime itself; taking its descendant %s (pid %d)",
 	       status.pid, basename(found->images[0]->executable), found->images[0]->pid);
 	return NULL;

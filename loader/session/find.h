@@ -6,6 +6,7 @@
 struct rc_found {
 	struct rc_image **images;
 	size_t count;
+	bool are_workers; /* of the process that -p names, which has no runtime itself */
 };
 
 /* Whether to leave a process out without looking at it. */

@@ -10,7 +10,7 @@
 
 #define UPKEEP_SECONDS 0.05
 
-static void wake_on(const struct rc_session *session, int fd)
+void session_wake_on(const struct rc_session *session, int fd)
 {
 	epoll_ctl(session->epoll_fd, EPOLL_CTL_ADD, fd,
 		  &(struct epoll_event){ .events = EPOLLIN, .data.fd = fd });
@@ -46,7 +46,7 @@ static struct rc_error *take_over_signals(struct rc_session *session)
 	session->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (session->signal_fd < 0 || session->epoll_fd < 0)
 		return rc_error_new(errno, NULL, "cannot wait for signals");
-	wake_on(session, session->signal_fd);
+	session_wake_on(session, session->signal_fd);
 	return NULL;
 }
 
@@ -71,7 +71,7 @@ static struct rc_error *start(struct rc_session *session, const struct rc_engine
 	RC_TRY(take_over_signals(session));
 	allow_many_files(&session->inherited);
 	RC_TRY(engine->open(engine_options, session->profile, &session->engine));
-	wake_on(session, session->engine->wake_fd);
+	session_wake_on(session, session->engine->wake_fd);
 	session->profile->engine = engine->name;
 	return session->source->start(session);
 }
@@ -101,9 +101,15 @@ void session_sleep(struct rc_session *session, double seconds)
 {
 	struct epoll_event events[8];
 	struct signalfd_siginfo signal;
-	int count = epoll_wait(session->epoll_fd, events, RC_LENGTH(events),
-			       session->busy || seconds <= 0 ? 0 : (int)ceil(seconds * 1000));
+	int timeout = session->busy || seconds <= 0 ? 0 : (int)ceil(seconds * 1000);
 
+	if (session->holds)
+		rc_holds_give_turn(session->holds);
+
+	int count = epoll_wait(session->epoll_fd, events, RC_LENGTH(events), timeout);
+
+	if (session->holds)
+		rc_holds_take_turn(session->holds);
 	for (int i = 0; i < count; i++)
 		if (events[i].data.fd == session->engine->wake_fd)
 			session->next_upkeep = 0;
@@ -184,10 +190,17 @@ struct rc_error *rc_session_stop(struct rc_session *session)
 
 int rc_session_close(struct rc_session *session)
 {
+	if (session->holds)
+		rc_holds_stop(session->holds);
 	unwatch_all(session);
 
 	int status = session->source->close(session);
 
+	if (session->holds)
+		rc_holds_free(session->holds);
+	else
+		rc_hooks_close(session->hooks);
+	session_announce(session);
 	if (session->engine)
 		session->engine->ops->close(session->engine);
 	rc_close_at(&session->epoll_fd);
@@ -203,16 +216,17 @@ struct watched *session_watch(struct rc_session *session, struct rc_image *image
 	watched->image = image;
 	DL_APPEND(session->watched, watched);
 	if (!image->followed)
-		wake_on(session, image->pidfd);
+		session_wake_on(session, image->pidfd);
 	return watched;
 }
 
 void session_unwatch(struct rc_session *session, struct watched *watched)
 {
 	session_account_cpu(session, watched);
+	rc_hooks_remove(session->hooks, &watched->hooked);
 	session->engine->ops->detach(session->engine, watched->image);
 	/* The last look, or naming the last counts, may have found more libraries. */
-	if (watched->counted)
+	if (watched->counted && (!watched->hooked.sees_loads || watched->missed_loads))
 		session_warn_of_new_runtimes(session, watched, "too near the end to be counted");
 	session_note_unloads(session, watched);
 	session_take_inventory(session, watched);

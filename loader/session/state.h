@@ -1,6 +1,7 @@
 /* A session's state, shared by its files. */
 #pragma once
 
+#include "session/holds.h"
 #include "session/session.h"
 #include "target/launch.h"
 
@@ -11,6 +12,12 @@ struct watched {
 	size_t modules_listed;
 	bool counted;
 	double cpu_seconds; /* when last added to the profile */
+	struct rc_hooked hooked;
+	/* For running targets. */
+	bool is_worker;
+	bool has_workers; /* even while it has no runtime itself */
+	bool missed_loads;
+	uint64_t children_faults; /* when it was first watched */
 	double next_refresh;
 	struct watched *prev;
 	struct watched *next;
@@ -39,9 +46,14 @@ struct rc_session {
 	const struct source_ops *source;
 	void *source_state;
 	struct watched *watched;
+	struct rc_hooks *hooks; /* these two may be null */
+	struct rc_holds *holds;
+	char **announcements; /* not yet made */
+	size_t announcement_count;
 	struct rc_inherited inherited;
 	int epoll_fd;
 	int signal_fd;
+	bool hooks_tried;
 	bool stopped;
 	bool busy;		 /* the source has more to do at once */
 	bool interrupted;	 /* by a signal */
@@ -49,10 +61,12 @@ struct rc_session {
 	bool terminal_signalled; /* which the whole foreground process group got too */
 	double started;		 /* 0 before the first attach */
 	double next_upkeep;
+	double next_worker_search;
 };
 
 /* Sleeps until something happens or `seconds` pass, and notes any signals. */
 void session_sleep(struct rc_session *session, double seconds);
+void session_wake_on(const struct rc_session *session, int fd);
 
 /* Takes over the image. */
 struct watched *session_watch(struct rc_session *session, struct rc_image *image);
@@ -60,6 +74,12 @@ void session_unwatch(struct rc_session *session, struct watched *watched);
 
 /* Attaches to any runtime in the modules that are new since the last call. */
 RC_MUST_CHECK struct rc_error *session_examine(struct rc_session *session, struct watched *watched);
+/* Says which running targets are now counted. It can wait until their workers are too. */
+void session_announce(struct rc_session *session);
+/* Has a command's process held whenever it runs `hook`. False if that takes BPF, and there is none.
+ */
+bool session_hold_at(struct rc_session *session, struct watched *watched,
+		     const struct rc_module *module, struct rc_function hook);
 void session_account_cpu(struct rc_session *session, struct watched *watched);
 
 /* Of those that an image has loaded since it was last examined. */

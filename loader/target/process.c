@@ -19,6 +19,7 @@
 
 /* Fields of /proc/PID/stat, numbered as in proc(5), and the kernel's PF_ flags for the first. */
 #define STAT_FLAGS 9
+#define STAT_CHILDREN_FAULTS 11
 #define STAT_PENDING 31
 #define PF_EXITING 0x4
 #define PF_SIGNALED 0x400
@@ -99,6 +100,8 @@ bool rc_process_status(pid_t thread, struct rc_process_status *status)
 	status->parent = number(text, "\nPPid:");
 	for (char *id = (char *)field(text, "\nNStgid:"); *id == '\t';)
 		status->innermost_id = (pid_t)strtol(id, &id, 10);
+	for (char *id = (char *)field(text, "\nNSpid:"); *id == '\t';)
+		status->innermost_thread = (pid_t)strtol(id, &id, 10);
 	status->threads = number(text, "\nThreads:");
 	status->tracer = number(text, "\nTracerPid:");
 	status->seccomp = number(text, "\nSeccomp:");
@@ -274,6 +277,37 @@ static uint64_t stat_field(const char *text, int wanted)
 	for (int passed = 2; at && passed < wanted; passed++)
 		at = strchr(at + 1, ' ');
 	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+uint64_t rc_process_children_faults(pid_t pid)
+{
+	RC_AUTO_FREE char *text = read_text(pid, "stat");
+
+	return text ? stat_field(text, STAT_CHILDREN_FAULTS) : 0;
+}
+
+static bool is_thread(pid_t pid, pid_t thread, pid_t innermost)
+{
+	struct rc_process_status status = { 0 };
+
+	return rc_process_status(thread, &status) && status.pid == pid &&
+	       status.innermost_thread == innermost;
+}
+
+pid_t rc_process_find_thread(pid_t pid, pid_t innermost, pid_t guess)
+{
+	if (is_thread(pid, guess, innermost))
+		return guess;
+	if (is_thread(pid, innermost, innermost))
+		return innermost;
+
+	RC_AUTO_FREE pid_t *threads = NULL;
+	size_t count = rc_process_threads(pid, &threads);
+
+	for (size_t i = 0; i < count; i++)
+		if (is_thread(pid, threads[i], innermost))
+			return threads[i];
+	return 0;
 }
 
 static bool is_dying(pid_t pid, pid_t thread)

@@ -11,6 +11,7 @@ struct rc_process_status {
 	pid_t pid; /* of the process, when asked about one of its threads */
 	pid_t parent;
 	pid_t innermost_id; /* in its own PID namespace */
+	pid_t innermost_thread;
 	char state;
 	int threads;
 	pid_t tracer;
@@ -79,6 +80,12 @@ size_t rc_process_workers(pid_t pid, pid_t **workers);
 
 /* The leader comes first. */
 size_t rc_process_threads(pid_t pid, pid_t **threads);
+
+/* The thread with that id in its own PID namespace, or 0. `guess` is tried first. */
+pid_t rc_process_find_thread(pid_t pid, pid_t innermost, pid_t guess);
+
+/* The page faults of the children that it has reaped. */
+uint64_t rc_process_children_faults(pid_t pid);
 
 /* Whether its main thread has exited, and another is not on its way out as well. */
 bool rc_process_outlives_leader(pid_t pid);

@@ -168,7 +168,7 @@ def test_wait_on_a_script_that_has_yet_to_start_its_service():
 
 
 @pytest.mark.parametrize("scenario", ["exec", "exec-from-thread"])
-def test_an_exec_is_followed_and_said(scenario):
+def test_an_exec_is_followed(scenario):
     target = Target(PROGRAMS / "workload-static-executable", scenario, "pairs", 55)
     tracer = Tracer("-p", target.pid, "--json", "-")
     target.go()
@@ -178,7 +178,7 @@ def test_an_exec_is_followed_and_said(scenario):
     report = tracer.result().report()
     assert report.counts("App.Early")[:2] == (100, 100)
     assert report.counts("App.Counted")[:2] == (55, 55)
-    assert any("first moments are not counted" in warning for warning in report["warnings"])
+    report.assert_complete()
 
 
 def test_calls_after_an_exec_are_never_charged_to_the_old_types():
@@ -252,17 +252,6 @@ def test_exe_takes_a_relative_path_or_one_through_a_link(path, tmp_path):
     target = Target(copy_of(WORKLOAD, tmp_path / "release/app"), "pairs", 1)
     (tmp_path / "current").symlink_to("release")
     assert f"(pid {target.pid})" in Tracer("--exe", path, cwd=tmp_path).stderr
-
-
-def test_a_runtime_that_comes_just_before_the_end_is_said():
-    target = Target(HOST, "load-later", PLUGIN, "libgobject-2.0.so.0")
-    tracer = Tracer("-p", target.pid, "--json", "-")
-    target.work()
-    assert "loaded libgobject" in str(tracer.result(signal.SIGINT).report()["warnings"])
-
-
-def test_workers_that_are_not_counted_are_said():
-    Tracer("-p", Target(WORKLOAD, "fork-early").pid).expect("add --exe workload")
 
 
 def test_ctrl_z_does_not_leave_the_probes_in():

@@ -1,0 +1,13 @@
+CHANGES := $(PROGRAMS)/changes
+ITEMS := $(addprefix $(CHANGES)/lib,Alpha.so Omega.so Inner.so)
+test-programs: $(CHANGES)/steps $(ITEMS)
+
+$(CHANGES)/steps: tests/programs/changes/steps.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) -O2 -o $@ $<
+
+# This one has a runtime of its own, which is unloaded with it.
+$(CHANGES)/libInner.so: ITEM_FLAGS := -static-stdlib -Xlinker -Bsymbolic
+$(ITEMS): $(CHANGES)/lib%.so: tests/programs/changes/Items.swift
+	@mkdir -p $(@D)
+	$(SWIFTC) -O -g -emit-library -module-name $* $(ITEM_FLAGS) -o $@ $<
