@@ -21,6 +21,8 @@
 
 const volatile __u32 by_path;
 const volatile __u32 whole_stacks;
+/* Set for an image that shares the rules of another with the same modules, as workers do. */
+volatile __u16 rule_spaces[RC_MAX_IMAGES];
 const volatile __u32 rule_mask;
 
 struct {
@@ -277,7 +279,7 @@ static __always_inline struct walker *take_walk(const struct pt_regs *registers,
 	}
 	if (!walker)
 		return NULL;
-	walker->space = RC_RULE_SPACE(image);
+	walker->space = rule_spaces[image % RC_MAX_IMAGES] ?: RC_RULE_SPACE(image);
 	walker->stack_pointer = PT_REGS_SP(registers);
 	walker->frame_pointer = PT_REGS_FP(registers);
 	walker->candidates[0] = ASYNC_CONTEXT(registers);
