@@ -40,6 +40,8 @@ def summary(suspects):
     (*PAGES, "listed", "leaks"),
     (*PAGES, "unreleased", "makes"),
     ("suspects-debug", "Job", "queued", "passes"),
+    ("suspects-debug", "Job", "fetched", "passes"),
+    ("suspects-debug", "Job", "iterated", "passes"),
     ("suspects-debug", "Job", "owned", "pins"),
     ("suspects", "Job", "owned", "pins")])
 def test_the_first_suspect_is_the_fault(program, name, scenario, mark, tmp_path):
@@ -55,6 +57,12 @@ def test_the_first_suspect_is_the_fault(program, name, scenario, mark, tmp_path)
 def test_two_leaks_rank_by_their_references():
     assert summary(suspects_of(*STREAMS, "two_leaks")) \
         == [(line("gets"), TURNS, False), (line("leaks"), TURNS // 2, False)]
+
+
+@pytest.mark.parametrize("scenario", ["queued", "fetched", "iterated"])
+def test_in_optimised_swift_where_lines_are_approximate(scenario):
+    first = suspects_of("suspects", "Job", scenario)[0]
+    assert (first["site"]["function"], first["objects"]) == ("App.register(_:)", TURNS)
 
 
 def test_two_leaks_around_a_pair_in_optimised_swift():

@@ -93,3 +93,20 @@ uint32_t rc_claims_nearness(const struct rc_stacks *stacks, const struct rc_clai
 	/* Without a line of its own, a frame stands for any part of its function. */
 	return shared - (shared && (last->flags & RC_FRAME_APPROXIMATE));
 }
+
+bool rc_claim_is_above(const struct rc_stacks *stacks, const struct rc_claim *release,
+		       const struct rc_claim *other)
+{
+	return rc_claims_nearness(stacks, other, release) + 1 >= 2 * release->depth;
+}
+
+void rc_claim_give_back(struct rc_claim *release, struct rc_claim *retain)
+{
+	uint64_t amount = release->left < retain->left ? release->left : retain->left;
+
+	release->partner = release->partner ?: rc_use_identity(&retain->use);
+	release->left -= amount;
+	retain->left -= amount;
+	retain->payer = release;
+	retain->round = release->round;
+}

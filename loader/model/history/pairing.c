@@ -12,7 +12,7 @@ typedef uint64_t classify(const struct rc_claim *claim);
 
 static uint64_t equally_often(const struct rc_claim *claim)
 {
-	return claim->use.count > 1 ? claim->use.count << 1 | claim->usual : 0;
+	return claim->use.count >= BUSY ? claim->use.count << 1 | claim->usual : 0;
 }
 
 static uint64_t as_in_the_freed(const struct rc_claim *claim)
@@ -54,6 +54,16 @@ static uint64_t one_caller(const struct rc_claim *claim)
 	return claim->caller;
 }
 
+static uint64_t one_line(const struct rc_claim *claim)
+{
+	return claim->line;
+}
+
+static uint64_t repeated_alike(const struct rc_claim *claim)
+{
+	return claim->use.count > 1 ? claim->use.count : 0;
+}
+
 static uint64_t one_owner(const struct rc_claim *claim)
 {
 	return claim->owner;
@@ -66,7 +76,8 @@ static uint64_t alike(const struct rc_claim *claim)
 }
 
 /* Claims that are as near to each other pair within these, in this order. */
-static classify *const circles[] = { one_caller_alike, one_caller, one_owner, alike, any };
+static classify *const circles[] = { one_caller_alike, one_caller, one_line, repeated_alike,
+				     one_owner,	       alike,	   any };
 
 static int compare_meetings(const void *left_item, const void *right_item)
 {
@@ -75,7 +86,7 @@ static int compare_meetings(const void *left_item, const void *right_item)
 	int order = RC_DESCENDING(left->at, right->at)
 			    ?: RC_DESCENDING((uintptr_t)left->function, (uintptr_t)right->function);
 
-	return order ?: RC_DESCENDING(left->class, right->class);
+	return order ?: RC_DESCENDING(left->spot, right->spot) ?: RC_DESCENDING(left->class, right->class);
 }
 
 static int compare_circles(const void *left_item, const void *right_item)
@@ -87,21 +98,21 @@ static int compare_circles(const void *left_item, const void *right_item)
 		       ?: RC_ASCENDING(left->use.when, right->use.when);
 }
 
-static void give_back(struct rc_claim *release, struct rc_claim *retain)
+/* The lower, the better it suits a release that it has met; UINT32_MAX if nothing speaks for it. */
+static uint32_t distance(const struct rc_stacks *stacks, const struct rc_claim *retain,
+			 const struct rc_claim *release, uint32_t newer)
 {
-	uint64_t amount = release->left < retain->left ? release->left : retain->left;
+	uint32_t depth = rc_stack_at(stacks, release->at)->depth + !!release->function;
 
-	release->partner = release->partner ?: rc_use_identity(&retain->use);
-	release->left -= amount;
-	retain->left -= amount;
-	retain->payer = release;
-	retain->round = release->round;
-}
-
-/* A function that gives a reference back is mostly written soon after the one that takes it. */
-static uint32_t lines_between(const struct rc_claim *retain, const struct rc_claim *release)
-{
-	if (retain->frame->file != release->frame->file ||
+	/* As in `store(get())`, a line gives back what its first call returned. */
+	if (release->depth == depth)
+		return !release->indirect && retain->depth > depth && release->line &&
+				       retain->line == release->line
+			       ? CHOICES - newer
+			       : UINT32_MAX;
+	/* A function that gives a reference back is mostly written soon after the one that takes
+	 * it. */
+	if (release->depth < depth || retain->frame->file != release->frame->file ||
 	    retain->frame->line > release->frame->line)
 		return UINT32_MAX;
 	return release->frame->line - retain->frame->line;
@@ -110,17 +121,18 @@ static uint32_t lines_between(const struct rc_claim *retain, const struct rc_cla
 static void give_back_latest(const struct rc_stacks *stacks, struct rc_claim *release,
 			     struct rc_claim **latest)
 {
-	bool in_callee =
-		release->depth > rc_stack_at(stacks, release->at)->depth + !!release->function;
-
 	while (release->left && *latest) {
 		struct rc_claim **best = latest;
 		struct rc_claim **link = latest;
+		uint32_t least = UINT32_MAX;
 
-		for (int i = 0; in_callee && *link && i < CHOICES; i++, link = &(*link)->below)
-			if (lines_between(*link, release) < lines_between(*best, release))
-				best = link;
-		give_back(release, *best);
+		for (uint32_t i = 0; *link && i < CHOICES; i++, link = &(*link)->below) {
+			uint32_t far = distance(stacks, *link, release, i);
+
+			best = far < least ? link : best;
+			least = far < least ? far : least;
+		}
+		rc_claim_give_back(release, *best);
 		if (!(*best)->left)
 			*best = (*best)->below;
 	}
@@ -220,149 +232,26 @@ static void pair_nearest(const struct rc_stacks *stacks, struct rc_claim **claim
 	for (uint32_t depth = deepest + 1; depth--;) {
 		size_t here = gather(stacks, claims, count, depth);
 
+		for (size_t i = 0; depth && i < here; i++) {
+			const struct rc_frame *frame = rc_stack_frame(stacks, claims[i]->at);
+
+			claims[i]->at = rc_stack_at(stacks, claims[i]->at)->key.caller;
+			claims[i]->function = frame->function;
+			claims[i]->line = frame->line;
+			/* One that the compiler has moved need have nothing to do with the line's
+			 * calls. */
+			claims[i]->spot = 2 * frame->line + (claims[i]->depth == depth &&
+							     !claims[i]->indirect &&
+							     (frame->flags & RC_FRAME_APPROXIMATE));
+		}
 		/* Those on one line, and then those in one call of a function. */
 		pair_neighbours(stacks, claims, here);
-		for (size_t i = 0; depth && i < here; i++) {
-			struct rc_link link = rc_stack_at(stacks, claims[i]->at)->key;
-
-			claims[i]->at = link.caller;
-			claims[i]->function = rc_frame_at(stacks, link.frame)->function;
-		}
+		for (size_t i = 0; i < here; i++)
+			claims[i]->spot = 0;
 		pair_neighbours(stacks, claims, here);
 		for (size_t i = 0; i < here; i++)
 			claims[i]->function = NULL;
 	}
-}
-
-/* Whether it is charged to the function that made the object, or to a caller of that. */
-static bool is_above(const struct rc_stacks *stacks, const struct rc_claim *release,
-		     const struct rc_claim *birth)
-{
-	return rc_claims_nearness(stacks, birth, release) + 1 >= 2 * release->depth;
-}
-
-/* How readily a retain's release is taken to be the birth's instead. */
-enum looseness {
-	FIRM,
-	ONE_OWNER,
-	BOTH_IN_LIBRARIES,
-	ONE_CALLER,
-	APART,
-	ABOVE_THE_BIRTH,
-	LOOSENESSES,
-};
-
-static enum looseness looseness_of(const struct rc_stacks *stacks, const struct rc_claim *retain,
-				   const struct rc_claim *birth)
-{
-	const struct rc_claim *release = retain->payer;
-	uint32_t nearness = rc_claims_nearness(stacks, birth, release);
-	bool in_libraries = retain->indirect && release->indirect;
-
-	if (rc_claims_nearness(stacks, retain, release) > nearness)
-		return FIRM;
-	if (retain->caller == release->caller)
-		return in_libraries ? FIRM : ONE_CALLER;
-	if (retain->owner && retain->owner == release->owner)
-		return ONE_OWNER;
-	if (in_libraries)
-		return BOTH_IN_LIBRARIES;
-	return !release->indirect && is_above(stacks, release, birth) ? ABOVE_THE_BIRTH : APART;
-}
-
-/* The number of the last event but one that left a single reference, or 0. */
-static uint64_t last_held_once(const struct rc_claim *claims, size_t count)
-{
-	uint64_t references = 0;
-	uint64_t when = 0;
-
-	for (const struct rc_claim *claim = claims; claim + 1 < claims + count; claim++) {
-		references +=
-			claim->use.kind == RC_USE_RELEASE ? -claim->use.count : claim->use.count;
-		when = references == 1 ? claim->use.when : when;
-	}
-	return when;
-}
-
-static void hand_to_birth(struct rc_claim *retain, struct rc_claim *birth)
-{
-	retain->left++;
-	retain->payer->left++;
-	retain->payer->partner = 0;
-	give_back(retain->payer, birth);
-}
-
-/*
- * The birth reference is usually given back, so it takes the release of the loosest pair. Had a
- * leaked reference ever been the only one, the program would have used a freed object without it.
- */
-static void take_release_for_birth(const struct rc_stacks *stacks, struct rc_claim *claims,
-				   size_t count)
-{
-	uint64_t held_once = last_held_once(claims, count);
-	struct rc_claim *loosest = NULL;
-	int most = 0;
-
-	for (struct rc_claim *retain = claims + 1; retain < claims + count; retain++) {
-		if (!retain->payer || rounds[retain->round] != any)
-			continue;
-
-		int rank = looseness_of(stacks, retain, claims);
-
-		rank += rank && retain->use.when > held_once ? LOOSENESSES : 0;
-		if (rank > most || (loosest && rank == most &&
-				    retain->payer->use.when > loosest->payer->use.when)) {
-			loosest = retain;
-			most = rank;
-		}
-	}
-	if (loosest)
-		hand_to_birth(loosest, claims);
-}
-
-/* A retain that stored the object, and took the release with which its maker then let go of it. */
-static struct rc_claim *find_store(const struct rc_stacks *stacks, struct rc_claim *claims,
-				   const struct rc_claim *spare)
-{
-	for (struct rc_claim *retain = claims + 1; retain < spare; retain++) {
-		if (!retain->payer || retain->left || retain->round != spare->round ||
-		    retain->class != spare->class)
-			continue;
-
-		enum looseness looseness = looseness_of(stacks, retain, claims);
-
-		if (looseness == ABOVE_THE_BIRTH || (looseness == ONE_CALLER && retain->indirect))
-			return retain;
-	}
-	return NULL;
-}
-
-/* The nearest release that found no retain, unless that suits a store better. */
-static void find_release_for_birth(const struct rc_stacks *stacks, struct rc_claim *claims,
-				   size_t count)
-{
-	struct rc_claim *nearest = NULL;
-	uint32_t most = 0;
-
-	for (struct rc_claim *release = claims + 1; release < claims + count; release++) {
-		if (release->use.kind != RC_USE_RELEASE || !release->left ||
-		    release->class != claims->class)
-			continue;
-
-		uint32_t nearness = 1 + rc_claims_nearness(stacks, claims, release);
-
-		nearest = nearness > most ? release : nearest;
-		most = nearness > most ? nearness : most;
-	}
-	if (!nearest)
-		return;
-
-	bool suits = !nearest->indirect && is_above(stacks, nearest, claims);
-	struct rc_claim *store = suits ? NULL : find_store(stacks, claims, nearest);
-
-	if (store)
-		hand_to_birth(store, claims);
-	give_back(nearest, store ?: claims);
 }
 
 void rc_pair_claims(const struct rc_history *history, uint32_t type, struct rc_claim *claims,
@@ -392,10 +281,10 @@ void rc_pair_claims(const struct rc_history *history, uint32_t type, struct rc_c
 		if (has_release)
 			pair_nearest(stacks, playing, players);
 		if (born && claims->class)
-			find_release_for_birth(stacks, claims, count);
+			rc_birth_find_release(stacks, claims, count);
 	}
 	if (born && claims->left)
-		take_release_for_birth(stacks, claims, count);
+		rc_birth_take_release(stacks, claims, count, RC_LENGTH(rounds) - 1);
 }
 
 bool rc_claims_could_swap(const struct rc_stacks *stacks, const struct rc_claim *paired,
@@ -407,7 +296,7 @@ bool rc_claims_could_swap(const struct rc_stacks *stacks, const struct rc_claim 
 	    rounds[paired->round](paired) != rounds[paired->round](held))
 		return false;
 	/* A birth and a release above it are a pair too, unless the other is as much alike. */
-	if (paired->use.kind == RC_USE_BIRTH && is_above(stacks, release, paired))
+	if (paired->use.kind == RC_USE_BIRTH && rc_claim_is_above(stacks, release, paired))
 		return held->caller == release->caller || (held->indirect && release->indirect);
 	if (paired->caller != release->caller)
 		return true;

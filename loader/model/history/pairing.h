@@ -26,6 +26,8 @@ struct rc_claim {
 	/* For the pairing itself. */
 	uint32_t at;	      /* its stack, or a caller of that */
 	const char *function; /* if not null, it has climbed only to that callee of `at` */
+	uint32_t line;	      /* in that callee */
+	uint32_t spot;	      /* if not 0, it has climbed only to that part of the callee */
 	uint64_t class;
 	uint64_t circle;
 	struct rc_claim *below;
@@ -38,6 +40,17 @@ void rc_describe_claim(const struct rc_history *history, uint32_t type, struct r
 /* Twice the outer frames that they have in common, plus 1 if they then part within a function. */
 uint32_t rc_claims_nearness(const struct rc_stacks *stacks, const struct rc_claim *left,
 			    const struct rc_claim *right);
+/* Whether the release is charged to a function on the other's stack. */
+bool rc_claim_is_above(const struct rc_stacks *stacks, const struct rc_claim *release,
+		       const struct rc_claim *other);
+/* As much as both have left. */
+void rc_claim_give_back(struct rc_claim *release, struct rc_claim *retain);
+
+/* birth.c: the birth is the first of the claims. Gives it a spare release of its class, if any. */
+void rc_birth_find_release(const struct rc_stacks *stacks, struct rc_claim *claims, size_t count);
+/* Gives it the release of a pair that was made in that round, if one is loose enough. */
+void rc_birth_take_release(const struct rc_stacks *stacks, struct rc_claim *claims, size_t count,
+			   uint8_t round);
 
 /* pairing.c */
 void rc_pair_claims(const struct rc_history *history, uint32_t type, struct rc_claim *claims,

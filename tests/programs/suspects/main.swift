@@ -12,6 +12,10 @@ final class Queue {
     jobs.append(job)
   }
 
+  @inline(never) func first() -> Job {
+    jobs[0]
+  }
+
   @inline(never) func clear() {
     jobs.removeAll()
   }
@@ -74,4 +78,25 @@ nonisolated(unsafe) let queue = Queue()
   job.steps += 1
 }
 
-for _ in 0..<50 { run(CommandLine.arguments[1]) }
+/// The getter's result is released on the line that leaks.
+@inline(never) func fetch() {
+  queue.add(make())
+  work(on: queue.first())
+  register(queue.first())
+  work(on: queue.first())
+  queue.clear()
+}
+
+@inline(never) func iterate() {
+  let jobs = [make()]
+  for job in jobs { work(on: job) }
+  for job in jobs { register(job) }
+}
+
+for _ in 0..<50 {
+  switch CommandLine.arguments[1] {
+  case "fetched": fetch()
+  case "iterated": iterate()
+  case let scenario: run(scenario)
+  }
+}
