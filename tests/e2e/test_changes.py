@@ -41,6 +41,12 @@ def assert_items(report, **expected):
     assert items(report) == expected
 
 
+def assert_sites_in_own_library(report):
+    for module in ("Alpha", "Omega"):
+        assert {site["function"].split(".")[0] for site in report["sites"]
+                if site["type"] == f"{module}.Item" and site["allocs"]} == {module}
+
+
 def tracer_of(pid):
     return {line.split()[1] for status in Path(f"/proc/{pid}/task").glob("*/status")
             for line in status.read_text().splitlines() if line.startswith("TracerPid")} - {"0"}
@@ -198,10 +204,7 @@ def test_a_library_in_the_place_of_another_has_its_own_names(engine, source, fla
         array = f"Swift._ContiguousArrayStorage<{module}.Value>"
         assert report.types[array]["allocs"] == allocs
     if flags:
-        for name in ("Alpha.Item", "Omega.Item"):
-            functions = {site["function"] for site in report["sites"]
-                         if site["type"] == name and site["allocs"]}
-            assert {function.split(".")[0] for function in functions} == {name.split(".")[0]}
+        assert_sites_in_own_library(report)
 
 
 def test_a_history_tells_the_libraries_apart():
@@ -248,3 +251,14 @@ def test_the_main_thread_exits(engine, when):
     if when != "command":
         target.finish()
     assert_items(tracer.result().report(), Alpha=320, Omega=4001)
+
+
+@pytest.mark.parametrize("depth", ["--sites", "--stacks"])
+def test_many_workers_keep_their_sites(depth):
+    """Each would need tens of thousands of unwind rules, if they did not share them."""
+    foundation = library_of(ALPHA, "libswiftCore.so").with_name("libFoundation.so")
+    workers = " fork make=7 orphan end" * 24
+    steps = f"load={foundation} {START}{workers} fork load={OMEGA} make=3 end nap"
+    report = count(steps, "uprobe", depth)
+    assert_items(report, Alpha=168, Omega=3)
+    assert_sites_in_own_library(report)

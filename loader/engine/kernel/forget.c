@@ -64,8 +64,6 @@ static void forget_extent(struct kernel_engine *engine, const struct probed_imag
 
 	for (size_t i = 0; i < RC_LENGTH(maps); i++)
 		kernel_visit_map(engine, maps[i].map, forget_entry, &maps[i]);
-	if (probed->has_counted)
-		rc_rule_table_remove(engine->rules, RC_RULE_SPACE(probed->id), extent);
 }
 
 void kernel_forget(struct kernel_engine *engine, const struct probed_image *probed)
@@ -98,6 +96,7 @@ void kernel_unload(struct rc_engine *base, struct rc_image *image, const struct 
 		rc_links_close_file(&probed->counting, module);
 	kernel_collect_all(engine);
 	forget_extent(engine, probed, extent);
+	kernel_unload_rules(engine, probed, extent);
 	for (uint32_t i = 0; i < probed->tallies.count; i++) {
 		struct tally *tally = rc_index_at(&probed->tallies, i);
 

@@ -124,6 +124,8 @@ void kernel_detach(struct rc_engine *base, struct rc_image *image)
 	forget_anchors(engine, probed);
 	rc_index_clear(&probed->tallies);
 	rc_index_clear(&probed->paths);
+	if (!engine->stopped)
+		kernel_release_rules(engine, probed);
 	engine->images[probed->id % RC_MAX_IMAGES] = NULL;
 	rc_namer_destroy(&probed->namer);
 	free(probed);

@@ -82,10 +82,87 @@ void kernel_start_paths(struct probed_image *probed)
 	probed->paths = RC_INDEX_OF(struct known_path);
 }
 
+static uint64_t signature_of(const struct rc_image *image)
+{
+	const uint64_t mixer = 0x9e3779b97f4a7c15ULL;
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < image->module_count; i++) {
+		const struct rc_module *module = image->modules[i];
+		uint64_t hash =
+			((module->device * mixer ^ module->inode) * mixer ^ module->bias) * mixer;
+
+		sum += module->unmapped ? 0 : (hash ^ hash >> 32) * mixer;
+	}
+	return sum;
+}
+
+static uint32_t number_of(const struct kernel_engine *engine, const struct rule_space *space)
+{
+	return space - engine->rule_spaces;
+}
+
+void kernel_release_rules(struct kernel_engine *engine, struct probed_image *probed)
+{
+	struct rule_space *space = probed->rule_space;
+
+	if (space && !--space->users)
+		rc_rule_table_remove(engine->rules, number_of(engine, space),
+				     (struct rc_extent){ 0, UINT64_MAX });
+	probed->rule_space = NULL;
+}
+
+/* One that has those rules already, or else one that the image may write to. */
+static struct rule_space *choose_space(struct kernel_engine *engine,
+				       const struct probed_image *probed, uint64_t signature)
+{
+	struct rule_space *own = probed->rule_space;
+	struct rule_space *writable = own && own->users == 1 ? own : NULL;
+
+	for (size_t i = 1; i < RC_LENGTH(engine->rule_spaces); i++) {
+		struct rule_space *space = &engine->rule_spaces[i];
+
+		if (space->users && space->signature == signature)
+			return space;
+		if (!space->users && !writable)
+			writable = space;
+	}
+	return writable;
+}
+
+static void match_rules(struct kernel_engine *engine, struct probed_image *probed)
+{
+	struct rc_namer *namer = &probed->namer;
+	uint64_t signature = signature_of(namer->image);
+	struct rule_space *space = choose_space(engine, probed, signature);
+
+	if (!space->users)
+		namer->modules_with_rules = 0;
+	else if (space->signature == signature)
+		namer->modules_with_rules = namer->image->module_count;
+	rc_rule_table_update(engine->rules, number_of(engine, space), namer, engine->profile);
+	space->signature = signature;
+	space->users++;
+	engine->bpf->bss->rule_spaces[probed->id % RC_MAX_IMAGES] = number_of(engine, space);
+	kernel_release_rules(engine, probed);
+	probed->rule_space = space;
+}
+
 void kernel_update_rules(struct kernel_engine *engine, struct probed_image *probed)
 {
-	rc_rule_table_update(engine->rules, RC_RULE_SPACE(probed->id), &probed->namer,
-			     engine->profile);
+	if (engine->options.depth &&
+	    probed->namer.modules_with_rules < probed->namer.image->module_count)
+		match_rules(engine, probed);
+}
+
+void kernel_unload_rules(struct kernel_engine *engine, struct probed_image *probed,
+			 struct rc_extent extent)
+{
+	if (!probed->rule_space)
+		return;
+	if (probed->rule_space->users == 1)
+		rc_rule_table_remove(engine->rules, number_of(engine, probed->rule_space), extent);
+	match_rules(engine, probed);
 }
 
 uint32_t kernel_stack_of(struct kernel_engine *engine, struct probed_image *probed,

@@ -16,6 +16,12 @@ struct tally {
 	uint32_t stack;
 };
 
+/* A set of unwind rules. Images with the same files at the same addresses share one. */
+struct rule_space {
+	uint64_t signature; /* of those */
+	uint32_t users;
+};
+
 struct probed_image {
 	uint32_t id;
 	struct rc_namer namer;
@@ -24,6 +30,7 @@ struct probed_image {
 	bool has_counted;
 	uint32_t anchored;	 /* a bit for each runtime whose anchors the probes need */
 	size_t modules_anchored; /* that those come from */
+	struct rule_space *rule_space;
 	struct rc_index tallies;
 	struct rc_index paths; /* by a stack's hash */
 };
@@ -37,6 +44,7 @@ struct kernel_engine {
 	struct count_bpf *bpf;
 	struct ring_buffer *captured;
 	struct rc_rule_table rules;
+	struct rule_space rule_spaces[RC_MAX_IMAGES + 1]; /* by number; the first is unused */
 	uint64_t traffic_seen;
 	struct history_probes *history; /* null but for `rcprobe history` */
 	struct clock *clocks;		/* the sampler's perf events */
@@ -111,6 +119,9 @@ RC_MUST_CHECK struct rc_error *kernel_open_paths(struct kernel_engine *engine);
 void kernel_close_paths(const struct kernel_engine *engine);
 void kernel_start_paths(struct probed_image *probed);
 void kernel_update_rules(struct kernel_engine *engine, struct probed_image *probed);
+void kernel_unload_rules(struct kernel_engine *engine, struct probed_image *probed,
+			 struct rc_extent extent);
+void kernel_release_rules(struct kernel_engine *engine, struct probed_image *probed);
 uint32_t kernel_stack_of(struct kernel_engine *engine, struct probed_image *probed,
 			 const struct rc_traffic_key *key);
 
