@@ -11,3 +11,9 @@ $(CHANGES)/libInner.so: ITEM_FLAGS := -static-stdlib -Xlinker -Bsymbolic
 $(ITEMS): $(CHANGES)/lib%.so: tests/programs/changes/Items.swift
 	@mkdir -p $(@D)
 	$(SWIFTC) -O -g -emit-library -module-name $* $(ITEM_FLAGS) -o $@ $<
+
+GOBJECT_ITEMS := $(addprefix $(CHANGES)/lib,Left.so Right.so)
+test-programs: $(GOBJECT_ITEMS)
+$(GOBJECT_ITEMS): $(CHANGES)/lib%.so: tests/programs/changes/gobject_items.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) $(GLIB_FLAGS) -O2 -fPIC -shared -DNAME='"$*"' -o $@ $< -lgobject-2.0
