@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "gtype_abi.h"
+#include "runtime/gobject/copies.h"
 #include "runtime/gobject/gobject.h"
 #include "runtime/text.h"
 #include "target/lines.h"
@@ -22,9 +23,13 @@ void rc_gtype_find_anchors(const struct rc_module *module, struct rc_anchors *an
 	anchors->text_number_offset = rc_runtime_sole_use(module, "g_type_qname", RC_LOADS_NUMBER);
 }
 
-static uint64_t find_name(const struct rc_memory *memory, const struct rc_anchors *anchors,
+static uint64_t find_name(const struct rc_memory *memory, const struct rc_program *program,
 			  uint64_t type)
 {
+	struct rc_anchors chosen;
+	bool several = rc_gtype_choose_copy(program, memory, type, &chosen);
+	const struct rc_anchors *anchors = several ? &chosen : program->anchors;
+
 	if (!anchors->texts || !anchors->text_number_offset || type % 4)
 		return 0;
 
@@ -36,7 +41,8 @@ static uint64_t find_name(const struct rc_memory *memory, const struct rc_anchor
 	uint64_t quark = rc_memory_number(memory, node + anchors->text_number_offset, 4);
 	uint64_t names = rc_memory_number(memory, anchors->texts, 8);
 
-	return rc_memory_number(memory, GTYPE_CAPTURED_NAME(type), 8)
+	/* The probes know of one copy only. */
+	return (several ? 0 : rc_memory_number(memory, GTYPE_CAPTURED_NAME(type), 8))
 		       ?: rc_memory_number(memory, names + 8 * quark, 8);
 }
 
@@ -52,8 +58,7 @@ static bool is_type_name(const char *name)
 static bool read_name(const struct rc_memory *memory, const struct rc_program *program,
 		      uint64_t type, char name[static RC_LONGEST_NAME])
 {
-	return rc_memory_text(memory, find_name(memory, program->anchors, type), name,
-			      RC_LONGEST_NAME) &&
+	return rc_memory_text(memory, find_name(memory, program, type), name, RC_LONGEST_NAME) &&
 	       is_type_name(name);
 }
 
