@@ -27,7 +27,7 @@ def count(steps, engine, *flags, source="running", **options):
     if source == "command":
         steps = steps.replace(READY, "")
         return count_command(STEPS, *steps.split(), flags=flags, **options)
-    return trace(start(steps), "--json", "-", *flags, **options).report()
+    return trace(start(steps, env=options.get("env")), "--json", "-", *flags, **options).report()
 
 
 def items(report):
@@ -135,8 +135,8 @@ def test_the_sampler_covers_workers():
 
 @engines
 def test_other_threads_are_not_disturbed_and_nothing_stays_attached(engine):
-    steps = f"{START} writer nap fork end reap load={OMEGA} unload spawn end reap say=done pause written"
-    target = start(steps)
+    changes = f"fork end reap load={OMEGA} unload spawn end reap"
+    target = start(f"{START} writer nap {changes} say=done pause written")
     tracer = Tracer("-p", target.pid, "--engine", engine, "--json", "-")
     target.work()
     assert not tracer_of(target.pid)
@@ -222,6 +222,22 @@ def test_a_history_tells_the_libraries_apart():
 ], ids=["in a plugin", "in namespaces", "reloaded"])
 def test_a_second_runtime(engine, source, steps, expected):
     assert_items(count(f"{START} nap {steps}", engine, source=source), **expected)
+
+
+@engines
+@sources
+def test_two_copies_of_gobject_have_their_own_names(engine, source, tmp_path):
+    def rename(text):
+        return text.replace(b"libglib-2", b"libglob-2").replace(b"libgobject-2", b"libgobjekt-2")
+
+    left, right = (PROGRAMS / f"changes/lib{name}.so" for name in ("Left", "Right"))
+    for file in (right, library_of(right, "libglib-2.0.so.0"),
+                 library_of(right, "libgobject-2.0.so.0")):
+        (tmp_path / rename(file.name.encode()).decode()).write_bytes(rename(file.read_bytes()))
+    steps = f"load={left} {READY} load={right.name} make=300 load={left} make=21"
+    report = count(steps, engine, source=source, env={"LD_LIBRARY_PATH": str(tmp_path)})
+    report.assert_complete()
+    assert (report.types["Left"]["allocs"], report.types["Right"]["allocs"]) == (21, 300)
 
 
 @engines
