@@ -43,6 +43,7 @@ struct rc_located {
 	struct rc_function *functions; /* one for each entry */
 	/* Without symbols, a function that was not found may still be there. */
 	bool guessed;
+	bool unknown_release; /* so that is likely */
 	uint64_t detail_type; /* the address of the type that has the layout's detail_tag, or 0 */
 	struct rc_inner_point inner[RC_MAX_INNER_POINTS];
 	size_t inner_count;

@@ -136,7 +136,7 @@ static void announce(struct rc_session *session, struct watched *watched,
 	for (const struct rc_runtime_copy *copy = copies; copy < copies + count; copy++) {
 		RC_AUTO_FREE char *missing = rc_runtime_describe_missing(copy);
 
-		if (copy->located.gap)
+		if (missing && (copy->located.gap || copy->located.unknown_release))
 			rc_profile_warn_of_gap(session->profile, "%s", missing);
 		else if (missing)
 			rc_profile_warn(session->profile, "%s", missing);
