@@ -32,6 +32,30 @@ static struct rc_error *check_globs(const struct rc_options *options,
 	return NULL;
 }
 
+/* What is capped takes in its subclasses, as in any budget. */
+static const char **with_subclasses(const struct rc_options *options,
+				    const struct rc_profile profiles[static RC_SIDES],
+				    size_t *count)
+{
+	const char **globs = NULL;
+
+	*count = 0;
+	for (size_t i = 0; i < options->view.type_glob_count; i++) {
+		const char *glob = options->view.type_globs[i];
+
+		RC_PUSH(globs, *count, glob);
+		for (int side = 0; options->growth.given && side < RC_SIDES; side++) {
+			RC_AUTO_FREE bool *covered = rc_budget_covers(&profiles[side], glob);
+
+			for (const struct rc_type *type = profiles[side].types; type;
+			     type = type->hh.next)
+				if (covered[type->number] && !rc_globs_select(globs, *count, type))
+					RC_PUSH(globs, *count, type->name);
+		}
+	}
+	return globs;
+}
+
 static int check_growth(const struct rc_diff *diff)
 {
 	int status = RC_SUCCESS;
@@ -86,11 +110,13 @@ static int compare(const struct rc_options *options,
 
 	if (rc_status_of(error ?: rc_options_view(options, profiles->frequency, &view), RC_USAGE))
 		return RC_USAGE;
+	view.type_globs = with_subclasses(options, profiles, &view.type_glob_count);
 	rc_diff_build(&diff, profiles, &view, &options->growth);
 
 	int status = write_diff(options, &diff);
 
 	rc_diff_destroy(&diff);
+	free(view.type_globs);
 	return status;
 }
 

@@ -51,6 +51,31 @@ static struct rc_error *check_globs(const struct rc_options *options,
 	return NULL;
 }
 
+/* What is capped takes in its subclasses, as in any budget. */
+static const char **with_subclasses(const struct rc_options *options,
+				    const struct rc_graph *const graphs[static 2], size_t *count)
+{
+	const char **globs = NULL;
+
+	*count = 0;
+	for (size_t i = 0; i < options->view.type_glob_count; i++) {
+		const char *glob = options->view.type_globs[i];
+
+		RC_PUSH(globs, *count, glob);
+		for (int side = 0; options->growth.given && side < 2; side++) {
+			const struct rc_graph *graph = graphs[side];
+			RC_AUTO_FREE bool *covered = rc_types_covered(graph, glob);
+
+			for (uint32_t type = 0; type < graph->type_count; type++)
+				if (covered[type] &&
+				    !rc_type_matches_any(graph, &graph->types[type], globs, *count))
+					RC_PUSH(globs, *count,
+						rc_graph_text(graph, graph->types[type].name));
+		}
+	}
+	return globs;
+}
+
 static int check_growth(const struct rc_growth_limit *limit, const struct rc_growth *growth)
 {
 	int status = RC_SUCCESS;
@@ -89,7 +114,11 @@ static int compare(struct rc_answering *answering, const struct rc_graph *old_gr
 	struct rc_answers before;
 	struct rc_answers after;
 	struct rc_growth growth;
+	RC_AUTO_FREE const char **globs = with_subclasses(
+		answering->options, (const struct rc_graph *[]){ old_graph, new_graph },
+		&answering->questions.type_count);
 
+	answering->questions.types = globs;
 	rc_answers_build(&before, old_graph, &answering->questions);
 	rc_answers_build(&after, new_graph, &answering->questions);
 	rc_growth_find(&growth, &before, &after, answering->options->growth.min_delta);

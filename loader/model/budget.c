@@ -4,38 +4,128 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "model/generics.h"
 #include "model/type_names.h"
 #include "model/view.h"
+
+/* Real chains are far shorter, but a recording may hold a loop. */
+#define MOST_SUPERCLASSES 64
+
+/* The definitions that have a superclass, by their names without generic parameters. */
+struct subclasses {
+	struct rc_pool names;
+	const struct rc_definition **definitions; /* by the number of the name; null if none */
+	size_t count;
+};
+
+static const struct rc_definition **find_subclass(struct subclasses *subclasses, const char *name)
+{
+	RC_AUTO_FREE char *plain = rc_type_name_plain(name);
+	uint32_t number = rc_pool_number(&subclasses->names, plain, strlen(plain));
+
+	if (number == subclasses->count)
+		RC_PUSH(subclasses->definitions, subclasses->count, NULL);
+	return &subclasses->definitions[number];
+}
+
+static bool inherits(struct subclasses *subclasses, const struct rc_type *type, const char *glob)
+{
+	RC_AUTO_FREE char *name = rc_strdup(type->name);
+
+	for (int i = 0; i < MOST_SUPERCLASSES; i++) {
+		const struct rc_definition *definition = *find_subclass(subclasses, name);
+
+		if (!definition)
+			break;
+
+		RC_AUTO_FREE char *subclass = name;
+
+		name = rc_bind_parameters(subclass, definition->name, definition->superclass);
+
+		RC_AUTO_FREE char *module = rc_format("%.*s", (int)strcspn(name, ".<"), name);
+
+		if (rc_name_matches(name, module, glob))
+			return true;
+	}
+	return false;
+}
+
+bool *rc_budget_covers(const struct rc_profile *profile, const char *glob)
+{
+	const struct rc_index *definitions = &profile->inventory.definitions;
+	bool *covered = rc_calloc(profile->type_count, sizeof(*covered));
+	struct subclasses subclasses = { 0 };
+
+	for (size_t i = 0; i < definitions->count; i++) {
+		const struct rc_definition *definition = rc_index_at(definitions, i);
+
+		if (*definition->superclass)
+			*find_subclass(&subclasses, definition->name) = definition;
+	}
+	for (const struct rc_type *type = profile->types; type; type = type->hh.next)
+		covered[type->number] = rc_name_matches(type->name, type->module, glob) ||
+					inherits(&subclasses, type, glob);
+	rc_pool_destroy(&subclasses.names);
+	free(subclasses.definitions);
+	return covered;
+}
+
+/* Whether there is such a class, with whatever generic arguments. */
+static bool names_class(const struct rc_profile *profile, const char *glob)
+{
+	const struct rc_index *declared = &profile->inventory.declared;
+	RC_AUTO_FREE char *plain_glob = rc_type_name_plain(glob);
+
+	for (size_t i = 0; i < declared->count; i++) {
+		const struct rc_declared_type *type = rc_index_at(declared, i);
+		RC_AUTO_FREE char *plain = rc_type_name_plain(type->name);
+
+		if (rc_name_matches(strchr(glob, '<') ? plain : type->name, type->module,
+				    plain_glob))
+			return true;
+	}
+	return false;
+}
+
+static struct rc_error *check_unseen(const struct rc_profile *profile, const char *glob)
+{
+	const struct rc_inventory *inventory = &profile->inventory;
+	struct rc_known_names known = { .has_definitions = inventory->definitions.count };
+
+	if (!names_class(profile, glob))
+		return rc_error_new(0, "it must match a class's whole name, in its letter case",
+				    "the budget's glob '%s' names no type of the program", glob);
+	for (size_t i = 0; i < inventory->definitions.count; i++)
+		RC_PUSH(known.names, known.count,
+			((struct rc_definition *)rc_index_at(&inventory->definitions, i))->name);
+	for (size_t i = 0; !known.has_definitions && i < inventory->declared.count; i++)
+		RC_PUSH(known.names, known.count,
+			((struct rc_declared_type *)rc_index_at(&inventory->declared, i))->name);
+	for (size_t i = 0; i < profile->type_count; i++)
+		RC_PUSH(known.names, known.count, profile->type_list[i]->name);
+
+	struct rc_error *error = rc_check_generic_arguments(glob, &known);
+
+	free(known.names);
+	if (!error && !known.has_definitions)
+		rc_log("rcprobe: notice: '%s' had no events, but this recording is too old to say "
+		       "whether it has subclasses that did; record anew",
+		       glob);
+	return error;
+}
 
 struct rc_error *rc_budget_spent(const struct rc_budget *budget, const struct rc_profile *profile,
 				 uint64_t *spent)
 {
-	const struct rc_index *declared = &profile->inventory.declared;
-	RC_AUTO_FREE char *plain = rc_type_name_plain(budget->glob);
-	bool known = false;
+	RC_AUTO_FREE bool *covered = rc_budget_covers(profile, budget->glob);
+	bool seen = false;
 
 	*spent = 0;
-	for (const struct rc_type *type = profile->types; type; type = type->hh.next) {
-		if (rc_name_matches(type->name, type->module, budget->glob)) {
-			*spent += type->counts.events[budget->event];
-			known = true;
-		}
+	for (size_t i = 0; i < profile->type_count; i++) {
+		*spent += covered[i] ? profile->type_list[i]->counts.events[budget->event] : 0;
+		seen |= covered[i];
 	}
-	for (size_t i = 0; !known && i < declared->count; i++) {
-		const struct rc_declared_type *type = rc_index_at(declared, i);
-
-		known = rc_name_matches(type->name, type->module, budget->glob) ||
-			(!strpbrk(plain, "*?[") &&
-			 rc_declared_name_matches(type->name, budget->glob));
-	}
-	if (known)
-		return NULL;
-	return rc_error_new(
-		0,
-		strchr(budget->glob, '<')
-			? "check its spelling; if no such type was seen, its generic arguments cannot be checked, so write Name or Name<*>"
-			: "it must match a whole name, in its letter case",
-		"the budget's glob '%s' names no type of the program", budget->glob);
+	return seen ? NULL : check_unseen(profile, budget->glob);
 }
 
 bool rc_growth_exceeds(const struct rc_growth_limit *limit, const char *what, const char *type,

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "model/profile.h"
 
-/* On the sum over the types that the glob matches. */
+/* On the sum over the types that the glob matches, and their subclasses. */
 struct rc_budget {
 	char *glob;
 	enum rc_event event;
@@ -22,6 +22,9 @@ struct rc_growth_limit {
 	double percent;
 	uint64_t min_delta;
 };
+
+/* By the types' numbers: whether the glob matches the type, or one of its superclasses. */
+bool *rc_budget_covers(const struct rc_profile *profile, const char *glob);
 
 /* Fails if the glob names no type of the program, so that a typo cannot pass. */
 RC_MUST_CHECK struct rc_error *rc_budget_spent(const struct rc_budget *budget,

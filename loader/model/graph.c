@@ -36,6 +36,7 @@ void rc_graph_destroy(struct rc_graph *graph)
 	free(graph->edges);
 	free(graph->roots);
 	free(graph->declared);
+	free(graph->definitions);
 	free(graph->warnings);
 	free(graph->gaps);
 	free(graph->processes);
@@ -174,6 +175,13 @@ void rc_graph_declare(struct rc_graph *graph, const char *type_name)
 	rc_text_id name = rc_graph_intern(graph, type_name);
 
 	RC_PUSH(graph->declared, graph->declared_count, name);
+}
+
+void rc_graph_define(struct rc_graph *graph, const char *type_name)
+{
+	rc_text_id name = rc_graph_intern(graph, type_name);
+
+	RC_PUSH(graph->definitions, graph->definition_count, name);
 }
 
 size_t rc_value_width(enum rc_value_kind kind)

@@ -199,6 +199,9 @@ struct rc_graph {
 	/* Names of the types that the program declares, alive or not, without generic arguments. */
 	rc_text_id *declared;
 	uint32_t declared_count;
+	/* All of its named types, classes or not, with $0, $1 and so on for generic parameters. */
+	rc_text_id *definitions;
+	uint32_t definition_count;
 	rc_text_id *warnings;
 	uint32_t warning_count;
 	rc_text_id *gaps; /* those of the warnings that make an answer incomplete */
@@ -243,6 +246,7 @@ uint32_t rc_graph_add_node(struct rc_graph *graph, struct rc_node node);
 void rc_graph_add_edge(struct rc_graph *graph, struct rc_edge edge);
 void rc_graph_add_root(struct rc_graph *graph, struct rc_root root);
 void rc_graph_declare(struct rc_graph *graph, const char *type_name);
+void rc_graph_define(struct rc_graph *graph, const char *type_name);
 
 /*
  * Copies the value. One node's values are added together, in the order of its fields. For an array

@@ -26,6 +26,12 @@ struct rc_declared_type {
 	const char *module;
 };
 
+/* Any named type, class or not, with $0, $1 and so on for its generic parameters. */
+struct rc_definition {
+	const char *name;
+	const char *superclass; /* empty if it has none */
+};
+
 /* A row of the provenance table. Texts are empty where unknown. */
 struct rc_origin {
 	struct rc_origin_key {
@@ -46,6 +52,7 @@ struct rc_inventory {
 	struct rc_index threads;
 	struct rc_index modules;
 	struct rc_index declared;
+	struct rc_index definitions;
 	struct rc_index origins;
 	uint64_t space_count;
 };

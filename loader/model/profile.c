@@ -122,6 +122,14 @@ void rc_profile_declare(struct rc_profile *profile, const char *name, const char
 	rc_index_add(&profile->inventory.declared, &type, NULL);
 }
 
+void rc_profile_define(struct rc_profile *profile, const char *name, const char *superclass)
+{
+	struct rc_definition definition = { rc_pool_add(&profile->texts, name),
+					    rc_pool_add(&profile->texts, superclass) };
+
+	rc_index_add(&profile->inventory.definitions, &definition, NULL);
+}
+
 static void add_location(struct rc_profile *profile, struct rc_type *type, const char *location)
 {
 	RC_AUTO_FREE char *known = rc_format("%s; ", type->location);

@@ -120,6 +120,7 @@ void rc_profile_add_process(struct rc_profile *profile, pid_t pid, const char *n
 void rc_profile_add_thread(struct rc_profile *profile, uint32_t pid, uint32_t id, const char *name);
 void rc_profile_add_module(struct rc_profile *profile, const char *path, const char *build_id);
 void rc_profile_declare(struct rc_profile *profile, const char *name, const char *module);
+void rc_profile_define(struct rc_profile *profile, const char *name, const char *superclass);
 /* Copies its texts, which may be null. */
 void rc_profile_add_origin(struct rc_profile *profile, const struct rc_origin *origin);
 

@@ -5,6 +5,14 @@
 
 #include "base/alloc.h"
 
+/* The length of the module that starts at `at`, with its dot; or 0. */
+static size_t module_length(const char *at, char previous)
+{
+	size_t length = strchr(" <({:", previous) ? strcspn(at, ". <>(){:,") : 0;
+
+	return length && at[length] == '.' && at[length + 1] ? length + 1 : 0;
+}
+
 /* `module` includes its dot. If it is null, any will do. */
 static void drop_modules(char *name, const char *module)
 {
@@ -12,11 +20,10 @@ static void drop_modules(char *name, const char *module)
 	char previous = ' ';
 
 	for (const char *at = name; *at; previous = *end++ = *at++) {
-		size_t length = strchr(" <({:", previous) ? strcspn(at, ". <>(){:,") : 0;
+		size_t length = module_length(at, previous);
 
-		if (length && at[length] == '.' && at[length + 1] &&
-		    (!module || !strncmp(at, module, length + 1)))
-			at += length + 1;
+		if (!module || !strncmp(at, module, length))
+			at += length;
 	}
 	*end = '\0';
 }
@@ -78,26 +85,60 @@ static bool matches_with_or_without_modules(const char *name, const char *glob)
 	       matches_as_written(bare, glob);
 }
 
+/* Adds the places that are reached by leaving out a module, or the space after a comma. */
+static void skip_optional(const char *name, bool *reached)
+{
+	for (size_t i = 0; name[i]; i++) {
+		char previous = (char)(i ? name[i - 1] : ' ');
+
+		if (reached[i])
+			reached[i + (previous == ',' && name[i] == ' '
+					     ? 1
+					     : module_length(name + i, previous))] = true;
+	}
+}
+
+bool rc_has_only_star_arguments(const char *glob)
+{
+	const char *arguments = glob + strcspn(glob, "<*?[");
+
+	return *arguments == '<' && arguments[1] == '*' &&
+	       !strcmp(arguments + 1 + strspn(arguments + 1, "*, "), ">");
+}
+
+bool rc_generic_name_matches(const char *name, const char *glob)
+{
+	if (*glob == '<' || !strchr(glob, '<'))
+		return false;
+	if (rc_has_only_star_arguments(glob)) {
+		RC_AUTO_FREE char *plain = rc_type_name_plain(glob);
+
+		return rc_type_name_matches(name, plain);
+	}
+
+	/* The places in the name up to which the glob so far can match. */
+	size_t length = strlen(name);
+	RC_AUTO_FREE bool *reached = rc_calloc(length + 1, sizeof(*reached));
+
+	reached[0] = true;
+	for (; *glob; glob++) {
+		skip_optional(name, reached);
+		if (*glob == '*') {
+			for (size_t i = 0; i < length; i++)
+				reached[i + 1] |= reached[i];
+			continue;
+		}
+		for (size_t i = length; i--;)
+			reached[i + 1] = reached[i] && name[i] == *glob;
+		reached[0] = false;
+	}
+	return reached[length];
+}
+
 bool rc_type_name_matches(const char *name, const char *glob)
 {
 	RC_AUTO_FREE char *plain = rc_type_name_plain(name);
 
 	return matches_with_or_without_modules(name, glob) ||
-	       matches_with_or_without_modules(plain, glob);
-}
-
-bool rc_declared_name_matches(const char *name, const char *glob)
-{
-	RC_AUTO_FREE char *plain = rc_type_name_plain(glob);
-
-	if (rc_type_name_matches(name, glob))
-		return true;
-
-	for (const char *at = strchr(glob, '<'); at; at = strchr(at + 1, '<')) {
-		size_t length = strspn(at + 1, "*, ");
-
-		if (!memchr(at + 1, '*', length) || (at[1 + length] && at[1 + length] != '>'))
-			return false;
-	}
-	return rc_type_name_matches(name, plain);
+	       matches_with_or_without_modules(plain, glob) || rc_generic_name_matches(name, glob);
 }

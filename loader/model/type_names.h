@@ -17,8 +17,7 @@ char *rc_type_name_plain(const char *name);
 
 /* A glob may leave out the modules, and the generic arguments. */
 bool rc_type_name_matches(const char *name, const char *glob);
-/*
- * A program declares a generic class but not its arguments, so a typo in those could not be told.
- * Only arguments that are all `*` match such a declaration.
- */
-bool rc_declared_name_matches(const char *name, const char *glob);
+/* Such arguments, as in `Cache<*>`, stand for any, or for none. */
+bool rc_has_only_star_arguments(const char *glob);
+/* For a glob with generic arguments: each name in it may have its module, or leave it out. */
+bool rc_generic_name_matches(const char *name, const char *glob);

@@ -14,7 +14,9 @@ bool rc_name_matches(const char *name, const char *module, const char *glob)
 	    !fnmatch(glob, name + length + 1, 0))
 		return true;
 	/* Against shortened names, `*Storage` would take in every array's storage too. */
-	return strpbrk(glob, "*?[") ? !fnmatch(glob, name, 0) : rc_type_name_matches(name, glob);
+	if (strpbrk(glob, "*?["))
+		return !fnmatch(glob, name, 0) || rc_generic_name_matches(name, glob);
+	return rc_type_name_matches(name, glob);
 }
 
 bool rc_globs_select(const char *const *globs, size_t count, const struct rc_type *type)

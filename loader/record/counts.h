@@ -7,7 +7,7 @@
 /* Each interval defines only what is new in it. */
 struct rc_recorder {
 	struct rc_chunk_writer writer;
-	size_t processes, threads, modules, declared, runtimes;
+	size_t processes, threads, modules, declared, definitions, runtimes;
 	size_t types, origins, frames, stacks, warnings, gaps;
 };
 

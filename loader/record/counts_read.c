@@ -135,6 +135,13 @@ static void read_declared(struct rc_chunk_reader *reader, void *context)
 	rc_profile_declare(((struct loader *)context)->profile, name, rc_get_text(reader));
 }
 
+static void read_definition(struct rc_chunk_reader *reader, void *context)
+{
+	const char *name = rc_get_text(reader);
+
+	rc_profile_define(((struct loader *)context)->profile, name, rc_get_text(reader));
+}
+
 static void read_type(struct rc_chunk_reader *reader, void *context)
 {
 	struct loader *loader = context;
@@ -325,11 +332,12 @@ struct rc_error *rc_recording_load(struct rc_chunk_reader *reader, struct rc_pro
 				   rc_interval_hook *hook, void *context)
 {
 	static const struct rc_record_kind kinds[] = {
-		{ "RUN ", read_run },	 { "RUNT", read_runtime }, { "PROC", read_process },
-		{ "THRD", read_thread }, { "MODL", read_module },  { "DECL", read_declared },
-		{ "TYPE", read_type },	 { "PROV", read_origin },  { "FRAM", read_frame },
-		{ "STAK", read_stack },	 { "WARN", read_warning }, { "CNTS", read_counts },
-		{ "CALL", read_calls },	 { "TICK", read_tick },	   { "GAP ", read_gap },
+		{ "RUN ", read_run },	     { "RUNT", read_runtime }, { "PROC", read_process },
+		{ "THRD", read_thread },     { "MODL", read_module },  { "DECL", read_declared },
+		{ "TYPE", read_type },	     { "PROV", read_origin },  { "FRAM", read_frame },
+		{ "STAK", read_stack },	     { "WARN", read_warning }, { "CNTS", read_counts },
+		{ "CALL", read_calls },	     { "TICK", read_tick },    { "GAP ", read_gap },
+		{ "DEFN", read_definition },
 	};
 	struct loader loader = { profile, hook, context, .earlier = *profile,
 				 .counts = RC_INDEX_OF(struct rc_traffic) };

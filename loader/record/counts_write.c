@@ -66,6 +66,12 @@ static void write_inventory(struct rc_recorder *done, const struct rc_profile *p
 
 		put_pair(writer, "DECL", type->name, type->module);
 	}
+	while (done->definitions < inventory->definitions.count) {
+		const struct rc_definition *type =
+			rc_index_at(&inventory->definitions, done->definitions++);
+
+		put_pair(writer, "DEFN", type->name, type->superclass);
+	}
 }
 
 static void write_types(struct rc_recorder *done, const struct rc_profile *profile)

@@ -75,6 +75,13 @@ static void read_declared(struct rc_chunk_reader *reader, void *context)
 	RC_PUSH(graph->declared, graph->declared_count, get_name(reader, graph));
 }
 
+static void read_definition(struct rc_chunk_reader *reader, void *context)
+{
+	struct rc_graph *graph = ((struct loader *)context)->graph;
+
+	RC_PUSH(graph->definitions, graph->definition_count, get_name(reader, graph));
+}
+
 static void read_type(struct rc_chunk_reader *reader, void *context)
 {
 	struct rc_graph *graph = ((struct loader *)context)->graph;
@@ -200,7 +207,7 @@ struct rc_error *rc_graph_load(struct rc_chunk_reader *reader, struct rc_graph *
 		{ "HTXT", read_text },	  { "HWAR", read_warning }, { "HDEC", read_declared },
 		{ "HTYP", read_type },	  { "HOBJ", read_node },    { "HREF", read_edge },
 		{ "HVAL", read_value },	  { "HROO", read_root },    { "HPRO", read_process },
-		{ "HSUM", read_summary }, { "HGAP", read_gap },
+		{ "HSUM", read_summary }, { "HGAP", read_gap },	    { "HDEF", read_definition },
 	};
 	struct loader loader = { .graph = graph };
 

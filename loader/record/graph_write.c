@@ -134,6 +134,7 @@ void rc_graph_record(FILE *stream, const struct rc_graph *graph)
 	put_names(&writer, "HWAR", graph->warnings, graph->warning_count);
 	put_names(&writer, "HGAP", graph->gaps, graph->gap_count);
 	put_names(&writer, "HDEC", graph->declared, graph->declared_count);
+	put_names(&writer, "HDEF", graph->definitions, graph->definition_count);
 	put_types(&writer, graph);
 	put_nodes(&writer, graph);
 	put_edges(&writer, graph);

@@ -35,6 +35,8 @@ static void copy_facts(const struct copy *copy)
 	}
 	for (uint32_t i = 0; i < other->declared_count; i++)
 		rc_graph_declare(graph, rc_graph_text(other, other->declared[i]));
+	for (uint32_t i = 0; i < other->definition_count; i++)
+		rc_graph_define(graph, rc_graph_text(other, other->definitions[i]));
 }
 
 /* Processes of one program tend to have the same warnings. */

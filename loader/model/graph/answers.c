@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/order.h"
 #include "base/text.h"
+#include "model/generics.h"
 
 /* Below this, every stage is over before it could be read. */
 #define LONG_WORK 200000
@@ -90,61 +91,58 @@ void rc_answers_destroy(struct rc_answers *answers)
 static bool is_declared(const struct rc_graph *graph, const char *glob)
 {
 	for (uint32_t i = 0; i < graph->declared_count; i++)
-		if (rc_declared_name_matches(rc_graph_text(graph, graph->declared[i]), glob))
+		if (rc_type_name_matches(rc_graph_text(graph, graph->declared[i]), glob))
 			return true;
 	return false;
 }
 
-/* A budget on an abstract class would otherwise pass in silence. */
-static void warn_of_subclasses(const struct rc_graph *graph, const char *glob)
+static struct rc_error *check_unseen(const struct rc_graph *graph, const char *glob)
 {
-	RC_AUTO_FREE bool *matches = rc_calloc(graph->type_count, sizeof(*matches));
-	RC_AUTO_FREE bool *inherits = rc_calloc(graph->type_count, sizeof(*inherits));
-	uint64_t count = 0;
+	RC_AUTO_FREE char *plain = rc_type_name_plain(glob);
+	struct rc_known_names known = { .has_definitions = graph->definition_count };
 
-	/* A superclass comes before its subclasses. */
-	for (uint32_t i = 0; i < graph->type_count; i++) {
-		uint32_t superclass = graph->types[i].superclass;
+	if (!rc_glob_names_kind(plain) && !is_declared(graph, plain))
+		return rc_error_new(
+			0,
+			"`rcprobe heap --top all` lists the types, which structs and enums are not among; quote a glob",
+			"'%s' names no type of the program", glob);
+	for (uint32_t i = 0; i < graph->definition_count; i++)
+		RC_PUSH(known.names, known.count, rc_graph_text(graph, graph->definitions[i]));
+	for (uint32_t i = 0; !known.has_definitions && i < graph->declared_count; i++)
+		RC_PUSH(known.names, known.count, rc_graph_text(graph, graph->declared[i]));
+	for (uint32_t i = 0; i < graph->type_count; i++)
+		RC_PUSH(known.names, known.count, rc_graph_text(graph, graph->types[i].name));
 
-		matches[i] = rc_type_matches(graph, &graph->types[i], glob);
-		inherits[i] = !matches[i] && superclass != RC_NONE &&
-			      (matches[superclass] || inherits[superclass]);
-	}
-	for (uint32_t node = 0; node < graph->node_count; node++)
-		count += inherits[graph->nodes[node].type] && rc_is_instance(graph, node);
-	if (count)
-		rc_log("rcprobe: warning: '%s' leaves out the objects of its subclasses (%s); name those classes too",
-		       glob, rc_grouped(count).text);
+	struct rc_error *error = rc_check_generic_arguments(glob, &known);
+
+	free(known.names);
+	return error;
+}
+
+/* By the rows of the census. */
+static bool *rows_covered(const struct rc_census *census, const char *glob)
+{
+	RC_AUTO_FREE bool *types = rc_types_covered(census->graph, glob);
+	bool *rows = rc_calloc(census->row_count, sizeof(*rows));
+
+	for (uint32_t i = 0; i < census->graph->type_count; i++)
+		rows[census->row_of_type[i]] |= types[i];
+	return rows;
 }
 
 struct rc_error *rc_answers_count(const struct rc_answers *answers, const char *glob,
 				  uint64_t *count)
 {
 	const struct rc_census *census = &answers->census;
-	RC_AUTO_FREE char *plain = rc_type_name_plain(glob);
-	bool known = false;
+	RC_AUTO_FREE bool *covered = rows_covered(census, glob);
+	bool seen = false;
 
-	warn_of_subclasses(answers->graph, glob);
 	*count = 0;
 	for (uint32_t i = 0; i < census->row_count; i++) {
-		if (rc_type_matches(answers->graph, census->rows[i].type, glob)) {
-			*count += census->rows[i].count;
-			known = true;
-		}
+		*count += covered[i] ? census->rows[i].count : 0;
+		seen |= covered[i];
 	}
-	if (known || rc_glob_names_kind(glob) || is_declared(answers->graph, glob))
-		return NULL;
-	/* Refusing this would fail `Cache<Session>=0` exactly when it holds. */
-	if (strpbrk(glob, ">*") && is_declared(answers->graph, plain)) {
-		rc_log("rcprobe: warning: nothing alive matches '%s', and a program does not declare "
-		       "generic arguments: check that they are spelt as the census spells them",
-		       glob);
-		return NULL;
-	}
-	return rc_error_new(
-		0,
-		"`rcprobe heap --top all` lists the types, which structs and enums are not among; quote a glob",
-		"'%s' names no type of the program", glob);
+	return seen ? NULL : check_unseen(answers->graph, glob);
 }
 
 static struct rc_error *explain_address(struct rc_answers *answers, const char *text)
@@ -192,10 +190,8 @@ struct rc_error *rc_answers_explain(struct rc_answers *answers)
 		return explain_address(answers, question);
 	RC_TRY(rc_answers_count(answers, question, &count));
 
-	RC_AUTO_FREE bool *wanted = rc_calloc(census->row_count, sizeof(*wanted));
+	RC_AUTO_FREE bool *wanted = rows_covered(census, question);
 
-	for (uint32_t i = 0; i < census->row_count; i++)
-		wanted[i] = rc_type_matches(answers->graph, census->rows[i].type, question);
 	announce(answers->graph, "paths");
 	rc_routes_find(&answers->why, census, &answers->reach, wanted);
 	rc_progress_clear();

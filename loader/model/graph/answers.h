@@ -51,7 +51,7 @@ void rc_answers_destroy(struct rc_answers *answers);
 /* Fills `why`. Fails if the question names neither an object nor a type of the program. */
 RC_MUST_CHECK struct rc_error *rc_answers_explain(struct rc_answers *answers);
 
-/* Counts the objects whose type matches. Fails if the program has no such type: that is a typo. */
+/* Counts those types' objects, and their subclasses'. Fails if the program has no such type. */
 RC_MUST_CHECK struct rc_error *rc_answers_count(const struct rc_answers *answers, const char *glob,
 						uint64_t *count);
 

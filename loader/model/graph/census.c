@@ -26,24 +26,53 @@ char *rc_familiar_name(const struct rc_graph_type *type, const char *name)
 	return text;
 }
 
+/* The noun must be spelled out, or `c*` would take in every closure. */
+static bool starts_with_noun(const char *glob, const char *noun)
+{
+	RC_AUTO_FREE char *local = rc_strdup(glob);
+
+	rc_drop_standard_module(local);
+	return noun && !strncmp(local, noun, strlen(noun));
+}
+
+static bool familiar_name_matches(const char *noun, const char *name, const char *glob)
+{
+	if (!starts_with_noun(glob, noun))
+		return false;
+
+	RC_AUTO_FREE char *familiar = name_by_noun(noun, name);
+	RC_AUTO_FREE char *full = rc_format("Swift.%s", familiar);
+
+	return rc_type_name_matches(full, glob);
+}
+
 bool rc_type_matches(const struct rc_graph *graph, const struct rc_graph_type *type,
 		     const char *glob)
 {
 	const char *name = rc_graph_text(graph, type->name);
-	const char *noun = nouns[type->kind];
-	/* The noun must be spelled out, or `c*` would take in every closure. */
-	RC_AUTO_FREE char *familiar =
-		noun && !strncmp(glob, noun, strlen(noun)) ? name_by_noun(noun, name) : NULL;
 
 	return rc_type_name_matches(name, glob) ||
-	       (familiar && rc_type_name_matches(familiar, glob));
+	       familiar_name_matches(nouns[type->kind], name, glob);
+}
+
+bool *rc_types_covered(const struct rc_graph *graph, const char *glob)
+{
+	bool *covered = rc_calloc(graph->type_count, sizeof(*covered));
+
+	/* A superclass comes before its subclasses. */
+	for (uint32_t i = 0; i < graph->type_count; i++) {
+		const struct rc_graph_type *type = &graph->types[i];
+
+		covered[i] = (type->superclass != RC_NONE && covered[type->superclass]) ||
+			     rc_type_matches(graph, type, glob);
+	}
+	return covered;
 }
 
 bool rc_glob_names_kind(const char *glob)
 {
 	for (int kind = 0; kind < RC_OBJECT_KINDS; kind++)
-		if (nouns[kind] && !strncmp(glob, nouns[kind], strlen(nouns[kind])) &&
-		    rc_declared_name_matches(nouns[kind], glob))
+		if (familiar_name_matches(nouns[kind], "", glob))
 			return true;
 	return false;
 }

@@ -45,7 +45,9 @@ bool rc_type_matches(const struct rc_graph *graph, const struct rc_graph_type *t
 		     const char *glob);
 bool rc_type_matches_any(const struct rc_graph *graph, const struct rc_graph_type *type,
 			 const char *const *globs, size_t glob_count);
-/* Whether a glob is the familiar name of a kind, as `task` and `Array<*>` are. */
+/* By type: whether the glob matches it, or one of its superclasses. */
+bool *rc_types_covered(const struct rc_graph *graph, const char *glob);
+/* Whether a glob is the familiar name of a kind, as `task` and `Array` are. */
 bool rc_glob_names_kind(const char *glob);
 
 /* A class that is not of the standard library. */

@@ -197,6 +197,7 @@ const struct rc_runtime_ops rc_swift_ops = {
 	.libraries = libraries,
 	.needed_by_types = "libswiftCore.so",
 	.list_types = rc_swift_list_types,
+	.list_definitions = rc_swift_list_definitions,
 	.demangle = rc_swift_display_name,
 	.classify = rc_swift_classify,
 	.glue_library = "libswiftCore.so",

@@ -37,5 +37,7 @@ void rc_swift_type_source(const struct rc_program *program, const struct rc_memo
 			  const struct rc_type_key *key, struct rc_type_source *source);
 void rc_swift_list_types(const struct rc_module *module, const struct rc_memory *memory,
 			 rc_declared_visitor *visit, void *context);
+void rc_swift_list_definitions(const struct rc_module *module, const struct rc_memory *memory,
+			       rc_definition_visitor *visit, void *context);
 char *rc_swift_display_name(const char *symbol, enum rc_author *author);
 unsigned rc_swift_classify(const char *symbol);

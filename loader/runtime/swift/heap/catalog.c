@@ -225,6 +225,11 @@ static uint64_t read_conformance(struct swift_heap *heap, uint64_t item)
 	return ASSOCIATED_HEADER + (uint64_t)swift_u32(heap, item + 8) * ASSOCIATED_BYTES;
 }
 
+static void define(void *graph, const char *name, const char *superclass RC_UNUSED)
+{
+	rc_graph_define(graph, name);
+}
+
 void swift_catalog_load(struct swift_heap *heap)
 {
 	/* Declarations come first: the others may spell out a type's name. */
@@ -257,6 +262,9 @@ void swift_catalog_load(struct swift_heap *heap)
 			}
 		}
 	}
+	for (size_t i = 0; i < heap->space->module_count; i++)
+		rc_swift_list_definitions(heap->space->modules[i], &heap->memory, define,
+					  heap->graph);
 }
 
 static void free_entry(struct swift_catalog_entry *entry)
