@@ -5,16 +5,21 @@
 #include "output/graph/formats.h"
 #include "record/graph.h"
 
+/* Such an output has each object with its fields. */
+static bool lists_objects(const struct rc_options *options, enum rc_export kind)
+{
+	return kind == RC_EXPORT_RECORDING || kind == RC_EXPORT_TEXT || kind == RC_EXPORT_HPROF ||
+	       ((kind == RC_EXPORT_JSON || kind == RC_EXPORT_DOT) && options->heap.all_objects);
+}
+
 enum rc_graph_contents rc_contents_wanted(const struct rc_options *options)
 {
-	const char *const *exports = options->exports;
+	const struct rc_heap_options *heap = &options->heap;
 
-	if (options->heap.no_values)
-		return RC_CONTENTS_NONE;
-	if (exports[RC_EXPORT_RECORDING] || exports[RC_EXPORT_TEXT] || exports[RC_EXPORT_HPROF] ||
-	    (exports[RC_EXPORT_JSON] && options->heap.all_objects))
-		return RC_CONTENTS_ALL;
-	return RC_CONTENTS_KEYS;
+	for (size_t kind = 0; !heap->no_values && kind < RC_EXPORT_KINDS; kind++)
+		if (options->exports[kind] && lists_objects(options, kind))
+			return heap->values ? RC_CONTENTS_ALL : RC_CONTENTS_FIELDS;
+	return heap->values ? RC_CONTENTS_KEYS : RC_CONTENTS_NONE;
 }
 
 struct rc_error *rc_answering_ask(const struct rc_options *options, struct rc_questions *questions)
@@ -45,6 +50,8 @@ struct rc_error *rc_answering_ask(const struct rc_options *options, struct rc_qu
 				    "cannot use '%s' for --sort", options->sort);
 	if (options->view.grouping == RC_BY_SITE)
 		return rc_error_new(0, "choose from: type, module", "a heap has no sites");
+	if (heap->values && heap->no_values)
+		return rc_error_new(0, "give one of them", "--values cannot go with --no-values");
 	if (heap->why && heap->leaks)
 		return rc_error_new(0, "ask one at a time", "--why cannot go with --leaks");
 	if (heap->all_objects && !options->exports[RC_EXPORT_JSON] &&
@@ -60,14 +67,12 @@ int rc_answering_open(struct rc_answering *answering, const struct rc_options *o
 
 	int status = rc_status_of(rc_answering_ask(options, &answering->questions), RC_USAGE)
 			     ?: rc_outputs_open(&answering->outputs, options);
-	struct rc_output *items = answering->outputs.items;
-	bool values = !options->heap.no_values;
 
-	items[RC_EXPORT_RECORDING].destination.secret = true;
-	items[RC_EXPORT_TEXT].destination.secret = values;
-	items[RC_EXPORT_HPROF].destination.secret = values;
-	items[RC_EXPORT_JSON].destination.secret = values && options->heap.all_objects;
-	items[RC_EXPORT_DOT].destination.secret = values && options->heap.all_objects;
+	/* Any output can show a path, with its keys. */
+	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
+		answering->outputs.items[kind].destination.secret =
+			options->heap.values || kind == RC_EXPORT_RECORDING ||
+			(lists_objects(options, kind) && !options->heap.no_values);
 	return status;
 }
 

@@ -24,6 +24,12 @@ static const char *parse_leaks(struct rc_options *options, const char *value RC_
 	return NULL;
 }
 
+static const char *parse_values(struct rc_options *options, const char *value RC_UNUSED)
+{
+	options->heap.values = true;
+	return NULL;
+}
+
 static const char *parse_no_values(struct rc_options *options, const char *value RC_UNUSED)
 {
 	options->heap.no_values = true;
@@ -63,8 +69,10 @@ const struct rc_flag rc_heap_flags[] = {
 	  .help = "Accept the cycles that such a type is part of; repeatable" },
 	{ "max-live", 0, "'GLOB=N'", RC_FOR_GRAPHS, parse_max_live,
 	  .help = "Fail with status 3 if more than N such objects are alive; repeatable" },
+	{ "values", 0, NULL, RC_FOR_GRAPHS | RC_FOR_HEAP_DIFF, parse_values,
+	  .help = "Show dictionary keys and the members of sets; every file then has mode 0600" },
 	{ "no-values", 0, NULL, RC_FOR_GRAPHS | RC_FOR_HEAP_DIFF, parse_no_values,
-	  .help = "Leave out numbers, strings and dictionary keys, for sharing" },
+	  .help = "Leave the fields' numbers and strings out of the exports too, for sharing" },
 	{ "objects", 0, NULL, RC_FOR_GRAPHS, parse_objects,
 	  .help = "Put every object and reference in --json and --dot" },
 	{ "text", 0, "FILE", RC_FOR_GRAPHS, .export = RC_EXPORT_TEXT,

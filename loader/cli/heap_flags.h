@@ -10,6 +10,7 @@ struct rc_heap_options {
 	const char *core;
 	const char *why;
 	bool leaks;
+	bool values; /* keys too */
 	bool no_values;
 	bool all_objects;
 	const char **suppressions;

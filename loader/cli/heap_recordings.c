@@ -3,6 +3,33 @@
 #include "output/graph/formats.h"
 #include "record/graph.h"
 
+static void limit_contents(const struct rc_options *options, const char *path,
+			   struct rc_graph *graph)
+{
+	bool has_entries = false;
+	bool has_keys = false;
+
+	for (const struct rc_edge *edge = graph->edges; edge < graph->edges + graph->edge_count;
+	     edge++) {
+		has_entries |= edge->kind == RC_EDGE_VALUE;
+		has_keys |= edge->kind == RC_EDGE_VALUE && edge->key;
+	}
+	if (options->heap.values) {
+		if (has_entries && !has_keys)
+			rc_log("rcprobe: notice: %s has no dictionary keys; record with --values",
+			       path);
+	} else if (has_keys || options->heap.no_values) {
+		/* Only a copy is rid of their texts. */
+		struct rc_graph whole = *graph;
+
+		rc_graph_init(graph, rc_contents_wanted(options));
+		rc_graph_absorb(graph, &whole);
+		rc_graph_destroy(&whole);
+	} else if (rc_contents_wanted(options) == RC_CONTENTS_FIELDS) {
+		rc_graph_drop_key_values(graph);
+	}
+}
+
 /* Destroy the graph even if this fails. */
 static struct rc_error *load(const struct rc_options *options, struct rc_chunk_reader *reader,
 			     struct rc_graph *graph)
@@ -11,13 +38,7 @@ static struct rc_error *load(const struct rc_options *options, struct rc_chunk_r
 	RC_TRY(rc_graph_load(reader, graph));
 	for (uint32_t i = 0; i < graph->warning_count; i++)
 		rc_log("rcprobe: warning: %s", rc_graph_text(graph, graph->warnings[i]));
-	if (options->heap.no_values) {
-		struct rc_graph whole = *graph;
-
-		rc_graph_init(graph, RC_CONTENTS_NONE);
-		rc_graph_absorb(graph, &whole);
-		rc_graph_destroy(&whole);
-	}
+	limit_contents(options, reader->path, graph);
 	return NULL;
 }
 

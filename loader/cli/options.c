@@ -162,6 +162,8 @@ static void parse_word(struct parse *parse, const char *word, struct argp_state 
 	struct rc_options *options = parse->options;
 
 	if (reads_files(options->command)) {
+		options->inputs_follow_output |=
+			state->argv[state->next - 2] == options->exports[RC_EXPORT_RECORDING];
 		RC_PUSH(options->files, options->file_count, word);
 	} else if (state->quoted && state->next > state->quoted) {
 		options->target.command = &state->argv[state->next - 1];

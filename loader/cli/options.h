@@ -62,6 +62,7 @@ struct rc_options {
 	size_t given_count;
 	const char **files;
 	size_t file_count;
+	bool inputs_follow_output; /* as when the shell expands `-o *.rcp` */
 
 	struct rc_target_options target;
 	const struct rc_engine_ops *engine;

@@ -2,9 +2,9 @@
 
 #include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/log.h"
+#include "cli/overwrite.h"
 
 static struct rc_error *add(struct rc_output *output, const char *path)
 {
@@ -44,25 +44,10 @@ static struct rc_error *add_all(struct rc_outputs *outputs, const struct rc_opti
 		if (!options->exports[kind])
 			continue;
 		RC_TRY(add(&outputs->items[kind], options->exports[kind]));
-		warn_of_extension(kind, options->exports[kind]);
 		outputs->stdout_taken |= outputs->items[kind].destination.fd == STDOUT_FILENO;
 	}
 	outputs->items[RC_EXPORT_TABLE].sink.style = rc_style_detect(options->top);
 	return outputs->stdout_taken ? NULL : add(&outputs->items[RC_EXPORT_TABLE], "-");
-}
-
-static bool is_input(const struct rc_options *options, const char *path)
-{
-	struct stat input;
-	struct stat output;
-
-	for (size_t i = 0; path && i < options->file_count; i++)
-		if (!stat(path, &output) &&
-		    !(strcmp(options->files[i], "-") ? stat(options->files[i], &input)
-						     : fstat(STDIN_FILENO, &input)) &&
-		    rc_same_file(&input, &output))
-			return true;
-	return false;
 }
 
 static struct rc_error *check_paths(const struct rc_outputs *outputs,
@@ -78,9 +63,7 @@ static struct rc_error *check_paths(const struct rc_outputs *outputs,
 		if (binary && isatty(destination->fd))
 			return rc_error_new(0, "give a file, or redirect it",
 					    "will not write binary data to a terminal");
-		if (is_input(options, destination->path))
-			return rc_error_new(0, "give the export a file of its own",
-					    "%s is also being read", destination->label);
+		RC_TRY(rc_check_overwrite(options, destination, kind));
 		for (size_t other = 0; other < kind; other++)
 			if (outputs->items[other].sink.stream &&
 			    rc_destination_same(destination, &outputs->items[other].destination))
@@ -121,8 +104,13 @@ int rc_outputs_open(struct rc_outputs *outputs, const struct rc_options *options
 {
 	*outputs = (struct rc_outputs){ 0 };
 	survive_failed_writes(options);
-	return rc_status_of(add_all(outputs, options), RC_FAILURE)
-		       ?: rc_status_of(check_paths(outputs, options), RC_USAGE);
+
+	int status = rc_status_of(add_all(outputs, options), RC_FAILURE)
+			     ?: rc_status_of(check_paths(outputs, options), RC_USAGE);
+
+	for (size_t kind = 0; !status && kind < RC_EXPORT_TABLE; kind++)
+		warn_of_extension(kind, options->exports[kind] ?: "");
+	return status;
 }
 
 struct rc_sink *rc_outputs_sink(struct rc_outputs *outputs, enum rc_export kind)
@@ -161,14 +149,26 @@ bool rc_outputs_flush(struct rc_outputs *outputs)
 	return sent;
 }
 
+/* A command may since have built its program at that path. */
+static void check_again(struct rc_outputs *outputs, enum rc_export kind)
+{
+	struct rc_output *output = &outputs->items[kind];
+
+	if (rc_outputs_sink(outputs, kind) &&
+	    rc_status_of(rc_check_contents(&output->destination, kind), RC_FAILURE))
+		output->failed = outputs->failed = true;
+}
+
 void rc_outputs_publish(struct rc_outputs *outputs, enum rc_export kind)
 {
+	check_again(outputs, kind);
 	if (outputs->items[kind].destination.path)
 		perform(outputs, kind, rc_destination_commit);
 }
 
 void rc_outputs_replace(struct rc_outputs *outputs, enum rc_export kind)
 {
+	check_again(outputs, kind);
 	perform(outputs, kind, rc_destination_replace);
 }
 

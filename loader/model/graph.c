@@ -91,7 +91,7 @@ rc_text_id rc_graph_intern(struct rc_graph *graph, const char *text)
 
 rc_text_id rc_graph_key(struct rc_graph *graph, const char *text)
 {
-	return graph->contents == RC_CONTENTS_NONE ? 0 : rc_graph_store(graph, text);
+	return rc_graph_takes_keys(graph) ? rc_graph_store(graph, text) : 0;
 }
 
 static bool add_once(rc_text_id **texts, uint32_t *count, rc_text_id text)
@@ -234,7 +234,7 @@ void rc_graph_add_value(struct rc_graph *graph, uint32_t node, struct rc_value v
 	uint64_t kept = array ? elements_kept(&value) : 1;
 	size_t size = kept * rc_value_width(value.kind);
 
-	if (graph->contents != RC_CONTENTS_ALL ||
+	if (!rc_graph_takes_values(graph) ||
 	    !has_room(graph, values, size + 3 * RC_LONGEST_VARINT + 2))
 		return;
 	/* A list ends with a zero byte. */
@@ -321,6 +321,8 @@ void rc_graph_finish(struct rc_graph *graph)
 	}
 	if (!sorted)
 		sort_edges(graph);
+	if (graph->contents == RC_CONTENTS_FIELDS)
+		rc_graph_drop_key_values(graph);
 	if (!graph->process_count)
 		RC_PUSH(graph->processes, graph->process_count,
 			(struct rc_graph_process){ graph->pid, graph->process, 0 });

@@ -170,6 +170,7 @@ enum rc_graph_contents {
 	RC_CONTENTS_NONE,
 	RC_CONTENTS_KEYS, /* of dictionaries, which name edges */
 	RC_CONTENTS_ALL,
+	RC_CONTENTS_FIELDS, /* all but keys and the members of sets; recorded as RC_CONTENTS_ALL */
 };
 
 /* Its nodes run up to the next one's first. */
@@ -224,6 +225,18 @@ void rc_graph_finish(struct rc_graph *graph);
 void rc_graph_destroy(struct rc_graph *graph);
 /* Adds all of a finished graph, with as much of its data as this one takes. */
 void rc_graph_absorb(struct rc_graph *graph, const struct rc_graph *other);
+/* Takes the keys, and the members of sets, out of a finished graph's values. */
+void rc_graph_drop_key_values(struct rc_graph *graph);
+
+static inline bool rc_graph_takes_keys(const struct rc_graph *graph)
+{
+	return graph->contents == RC_CONTENTS_KEYS || graph->contents == RC_CONTENTS_ALL;
+}
+
+static inline bool rc_graph_takes_values(const struct rc_graph *graph)
+{
+	return graph->contents == RC_CONTENTS_FIELDS || graph->contents == RC_CONTENTS_ALL;
+}
 
 /* Stores a name, once however often it is given; that costs a hash look-up. Null is empty. */
 rc_text_id rc_graph_intern(struct rc_graph *graph, const char *text);

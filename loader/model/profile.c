@@ -267,8 +267,6 @@ void rc_profile_warn_of_losses(struct rc_profile *profile)
 			rc_profile_warn_of_gap(profile, "%s %s %s%s %s", kinds[i].before,
 					       rc_grouped(kinds[i].count).text, kinds[i].unit,
 					       rc_plural(kinds[i].count), kinds[i].after);
-	if (profile->has_gaps)
-		rc_profile_warn_of_gap(profile, "some events may be under the wrong type");
 	/* No gap: each of those types still has its row, with all of its events. */
 	if (losses->partial_names)
 		rc_profile_warn(profile, "incomplete metadata: %s name%s with a ? for some part",

@@ -99,7 +99,6 @@ struct rc_profile {
 	uint64_t samples_at_mark;
 	struct timeval started;
 	bool unfinished; /* it comes from a recording that was cut short */
-	bool has_gaps;	 /* with no warning that says so */
 	double interval; /* if not 0, each interval is reported */
 	double duration;
 	double mark;	    /* when the current interval began, in seconds from the start */

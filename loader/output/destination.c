@@ -111,8 +111,20 @@ static bool has_room(int fd, bool wait)
 	return poll(&output, 1, 0) > 0 || (wait && ppoll(&output, 1, NULL, &none));
 }
 
+/* Standard output may be a file, which the shell made with the usual mode. */
+static bool keep_private(int fd)
+{
+	struct stat file;
+
+	return fstat(fd, &file) || !S_ISREG(file.st_mode) ||
+	       !(file.st_mode & (S_IRWXG | S_IRWXO)) || !fchmod(fd, S_IRUSR | S_IWUSR);
+}
+
 static struct rc_error *send_buffered(struct rc_destination *destination, bool wait)
 {
+	if (destination->secret && !destination->path && !keep_private(destination->fd))
+		return rc_error_new(errno, "write to a file of your own, or through a pipe",
+				    "cannot keep others from reading %s", destination->label);
 	if (fflush(destination->stream) || ferror(destination->stream))
 		return cannot_write(destination, errno);
 	while (rc_destination_backed_up(destination)) {

@@ -121,7 +121,7 @@ static void put_facts(struct rc_chunk_writer *writer, const struct rc_graph *gra
 	rc_put_u32(writer, graph->edge_count);
 	rc_put_real(writer, graph->pause);
 	rc_put_u64(writer, graph->resident);
-	rc_put_u8(writer, graph->contents);
+	rc_put_u8(writer, rc_graph_takes_values(graph) ? RC_CONTENTS_ALL : graph->contents);
 }
 
 void rc_graph_record(FILE *stream, const struct rc_graph *graph)

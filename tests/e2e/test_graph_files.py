@@ -19,7 +19,7 @@ SHOWN = '=a"];\\N&lt;<b>,\\x1b[2J\\x0a\\xe2\\x80\\xae'
 
 
 def report(*arguments, status=0):
-    result = run("report", *arguments, program=SANITIZED)
+    result = run("report", "--values", *arguments, program=SANITIZED)
     assert result.status == status, result.stderr
     return result
 

@@ -139,7 +139,7 @@ def test_kinds_sizes_and_places():
 
 def test_values_and_keys():
     target = start("keepers")
-    heap = heap_of("-p", target.pid)
+    heap = heap_of("-p", target.pid, "--values")
     holder = heap.only("App.Values")
     preview = ("secret " * 10)[:64]
     assert {value["name"]: value["value"] for value in holder["values"]} == dict(

@@ -13,7 +13,8 @@ OURS = {"Shop", "Item", "Handler", "Timer", "Base", "Gone"}
 def heap_of(*scenarios, program="objc", command="heap", status=0, env=None):
     target = Target(RUNTIMES / program, *scenarios, env=env)
     target.work()
-    result = run(command, "-p", target.pid, "--json", "-", "--objects", program=SANITIZED)
+    result = run(command, "-p", target.pid, "--json", "-", "--objects", "--values",
+                 program=SANITIZED)
     assert result.status == status, result.stderr
     return json.loads(result.stdout)
 

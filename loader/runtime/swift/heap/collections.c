@@ -69,7 +69,7 @@ static void describe_array(struct swift_walk *walk, const struct swift_layout *e
 
 	if (first > object.end || count > (object.end - first) / stride)
 		return;
-	if (element->value && heap->graph->contents == RC_CONTENTS_ALL)
+	if (element->value && rc_graph_takes_values(heap->graph))
 		add_array_data(heap, walk->edge.from, element, first, count);
 	walk->edge.kind = RC_EDGE_INDEX;
 	for (uint64_t i = 0; element->refers && i < count && heap->bytes_left >= 0; i++) {
@@ -92,7 +92,7 @@ static void describe_entry(struct swift_walk *walk, const struct swift_shape *sh
 
 	walk->edge.kind = RC_EDGE_VALUE;
 	walk_slot(walk, shape->value, value);
-	if (first == graph->edge_count || graph->contents == RC_CONTENTS_NONE)
+	if (first == graph->edge_count || !rc_graph_takes_keys(graph))
 		return;
 	for (rc_text_id text = swift_key_text(walk->heap, shape->element, key);
 	     first < graph->edge_count; first++)

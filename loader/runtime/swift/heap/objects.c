@@ -234,7 +234,7 @@ static void describe_instance(struct swift_heap *heap, const struct swift_shape 
 	const struct rc_node *object = &heap->graph->nodes[node];
 	struct swift_walk walk = { heap,
 				   { .from = node, .kind = RC_EDGE_FIELD },
-				   heap->graph->contents == RC_CONTENTS_ALL };
+				   rc_graph_takes_values(heap->graph) };
 	uint8_t *bytes;
 
 	if (shape->test_run)

@@ -54,7 +54,7 @@ void swift_describe_string_storage(struct swift_heap *heap, uint32_t node)
 	struct swift_text text;
 	uint8_t *last;
 
-	if (heap->graph->contents == RC_CONTENTS_ALL &&
+	if (rc_graph_takes_values(heap->graph) &&
 	    read_bytes(heap, address, swift_word(heap, address + STORAGE_LENGTH), &text))
 		rc_graph_add_value(heap->graph, node,
 				   (struct rc_value){ 0, RC_VALUE_TEXT, true, text.length,
