@@ -1,7 +1,12 @@
 /* `rcprobe heap` and `rcprobe leaks`. */
-#include "heap/heap.h"
+#include <errno.h>
+
+#include "base/alloc.h"
 #include "cli/heap_answering.h"
+#include "heap/heap.h"
+#include "session/exit_heaps.h"
 #include "session/find.h"
+#include "target/process.h"
 
 /* Several processes are answered for as one graph, which takes them over. */
 static void join(struct rc_graph *graph, struct rc_graph *parts, size_t count)
@@ -17,24 +22,76 @@ static void join(struct rc_graph *graph, struct rc_graph *parts, size_t count)
 	}
 }
 
+struct taking {
+	const char *debug_directory;
+	enum rc_graph_contents contents;
+	struct rc_graph *parts;
+	size_t count;
+};
+
+static struct rc_error *take_one(struct taking *taking, struct rc_image *image)
+{
+	struct rc_graph part;
+
+	rc_graph_init(&part, taking->contents);
+
+	struct rc_error *error = rc_heap_of_process(image, taking->debug_directory, &part);
+
+	if (error)
+		rc_graph_destroy(&part);
+	else
+		RC_PUSH(taking->parts, taking->count, part);
+	return error;
+}
+
+static bool is_taken(const struct taking *taking, pid_t pid)
+{
+	for (size_t i = 0; i < taking->count; i++)
+		if ((pid_t)taking->parts[i].pid == pid)
+			return true;
+	return false;
+}
+
+static void take_workers(struct taking *taking, pid_t pid)
+{
+	RC_AUTO_FREE pid_t *workers = NULL;
+
+	for (size_t i = 0, count = rc_process_workers(pid, &workers); i < count; i++) {
+		struct rc_image *image = NULL;
+
+		if (is_taken(taking, workers[i]))
+			continue;
+
+		struct rc_error *error =
+			rc_image_open(workers[i], &image) ?: take_one(taking, image);
+
+		/* A worker may end at any time. */
+		if (error && error->code != ESRCH && (!image || rc_image_alive(image)))
+			rc_graph_warn_of_gap(taking->parts, "worker %d is left out: %s", workers[i],
+					     error->message);
+		rc_error_free(error);
+		rc_image_close(image);
+	}
+}
+
 static struct rc_error *take_running(const struct rc_options *options, struct rc_graph *graph)
 {
 	const struct rc_target_options *target = &options->target;
+	struct taking taking = { .debug_directory = options->engine_options.debug_directory,
+				 .contents = graph->contents };
 	struct rc_found found = { 0 };
 	struct rc_error *error = rc_find_targets(target, NULL, NULL, &found);
-	RC_AUTO_FREE struct rc_graph *parts = rc_calloc(found.count, sizeof(*parts));
-	size_t taken = 0;
 
 	if (!error && !found.count)
 		error = rc_no_target_error(target, false);
-	for (; !error && taken < found.count; taken++) {
-		rc_graph_init(&parts[taken], graph->contents);
-		error = rc_heap_of_process(found.images[taken],
-					   options->engine_options.debug_directory, &parts[taken]);
-	}
-	while (error && taken)
-		rc_graph_destroy(&parts[--taken]);
-	join(graph, parts, taken);
+	for (size_t i = 0; !error && i < found.count; i++)
+		error = take_one(&taking, found.images[i]);
+	for (size_t i = 0; !error && !target->exe && !target->no_follow && i < found.count; i++)
+		take_workers(&taking, found.images[i]->pid);
+	while (error && taking.count)
+		rc_graph_destroy(&taking.parts[--taking.count]);
+	join(graph, taking.parts, taking.count);
+	free(taking.parts);
 	rc_found_destroy(&found);
 	return error;
 }
@@ -42,16 +99,14 @@ static struct rc_error *take_running(const struct rc_options *options, struct rc
 static struct rc_error *take_command(const struct rc_answering *answering, struct rc_graph *graph,
 				     int *command_status)
 {
-	const struct rc_target_options *target = &answering->options->target;
-	struct rc_heap_command command = {
-		.arguments = target->command,
-		.exe = target->exe,
-		.user = target->user,
-		.debug_directory = answering->options->engine_options.debug_directory,
-		.stdout_taken = answering->outputs.stdout_taken,
-	};
-	struct rc_heap_results results = { 0 };
-	struct rc_error *error = rc_heap_of_command(&command, graph->contents, &results);
+	const struct rc_options *options = answering->options;
+	struct rc_target_options target = options->target;
+	struct rc_heap_results results;
+
+	target.stdout_taken = answering->outputs.stdout_taken;
+
+	struct rc_error *error = rc_heap_of_command(
+		&target, options->engine_options.debug_directory, graph->contents, &results);
 
 	while (error && results.count)
 		rc_graph_destroy(&results.graphs[--results.count]);

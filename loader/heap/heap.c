@@ -20,8 +20,8 @@ static void volunteer_for_oom_kill(void)
 		fputs("1000", file);
 }
 
-static struct rc_error *survey(struct rc_space *space, pid_t pid, const char *debug_directory,
-			       struct rc_graph *graph)
+struct rc_error *rc_heap_of_space(struct rc_space *space, pid_t pid, const char *debug_directory,
+				  struct rc_graph *graph)
 {
 	struct rc_binaries binaries = { .debug_directory = debug_directory };
 	struct rc_error *error = rc_survey_space(space, pid, &binaries, graph);
@@ -30,12 +30,10 @@ static struct rc_error *survey(struct rc_space *space, pid_t pid, const char *de
 	return error;
 }
 
-static struct rc_error *take(struct rc_image *image, const char *debug_directory,
-			     struct rc_graph *graph, typeof(rc_snapshot_running) *snapshot)
+void rc_heap_begin(const struct rc_image *image, struct rc_graph *graph)
 {
-	RC_AUTO_FREE char *status_path = rc_format("/proc/%d/status", image->pid);
+	RC_AUTO_FREE char *status_path = rc_format("/proc/%d/status", image->thread);
 	struct rc_process_status status;
-	struct rc_space space = { 0 };
 
 	volunteer_for_oom_kill();
 	graph->pid = rc_process_status(image->pid, &status) ? status.pid : image->pid;
@@ -43,24 +41,21 @@ static struct rc_error *take(struct rc_image *image, const char *debug_directory
 	graph->time = time(NULL);
 	if (rc_read_figure(status_path, "VmRSS:", &graph->resident))
 		graph->resident *= 1024;
-
-	struct rc_error *error = snapshot(image, &space, graph)
-					 ?: survey(&space, image->pid, debug_directory, graph);
-
-	rc_space_destroy(&space);
-	return error;
 }
 
 struct rc_error *rc_heap_of_process(struct rc_image *image, const char *debug_directory,
 				    struct rc_graph *graph)
 {
-	return take(image, debug_directory, graph, rc_snapshot_running);
-}
+	struct rc_space space = { 0 };
 
-struct rc_error *rc_heap_of_exiting(struct rc_image *image, const char *debug_directory,
-				    struct rc_graph *graph)
-{
-	return take(image, debug_directory, graph, rc_snapshot_held);
+	rc_heap_begin(image, graph);
+
+	struct rc_error *error =
+		rc_snapshot_running(image, &space, graph)
+			?: rc_heap_of_space(&space, image->thread, debug_directory, graph);
+
+	rc_space_destroy(&space);
+	return error;
 }
 
 struct rc_error *rc_heap_of_core(const char *path, const char *debug_directory,
@@ -71,7 +66,8 @@ struct rc_error *rc_heap_of_core(const char *path, const char *debug_directory,
 	volunteer_for_oom_kill();
 
 	struct rc_error *error =
-		rc_core_load(path, &core, graph) ?: survey(&core.space, 0, debug_directory, graph);
+		rc_core_load(path, &core, graph)
+			?: rc_heap_of_space(&core.space, 0, debug_directory, graph);
 
 	rc_core_destroy(&core);
 	return error;

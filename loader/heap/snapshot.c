@@ -19,6 +19,8 @@
 /* The target may grow between our two looks at it. */
 #define GROWTH(length) ((length) / 64 + (1 << 20))
 #define ATTEMPTS 5
+/* A cautious guess at the pause. */
+#define PAUSE_SECONDS(bytes) (0.01 + (double)(bytes) / 1e9)
 #define EXIT_PATIENCE_SECONDS 1.0
 #define PROGRESS_BYTES (16 << 20)
 
@@ -28,6 +30,7 @@ struct snapshot {
 	uint64_t prepared; /* bytes of the buffer that are known to fit */
 	size_t too_big;
 	uint64_t lost;
+	bool stops_all; /* as a thread that we had left asleep woke during the copy */
 };
 
 static struct rc_error *make_room(struct snapshot *snapshot, uint64_t size)
@@ -70,7 +73,7 @@ static void read_registers(struct rc_space *space, const pid_t *threads, size_t 
 	}
 }
 
-static struct rc_error *copy(struct snapshot *snapshot, const pid_t *threads, size_t count)
+static struct rc_error *copy(struct snapshot *snapshot)
 {
 	struct rc_image *image = snapshot->image;
 	struct rc_space *space = snapshot->space;
@@ -78,19 +81,45 @@ static struct rc_error *copy(struct snapshot *snapshot, const pid_t *threads, si
 	if (!rc_image_alive(image))
 		return rc_error_new(0, "try again", "process %d has exited or run another program",
 				    image->pid);
+	rc_image_check_thread(image, 0);
 	RC_TRY(rc_image_refresh(image));
 	RC_TRY(rc_pages_list(image, space, &snapshot->too_big));
 	if (space->length > snapshot->prepared)
 		RC_TRY(make_room(snapshot, space->length));
-	read_registers(space, threads, count);
-	return rc_pages_copy(image->pid, space, &snapshot->lost);
+	return rc_pages_copy(image->thread, space, &snapshot->lost);
+}
+
+static struct rc_error *copy_stopped(struct snapshot *snapshot, const struct rc_threads *threads)
+{
+	struct rc_space *space = snapshot->space;
+	struct rc_error *error = copy(snapshot);
+
+	if (!rc_threads_stood_still(threads)) {
+		rc_error_free(error);
+		snapshot->stops_all = true;
+		return rc_error_new(EAGAIN, "try again",
+				    "a thread of process %d ran during the copy", threads->process);
+	}
+	read_registers(space, threads->ids, threads->count);
+	for (size_t i = 0; i < threads->sleeper_count; i++) {
+		const struct rc_sleeper *sleeper = &threads->sleepers[i];
+
+		if (sleeper->spared)
+			RC_PUSH(space->threads, space->thread_count,
+				rc_thread_state_asleep(sleeper->id, &sleeper->sleep));
+	}
+	return error;
 }
 
 static struct rc_error *copy_in_pause(struct snapshot *snapshot, double *pause)
 {
+	pid_t pid = snapshot->image->pid;
 	struct rc_threads threads;
-	double start = rc_now();
-	struct rc_error *error = rc_threads_stop(&threads, snapshot->image->pid, 0);
+	struct rc_error *error =
+		snapshot->stops_all
+			? rc_threads_stop(&threads, pid, 0)
+			: rc_threads_stop_others(&threads, pid, PAUSE_SECONDS(snapshot->prepared));
+	double start = threads.stopped_at;
 
 	if (error && (error->code == EAGAIN || error->code == EBUSY)) {
 		free(error->remedy);
@@ -98,7 +127,7 @@ static struct rc_error *copy_in_pause(struct snapshot *snapshot, double *pause)
 			rc_strdup(error->code == EAGAIN ? "try again"
 							: "detach that debugger or rcprobe first");
 	}
-	error = error ?: copy(snapshot, threads.ids, threads.count);
+	error = error ?: copy_stopped(snapshot, &threads);
 	rc_threads_release(&threads, 0);
 	*pause += rc_now() - start;
 	return error;
@@ -137,11 +166,11 @@ static struct rc_error *copy_urgently(struct snapshot *snapshot, double *pause)
 static void warn_of_gaps(const struct snapshot *snapshot, struct rc_graph *graph)
 {
 	if (snapshot->too_big)
-		rc_graph_warn(graph, "objects in mappings of over %llu GiB are left out",
-			      RC_MAX_MAPPING >> 30);
+		rc_graph_warn_of_gap(graph, "objects in mappings of over %llu GiB are left out",
+				     RC_MAX_MAPPING >> 30);
 	if (snapshot->lost)
-		rc_graph_warn(graph, "%" PRIu64 " KiB of memory could not be read",
-			      snapshot->lost / 1024);
+		rc_graph_warn_of_gap(graph, "%" PRIu64 " KiB of memory could not be read",
+				     snapshot->lost / 1024);
 }
 
 struct rc_error *rc_snapshot_running(struct rc_image *image, struct rc_space *space,
@@ -167,16 +196,22 @@ static void await_stops(const pid_t *threads, size_t count)
 			usleep(100);
 }
 
+void rc_snapshot_held_registers(const struct rc_image *image, struct rc_space *space)
+{
+	RC_AUTO_FREE pid_t *threads = NULL;
+	size_t count = rc_process_threads(image->pid, &threads);
+
+	await_stops(threads, count);
+	read_registers(space, threads, count);
+}
+
 struct rc_error *rc_snapshot_held(struct rc_image *image, struct rc_space *space,
 				  struct rc_graph *graph)
 {
 	struct snapshot snapshot = { .image = image, .space = space };
-	RC_AUTO_FREE pid_t *threads = NULL;
-	size_t count = rc_process_threads(image->pid, &threads);
 	double start = rc_now();
 
-	await_stops(threads, count);
-	RC_TRY(copy(&snapshot, threads, count));
+	RC_TRY(copy(&snapshot));
 	graph->pause = rc_now() - start;
 	warn_of_gaps(&snapshot, graph);
 	return NULL;

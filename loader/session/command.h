@@ -1,13 +1,12 @@
 /* What following a command's processes, and watching the libraries that they load, share. */
 #pragma once
 
-#include "runtime/lineage.h"
+#include "session/follower.h"
 #include "session/state.h"
-#include "target/family.h"
 
+/* A wanted process of the command, until it execs or exits. */
 struct member {
 	pid_t pid;
-	struct rc_lineage lineage;
 	struct watched *watched;
 	int stops;	 /* since its exec */
 	int quiet_stops; /* since it last mapped code */
@@ -16,15 +15,10 @@ struct member {
 
 struct command {
 	struct rc_session *session;
-	struct rc_family *family;
+	struct rc_follower *follower;
 	struct member *members;
-	pid_t root;
-	int status;
-	bool saw_build_tool;
 	double next_late_look;
-	double idle_notice;   /* when to say that nothing is traced yet */
-	double suspension;    /* when to stop, as the command has */
-	double linger_notice; /* when to say why we have not stopped with the command */
+	double idle_notice; /* when to say that nothing is traced yet, or 0 */
 };
 
 static inline struct member *find_member(const struct command *command, pid_t pid)
@@ -46,8 +40,8 @@ static inline struct watched *find_watched(const struct command *command, pid_t 
 /* Attaches to the runtimes that the member's new image has, and arranges to see more come. */
 void loads_begin(struct rc_session *session, struct member *member);
 
-/* For struct rc_family_ops. The context is the command. */
-void loads_on_held(void *context, pid_t pid);
+/* For struct rc_observer_ops. The context is the command. */
+void loads_on_held(void *context, pid_t pid, pid_t thread);
 bool loads_are_watched(void *context, pid_t pid);
 void loads_on_mapped_code(void *context, pid_t pid, pid_t thread);
 

@@ -59,7 +59,7 @@ static void examine_new_libraries(const struct command *command, struct watched 
 	session->started += session->profile->process_count == 1 ? rc_now() - start : 0;
 }
 
-void loads_on_held(void *context, pid_t pid)
+void loads_on_held(void *context, pid_t pid, pid_t thread RC_UNUSED)
 {
 	const struct command *command = context;
 	struct watched *watched = find_watched(command, pid);

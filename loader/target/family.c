@@ -2,21 +2,28 @@
 
 #include <errno.h>
 #include <linux/kcmp.h>
+#include <math.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/capabilities.h"
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "target/arch.h"
 #include "target/process.h"
+#include "target/restart.h"
 #include "target/threads.h"
 
 /* So that a storm of stops cannot starve the clock and Ctrl-C. */
 #define STOPS_PER_TURN 16
 #define PENDING_SIGNALS 32
+#define LOOK_SECONDS 0.01
+/* With many threads, looking at their sleeps takes at most one part in this many of our time. */
+#define LOOK_DUTY 50
+/* For a thread that cannot stop, as in vfork. The kernel detaches from it when we exit. */
+#define DETACH_PATIENCE_SECONDS 1.0
 
 struct task {
 	pid_t id;
@@ -24,7 +31,7 @@ struct task {
 	/* A new process can stop before its parent has told us how it was made. It waits. */
 	pid_t awaited_parent;
 	bool blocks_hold; /* SIGCONT is unblocked only so that we can take ours away */
-	struct rc_restarts restarts;
+	struct rc_sleep sleep;
 	bool has_mapped_code;
 	UT_hash_handle hh;
 };
@@ -33,6 +40,8 @@ struct rc_family {
 	const struct rc_family_ops *ops;
 	void *context;
 	struct task *tasks;
+	double next_look;
+	bool leaving; /* each task is detached at its next stop */
 };
 
 static struct task *find_task(const struct rc_family *family, pid_t id)
@@ -63,10 +72,16 @@ static void remove_task(struct rc_family *family, pid_t id)
 	}
 }
 
-static void resume(const struct rc_family *family, const struct task *task, long signal)
+static void resume(struct rc_family *family, const struct task *task, long signal)
 {
-	bool watched = family->ops->watches_loads &&
-		       family->ops->watches_loads(family->context, task->process);
+	/* While SIGCONT is unblocked for us, it has one more stop to make. */
+	if (family->leaving && !task->blocks_hold) {
+		ptrace(PTRACE_DETACH, task->id, NULL, signal);
+		remove_task(family, task->id);
+		return;
+	}
+
+	bool watched = family->ops->watches_loads(family->context, task->process);
 
 	ptrace(watched ? PTRACE_SYSCALL : PTRACE_CONT, task->id, NULL, signal);
 }
@@ -83,8 +98,8 @@ static void announce_child(struct rc_family *family, struct task *child, pid_t p
 			   bool separate)
 {
 	family->ops->forked(family->context, parent, child->id, separate);
-	resume(family, child, 0);
 	child->awaited_parent = 0;
+	resume(family, child, 0);
 }
 
 static void on_new_task(struct rc_family *family, const struct task *creator, int event)
@@ -112,9 +127,11 @@ static void on_exit_status(struct rc_family *family, pid_t id, int status)
 	if (!was_process)
 		return;
 	/* It was killed in the middle of a fork. */
-	for (struct task *child = family->tasks; child; child = child->hh.next)
+	for (struct task *child = family->tasks, *next; child; child = next) {
+		next = child->hh.next;
 		if (child->awaited_parent == id)
 			announce_child(family, child, id, false);
+	}
 	family->ops->exited(family->context, id, status);
 }
 
@@ -150,7 +167,12 @@ static void let_hold_through(struct task *task)
 			task->blocks_hold |= block_hold(task->id, false);
 }
 
-static void on_signal(const struct rc_family *family, struct task *task, int signal)
+static bool has_handler(pid_t id, int signal)
+{
+	return rc_thread_figure(id, "status", "SigCgt:", 16) >> (signal - 1) & 1;
+}
+
+static void on_signal(struct rc_family *family, struct task *task, int signal)
 {
 	siginfo_t info;
 	bool ours = signal == SIGCONT && !ptrace(PTRACE_GETSIGINFO, task->id, NULL, &info) &&
@@ -160,7 +182,9 @@ static void on_signal(const struct rc_family *family, struct task *task, int sig
 		block_hold(task->id, true);
 		task->blocks_hold = false;
 	}
-	rc_arch_undo_interruption(task->id, &task->restarts);
+	/* Untraced, a signal without a handler would have woken nobody, or ended the process. */
+	if (ours || !has_handler(task->id, signal))
+		rc_restart_cut_call(task->id, &task->sleep);
 	resume(family, task, ours ? 0 : signal);
 }
 
@@ -171,6 +195,7 @@ static void on_system_call(const struct rc_family *family, struct task *task)
 	if (ptrace(PTRACE_GET_SYSCALL_INFO, task->id, sizeof(call), &call) <= 0 ||
 	    call.op != PTRACE_SYSCALL_INFO_ENTRY)
 		return;
+	task->sleep = (struct rc_sleep){ 0 };
 	if (call.entry.nr == SYS_mmap && (call.entry.args[2] & PROT_EXEC) &&
 	    !(call.entry.args[3] & MAP_ANONYMOUS))
 		task->has_mapped_code = true;
@@ -180,10 +205,22 @@ static void on_system_call(const struct rc_family *family, struct task *task)
 	}
 }
 
+/* Every thread of a process makes this stop when one of them gets a SIGCONT. */
+static void on_trap(const struct rc_family *family, struct task *task)
+{
+	double start = rc_now();
+
+	rc_restart_cut_call(task->id, &task->sleep);
+	family->ops->held(family->context, task->process, task->id);
+	let_hold_through(task);
+	rc_restart_refresh(task->id, rc_now() - start);
+}
+
 static void on_stop(struct rc_family *family, struct task *task, int signal, int event)
 {
 	pid_t id = task->id;
 
+	task->sleep.stops++;
 	switch (event) {
 	case 0:
 		if (signal != RC_SYSCALL_STOP) {
@@ -193,16 +230,13 @@ static void on_stop(struct rc_family *family, struct task *task, int signal, int
 		on_system_call(family, task);
 		break;
 	case PTRACE_EVENT_STOP:
-		if (signal != SIGTRAP) {
+		if (signal != SIGTRAP && !family->leaving) {
 			/* Job control: it stays stopped until someone continues it. */
 			ptrace(PTRACE_LISTEN, id, NULL, NULL);
 			family->ops->suspended(family->context, task->process);
 			return;
 		}
-		if (family->ops->held)
-			family->ops->held(family->context, task->process);
-		let_hold_through(task);
-		rc_arch_undo_interruption(id, &task->restarts);
+		on_trap(family, task);
 		break;
 	case PTRACE_EVENT_EXEC: {
 		/* The thread that called exec has taken over the leader's id. */
@@ -214,7 +248,8 @@ static void on_stop(struct rc_family *family, struct task *task, int signal, int
 		break;
 	}
 	case PTRACE_EVENT_EXIT:
-		family->ops->exiting(family->context, task->process, id);
+		if (family->ops->exiting(family->context, task->process, id))
+			return;
 		break;
 	default:
 		on_new_task(family, task, event);
@@ -240,8 +275,22 @@ static void on_first_stop(struct rc_family *family, pid_t id)
 		announce_child(family, task, status.parent, false);
 }
 
+/* Once a signal has woken a thread, nothing tells how long it had waited. */
+static void look_at_sleeps(struct rc_family *family)
+{
+	double before = rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID);
+
+	for (struct task *task = family->tasks; task; task = task->hh.next)
+		rc_sleep_look(task->id, &task->sleep);
+	family->next_look =
+		rc_now() + fmax(LOOK_SECONDS,
+				LOOK_DUTY * (rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID) - before));
+}
+
 bool rc_family_serve(struct rc_family *family)
 {
+	if (rc_now() >= family->next_look)
+		look_at_sleeps(family);
 	for (int turn = 0; turn < STOPS_PER_TURN; turn++) {
 		siginfo_t event = { 0 };
 
@@ -264,6 +313,14 @@ bool rc_family_serve(struct rc_family *family)
 			on_first_stop(family, id);
 	}
 	return true;
+}
+
+void rc_family_resume(struct rc_family *family, pid_t thread)
+{
+	const struct task *task = find_task(family, thread);
+
+	if (task)
+		resume(family, task, 0);
 }
 
 void rc_family_signal(const struct rc_family *family, int signal)
@@ -292,9 +349,31 @@ struct rc_error *rc_family_start(const struct rc_launch *launch, const struct rc
 	return NULL;
 }
 
+/* Left attached, a thread would wait at its next stop until we exit, with its call cut short. */
+static void detach_all(struct rc_family *family)
+{
+	double deadline = rc_now() + DETACH_PATIENCE_SECONDS;
+
+	look_at_sleeps(family);
+	family->leaving = true;
+	for (struct task *task = family->tasks, *next; task; task = next) {
+		struct rc_process_status status;
+
+		next = task->hh.next;
+		if (!rc_process_status(task->id, &status) || status.state == 'Z')
+			remove_task(family, task->id);
+		else
+			ptrace(PTRACE_INTERRUPT, task->id, NULL, NULL);
+	}
+	while ((rc_family_serve(family) || family->tasks) && rc_now() < deadline)
+		usleep(100);
+}
+
 void rc_family_free(struct rc_family *family)
 {
-	if (family)
-		RC_HASH_DESTROY(family->tasks, free);
+	if (!family)
+		return;
+	detach_all(family);
+	RC_HASH_DESTROY(family->tasks, free);
 	free(family);
 }

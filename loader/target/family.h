@@ -14,19 +14,21 @@
 
 struct rc_family;
 
-/* Whoever cares nothing for library loads leaves `held`, `watches_loads` and `mapped_code` null. */
 struct rc_family_ops {
 	/* A child that shares its parent's memory is not `separate` until it execs. */
 	void (*forked)(void *context, pid_t parent, pid_t child, bool separate);
 	void (*execed)(void *context, pid_t pid);
-	/* It got a SIGCONT, which is how a probe on the dynamic loader holds it. */
-	void (*held)(void *context, pid_t pid);
+	/* For each thread, on a SIGCONT, which is how a probe on the dynamic loader holds it. */
+	void (*held)(void *context, pid_t pid, pid_t thread);
 	/* Without such a probe: whether to watch its system calls, at a cost, for `mapped_code`. */
 	bool (*watches_loads)(void *context, pid_t pid);
 	/* The thread has mapped a file as code and is closing it; none of that code has run. */
 	void (*mapped_code)(void *context, pid_t pid, pid_t thread);
-	/* One of its threads is about to exit; its memory is still there. */
-	void (*exiting)(void *context, pid_t pid, pid_t thread);
+	/*
+	 * One of its threads is about to exit; its memory is still there. If this returns true, the
+	 * thread stays so until rc_family_resume.
+	 */
+	bool (*exiting)(void *context, pid_t pid, pid_t thread);
 	/* Job control has stopped it. */
 	void (*suspended)(void *context, pid_t pid);
 	void (*exited)(void *context, pid_t pid, int wait_status);
@@ -36,10 +38,17 @@ struct rc_family_ops {
 RC_MUST_CHECK struct rc_error *rc_family_start(const struct rc_launch *launch,
 					       const struct rc_family_ops *ops, void *context,
 					       struct rc_family **family);
+/* Detaches from those that are left, which run on. */
 void rc_family_free(struct rc_family *family);
 
-/* Handles the stops that are waiting, up to a limit. True if there may be more. */
+/*
+ * Handles the stops that are waiting, up to a limit. True if there may be more. A timeout that a
+ * stop cuts short may be late by the time between two calls, so call it at least this often.
+ */
+#define RC_FAMILY_SERVE_SECONDS 0.05
 bool rc_family_serve(struct rc_family *family);
+
+void rc_family_resume(struct rc_family *family, pid_t thread);
 
 /* Sends a signal to every process of the family. */
 void rc_family_signal(const struct rc_family *family, int signal);

@@ -3,10 +3,14 @@
 
 #include <sys/procfs.h>
 
+#include "target/sleep.h"
 #include "target/space.h"
 
 /* From the form that ptrace and core files share. */
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers);
+
+/* Of a thread that is not stopped, only the arguments of its call are known. */
+struct rc_thread_state rc_thread_state_asleep(pid_t id, const struct rc_sleep *sleep);
 
 bool rc_thread_is_in_system_call(struct rc_space *space, const struct rc_thread_state *thread);
 

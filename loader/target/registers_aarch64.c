@@ -22,6 +22,16 @@ struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t register
 	return state;
 }
 
+struct rc_thread_state rc_thread_state_asleep(pid_t id, const struct rc_sleep *sleep)
+{
+	struct rc_thread_state state = { .id = id,
+					 .program_counter = sleep->program_counter,
+					 .stack_pointer = sleep->stack_pointer };
+
+	memcpy(state.registers, sleep->call.arguments, sizeof(sleep->call.arguments));
+	return state;
+}
+
 /* No register tells. A call that will be restarted has been stepped back over. */
 bool rc_thread_is_in_system_call(struct rc_space *space, const struct rc_thread_state *thread)
 {

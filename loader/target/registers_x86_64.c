@@ -19,6 +19,15 @@ struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t register
 	return state;
 }
 
+struct rc_thread_state rc_thread_state_asleep(pid_t id, const struct rc_sleep *sleep)
+{
+	struct rc_thread_state state = { .id = id, .stack_pointer = sleep->stack_pointer };
+
+	memcpy(state.registers, sleep->call.arguments, sizeof(sleep->call.arguments));
+	state.registers[ORIG_RAX] = sleep->call.number;
+	return state;
+}
+
 bool rc_thread_is_in_system_call(struct rc_space *space RC_UNUSED,
 				 const struct rc_thread_state *thread)
 {

@@ -7,8 +7,9 @@
 
 #include "base/alloc.h"
 #include "base/capabilities.h"
-#include "target/arch.h"
+#include "base/clock.h"
 #include "target/process.h"
+#include "target/restart.h"
 
 #define PATIENCE_NANOSECONDS 25000000
 
@@ -28,8 +29,23 @@ enum progress {
 	DEAD,
 };
 
-static enum progress check_stop(pid_t thread)
+/* Also for structs whose first member is an id. */
+static int compare_ids(const void *left, const void *right)
 {
+	return *(const pid_t *)left - *(const pid_t *)right;
+}
+
+static struct rc_sleeper *find_sleeper(const struct rc_threads *threads, pid_t id)
+{
+	if (!threads->sleeper_count)
+		return NULL;
+	return bsearch(&id, threads->sleepers, threads->sleeper_count, sizeof(*threads->sleepers),
+		       compare_ids);
+}
+
+static enum progress check_stop(const struct rc_threads *threads, pid_t thread)
+{
+	struct rc_sleeper *sleeper = find_sleeper(threads, thread);
 	siginfo_t event = { 0 };
 
 	if (!waitid(P_PID, thread, &event, WEXITED | WSTOPPED | WNOWAIT | WNOHANG | __WALL) &&
@@ -39,7 +55,9 @@ static enum progress check_stop(pid_t thread)
 		waitpid(thread, NULL, __WALL | WNOHANG);
 		return DEAD;
 	}
-	rc_arch_undo_interruption(thread, &(struct rc_restarts){ 0 });
+	if (sleeper)
+		sleeper->sleep.stops++;
+	rc_restart_cut_call(thread, sleeper ? &sleeper->sleep : NULL);
 	if (event.si_status >> 8)
 		return STOPPED;
 	/* A signal came first. It goes through, and the thread stops before the handler. */
@@ -63,10 +81,19 @@ static struct rc_error *give_up(struct rc_threads *threads, pid_t *pending, size
 {
 	pid_t process = threads->process;
 
+	/* They have been woken, and their calls must be seen to before they go on. */
+	for (size_t i = count; i--;) {
+		enum progress progress = check_stop(threads, pending[i]);
+
+		if (progress == STOPPED)
+			RC_PUSH(threads->ids, threads->count, pending[i]);
+		if (progress != RUNNING)
+			pending[i] = pending[--count];
+	}
 	rc_threads_release(threads, 0);
 	while (count) {
 		for (size_t i = count; i--;) {
-			enum progress progress = check_stop(pending[i]);
+			enum progress progress = check_stop(threads, pending[i]);
 
 			if (progress == DEAD ||
 			    (progress == STOPPED && !ptrace(PTRACE_DETACH, pending[i], NULL, NULL)))
@@ -100,11 +127,6 @@ static struct rc_error *refusal(pid_t process, pid_t thread, int code)
 	return error;
 }
 
-static int compare_ids(const void *left, const void *right)
-{
-	return *(const pid_t *)left - *(const pid_t *)right;
-}
-
 /* Stops the threads that are not yet in the list, which is kept sorted. */
 static struct rc_error *stop_new(struct rc_threads *threads, pid_t seized, bool *found)
 {
@@ -115,9 +137,11 @@ static struct rc_error *stop_new(struct rc_threads *threads, pid_t seized, bool 
 
 	for (size_t i = 0; i < count && !error; i++) {
 		pid_t id = ids[i];
+		const struct rc_sleeper *sleeper = find_sleeper(threads, id);
 
-		if (threads->count &&
-		    bsearch(&id, threads->ids, threads->count, sizeof(id), compare_ids))
+		if ((sleeper && sleeper->spared) ||
+		    (threads->count &&
+		     bsearch(&id, threads->ids, threads->count, sizeof(id), compare_ids)))
 			continue;
 		if (id != seized && ptrace(PTRACE_SEIZE, id, NULL, PTRACE_O_TRACESYSGOOD))
 			error = refusal(threads->process, id, errno);
@@ -127,7 +151,7 @@ static struct rc_error *stop_new(struct rc_threads *threads, pid_t seized, bool 
 	*found = asked;
 	/* The leader last: its death is reported only after the others' have been collected. */
 	while (asked) {
-		enum progress progress = check_stop(ids[asked - 1]);
+		enum progress progress = check_stop(threads, ids[asked - 1]);
 
 		if (progress == STOPPED)
 			RC_PUSH(threads->ids, threads->count, ids[asked - 1]);
@@ -143,17 +167,79 @@ static struct rc_error *stop_new(struct rc_threads *threads, pid_t seized, bool 
 	return error;
 }
 
-struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process, pid_t seized)
+/* Only while a thread sleeps can we learn how much of its timeout is left. */
+static void find_sleepers(struct rc_threads *threads, pid_t process)
 {
+	RC_AUTO_FREE pid_t *ids = NULL;
+	size_t count = rc_process_threads(process, &ids);
+
+	*threads = (struct rc_threads){ .process = process };
+	if (count)
+		qsort(ids, count, sizeof(*ids), compare_ids);
+	for (size_t i = 0; i < count; i++) {
+		struct rc_sleeper sleeper = { .id = ids[i] };
+
+		rc_sleep_look(ids[i], &sleeper.sleep);
+		if (sleeper.sleep.fragile || sleeper.sleep.runnable)
+			RC_PUSH(threads->sleepers, threads->sleeper_count, sleeper);
+	}
+}
+
+static struct rc_error *stop_all(struct rc_threads *threads, pid_t seized)
+{
+	pid_t process = threads->process;
 	struct rc_process_status status;
 	bool found = true;
 
-	*threads = (struct rc_threads){ .process = process };
+	threads->stopped_at = rc_now();
 	/* A listing can skip a thread while another exits, so the kernel's count decides. */
 	while (found || (rc_process_status(process, &status) &&
-			 threads->count + (status.state == 'Z') < (size_t)status.threads))
+			 threads->count + threads->spared_count + (status.state == 'Z') <
+				 (size_t)status.threads))
 		RC_TRY(stop_new(threads, seized, &found));
-	return threads->count ? NULL : rc_process_missing(process);
+	return threads->count || threads->spared_count ? NULL : rc_process_missing(process);
+}
+
+struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process, pid_t seized)
+{
+	find_sleepers(threads, process);
+	return stop_all(threads, seized);
+}
+
+/* One that has only just gone to sleep is busy. Its call is better restarted, if that is exact. */
+static bool will_sleep_on(const struct rc_sleep *sleep, double seconds)
+{
+	double now = rc_now();
+
+	if (!sleep->fragile || (sleep->deadline && sleep->deadline < now + seconds))
+		return false;
+	return now - sleep->since > seconds || !sleep->dated || !rc_restart_is_possible;
+}
+
+struct rc_error *rc_threads_stop_others(struct rc_threads *threads, pid_t process, double seconds)
+{
+	find_sleepers(threads, process);
+	for (size_t i = 0; i < threads->sleeper_count; i++) {
+		struct rc_sleeper *sleeper = &threads->sleepers[i];
+		struct rc_process_status status;
+
+		/* Another tracer could change its memory meanwhile. */
+		sleeper->spared = will_sleep_on(&sleeper->sleep, seconds) &&
+				  rc_process_status(sleeper->id, &status) && !status.tracer;
+		threads->spared_count += sleeper->spared;
+	}
+	return stop_all(threads, 0);
+}
+
+bool rc_threads_stood_still(const struct rc_threads *threads)
+{
+	for (size_t i = 0; i < threads->sleeper_count; i++) {
+		const struct rc_sleeper *sleeper = &threads->sleepers[i];
+
+		if (sleeper->spared && !rc_sleep_is_unbroken(sleeper->id, &sleeper->sleep))
+			return false;
+	}
+	return true;
 }
 
 bool rc_threads_release(struct rc_threads *threads, pid_t kept)
@@ -161,12 +247,14 @@ bool rc_threads_release(struct rc_threads *threads, pid_t kept)
 	bool found = false;
 
 	for (size_t i = 0; i < threads->count; i++) {
+		rc_restart_refresh(threads->ids[i], rc_now() - threads->stopped_at);
 		if (threads->ids[i] == kept)
 			found = true;
 		else if (ptrace(PTRACE_DETACH, threads->ids[i], NULL, NULL))
 			waitpid(threads->ids[i], NULL, __WALL | WNOHANG); /* killed meanwhile */
 	}
+	free(threads->sleepers);
 	free(threads->ids);
-	*threads = (struct rc_threads){ 0 };
+	*threads = (struct rc_threads){ .stopped_at = threads->stopped_at };
 	return found;
 }

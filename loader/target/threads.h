@@ -1,7 +1,8 @@
 /*
  * Stopping every thread of a process with ptrace. If we die meanwhile, they run on and lose no
  * signal. A thread that cannot stop blocks the caller, though not the other threads, so the caller
- * needs a watchdog. It must have SIGCHLD blocked.
+ * needs a watchdog. It must have SIGCHLD blocked. A system call that the stop cuts short goes on
+ * after the release, with nothing attached: see target/restart.h.
  */
 #pragma once
 
@@ -10,20 +11,42 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "target/sleep.h"
 
 /* The status of a stop at a system call, under PTRACE_O_TRACESYSGOOD. */
 #define RC_SYSCALL_STOP (SIGTRAP | 0x80)
 
+struct rc_sleeper {
+	pid_t id;
+	struct rc_sleep sleep;
+	bool spared; /* it was left asleep */
+};
+
+/* The inline engine sets only the first three members, by position. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 struct rc_threads {
 	pid_t process;
-	pid_t *ids;
+	pid_t *ids; /* those that are stopped. A main thread that has exited is not among them */
 	size_t count;
+	struct rc_sleeper *sleepers; /* those that may be in a call of target/blocking.h */
+	size_t sleeper_count;
+	size_t spared_count;
+	double stopped_at;
 };
 
 /* `seized` is a thread that we trace already, or 0. The error's code is EBUSY for another tracer,
  * and EAGAIN if a thread was slow: then all are detached. */
 RC_MUST_CHECK struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process,
 					       pid_t seized);
+/*
+ * The same, but leaves alone the threads whose calls a stop would cut short, if they are likely to
+ * sleep for another `seconds`. Nothing keeps them asleep: ask rc_threads_stood_still afterwards.
+ */
+RC_MUST_CHECK struct rc_error *rc_threads_stop_others(struct rc_threads *threads, pid_t process,
+						      double seconds);
+bool rc_threads_stood_still(const struct rc_threads *threads);
+
 /* Detaches from all but `kept`, which stays stopped. True if it was among them. */
 bool rc_threads_release(struct rc_threads *threads, pid_t kept);
 

@@ -1,0 +1,64 @@
+/*
+ * The system calls that the kernel cannot restart unnoticed when a stop wakes their thread: they
+ * return a short count, fail with EINTR, or begin their timeout anew.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct rc_syscall {
+	long number;
+	uint64_t arguments[6];
+};
+
+enum rc_timeout_form {
+	RC_NO_TIMEOUT,
+	RC_TIMEOUT_MILLISECONDS,
+	RC_TIMEOUT_TIMESPEC,
+	RC_TIMEOUT_URING, /* in a struct io_uring_getevents_arg */
+	RC_TIMEOUT_OF_FILE,
+};
+
+/* What a call moves, if it is meant to return only once all is moved. */
+enum rc_transfer {
+	RC_NO_TRANSFER,
+	RC_TRANSFER_BUFFER,  /* arguments 1 and 2 */
+	RC_TRANSFER_VECTOR,  /* arguments 1 and 2 are iovecs */
+	RC_TRANSFER_MESSAGE, /* argument 1 is a msghdr */
+	RC_TRANSFER_OTHER,
+};
+
+struct rc_blocking {
+	enum rc_timeout_form form;
+	int timeout_argument;
+	double timeout;
+	enum rc_transfer transfer;
+	int flags_argument; /* that of the MSG_ flags, or 0 */
+	/* The rest is for calls on a file. */
+	int fd;
+	short events; /* as for poll */
+	long expired; /* the result at the timeout */
+	bool socket;
+	bool renews; /* progress begins the timeout anew */
+};
+
+/* Whether a call with this number can be one of them. */
+bool rc_blocking_is_known(long number);
+
+/* False if this one is not. The thread need not be stopped. */
+bool rc_blocking_describe(pid_t thread, const struct rc_syscall *call,
+			  struct rc_blocking *blocking);
+
+/*
+ * Changes the arguments of an RC_TRANSFER_OTHER call so that it moves what remains after it has
+ * returned `done`. False if nothing does.
+ */
+bool rc_blocking_skip(pid_t thread, struct rc_syscall *call, uint64_t done);
+
+bool rc_thread_read(pid_t thread, uint64_t address, void *bytes, size_t size);
+
+/* The number after `label` on a line of /proc/THREAD/NAME, or 0. */
+uint64_t rc_thread_figure(pid_t thread, const char *name, const char *label, int base);

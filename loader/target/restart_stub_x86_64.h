@@ -1,0 +1,57 @@
+/*
+ * The code in which a thread finishes a call that was cut short. It lies in the unused end of a
+ * page of the target's code, stays there, and takes all that it needs from a frame on the stack.
+ */
+#pragma once
+
+#include <linux/io_uring.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <time.h>
+
+#include "target/blocking.h"
+
+#define RED_ZONE_BYTES 128
+
+/* The stack pointer points to it, and the red zone of the interrupted code follows it. */
+struct restart_frame {
+	uint64_t flags;
+	uint64_t return_address;
+	struct rc_syscall original;
+	struct rc_syscall call;
+	uint64_t done; /* added to the result */
+	/* If not 0, where the call's buffer and length are; then come `iovecs_left` more. */
+	uint64_t cursor;
+	uint64_t next_iovec;
+	int64_t iovecs_left;
+	uint32_t polls; /* how many of the calls wait in a poll first */
+	uint8_t form;	/* an rc_timeout_form */
+	uint8_t flags_argument;
+	bool nonblocking;	/* we have added MSG_DONTWAIT, so a short count ends nothing */
+	bool outlasts_handlers; /* the poll stands in for a call that SA_RESTART restarts */
+	struct pollfd polled;
+	int64_t expired;
+	struct timespec left;
+	double deadline; /* by our monotonic clock, for whichever rcprobe stops the thread next */
+	struct iovec piece;
+	union {
+		struct msghdr message;
+		struct io_uring_getevents_arg uring;
+	};
+};
+
+/* Where a thread can be found in a system call, or about to restart one. */
+enum restart_place {
+	OUTSIDE_STUB,
+	BEFORE_CALL, /* it returns its result from here; restarted, it makes the frame's call */
+	IN_POLL,
+	IN_CALL,
+};
+
+/* Writes the stub unless it is there. Returns its address, or 0 if there is no room. */
+uint64_t restart_stub_install(pid_t thread);
+uint64_t restart_stub_address(uint64_t stub, enum restart_place place);
+enum restart_place restart_stub_place(pid_t thread, uint64_t address);
+
+/* Whole words, even to code, or to a stack that has yet to grow. */
+bool restart_write(pid_t thread, uint64_t address, const void *bytes, size_t size);

@@ -1,0 +1,173 @@
+#include "target/sleep.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "target/process.h"
+
+#define STAT_PROCESSOR 39
+/* More than the scheduler's clock can run ahead of ours. */
+#define CLOCK_DRIFT 0.001
+#define OFFSET_LIFETIME_SECONDS 0.05
+
+static bool read_file(pid_t thread, const char *name, char *text, size_t size)
+{
+	RC_AUTO_FREE char *path = rc_format("/proc/%d/%s", thread, name);
+	RC_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+
+	text[length > 0 ? length : 0] = '\0';
+	return length > 0;
+}
+
+static uint64_t switches_of(pid_t thread)
+{
+	return rc_thread_figure(thread, "status", "voluntary_ctxt_switches:", 10);
+}
+
+/* False unless it is off the CPU, in a system call. */
+static bool read_call(pid_t thread, struct rc_sleep *sleep)
+{
+	char text[256];
+	char *end = text;
+
+	if (read_file(thread, "syscall", text, sizeof(text)))
+		sleep->call.number = strtol(text, &end, 10);
+	if (end == text || sleep->call.number < 0)
+		return false;
+	for (size_t i = 0; i < RC_LENGTH(sleep->call.arguments); i++)
+		sleep->call.arguments[i] = strtoull(end, &end, 16);
+	sleep->stack_pointer = strtoull(end, &end, 16);
+	sleep->program_counter = strtoull(end, &end, 16);
+	return true;
+}
+
+/* When it last ran, by the scheduler's clock of that CPU; or 0. */
+static double last_ran(pid_t thread)
+{
+	char text[512];
+	const char *line = read_file(thread, "sched", text, sizeof(text))
+				   ? strstr(text, "\nse.exec_start         ")
+				   : NULL;
+	const char *colon = line ? strchr(line, ':') : NULL;
+	char *end;
+
+	if (!colon)
+		return 0;
+
+	double milliseconds = (double)strtoull(colon + 1, &end, 10);
+
+	return milliseconds / 1e3 + (*end == '.' ? (double)strtoull(end + 1, NULL, 10) / 1e9 : 0);
+}
+
+static int last_cpu(pid_t thread)
+{
+	char text[1024];
+	const char *at = read_file(thread, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
+
+	for (int field = 2; at && field < STAT_PROCESSOR; field++)
+		at = strchr(at + 1, ' ');
+	return at ? (int)strtol(at, NULL, 10) : -1;
+}
+
+/* That clock leaves out the time that was stolen from its CPU, so we must go there to read it. */
+static bool read_offset(int cpu, double *offset)
+{
+	cpu_set_t before;
+	cpu_set_t there;
+
+	CPU_ZERO(&there);
+	CPU_SET(cpu, &there);
+	if (sched_getaffinity(0, sizeof(before), &before) ||
+	    sched_setaffinity(0, sizeof(there), &there))
+		return false;
+	rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID); /* brings our own figure up to date */
+
+	double theirs = last_ran(gettid());
+
+	*offset = rc_now() - theirs;
+	sched_setaffinity(0, sizeof(before), &before);
+	return theirs;
+}
+
+/* How long ago it last ran, at least. */
+static double age_of(pid_t thread)
+{
+	static struct {
+		double offset;
+		double taken;
+	} clocks[CPU_SETSIZE];
+	double ran = last_ran(thread);
+	int cpu = last_cpu(thread);
+
+	if (!ran || cpu < 0 || cpu >= CPU_SETSIZE)
+		return 0;
+	if (rc_now() - clocks[cpu].taken > OFFSET_LIFETIME_SECONDS) {
+		if (!read_offset(cpu, &clocks[cpu].offset))
+			return 0;
+		clocks[cpu].taken = rc_now();
+	}
+
+	double age = rc_now() - clocks[cpu].offset - ran;
+
+	return age > 0 ? age * (1 - CLOCK_DRIFT) : 0;
+}
+
+static bool is_asleep(pid_t thread)
+{
+	struct rc_process_status status;
+
+	return rc_process_status(thread, &status) && status.state == 'S';
+}
+
+void rc_sleep_look(pid_t thread, struct rc_sleep *sleep)
+{
+	struct rc_sleep found = { .seen = true, .switches = switches_of(thread) };
+	struct rc_blocking blocking;
+
+	if (sleep->seen && found.switches == sleep->switches && !sleep->runnable)
+		return;
+	if (!read_call(thread, &found)) {
+		/* If we interrupt it now, io_getevents fails even though its time is up. */
+		if (!sleep->seen) {
+			double age = age_of(thread);
+
+			found.runnable = true;
+			found.since = rc_now() - age;
+			*sleep = found;
+		}
+		return;
+	}
+	found.fragile = rc_blocking_describe(thread, &found.call, &blocking);
+	if (!found.fragile) {
+		/* If it is stopped, the call may be one that has just been cut short. */
+		if (!sleep->fragile || is_asleep(thread))
+			*sleep = found;
+		return;
+	}
+
+	double age = age_of(thread);
+
+	found.dated = age;
+	found.since = rc_now() - age;
+	found.deadline = blocking.form ? found.since + blocking.timeout : 0;
+	if (is_asleep(thread) && rc_sleep_is_unbroken(thread, &found))
+		*sleep = found;
+}
+
+bool rc_sleep_is_unbroken(pid_t thread, const struct rc_sleep *sleep)
+{
+	struct rc_sleep now;
+
+	/* In this order: to be off the CPU again, it would have had to switch. */
+	return sleep->seen && read_call(thread, &now) && switches_of(thread) == sleep->switches;
+}
+
+bool rc_sleep_was_last(pid_t thread, const struct rc_sleep *sleep)
+{
+	return sleep && (sleep->fragile || sleep->runnable) &&
+	       switches_of(thread) <= sleep->switches + sleep->stops;
+}

@@ -1,0 +1,123 @@
+"""A traced program's blocking calls end as they would untraced: whole, and on time."""
+
+import errno
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from harness import (PROGRAMS, RCPROBE, SANITIZED, Result, Target, Tracer, read_until, run,
+                     spawn, wait_for)
+
+BLOCKING = PROGRAMS / "blocking"
+# A call that began its timeout anew would be late by half of this or more.
+SECONDS = 3
+SLACK = 1
+
+RESULTS = {
+    **dict.fromkeys([
+        "write-pipe", "write-unix", "write-tcp", "write-tty", "write-unix-patient",
+        "write-tcp-filtered", "writev-pipe", "writev-tcp-patient", "sendto-unix", "sendmsg-tcp",
+        "sendfile-tcp", "splice-tcp", "recv-unix", "recvmsg-tcp", "recvmsg-unix-patient"
+    ], 1_000_000),
+    **dict.fromkeys(["sendmmsg", "recvmmsg", "timed-waitall-tcp"], 1000),
+    **dict.fromkeys([
+        "timed-recv", "timed-read-tcp", "timed-recv-filtered", "timed-recv-filtered-late",
+        "timed-write-full", "timed-accept", "sigtimedwait", "semtimedop"
+    ], -errno.EAGAIN),
+    **dict.fromkeys(
+        ["epoll_pwait", "epoll_pwait2", "ppoll", "tty", "io_getevents", "io_pgetevents"], 0),
+    # 1 stands for a short count, which is right for these.
+    **dict.fromkeys(["timed-write", "handled-write"], 1),
+    "timed-connect": -errno.EINPROGRESS,
+    "io_uring_enter": -errno.ETIME,
+    "handled-epoll": -errno.EINTR,
+}
+# Its seccomp filter kills for the poll that would wait for just the time left.
+MAY_BE_LATE = "timed-recv-filtered-late"
+
+
+def assert_undisturbed(output, names=tuple(RESULTS)):
+    rows = [line.split() for line in output.splitlines()]
+    calls = {row[0]: (int(row[1]), float(row[2])) for row in rows if row and row[0] in RESULTS}
+    assert {name: call[0] for name, call in calls.items()} == {n: RESULTS[n] for n in names}
+    for name, (result, seconds) in calls.items():
+        # The others end when a peer or a timer says, which started a little earlier.
+        if result <= 0 and name != "handled-epoll":
+            assert seconds >= SECONDS - 0.01, name
+        assert SECONDS - SLACK < seconds < SECONDS * (1 + (name == MAY_BE_LATE)) + SLACK, name
+
+
+def is_traced(pid):
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return any("TracerPid:\t0\n" not in (task / "status").read_text() for task in tasks)
+
+
+def switches(pid):
+    return Path(f"/proc/{pid}/status").read_text().split("\nvoluntary_ctxt_switches:")[1]
+
+
+def test_untraced():
+    assert_undisturbed(Result(spawn(BLOCKING, SECONDS, "signals")).stdout)
+
+
+@pytest.mark.parametrize("disturbance, mode", [
+    ("signals", ["--engine", "uprobe"]),
+    ("loads", ["--engine", "uprobe"]),
+    ("signals", ["leaks"]),
+])
+def test_under_a_command(disturbance, mode):
+    result = run(*mode, "--", BLOCKING, SECONDS, disturbance)
+    assert result.status == 0, result.stderr
+    assert_undisturbed(result.stdout)
+
+
+def test_a_command_finishes_its_calls_after_kill_9():
+    tracer = spawn(RCPROBE, "leaks", "--", BLOCKING, SECONDS, "signal")
+    read_until(tracer.stdout, "signalled")
+    time.sleep(SECONDS / 4)
+    tracer.kill()
+    assert_undisturbed(Result(tracer).stdout)
+
+
+@pytest.mark.parametrize("disturbance", ["none", "orphaned"])
+def test_heaps_taken_again_and_again(disturbance):
+    target = Target(BLOCKING, SECONDS, disturbance)
+    time.sleep(SECONDS / 2)
+    statuses = []
+    while target.process.poll() is None:
+        statuses.append(run("heap", "-p", target.pid).status)
+    assert statuses[0] == 0
+    assert_undisturbed(Result(target.process).stdout)
+
+
+def test_heap_does_not_wake_a_writer():
+    target = Target(BLOCKING, 100, "none", "write-pipe")
+    wait_for(lambda: Path(f"/proc/{target.pid}/wchan").read_text().endswith("pipe_write"))
+    time.sleep(0.5)
+    before = switches(target.pid)
+    assert run("heap", "-p", target.pid, program=SANITIZED).status == 0
+    assert switches(target.pid) == before
+
+
+@pytest.mark.parametrize("case", [[], ["write-pipe"], ["epoll_pwait"]])
+def test_an_inline_attach_and_detach(case):
+    target = Target(BLOCKING, SECONDS, "none", *case)
+    time.sleep(SECONDS / 2)
+    result = run("--engine", "inline", "-d", "0.1", "-p", target.pid)
+    assert result.status == 0, result.stderr
+    assert target.process.poll() is not None or not is_traced(target.pid)
+    assert_undisturbed(Result(target.process).stdout, case or RESULTS)
+
+
+def test_a_process_that_is_left_running_is_let_go_whole():
+    tracer = Tracer("leaks", "--", "sh", "-c", f"{BLOCKING} {SECONDS} none &", until="Ctrl-C")
+    result = tracer.result(signal.SIGINT)
+    assert "is still running, and is not checked" in result.stderr
+    assert_undisturbed(result.stdout)
+
+
+def test_reading_one_heap_holds_up_no_other_process():
+    result = run("leaks", "--", PROGRAMS / "siblings", program=SANITIZED)
+    assert result.status == 0, result.stderr
+    assert int(result.stdout.splitlines()[0]) >= 10

@@ -1,0 +1,502 @@
+/*
+ * blocking SECONDS DISTURBANCE [CASE]: makes each blocking call in a thread of its own, or one in
+ * the main thread, and prints "NAME RESULT SECONDS" for each. Every call should take SECONDS.
+ * DISTURBANCE is none, signal or signals (which it ignores), loads (of a library), or orphaned
+ * (the main thread exits).
+ */
+#include <arpa/inet.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <linux/filter.h>
+#include <linux/io_uring.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <pthread.h>
+#include <pty.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/sem.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define BYTES 1000000
+#define MESSAGES 1000
+#define CALL(number, ...) call(number, (long[6]){ __VA_ARGS__ })
+#define AT(pointer) ((long)(pointer))
+
+static char data[BYTES];
+static struct timespec timeout;
+static double seconds;
+static atomic_int started;
+static atomic_int finished;
+static _Thread_local double took;
+
+static double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/* Compilers rely on the arguments' registers being unchanged afterwards. */
+static long call(long number, const long arguments[6])
+{
+	double start = now();
+
+	started++;
+#ifdef __x86_64__
+	register long r10 __asm__("r10") = arguments[3];
+	register long r8 __asm__("r8") = arguments[4];
+	register long r9 __asm__("r9") = arguments[5];
+	long rdi = arguments[0], rsi = arguments[1], rdx = arguments[2], result = number;
+
+	__asm__ volatile("syscall"
+			 : "+a"(result), "+D"(rdi), "+S"(rsi), "+d"(rdx), "+r"(r10), "+r"(r8),
+			   "+r"(r9)
+			 :
+			 : "rcx", "r11", "memory");
+	if (memcmp(arguments, (long[6]){ rdi, rsi, rdx, r10, r8, r9 }, sizeof(long[6])) != 0)
+		abort();
+#else
+	long result = syscall(number, arguments[0], arguments[1], arguments[2], arguments[3],
+			      arguments[4], arguments[5]);
+
+	result = result < 0 ? -errno : result;
+#endif
+	took = now() - start;
+	return result;
+}
+
+struct channel {
+	int ours;
+	int theirs;
+	pthread_t peer;
+	long received; /* that were right */
+};
+
+static struct channel *channel_of(int ours, int theirs)
+{
+	struct channel *channel = calloc(1, sizeof(*channel));
+
+	*channel = (struct channel){ .ours = ours, .theirs = theirs };
+	return channel;
+}
+
+static struct channel *local(int type)
+{
+	int ends[2];
+
+	socketpair(AF_UNIX, type, 0, ends);
+	return channel_of(ends[0], ends[1]);
+}
+
+static struct channel *piped(void)
+{
+	int ends[2];
+
+	return pipe(ends) ? NULL : channel_of(ends[1], ends[0]);
+}
+
+static struct channel *terminal(void)
+{
+	struct termios raw = { 0 };
+	int master, slave;
+
+	cfmakeraw(&raw);
+	raw.c_cc[VMIN] = 0;
+	raw.c_cc[VTIME] = (cc_t)(seconds * 10);
+	openpty(&master, &slave, NULL, &raw, NULL);
+	return channel_of(slave, master);
+}
+
+static int listener(struct sockaddr_in *address, int backlog)
+{
+	int fd = socket(AF_INET, SOCK_STREAM, 0);
+
+	*address = (struct sockaddr_in){ AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ 65536 }, sizeof(int));
+	if (bind(fd, address, sizeof(*address)) || listen(fd, backlog))
+		abort();
+	getsockname(fd, address, &(socklen_t){ sizeof(*address) });
+	return fd;
+}
+
+static int connected(const struct sockaddr_in *address)
+{
+	int fd = socket(AF_INET, SOCK_STREAM, 0);
+
+	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){ 65536 }, sizeof(int));
+	if (connect(fd, address, sizeof(*address)))
+		abort();
+	return fd;
+}
+
+static struct channel *tcp(void)
+{
+	struct sockaddr_in address;
+	int server = listener(&address, 1);
+	int client = connected(&address);
+
+	return channel_of(client, accept(server, NULL, NULL));
+}
+
+static int limited(int fd, int option, double limit)
+{
+	struct timeval time = { (time_t)limit, (long)(limit * 1e6) % 1000000 };
+
+	setsockopt(fd, SOL_SOCKET, option, &time, sizeof(time));
+	return fd;
+}
+
+static void *drain(void *context)
+{
+	struct channel *channel = context;
+	char part[65536];
+
+	nanosleep(&timeout, NULL);
+	for (ssize_t length; (length = read(channel->theirs, part, sizeof(part))) > 0;)
+		if (channel->received + length <= BYTES &&
+		    !memcmp(part, data + channel->received, length))
+			channel->received += length;
+		else
+			channel->received = BYTES + 1;
+	return NULL;
+}
+
+static void *feed(void *context)
+{
+	const struct channel *channel = context;
+
+	send(channel->theirs, data, 1000, 0);
+	nanosleep(&timeout, NULL);
+	send(channel->theirs, data + 1000, BYTES - 1000, 0);
+	return NULL;
+}
+
+static struct channel *with(void *(*peer)(void *), struct channel *channel)
+{
+	pthread_create(&channel->peer, NULL, peer, channel);
+	return channel;
+}
+
+/* The result, if exactly that much has arrived. */
+static long arrived(struct channel *channel, long result)
+{
+	close(channel->ours);
+	pthread_join(channel->peer, NULL);
+	return result == channel->received ? result : -EBADMSG;
+}
+
+static struct msghdr *in_parts(char *bytes)
+{
+	static _Thread_local struct iovec parts[4];
+	static _Thread_local struct msghdr message;
+
+	parts[0] = (struct iovec){ bytes, 100 };
+	parts[1] = (struct iovec){ bytes + 100, 600000 };
+	parts[2] = (struct iovec){ NULL, 0 };
+	parts[3] = (struct iovec){ bytes + 600100, BYTES - 600100 };
+	message = (struct msghdr){ .msg_iov = parts, .msg_iovlen = 4 };
+	return &message;
+}
+
+static long written(struct channel *channel)
+{
+	with(drain, channel);
+	return arrived(channel, CALL(SYS_write, channel->ours, AT(data), BYTES));
+}
+
+static long written_in_parts(struct channel *channel)
+{
+	with(drain, channel);
+	return arrived(channel, CALL(SYS_writev, channel->ours, AT(in_parts(data)->msg_iov), 4));
+}
+
+static long received(struct channel *channel, bool parts)
+{
+	char *bytes = calloc(1, BYTES);
+	long result = parts ? CALL(SYS_recvmsg, channel->ours, AT(in_parts(bytes)), MSG_WAITALL)
+			    : CALL(SYS_recvfrom, channel->ours, AT(bytes), BYTES, MSG_WAITALL);
+
+	result = result > 0 && memcmp(bytes, data, result) != 0 ? -EBADMSG : result;
+	free(bytes);
+	return result;
+}
+
+static void *exchange_messages(void *context)
+{
+	const struct channel *channel = context;
+
+	send(channel->theirs, data, 1, 0);
+	nanosleep(&timeout, NULL);
+	for (int i = 1; i < MESSAGES; i++)
+		send(channel->theirs, data, 1, MSG_NOSIGNAL);
+	return NULL;
+}
+
+static long messages(long number, struct channel *channel)
+{
+	struct mmsghdr headers[MESSAGES];
+	struct iovec parts[MESSAGES];
+	char bytes[MESSAGES];
+
+	for (int i = 0; i < MESSAGES; i++) {
+		parts[i] = (struct iovec){ number == SYS_sendmmsg ? data + i : bytes + i, 1 };
+		headers[i] = (struct mmsghdr){ { .msg_iov = &parts[i], .msg_iovlen = 1 }, 0 };
+	}
+	return CALL(number, channel->ours, AT(headers), MESSAGES);
+}
+
+static void forbid(int number)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, number, 0, 1),
+		BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+	};
+
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, code }))
+		abort();
+}
+
+static void do_nothing(int signal __attribute__((unused)))
+{
+}
+
+static void interrupt_later(void)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM };
+	timer_t timer;
+
+	event._sigev_un._tid = gettid();
+	signal(SIGALRM, do_nothing);
+	timer_create(CLOCK_MONOTONIC, &event, &timer);
+	timer_settime(timer, 0, &(struct itimerspec){ .it_value = timeout }, NULL);
+}
+
+static long transfer(const char *name)
+{
+	struct channel *channel = !strcmp(name, "sendmmsg") || !strcmp(name, "recvmmsg")
+					  ? local(SOCK_SEQPACKET)
+				  : strstr(name, "pipe") ? piped()
+				  : strstr(name, "tty")	 ? terminal()
+				  : strstr(name, "tcp")	 ? tcp()
+							 : local(SOCK_STREAM);
+	int fd = channel->ours;
+
+	if (strstr(name, "patient"))
+		limited(limited(fd, SO_SNDTIMEO, 100), SO_RCVTIMEO, 100);
+	if (strstr(name, "filtered"))
+		forbid(SYS_sendto);
+	if (strstr(name, "writev"))
+		return written_in_parts(channel);
+	if (strstr(name, "write"))
+		return written(channel);
+	if (strstr(name, "recvmmsg"))
+		return messages(SYS_recvmmsg, with(exchange_messages, channel));
+	if (strstr(name, "recv"))
+		return received(with(feed, channel), strstr(name, "recvmsg"));
+	with(drain, channel);
+	if (strstr(name, "sendmmsg"))
+		return arrived(channel, messages(SYS_sendmmsg, channel));
+	if (strstr(name, "sendmsg"))
+		return arrived(channel, CALL(SYS_sendmsg, fd, AT(in_parts(data))));
+	if (strstr(name, "sendto"))
+		return arrived(channel, CALL(SYS_sendto, fd, AT(data), BYTES));
+
+	struct channel *source = piped();
+	int file = memfd_create("data", 0);
+
+	fcntl(source->ours, F_SETPIPE_SZ, BYTES);
+	if (write(file, data, BYTES) != BYTES || write(source->ours, data, BYTES) != BYTES)
+		abort();
+	return arrived(channel, strstr(name, "splice")
+					? CALL(SYS_splice, source->theirs, 0, fd, 0, 2L * BYTES)
+					: CALL(SYS_sendfile, fd, file, AT(&(off_t){ 0 }), BYTES));
+}
+
+static long wait_on_socket(const char *name)
+{
+	struct channel *channel = strstr(name, "tcp") ? tcp() : local(SOCK_STREAM);
+	int fd = limited(limited(channel->ours, SO_RCVTIMEO, seconds), SO_SNDTIMEO, seconds);
+	struct sockaddr_in address;
+	int server = listener(&address, 0);
+	char byte;
+
+	if (strstr(name, "filtered"))
+		forbid(strstr(name, "late") ? SYS_ppoll : SYS_reboot);
+	if (strstr(name, "accept"))
+		return CALL(SYS_accept4, limited(server, SO_RCVTIMEO, seconds));
+	if (strstr(name, "connect")) {
+		connected(&address); /* fills the backlog */
+		fd = limited(socket(AF_INET, SOCK_STREAM, 0), SO_SNDTIMEO, seconds);
+		return CALL(SYS_connect, fd, AT(&address), sizeof(address));
+	}
+	if (strstr(name, "full"))
+		while (send(fd, data, BYTES, MSG_DONTWAIT) > 0)
+			continue;
+	if (strstr(name, "write")) {
+		long result = CALL(SYS_write, fd, AT(data), BYTES);
+
+		return result > 0 && result < BYTES ? 1 : result;
+	}
+	if (strstr(name, "waitall")) {
+		send(channel->theirs, data, 1000, 0);
+		return received(channel, false);
+	}
+	return CALL(strstr(name, "read") ? SYS_read : SYS_recvfrom, fd, AT(&byte), 1);
+}
+
+static long wait_in_kernel(const char *name)
+{
+	struct timespec left = timeout;
+	struct io_event events[2];
+	aio_context_t context = 0;
+	uint64_t signals = 1ULL << (SIGUSR1 - 1);
+
+	if (!strcmp(name, "epoll_pwait"))
+		return CALL(SYS_epoll_pwait, epoll_create1(0), AT(events), 1, (int)(seconds * 1e3),
+			    AT(&signals), sizeof(signals));
+	if (!strcmp(name, "epoll_pwait2"))
+		return CALL(SYS_epoll_pwait2, epoll_create1(0), AT(events), 1, AT(&left));
+	if (!strcmp(name, "sigtimedwait"))
+		return CALL(SYS_rt_sigtimedwait, AT(&signals), 0, AT(&left), sizeof(signals));
+	if (!strcmp(name, "ppoll"))
+		return CALL(SYS_ppoll, 0, 0, AT(&left));
+	if (!strcmp(name, "tty"))
+		return CALL(SYS_read, terminal()->ours, AT(events), 1);
+	if (!strcmp(name, "io_getevents") || !strcmp(name, "io_pgetevents")) {
+		syscall(SYS_io_setup, 2, &context);
+		return CALL(name[3] == 'p' ? SYS_io_pgetevents : SYS_io_getevents, AT(context), 1,
+			    2, AT(events), AT(&left));
+	}
+	if (!strcmp(name, "io_uring_enter"))
+		return CALL(SYS_io_uring_enter,
+			    syscall(SYS_io_uring_setup, 2, &(struct io_uring_params){ 0 }), 0, 1,
+			    IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG,
+			    AT(&(struct io_uring_getevents_arg){ .ts = AT(&left) }),
+			    sizeof(struct io_uring_getevents_arg));
+
+	int semaphore = semget(IPC_PRIVATE, 1, 0600);
+	long result =
+		CALL(SYS_semtimedop, semaphore, AT(&(struct sembuf){ .sem_op = -1 }), 1, AT(&left));
+
+	semctl(semaphore, 0, IPC_RMID);
+	return result;
+}
+
+static long end_by_handler(const char *name)
+{
+	struct epoll_event event;
+
+	interrupt_later();
+	if (strstr(name, "write"))
+		return CALL(SYS_write, piped()->ours, AT(data), BYTES) < BYTES;
+	return CALL(SYS_epoll_pwait, epoll_create1(0), AT(&event), 1, 100000);
+}
+
+static struct job {
+	long (*run)(const char *name);
+	const char *name;
+	pid_t thread;
+} jobs[] = {
+#define JOB(function, label)                                                                       \
+	{                                                                                          \
+		.run = (function), .name = (label)                                                 \
+	}
+	JOB(transfer, "write-pipe"),
+	JOB(transfer, "write-unix"),
+	JOB(transfer, "write-tcp"),
+	JOB(transfer, "write-tty"),
+	JOB(transfer, "write-unix-patient"),
+	JOB(transfer, "write-tcp-filtered"),
+	JOB(transfer, "writev-pipe"),
+	JOB(transfer, "writev-tcp-patient"),
+	JOB(transfer, "sendto-unix"),
+	JOB(transfer, "sendmsg-tcp"),
+	JOB(transfer, "sendmmsg"),
+	JOB(transfer, "sendfile-tcp"),
+	JOB(transfer, "splice-tcp"),
+	JOB(transfer, "recv-unix"),
+	JOB(transfer, "recvmsg-tcp"),
+	JOB(transfer, "recvmsg-unix-patient"),
+	JOB(transfer, "recvmmsg"),
+	JOB(wait_on_socket, "timed-recv"),
+	JOB(wait_on_socket, "timed-read-tcp"),
+	JOB(wait_on_socket, "timed-recv-filtered"),
+	JOB(wait_on_socket, "timed-recv-filtered-late"),
+	JOB(wait_on_socket, "timed-waitall-tcp"),
+	JOB(wait_on_socket, "timed-write"),
+	JOB(wait_on_socket, "timed-write-full"),
+	JOB(wait_on_socket, "timed-accept"),
+	JOB(wait_on_socket, "timed-connect"),
+	JOB(wait_in_kernel, "epoll_pwait"),
+	JOB(wait_in_kernel, "epoll_pwait2"),
+	JOB(wait_in_kernel, "sigtimedwait"),
+	JOB(wait_in_kernel, "ppoll"),
+	JOB(wait_in_kernel, "tty"),
+	JOB(wait_in_kernel, "io_getevents"),
+	JOB(wait_in_kernel, "io_pgetevents"),
+	JOB(wait_in_kernel, "io_uring_enter"),
+	JOB(wait_in_kernel, "semtimedop"),
+	JOB(end_by_handler, "handled-write"),
+	JOB(end_by_handler, "handled-epoll"),
+};
+#define JOB_COUNT ((int)(sizeof(jobs) / sizeof(*jobs)))
+
+static void *run(void *context)
+{
+	struct job *job = context;
+
+	job->thread = gettid();
+
+	long result = job->run(job->name);
+
+	printf("%s %ld %.3f\n", job->name, result, took);
+	if (++finished == JOB_COUNT)
+		exit(0);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	seconds = strtod(argv[1], NULL);
+	timeout = (struct timespec){ (time_t)seconds, (long)(seconds * 1e9) % 1000000000 };
+	for (int i = 0; i < BYTES; i++)
+		data[i] = (char)(i % 251);
+	setlinebuf(stdout);
+	for (int i = 0; i < JOB_COUNT; i++) {
+		if (argc <= 3)
+			pthread_create(&(pthread_t){ 0 }, NULL, run, &jobs[i]);
+		else if (!strcmp(argv[3], jobs[i].name))
+			return puts("ready") < 0 || run(&jobs[i]);
+	}
+	while (started < JOB_COUNT)
+		usleep(1000);
+	puts("ready");
+	if (!strcmp(argv[2], "orphaned"))
+		pthread_exit(NULL);
+	/* Half of each timeout is gone by the first disturbance, and they never end. */
+	for (usleep((useconds_t)(seconds / 2 * 1e6));; usleep(200000)) {
+		for (int i = 0; strstr(argv[2], "signal") && i < JOB_COUNT; i++)
+			tgkill(getpid(), jobs[i].thread, SIGWINCH);
+		if (!strcmp(argv[2], "signal") && puts("signalled") >= 0)
+			pause();
+		if (!strcmp(argv[2], "loads"))
+			dlclose(dlopen("libresolv.so.2", RTLD_NOW));
+	}
+}

@@ -1,0 +1,8 @@
+test-programs: $(PROGRAMS)/blocking $(PROGRAMS)/siblings
+
+# C programs, with Swift's runtime so that there is something to trace.
+SWIFT_LIBRARIES = $(dir $(realpath $(SWIFT_BIN)/swiftc))../lib/swift/linux
+$(PROGRAMS)/blocking $(PROGRAMS)/siblings: $(PROGRAMS)/%: tests/programs/%.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) -O2 -o $@ $< -L$(SWIFT_LIBRARIES) -Wl,-rpath,$(SWIFT_LIBRARIES) \
+		-Wl,--no-as-needed -lswiftCore -lm
