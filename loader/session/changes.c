@@ -350,6 +350,8 @@ void changes_stop(struct rc_session *session)
 		rc_holds_stop(session->holds);
 	take_misses(session);
 	DL_FOREACH(session->watched, watched) {
+		/* Now, so that the kernel's wait for them passes with that for the engine's. */
+		rc_links_close_in_background(&watched->hooked.links);
 		check_children(session, watched);
 		if (!watched->hooked.sees_loads || watched->missed_loads)
 			session_tolerate(session, rc_image_refresh(watched->image));

@@ -92,8 +92,8 @@ static void unload(struct rc_session *session, struct watched *watched, size_t i
 	struct rc_engine *engine = session->engine;
 
 	session_take_inventory(session, watched);
-	if (watched->counted &&
-	    (session->profile->depth || rc_runtime_types_in(module) || rc_runtime_in(module))) {
+	if (watched->counted && (session->profile->depth || rc_runtime_types_in(module) ||
+				 rc_runtime_in(module) || calls_a_runtime(module))) {
 		if (!engine->ops->unload)
 			return;
 		if (!session->stopped)

@@ -164,8 +164,7 @@ static void collect_entry(struct kernel_engine *engine, const void *map_key, con
 	     !add_all_cpus(engine, engine->bpf->maps.hot_slots, value->hot_slot, &counts)))
 		return;
 
-	uint32_t number =
-		engine->has_unloaded ? rc_index_find(&probed->tallies, &key) : RC_NOT_FOUND;
+	uint32_t number = rc_index_find(&probed->tallies, &key);
 	const struct tally *known =
 		number == RC_NOT_FOUND ? NULL : rc_index_at(&probed->tallies, number);
 

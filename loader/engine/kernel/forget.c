@@ -88,6 +88,7 @@ void kernel_unload(struct rc_engine *base, struct rc_image *image, const struct 
 	struct kernel_engine *engine = kernel_state(base);
 	struct probed_image *probed = kernel_find_probed(engine, image);
 	struct rc_extent extent = rc_module_extent(module);
+	bool had_types = rc_runtime_types_in(module) || rc_runtime_in(module);
 
 	if (!probed || !probed->has_counted)
 		return;
@@ -95,16 +96,20 @@ void kernel_unload(struct rc_engine *base, struct rc_image *image, const struct 
 	if (!is_mapped_elsewhere(image, module))
 		rc_links_close_file(&probed->counting, module);
 	kernel_collect_all(engine);
-	forget_extent(engine, probed, extent);
 	kernel_unload_rules(engine, probed, extent);
 	for (uint32_t i = 0; i < probed->tallies.count; i++) {
 		struct tally *tally = rc_index_at(&probed->tallies, i);
 
 		tally->type = NULL;
-		if (kernel_key_in(&tally->key.type, extent))
+		if (kernel_key_in(&tally->key.type, extent)) {
 			tally->reported = (struct rc_counts){ 0 };
+			had_types = true;
+		}
 	}
+	/* Going through the maps takes milliseconds, and most libraries have nothing there. */
+	if (had_types)
+		forget_extent(engine, probed, extent);
 	rc_namer_forget(&probed->namer, module);
 	probed->modules_anchored = 0;
-	engine->has_unloaded = true;
+	engine->has_unloaded |= had_types;
 }

@@ -12,6 +12,7 @@
 #include "target/process.h"
 
 #define UPROBE_PMU "/sys/bus/event_source/devices/uprobe/type"
+#define MAX_CLOSED_AT_ONCE 4
 
 /* From Linux 6.6's linux/bpf.h; libbpf 1.1 and its headers are older. */
 #define ATTACH_UPROBE_MULTI 48
@@ -320,11 +321,8 @@ static void *close_and_free(void *links)
 	return NULL;
 }
 
-void rc_links_close_in_background(struct rc_links *links)
+static void close_in_a_thread(struct rc_links *links)
 {
-	if (!links->count)
-		return;
-
 	struct rc_links *taken = rc_calloc(1, sizeof(*taken));
 	pthread_t thread;
 
@@ -334,4 +332,18 @@ void rc_links_close_in_background(struct rc_links *links)
 		close_and_free(taken);
 	else
 		pthread_detach(thread);
+}
+
+void rc_links_close_in_background(struct rc_links *links)
+{
+	/* A few at once share their grace periods. */
+	while (links->count > 1 && links->count <= MAX_CLOSED_AT_ONCE) {
+		struct rc_links one = { 0 };
+
+		RC_PUSH(one.items, one.count, links->items[links->count - 1]);
+		links->count--;
+		close_in_a_thread(&one);
+	}
+	if (links->count)
+		close_in_a_thread(links);
 }

@@ -54,7 +54,7 @@ struct kernel_engine {
 	bool point_used[RC_MAX_POINTS];
 	struct rc_point_stats reported[RC_MAX_POINTS];
 	uint64_t types_named;
-	bool has_unloaded; /* since then, an old entry may need a new name */
+	bool has_unloaded; /* a library with types; so an old entry may need a new name */
 	double next_naming;
 };
 
