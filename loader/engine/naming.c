@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* Real chains are far shorter, but a target's may be a loop. */
+#define MOST_SUPERCLASSES 64
+
 struct rc_namer rc_namer_for(struct rc_image *image, const struct rc_engine_options *options,
 			     struct rc_profile *profile, struct rc_binaries *binaries)
 {
@@ -140,6 +143,34 @@ static enum rc_naming read_name(struct rc_namer *namer, size_t runtime,
 	return naming;
 }
 
+/* So that a budget on a class can cover its subclasses. */
+static void add_superclasses(struct rc_namer *namer, struct rc_profile *profile, size_t runtime,
+			     struct rc_type_key key, const struct rc_type *type)
+{
+	struct rc_memory memory = memory_for(namer, runtime);
+	struct rc_type_name name = { 0 };
+	RC_AUTO_FREE char *subclass = rc_strdup(type->name);
+
+	if (namer->catch_up)
+		namer->catch_up(namer->context);
+	for (int i = 0; i < MOST_SUPERCLASSES; i++) {
+		struct rc_program program = rc_namer_program(namer);
+
+		program.anchors = &namer->anchors[runtime];
+		key = (struct rc_type_key){ .type = rc_runtimes[runtime]->superclass(
+						    &program, &memory, &key) };
+		if (!key.type || read_name(namer, runtime, &key, &name) != RC_NAMED)
+			break;
+		/* A hidden class has the name of the class that it stands for. */
+		if (strcmp(subclass, name.name) != 0)
+			rc_profile_define(profile, subclass, name.name);
+		free(subclass);
+		subclass = rc_strdup(name.name);
+	}
+	free(name.name);
+	free(name.module);
+}
+
 struct rc_type *rc_namer_type(struct rc_namer *namer, struct rc_profile *profile, size_t runtime,
 			      const struct rc_type_key *key)
 {
@@ -162,6 +193,8 @@ struct rc_type *rc_namer_type(struct rc_namer *namer, struct rc_profile *profile
 	struct rc_type *type = rc_profile_type(profile, rc_runtimes[runtime]->name,
 					       name.name ?: RC_UNKNOWN_TYPE, name.module ?: "");
 
+	if (rc_runtimes[runtime]->superclass && naming == RC_NAMED)
+		add_superclasses(namer, profile, runtime, *key, type);
 	if (namer->space && naming != RC_UNNAMED)
 		add_origin(namer, profile, runtime, key, type);
 	free(name.name);

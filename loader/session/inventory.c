@@ -20,6 +20,11 @@ static void declare(void *profile, const char *name, const char *module)
 	rc_profile_declare(profile, name, module);
 }
 
+static void define(void *profile, const char *name, const char *superclass)
+{
+	rc_profile_define(profile, name, superclass);
+}
+
 static void note_module(struct rc_profile *profile, struct rc_image *image,
 			const struct rc_module *module)
 {
@@ -28,9 +33,12 @@ static void note_module(struct rc_profile *profile, struct rc_image *image,
 	size_t known = profile->inventory.modules.count;
 
 	rc_profile_add_module(profile, module->path, build_id);
-	for (size_t i = 0; profile->inventory.modules.count > known && i < rc_runtime_count; i++)
+	for (size_t i = 0; profile->inventory.modules.count > known && i < rc_runtime_count; i++) {
 		if (rc_runtimes[i]->list_types)
 			rc_runtimes[i]->list_types(module, &memory, declare, profile);
+		if (rc_runtimes[i]->list_definitions)
+			rc_runtimes[i]->list_definitions(module, &memory, define, profile);
+	}
 }
 
 void session_list_threads(struct rc_session *session, const struct watched *watched)
