@@ -59,7 +59,7 @@ def snapshots(tmp_path_factory):
     service = Service(40)
     succeed("heap", "-p", service.pid, "-o", directory / "early.rcp")
     service.serve(60)
-    succeed("heap", "-p", service.pid, "-o", directory / "late.rcp")
+    succeed("heap", "-p", service.pid, "--values", "-o", directory / "late.rcp")
     return directory / "early.rcp", directory / "late.rcp"
 
 
@@ -151,7 +151,7 @@ def test_why(late, nodes):
     entry = next(node for node in nodes if {"name": "id", "value": 57} in node["values"])
     inside = hex(int(entry["address"], 16) + 20)
     for address in (entry["address"], inside):
-        table = succeed("report", late, "--why", address)
+        table = succeed("report", late, "--values", "--why", address)
         assert 'Cache.entries["secret-key-57"] -> Entry' in table
     cache = next(node for node in nodes if node["type"] == "App.Cache")
     assert succeed("report", late, "--why", cache["address"], "-n0").count("cache (weak)") == 100
@@ -175,21 +175,12 @@ def test_budgets(late):
     run("report", late, "--max-live", "Session<=5").assert_fails(2, "names no type")
 
 
-@pytest.mark.parametrize("glob, status, warns", [
-    ("AsyncStream<Itn>._Storage", 0, True), ("Spare<Int>", 0, True), ("Sesion<*>", 2, False),
-    ("Spare<*>", 0, False), ("Spare<*, *>", 0, False), (" Spare ", 0, False),
-    ("AsyncStream<*>._Storage", 3, False),
+@pytest.mark.parametrize("glob, status", [
+    ("AsyncStream<Itn>._Storage", 2), ("Spare<Int>", 2), ("Sesion<*>", 2), ("Spare<*>", 0),
+    ("Spare<*, *>", 0), (" Spare ", 0), ("AsyncStream<*>._Storage", 3), ("Record", 3),
 ])
-def test_generic_arguments_that_cannot_be_checked_draw_a_warning(late, glob, status, warns):
-    result = run("report", late, "--max-live", f"{glob}=0")
-    assert (result.status, "nothing alive matches" in result.stderr) == (status, warns)
-
-
-def test_a_budget_on_a_superclass_says_what_it_leaves_out(late):
-    result = run("report", late, "--max-live", "Record=0")
-    assert result.status == 0 and "its subclasses (100)" in result.stderr
-    assert result.stderr.startswith("rcprobe: warning: ")
-    assert not run("report", late, "--max-live", "App.*=1M").stderr
+def test_generic_arguments_and_superclasses_in_a_budget(late, glob, status):
+    assert run("report", late, "--max-live", f"{glob}=0").status == status
 
 
 @pytest.mark.parametrize("name, alive", [

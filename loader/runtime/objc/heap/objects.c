@@ -82,7 +82,7 @@ static void describe_ivar(struct objc_heap *heap, const struct objc_ivar *ivar, 
 	for (uint64_t at = rc_round_up(ivar->offset, 8);
 	     ivar->refers && at + 8 <= ivar->end && heap->steps_left-- > 0; at += 8)
 		objc_add_edge(heap, edge, rc_space_word(heap->space, object + at));
-	if (!ivar->value_kind || heap->graph->contents != RC_CONTENTS_ALL)
+	if (!ivar->value_kind || !rc_graph_takes_values(heap->graph))
 		return;
 
 	uint64_t number = rc_space_number(heap->space, object + ivar->offset,

@@ -120,7 +120,7 @@ static void describe_string(struct objc_heap *heap, const struct objc_class *cla
 
 static rc_text_id name_key(struct objc_heap *heap, uint64_t key)
 {
-	if (heap->graph->contents == RC_CONTENTS_NONE)
+	if (!rc_graph_takes_keys(heap->graph))
 		return 0;
 
 	const struct objc_class *class = objc_class_at(heap, rc_space_word(heap->space, key));
