@@ -47,7 +47,7 @@ def test_an_unknown_stripped_runtime_still_counts_and_says_what_it_misses(tmp_pa
         tmp_path / "app", "swift_retain", "swift_release", "swift_weakLoadStrong"
     )
     result = trace(Target(program, "entry-points"), "--json", "-")
-    report = result.report()
+    report = result.report(1)
     assert report.counts("App.Counted") == (1000, 1000, 0, 0)
     assert report.counts("App.Loaded") == (6, 7, 0, 0)
     assert "missed: retains by swift_weakLoadStrong\n" in result.stderr

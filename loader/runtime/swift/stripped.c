@@ -156,7 +156,7 @@ static void follow_witnesses(struct rc_module *module, const struct rc_function 
 	}
 }
 
-void rc_swift_locate_stripped(struct rc_module *module, struct rc_function *functions)
+bool rc_swift_locate_stripped(struct rc_module *module, struct rc_function *functions)
 {
 	RC_AUTO_FREE struct rc_function *all = NULL;
 	size_t count = rc_module_list_functions(module, &all);
@@ -165,6 +165,8 @@ void rc_swift_locate_stripped(struct rc_module *module, struct rc_function *func
 	scan(module, all, count, matches);
 	for (size_t i = 0; i < RC_LENGTH(signatures); i++)
 		assign(i, &matches[i], functions);
-	if (!functions[RC_RETAIN].address || !functions[RC_RELEASE].address)
-		follow_witnesses(module, all, count, functions);
+	if (functions[RC_RETAIN].address && functions[RC_RELEASE].address)
+		return true;
+	follow_witnesses(module, all, count, functions);
+	return false;
 }

@@ -123,7 +123,7 @@ static void find_functions(struct rc_module *module, struct rc_located *located)
 					    rc_module_section(module, ".symtab", &header)))
 		return;
 	located->guessed = true;
-	rc_swift_locate_stripped(module, located->functions);
+	located->unknown_release = !rc_swift_locate_stripped(module, located->functions);
 }
 
 static void locate(struct rc_module *module, struct rc_located *located)

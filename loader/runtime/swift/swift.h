@@ -30,8 +30,8 @@ enum rc_swift_form {
 enum rc_naming rc_swift_name_type(const struct rc_memory *memory, const struct rc_type_key *key,
 				  struct rc_naming_state *state, struct rc_type_name *name);
 
-/* Adds the entry points that can be found without symbols. */
-void rc_swift_locate_stripped(struct rc_module *module, struct rc_function *functions);
+/* Adds the entry points that can be found without symbols. False for an unknown release. */
+bool rc_swift_locate_stripped(struct rc_module *module, struct rc_function *functions);
 
 void rc_swift_type_source(const struct rc_program *program, const struct rc_memory *memory,
 			  const struct rc_type_key *key, struct rc_type_source *source);
