@@ -50,7 +50,8 @@ static bool is_in_command(char *const *command, const struct stat *file)
 	return false;
 }
 
-static bool is_in_command_line(pid_t pid, const struct stat *file)
+/* Its first argument that is no flag. Later ones may be ours, as on the command line of sudo. */
+static bool is_script_of(pid_t pid, const struct stat *file)
 {
 	RC_AUTO_CLOSE int directory = rc_process_open(pid, "cwd", O_PATH);
 	int fd = rc_process_open(pid, "cmdline", O_RDONLY);
@@ -58,9 +59,9 @@ static bool is_in_command_line(pid_t pid, const struct stat *file)
 	RC_AUTO_FREE char *word = NULL;
 	size_t capacity = 0;
 
-	while (words && getdelim(&word, &capacity, '\0', words) > 0)
-		if (is_at(file, directory, word))
-			return true;
+	for (size_t i = 0; words && getdelim(&word, &capacity, '\0', words) > 0; i++)
+		if (i && *word != '-')
+			return is_at(file, directory, word);
 	return false;
 }
 
@@ -70,9 +71,9 @@ static bool is_named_by_running(const struct rc_target_options *target, const st
 	size_t count = target->exe && !target->command ? rc_process_list(target->pid, &pids) : 0;
 
 	for (size_t i = 0; i < count; i++)
-		if (rc_process_matches(pids[i], target->exe) && is_in_command_line(pids[i], file))
+		if (rc_process_matches(pids[i], target->exe) && is_script_of(pids[i], file))
 			return true;
-	return target->pid && is_in_command_line(target->pid, file);
+	return target->pid && is_script_of(target->pid, file);
 }
 
 /* Its first bytes, padded with zeros. Only a regular file is opened. */
