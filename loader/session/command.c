@@ -49,11 +49,14 @@ static bool on_exiting(void *context, pid_t pid, pid_t thread)
 	struct command *command = context;
 	struct watched *watched = find_watched(command, pid);
 	struct rc_engine *engine = command->session->engine;
-	struct rc_process_status status;
 
-	if (watched && thread == pid && rc_process_system_call(pid) == SYS_exit &&
-	    rc_process_status(pid, &status) && status.threads > 1)
-		session_warn_of_lost_leader(command->session, pid);
+	/* Alone, that is, and not with the whole process. */
+	if (watched && thread == watched->image->thread &&
+	    rc_process_system_call(thread) == SYS_exit) {
+		rc_image_check_thread(watched->image, thread);
+		rc_links_keep(&watched->hooked.links, watched->image);
+		engine->ops->sync(engine, RC_SYNC_NAMES);
+	}
 	if (thread == pid)
 		loads_look_late(command, pid);
 	if (!watched || !watched->counted)

@@ -17,6 +17,7 @@ struct command {
 	struct rc_session *session;
 	struct rc_follower *follower;
 	struct member *members;
+	bool hooks_tried;
 	double next_late_look;
 	double idle_notice; /* when to say that nothing is traced yet, or 0 */
 };

@@ -41,22 +41,6 @@ void session_warn_of_new_runtimes(struct rc_session *session, const struct watch
 					       effect);
 }
 
-void session_thread_exits(struct rc_session *session, struct watched *watched, pid_t thread)
-{
-	if (thread != watched->image->thread)
-		return;
-	rc_image_check_thread(watched->image, thread);
-	rc_links_keep(&watched->hooked.links, watched->image);
-	session->engine->ops->sync(session->engine, RC_SYNC_NAMES);
-}
-
-void session_warn_of_lost_leader(struct rc_session *session, pid_t pid)
-{
-	for (struct watched *watched = session->watched; watched; watched = watched->next)
-		if (watched->image->pid == pid)
-			session_thread_exits(session, watched, pid);
-}
-
 /* Not so iconv's modules, which come and go by the dozen. */
 static bool calls_a_runtime(const struct rc_module *module)
 {
@@ -169,30 +153,6 @@ void session_announce(struct rc_session *session)
 	free(session->announcements);
 	session->announcements = NULL;
 	session->announcement_count = 0;
-}
-
-bool session_hold_at(struct rc_session *session, struct watched *watched,
-		     const struct rc_module *module, struct rc_function hook)
-{
-	struct rc_engine *engine = session->engine;
-
-	if (!engine->ops->hold_at && !session->hooks_tried)
-		session->hooks = rc_hooks_open(RC_HOOKS_FOLLOW);
-	session->hooks_tried = true;
-	if (!engine->ops->hold_at && !session->hooks)
-		return false;
-
-	struct rc_error *error =
-		engine->ops->hold_at ? engine->ops->hold_at(engine, watched->image, module, hook)
-				     : rc_hooks_hold_follower(session->hooks, &watched->hooked,
-							      watched->image->pid, module, hook);
-
-	watched->hooked.sees_loads = !error;
-	if (engine->ops->hold_at)
-		session_tolerate(session, error);
-	else
-		rc_error_free(error);
-	return watched->hooked.sees_loads;
 }
 
 /* Moves the usable copies to the front. One that is not costs the others nothing. */

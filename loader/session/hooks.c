@@ -198,11 +198,15 @@ struct rc_error *rc_hooks_place(struct rc_hooks *hooks, struct rc_hooked *hooked
 	return NULL;
 }
 
-struct rc_error *rc_hooks_hold_follower(struct rc_hooks *hooks, struct rc_hooked *hooked, pid_t pid,
-					const struct rc_module *module, struct rc_function hook)
+void rc_hooks_hold_follower(struct rc_hooks *hooks, struct rc_hooked *hooked, pid_t pid,
+			    const struct rc_module *module, struct rc_function hook)
 {
-	return rc_links_attach(&hooked->links, hooks->bpf->progs.hold_follower, pid, module,
-			       &(struct rc_site){ hook.address, 0 }, 1);
+	struct rc_error *error =
+		rc_links_attach(&hooked->links, hooks->bpf->progs.hold_follower, pid, module,
+				&(struct rc_site){ hook.address, 0 }, 1);
+
+	hooked->sees_loads = !error;
+	rc_error_free(error);
 }
 
 void rc_hooks_remove(struct rc_hooks *hooks, struct rc_hooked *hooked)

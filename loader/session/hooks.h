@@ -28,11 +28,9 @@ void rc_hooks_close(struct rc_hooks *hooks);
 /* Has the process's events reported, and hooks the modules that are new since the last call. */
 RC_MUST_CHECK struct rc_error *rc_hooks_place(struct rc_hooks *hooks, struct rc_hooked *hooked,
 					      const struct rc_image *image, bool forks_matter);
-/* As an engine's hold_at. */
-RC_MUST_CHECK struct rc_error *rc_hooks_hold_follower(struct rc_hooks *hooks,
-						      struct rc_hooked *hooked, pid_t pid,
-						      const struct rc_module *module,
-						      struct rc_function hook);
+/* As an engine's hold_at. Sets `sees_loads` if it succeeds. */
+void rc_hooks_hold_follower(struct rc_hooks *hooks, struct rc_hooked *hooked, pid_t pid,
+			    const struct rc_module *module, struct rc_function hook);
 void rc_hooks_remove(struct rc_hooks *hooks, struct rc_hooked *hooked);
 
 /* The rest may be called from any thread. */

@@ -4,16 +4,39 @@
 #include "base/clock.h"
 #include "session/command.h"
 
-/* Watching costs about 50 µs for each system call. A program starts with a few hundred. */
+/* Without BPF, system calls are watched instead. That costs about 50 µs each, and a program starts
+ * with a few hundred. */
 #define STOPS_WATCHED 6000
 /* After a runtime, until libraries have stopped coming: they may hold another, or its names. */
 #define QUIET_STOPS_WATCHED 400
 #define LATE_LOOK_SECONDS 0.25
 
+/* With the engine's own probe if it has one. Failing to place ours is no error. */
+static struct rc_error *hold_at(struct rc_session *session, struct watched *watched,
+				const struct rc_module *module, struct rc_function hook)
+{
+	struct command *command = session->source_state;
+	struct rc_engine *engine = session->engine;
+
+	if (engine->ops->hold_at) {
+		RC_TRY(engine->ops->hold_at(engine, watched->image, module, hook));
+		watched->hooked.sees_loads = true;
+		return NULL;
+	}
+	if (!command->hooks_tried)
+		session->hooks = rc_hooks_open(RC_HOOKS_FOLLOW);
+	command->hooks_tried = true;
+	if (session->hooks)
+		rc_hooks_hold_follower(session->hooks, &watched->hooked, watched->image->pid,
+				       module, hook);
+	return NULL;
+}
+
 /* The dynamic loader calls its debugger hook when libraries are mapped, before they run. */
-static struct rc_error *hold_at_library_loads(struct rc_session *session, struct rc_image *image)
+static struct rc_error *hold_at_library_loads(struct rc_session *session, struct watched *watched)
 {
 	static const char *const hook_name = "_dl_debug_state";
+	const struct rc_image *image = watched->image;
 	bool dynamic = false;
 
 	for (size_t i = 0; i < image->module_count; i++) {
@@ -25,9 +48,9 @@ static struct rc_error *hold_at_library_loads(struct rc_session *session, struct
 		else if (!rc_module_needs(module, ""))
 			rc_module_find_functions(module, &hook_name, 1, &hook);
 		if (hook.address)
-			return session->engine->ops->hold_at(session->engine, image, module, hook);
+			return hold_at(session, watched, module, hook);
 	}
-	if (!dynamic)
+	if (!dynamic || !session->engine->ops->hold_at)
 		return NULL;
 	return rc_error_new(0, "start it yourself and use -p",
 			    "the libraries of %s, whose dynamic loader has no %s",
@@ -37,8 +60,7 @@ static struct rc_error *hold_at_library_loads(struct rc_session *session, struct
 void loads_begin(struct rc_session *session, struct member *member)
 {
 	member->stops = member->quiet_stops = 0;
-	if (session->engine->ops->hold_at)
-		session_tolerate(session, hold_at_library_loads(session, member->watched->image));
+	session_tolerate(session, hold_at_library_loads(session, member->watched));
 	session_tolerate(session, session_examine(session, member->watched));
 }
 
@@ -51,21 +73,23 @@ static void examine_new_libraries(const struct command *command, struct watched 
 	if (!watched->counted)
 		return;
 
-	/* Their unwind rules and anchors, before their code runs. A lone process loses none of
-	 * its -d to that. */
+	/* Their unwind rules and anchors before their code runs, and the names of their types
+	 * before they are unmapped. A lone process loses none of its -d to that. */
 	double start = rc_now();
 
-	session->engine->ops->sync(session->engine, RC_UPKEEP);
+	session->engine->ops->sync(session->engine, RC_SYNC_NAMES);
 	session->started += session->profile->process_count == 1 ? rc_now() - start : 0;
 }
 
-void loads_on_held(void *context, pid_t pid, pid_t thread RC_UNUSED)
+void loads_on_held(void *context, pid_t pid, pid_t thread)
 {
 	const struct command *command = context;
 	struct watched *watched = find_watched(command, pid);
 
-	if (watched && command->session->engine->ops->hold_at)
-		examine_new_libraries(command, watched);
+	if (!watched || !watched->hooked.sees_loads)
+		return;
+	watched->image->held_thread = thread;
+	examine_new_libraries(command, watched);
 }
 
 /* Only while it starts; but for as long as it has no runtime if --exe has asked for this one. */
@@ -75,7 +99,7 @@ static bool is_watching_loads(const struct command *command, pid_t pid)
 	const struct member *member = find_member(command, pid);
 	const struct rc_session *session = command->session;
 
-	if (!watched || session->engine->ops->hold_at)
+	if (!watched || watched->hooked.sees_loads || session->engine->ops->hold_at)
 		return false;
 	if (watched->counted)
 		return member->quiet_stops < QUIET_STOPS_WATCHED;
@@ -99,17 +123,17 @@ void loads_look_late(const struct command *command, pid_t pid)
 	struct rc_session *session = command->session;
 	struct watched *watched = find_watched(command, pid);
 
-	if (!watched || session->engine->ops->hold_at || is_watching_loads(command, pid))
+	if (!watched || watched->hooked.sees_loads || is_watching_loads(command, pid))
 		return;
 	rc_error_free(rc_image_refresh(watched->image));
 	if (!session->engine->ops->needs_hold) {
 		session_tolerate(session, session_examine(session, watched));
 		return;
 	}
-	session_warn_of_replacements(session, watched);
+	session_note_unloads(session, watched);
 	session_warn_of_new_runtimes(
 		session, watched,
-		watched->counted ? "a second runtime, which is not counted"
+		watched->counted ? "a second runtime, which takes CAP_BPF and CAP_PERFMON to count"
 				 : "too late to be counted; name the process with --exe");
 	watched->modules_examined = watched->image->module_count;
 }
@@ -118,8 +142,16 @@ void loads_look_at_all(struct rc_session *session)
 {
 	struct command *command = session->source_state;
 
-	for (const struct member *member = command->members; member; member = member->hh.next)
+	for (const struct member *member = command->members; member; member = member->hh.next) {
+		struct watched *watched = find_watched(command, member->pid);
+
+		/* The thread that took the main one's place may have been on its way out too. */
+		if (watched) {
+			rc_image_check_thread(watched->image, 0);
+			rc_links_keep(&watched->hooked.links, watched->image);
+		}
 		loads_look_late(command, member->pid);
+	}
 	command->next_late_look = rc_now() + LATE_LOOK_SECONDS;
 }
 

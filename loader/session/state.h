@@ -53,7 +53,6 @@ struct rc_session {
 	struct rc_inherited inherited;
 	int epoll_fd;
 	int signal_fd;
-	bool hooks_tried;
 	bool stopped;
 	bool busy;		 /* the source has more to do at once */
 	bool interrupted;	 /* by a signal */
@@ -76,10 +75,6 @@ void session_unwatch(struct rc_session *session, struct watched *watched);
 RC_MUST_CHECK struct rc_error *session_examine(struct rc_session *session, struct watched *watched);
 /* Says which running targets are now counted. It can wait until their workers are too. */
 void session_announce(struct rc_session *session);
-/* Has a command's process held whenever it runs `hook`. False if that takes BPF, and there is none.
- */
-bool session_hold_at(struct rc_session *session, struct watched *watched,
-		     const struct rc_module *module, struct rc_function hook);
 void session_account_cpu(struct rc_session *session, struct watched *watched);
 
 /* Of those that an image has loaded since it was last examined. */
@@ -87,10 +82,6 @@ void session_warn_of_new_runtimes(struct rc_session *session, const struct watch
 				  const char *effect);
 /* The first step of session_examine: lets go of the modules that are no longer mapped. */
 void session_note_unloads(struct rc_session *session, struct watched *watched);
-#define session_warn_of_replacements session_note_unloads
-/* The thread is about to exit, and the process goes on. */
-void session_thread_exits(struct rc_session *session, struct watched *watched, pid_t thread);
-void session_warn_of_lost_leader(struct rc_session *session, pid_t pid);
 
 /* For failures that cost one process of several: warns and frees. Takes null. */
 void session_tolerate(struct rc_session *session, struct rc_error *error);

@@ -6,13 +6,14 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import (PROGRAMS, SANITIZED, Target, Tracer, children, count_command, library_of,
-                     read_until, run, state_of, trace, wait_for)
+from harness import (HOST, PLUGIN, PROGRAMS, SANITIZED, WORKLOAD, Target, Tracer, children,
+                     count_command, library_of, read_until, run, state_of, trace, wait_for)
 
 STEPS = PROGRAMS / "changes/steps"
 ALPHA, OMEGA, INNER = (PROGRAMS / f"changes/lib{name}.so" for name in ("Alpha", "Omega", "Inner"))
 READY = "say=ready pause"
 START = f"load={ALPHA} {READY}"
+NO_BPF = ["setpriv", "--bounding-set", "-bpf,-perfmon,-sys_admin"]
 
 engines = pytest.mark.parametrize("engine", ["uprobe"])
 sources = pytest.mark.parametrize("source", ["running", "command"])
@@ -170,8 +171,7 @@ def test_a_fork_under_a_debugger_is_a_gap():
 
 def test_without_bpf_a_worker_is_a_gap():
     target = start(f"{START} fork make=1 end reap say=done pause")
-    drop = ["setpriv", "--bounding-set", "-bpf,-perfmon,-sys_admin"]
-    tracer = Tracer("-p", target.pid, "--engine", "inline", "--json", "-", wrapper=drop)
+    tracer = Tracer("-p", target.pid, "--engine", "inline", "--json", "-", wrapper=NO_BPF)
     target.work()
     assert "CAP_BPF" in str(tracer.result(signal.SIGINT).report(1)["incomplete"])
 
@@ -240,6 +240,15 @@ def test_two_copies_of_gobject_have_their_own_names(engine, source, tmp_path):
     assert (report.types["Left"]["allocs"], report.types["Right"]["allocs"]) == (21, 300)
 
 
+def test_inline_counts_a_runtime_that_a_command_loads_long_after_its_start():
+    late = ["sh", "-c", f"{HOST} very-late {PLUGIN}; {WORKLOAD} pairs 1"]
+    inline = ["--engine", "inline"]
+    assert "Plugin.Plugged" in count_command(*late, flags=inline).types
+    assert "--exe" in count_command(*late, flags=inline, wrapper=NO_BPF)["incomplete"][0]
+    named = count_command(*late, flags=[*inline, "--exe", "host"], wrapper=NO_BPF)
+    assert "Plugin.Plugged" in named.types
+
+
 @engines
 def test_wait_counts_a_late_runtime_from_its_first_call(engine):
     target = start(f"{READY} load={ALPHA} make=20 fork make=300 end reap")
@@ -248,7 +257,7 @@ def test_wait_counts_a_late_runtime_from_its_first_call(engine):
 
 
 @engines
-@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize("when", ["before", "after", "command"])
 def test_the_main_thread_exits(engine, when):
     rest = f"make=20 say=done pause make=300 leave nap load={OMEGA} make=4000 fork make=1 end reap"
     steps = f"load={ALPHA} " + (f"leave {READY}" if when == "before" else f"{READY} leave")

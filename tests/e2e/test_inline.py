@@ -320,12 +320,6 @@ def test_leak_sanitizer_still_works_and_a_second_run_is_still_refused():
     assert b"fatal error" not in target.process.stderr.read()
 
 
-def test_a_runtime_loaded_long_after_the_start_is_said_or_counted_by_name():
-    late = ["sh", "-c", f"{HOST} very-late {PLUGIN}; {WORKLOAD} pairs 1"]
-    assert "--exe" in count_command(*late, flags=INLINE)["warnings"][0]
-    assert "Plugin.Plugged" in count_command(*late, flags=[*INLINE, "--exe", "host"]).types
-
-
 def test_seccomp_that_cannot_be_suspended_is_refused(public):
     rcprobe = copy_of(RCPROBE, public / "rcprobe")
     target = Target(copy_of(SELF_CONTAINED, public / "app"), "confined")
