@@ -25,9 +25,6 @@
 #define URING_ABSOLUTE_TIMEOUT (1U << 5)
 #define URING_REGISTERED_ARGUMENT (1U << 6)
 
-/* The kernel cuts any longer transfer short. */
-#define LONGEST_TRANSFER (INT_MAX & ~4095)
-
 struct known_call {
 	long number;
 	struct rc_blocking blocking;
@@ -91,14 +88,6 @@ uint64_t rc_thread_figure(pid_t thread, const char *name, const char *label, int
 		if (!strncmp(line, label, strlen(label)))
 			return strtoull(line + strlen(label), NULL, base);
 	return 0;
-}
-
-bool rc_blocking_is_known(long number)
-{
-	for (size_t i = 0; i < RC_LENGTH(known_calls); i++)
-		if (known_calls[i].number == number)
-			return true;
-	return false;
 }
 
 static bool read_timespec(pid_t thread, uint64_t address, double *seconds)
@@ -206,16 +195,26 @@ static void describe_socket(pid_t thread, const struct rc_syscall *call,
 			   (blocking->transfer && local && blocking->events == POLLOUT);
 }
 
+static bool is_terminal_device(dev_t device)
+{
+	if (major(device) == TTY_MAJOR || major(device) == TTYAUX_MAJOR ||
+	    major(device) == UNIX98_PTY_SLAVE_MAJOR)
+		return true;
+
+	RC_AUTO_FREE char *link =
+		rc_format("/sys/dev/char/%u:%u/subsystem", major(device), minor(device));
+	RC_AUTO_FREE char *subsystem = realpath(link, NULL);
+
+	return subsystem && !strcmp(basename(subsystem), "tty");
+}
+
 static void describe_device(pid_t thread, struct rc_blocking *blocking, dev_t device)
 {
 	if (major(device) == MEM_MAJOR) /* /dev/zero and /dev/urandom */
 		return;
 
-	RC_AUTO_FREE char *terminal =
-		rc_format("/sys/dev/char/%u:%u/../../tty", major(device), minor(device));
 	/* Other drivers may act on an ioctl, or on the closing of our descriptor. */
-	bool is_terminal = major(device) == TTY_MAJOR || major(device) == TTYAUX_MAJOR ||
-			   major(device) == UNIX98_PTY_SLAVE_MAJOR || !access(terminal, F_OK);
+	bool is_terminal = is_terminal_device(device);
 
 	if (is_terminal && blocking->events == POLLOUT)
 		return;
@@ -278,8 +277,8 @@ bool rc_blocking_describe(pid_t thread, const struct rc_syscall *call, struct rc
 
 static bool shorten(uint64_t *count, uint64_t done)
 {
-	if (*count > LONGEST_TRANSFER)
-		*count = LONGEST_TRANSFER;
+	if (*count > RC_LONGEST_TRANSFER)
+		*count = RC_LONGEST_TRANSFER;
 	if (done >= *count)
 		return false;
 	*count -= done;

@@ -9,6 +9,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* The kernel cuts any longer transfer short. */
+#define RC_LONGEST_TRANSFER 0x7ffff000
+
 struct rc_syscall {
 	long number;
 	uint64_t arguments[6];
@@ -45,10 +48,7 @@ struct rc_blocking {
 	bool renews; /* progress begins the timeout anew */
 };
 
-/* Whether a call with this number can be one of them. */
-bool rc_blocking_is_known(long number);
-
-/* False if this one is not. The thread need not be stopped. */
+/* False if the call is not one of them. The thread need not be stopped. */
 bool rc_blocking_describe(pid_t thread, const struct rc_syscall *call,
 			  struct rc_blocking *blocking);
 

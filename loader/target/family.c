@@ -32,6 +32,7 @@ struct task {
 	pid_t awaited_parent;
 	bool blocks_hold; /* SIGCONT is unblocked only so that we can take ours away */
 	struct rc_sleep sleep;
+	double timeout_due; /* of a call that we have restarted, or 0 */
 	bool has_mapped_code;
 	UT_hash_handle hh;
 };
@@ -167,6 +168,11 @@ static void let_hold_through(struct task *task)
 			task->blocks_hold |= block_hold(task->id, false);
 }
 
+static void restart_call(struct task *task)
+{
+	task->timeout_due = rc_restart_cut_call(task->id, &task->sleep) ?: task->timeout_due;
+}
+
 static bool has_handler(pid_t id, int signal)
 {
 	return rc_thread_figure(id, "status", "SigCgt:", 16) >> (signal - 1) & 1;
@@ -184,7 +190,7 @@ static void on_signal(struct rc_family *family, struct task *task, int signal)
 	}
 	/* Untraced, a signal without a handler would have woken nobody, or ended the process. */
 	if (ours || !has_handler(task->id, signal))
-		rc_restart_cut_call(task->id, &task->sleep);
+		restart_call(task);
 	resume(family, task, ours ? 0 : signal);
 }
 
@@ -210,7 +216,7 @@ static void on_trap(const struct rc_family *family, struct task *task)
 {
 	double start = rc_now();
 
-	rc_restart_cut_call(task->id, &task->sleep);
+	restart_call(task);
 	family->ops->held(family->context, task->process, task->id);
 	let_hold_through(task);
 	rc_restart_refresh(task->id, rc_now() - start);
@@ -280,8 +286,14 @@ static void look_at_sleeps(struct rc_family *family)
 {
 	double before = rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID);
 
-	for (struct task *task = family->tasks; task; task = task->hh.next)
+	for (struct task *task = family->tasks; task; task = task->hh.next) {
 		rc_sleep_look(task->id, &task->sleep);
+		if (!task->timeout_due || rc_now() < task->timeout_due)
+			continue;
+		task->timeout_due = 0;
+		if (task->sleep.fragile && rc_sleep_is_unbroken(task->id, &task->sleep))
+			ptrace(PTRACE_INTERRUPT, task->id, NULL, NULL);
+	}
 	family->next_look =
 		rc_now() + fmax(LOOK_SECONDS,
 				LOOK_DUTY * (rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID) - before));
@@ -360,7 +372,8 @@ static void detach_all(struct rc_family *family)
 		struct rc_process_status status;
 
 		next = task->hh.next;
-		if (!rc_process_status(task->id, &status) || status.state == 'Z')
+		if (!rc_process_status(task->id, &status) || status.state == 'Z' ||
+		    (task->sleep.fragile && !rc_restart_is_possible))
 			remove_task(family, task->id);
 		else
 			ptrace(PTRACE_INTERRUPT, task->id, NULL, NULL);

@@ -8,8 +8,9 @@
  */
 const bool rc_restart_is_possible = false;
 
-void rc_restart_cut_call(pid_t thread RC_UNUSED, const struct rc_sleep *sleep RC_UNUSED)
+double rc_restart_cut_call(pid_t thread RC_UNUSED, const struct rc_sleep *sleep RC_UNUSED)
 {
+	return 0;
 }
 
 void rc_restart_refresh(pid_t thread RC_UNUSED, double stopped_for RC_UNUSED)

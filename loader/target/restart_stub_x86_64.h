@@ -19,7 +19,8 @@ struct restart_frame {
 	uint64_t return_address;
 	struct rc_syscall original;
 	struct rc_syscall call;
-	uint64_t done; /* added to the result */
+	uint64_t done;	      /* added to the result */
+	uint64_t done_before; /* the stub began */
 	/* If not 0, where the call's buffer and length are; then come `iovecs_left` more. */
 	uint64_t cursor;
 	uint64_t next_iovec;

@@ -20,7 +20,6 @@
 
 #define USER_CODE_SEGMENT 0x33
 #define SYSCALL_INSTRUCTION 0x050f
-#define LONGEST_TRANSFER (INT_MAX & PAGE_MASK)
 #define LONGEST_SECONDS 1e15
 #define NEGLIGIBLE_SECONDS 0.001
 
@@ -110,7 +109,7 @@ static bool plan_transfer(struct restart *restart)
 	uint64_t *arguments = frame->call.arguments;
 	struct msghdr message;
 
-	if (frame->done >= LONGEST_TRANSFER)
+	if (frame->done >= RC_LONGEST_TRANSFER)
 		return false;
 	switch (restart->blocking.transfer) {
 	case RC_TRANSFER_BUFFER:
@@ -215,7 +214,7 @@ static void plan_timeout(struct restart *restart, double deadline)
 	} else if (blocking->events) {
 		plan_polls(restart);
 	}
-	frame->deadline = blocking->form ? deadline : INFINITY;
+	frame->deadline = deadline;
 	set_time_left(frame);
 }
 
@@ -244,6 +243,7 @@ static bool plan(struct restart *restart)
 		.original = call_of(registers),
 		.call = call_of(registers),
 		.done = result > 0 ? result : 0,
+		.done_before = result > 0 ? result : 0,
 	};
 
 	struct restart_frame *frame = &restart->frame;
@@ -285,7 +285,17 @@ static bool may_be_cut(const struct user_regs_struct *registers)
 	       (!result && registers->orig_rax == SYS_io_uring_enter);
 }
 
-void rc_restart_cut_call(pid_t thread, const struct rc_sleep *sleep)
+static double find_deadline(const struct restart *restart, const struct restart_frame *earlier,
+			    const struct rc_sleep *sleep)
+{
+	if (earlier->form &&
+	    !(restart->blocking.renews && restart->frame.done > earlier->done_before))
+		return earlier->deadline;
+	return (rc_sleep_was_last(restart->thread, sleep) ? sleep->since : rc_now()) +
+	       restart->blocking.timeout;
+}
+
+double rc_restart_cut_call(pid_t thread, const struct rc_sleep *sleep)
 {
 	struct restart restart = { .thread = thread };
 	struct user_regs_struct *registers = &restart.registers;
@@ -293,40 +303,39 @@ void rc_restart_cut_call(pid_t thread, const struct rc_sleep *sleep)
 
 	if (ptrace(PTRACE_GETREGS, thread, NULL, registers) || (long)registers->orig_rax < 0 ||
 	    !may_be_cut(registers))
-		return;
+		return 0;
 
 	enum restart_place place = restart_stub_place(thread, registers->rip);
 
 	if (place == BEFORE_CALL ||
 	    (place && !rc_thread_read(thread, registers->rsp, &earlier, sizeof(earlier))))
-		return;
+		return 0;
 	if (place)
 		leave_stub(registers, &earlier, place);
 
-	bool planned = rc_blocking_is_known((long)registers->orig_rax) && plan(&restart);
+	bool planned = plan(&restart);
 	bool interrupted = (long)registers->rax == -EINTR;
-	double deadline = earlier.deadline;
+	bool of_file = planned && restart.blocking.form == RC_TIMEOUT_OF_FILE;
+	double deadline = planned && restart.blocking.form
+				  ? find_deadline(&restart, &earlier, sleep)
+				  : INFINITY;
 
-	if (planned && restart.blocking.form &&
-	    (!earlier.form || (restart.blocking.renews && place == IN_CALL && !interrupted)))
-		deadline = (rc_sleep_was_last(thread, sleep) ? sleep->since : rc_now()) +
-			   restart.blocking.timeout;
-	/* Where a poll is forbidden, or shows nothing, the call itself would wait in full again. */
-	if (planned && restart.blocking.form == RC_TIMEOUT_OF_FILE && place == IN_CALL &&
-	    !restart.frame.done && rc_now() >= deadline) {
-		registers->rax = restart.blocking.expired;
+	/* It has not waited in a poll, so the call itself would wait in full again. */
+	if (of_file && place == IN_CALL && rc_now() >= deadline) {
+		registers->rax = restart.frame.done ?: (uint64_t)restart.blocking.expired;
 		planned = false;
 	}
-	/* These restart in full, with or without the stub. close has acted. */
+	/* Without the stub, these restart in full. close has acted. */
 	if ((long)registers->rax == -EINTR && registers->orig_rax != SYS_close)
 		registers->rax = -ERESTARTNOHAND;
 	/* First out of the old frame, whose place the new one takes. */
 	if (place || interrupted)
 		ptrace(PTRACE_SETREGS, thread, NULL, registers);
 	if (!planned)
-		return;
+		return 0;
 	plan_timeout(&restart, deadline);
 	enter_stub(&restart);
+	return of_file ? deadline : 0;
 }
 
 /* These calls have written back what was left of their timeout when they were woken. */

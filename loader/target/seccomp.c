@@ -56,6 +56,17 @@ static bool run_filter(const struct sock_filter *code, long length, const struct
 	return false;
 }
 
+/* Under a filter we may read none. But in a container, a command has inherited just ours. */
+static bool has_only_our_filters(const struct rc_process_status *theirs)
+{
+	struct rc_process_status ancestor = *theirs;
+
+	while (ancestor.pid != getpid())
+		if (!ancestor.parent || !rc_process_status(ancestor.parent, &ancestor))
+			return false;
+	return ancestor.seccomp_filters == theirs->seccomp_filters;
+}
+
 bool rc_seccomp_allows(pid_t thread, const struct rc_syscall *call, uint64_t program_counter)
 {
 	struct seccomp_data data = {
@@ -64,7 +75,6 @@ bool rc_seccomp_allows(pid_t thread, const struct rc_syscall *call, uint64_t pro
 		.instruction_pointer = program_counter,
 	};
 	struct rc_process_status theirs;
-	struct rc_process_status ours;
 
 	if (!rc_process_status(thread, &theirs))
 		return false;
@@ -78,11 +88,8 @@ bool rc_seccomp_allows(pid_t thread, const struct rc_syscall *call, uint64_t pro
 	for (long i = 0; i < theirs.seccomp_filters; i++) {
 		long length = ptrace(PTRACE_SECCOMP_GET_FILTER, thread, i, code);
 
-		/* Under a filter we may read none. In a container, that one is usually theirs too.
-		 */
 		if (length < 0)
-			return theirs.parent == getpid() && rc_process_status(getpid(), &ours) &&
-			       ours.seccomp_filters == theirs.seccomp_filters;
+			return has_only_our_filters(&theirs);
 		if (!run_filter(code, length, &data))
 			return false;
 	}

@@ -33,11 +33,12 @@ RESULTS = {
     "io_uring_enter": -errno.ETIME,
     "handled-epoll": -errno.EINTR,
 }
-# Its seccomp filter kills for the poll that would wait for just the time left.
-MAY_BE_LATE = "timed-recv-filtered-late"
+# Its seccomp filter kills for the poll that would wait for just the time left. Only a
+# tracer that stays can end it on time.
+LATE_UNATTENDED = "timed-recv-filtered-late"
 
 
-def assert_undisturbed(output, names=tuple(RESULTS)):
+def assert_undisturbed(output, names=tuple(RESULTS), late=None):
     rows = [line.split() for line in output.splitlines()]
     calls = {row[0]: (int(row[1]), float(row[2])) for row in rows if row and row[0] in RESULTS}
     assert {name: call[0] for name, call in calls.items()} == {n: RESULTS[n] for n in names}
@@ -45,7 +46,7 @@ def assert_undisturbed(output, names=tuple(RESULTS)):
         # The others end when a peer or a timer says, which started a little earlier.
         if result <= 0 and name != "handled-epoll":
             assert seconds >= SECONDS - 0.01, name
-        assert SECONDS - SLACK < seconds < SECONDS * (1 + (name == MAY_BE_LATE)) + SLACK, name
+        assert SECONDS - SLACK < seconds < SECONDS * (1 + (name == late)) + SLACK, name
 
 
 def is_traced(pid):
@@ -64,6 +65,8 @@ def test_untraced():
 @pytest.mark.parametrize("disturbance, mode", [
     ("signals", ["--engine", "uprobe"]),
     ("loads", ["--engine", "uprobe"]),
+    ("signal", ["--engine", "inline"]),
+    ("loads", ["sample"]),
     ("signals", ["leaks"]),
 ])
 def test_under_a_command(disturbance, mode):
@@ -77,7 +80,7 @@ def test_a_command_finishes_its_calls_after_kill_9():
     read_until(tracer.stdout, "signalled")
     time.sleep(SECONDS / 4)
     tracer.kill()
-    assert_undisturbed(Result(tracer).stdout)
+    assert_undisturbed(Result(tracer).stdout, late=LATE_UNATTENDED)
 
 
 @pytest.mark.parametrize("disturbance", ["none", "orphaned"])
@@ -88,7 +91,7 @@ def test_heaps_taken_again_and_again(disturbance):
     while target.process.poll() is None:
         statuses.append(run("heap", "-p", target.pid).status)
     assert statuses[0] == 0
-    assert_undisturbed(Result(target.process).stdout)
+    assert_undisturbed(Result(target.process).stdout, late=LATE_UNATTENDED)
 
 
 def test_heap_does_not_wake_a_writer():
@@ -107,14 +110,14 @@ def test_an_inline_attach_and_detach(case):
     result = run("--engine", "inline", "-d", "0.1", "-p", target.pid)
     assert result.status == 0, result.stderr
     assert target.process.poll() is not None or not is_traced(target.pid)
-    assert_undisturbed(Result(target.process).stdout, case or RESULTS)
+    assert_undisturbed(Result(target.process).stdout, case or RESULTS, LATE_UNATTENDED)
 
 
 def test_a_process_that_is_left_running_is_let_go_whole():
     tracer = Tracer("leaks", "--", "sh", "-c", f"{BLOCKING} {SECONDS} none &", until="Ctrl-C")
     result = tracer.result(signal.SIGINT)
     assert "is still running, and is not checked" in result.stderr
-    assert_undisturbed(result.stdout)
+    assert_undisturbed(result.stdout, late=LATE_UNATTENDED)
 
 
 def test_reading_one_heap_holds_up_no_other_process():

@@ -413,50 +413,28 @@ static struct job {
 	long (*run)(const char *name);
 	const char *name;
 	pid_t thread;
-} jobs[] = {
-#define JOB(function, label)                                                                       \
-	{                                                                                          \
-		.run = (function), .name = (label)                                                 \
-	}
-	JOB(transfer, "write-pipe"),
-	JOB(transfer, "write-unix"),
-	JOB(transfer, "write-tcp"),
-	JOB(transfer, "write-tty"),
-	JOB(transfer, "write-unix-patient"),
-	JOB(transfer, "write-tcp-filtered"),
-	JOB(transfer, "writev-pipe"),
-	JOB(transfer, "writev-tcp-patient"),
-	JOB(transfer, "sendto-unix"),
-	JOB(transfer, "sendmsg-tcp"),
-	JOB(transfer, "sendmmsg"),
-	JOB(transfer, "sendfile-tcp"),
-	JOB(transfer, "splice-tcp"),
-	JOB(transfer, "recv-unix"),
-	JOB(transfer, "recvmsg-tcp"),
-	JOB(transfer, "recvmsg-unix-patient"),
-	JOB(transfer, "recvmmsg"),
-	JOB(wait_on_socket, "timed-recv"),
-	JOB(wait_on_socket, "timed-read-tcp"),
-	JOB(wait_on_socket, "timed-recv-filtered"),
-	JOB(wait_on_socket, "timed-recv-filtered-late"),
-	JOB(wait_on_socket, "timed-waitall-tcp"),
-	JOB(wait_on_socket, "timed-write"),
-	JOB(wait_on_socket, "timed-write-full"),
-	JOB(wait_on_socket, "timed-accept"),
-	JOB(wait_on_socket, "timed-connect"),
-	JOB(wait_in_kernel, "epoll_pwait"),
-	JOB(wait_in_kernel, "epoll_pwait2"),
-	JOB(wait_in_kernel, "sigtimedwait"),
-	JOB(wait_in_kernel, "ppoll"),
-	JOB(wait_in_kernel, "tty"),
-	JOB(wait_in_kernel, "io_getevents"),
-	JOB(wait_in_kernel, "io_pgetevents"),
-	JOB(wait_in_kernel, "io_uring_enter"),
-	JOB(wait_in_kernel, "semtimedop"),
-	JOB(end_by_handler, "handled-write"),
-	JOB(end_by_handler, "handled-epoll"),
-};
-#define JOB_COUNT ((int)(sizeof(jobs) / sizeof(*jobs)))
+} jobs[64];
+static int job_count;
+
+static void add_jobs(long (*function)(const char *name), const char *names)
+{
+	for (char *rest = strdup(names); rest;)
+		jobs[job_count++] = (struct job){ .run = function, .name = strsep(&rest, " ") };
+}
+
+static void add_all_jobs(void)
+{
+	add_jobs(transfer, "write-pipe write-unix write-tcp write-tty write-unix-patient "
+			   "write-tcp-filtered writev-pipe writev-tcp-patient sendto-unix "
+			   "sendmsg-tcp sendmmsg sendfile-tcp splice-tcp recv-unix recvmsg-tcp "
+			   "recvmsg-unix-patient recvmmsg");
+	add_jobs(wait_on_socket, "timed-recv timed-read-tcp timed-recv-filtered "
+				 "timed-recv-filtered-late timed-waitall-tcp timed-write "
+				 "timed-write-full timed-accept timed-connect");
+	add_jobs(wait_in_kernel, "epoll_pwait epoll_pwait2 sigtimedwait ppoll tty io_getevents "
+				 "io_pgetevents io_uring_enter semtimedop");
+	add_jobs(end_by_handler, "handled-write handled-epoll");
+}
 
 static void *run(void *context)
 {
@@ -467,7 +445,7 @@ static void *run(void *context)
 	long result = job->run(job->name);
 
 	printf("%s %ld %.3f\n", job->name, result, took);
-	if (++finished == JOB_COUNT)
+	if (++finished == job_count)
 		exit(0);
 	return NULL;
 }
@@ -479,20 +457,21 @@ int main(int argc, char **argv)
 	for (int i = 0; i < BYTES; i++)
 		data[i] = (char)(i % 251);
 	setlinebuf(stdout);
-	for (int i = 0; i < JOB_COUNT; i++) {
+	add_all_jobs();
+	for (int i = 0; i < job_count; i++) {
 		if (argc <= 3)
 			pthread_create(&(pthread_t){ 0 }, NULL, run, &jobs[i]);
 		else if (!strcmp(argv[3], jobs[i].name))
 			return puts("ready") < 0 || run(&jobs[i]);
 	}
-	while (started < JOB_COUNT)
+	while (started < job_count)
 		usleep(1000);
 	puts("ready");
 	if (!strcmp(argv[2], "orphaned"))
 		pthread_exit(NULL);
 	/* Half of each timeout is gone by the first disturbance, and they never end. */
 	for (usleep((useconds_t)(seconds / 2 * 1e6));; usleep(200000)) {
-		for (int i = 0; strstr(argv[2], "signal") && i < JOB_COUNT; i++)
+		for (int i = 0; strstr(argv[2], "signal") && i < job_count; i++)
 			tgkill(getpid(), jobs[i].thread, SIGWINCH);
 		if (!strcmp(argv[2], "signal") && puts("signalled") >= 0)
 			pause();
