@@ -11,6 +11,7 @@
 
 /* Looking for changes takes at most one part in this many of our time. */
 #define LOOK_DUTY 100
+#define URGENT_DUTY 10 /* when there is known to be a new child */
 #define LOOK_SECONDS 0.05
 /* With hooks, only a worker that another program started can still be unknown. */
 #define RARE_LOOK_SECONDS 2.0
@@ -58,6 +59,8 @@ static void check_thread(struct rc_session *session, struct watched *watched, pi
 
 	rc_image_check_thread(image, leaving);
 	if (!rc_links_keep(&watched->hooked.links, image)) {
+		/* The engine's probes need to move too. */
+		session->engine->ops->sync(session->engine, RC_SYNC_NAMES);
 		rc_profile_warn_of_gap(session->profile,
 				       "the main thread of process %d has exited, and forks and "
 				       "libraries may have been missed for a moment",
@@ -225,7 +228,7 @@ static void on_miss(struct rc_session *session, const struct rc_watch_event *mis
 		       rc_now() - (double)miss->time / 1e9 < SAMPLER_DELAY_SECONDS;
 
 	if (miss->hook == RC_HOOK_FORK || miss->hook == RC_HOOK_SPAWN || !miss->pid)
-		session->next_worker_search = 0;
+		session->next_worker_search = session->earliest_worker_search;
 	if (!miss->pid)
 		rc_profile_warn_of_gap(session->profile,
 				       "there were too many forks to keep up with");
@@ -324,6 +327,7 @@ void changes_keep_up(struct rc_session *session)
 	bool found = add_unknown_workers(session, !session->engine->ops->samples);
 	double cost = found ? 0 : rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID) - before;
 
+	session->earliest_worker_search = rc_now() + URGENT_DUTY * cost;
 	session->next_worker_search =
 		rc_now() +
 		fmax(session->hooks ? RARE_LOOK_SECONDS : LOOK_SECONDS, LOOK_DUTY * cost);

@@ -7,6 +7,7 @@
 #include <utlist.h>
 
 #include "base/alloc.h"
+#include "base/capabilities.h"
 #include "base/clock.h"
 #include "target/process.h"
 #include "target/visit.h"
@@ -53,6 +54,7 @@ struct rc_holds {
 	struct rc_watch_event *misses;
 	size_t miss_count;
 	bool stopped;
+	bool overloaded; /* a child has waited too long, so no more are held */
 };
 
 static struct timespec after(int seconds)
@@ -135,6 +137,9 @@ static void handle_in_turn(const struct hold *hold, enum rc_hook hook, pid_t pid
 		holds->handle(holds->context, hook, pid, thread);
 	else if (!stopped)
 		note_miss(holds, &hold->event);
+	if (hook == RC_HOOK_FORK &&
+	    rc_now() >= (double)deadline.tv_sec + (double)deadline.tv_nsec / 1e9)
+		__atomic_store_n(&holds->overloaded, true, __ATOMIC_RELAXED);
 	leave_queue(holds, &place);
 }
 
@@ -175,6 +180,17 @@ static void hold_thread(const struct hold *hold, struct rc_visit *visit)
 	rc_visit_end(visit);
 }
 
+static bool may_trace(const struct hold *hold)
+{
+	enum rc_hook hook = hold->event.hook;
+
+	if (hook == RC_HOOK_FORK)
+		return !__atomic_load_n(&hold->holds->overloaded, __ATOMIC_RELAXED);
+	/* Under any other tracer, a set-user-ID program starts without its privileges. */
+	return (hook != RC_HOOK_EXEC && hook != RC_HOOK_SPAWN) ||
+	       rc_capabilities_held(RC_CAP(SYS_PTRACE));
+}
+
 static void serve(const struct hold *hold)
 {
 	const struct rc_watch_event *event = &hold->event;
@@ -187,14 +203,13 @@ static void serve(const struct hold *hold)
 	/* Its probe reports the miss. */
 	if (rc_now() - (double)event->time / 1e9 > LATEST_SECONDS)
 		return;
-	if (thread && rc_visit_begin(&visit, thread)) {
+	if (thread && may_trace(hold) && rc_visit_begin(&visit, thread)) {
 		rc_hooks_set_traced(hooks, event, true);
 		rc_hooks_release(hooks, event);
 		hold_thread(hold, &visit);
 		return;
 	}
-	/* A debugger has it. Its wait may be long enough; a fork or an exec is noticed afterwards.
-	 */
+	/* Its wait in the probe may be long enough. A fork or an exec is noticed afterwards. */
 	if (event->hook != RC_HOOK_FORK && event->hook != RC_HOOK_SPAWN)
 		handle_in_turn(hold, event->hook == RC_HOOK_EXEC ? RC_HOOK_EXIT : event->hook, pid,
 			       0);

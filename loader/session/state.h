@@ -61,6 +61,7 @@ struct rc_session {
 	double started;		 /* 0 before the first attach */
 	double next_upkeep;
 	double next_worker_search;
+	double earliest_worker_search;
 };
 
 /* Sleeps until something happens or `seconds` pass, and notes any signals. */

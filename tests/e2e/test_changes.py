@@ -13,6 +13,7 @@ STEPS = PROGRAMS / "changes/steps"
 ALPHA, OMEGA, INNER = (PROGRAMS / f"changes/lib{name}.so" for name in ("Alpha", "Omega", "Inner"))
 READY = "say=ready pause"
 START = f"load={ALPHA} {READY}"
+OLD_KERNEL = {"LD_PRELOAD": str(PROGRAMS / "old_kernel.so")}
 NO_BPF = ["setpriv", "--bounding-set", "-bpf,-perfmon,-sys_admin"]
 
 engines = pytest.mark.parametrize("engine", ["uprobe"])
@@ -73,8 +74,7 @@ def test_a_burst_of_workers():
 
 
 def test_workers_on_an_old_kernel():
-    old = {"LD_PRELOAD": str(PROGRAMS / "old_kernel.so")}
-    assert_items(count(f"{START} fork make=20 end reap", "uprobe", env=old), Alpha=20)
+    assert_items(count(f"{START} fork make=20 end reap", "uprobe", env=OLD_KERNEL), Alpha=20)
 
 
 @engines
@@ -287,3 +287,12 @@ def test_many_workers_keep_their_sites(depth):
     report = count(steps, "uprobe", depth)
     assert_items(report, Alpha=168, Omega=3)
     assert_sites_in_own_library(report)
+
+
+def test_perf_event_uprobes_say_what_the_main_thread_s_exit_cost():
+    target = start(f"{START} make=1 leave say=done pause make=20")
+    tracer = Tracer("-p", target.pid, "--engine", "uprobe", "--json", "-", env=OLD_KERNEL)
+    target.work()
+    tracer.expect("main thread")
+    target.finish()
+    assert items(tracer.result().report(1)) == dict(Alpha=21)

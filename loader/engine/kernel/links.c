@@ -13,6 +13,7 @@
 
 #define UPROBE_PMU "/sys/bus/event_source/devices/uprobe/type"
 #define MAX_CLOSED_AT_ONCE 4
+#define YIELD_MICROSECONDS 10000
 
 /* From Linux 6.6's linux/bpf.h; libbpf 1.1 and its headers are older. */
 #define ATTACH_UPROBE_MULTI 48
@@ -45,6 +46,9 @@ struct rc_link {
 	struct bpf_link **perf; /* without a multi-uprobe link */
 	int *keepers;		/* with one, after the main thread's exit: see keep_breakpoints */
 };
+
+/* The kernel adds or removes one perf-event uprobe at a time, and a target may wait for an add. */
+static bool adding_events;
 
 static int create_multi(int program_fd, pid_t pid, const char *path, const uint64_t *offsets,
 			const uint64_t *cookies, size_t count)
@@ -112,6 +116,8 @@ static void close_link(struct rc_link *link)
 {
 	rc_close_at(&link->multi_fd);
 	for (size_t i = 0; i < link->count; i++) {
+		while (__atomic_load_n(&adding_events, __ATOMIC_RELAXED))
+			usleep(YIELD_MICROSECONDS);
 		if (link->perf)
 			bpf_link__destroy(link->perf[i]);
 		if (link->keepers)
@@ -127,18 +133,21 @@ static void close_link(struct rc_link *link)
 
 static bool attach_perf(struct rc_link *link)
 {
+	bool attached = true;
+
 	link->perf = rc_calloc(link->count, sizeof(void *));
-	for (size_t i = 0; i < link->count; i++) {
+	__atomic_store_n(&adding_events, true, __ATOMIC_RELAXED);
+	for (size_t i = 0; attached && i < link->count; i++) {
 		struct bpf_uprobe_opts options = { .sz = sizeof(options),
 						   .bpf_cookie = link->cookies[i] };
 
 		link->perf[i] = bpf_program__attach_uprobe_opts(link->program, link->thread,
 								link->file.fd_path,
 								link->offsets[i], &options);
-		if (!link->perf[i])
-			return false;
+		attached = link->perf[i];
 	}
-	return true;
+	__atomic_store_n(&adding_events, false, __ATOMIC_RELAXED);
+	return attached;
 }
 
 /* The place of a probe within its function can differ between two mappings, but not its cookie. */
