@@ -30,7 +30,6 @@ struct place {
 struct hold {
 	struct rc_holds *holds;
 	struct rc_watch_event event;
-	struct hold *prev;
 	struct hold *next;
 };
 
@@ -221,7 +220,7 @@ static void finish(struct hold *hold)
 	struct rc_holds *holds = hold->holds;
 
 	pthread_mutex_lock(&holds->lock);
-	DL_DELETE(holds->active, hold);
+	LL_DELETE(holds->active, hold);
 	if (!--holds->active_count)
 		pthread_cond_signal(&holds->idle);
 	free(hold);
@@ -261,7 +260,7 @@ static bool start_hold(struct rc_holds *holds, const struct rc_watch_event *even
 
 	*hold = (struct hold){ .holds = holds, .event = *event };
 	pthread_mutex_lock(&holds->lock);
-	DL_APPEND(holds->active, hold);
+	LL_PREPEND(holds->active, hold);
 
 	bool started = ++holds->active_count <= MAX_HOLDS && !holds->stopped;
 

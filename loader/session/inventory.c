@@ -60,6 +60,11 @@ void session_take_inventory(struct rc_session *session, struct watched *watched)
 	if (!session->options.inventory || !watched->counted)
 		return;
 	session_list_threads(session, watched);
-	while (watched->modules_listed < image->module_count)
-		note_module(session->profile, image, image->modules[watched->modules_listed++]);
+	while (watched->modules_listed < image->module_count) {
+		const struct rc_module *module = image->modules[watched->modules_listed++];
+
+		/* Not one that came and went before the runtime did. */
+		if (module->elf)
+			note_module(session->profile, image, module);
+	}
 }

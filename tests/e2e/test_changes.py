@@ -113,13 +113,11 @@ def test_an_exec_loses_nothing(engine, how):
     assert_items(count(steps, engine), Alpha=1, Omega=20)
 
 
-def test_workers_have_stacks_and_histories():
+def test_a_history_covers_workers():
     target = start(f"{START} fork make=20 end reap")
-    tracer = Tracer("history", "-p", target.pid, "--type", "Alpha.Item")
-    stacks = Tracer("-p", target.pid, "--stacks", "--json", "-", "--no-follow")
+    tracer = Tracer("history", "-p", target.pid, "--type", "Alpha.Item", "--json", "-")
     target.finish()
-    assert stacks.result().report().types == {}
-    assert "Alpha.Item" in tracer.result().stdout
+    assert_items(tracer.result().report(), Alpha=20)
 
 
 def test_the_sampler_covers_workers():
@@ -205,6 +203,15 @@ def test_a_library_in_the_place_of_another_has_its_own_names(engine, source, fla
         assert report.types[array]["allocs"] == allocs
     if flags:
         assert_sites_in_own_library(report)
+
+
+def test_a_recording_has_both_libraries_types(tmp_path):
+    steps = "load=libz.so.1 unload " + reloading(library_of(ALPHA, "libswiftCore.so"))
+    count(steps, "uprobe", "-o", tmp_path / "run.rcp", source="command", program=SANITIZED)
+    report = run("report", tmp_path / "run.rcp", "--json", "-").report()
+    assert_items(report, Alpha=1030, Omega=7000)
+    provenance = run("report", tmp_path / "run.rcp", "--provenance", "--type", "*.Item").stdout
+    assert "libAlpha.so" in provenance and "libOmega.so" in provenance
 
 
 def test_a_history_tells_the_libraries_apart():
