@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/kcmp.h>
 #include <math.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -19,6 +20,8 @@
 /* So that a storm of stops cannot starve the clock and Ctrl-C. */
 #define STOPS_PER_TURN 16
 #define PENDING_SIGNALS 32
+/* After an ignored signal, how many of the thread's system calls we watch. */
+#define GUARDED_CALLS 32
 #define LOOK_SECONDS 0.01
 /* With many threads, looking at their sleeps takes at most one part in this many of our time. */
 #define LOOK_DUTY 50
@@ -33,6 +36,9 @@ struct task {
 	bool blocks_hold; /* SIGCONT is unblocked only so that we can take ours away */
 	struct rc_sleep sleep;
 	double timeout_due; /* of a call that we have restarted, or 0 */
+	int guarded_calls;
+	struct rc_syscall call; /* the last that we saw it enter */
+	bool interrupted;	/* by us */
 	bool has_mapped_code;
 	UT_hash_handle hh;
 };
@@ -84,7 +90,8 @@ static void resume(struct rc_family *family, const struct task *task, long signa
 
 	bool watched = family->ops->watches_loads(family->context, task->process);
 
-	ptrace(watched ? PTRACE_SYSCALL : PTRACE_CONT, task->id, NULL, signal);
+	ptrace(watched || task->guarded_calls ? PTRACE_SYSCALL : PTRACE_CONT, task->id, NULL,
+	       signal);
 }
 
 static pid_t event_task(pid_t id)
@@ -156,16 +163,23 @@ static bool block_hold(pid_t id, bool block)
 	return before & bit;
 }
 
-/* Left pending in a thread that blocks it, our signal would be there for sigwait to find. */
-static void let_hold_through(struct task *task)
+/*
+ * Left pending in a thread that blocks it, our signal would be there for sigwait to find. Returns
+ * whether it is pending.
+ */
+static bool let_hold_through(struct task *task)
 {
 	struct __ptrace_peeksiginfo_args range = { .nr = PENDING_SIGNALS };
 	siginfo_t pending[PENDING_SIGNALS];
 	long count = ptrace(PTRACE_PEEKSIGINFO, task->id, &range, pending);
 
-	for (long i = 0; i < count; i++)
-		if (is_hold(&pending[i]))
+	for (long i = 0; i < count; i++) {
+		if (is_hold(&pending[i])) {
 			task->blocks_hold |= block_hold(task->id, false);
+			return true;
+		}
+	}
+	return false;
 }
 
 static void restart_call(struct task *task)
@@ -189,18 +203,48 @@ static void on_signal(struct rc_family *family, struct task *task, int signal)
 		task->blocks_hold = false;
 	}
 	/* Untraced, a signal without a handler would have woken nobody, or ended the process. */
-	if (ours || !has_handler(task->id, signal))
+	if (ours || !has_handler(task->id, signal)) {
 		restart_call(task);
+		if (!ours && rc_restart_is_possible &&
+		    rc_thread_figure(task->id, "status", "Threads:", 10) > 1)
+			task->guarded_calls = GUARDED_CALLS;
+	}
 	resume(family, task, ours ? 0 : signal);
+}
+
+static void interrupt(struct task *task)
+{
+	task->interrupted = !ptrace(PTRACE_INTERRUPT, task->id, NULL, NULL);
+}
+
+/*
+ * A signal for the whole process wakes one thread, but another may take it first. The first then
+ * returns with no stop, unless its calls are watched. We ask for one, at which to restart the call.
+ */
+static void check_result(struct task *task, long result)
+{
+	struct rc_blocking blocking;
+
+	if (result == -EINTR ||
+	    (result > 0 && rc_blocking_describe(task->id, &task->call, &blocking) &&
+	     !blocking.form && blocking.transfer != RC_TRANSFER_OTHER))
+		interrupt(task);
 }
 
 static void on_system_call(const struct rc_family *family, struct task *task)
 {
 	struct __ptrace_syscall_info call;
 
-	if (ptrace(PTRACE_GET_SYSCALL_INFO, task->id, sizeof(call), &call) <= 0 ||
-	    call.op != PTRACE_SYSCALL_INFO_ENTRY)
+	if (ptrace(PTRACE_GET_SYSCALL_INFO, task->id, sizeof(call), &call) <= 0)
 		return;
+	if (task->guarded_calls && call.op == PTRACE_SYSCALL_INFO_EXIT) {
+		check_result(task, call.exit.rval);
+		task->guarded_calls--;
+	}
+	if (call.op != PTRACE_SYSCALL_INFO_ENTRY)
+		return;
+	task->call.number = (long)call.entry.nr;
+	memcpy(task->call.arguments, call.entry.args, sizeof(task->call.arguments));
 	task->sleep = (struct rc_sleep){ 0 };
 	if (call.entry.nr == SYS_mmap && (call.entry.args[2] & PROT_EXEC) &&
 	    !(call.entry.args[3] & MAP_ANONYMOUS))
@@ -217,8 +261,9 @@ static void on_trap(const struct rc_family *family, struct task *task)
 	double start = rc_now();
 
 	restart_call(task);
-	family->ops->held(family->context, task->process, task->id);
-	let_hold_through(task);
+	if (let_hold_through(task) || !task->interrupted)
+		family->ops->held(family->context, task->process, task->id);
+	task->interrupted = false;
 	rc_restart_refresh(task->id, rc_now() - start);
 }
 
@@ -227,6 +272,7 @@ static void on_stop(struct rc_family *family, struct task *task, int signal, int
 	pid_t id = task->id;
 
 	task->sleep.stops++;
+	task->interrupted &= event == PTRACE_EVENT_STOP; /* any stop answers for it */
 	switch (event) {
 	case 0:
 		if (signal != RC_SYSCALL_STOP) {
@@ -292,7 +338,7 @@ static void look_at_sleeps(struct rc_family *family)
 			continue;
 		task->timeout_due = 0;
 		if (task->sleep.fragile && rc_sleep_is_unbroken(task->id, &task->sleep))
-			ptrace(PTRACE_INTERRUPT, task->id, NULL, NULL);
+			interrupt(task);
 	}
 	family->next_look =
 		rc_now() + fmax(LOOK_SECONDS,

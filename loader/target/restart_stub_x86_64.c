@@ -63,11 +63,19 @@ __attribute__((used)) static void define_stub(void)
 		"rc_stub_polled:\n"
 		"	decl %c[polls](%%rsp)\n"
 		"	test %%rax, %%rax\n"
-		"	jg .Lcall\n"
+		"	jg 4f\n"
 		"	cmovz %c[expired](%%rsp), %%rax\n"
 		"	jz .Lfinish\n"
 		"	cmpb $0, %c[outlasts](%%rsp)\n"
 		"	je .Lfinish\n"
+		/* The error of a broken connection is for the next call, if this one has a count.
+		 */
+		"4:	cmpq $0, %c[done](%%rsp)\n"
+		"	je .Lcall\n"
+		"	movzwl %c[seen](%%rsp), %%eax\n"
+		"	and %[broken], %%eax\n"
+		"	sub %[broken], %%eax\n"
+		"	jz .Lfinish\n"
 
 		".Lcall:\n"
 		"	load_arguments %c[call]\n"
@@ -117,7 +125,8 @@ __attribute__((used)) static void define_stub(void)
 		  [nonblocking] AT(nonblocking), [flags] AT(flags_argument),
 		  [count] AT(iovecs_left), [next] AT(next_iovec),
 		  [size] "i"(sizeof(struct restart_frame) + RED_ZONE_BYTES), [ppoll] "i"(SYS_ppoll),
-		  [again] "i"(-EAGAIN), [waiting] "i"(~MSG_DONTWAIT));
+		  [seen] AT(polled.revents), [broken] "i"(POLLERR | POLLHUP), [again] "i"(-EAGAIN),
+		  [waiting] "i"(~MSG_DONTWAIT));
 }
 
 static size_t stub_size(void)

@@ -1,13 +1,14 @@
 """A traced program's blocking calls end as they would untraced: whole, and on time."""
 
 import errno
+import json
 import signal
 import time
 from pathlib import Path
 
 import pytest
-from harness import (PROGRAMS, RCPROBE, SANITIZED, Result, Target, Tracer, read_until, run,
-                     spawn, wait_for)
+from harness import (PROGRAMS, RCPROBE, SANITIZED, Result, Target, Tracer, children, read_until,
+                     run, spawn, wait_for)
 
 BLOCKING = PROGRAMS / "blocking"
 # A call that began its timeout anew would be late by half of this or more.
@@ -28,7 +29,7 @@ RESULTS = {
     **dict.fromkeys(
         ["epoll_pwait", "epoll_pwait2", "ppoll", "tty", "io_getevents", "io_pgetevents"], 0),
     # 1 stands for a short count, which is right for these.
-    **dict.fromkeys(["timed-write", "handled-write"], 1),
+    **dict.fromkeys(["timed-write", "handled-write", "reset-tcp"], 1),
     "timed-connect": -errno.EINPROGRESS,
     "io_uring_enter": -errno.ETIME,
     "handled-epoll": -errno.EINTR,
@@ -75,6 +76,11 @@ def test_under_a_command(disturbance, mode):
     assert_undisturbed(result.stdout)
 
 
+def test_signals_that_wake_one_thread_and_go_to_another():
+    result = run("leaks", "--", PROGRAMS / "storm")
+    assert result.stdout.startswith("0 short writes, 0 wrong bytes"), result.stdout
+
+
 def test_a_command_finishes_its_calls_after_kill_9():
     tracer = spawn(RCPROBE, "leaks", "--", BLOCKING, SECONDS, "signal")
     read_until(tracer.stdout, "signalled")
@@ -118,6 +124,16 @@ def test_a_process_that_is_left_running_is_let_go_whole():
     result = tracer.result(signal.SIGINT)
     assert "is still running, and is not checked" in result.stderr
     assert_undisturbed(result.stdout, late=LATE_UNATTENDED)
+
+
+def test_leaks_reads_forked_workers():
+    target = Target(PROGRAMS / "siblings", "workers")
+    whole = run("leaks", "-p", target.pid, "--json", "-")
+    alone = run("leaks", "-p", target.pid, "--no-follow", "--json", "-")
+    assert [process["pid"] for process in json.loads(whole.stdout)["processes"]] == [
+        target.pid, *children(target.pid)
+    ]
+    assert len(json.loads(alone.stdout)["processes"]) == 1
 
 
 def test_reading_one_heap_holds_up_no_other_process():

@@ -4,7 +4,6 @@
  * DISTURBANCE is none, signal or signals (which it ignores), loads (of a library), or orphaned
  * (the main thread exits).
  */
-#include <arpa/inet.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +13,6 @@
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
-#include <pty.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -29,6 +27,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "channels.h"
 
 #define BYTES 1000000
 #define MESSAGES 1000
@@ -79,87 +79,6 @@ static long call(long number, const long arguments[6])
 	return result;
 }
 
-struct channel {
-	int ours;
-	int theirs;
-	pthread_t peer;
-	long received; /* that were right */
-};
-
-static struct channel *channel_of(int ours, int theirs)
-{
-	struct channel *channel = calloc(1, sizeof(*channel));
-
-	*channel = (struct channel){ .ours = ours, .theirs = theirs };
-	return channel;
-}
-
-static struct channel *local(int type)
-{
-	int ends[2];
-
-	socketpair(AF_UNIX, type, 0, ends);
-	return channel_of(ends[0], ends[1]);
-}
-
-static struct channel *piped(void)
-{
-	int ends[2];
-
-	return pipe(ends) ? NULL : channel_of(ends[1], ends[0]);
-}
-
-static struct channel *terminal(void)
-{
-	struct termios raw = { 0 };
-	int master, slave;
-
-	cfmakeraw(&raw);
-	raw.c_cc[VMIN] = 0;
-	raw.c_cc[VTIME] = (cc_t)(seconds * 10);
-	openpty(&master, &slave, NULL, &raw, NULL);
-	return channel_of(slave, master);
-}
-
-static int listener(struct sockaddr_in *address, int backlog)
-{
-	int fd = socket(AF_INET, SOCK_STREAM, 0);
-
-	*address = (struct sockaddr_in){ AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
-	setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){ 65536 }, sizeof(int));
-	if (bind(fd, address, sizeof(*address)) || listen(fd, backlog))
-		abort();
-	getsockname(fd, address, &(socklen_t){ sizeof(*address) });
-	return fd;
-}
-
-static int connected(const struct sockaddr_in *address)
-{
-	int fd = socket(AF_INET, SOCK_STREAM, 0);
-
-	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){ 65536 }, sizeof(int));
-	if (connect(fd, address, sizeof(*address)))
-		abort();
-	return fd;
-}
-
-static struct channel *tcp(void)
-{
-	struct sockaddr_in address;
-	int server = listener(&address, 1);
-	int client = connected(&address);
-
-	return channel_of(client, accept(server, NULL, NULL));
-}
-
-static int limited(int fd, int option, double limit)
-{
-	struct timeval time = { (time_t)limit, (long)(limit * 1e6) % 1000000 };
-
-	setsockopt(fd, SOL_SOCKET, option, &time, sizeof(time));
-	return fd;
-}
-
 static void *drain(void *context)
 {
 	struct channel *channel = context;
@@ -182,6 +101,18 @@ static void *feed(void *context)
 	send(channel->theirs, data, 1000, 0);
 	nanosleep(&timeout, NULL);
 	send(channel->theirs, data + 1000, BYTES - 1000, 0);
+	return NULL;
+}
+
+static void *feed_and_reset(void *context)
+{
+	const struct channel *channel = context;
+
+	send(channel->theirs, data, 1000, 0);
+	nanosleep(&timeout, NULL);
+	setsockopt(channel->theirs, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 },
+		   sizeof(struct linger));
+	close(channel->theirs);
 	return NULL;
 }
 
@@ -293,7 +224,7 @@ static long transfer(const char *name)
 	struct channel *channel = !strcmp(name, "sendmmsg") || !strcmp(name, "recvmmsg")
 					  ? local(SOCK_SEQPACKET)
 				  : strstr(name, "pipe") ? piped()
-				  : strstr(name, "tty")	 ? terminal()
+				  : strstr(name, "tty")	 ? terminal(seconds)
 				  : strstr(name, "tcp")	 ? tcp()
 							 : local(SOCK_STREAM);
 	int fd = channel->ours;
@@ -306,6 +237,9 @@ static long transfer(const char *name)
 		return written_in_parts(channel);
 	if (strstr(name, "write"))
 		return written(channel);
+	if (strstr(name, "reset"))
+		return received(with(feed_and_reset, channel), false) == 1000 &&
+		       recv(fd, &(char){ 0 }, 1, 0) < 0 && errno == ECONNRESET;
 	if (strstr(name, "recvmmsg"))
 		return messages(SYS_recvmmsg, with(exchange_messages, channel));
 	if (strstr(name, "recv"))
@@ -378,7 +312,7 @@ static long wait_in_kernel(const char *name)
 	if (!strcmp(name, "ppoll"))
 		return CALL(SYS_ppoll, 0, 0, AT(&left));
 	if (!strcmp(name, "tty"))
-		return CALL(SYS_read, terminal()->ours, AT(events), 1);
+		return CALL(SYS_read, terminal(seconds)->ours, AT(events), 1);
 	if (!strcmp(name, "io_getevents") || !strcmp(name, "io_pgetevents")) {
 		syscall(SYS_io_setup, 2, &context);
 		return CALL(name[3] == 'p' ? SYS_io_pgetevents : SYS_io_getevents, AT(context), 1,
@@ -427,7 +361,7 @@ static void add_all_jobs(void)
 	add_jobs(transfer, "write-pipe write-unix write-tcp write-tty write-unix-patient "
 			   "write-tcp-filtered writev-pipe writev-tcp-patient sendto-unix "
 			   "sendmsg-tcp sendmmsg sendfile-tcp splice-tcp recv-unix recvmsg-tcp "
-			   "recvmsg-unix-patient recvmmsg");
+			   "recvmsg-unix-patient recvmmsg reset-tcp");
 	add_jobs(wait_on_socket, "timed-recv timed-read-tcp timed-recv-filtered "
 				 "timed-recv-filtered-late timed-waitall-tcp timed-write "
 				 "timed-write-full timed-accept timed-connect");

@@ -1,6 +1,6 @@
 /*
  * One process exits with much memory to read, while another starts threads. Prints how many it
- * started while rcprobe kept the first at its exit.
+ * started while rcprobe kept the first at its exit. With an argument, it forks workers and waits.
  */
 #include <pthread.h>
 #include <stdbool.h>
@@ -36,8 +36,19 @@ static long stopped_call(pid_t pid)
 	return strtol(text, NULL, 10);
 }
 
-int main(void)
+static int wait_with_workers(void)
 {
+	for (int i = 0; i < 2; i++)
+		if (!fork())
+			return pause();
+	return puts("ready") < 0 || fflush(stdout) || pause();
+}
+
+int main(int argc, char **argv __attribute__((unused)))
+{
+	if (argc > 1)
+		return wait_with_workers();
+
 	pid_t child = fork();
 	int threads = 0;
 

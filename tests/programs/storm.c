@@ -1,0 +1,61 @@
+/*
+ * Blocking writes, while another process sends signals that this one ignores, and while threads
+ * come and go that may take such a signal after it has woken the writer.
+ */
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define BYTES 1000000
+#define WRITES 100
+
+static char data[BYTES];
+static int ends[2];
+static atomic_long wrong;
+
+static void *drain(void *unused)
+{
+	char part[30000];
+
+	for (long at = 0, length; (length = read(ends[0], part, sizeof(part))) > 0; usleep(200))
+		for (long i = 0; i < length; i++)
+			wrong += part[i] != data[at++ % BYTES];
+	return unused;
+}
+
+static void *do_nothing(void *unused)
+{
+	return unused;
+}
+
+static void *start_threads(void *unused)
+{
+	/* The writer's calls are watched only from the first signal that stops it. */
+	usleep(100000);
+	for (pthread_t thread; !pthread_create(&thread, NULL, do_nothing, NULL); usleep(100))
+		pthread_join(thread, NULL);
+	return unused;
+}
+
+int main(void)
+{
+	pid_t writer = getpid();
+	int short_writes = 0;
+
+	if (!fork()) {
+		while (getppid() == writer && !kill(writer, SIGWINCH))
+			usleep(1000);
+		return 0;
+	}
+	for (int i = 0; i < BYTES; i++)
+		data[i] = (char)(i % 251);
+	if (pipe(ends) || pthread_create(&(pthread_t){ 0 }, NULL, drain, NULL) ||
+	    pthread_create(&(pthread_t){ 0 }, NULL, start_threads, NULL))
+		return 1;
+	for (int i = 0; i < WRITES; i++)
+		for (long done = 0; (done += write(ends[1], data + done, BYTES - done)) < BYTES;)
+			short_writes++;
+	printf("%d short writes, %ld wrong bytes\n", short_writes, wrong);
+}
