@@ -128,19 +128,8 @@ void rc_sleep_look(pid_t thread, struct rc_sleep *sleep)
 	struct rc_sleep found = { .seen = true, .switches = switches_of(thread) };
 	struct rc_blocking blocking;
 
-	if (sleep->seen && found.switches == sleep->switches && !sleep->runnable)
+	if ((sleep->seen && found.switches == sleep->switches) || !read_call(thread, &found))
 		return;
-	if (!read_call(thread, &found)) {
-		/* If we interrupt it now, io_getevents fails even though its time is up. */
-		if (!sleep->seen) {
-			double age = age_of(thread);
-
-			found.runnable = true;
-			found.since = rc_now() - age;
-			*sleep = found;
-		}
-		return;
-	}
 	found.fragile = rc_blocking_describe(thread, &found.call, &blocking);
 	if (!found.fragile) {
 		/* If it is stopped, the call may be one that has just been cut short. */
@@ -156,6 +145,20 @@ void rc_sleep_look(pid_t thread, struct rc_sleep *sleep)
 	found.deadline = blocking.form ? found.since + blocking.timeout : 0;
 	if (is_asleep(thread) && rc_sleep_is_unbroken(thread, &found))
 		*sleep = found;
+}
+
+void rc_sleep_look_at_runnable(pid_t thread, struct rc_sleep *sleep)
+{
+	int policy = sched_getscheduler(thread) & ~SCHED_RESET_ON_FORK;
+
+	/* A real-time thread could keep us waiting for its CPU for ever. */
+	if (policy != SCHED_OTHER && policy != SCHED_BATCH)
+		return;
+	*sleep = (struct rc_sleep){ .runnable = true, .switches = switches_of(thread) };
+
+	double age = age_of(thread);
+
+	sleep->since = rc_now() - age;
 }
 
 bool rc_sleep_is_unbroken(pid_t thread, const struct rc_sleep *sleep)

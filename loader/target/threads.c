@@ -180,6 +180,8 @@ static void find_sleepers(struct rc_threads *threads, pid_t process)
 		struct rc_sleeper sleeper = { .id = ids[i] };
 
 		rc_sleep_look(ids[i], &sleeper.sleep);
+		if (!sleeper.sleep.seen)
+			rc_sleep_look_at_runnable(ids[i], &sleeper.sleep);
 		if (sleeper.sleep.fragile || sleeper.sleep.runnable)
 			RC_PUSH(threads->sleepers, threads->sleeper_count, sleeper);
 	}
