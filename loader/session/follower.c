@@ -10,7 +10,8 @@
 /* For the rest of the family to run its own handlers first. */
 #define SUSPEND_DELAY_SECONDS 0.1
 
-#define EACH_OBSERVER(follower, observer, callback)                                                \
+/* Runs a statement with `observer` set to each one that has the callback. */
+#define EACH_OBSERVER(follower, callback)                                                          \
 	for (const struct rc_observer *observer = (follower)->observers;                           \
 	     observer != (follower)->observers + (follower)->observer_count; observer++)           \
 		if (observer->ops->callback)
@@ -50,7 +51,7 @@ static void begin(const struct rc_follower *follower, struct process *process)
 	process->observed = process->lineage.wanted;
 	if (!process->observed)
 		return;
-	EACH_OBSERVER(follower, observer, began)
+	EACH_OBSERVER(follower, began)
 		observer->ops->began(observer->context, process->pid);
 }
 
@@ -58,7 +59,7 @@ static void end(const struct rc_follower *follower, const struct process *proces
 {
 	if (!process->observed)
 		return;
-	EACH_OBSERVER(follower, observer, ended)
+	EACH_OBSERVER(follower, ended)
 		observer->ops->ended(observer->context, process->pid, exited);
 }
 
@@ -99,7 +100,7 @@ static void on_held(void *context, pid_t pid, pid_t thread)
 {
 	const struct rc_follower *follower = context;
 
-	EACH_OBSERVER(follower, observer, held)
+	EACH_OBSERVER(follower, held)
 		observer->ops->held(observer->context, pid, thread);
 }
 
@@ -108,7 +109,7 @@ static bool watches_loads(void *context, pid_t pid)
 	const struct rc_follower *follower = context;
 	bool watched = false;
 
-	EACH_OBSERVER(follower, observer, watches_loads)
+	EACH_OBSERVER(follower, watches_loads)
 		watched |= observer->ops->watches_loads(observer->context, pid);
 	return watched;
 }
@@ -117,7 +118,7 @@ static void on_mapped_code(void *context, pid_t pid, pid_t thread)
 {
 	const struct rc_follower *follower = context;
 
-	EACH_OBSERVER(follower, observer, mapped_code)
+	EACH_OBSERVER(follower, mapped_code)
 		observer->ops->mapped_code(observer->context, pid, thread);
 }
 
@@ -126,7 +127,7 @@ static bool on_exiting(void *context, pid_t pid, pid_t thread)
 	struct rc_follower *follower = context;
 	size_t before = follower->kept_count;
 
-	EACH_OBSERVER(follower, observer, exiting) {
+	EACH_OBSERVER(follower, exiting) {
 		if (observer->ops->exiting(observer->context, pid, thread))
 			RC_PUSH(follower->kept, follower->kept_count, thread);
 	}
