@@ -4,8 +4,10 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -19,6 +21,7 @@
 /* The target may grow between our two looks at it. */
 #define GROWTH(length) ((length) / 64 + (1 << 20))
 #define ATTEMPTS 5
+#define COPIER_STACK_BYTES (8 << 20)
 /* A cautious guess at the pause. */
 #define PAUSE_SECONDS(bytes) (0.01 + (double)(bytes) / 1e9)
 #define EXIT_PATIENCE_SECONDS 1.0
@@ -111,8 +114,17 @@ static struct rc_error *copy_stopped(struct snapshot *snapshot, const struct rc_
 	return error;
 }
 
-static struct rc_error *copy_in_pause(struct snapshot *snapshot, double *pause)
+struct copier {
+	struct snapshot *snapshot;
+	pid_t parent;
+	double pause;
+	struct rc_error *error;
+	bool finished;
+};
+
+static struct rc_error *copy_in_pause(struct copier *copier)
 {
+	struct snapshot *snapshot = copier->snapshot;
 	pid_t pid = snapshot->image->pid;
 	struct rc_threads threads;
 	struct rc_error *error =
@@ -127,40 +139,59 @@ static struct rc_error *copy_in_pause(struct snapshot *snapshot, double *pause)
 			rc_strdup(error->code == EAGAIN ? "try again"
 							: "detach that debugger or rcprobe first");
 	}
+	/* Now the target takes no harm if we die, and need not wait for a copy that nobody wants.
+	 */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (getppid() != copier->parent)
+		_exit(EXIT_FAILURE);
 	error = error ?: copy_stopped(snapshot, &threads);
+	prctl(PR_SET_PDEATHSIG, 0);
 	rc_threads_release(&threads, 0);
-	*pause += rc_now() - start;
+	copier->pause += rc_now() - start;
 	return error;
 }
 
-/* Nothing may hold us up while the target waits: no Ctrl-Z, and no thread that we have resumed. */
-static struct rc_error *copy_urgently(struct snapshot *snapshot, double *pause)
+static int run_copier(void *context)
 {
-	static const int held_back[] = { SIGCHLD, SIGTSTP, SIGTTIN, SIGTTOU };
-	int policy = sched_getscheduler(0);
-	struct sched_param priority;
-	struct sigaction on_child;
-	sigset_t blocked;
-	sigset_t before;
+	struct copier *copier = context;
+	sigset_t all;
 
-	sigemptyset(&blocked);
-	for (size_t i = 0; i < RC_LENGTH(held_back); i++)
-		sigaddset(&blocked, held_back[i]);
-	sigprocmask(SIG_BLOCK, &blocked, &before);
-	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &on_child);
-	sched_getparam(0, &priority);
+	/* Nothing may hold us up while the target waits: no Ctrl-Z, and no thread that we resume.
+	 */
+	setsid();
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	signal(SIGCHLD, SIG_DFL);
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
-
-	struct rc_error *error = copy_in_pause(snapshot, pause);
-
-	for (int attempt = 1; error && error->code == EAGAIN && attempt < ATTEMPTS; attempt++) {
-		rc_error_free(error);
-		error = copy_in_pause(snapshot, pause);
+	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+		rc_error_free(copier->error);
+		copier->error = copy_in_pause(copier);
+		if (!copier->error || copier->error->code != EAGAIN)
+			break;
 	}
-	sched_setscheduler(0, policy, &priority);
-	sigaction(SIGCHLD, &on_child, NULL);
-	sigprocmask(SIG_SETMASK, &before, NULL);
-	return error;
+	copier->finished = true;
+	return 0;
+}
+
+/*
+ * Between waking a thread and restarting its call, our death would leave the call short. So the
+ * target is stopped by a process of its own, which shares our memory and files while we wait.
+ */
+static struct rc_error *copy_in_own_process(struct snapshot *snapshot, double *pause)
+{
+	struct copier copier = { .snapshot = snapshot, .parent = getpid() };
+	RC_AUTO_FREE char *stack = rc_allocated(malloc(COPIER_STACK_BYTES));
+	pid_t child = clone(run_copier, stack + COPIER_STACK_BYTES,
+			    CLONE_VM | CLONE_FILES | CLONE_VFORK, &copier);
+
+	if (child < 0)
+		return rc_error_new(errno, "raise the limit on processes: ulimit -u",
+				    "cannot start a process to copy the heap");
+	waitpid(child, NULL, __WALL);
+	*pause = copier.pause;
+	if (!copier.finished)
+		return rc_error_new(0, "try again", "the process that copied the heap was killed");
+	return copier.error;
 }
 
 static void warn_of_gaps(const struct snapshot *snapshot, struct rc_graph *graph)
@@ -179,7 +210,7 @@ struct rc_error *rc_snapshot_running(struct rc_image *image, struct rc_space *sp
 	struct snapshot snapshot = { .image = image, .space = space };
 
 	RC_TRY(prepare_buffer(&snapshot));
-	RC_TRY(copy_urgently(&snapshot, &graph->pause));
+	RC_TRY(copy_in_own_process(&snapshot, &graph->pause));
 	warn_of_gaps(&snapshot, graph);
 	return NULL;
 }

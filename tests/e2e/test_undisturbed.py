@@ -3,6 +3,7 @@
 import errno
 import json
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -98,6 +99,20 @@ def test_heaps_taken_again_and_again(disturbance):
         statuses.append(run("heap", "-p", target.pid).status)
     assert statuses[0] == 0
     assert_undisturbed(Result(target.process).stdout, late=LATE_UNATTENDED)
+
+
+def test_heap_killed_at_any_moment():
+    target = Target(PROGRAMS / "storm", "quiet")
+    start = time.monotonic()
+    assert run("heap", "-p", target.pid).status == 0
+    whole = min(time.monotonic() - start, 0.02)
+    for step in range(300):
+        tracer = subprocess.Popen([RCPROBE, "heap", "-p", str(target.pid)],
+                                  stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        time.sleep(whole * step / 300)
+        tracer.kill()
+        tracer.wait()
+    assert Result(target.process).stdout == "0 short writes, 0 wrong bytes\n"
 
 
 def test_heap_does_not_wake_a_writer():

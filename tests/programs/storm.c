@@ -1,7 +1,9 @@
 /*
  * Blocking writes, while another process sends signals that this one ignores, and while threads
- * come and go that may take such a signal after it has woken the writer.
+ * come and go that may take such a signal after it has woken the writer. With an argument there
+ * are no signals, and it writes until its input ends.
  */
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -9,11 +11,11 @@
 #include <unistd.h>
 
 #define BYTES 1000000
-#define WRITES 100
 
 static char data[BYTES];
 static int ends[2];
 static atomic_long wrong;
+static atomic_long writes_left = 100;
 
 static void *drain(void *unused)
 {
@@ -39,12 +41,24 @@ static void *start_threads(void *unused)
 	return unused;
 }
 
-int main(void)
+static void *await_end_of_input(void *unused)
+{
+	getchar();
+	writes_left = 0;
+	return unused;
+}
+
+int main(int argc, char **argv __attribute__((unused)))
 {
 	pid_t writer = getpid();
 	int short_writes = 0;
 
-	if (!fork()) {
+	if (argc > 1) {
+		writes_left = LONG_MAX;
+		pthread_create(&(pthread_t){ 0 }, NULL, await_end_of_input, NULL);
+		puts("ready");
+		fflush(stdout);
+	} else if (!fork()) {
 		while (getppid() == writer && !kill(writer, SIGWINCH))
 			usleep(1000);
 		return 0;
@@ -54,7 +68,7 @@ int main(void)
 	if (pipe(ends) || pthread_create(&(pthread_t){ 0 }, NULL, drain, NULL) ||
 	    pthread_create(&(pthread_t){ 0 }, NULL, start_threads, NULL))
 		return 1;
-	for (int i = 0; i < WRITES; i++)
+	while (writes_left-- > 0)
 		for (long done = 0; (done += write(ends[1], data + done, BYTES - done)) < BYTES;)
 			short_writes++;
 	printf("%d short writes, %ld wrong bytes\n", short_writes, wrong);
