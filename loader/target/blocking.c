@@ -163,7 +163,7 @@ static bool moves_all(pid_t thread, const struct rc_syscall *call,
 	struct msghdr message;
 
 	/* The parts of a zero-copy send would each be acknowledged. */
-	if (flags & (MSG_OOB | MSG_PEEK | MSG_ERRQUEUE | MSG_ZEROCOPY | MSG_WAITFORONE))
+	if (flags & (MSG_OOB | MSG_ERRQUEUE | MSG_ZEROCOPY | MSG_WAITFORONE))
 		return false;
 	if (call->number == SYS_sendmmsg || call->number == SYS_recvmmsg)
 		return !stream;
@@ -191,6 +191,10 @@ static void describe_socket(pid_t thread, const struct rc_syscall *call,
 	blocking->expired = call->number == SYS_connect && !local ? -EINPROGRESS : -EAGAIN;
 	if (!moves_all(thread, call, blocking, file, flags))
 		blocking->transfer = RC_NO_TRANSFER;
+	else if (blocking->events == POLLIN && (flags & MSG_PEEK))
+		blocking->transfer = call->number == SYS_recvfrom && !blocking->timeout
+					     ? RC_TRANSFER_PEEK
+					     : RC_NO_TRANSFER;
 	blocking->renews = blocking->transfer == RC_TRANSFER_OTHER ||
 			   (blocking->transfer && local && blocking->events == POLLOUT);
 }

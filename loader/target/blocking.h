@@ -31,6 +31,7 @@ enum rc_transfer {
 	RC_TRANSFER_BUFFER,  /* arguments 1 and 2 */
 	RC_TRANSFER_VECTOR,  /* arguments 1 and 2 are iovecs */
 	RC_TRANSFER_MESSAGE, /* argument 1 is a msghdr */
+	RC_TRANSFER_PEEK,    /* as a buffer, but it has consumed nothing and must begin again */
 	RC_TRANSFER_OTHER,
 };
 

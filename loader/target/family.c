@@ -227,7 +227,8 @@ static void check_result(struct task *task, long result)
 
 	if (result == -EINTR ||
 	    (result > 0 && rc_blocking_describe(task->id, &task->call, &blocking) &&
-	     !blocking.form && blocking.transfer != RC_TRANSFER_OTHER))
+	     !blocking.form && blocking.transfer != RC_TRANSFER_PEEK &&
+	     blocking.transfer != RC_TRANSFER_OTHER))
 		interrupt(task);
 }
 

@@ -137,6 +137,10 @@ static bool plan_transfer(struct restart *restart)
 			(struct msghdr){ .msg_iov = (void *)frame->cursor, .msg_iovlen = 1 };
 		arguments[1] = ADDRESS_OF(restart, message);
 		return true;
+	case RC_TRANSFER_PEEK:
+		if (frame->done && frame->done < arguments[2])
+			restart->registers.rax = -EINTR;
+		return false;
 	case RC_TRANSFER_OTHER:
 		return rc_blocking_skip(restart->thread, &frame->call, frame->done);
 	default:

@@ -31,6 +31,7 @@ RESULTS = {
         ["epoll_pwait", "epoll_pwait2", "ppoll", "tty", "io_getevents", "io_pgetevents"], 0),
     # 1 stands for a short count, which is right for these.
     **dict.fromkeys(["timed-write", "handled-write", "reset-tcp"], 1),
+    "peek-tcp": 2000,
     "timed-connect": -errno.EINPROGRESS,
     "io_uring_enter": -errno.ETIME,
     "handled-epoll": -errno.EINTR,

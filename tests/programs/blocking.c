@@ -237,6 +237,9 @@ static long transfer(const char *name)
 		return written_in_parts(channel);
 	if (strstr(name, "write"))
 		return written(channel);
+	if (strstr(name, "peek"))
+		return CALL(SYS_recvfrom, with(feed, channel)->ours, AT((char[2000]){ 0 }), 2000,
+			    MSG_WAITALL | MSG_PEEK);
 	if (strstr(name, "reset"))
 		return received(with(feed_and_reset, channel), false) == 1000 &&
 		       recv(fd, &(char){ 0 }, 1, 0) < 0 && errno == ECONNRESET;
@@ -361,7 +364,7 @@ static void add_all_jobs(void)
 	add_jobs(transfer, "write-pipe write-unix write-tcp write-tty write-unix-patient "
 			   "write-tcp-filtered writev-pipe writev-tcp-patient sendto-unix "
 			   "sendmsg-tcp sendmmsg sendfile-tcp splice-tcp recv-unix recvmsg-tcp "
-			   "recvmsg-unix-patient recvmmsg reset-tcp");
+			   "recvmsg-unix-patient recvmmsg reset-tcp peek-tcp");
 	add_jobs(wait_on_socket, "timed-recv timed-read-tcp timed-recv-filtered "
 				 "timed-recv-filtered-late timed-waitall-tcp timed-write "
 				 "timed-write-full timed-accept timed-connect");
