@@ -24,6 +24,7 @@ struct progress {
 };
 
 struct cost_watch {
+	const char *engine; /* in use when the window began */
 	double window_start;
 	struct rc_cost before_window;
 	bool noticed;
@@ -54,8 +55,9 @@ static void notice_high_cost(struct cost_watch *watch, const struct rc_engine_op
 			     const struct rc_profile *profile)
 {
 	double window = profile->duration - watch->window_start;
+	bool handed_over = watch->engine != profile->engine;
 
-	if (watch->noticed || window < COST_WINDOW_SECONDS)
+	if (watch->noticed || (window < COST_WINDOW_SECONDS && !handed_over))
 		return;
 
 	struct rc_cost total = rc_profile_cost(profile);
@@ -63,11 +65,16 @@ static void notice_high_cost(struct cost_watch *watch, const struct rc_engine_op
 
 	watch->window_start = profile->duration;
 	watch->before_window = total;
-	if (rc_cost_share(cost) < HIGH_COST_SHARE || cost.seconds < HIGH_COST_LOAD * window)
+	watch->engine = profile->engine;
+	if (handed_over || rc_cost_share(cost) < HIGH_COST_SHARE ||
+	    cost.seconds < HIGH_COST_LOAD * window)
 		return;
 
 	RC_AUTO_FREE char *effect = rc_describe_cost(cost);
 
+	for (size_t i = 0; i < rc_engine_count; i++)
+		if (rc_engines[i]->name == profile->engine)
+			engine = rc_engines[i];
 	watch->noticed = true;
 	rc_log("rcprobe: notice: at %s calls a second, the probes cost %s. %s",
 	       rc_scaled((double)cost.hits / window).text, effect, engine->cheaper);
@@ -123,7 +130,7 @@ static void count_until_done(struct rc_reporting *reporting, struct rc_session *
 	double next_report = options->interval
 				     ?: options->exports[RC_EXPORT_RECORDING] ? CHECKPOINT_SECONDS
 									      : INFINITY;
-	struct cost_watch watch = { 0 };
+	struct cost_watch watch = { .engine = profile->engine };
 	bool keeping_up = true;
 
 	while (!ends_for_failed_output(reporting) &&

@@ -121,7 +121,8 @@ int rc_run_doctor(const struct rc_options *options)
 	bool works = passes("/proc", rc_proc_check());
 
 	if (works) {
-		for (size_t i = 0; i < rc_engine_count; i++)
+		/* The first is made of the others. */
+		for (size_t i = 1; i < rc_engine_count; i++)
 			works &= check_engine(rc_engines[i], options->engine_options);
 		works &= check_engine(&rc_sampler_ops, options->engine_options);
 		if (options->target.pid || options->target.exe)

@@ -123,7 +123,7 @@ const struct rc_flag rc_counting_flags[] = {
 	{ "interval", 'i', "TIME", RC_FOR_COUNTERS, parse_interval,
 	  .help = "Also report each interval of TIME; for `top`, how often to redraw" },
 	{ "engine", 0, "NAME", RC_FOR_COUNT | RC_FOR_TOP, parse_engine,
-	  .help = "How to count: uprobe (default), or inline, which is nearly free and patches the target" },
+	  .help = "How to count: uprobe, inline (cheap, but patches the target), or auto (default): uprobe until that is too slow" },
 	{ "frequency", 'F', "HZ", RC_FOR_SAMPLE, parse_frequency,
 	  .help = "Samples a second, for `sample` (default 997)" },
 	{ "sites", 0, NULL, RC_FOR_PROFILES, parse_sites,

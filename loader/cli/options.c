@@ -290,7 +290,7 @@ static struct rc_error *settle_run(struct rc_options *options)
 		RC_TRY(rc_history_settle(options));
 	options->engine = sampling ? &rc_sampler_ops : options->engine ?: rc_engines[0];
 	if (options->engine->unavailable)
-		return rc_error_new(0, "count with uprobes, which is the default", "%s",
+		return rc_error_new(0, "count with --engine uprobe", "%s",
 				    options->engine->unavailable);
 	if (exports[RC_EXPORT_FLAMEGRAPH] || exports[RC_EXPORT_FOLDED] || exports[RC_EXPORT_PPROF])
 		engine->depth = engine->depth ?: options->engine->deepest;

@@ -1,9 +1,13 @@
 #include "engine/engine.h"
 
+#include <string.h>
+
+#include "base/alloc.h"
+#include "engine/auto.h"
 #include "engine/inline/inline_engine.h"
 #include "engine/kernel/uprobe.h"
 
-const struct rc_engine_ops *const rc_engines[] = { &rc_uprobe_ops, &rc_inline_ops };
+const struct rc_engine_ops *const rc_engines[] = { &rc_auto_ops, &rc_uprobe_ops, &rc_inline_ops };
 const size_t rc_engine_count = sizeof(rc_engines) / sizeof(void *);
 
 void rc_engine_list_entry_points(struct rc_profile *profile, const struct rc_runtime_copy *copy)
@@ -14,4 +18,13 @@ void rc_engine_list_entry_points(struct rc_profile *profile, const struct rc_run
 		if (copy->located.functions[i].address)
 			rc_profile_entry_point(profile, ops->name, ops->entries[i].symbol)->helper =
 				ops->entries[i].helper;
+}
+
+struct rc_runtime_copy rc_engine_clone_copy(const struct rc_runtime_copy *copy)
+{
+	size_t size = rc_runtimes[copy->runtime]->entry_count * sizeof(struct rc_function);
+	struct rc_runtime_copy clone = *copy;
+
+	clone.located.functions = memcpy(rc_calloc(size, 1), copy->located.functions, size);
+	return clone;
 }

@@ -26,6 +26,7 @@ struct rc_engine {
 	const struct rc_engine_ops *ops;
 	const char *method; /* how it attaches on this machine, for `doctor` */
 	int wake_fd;	    /* readable when RC_UPKEEP should not wait for its turn */
+	bool gave_up;	    /* it has said why, and the run must end */
 	struct rc_binaries binaries;
 };
 
@@ -80,3 +81,6 @@ extern const size_t rc_engine_count;
 
 /* Puts the entry points that were found into the profile, with no calls yet. */
 void rc_engine_list_entry_points(struct rc_profile *profile, const struct rc_runtime_copy *copy);
+
+/* For keeping beyond an attach. The caller frees its `located.functions`. */
+struct rc_runtime_copy rc_engine_clone_copy(const struct rc_runtime_copy *copy);

@@ -1,4 +1,5 @@
 /* The engines that exist only for x86-64, so that asking for one gets an answer. */
+#include "base/alloc.h"
 #include "engine/inline/inline_engine.h"
 #include "engine/kernel/sampler.h"
 
@@ -6,6 +7,21 @@ const struct rc_engine_ops rc_inline_ops = {
 	.name = "inline",
 	.unavailable = "the inline engine is not available on arm64",
 };
+
+struct rc_error *rc_inline_take_over(struct rc_engine *engine RC_UNUSED,
+				     struct rc_image *image RC_UNUSED,
+				     const struct rc_runtime_copy *copies RC_UNUSED,
+				     size_t count RC_UNUSED,
+				     const struct rc_handover *handover RC_UNUSED)
+{
+	return rc_error_new(0, NULL, "%s", rc_inline_ops.unavailable);
+}
+
+bool rc_inline_is_inherited(const struct rc_image *image RC_UNUSED,
+			    const struct rc_runtime_copy *copy RC_UNUSED)
+{
+	return false;
+}
 
 const struct rc_engine_ops rc_sampler_ops = {
 	.name = "sample",

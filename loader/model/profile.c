@@ -296,13 +296,14 @@ struct rc_cost rc_profile_cost(const struct rc_profile *profile)
 	for (size_t i = 0; i < profile->entry_point_count; i++)
 		hits += profile->entry_points[i].calls.with_object +
 			profile->entry_points[i].calls.ignored;
-	return (struct rc_cost){ hits, (double)hits * profile->call_cost, profile->cpu_seconds };
+	return (struct rc_cost){ hits, (double)hits * profile->call_cost, profile->cpu_seconds,
+				 profile->cost_sampled };
 }
 
 struct rc_cost rc_cost_since(struct rc_cost now, struct rc_cost before)
 {
 	return (struct rc_cost){ now.hits - before.hits, now.seconds - before.seconds,
-				 now.cpu_seconds - before.cpu_seconds };
+				 now.cpu_seconds - before.cpu_seconds, now.sampled };
 }
 
 double rc_cost_share(struct rc_cost cost)

@@ -102,7 +102,8 @@ struct rc_profile {
 	double interval; /* if not 0, each interval is reported */
 	double duration;
 	double mark;	    /* when the current interval began, in seconds from the start */
-	double call_cost;   /* seconds that a probe adds to one call */
+	double call_cost;   /* seconds that a probe has added to a call, on average */
+	bool cost_sampled;  /* in the targets; otherwise it is a floor */
 	double cpu_seconds; /* that the targets used while traced, probes included */
 };
 
@@ -148,6 +149,7 @@ struct rc_cost {
 	uint64_t hits;
 	double seconds;	    /* an estimate: hits times the cost of one */
 	double cpu_seconds; /* all that the targets used */
+	bool sampled;
 };
 
 struct rc_cost rc_profile_cost(const struct rc_profile *profile);

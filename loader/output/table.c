@@ -1,4 +1,5 @@
 /* The report for people: totals, histograms of entry points and types, and the cost. */
+#include <math.h>
 #include <string.h>
 
 #include "output/table.h"
@@ -13,19 +14,25 @@ static struct rc_number rate(const struct rc_view *view, uint64_t count)
 	return rc_scaled(view->end > view->start ? (double)count / (view->end - view->start) : 0);
 }
 
+#define LARGEST_MEASURED_SLOWDOWN 7
+#define LARGEST_STATED_SLOWDOWN 20
+
 char *rc_describe_cost(struct rc_cost cost)
 {
 	double part = rc_cost_share(cost);
+	const char *about = cost.sampled ? "about" : "at least";
 
-	/* Near the whole, a small error in the estimate is a large one in the ratio. */
-	if (part >= 0.8)
-		return rc_strdup("most of the target's CPU time, which slows it 5 times or more");
-	if (part < 0.01)
+	/* Traps also slow the code between them, which then is most of what is left. */
+	if (part >= 1 - 1.0 / LARGEST_MEASURED_SLOWDOWN)
+		return rc_format("most of the target's CPU time, which slows it %.0f times or more",
+				 floor(fmin(1 / fmax(1 - part, 0.01), LARGEST_STATED_SLOWDOWN)));
+	if (part < 0.01 && cost.sampled)
 		return rc_strdup("under 1% of the target's CPU time");
 	if (part < 0.1)
-		return rc_format("about %.0f%% of the target's CPU time", 100 * part);
-	return rc_format("about %.0f%% of the target's CPU time, which slows it about %.1f times",
-			 100 * part, 1 / (1 - part));
+		return rc_format("%s %.*f%% of the target's CPU time", about, part < 0.01,
+				 100 * part);
+	return rc_format("%s %.0f%% of the target's CPU time, which slows it %s %.1f times", about,
+			 100 * part, about, 1 / (1 - part));
 }
 
 void table_title(const struct rc_sink *sink, const struct rc_view *view)
@@ -176,9 +183,10 @@ static void write_notes(const struct rc_sink *sink, const struct rc_view *view,
 				: "",
 			marked->on_stack ? " Objects on the stack may have no free." : "");
 	if (cost.hits)
-		rc_draw_text(sink, RC_PLAIN, "Probe cost: about %s (%s calls at %s ns): %s.",
-			     rc_seconds(cost.seconds).text, rc_grouped(cost.hits).text,
-			     rc_nanoseconds(profile->call_cost).text, effect);
+		rc_draw_text(sink, RC_PLAIN, "Probe cost: %s %s (%s calls at %s ns): %s.",
+			     cost.sampled ? "about" : "at least", rc_seconds(cost.seconds).text,
+			     rc_grouped(cost.hits).text, rc_nanoseconds(profile->call_cost).text,
+			     effect);
 	else
 		rc_draw_text(sink, RC_PLAIN, "Probe cost: none.");
 }

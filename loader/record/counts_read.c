@@ -23,6 +23,8 @@ struct loader {
 	bool flagged_incomplete;
 	bool has_reasons;
 	double call_cost;
+	bool cost_sampled;
+	struct rc_cost earlier_cost;
 	double duration;
 	size_t intervals;
 	struct numbers types, frames, stacks;
@@ -62,6 +64,24 @@ static struct rc_type *get_type(struct rc_chunk_reader *reader, const struct loa
 	return reader->bad ? NULL : loader->profile->type_list[number];
 }
 
+static void set_engine(struct loader *loader, const char *engine)
+{
+	const char *earlier = loader->earlier.engine;
+
+	loader->profile->engine = !earlier || earlier == engine ? engine : "mixed";
+}
+
+/* Both change in the course of a run. */
+static void read_cost(struct rc_chunk_reader *reader, void *context)
+{
+	struct loader *loader = context;
+
+	set_engine(loader, get_identifier(reader, loader));
+	loader->call_cost = rc_get_real(reader);
+	loader->cost_sampled = rc_get_u32(reader);
+	reader->bad |= !loader->has_run;
+}
+
 static void read_run(struct rc_chunk_reader *reader, void *context)
 {
 	struct loader *loader = context;
@@ -93,7 +113,7 @@ static void read_run(struct rc_chunk_reader *reader, void *context)
 	if (!profile->engine || (time_t)reader->header.seconds < profile->started.tv_sec)
 		profile->started = (struct timeval){ (time_t)reader->header.seconds,
 						     reader->header.microseconds % 1000000 };
-	profile->engine = !profile->engine || profile->engine == engine ? engine : "mixed";
+	set_engine(loader, engine);
 	profile->frequency = frequency;
 	rc_profile_deepen(profile, depth);
 }
@@ -251,7 +271,7 @@ static void read_calls(struct rc_chunk_reader *reader, void *context)
 static void apply_pending(struct loader *loader)
 {
 	struct rc_profile *profile = loader->profile;
-	struct rc_cost cost = rc_profile_cost(profile);
+	struct rc_cost cost = loader->earlier_cost;
 
 	for (size_t i = 0; i < loader->counts.count; i++) {
 		const struct rc_traffic *pending = rc_index_at(&loader->counts, i);
@@ -268,6 +288,7 @@ static void apply_pending(struct loader *loader)
 
 	uint64_t hits = rc_profile_cost(profile).hits;
 
+	profile->cost_sampled = loader->cost_sampled && (cost.sampled || !cost.hits);
 	/* Runs that are merged may have cost differently. */
 	if (!loader->earlier.engine)
 		profile->call_cost = loader->call_cost;
@@ -337,9 +358,13 @@ struct rc_error *rc_recording_load(struct rc_chunk_reader *reader, struct rc_pro
 		{ "TYPE", read_type },	     { "PROV", read_origin },  { "FRAM", read_frame },
 		{ "STAK", read_stack },	     { "WARN", read_warning }, { "CNTS", read_counts },
 		{ "CALL", read_calls },	     { "TICK", read_tick },    { "GAP ", read_gap },
-		{ "DEFN", read_definition },
+		{ "DEFN", read_definition }, { "COST", read_cost },
 	};
-	struct loader loader = { profile, hook, context, .earlier = *profile,
+	struct loader loader = { profile,
+				 hook,
+				 context,
+				 .earlier = *profile,
+				 .earlier_cost = rc_profile_cost(profile),
 				 .counts = RC_INDEX_OF(struct rc_traffic) };
 
 	RC_PUSH(loader.frames.items, loader.frames.count, 0);

@@ -70,9 +70,9 @@ static struct rc_error *start(struct rc_session *session, const struct rc_engine
 		return rc_process_missing(pid);
 	RC_TRY(take_over_signals(session));
 	allow_many_files(&session->inherited);
+	session->profile->engine = engine->name;
 	RC_TRY(engine->open(engine_options, session->profile, &session->engine));
 	session_wake_on(session, session->engine->wake_fd);
-	session->profile->engine = engine->name;
 	return session->source->start(session);
 }
 
@@ -154,7 +154,7 @@ bool rc_session_step(struct rc_session *session, double deadline)
 		session->next_upkeep = rc_now() + UPKEEP_SECONDS;
 	}
 	update_duration(session);
-	return more;
+	return more && !session->engine->gave_up;
 }
 
 void rc_session_collect(struct rc_session *session)

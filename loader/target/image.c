@@ -241,12 +241,33 @@ void rc_image_check_thread(struct rc_image *image, pid_t leaving)
 		image->thread = rc_process_live_thread(image->pid, leaving);
 }
 
+/* Pinned memory stays readable, so only a comparison tells whether the process still has it. */
+static bool is_current(const struct rc_image *image)
+{
+	RC_AUTO_CLOSE int current = rc_process_open(image->pid, "mem", O_RDONLY);
+	off_t address = (off_t)image->random_bytes;
+	uint64_t ours = 0;
+	uint64_t theirs = 0;
+
+	if (current < 0)
+		return errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+	return pread(image->memory_fd, &ours, sizeof(ours), address) ==
+		       pread(current, &theirs, sizeof(theirs), address) &&
+	       ours == theirs;
+}
+
 bool rc_image_alive(const struct rc_image *image)
 {
 	char byte;
 
 	/* Address 0 gives an error while the address space exists, and an end of file after. */
-	return pread(image->memory_fd, &byte, 1, 0) != 0;
+	if (!pread(image->memory_fd, &byte, 1, 0))
+		return false;
+	/* Twice, as the thread through which we look may be the one that is exiting. */
+	for (int look = 0; image->random_bytes && look < 2; look++)
+		if (is_current(image))
+			return true;
+	return !image->random_bytes;
 }
 
 double rc_image_cpu_seconds(const struct rc_image *image)

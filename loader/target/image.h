@@ -26,6 +26,8 @@ struct rc_image {
 	struct rc_mapping *mappings; /* the executable ones already looked at */
 	size_t mapping_count;
 	struct rc_mapping vdso;
+	/* Set if its memory may be pinned beyond its end: where an exec leaves 16 random bytes. */
+	uint64_t random_bytes;
 	struct rc_words known; /* engines add what their probes copy out */
 };
 

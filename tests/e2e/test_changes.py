@@ -16,7 +16,7 @@ START = f"load={ALPHA} {READY}"
 OLD_KERNEL = {"LD_PRELOAD": str(PROGRAMS / "old_kernel.so")}
 NO_BPF = ["setpriv", "--bounding-set", "-bpf,-perfmon,-sys_admin"]
 
-engines = pytest.mark.parametrize("engine", ["uprobe"])
+engines = pytest.mark.parametrize("engine", ["auto", "uprobe", "inline"])
 sources = pytest.mark.parametrize("source", ["running", "command"])
 
 

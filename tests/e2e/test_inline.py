@@ -15,6 +15,7 @@ from harness import (AS_NOBODY, HOST, PLUGIN, PROGRAMS, RCPROBE, SANITIZED, SELF
                      swift_format, trace, wait_for)
 
 INLINE = ["--engine", "inline"]
+UPROBE = ["--engine", "uprobe"]
 STEADY = {"SWIFT_DETERMINISTIC_HASHING": "1"}
 LINKINGS = ["debug", "fixed", "static", "static-stripped", "static-executable-stripped"]
 
@@ -50,7 +51,7 @@ def assert_same(inline, uprobe):
 ], ids=label)
 def test_the_engines_agree(count, command):
     assert_same(count(*command, flags=INLINE, env=STEADY, program=SANITIZED),
-                count(*command, env=STEADY))
+                count(*command, flags=UPROBE, env=STEADY))
 
 
 def test_the_engines_agree_in_a_container(container):
@@ -58,11 +59,8 @@ def test_the_engines_agree_in_a_container(container):
     assert_same(inline, count_running(WORKLOAD, "entry-points"))
 
 
-def test_across_an_exec_only_a_brand_new_generic_type_can_lose_its_name():
-    inline, uprobe = (count_command(WORKLOAD, "exec", "pairs", 5, flags=f) for f in (INLINE, []))
-    assert (inline["global"], inline["calls"]) == (uprobe["global"], uprobe["calls"])
-    assert all("<" in name for name, _ in uprobe.all_counts().items() - inline.all_counts().items())
-    assert inline["warnings"] or inline["types"] == uprobe["types"]
+def test_the_engines_agree_across_an_exec():
+    assert_same(*(count_command(WORKLOAD, "exec", "pairs", 5, flags=f) for f in (INLINE, UPROBE)))
 
 
 def test_the_engines_agree_on_names():
@@ -73,7 +71,7 @@ def test_the_engines_agree_on_names():
 def test_both_engines_at_once_agree_on_swift_format():
     target = spawn(*swift_format())
     wait_for(lambda: is_reading_its_input(target.pid))
-    tracers = [Tracer("-p", target.pid, "--json", "-", *flags) for flags in (INLINE, [])]
+    tracers = [Tracer("-p", target.pid, "--json", "-", *flags) for flags in (INLINE, UPROBE)]
     target.communicate(Path(__file__).parent.parent.joinpath("programs/Support.swift").read_bytes())
     assert target.returncode == 0
     assert_same(*(tracer.result().report() for tracer in tracers))
@@ -234,8 +232,10 @@ def test_weak_loads_racing_with_frees():
     report.assert_complete()
 
 
-def test_a_forked_child_runs_and_does_not_count():
-    assert count_running(WORKLOAD, "fork", flags=INLINE).counts("App.Early")[:2] == (500, 500)
+@pytest.mark.parametrize("flags, count", [([], 530), (["--no-follow"], 500)])
+def test_a_forked_child_counts_if_it_is_followed(flags, count):
+    report = count_running(WORKLOAD, "fork", flags=[*INLINE, *flags])
+    assert report.counts("App.Early")[:2] == (count, count)
 
 
 @pytest.mark.parametrize("scenario", ["exec", "exec-from-thread"])
@@ -259,13 +259,15 @@ def test_a_killed_target_keeps_its_counts_and_names():
     assert target.process.wait() == -signal.SIGKILL
 
 
-def test_an_exit_is_not_held_up_for_ever_and_the_cause_of_lost_names_is_said():
+def test_a_dead_targets_memory_is_not_kept_for_ever_and_the_cause_of_lost_names_is_said():
     target = Target(WORKLOAD, "types", 200)
     tracer = Tracer("-p", target.pid, *INLINE, "--json", "-")
-    tracer.process.send_signal(signal.SIGSTOP)
+    guardian = guardian_of(tracer.process)
+    tracer.suspend()
     target.finish()
-    report = tracer.result(signal.SIGCONT).report()
-    assert "gone before its last types were named" in report["warnings"][0]
+    wait_for(lambda: state_of(guardian) == "Z")
+    report = tracer.result(signal.SIGCONT).report(1)
+    assert "gone before its last types were named" in " ".join(report["incomplete"])
     assert report.counts("<unknown>")[2] >= 200
 
 

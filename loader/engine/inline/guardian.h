@@ -1,33 +1,45 @@
 /*
  * A process that looks after one image's patches, and takes them out when we ask or when we die.
+ * For a running target it also puts them in. It traces the target only while it does either.
  *
- * For a running target it also puts them in, and stays attached to the main thread, to hold it at
- * its exit until the last types are named. Being in a session of its own and never waiting on a
- * terminal, it keeps the target's signals flowing when we are suspended or killed.
+ * It keeps the target's memory readable after an exit or an exec, until the last types are named.
  */
 #pragma once
 
 #include "engine/inline/patch.h"
 
-#define EXIT_HOLD_SECONDS 3
+/* How long a dead target's memory is kept for an rcprobe that does not answer. */
+#define MEMORY_KEPT_SECONDS 3
+
+enum guardian_start {
+	GUARDIAN_WAITS, /* the caller holds a thread, and applies the patches itself */
+	GUARDIAN_APPLIES,
+	GUARDIAN_MAPS, /* the jumps wait for guardian_take_over */
+};
+
+struct guardian_job {
+	struct patch *patches;
+	size_t count;
+	enum guardian_start start;
+	volatile uint32_t *uprobe_gate; /* for GUARDIAN_MAPS; in memory that a fork shares */
+};
 
 struct guardian {
 	pid_t pid;
-	int socket; /* readable when it has news */
+	int socket; /* readable once it is gone */
 };
 
-/* If it `applies`, returns once the patches are in, with their table_fd and region set. */
-RC_MUST_CHECK struct rc_error *guardian_start(struct guardian *guardian, struct patch *patches,
-					      size_t count, bool applies);
+/* Unless it only waits, the patches have their table_fd and region set on return. */
+RC_MUST_CHECK struct rc_error *guardian_start(struct guardian *guardian,
+					      const struct guardian_job *job);
 
-enum guardian_news {
-	GUARDIAN_QUIET,
-	GUARDIAN_HOLDS_EXIT, /* until guardian_allow_exit, or EXIT_HOLD_SECONDS */
-	GUARDIAN_GONE,
-};
+/* Has it write the jumps, close the uprobes' gate and open the patches', all in one stop. */
+RC_MUST_CHECK struct rc_error *guardian_take_over(const struct guardian *guardian);
 
-enum guardian_news guardian_news(const struct guardian *guardian);
-void guardian_allow_exit(const struct guardian *guardian);
+/* Has it leave one of its patches alone from now on. With none left, it stops no thread. */
+void guardian_forget(const struct guardian *guardian, size_t patch);
+
+bool guardian_is_gone(const struct guardian *guardian);
 
 /* Has it restore the code, and waits for its end. */
 RC_MUST_CHECK struct rc_error *guardian_finish(struct guardian *guardian);

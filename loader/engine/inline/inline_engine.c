@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "engine/inline/guardian.h"
 #include "engine/inline/table.h"
+#include "engine/meter.h"
 #include "engine/rule_table.h"
 #include "target/family.h"
 #include "target/process.h"
@@ -29,6 +30,7 @@ struct patched {
 	struct patch patches[MAX_PATCHES];
 	struct table_reader readers[MAX_PATCHES];
 	size_t count;
+	size_t loaded; /* of those */
 	struct patched *next;
 };
 
@@ -36,6 +38,7 @@ struct inline_engine {
 	struct rc_engine base;
 	struct rc_profile *profile;
 	struct rc_engine_options options;
+	struct rc_meter meter;
 	struct patched *patched;
 	double next_upkeep;
 };
@@ -56,13 +59,15 @@ static void collect(struct inline_engine *engine, struct patched *patched)
 
 	for (size_t i = 0; i < patched->count; i++)
 		if (patched->readers[i].table)
-			table_collect(&patched->readers[i], &patched->namer, engine->profile);
-	if (names_lost(engine->profile) > lost && !rc_image_alive(patched->namer.image))
-		rc_profile_warn(
+			rc_meter_charge(&engine->meter, engine->profile,
+					table_collect(&patched->readers[i], &patched->namer,
+						      engine->profile));
+	if (names_lost(engine->profile) > lost && !pread(patched->memory_fd, &(char){ 0 }, 1, 0))
+		rc_profile_warn_of_gap(
 			engine->profile,
-			"process %d was gone before its last types were named: the inline engine "
-			"holds up an exit for at most %d s, and an exec not at all",
-			patched->namer.image->pid, EXIT_HOLD_SECONDS);
+			"process %d was gone before its last types were named: its "
+			"memory is kept for at most %d s, and only with CAP_SYS_PTRACE",
+			patched->namer.image->pid, MEMORY_KEPT_SECONDS);
 }
 
 static void update_rules(struct inline_engine *engine, struct patched *patched)
@@ -70,6 +75,8 @@ static void update_rules(struct inline_engine *engine, struct patched *patched)
 	size_t done = patched->namer.modules_with_rules;
 
 	for (size_t i = 0; i < patched->count; i++) {
+		if (!patched->readers[i].table)
+			continue;
 		patched->namer.modules_with_rules = done;
 		rc_rule_table_update((struct rc_rule_table){ patched->readers[i].table->rules,
 							     RC_INLINE_RULES,
@@ -84,19 +91,26 @@ static void close_gates(const struct patched *patched)
 		patch_set_gate(&patched->patches[i], false);
 }
 
+static struct guardian_job job_for(struct patched *patched, enum guardian_start start)
+{
+	return (struct guardian_job){ patched->patches, patched->count, start, NULL };
+}
+
 static void restore(struct inline_engine *engine, struct patched *patched)
 {
 	const struct rc_image *image = patched->namer.image;
 
 	/* We are its tracer until we exit; the guardian acts when the socket closes with us. */
-	if (!patched->guardian.pid || (image->followed && rc_image_alive(image)))
+	if (!patched->guardian.pid || (image->followed && rc_image_alive(image) && patched->loaded))
 		return;
 
 	struct rc_error *error = guardian_finish(&patched->guardian);
 
 	if (error && rc_image_alive(image)) {
+		struct guardian_job job = job_for(patched, GUARDIAN_WAITS);
+
 		rc_error_free(error);
-		error = guardian_start(&patched->guardian, patched->patches, patched->count, false)
+		error = guardian_start(&patched->guardian, &job)
 				?: guardian_finish(&patched->guardian);
 	}
 	if (error && rc_image_alive(image))
@@ -108,22 +122,32 @@ static void restore(struct inline_engine *engine, struct patched *patched)
 	rc_error_free(error);
 }
 
+/* Counting has ended. */
+static void close_table(struct inline_engine *engine, struct patched *patched, size_t index)
+{
+	struct patch *patch = &patched->patches[index];
+
+	rc_meter_remove(&engine->meter, patch->image, patch->region.address);
+	patch_disown(patch);
+	table_close(&patched->readers[index]);
+	patched->readers[index] = (struct table_reader){ 0 };
+	region_empty_table(patch->table_fd);
+	rc_close_at(&patch->table_fd);
+}
+
 static void discard(struct inline_engine *engine, struct patched *patched)
 {
 	close_gates(patched);
-	/* Now, while an exit that the guardian holds keeps the names readable. */
+	/* Now, while the guardian keeps the names readable. */
 	collect(engine, patched);
 	epoll_ctl(engine->base.wake_fd, EPOLL_CTL_DEL, patched->guardian.socket, NULL);
 	restore(engine, patched);
 	collect(engine, patched);
 	for (size_t i = 0; i < patched->count; i++) {
-		struct patch *patch = &patched->patches[i];
-
-		table_close(&patched->readers[i]);
-		region_empty_table(patch->table_fd);
-		rc_close_at(&patch->table_fd);
-		free(patch->copy.located.functions);
-		free(patch->earlier.regions);
+		if (!patched->patches[i].unloaded)
+			close_table(engine, patched, i);
+		free(patched->patches[i].copy.located.functions);
+		free(patched->patches[i].earlier.regions);
 	}
 	rc_close_at(&patched->memory_fd);
 	LL_DELETE(engine->patched, patched);
@@ -131,51 +155,62 @@ static void discard(struct inline_engine *engine, struct patched *patched)
 	free(patched);
 }
 
+/* For a copy that is gone, or whose code we have restored ourselves. */
+static void drop_patch(struct inline_engine *engine, struct patched *patched, size_t index)
+{
+	patch_set_gate(&patched->patches[index], false);
+	close_table(engine, patched, index);
+	guardian_forget(&patched->guardian, index);
+	patched->patches[index].unloaded = true;
+	patched->loaded--;
+}
+
 static void add_patch(struct inline_engine *engine, struct patched *patched,
-		      const struct rc_runtime_copy *copy)
+		      const struct rc_runtime_copy *copy, bool after_uprobes)
 {
 	struct patch *patch = &patched->patches[patched->count++];
-	size_t entries = rc_runtimes[copy->runtime]->entry_count;
 	uint64_t limit = (uint64_t)ENTRIES_PER_TYPE * engine->options.max_types;
 
 	if (engine->options.depth)
 		limit = engine->options.max_stacks;
 
+	patched->loaded++;
 	patch->image = patched->namer.image;
+	patch->after_uprobes = after_uprobes;
 	patch->memory_fd = patched->memory_fd;
 	patch->table_fd = -1;
 	patch->sites = engine->options.depth;
 	patch->shared_limit = limit < RC_SHARED_ENTRIES ? limit : RC_SHARED_ENTRIES;
-	patch->copy = *copy;
-	patch->copy.located.functions =
-		memcpy(rc_calloc(entries, sizeof(struct rc_function)), copy->located.functions,
-		       entries * sizeof(struct rc_function));
+	patch->copy = rc_engine_clone_copy(copy);
 }
 
 /* The code has only just been mapped, or the process has one thread: one held thread will do. */
-static struct rc_error *apply_to_followed(struct patched *patched)
+static struct rc_error *apply_to_held(struct inline_engine *engine, struct patched *patched)
 {
 	struct rc_image *image = patched->namer.image;
-	struct rc_threads held = { image->pid, &image->held_thread, 1 };
+	struct rc_threads held = { .process = image->pid, .ids = &image->held_thread, .count = 1 };
+	struct rc_error *error = NULL;
 
-	for (size_t i = 0; i < patched->count; i++) {
-		RC_TRY(patch_plan(&patched->patches[i], patched->patches));
-		RC_TRY(patch_apply(&patched->patches[i], &held, RC_FAMILY_OPTIONS));
+	for (struct patch *patch = patched->patches;
+	     !error && patch < patched->patches + patched->count; patch++)
+		error = patch_plan(patch, patched->patches)
+				?: patch_map(patch, &held, RC_FAMILY_OPTIONS)
+				?: patch_redirect(patch, &held);
+	/* The guardian could not stop a thread that we hold. */
+	for (size_t i = 0; error && i < patched->count; i++) {
+		rc_error_free(patch_restore(&patched->patches[i]));
+		drop_patch(engine, patched, i);
 	}
-	return NULL;
+	return error;
 }
 
 static struct rc_error *apply(struct inline_engine *engine, struct patched *patched,
-			      const struct rc_runtime_copy *copies, size_t count)
+			      const struct rc_runtime_copy *copies, size_t count,
+			      const struct rc_handover *handover)
 {
 	struct rc_image *image = patched->namer.image;
+	volatile uint32_t *uprobe_gate = handover ? handover->gate : NULL;
 
-	/* The first guardian of a running target is its tracer, so a second could not stop it. */
-	for (const struct patched *other = patched->next; other; other = other->next)
-		if (other->namer.image == image && !image->followed)
-			return rc_error_new(0, "start a new run",
-					    "the runtime in %s, which came after the attach",
-					    copies->module->path);
 	patched->memory_fd = rc_process_open(image->pid, "mem", O_RDWR);
 
 	int code = errno;
@@ -189,38 +224,86 @@ static struct rc_error *apply(struct inline_engine *engine, struct patched *patc
 				    "process %d has more than %d copies of a runtime", image->pid,
 				    MAX_PATCHES);
 	for (size_t i = 0; i < count; i++)
-		add_patch(engine, patched, &copies[i]);
-	RC_TRY(guardian_start(&patched->guardian, patched->patches, count, !image->followed));
-	if (image->followed)
-		RC_TRY(apply_to_followed(patched));
+		add_patch(engine, patched, &copies[i], handover);
+
+	struct guardian_job job = job_for(patched, uprobe_gate		? GUARDIAN_MAPS
+						   : image->held_thread ? GUARDIAN_WAITS
+									: GUARDIAN_APPLIES);
+
+	job.uprobe_gate = uprobe_gate;
+	image->random_bytes = rc_process_auxiliary(image->pid, AT_RANDOM);
+	RC_TRY(guardian_start(&patched->guardian, &job));
+	if (job.start == GUARDIAN_WAITS)
+		RC_TRY(apply_to_held(engine, patched));
 	for (size_t i = 0; i < count; i++) {
 		RC_TRY(table_open(&patched->readers[i], patched->patches[i].table_fd,
 				  copies[i].runtime));
 		rc_engine_list_entry_points(engine->profile, &copies[i]);
 	}
 	update_rules(engine, patched);
-	for (size_t i = 0; i < count; i++)
+	if (uprobe_gate)
+		RC_TRY(guardian_take_over(&patched->guardian));
+	for (size_t i = 0; i < count; i++) {
 		patch_set_gate(&patched->patches[i], true);
+		rc_meter_add(&engine->meter, image, patched->patches[i].region.address, CODE_BYTES);
+	}
 	epoll_ctl(engine->base.wake_fd, EPOLL_CTL_ADD, patched->guardian.socket,
 		  &(struct epoll_event){ .events = EPOLLIN });
 	return NULL;
 }
 
-static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
-			       const struct rc_runtime_copy *copies, size_t count)
+struct rc_error *rc_inline_take_over(struct rc_engine *base, struct rc_image *image,
+				     const struct rc_runtime_copy *copies, size_t count,
+				     const struct rc_handover *handover)
 {
 	struct inline_engine *engine = state_of(base);
 	struct patched *patched = rc_calloc(1, sizeof(*patched));
 
-	patched->namer = rc_namer_for(image, &engine->options, engine->profile, &base->binaries);
+	patched->namer = rc_namer_for(image, &engine->options, engine->profile,
+				      handover ? handover->binaries : &base->binaries);
+	if (handover && handover->space)
+		patched->namer.space = handover->space;
 	patched->memory_fd = patched->guardian.socket = -1;
 	LL_PREPEND(engine->patched, patched);
 
-	struct rc_error *error = apply(engine, patched, copies, count);
+	struct rc_error *error = apply(engine, patched, copies, count, handover);
 
 	if (error)
 		discard(engine, patched);
 	return error;
+}
+
+bool rc_inline_is_inherited(const struct rc_image *image, const struct rc_runtime_copy *copy)
+{
+	return patch_is_inherited(image, copy);
+}
+
+static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
+			       const struct rc_runtime_copy *copies, size_t count)
+{
+	return rc_inline_take_over(base, image, copies, count, NULL);
+}
+
+static void unload(struct rc_engine *base, struct rc_image *image, const struct rc_module *module)
+{
+	struct inline_engine *engine = state_of(base);
+	struct patched *patched;
+	struct patched *next;
+
+	LL_FOREACH_SAFE(engine->patched, patched, next) {
+		if (patched->namer.image != image)
+			continue;
+		collect(engine, patched);
+		rc_namer_forget(&patched->namer, module);
+		for (size_t i = 0; i < patched->count; i++) {
+			table_forget_names(&patched->readers[i]);
+			if (patched->patches[i].copy.module == module &&
+			    !patched->patches[i].unloaded)
+				drop_patch(engine, patched, i);
+		}
+		if (!patched->loaded)
+			discard(engine, patched);
+	}
 }
 
 static void detach(struct rc_engine *base, struct rc_image *image)
@@ -243,21 +326,19 @@ static void sync_counts(struct rc_engine *base, enum rc_sync depth)
 	struct patched *next;
 
 	LL_FOREACH_SAFE(engine->patched, patched, next) {
-		enum guardian_news news = guardian_news(&patched->guardian);
-
-		if (due || news == GUARDIAN_HOLDS_EXIT)
+		if (due)
 			collect(engine, patched);
 		update_rules(engine, patched);
-		if (news == GUARDIAN_HOLDS_EXIT)
-			guardian_allow_exit(&patched->guardian);
-		if (news == GUARDIAN_GONE && rc_image_alive(patched->namer.image))
+		if (!guardian_is_gone(&patched->guardian))
+			continue;
+		if (rc_image_alive(patched->namer.image))
 			rc_profile_warn_of_gap(
 				engine->profile,
 				"the guardian was killed, so process %d is no longer counted",
 				patched->namer.image->pid);
-		if (news == GUARDIAN_GONE)
-			discard(engine, patched);
+		discard(engine, patched);
 	}
+	rc_meter_rotate(&engine->meter);
 	if (due)
 		engine->next_upkeep = start + UPKEEP_DUTY * (rc_now() - start);
 }
@@ -275,6 +356,7 @@ static void stop(struct rc_engine *base)
 
 static void close_engine(struct rc_engine *base)
 {
+	rc_meter_destroy(&state_of(base)->meter);
 	rc_binaries_destroy(&base->binaries);
 	rc_close_at(&base->wake_fd);
 	free(base);
@@ -296,7 +378,8 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 					   .wake_fd = wake_fd };
 	engine->profile = profile;
 	engine->options = *options;
-	profile->call_cost = stubs_measure(&rc_runtimes[0]->layout, options->depth);
+	rc_meter_init(&engine->meter, profile,
+		      stubs_measure(&rc_runtimes[0]->layout, options->depth));
 	*result = &engine->base;
 	return NULL;
 }
@@ -309,6 +392,7 @@ const struct rc_engine_ops rc_inline_ops = {
 	.open = open_engine,
 	.close = close_engine,
 	.attach = attach,
+	.unload = unload,
 	.detach = detach,
 	.sync = sync_counts,
 	.stop = stop,

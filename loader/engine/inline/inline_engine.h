@@ -3,3 +3,19 @@
 #include "engine/engine.h"
 
 extern const struct rc_engine_ops rc_inline_ops;
+
+/* What the inline engine inherits from the uprobes. */
+struct rc_handover {
+	volatile uint32_t *gate; /* theirs for the image; null if they are not counting it */
+	struct rc_binaries *binaries;
+	uint64_t space; /* the image's in the provenance table, or 0 */
+};
+
+/* As its attach, with no event lost or doubled. The uprobes are those of a handover. */
+RC_MUST_CHECK struct rc_error *rc_inline_take_over(struct rc_engine *engine, struct rc_image *image,
+						   const struct rc_runtime_copy *copies,
+						   size_t count,
+						   const struct rc_handover *handover);
+
+/* Whether the copy is patched already, by a parent's run or by one that was killed. */
+bool rc_inline_is_inherited(const struct rc_image *image, const struct rc_runtime_copy *copy);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "target/arch.h"
 #include "target/process.h"
 
 static const struct rc_runtime_ops *runtime_of(const struct patch *patch)
@@ -38,48 +39,93 @@ static uint8_t *file_code(const struct patch *patch, struct rc_function function
 	return code;
 }
 
-/* Compares a function with its file. If asked, takes out the jumps that are ours. */
+static pid_t owner_of(const struct patch *patch, const struct region *region)
+{
+	struct rc_inline_control control = { 0 };
+
+	(void)!pread(patch->memory_fd, &control, sizeof(control),
+		     (off_t)(region->address + CODE_BYTES));
+	return (pid_t)control.owner;
+}
+
+static struct rc_error *check_abandoned(const struct patch *patch, const struct region *region)
+{
+	pid_t owner = owner_of(patch, region);
+
+	if (!owner || owner == getpid() || !rc_process_matches(owner, "rcprobe*"))
+		return NULL;
+	return rc_error_new(0, "end that run first, or " RC_REMEDY_UPROBE,
+			    "process %d is already traced by process %d (rcprobe)",
+			    patch->image->pid, owner);
+}
+
+static bool is_our_uprobe(const struct patch *patch, uint64_t file_address, uint8_t byte)
+{
+	const struct rc_located *located = &patch->copy.located;
+
+	if (!patch->after_uprobes || byte != rc_arch_breakpoint)
+		return false;
+	for (size_t entry = 0; entry < runtime_of(patch)->entry_count; entry++)
+		if (located->functions[entry].address == file_address)
+			return true;
+	for (size_t i = 0; i < located->inner_count; i++)
+		if (located->inner[i].probed == file_address)
+			return true;
+	return false;
+}
+
+struct inspection {
+	const struct address_space *space;
+	bool restore; /* take out the jumps that are ours, and refuse nothing */
+	size_t jumps;
+};
+
+/* Compares a function with its file. */
 static struct rc_error *inspect(const struct patch *patch, size_t entry,
-				struct rc_function function, const struct address_space *space,
-				bool restore)
+				struct rc_function function, struct inspection *inspection)
 {
 	uint64_t address = patch->copy.module->bias + function.address;
 	RC_AUTO_FREE uint8_t *original = file_code(patch, function);
 	RC_AUTO_FREE uint8_t *live = rc_calloc(function.size + JUMP_BYTES, 1);
+	bool restore = inspection->restore;
 
 	if (pread(patch->memory_fd, live, function.size, (off_t)address) != (ssize_t)function.size)
 		return restore ? NULL : cannot_write(patch); /* unloaded since, or gone */
 	for (size_t at = 0; at < function.size; at++) {
 		/* A call that leads through a stub keeps its first byte. */
-		uint64_t target = stubs_jump_target(live + at, address + at);
-		bool ours = target && region_contains(space, target) &&
-			    memcmp(live + at, original + at, JUMP_BYTES) != 0;
+		const struct region *ours =
+			memcmp(live + at, original + at, JUMP_BYTES)
+				? region_at(inspection->space,
+					    stubs_jump_target(live + at, address + at))
+				: NULL;
 
-		if (!ours && live[at] == original[at])
+		if (!ours && (restore || live[at] == original[at] ||
+			      is_our_uprobe(patch, function.address + at, live[at])))
 			continue;
-		if (!ours && !restore)
+		if (!ours)
 			return cannot_patch(
 				patch, entry,
 				"a uprobe, a breakpoint or another tool has changed it");
-		if (ours && restore &&
-		    !write_target(patch, address + at, original + at, JUMP_BYTES))
+		if (!restore)
+			RC_TRY(check_abandoned(patch, ours));
+		else if (!write_target(patch, address + at, original + at, JUMP_BYTES))
 			return cannot_write(patch);
-		at += ours ? JUMP_BYTES - 1 : 0;
+		inspection->jumps++;
+		at += JUMP_BYTES - 1;
 	}
 	return NULL;
 }
 
-static struct rc_error *inspect_all(const struct patch *patch, const struct address_space *space,
-				    bool restore)
+static struct rc_error *inspect_all(const struct patch *patch, struct inspection *inspection)
 {
 	const struct rc_located *located = &patch->copy.located;
 
 	for (size_t entry = 0; entry < runtime_of(patch)->entry_count; entry++)
 		if (located->functions[entry].address)
-			RC_TRY(inspect(patch, entry, located->functions[entry], space, restore));
+			RC_TRY(inspect(patch, entry, located->functions[entry], inspection));
 	for (size_t i = 0; i < located->inner_count; i++)
-		RC_TRY(inspect(patch, located->inner[i].entry, located->inner[i].function, space,
-			       restore));
+		RC_TRY(inspect(patch, located->inner[i].entry, located->inner[i].function,
+			       inspection));
 	return NULL;
 }
 
@@ -98,6 +144,16 @@ static struct rc_error *build_inner_stub(struct patch *patch, struct rc_inline_p
 				bias + inner.function.address, &inner);
 
 	return problem ? cannot_patch(patch, inner.entry, problem) : NULL;
+}
+
+static struct rc_error *check_code(const struct patch *patch, const struct address_space *space)
+{
+	return inspect_all(patch, &(struct inspection){ .space = space });
+}
+
+static struct rc_error *remove_jumps(const struct patch *patch, const struct address_space *space)
+{
+	return inspect_all(patch, &(struct inspection){ .space = space, .restore = true });
 }
 
 static struct rc_error *build_stubs(struct patch *patch)
@@ -151,20 +207,6 @@ static bool can_reuse(const struct patch *patch)
 		!memcmp(code, unwritten, CODE_BYTES));
 }
 
-static struct rc_error *check_abandoned(const struct patch *patch, struct region region)
-{
-	struct rc_inline_control control = { 0 };
-
-	if (pread(patch->memory_fd, &control, sizeof(control),
-		  (off_t)(region.address + CODE_BYTES)) < 0 ||
-	    !control.open || (pid_t)control.owner == getpid() ||
-	    !rc_process_matches((pid_t)control.owner, "rcprobe*"))
-		return NULL;
-	return rc_error_new(0, "end that run first, or " RC_REMEDY_UPROBE,
-			    "process %d is already traced by process %d (rcprobe)",
-			    patch->image->pid, (pid_t)control.owner);
-}
-
 static bool is_taken(uint64_t address, const struct patch *others, const struct patch *end)
 {
 	while (others < end && others->region.address != address)
@@ -179,10 +221,9 @@ static struct rc_error *choose_region(struct patch *patch, const struct patch *f
 		if (is_taken(space->regions[i].address, first, patch))
 			continue;
 		patch->region = space->regions[i];
-		RC_TRY(check_abandoned(patch, patch->region));
 		RC_TRY(build_stubs(patch));
 		if (can_reuse(patch))
-			return NULL;
+			return check_abandoned(patch, &patch->region);
 	}
 	patch->region = (struct region){ space->free_address, 0 };
 	if (!space->free_address)
@@ -201,8 +242,7 @@ struct rc_error *patch_plan(struct patch *patch, const struct patch *first)
 		taken[other - first] = other->region.address;
 	region_survey(patch->image->pid, patch->copy.module, taken, patch - first, &space);
 
-	struct rc_error *error =
-		choose_region(patch, first, &space) ?: inspect_all(patch, &space, false);
+	struct rc_error *error = choose_region(patch, first, &space) ?: check_code(patch, &space);
 
 	free(patch->earlier.regions);
 	patch->earlier = space;
@@ -211,53 +251,74 @@ struct rc_error *patch_plan(struct patch *patch, const struct patch *first)
 
 static bool write_control(const struct patch *patch)
 {
-	/* For sites, the gate opens once the rules are in. */
-	struct rc_inline_control control = { (struct rc_inline_table *)patch->region.table,
-					     !patch->sites, getpid() };
+	struct rc_inline_control control = { (struct rc_inline_table *)patch->region.table, false,
+					     getpid() };
 
 	return pwrite(patch->table_fd, &patch->shared_limit, sizeof(patch->shared_limit),
 		      offsetof(struct rc_inline_table, shared_limit)) > 0 &&
 	       write_target(patch, patch->region.address + CODE_BYTES, &control, sizeof(control));
 }
 
-static bool redirect(const struct patch *patch, const struct rc_threads *threads)
+/* The target may have exec'd since the last look, or had a probe put on it. */
+static struct rc_error *check_again(const struct patch *patch)
 {
-	const struct stubs *stubs = &patch->stubs;
-
-	if (!write_target(patch, stubs->region, stubs->code, CODE_BYTES))
-		return false;
-	for (size_t i = 0; i < threads->count; i++)
-		if (!rc_move_thread(threads->ids[i], patch->memory_fd, stubs->moves,
-				    stubs->move_count))
-			return false;
-	for (size_t i = 0; i < stubs->jump_count; i++)
-		if (!write_target(patch, stubs->jumps[i].address, stubs->jumps[i].bytes,
-				  JUMP_BYTES))
-			return false;
-	return write_control(patch);
+	if (!rc_image_alive(patch->image))
+		return cannot_write(patch);
+	return check_abandoned(patch, &patch->region) ?: check_code(patch, &patch->earlier);
 }
 
-struct rc_error *patch_apply(struct patch *patch, const struct rc_threads *threads,
-			     long ptrace_options)
+struct rc_error *patch_map(struct patch *patch, const struct rc_threads *threads,
+			   long ptrace_options)
 {
 	struct rc_remote remote = { .image = patch->image,
 				    .thread = threads->ids[0],
 				    .memory_fd = patch->memory_fd,
 				    .options = ptrace_options };
 
-	/* It may have exec'd since the plan, or had a probe put on it. */
-	if (!rc_image_alive(patch->image))
-		return cannot_write(patch);
-	RC_TRY(inspect_all(patch, &patch->earlier, false));
+	RC_TRY(check_again(patch));
 	RC_TRY(region_map(&remote, &patch->region, &patch->table_fd));
+	return write_target(patch, patch->stubs.region, patch->stubs.code, CODE_BYTES) &&
+			       write_control(patch)
+		       ? NULL
+		       : cannot_write(patch);
+}
+
+/* A thread's first move that applies is its only one, so the bypasses lead. */
+static bool move_threads(const struct patch *patch, const struct rc_threads *threads)
+{
+	const struct stubs *stubs = &patch->stubs;
+	size_t bypasses = patch->after_uprobes ? stubs->bypass_count : 0;
+	struct rc_move moves[RC_LENGTH(stubs->bypasses) + RC_LENGTH(stubs->moves)];
+
+	memcpy(moves, stubs->bypasses, bypasses * sizeof(*moves));
+	memcpy(moves + bypasses, stubs->moves, stubs->move_count * sizeof(*moves));
+	for (size_t i = 0; i < threads->count; i++)
+		if (!rc_move_thread(threads->ids[i], patch->memory_fd, moves,
+				    bypasses + stubs->move_count))
+			return false;
+	return true;
+}
+
+struct rc_error *patch_redirect(struct patch *patch, const struct rc_threads *threads)
+{
+	const struct stubs *stubs = &patch->stubs;
+
+	RC_TRY(check_again(patch));
+	patch->redirected = true;
 	if (patch->earlier.region_count)
-		RC_TRY(inspect_all(patch, &patch->earlier, true));
-	return redirect(patch, threads) ? NULL : cannot_write(patch);
+		RC_TRY(remove_jumps(patch, &patch->earlier));
+	if (!move_threads(patch, threads))
+		return cannot_write(patch);
+	for (size_t i = 0; i < stubs->jump_count; i++)
+		if (!write_target(patch, stubs->jumps[i].address, stubs->jumps[i].bytes,
+				  JUMP_BYTES))
+			return cannot_write(patch);
+	return NULL;
 }
 
 void patch_set_gate(const struct patch *patch, bool open)
 {
-	if (patch->region.table)
+	if (patch->region.table && !patch->unloaded)
 		write_target(patch, patch->region.address + WIPED_OFFSET, &open, 1);
 }
 
@@ -265,12 +326,40 @@ struct rc_error *patch_restore(const struct patch *patch)
 {
 	struct address_space space;
 
+	if (patch->unloaded || !patch->redirected)
+		return NULL;
 	/* A guardian that was started before the plan knows of no region. */
 	region_survey(patch->image->pid, patch->copy.module, NULL, 0, &space);
 	RC_PUSH(space.regions, space.region_count, patch->region);
 
-	struct rc_error *error = inspect_all(patch, &space, true);
+	struct rc_error *error = remove_jumps(patch, &space);
 
 	free(space.regions);
 	return error;
+}
+
+void patch_disown(const struct patch *patch)
+{
+	if (patch->region.table && !patch->unloaded && owner_of(patch, &patch->region) == getpid())
+		write_target(patch,
+			     patch->region.address + CODE_BYTES +
+				     offsetof(struct rc_inline_control, owner),
+			     &(uint64_t){ 0 }, sizeof(uint64_t));
+}
+
+bool patch_is_inherited(const struct rc_image *image, const struct rc_runtime_copy *copy)
+{
+	RC_AUTO_FREE struct patch *patch = rc_calloc(1, sizeof(*patch));
+	struct address_space space;
+	struct inspection inspection = { .space = &space };
+
+	patch->image = image;
+	patch->memory_fd = image->memory_fd;
+	patch->copy = *copy;
+	patch->after_uprobes = true;
+	region_survey(image->pid, copy->module, NULL, 0, &space);
+	if (space.region_count)
+		rc_error_free(inspect_all(patch, &inspection));
+	free(space.regions);
+	return inspection.jumps;
 }

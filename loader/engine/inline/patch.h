@@ -16,6 +16,9 @@ struct patch {
 	int table_fd;
 	uint64_t shared_limit;
 	bool sites;
+	bool after_uprobes; /* ours may be in, where uprobe_attach_for_handover puts them */
+	bool redirected;    /* or it may be: its code needs restoring */
+	bool unloaded;	    /* its addresses may now be another library's */
 };
 
 /*
@@ -25,13 +28,21 @@ struct patch {
 RC_MUST_CHECK struct rc_error *patch_plan(struct patch *patch, const struct patch *first);
 
 /*
- * `threads` are stopped, with those ptrace options, and no other can be in the runtime. Each step
- * leaves a target that runs correctly, whenever we die.
+ * For these two, `threads` are stopped, and no other can be in the runtime. Each step leaves a
+ * target that runs correctly, whenever we die. The first maps the region and the table, through a
+ * thread with those ptrace options. The second writes the jumps, and leaves the gate closed.
  */
-RC_MUST_CHECK struct rc_error *patch_apply(struct patch *patch, const struct rc_threads *threads,
-					   long ptrace_options);
+RC_MUST_CHECK struct rc_error *patch_map(struct patch *patch, const struct rc_threads *threads,
+					 long ptrace_options);
+RC_MUST_CHECK struct rc_error *patch_redirect(struct patch *patch,
+					      const struct rc_threads *threads);
 
 /* Starts or ends the counting at once. The target may be running. */
 void patch_set_gate(const struct patch *patch, bool open);
 /* Puts back the file's code. All threads are stopped. */
 RC_MUST_CHECK struct rc_error *patch_restore(const struct patch *patch);
+/* Lets another run use the region, if this process mapped it. */
+void patch_disown(const struct patch *patch);
+
+/* Whether the copy has jumps of ours that no running rcprobe owns, as after a fork. */
+bool patch_is_inherited(const struct rc_image *image, const struct rc_runtime_copy *copy);

@@ -88,12 +88,12 @@ void region_survey(pid_t pid, const struct rc_module *module, const uint64_t *pl
 	}
 }
 
-bool region_contains(const struct address_space *space, uint64_t address)
+const struct region *region_at(const struct address_space *space, uint64_t address)
 {
 	for (size_t i = 0; i < space->region_count; i++)
 		if (address && address - space->regions[i].address < CODE_BYTES)
-			return true;
-	return false;
+			return &space->regions[i];
+	return NULL;
 }
 
 static long map_code(const struct rc_remote *remote, uint64_t address)

@@ -24,7 +24,8 @@ struct address_space {
 void region_survey(pid_t pid, const struct rc_module *module, const uint64_t *planned,
 		   size_t planned_count, struct address_space *space);
 bool region_in_reach(const struct rc_module *module, uint64_t address);
-bool region_contains(const struct address_space *space, uint64_t address);
+/* The one whose code has the address, or null. */
+const struct region *region_at(const struct address_space *space, uint64_t address);
 
 /* Maps whatever is missing, with a new and empty table, of which it returns our descriptor. */
 RC_MUST_CHECK struct rc_error *region_map(struct rc_remote *remote, struct region *region,

@@ -46,6 +46,15 @@ void table_close(struct table_reader *reader)
 	rc_index_clear(&reader->names);
 }
 
+void table_forget_names(struct table_reader *reader)
+{
+	for (size_t i = 0; i < reader->private_entries.count; i++)
+		reader->private_entries.items[i].type = NULL;
+	for (size_t i = 0; i < reader->shared_entries.count; i++)
+		reader->shared_entries.items[i].type = NULL;
+	rc_index_clear(&reader->names);
+}
+
 static struct rc_type *type_of(struct pass *pass, struct rc_type_key key)
 {
 	bool added;
@@ -107,13 +116,15 @@ static void read_entry(struct pass *pass, struct readings *readings, size_t inde
 	rc_profile_count(pass->profile, reading->type, reading->stack, &counts);
 }
 
-void table_collect(struct table_reader *reader, struct rc_namer *namer, struct rc_profile *profile)
+uint64_t table_collect(struct table_reader *reader, struct rc_namer *namer,
+		       struct rc_profile *profile)
 {
 	const volatile struct rc_inline_table *table = reader->table;
 	const struct rc_runtime_ops *runtime = rc_runtimes[reader->runtime];
 	struct pass pass = { .reader = reader, .namer = namer, .profile = profile };
 	uint64_t shared = table->shared_count;
 	uint64_t taken = table->taken_count;
+	uint64_t calls = 0;
 
 	namer->modules_are_fresh = false;
 	for (size_t i = 0; i < shared && i < RC_SHARED_ENTRIES; i++)
@@ -137,5 +148,7 @@ void table_collect(struct table_reader *reader, struct rc_namer *namer, struct r
 
 		point->calls.with_object += pass.calls[i].with_object;
 		point->calls.ignored += pass.calls[i].ignored;
+		calls += pass.calls[i].with_object + pass.calls[i].ignored;
 	}
+	return calls;
 }

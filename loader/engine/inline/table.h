@@ -21,5 +21,9 @@ struct table_reader {
 };
 
 RC_MUST_CHECK struct rc_error *table_open(struct table_reader *reader, int fd, size_t runtime);
-void table_collect(struct table_reader *reader, struct rc_namer *namer, struct rc_profile *profile);
+/* Returns the number of calls that were new. */
+uint64_t table_collect(struct table_reader *reader, struct rc_namer *namer,
+		       struct rc_profile *profile);
+/* Each entry is named anew when it next has a count. */
+void table_forget_names(struct table_reader *reader);
 void table_close(struct table_reader *reader);

@@ -63,7 +63,8 @@ static void collect_point(struct kernel_engine *engine, const struct rc_runtime_
 		return;
 	engine->reported[index] = now;
 
-	point->calls = (struct rc_calls){ now.calls, now.ignored };
+	point->calls.with_object += now.calls - before.calls;
+	point->calls.ignored += now.ignored - before.ignored;
 	profile->losses.dropped += now.dropped - before.dropped;
 	profile->losses.unreadable += now.unreadable - before.unreadable;
 	profile->losses.missed += now.missed - before.missed;
@@ -80,6 +81,8 @@ static void collect_point(struct kernel_engine *engine, const struct rc_runtime_
 
 void kernel_collect_calls(struct kernel_engine *engine)
 {
+	uint64_t before = rc_profile_cost(engine->profile).hits;
+
 	for (size_t runtime = 0; runtime < rc_runtime_count; runtime++) {
 		const struct rc_runtime_ops *ops = rc_runtimes[runtime];
 
@@ -90,6 +93,9 @@ void kernel_collect_calls(struct kernel_engine *engine)
 				collect_point(engine, ops, &ops->entries[entry], index);
 		}
 	}
+	rc_meter_charge(&engine->meter, engine->profile,
+			rc_profile_cost(engine->profile).hits - before);
+	rc_meter_rotate(&engine->meter);
 }
 
 /* The sampler keeps its totals by activity, where the uprobes keep theirs by entry point. */

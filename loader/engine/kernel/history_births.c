@@ -63,6 +63,7 @@ struct rc_error *history_attach_births(struct kernel_engine *engine, struct prob
 
 	RC_AUTO_FREE struct rc_site *sites = list.sites;
 
+	uprobe_meter_sites(engine, probed, copy->module, sites, list.count);
 	return sites ? rc_links_attach(&probed->counting, engine->bpf->progs.see_birth,
 				       probed->namer.image->pid, copy->module, sites, list.count)
 		     : NULL;

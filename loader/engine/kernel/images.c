@@ -118,9 +118,12 @@ void kernel_detach(struct rc_engine *base, struct rc_image *image)
 	rc_links_close_in_background(&probed->counting);
 	rc_links_close_in_background(&probed->holding);
 	if (probed->has_counted && !engine->stopped) {
+		if (!engine->profile->frequency)
+			kernel_collect_calls(engine);
 		kernel_collect_all(engine);
 		kernel_forget(engine, probed);
 	}
+	rc_meter_remove(&engine->meter, image, RC_ALL_RANGES);
 	forget_anchors(engine, probed);
 	rc_index_clear(&probed->tallies);
 	rc_index_clear(&probed->paths);
@@ -210,6 +213,7 @@ void kernel_close(struct rc_engine *base)
 {
 	struct kernel_engine *engine = kernel_state(base);
 
+	rc_meter_destroy(&engine->meter);
 	kernel_close_paths(engine);
 	rc_binaries_destroy(&base->binaries);
 	ring_buffer__free(engine->captured);

@@ -5,6 +5,7 @@
 #include "count.skel.h"
 
 #include "engine/kernel/links.h"
+#include "engine/meter.h"
 #include "engine/naming.h"
 #include "engine/rule_table.h"
 
@@ -43,6 +44,7 @@ struct kernel_engine {
 	bool stopped;
 	struct count_bpf *bpf;
 	struct ring_buffer *captured;
+	struct rc_meter meter;
 	struct rc_rule_table rules;
 	struct rule_space rule_spaces[RC_MAX_IMAGES + 1]; /* by number; the first is unused */
 	uint64_t traffic_seen;
@@ -92,6 +94,9 @@ RC_MUST_CHECK struct rc_error *uprobe_attach(struct rc_engine *base, struct rc_i
 RC_MUST_CHECK struct rc_error *uprobe_hold_at(struct rc_engine *base, struct rc_image *image,
 					      const struct rc_module *module,
 					      struct rc_function hook);
+/* Has the time that is spent at the sites count as the probes' cost. */
+void uprobe_meter_sites(struct kernel_engine *engine, const struct probed_image *probed,
+			const struct rc_module *module, const struct rc_site *sites, size_t count);
 /* Measures what a probe adds to a call, on a function of our own. */
 RC_MUST_CHECK struct rc_error *uprobe_calibrate(struct kernel_engine *engine, double *seconds);
 

@@ -7,6 +7,9 @@
 #include "target/arch.h"
 #include "target/process.h"
 
+/* A timer that expires during a trap is noticed in the first instructions after it. */
+#define TRAP_BYTES 16
+
 #ifdef __x86_64__
 #define CHEAPER                                                                                    \
 	"--engine inline counts the same for far less; `rcprobe sample` shows where the time "     \
@@ -60,6 +63,14 @@ static struct rc_site inner_site(const struct probed_image *probed, size_t runti
 	};
 }
 
+void uprobe_meter_sites(struct kernel_engine *engine, const struct probed_image *probed,
+			const struct rc_module *module, const struct rc_site *sites, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		rc_meter_add(&engine->meter, probed->namer.image, module->bias + sites[i].address,
+			     TRAP_BYTES);
+}
+
 static struct rc_error *attach_copy(struct kernel_engine *engine, struct probed_image *probed,
 				    const struct rc_runtime_copy *copy, bool for_handover)
 {
@@ -83,6 +94,7 @@ static struct rc_error *attach_copy(struct kernel_engine *engine, struct probed_
 	for (size_t i = 0; i < copy->located.inner_count; i++)
 		sites[count++] = inner_site(probed, copy->runtime, &copy->located.inner[i]);
 	rc_engine_list_entry_points(engine->profile, copy);
+	uprobe_meter_sites(engine, probed, copy->module, sites, count);
 	if (first_code)
 		sites[count++] =
 			(struct rc_site){ first_code, RC_COOKIE(probed->id, RC_EXEC_POINT) };
@@ -141,7 +153,11 @@ struct rc_error *uprobe_hold_at(struct rc_engine *base, struct rc_image *image,
 
 struct rc_error *uprobe_start(struct kernel_engine *engine)
 {
-	return kernel_load_uprobes(engine) ?: uprobe_calibrate(engine, &engine->profile->call_cost);
+	double seconds;
+
+	RC_TRY(kernel_load_uprobes(engine) ?: uprobe_calibrate(engine, &seconds));
+	rc_meter_init(&engine->meter, engine->profile, seconds);
+	return NULL;
 }
 
 static struct rc_error *open_engine(const struct rc_engine_options *options,

@@ -3,7 +3,7 @@
 
 #include <sys/socket.h>
 
-#include "engine/inline/patch.h"
+#include "engine/inline/guardian.h"
 
 /* SIGALRM then kills the guardian, which frees the threads at whatever point it has reached. */
 #define WATCHDOG_SECONDS 2
@@ -11,8 +11,8 @@
 enum message_kind {
 	DONE,
 	FAILED,
-	EXITING,
-	ALLOW_EXIT,
+	TAKE_OVER,
+	FORGET, /* the patch that `code` numbers */
 	RESTORE,
 };
 
@@ -25,14 +25,9 @@ struct message {
 	int table_fds[MAX_PATCHES];
 };
 
-static inline void tell(int socket, enum message_kind kind)
+static inline bool receive(int socket, struct message *message)
 {
-	send(socket, &(struct message){ .kind = kind }, sizeof(struct message), MSG_NOSIGNAL);
+	return recv(socket, message, sizeof(*message), 0) == sizeof(*message);
 }
 
-static inline bool receive(int socket, struct message *message, int flags)
-{
-	return recv(socket, message, sizeof(*message), flags) == sizeof(*message);
-}
-
-_Noreturn void ward_guard(struct patch *patches, size_t count, int socket, bool applies);
+_Noreturn void guardian_main(const struct guardian_job *job, int socket);
