@@ -13,6 +13,7 @@ from statistics import median, quantiles
 from typing import Callable, Optional
 
 import cheap
+import cost
 import heap
 import history
 import measure
@@ -38,7 +39,7 @@ def bpftrace_naming(target: Workload) -> Tracer:
 
 
 def rcprobe(target: Workload) -> Tracer:
-    return Tracer([measure.RCPROBE, "-p", target.pid])
+    return Tracer([measure.RCPROBE, "-p", target.pid, "--engine", "uprobe"])
 
 
 def inline(target: Workload) -> Tracer:
@@ -123,7 +124,7 @@ def report_counting(rounds: int) -> None:
 
 
 def main() -> None:
-    parts = {"counting": report_counting, "inline": cheap.report_inline,
+    parts = {"counting": report_counting, "cost": cost.report, "inline": cheap.report_inline,
              "sample": cheap.report_sample, "sites": sites.report, "heap": heap.report,
              "runtimes": runtimes.report, "history": history.report}
     parser = argparse.ArgumentParser(description=__doc__)

@@ -17,7 +17,7 @@ EVENTS = 10_000_000
 EVENTS_PER_CONNECTION = 7
 
 CONTENDERS: dict[str, list[str]] = {
-    "count": [], "stacks": ["--stacks"],
+    "count": ["--engine", "uprobe"], "stacks": ["--stacks"],
     "outside": ["history", "--type", "Nothing"], "inside": ["history", "--type", "App.*"]}
 
 

@@ -58,9 +58,15 @@ class Workload:
         if go:
             print(file=self.process.stdin, flush=True)
 
-    def time(self) -> float:
+    def start_turn(self) -> None:
         print(file=self.process.stdin, flush=True)
+
+    def await_turn(self) -> float:
         return float(read_until(self.process.stdout, r"\d"))
+
+    def time(self) -> float:
+        self.start_turn()
+        return self.await_turn()
 
     def __enter__(self) -> "Workload":
         return self
@@ -85,8 +91,11 @@ class Tracer:
         start = time.monotonic()
         self.process = subprocess.Popen([str(word) for word in command], text=True,
                                         stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        read_until(self.process.stdout, "Tracing")
+        self.expect("Tracing")
         self.start_seconds = time.monotonic() - start
+
+    def expect(self, pattern: str) -> None:
+        read_until(self.process.stdout, pattern)
 
     def megabytes(self) -> float:
         """Peak resident memory, plus what the kernel says that the BPF maps and programs take."""
@@ -109,7 +118,8 @@ def check(label: str, value: float, unit: str,
           at_most: float = inf, at_least: float = -inf) -> None:
     line = f"{label:<56}{value:>9.3f} {unit:<3} "
     if (at_least, at_most) != (-inf, inf):
-        line += f"at least {at_least:g}" if at_least > -inf else f"at most {at_most:g}"
+        bounds = {"at least": at_least, "at most": at_most}
+        line += ", ".join(f"{name} {x:.3g}" for name, x in bounds.items() if abs(x) < inf)
         met = at_least <= value <= at_most
         line += ": met" if met else ": MISSED"
         if not met:

@@ -41,8 +41,8 @@ def added(contenders: dict[str, Attach], depth: int, rounds: int) -> dict[str, f
 
 
 def report_events(rounds: int) -> None:
-    inline = ("--engine", "inline")
-    cost = added({"uprobe": rcprobe(), "uprobe sites": rcprobe("--sites"),
+    uprobe, inline = ("--engine", "uprobe"), ("--engine", "inline")
+    cost = added({"uprobe": rcprobe(*uprobe), "uprobe sites": rcprobe(*uprobe, "--sites"),
                   "inline": rcprobe(*inline), "inline sites": rcprobe(*inline, "--sites")},
                  0, rounds)
     check("--sites: added to the uprobe engine's cost",

@@ -22,8 +22,8 @@ MOST_GROWTH_KB = 512
 MODES = {
     "sample": ["sample"],
     "inline": ["count", "--engine", "inline"],
-    "uprobe": ["count"],
-    "sites": ["count", "--sites"],
+    "uprobe": ["count", "--engine", "uprobe"],
+    "sites": ["count", "--engine", "uprobe", "--sites"],
 }
 
 

@@ -117,11 +117,11 @@ Test(view, the_table_fits_any_width)
 
 Test(cost, is_a_share_of_cpu_time_and_never_more)
 {
-	RC_AUTO_FREE char *half = rc_describe_cost((struct rc_cost){ 10, 1, 2 });
+	RC_AUTO_FREE char *half = rc_describe_cost((struct rc_cost){ 10, 1, 2, true });
 
 	cr_assert(strstr(half, "50%") && strstr(half, "2.0 times"));
-	cr_assert_eq(rc_cost_share((struct rc_cost){ 10, 3, 2 }), 1);
-	cr_assert_eq(rc_cost_share((struct rc_cost){ 0, 0, 0 }), 0);
+	cr_assert_eq(rc_cost_share((struct rc_cost){ 10, 3, 2, true }), 1);
+	cr_assert_eq(rc_cost_share((struct rc_cost){ 0 }), 0);
 }
 
 Test(margin, holds_the_true_share_about_95_times_in_100)

@@ -16,6 +16,15 @@ func prepare(_ scenario: String, _ arguments: [String]) -> () -> Void {
   case "types":
     return { for object in distinctObjects(Early.self, number) { direct_pairs(object, 1) } }
   case "timed": return timedCalls(types: number, pairs: Int(arguments[1])!)
+  case "timed-diluted":
+    return {
+      timeOnDemand(units: number) {
+        for _ in 0..<number {
+          direct_pairs(early, 1)
+          for _ in 0..<300 { escape(drand48()) }
+        }
+      }
+    }
   case "garbage": return { direct_garbage(metadata(Pair<Int, Int>.self), number) }
   case "unmapped": return direct_unmapped
   case "busy": return { while true { direct_pairs(early, 1000) } }
