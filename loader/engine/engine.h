@@ -41,7 +41,6 @@ struct rc_engine_ops {
 	const char *cheaper;	 /* what to use when it costs too much */
 	const char *unavailable; /* on this CPU; if it is set, only the name is too */
 	enum rc_depth deepest;
-	bool probes_files; /* one attach covers every mapping of a file */
 	bool samples;	 /* it changes no code of a running target, and a late start costs little */
 	bool needs_hold; /* in a command, it can attach only before the runtime has run */
 	struct rc_error *(*open)(const struct rc_engine_options *options,

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "session/state.h"
+#include "target/process.h"
 
 #define PROCESSES_ANNOUNCED 20
 
@@ -76,13 +77,10 @@ static void unload(struct rc_session *session, struct watched *watched, size_t i
 	struct rc_engine *engine = session->engine;
 
 	session_take_inventory(session, watched);
-	if (watched->counted && (session->profile->depth || rc_runtime_types_in(module) ||
-				 rc_runtime_in(module) || calls_a_runtime(module))) {
-		if (!engine->ops->unload)
-			return;
-		if (!session->stopped)
-			engine->ops->unload(engine, image, module);
-	}
+	if (watched->counted && !session->stopped &&
+	    (session->profile->depth || rc_runtime_types_in(module) || rc_runtime_in(module) ||
+	     calls_a_runtime(module)))
+		engine->ops->unload(engine, image, module);
 	rc_image_drop(image, module);
 }
 
@@ -202,6 +200,10 @@ struct rc_error *session_examine(struct rc_session *session, struct watched *wat
 
 	struct rc_error *error = count ? attach(session, watched, copies, count) : NULL;
 
+	/* That code excuses only a process that has ended. */
+	if (error && error->code == ESRCH && rc_image_alive(image) &&
+	    !rc_process_is_ending(image->pid))
+		error->code = 0;
 	for (size_t i = 0; i < count; i++)
 		free(copies[i].located.functions);
 	return error;

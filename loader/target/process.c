@@ -319,16 +319,20 @@ static bool is_dying(pid_t pid, pid_t thread)
 	       (stat_field(text, STAT_PENDING) & 1U << (SIGKILL - 1));
 }
 
-bool rc_process_outlives_leader(pid_t pid)
+bool rc_process_is_ending(pid_t pid)
 {
-	struct rc_process_status status;
 	RC_AUTO_FREE pid_t *threads = NULL;
-	size_t count = rc_process_status(pid, &status) && status.state == 'Z'
-			       ? rc_process_threads(pid, &threads)
-			       : 0;
+	size_t count = rc_process_threads(pid, &threads);
 
 	for (size_t i = 0; i < count; i++)
 		if (!is_dying(pid, threads[i]))
-			return true;
-	return false;
+			return false;
+	return true;
+}
+
+bool rc_process_outlives_leader(pid_t pid)
+{
+	struct rc_process_status status;
+
+	return rc_process_status(pid, &status) && status.state == 'Z' && !rc_process_is_ending(pid);
 }

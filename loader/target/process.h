@@ -87,5 +87,7 @@ pid_t rc_process_find_thread(pid_t pid, pid_t innermost, pid_t guess);
 /* The page faults of the children that it has reaped. */
 uint64_t rc_process_children_faults(pid_t pid);
 
+/* Whether all of its threads have exited, or are on their way out. */
+bool rc_process_is_ending(pid_t pid);
 /* Whether its main thread has exited, and another is not on its way out as well. */
 bool rc_process_outlives_leader(pid_t pid);

@@ -113,7 +113,12 @@ bool rc_visit_until_child(struct rc_visit *visit, struct rc_visit *child, bool *
 bool rc_visit_until_exec(struct rc_visit *visit, bool patient)
 {
 	ptrace(PTRACE_SETOPTIONS, visit->thread, NULL, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC);
-	return run_to_event(visit, patient ? P_PID : P_ALL, patient) == PTRACE_EVENT_EXEC;
+	if (run_to_event(visit, patient ? P_PID : P_ALL, patient) != PTRACE_EVENT_EXEC)
+		return false;
+	/* A thread that has taken the leader's id refuses every request until this stop is
+	 * consumed. */
+	waitpid(visit->thread, NULL, WNOHANG | __WALL | __WNOTHREAD);
+	return true;
 }
 
 void rc_visit_end(struct rc_visit *visit)

@@ -107,7 +107,7 @@ def test_a_child_that_runs_another_program_is_let_go(engine):
 
 
 @engines
-@pytest.mark.parametrize("how", ["exec", "leave exec", "fork exec", "exec=/nowhere"])
+@pytest.mark.parametrize("how", ["exec", "leave exec", "thread exec", "fork exec", "exec=/nowhere"])
 def test_an_exec_loses_nothing(engine, how):
     steps = f"{START} make=1 {how} load={OMEGA} make=20 end reap"
     assert_items(count(steps, engine), Alpha=1, Omega=20)

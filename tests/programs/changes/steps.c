@@ -8,6 +8,7 @@
  *   exec, exec=FILE                    this program again for the remaining steps, or another
  *   system=COMMAND
  *   leave                              the thread exits, and another takes the remaining steps
+ *   thread                             the same, but the thread stays
  *   say=WORD, pause, nap               print, wait for a byte of input or its end, or wait 0.2 s
  *   writer, written                    start a thread's long write to a pipe, and check it
  */
@@ -136,6 +137,9 @@ static void *take_steps(void *first)
 			leaver = pthread_self();
 			pthread_create(&next, NULL, take_steps, step + 1);
 			pthread_exit(NULL);
+		} else if (!strcmp(*step, "thread")) {
+			pthread_create(&next, NULL, take_steps, step + 1);
+			pthread_join(next, NULL);
 		} else {
 			take_step(step);
 		}
