@@ -39,6 +39,14 @@ def test_sites_are_the_callers_even_of_a_function_without_a_name(build, engine):
     assert (sites[lines["pools"]], sites[lines["drains"]]) == ((100, 0, 0, 0), (0, 100, 0, 0))
 
 
+@pytest.mark.parametrize("build", BUILDS)
+def test_a_handover_among_the_swaps_is_exact(build):
+    target = Target(ARC, "arc_threads", env={"LD_LIBRARY_PATH": str(BUILDS[build])})
+    report = parsed(trace(target, "--json", "-"))
+    assert report["engine"] == "inline"
+    assert counts_of(report) == {"Shared": (1_000_000, 1_000_000, 1, 0)}
+
+
 def test_all_the_jumps_come_out():
     target = Target(ARC, "arc_busy")
     target.go()

@@ -98,6 +98,16 @@ SCENARIO(arc_indirect)
 		objc_release(objects[i]);
 }
 
+static void many_stores(void *object, long count)
+{
+	stores(object, 50 * count);
+}
+
+SCENARIO(arc_threads)
+{
+	pairs_on_threads(many_stores, class_createInstance(&Shared, 0));
+}
+
 /* Each hidden class gets the address that the one before had. */
 SCENARIO(arc_hidden)
 {
