@@ -40,15 +40,3 @@ uint64_t rc_arch_first_argument(const uint8_t *code, size_t size, uint64_t addre
 
 /* Does nothing, and starts with an instruction that the kernel emulates. */
 void rc_arch_probe_dummy(const void *argument);
-
-/* When a thread's system call was first and last restarted by us. Starts as zeros. */
-struct rc_restarts {
-	double first;
-	double last;
-};
-
-/*
- * Makes a ptrace-stopped thread repeat a system call that failed only because it is traced: for our
- * stop, or for a signal that it ignores. If a handler runs, the call still fails.
- */
-void rc_arch_undo_interruption(pid_t thread, struct rc_restarts *restarts);

@@ -95,11 +95,3 @@ uint64_t rc_arch_first_argument(const uint8_t *code, size_t size, uint64_t addre
 	}
 	return 0;
 }
-
-/*
- * The result has overwritten the call's first argument, and ptrace does not show the kernel's copy
- * of that. So the call fails with EINTR, as it does after SIGSTOP and SIGCONT.
- */
-void rc_arch_undo_interruption(pid_t thread RC_UNUSED, struct rc_restarts *restarts RC_UNUSED)
-{
-}

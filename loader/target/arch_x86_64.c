@@ -1,17 +1,9 @@
 #include "target/arch.h"
 
 #include <elf.h>
-#include <errno.h>
 #include <stdbool.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/user.h>
 
-#include "base/clock.h"
 #include "target/listing_x86_64.h"
-
-/* The kernel's own code for "restart, unless a signal handler runs". */
-#define ERESTARTNOHAND 514
 
 const uint16_t rc_arch_elf_machine = EM_X86_64;
 const uint8_t rc_arch_breakpoint = 0xcc;
@@ -142,31 +134,4 @@ uint64_t rc_arch_first_argument(const uint8_t *code, size_t size, uint64_t addre
 			return instruction->address + instruction->size + operands[1].mem.disp;
 	}
 	return 0;
-}
-
-/* Each restart begins the timeout anew, so a stream of them would put it off for ever. */
-static bool is_overdue(const struct user_regs_struct *registers, struct rc_restarts *restarts)
-{
-	double timeout = (int)registers->r10 / 1000.0;
-	double now = rc_now();
-
-	if ((registers->orig_rax != SYS_epoll_wait && registers->orig_rax != SYS_epoll_pwait) ||
-	    timeout < 0)
-		return false;
-	if (now - restarts->last > timeout)
-		restarts->first = now;
-	restarts->last = now - restarts->first < timeout ? now : 0;
-	return !restarts->last;
-}
-
-void rc_arch_undo_interruption(pid_t thread, struct rc_restarts *restarts)
-{
-	struct user_regs_struct registers;
-
-	/* Most calls restart by themselves; epoll_wait and a few others fail. close has acted. */
-	if (ptrace(PTRACE_GETREGS, thread, NULL, &registers) || (long)registers.orig_rax < 0 ||
-	    (long)registers.rax != -EINTR || registers.orig_rax == SYS_close)
-		return;
-	registers.rax = is_overdue(&registers, restarts) ? 0 : -ERESTARTNOHAND;
-	ptrace(PTRACE_SETREGS, thread, NULL, &registers);
 }

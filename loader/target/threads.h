@@ -22,9 +22,6 @@ struct rc_sleeper {
 	bool spared; /* it was left asleep */
 };
 
-/* The inline engine sets only the first three members, by position. */
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
-
 struct rc_threads {
 	pid_t process;
 	pid_t *ids; /* those that are stopped. A main thread that has exited is not among them */
