@@ -22,34 +22,33 @@ struct rc_label {
 };
 
 struct rc_branch {
-	uint64_t weight; /* never 0 */
-	uint32_t item;	 /* one of the stacks or leaves that it stands for */
-	uint32_t depth;	 /* 0 for an outermost frame */
+	uint64_t weight; /* of a leaf, and then never 0; a walk gives 0 for the others */
+	uint32_t label;
+	uint32_t item;	/* one of the stacks or leaves that it stands for */
+	uint32_t depth; /* 0 for an outermost frame */
 };
 
+/* Its items are the profile's stacks, then one for lost stacks, then the leaves. */
 struct rc_call_tree {
-	struct rc_branch *branches; /* each is followed by all that it leads to */
-	size_t branch_count;
-	uint64_t weight;
-	uint32_t levels;
+	const struct rc_view *view;
+	enum rc_detail detail;
+	uint32_t levels; /* every depth is less */
 	struct rc_label *labels;
 	size_t label_count;
-	/* Items are the profile's stacks, then one for lost stacks, then the leaves. */
-	uint32_t *item_labels;
 	uint32_t first_leaf;
 	struct rc_stack_row *leaves;
 	size_t leaf_count;
+	uint64_t *children;    /* a label above an item, so that they sort by label */
+	uint32_t *first_child; /* of each item but the leaves, with one more at the end */
 };
+
+typedef void rc_branch_visitor(void *context, const struct rc_branch *branch);
 
 void rc_call_tree_build(struct rc_call_tree *tree, const struct rc_view *view,
 			enum rc_detail detail);
+/* Each branch is followed by all that it leads to. Those with no weight below them are left out. */
+void rc_call_tree_walk(const struct rc_call_tree *tree, rc_branch_visitor *visit, void *context);
 void rc_call_tree_destroy(struct rc_call_tree *tree);
-
-static inline uint32_t rc_branch_label(const struct rc_call_tree *tree,
-				       const struct rc_branch *branch)
-{
-	return tree->item_labels[branch->item];
-}
 
 /* Null unless it is a leaf. */
 static inline const struct rc_stack_row *rc_branch_leaf(const struct rc_call_tree *tree,

@@ -8,6 +8,13 @@
 
 #define ESCAPE_BYTES 4
 
+struct writer {
+	FILE *stream;
+	struct rc_call_tree tree;
+	struct rc_buffer line;
+	size_t *starts; /* of each depth's name in the line */
+};
+
 /* Readers take a number at the end of a name for the first count of a differential graph. */
 static bool starts_last_number(const char *text)
 {
@@ -27,34 +34,37 @@ static char *escape(const struct rc_label *label)
 	return copy;
 }
 
+static void write_branch(void *context, const struct rc_branch *branch)
+{
+	struct writer *writer = context;
+	struct rc_buffer *line = &writer->line;
+	const char *name = writer->tree.labels[branch->label].text;
+
+	line->length = writer->starts[branch->depth];
+	rc_buffer_put(line, name, strlen(name));
+	rc_buffer_put(line, ";", 1);
+	writer->starts[branch->depth + 1] = line->length;
+	if (!rc_branch_leaf(&writer->tree, branch))
+		return;
+	fwrite(line->bytes, 1, line->length - 1, writer->stream);
+	fprintf(writer->stream, " %" PRIu64 "\n", branch->weight);
+}
+
 void rc_write_folded(const struct rc_sink *sink, const struct rc_view *view)
 {
-	struct rc_call_tree tree;
-	struct rc_buffer line = { 0 };
+	struct writer writer = { .stream = sink->stream };
+	struct rc_call_tree *tree = &writer.tree;
 
-	rc_call_tree_build(&tree, view, RC_MERGE_BY_NAME);
-	for (size_t i = 0; i < tree.label_count; i++) {
-		char *escaped = escape(&tree.labels[i]);
+	rc_call_tree_build(tree, view, RC_MERGE_BY_NAME);
+	for (size_t i = 0; i < tree->label_count; i++) {
+		char *escaped = escape(&tree->labels[i]);
 
-		free(tree.labels[i].text);
-		tree.labels[i].text = escaped;
+		free(tree->labels[i].text);
+		tree->labels[i].text = escaped;
 	}
-
-	RC_AUTO_FREE size_t *starts = rc_calloc(tree.levels + 1, sizeof(*starts));
-
-	for (size_t i = 0; i < tree.branch_count; i++) {
-		const struct rc_branch *branch = &tree.branches[i];
-		const char *name = tree.labels[rc_branch_label(&tree, branch)].text;
-
-		line.length = starts[branch->depth];
-		rc_buffer_put(&line, name, strlen(name));
-		rc_buffer_put(&line, ";", 1);
-		starts[branch->depth + 1] = line.length;
-		if (!rc_branch_leaf(&tree, branch))
-			continue;
-		fwrite(line.bytes, 1, line.length - 1, sink->stream);
-		fprintf(sink->stream, " %" PRIu64 "\n", branch->weight);
-	}
-	free(line.bytes);
-	rc_call_tree_destroy(&tree);
+	writer.starts = rc_calloc(tree->levels + 1, sizeof(*writer.starts));
+	rc_call_tree_walk(tree, write_branch, &writer);
+	free(writer.starts);
+	free(writer.line.bytes);
+	rc_call_tree_destroy(tree);
 }

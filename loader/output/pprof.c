@@ -62,6 +62,9 @@ struct writer {
 	struct rc_index functions;
 	struct rc_index mappings;
 	uint32_t location_count;
+	uint32_t *place_locations;
+	uint32_t *label_locations;
+	struct step *path; /* starts at 1 */
 };
 
 static void compress_batch(struct writer *writer, int flush)
@@ -145,10 +148,10 @@ static void write_location(struct writer *writer, const struct step *step)
 	rc_message_nest(&writer->profile, PROFILE_LOCATION, &writer->record);
 }
 
-/* The path starts at 1. */
-static void write_sample(struct writer *writer, const struct step *path, uint32_t last,
-			 const struct rc_counts *counts)
+static void write_sample(struct writer *writer, uint32_t last, const struct rc_counts *counts)
 {
+	const struct step *path = writer->path;
+
 	for (uint32_t at = last; at; at -= path[at].frames)
 		if (!*path[at].location)
 			write_location(writer, &path[at]);
@@ -164,31 +167,39 @@ static void write_sample(struct writer *writer, const struct step *path, uint32_
 		compress_batch(writer, Z_NO_FLUSH);
 }
 
+static void write_branch(void *context, const struct rc_branch *branch)
+{
+	struct writer *writer = context;
+	const struct rc_stacks *stacks = &writer->view->profile->stacks;
+	const struct rc_stack_row *leaf = rc_branch_leaf(&writer->tree, branch);
+	const struct rc_label *label = &writer->tree.labels[branch->label];
+	/* The label is in the cache and the stack is not, so ask the label first. */
+	uint32_t place = label->frame && label->frame->flags & RC_FRAME_INLINED
+				 ? rc_stack_at(stacks, branch->item)->place
+				 : 0;
+	struct step *step = &writer->path[branch->depth + 1];
+
+	if (place && rc_place_at(stacks, place)->caller)
+		*step = (struct step){ label, step[-1].frames + 1,
+				       &writer->place_locations[place] };
+	else
+		*step = (struct step){ label, 1, &writer->label_locations[branch->label] };
+	if (leaf)
+		write_sample(writer, branch->depth + 1, &leaf->counts);
+}
+
 static void write_samples(struct writer *writer)
 {
 	const struct rc_call_tree *tree = &writer->tree;
-	const struct rc_stacks *stacks = &writer->view->profile->stacks;
-	RC_AUTO_FREE struct step *path = rc_calloc(tree->levels + 1, sizeof(*path));
-	RC_AUTO_FREE uint32_t *of_places = rc_calloc(stacks->places.count, sizeof(*of_places));
-	RC_AUTO_FREE uint32_t *of_labels = rc_calloc(tree->label_count, sizeof(*of_labels));
 
-	for (size_t i = 0; i < tree->branch_count; i++) {
-		const struct rc_branch *branch = &tree->branches[i];
-		const struct rc_stack_row *leaf = rc_branch_leaf(tree, branch);
-		uint32_t label = rc_branch_label(tree, branch);
-		uint32_t place = branch->item < stacks->stacks.count
-					 ? rc_stack_at(stacks, branch->item)->place
-					 : 0;
-		struct step *step = &path[branch->depth + 1];
-
-		if (place && rc_place_at(stacks, place)->caller)
-			*step = (struct step){ &tree->labels[label], step[-1].frames + 1,
-					       &of_places[place] };
-		else
-			*step = (struct step){ &tree->labels[label], 1, &of_labels[label] };
-		if (leaf)
-			write_sample(writer, path, branch->depth + 1, &leaf->counts);
-	}
+	writer->path = rc_calloc(tree->levels + 1, sizeof(*writer->path));
+	writer->place_locations =
+		rc_calloc(writer->view->profile->stacks.places.count, sizeof(uint32_t));
+	writer->label_locations = rc_calloc(tree->label_count, sizeof(uint32_t));
+	rc_call_tree_walk(tree, write_branch, writer);
+	free(writer->path);
+	free(writer->place_locations);
+	free(writer->label_locations);
 }
 
 static void write_head(struct writer *writer)
