@@ -26,6 +26,7 @@ class Run(NamedTuple):
     seconds: float
     peak_bytes: int
     output: str
+    cpu_seconds: float
 
 
 class Figures(NamedTuple):
@@ -44,7 +45,8 @@ def run(*command: object, status: int = 0) -> Run:
         _, code, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(code) != status:
         raise RuntimeError(f"{command} ended with {code:#x}:\n{output}")
-    return Run(time.monotonic() - start, usage.ru_maxrss * 1024, output)
+    return Run(time.monotonic() - start, usage.ru_maxrss * 1024, output,
+               usage.ru_utime + usage.ru_stime)
 
 
 def find_leaks(objects: int, rings: int, *target: object) -> Run:
@@ -120,6 +122,18 @@ def report_snapshots(rounds: int) -> None:
           big.pause_ms / memcpy_ms(big.copy_bytes), "x", at_most=5)
 
 
+def report_dictionary(rounds: int) -> None:
+    """Entries are met in the order of their hashes, so each is a miss in the cache."""
+    sizes = (MILLION // 10, MILLION)
+    with (Workload("dictionary", sizes[0], program=PROGRAM, go=False) as small,
+          Workload("dictionary", sizes[1], program=PROGRAM, go=False) as big):
+        turns = [[find_leaks(3 * keys, 0, "-p", target.pid).cpu_seconds
+                  for keys, target in zip(sizes, (small, big))] for _ in range(rounds)]
+    few, many = (median(column) for column in zip(*turns))
+    check("heap, a dictionary of 100,000 keys: CPU time", few, "s")
+    check("heap, a dictionary of ten times as many", many / few, "x", at_most=12)
+
+
 def report_heaptrack(rounds: int) -> None:
     """heaptrack must start the program, so both check it at its exit."""
     command = (PROGRAM, "tangle", MILLION)
@@ -141,4 +155,5 @@ def report_heaptrack(rounds: int) -> None:
 
 def report(rounds: int) -> None:
     report_snapshots(min(rounds, MOST_ROUNDS))
+    report_dictionary(min(rounds, MOST_ROUNDS))
     report_heaptrack(min(rounds, MOST_ROUNDS))

@@ -151,7 +151,14 @@ void rc_census_count(struct rc_census *census, const struct rc_reach *reach,
 	for (uint32_t place = 0; place < census->graph->node_count; place++) {
 		uint32_t node = dominators->tree[place];
 		uint32_t index = rc_row_of(census, node);
+		uint32_t ahead = rc_ahead(dominators->tree, census->graph->node_count, place,
+					  2 * RC_LOOK_AHEAD);
 
+		__builtin_prefetch(&census->graph->nodes[ahead].size);
+		__builtin_prefetch(&census->graph->nodes[ahead].type);
+		__builtin_prefetch(&reach->flags[ahead]);
+		__builtin_prefetch(&dominators->retained[ahead]);
+		__builtin_prefetch(&dominators->extent[ahead]);
 		if (index == RC_NONE)
 			continue;
 

@@ -8,9 +8,6 @@
 
 #include "base/large.h"
 
-/* In edges. Where a heap outgrows the caches, waiting for memory is most of the work. */
-#define LOOK_AHEAD 16
-
 struct vertex {
 	uint32_t ancestor; /* the parent in the search, until compression moves it up */
 	uint32_t semi;
@@ -47,18 +44,39 @@ static uint32_t enter(struct search *search, uint32_t *number_of, uint32_t node,
 	return number;
 }
 
+/* For a node with many edges, such as a collection. */
+RC_PREFETCHER void prefetch_targets(const struct search *search, const uint32_t *number_of,
+				    const struct rc_edge *edge)
+{
+	const struct rc_graph *graph = search->reach->graph;
+	uint32_t near = edge[RC_LOOK_AHEAD].to;
+	uint32_t nearest = edge[RC_LOOK_AHEAD / 2].to;
+	uint32_t onward = graph->nodes[nearest].first_edge;
+
+	if (onward < rc_edges_end(graph, nearest))
+		rc_prefetch_node(graph, graph->edges[onward].to);
+	rc_prefetch_node(graph, edge[2 * RC_LOOK_AHEAD].to);
+	rc_prefetch_edges(graph, near);
+	__builtin_prefetch(&number_of[near]);
+	__builtin_prefetch(&search->reach->flags[near]);
+}
+
 static void number_from(struct search *search, uint32_t *number_of, uint32_t start)
 {
 	const struct rc_graph *graph = search->reach->graph;
 
 	for (uint32_t at = enter(search, number_of, start, 0); at;) {
-		if (search->stack[at] == rc_edges_end(graph, search->node_of[at])) {
+		uint32_t left = rc_edges_end(graph, search->node_of[at]) - search->stack[at];
+
+		if (!left) {
 			at = search->vertices[at].ancestor;
 			continue;
 		}
 
 		const struct rc_edge *edge = &graph->edges[search->stack[at]++];
 
+		if (left > 2 * RC_LOOK_AHEAD)
+			prefetch_targets(search, number_of, edge);
 		__builtin_prefetch(&graph->nodes[edge->to].first_edge);
 		__builtin_prefetch(&search->reach->flags[edge->to]);
 		if (!number_of[edge->to] && counts(search->reach, edge))
@@ -72,9 +90,9 @@ static bool is_source(const struct search *search, const uint32_t *number_of, ui
 	const struct rc_graph *graph = search->reach->graph;
 	const struct rc_edge *edge = &graph->edges[index];
 
-	if (graph->edge_count - index > 2 * LOOK_AHEAD) {
-		uint32_t far = edge[2 * LOOK_AHEAD].to;
-		uint32_t near = number_of[edge[LOOK_AHEAD].to];
+	if (graph->edge_count - index > 2 * RC_LOOK_AHEAD) {
+		uint32_t far = edge[2 * RC_LOOK_AHEAD].to;
+		uint32_t near = number_of[edge[RC_LOOK_AHEAD].to];
 
 		__builtin_prefetch(&number_of[far]);
 		__builtin_prefetch(&search->reach->flags[far]);
@@ -142,8 +160,8 @@ static void find_semidominator(struct search *search, uint32_t at)
 		uint32_t source = search->sources[i];
 
 		/* Vertices are taken from the last to the first, and so are their sources. */
-		if (i >= LOOK_AHEAD)
-			__builtin_prefetch(&vertices[search->sources[i - LOOK_AHEAD]]);
+		if (i >= RC_LOOK_AHEAD)
+			__builtin_prefetch(&vertices[search->sources[i - RC_LOOK_AHEAD]]);
 
 		uint32_t semi =
 			source <= at ? source : vertices[evaluate(search, source, at + 1)].semi;
@@ -188,8 +206,13 @@ static void measure(struct rc_dominators *dominators, const struct rc_graph *gra
 	dominators->tree = rc_calloc_large(graph->node_count, sizeof(*dominators->tree));
 	for (uint32_t i = graph->node_count; i--;) {
 		uint32_t node = order[i];
+		uint32_t ahead = order[i >= 2 * RC_LOOK_AHEAD ? i - 2 * RC_LOOK_AHEAD : i];
 		uint32_t parent = dominators->parent[node];
 
+		__builtin_prefetch(&dominators->parent[ahead]);
+		__builtin_prefetch(&dominators->retained[ahead]);
+		__builtin_prefetch(&dominators->extent[ahead]);
+		__builtin_prefetch(&graph->nodes[ahead].size);
 		dominators->retained[node] += graph->nodes[node].size;
 		dominators->extent[node]++;
 		if (parent != RC_NONE) {
@@ -201,7 +224,11 @@ static void measure(struct rc_dominators *dominators, const struct rc_graph *gra
 		uint32_t node = order[i];
 		uint32_t parent = dominators->parent[node];
 		uint32_t *place = parent == RC_NONE ? &next_top : &next_place[parent];
+		uint32_t ahead = rc_ahead(order, graph->node_count, i, 2 * RC_LOOK_AHEAD);
 
+		__builtin_prefetch(&dominators->parent[ahead]);
+		__builtin_prefetch(&dominators->extent[ahead]);
+		__builtin_prefetch(&next_place[ahead]);
 		dominators->tree[*place] = node;
 		next_place[node] = *place + 1;
 		*place += dominators->extent[node];

@@ -44,6 +44,11 @@ static uint32_t crowd_of(const struct finder *finder, struct rc_pool *crowds, ui
 	return rc_pool_number(crowds, &key, sizeof(key));
 }
 
+static uint32_t node_ahead(const struct finder *finder, uint32_t place)
+{
+	return rc_ahead(finder->reach->order, finder->reach->reachable, place, 2 * RC_LOOK_AHEAD);
+}
+
 static void gather_crowds(struct finder *finder)
 {
 	const struct rc_dominators *dominators = finder->dominators;
@@ -52,6 +57,7 @@ static void gather_crowds(struct finder *finder)
 	for (uint32_t i = 0; i < finder->reach->reachable; i++) {
 		uint32_t node = finder->reach->order[i];
 
+		__builtin_prefetch(&dominators->parent[node_ahead(finder, i)]);
 		if (dominators->parent[node] != RC_NONE)
 			continue;
 
@@ -104,7 +110,12 @@ static void split_candidates(struct finder *finder)
 		uint32_t node = finder->reach->order[i];
 		uint32_t parent = finder->dominators->parent[node];
 		uint32_t group = finder->group_of[parent == RC_NONE ? node : parent];
+		uint32_t ahead = node_ahead(finder, i);
 
+		__builtin_prefetch(&finder->dominators->parent[ahead]);
+		__builtin_prefetch(&finder->dominators->retained[ahead]);
+		__builtin_prefetch(&finder->group_of[ahead]);
+		__builtin_prefetch(&finder->reach->graph->nodes[ahead].size);
 		if (parent != RC_NONE && stands_alone(finder, node)) {
 			struct candidate own = { node, 1, group,
 						 finder->candidates[group].depth + 1, 0 };
@@ -139,8 +150,9 @@ static void keep_biggest(struct finder *finder, struct rc_holders *holders)
 	holders->count = finder->count < RC_MOST_HOLDERS ? finder->count : RC_MOST_HOLDERS;
 	for (uint32_t i = 0; i < finder->count; i++)
 		rank_of[ranked[i]] = i < holders->count ? i : RC_NONE;
-	for (uint32_t i = 0; i < reach->reachable; i++)
-		finder->group_of[reach->order[i]] = rank_of[finder->group_of[reach->order[i]]];
+	for (uint32_t node = 0; node < reach->graph->node_count; node++)
+		if (finder->group_of[node] != RC_NONE)
+			finder->group_of[node] = rank_of[finder->group_of[node]];
 
 	RC_AUTO_FREE struct rc_contents *contents = rc_contents_of_groups(
 		finder->census, reach, finder->group_of, holders->count, NULL);

@@ -16,6 +16,8 @@ static void find_roots(struct rc_reach *reach)
 	for (uint32_t i = 0; i < graph->edge_count; i++) {
 		const struct rc_edge *edge = &graph->edges[i];
 
+		if (graph->edge_count - i > RC_LOOK_AHEAD)
+			__builtin_prefetch(&incoming[edge[RC_LOOK_AHEAD].to]);
 		incoming[edge->to].typed += edge->strength == RC_EDGE_STRONG && !edge->guessed;
 		incoming[edge->to].guessed += edge->strength == RC_EDGE_STRONG && edge->guessed;
 	}
@@ -92,11 +94,23 @@ static void search(struct rc_reach *reach, uint32_t next, uint8_t mark)
 
 	for (; next < reach->ordered; next++) {
 		uint32_t node = reach->order[next];
+		uint32_t end = rc_edges_end(graph, node);
+		uint32_t far = rc_ahead(reach->order, reach->ordered, next, 2 * RC_LOOK_AHEAD);
+		uint32_t near = rc_ahead(reach->order, reach->ordered, next, RC_LOOK_AHEAD);
 
-		for (uint32_t i = graph->nodes[node].first_edge; i < rc_edges_end(graph, node);
-		     i++) {
+		rc_prefetch_node(graph, far);
+		rc_prefetch_edges(graph, near);
+		/* What an object holds was often made with it, and lies beside it. */
+		__builtin_prefetch(&reach->via[near]);
+		__builtin_prefetch(&reach->flags[near]);
+		for (uint32_t i = graph->nodes[node].first_edge; i < end; i++) {
 			uint32_t to = graph->edges[i].to;
 
+			if (end - i > RC_LOOK_AHEAD) {
+				__builtin_prefetch(&reach->via[graph->edges[i + RC_LOOK_AHEAD].to]);
+				__builtin_prefetch(
+					&reach->flags[graph->edges[i + RC_LOOK_AHEAD].to]);
+			}
 			if (reach->via[to] != RC_NONE || rc_starts_path(reach, to) ||
 			    !rc_edge_holds(reach, &graph->edges[i]))
 				continue;

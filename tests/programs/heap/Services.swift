@@ -112,6 +112,17 @@ func makeTangle(count: Int) {
   makeRings(count: 100, strength: "strong")
 }
 
+var entriesByName: [String: Entry] = [:]
+
+/// Three objects for each key: its characters, an entry, and another that the entry holds.
+func makeDictionary(count: Int) {
+  for number in 0..<count {
+    let entry = Entry()
+    entry.next = Entry()
+    entriesByName["too long to be stored inline \(number)"] = entry
+  }
+}
+
 func now() -> Double { Double(DispatchTime.now().uptimeNanoseconds) / 1e6 }
 
 /// For each line of input, prints the longest that a thread has been kept from running, in ms.

@@ -13,6 +13,7 @@ func run(_ scenario: String, _ number: Int, _ word: String) {
   case "growth": grow(by: 10)
   case "churn": for seed in 0..<number { _ = Thread { churn(seed: UInt64(seed)) } }
   case "list": makeList(count: number)
+  case "dictionary": makeDictionary(count: number)
   case "tangle": makeTangle(count: number)
   default: fatalError("no scenario \(scenario)")
   }
