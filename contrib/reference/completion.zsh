@@ -40,6 +40,5 @@ _rcprobe_complete() {
 		rest=("1:command:($command)")
 		[[ $operands[$command] == files ]] && rest+=('*:recording:_files')
 	fi
-	_arguments -s $flags $rest '--help[Show the flags and examples]' \
-		'--usage[Show the flags in short]' '--version[Show the version]'
+	_arguments -s $flags $rest
 }

@@ -4,9 +4,9 @@
 
 static const struct rc_command *command_named(const char *name)
 {
-	for (const struct rc_command *command = NULL; (command = next_command(command));)
-		if (!strcmp(command->name, name))
-			return command;
+	for (size_t i = 0; rc_commands[i]; i++)
+		if (!strcmp(rc_commands[i]->name, name))
+			return rc_commands[i];
 	return NULL;
 }
 
@@ -19,10 +19,10 @@ int main(int argc, char **argv)
 	} else if (!strcmp(what, "zsh")) {
 		print_zsh();
 	} else if (!strcmp(what, "commands")) {
-		for (const struct rc_command *command = NULL; (command = next_command(command));)
-			puts(command->name);
+		for (size_t i = 0; rc_commands[i]; i++)
+			puts(rc_commands[i]->name);
 	} else if (!strcmp(what, "man") && (argc == 3 || (argc == 4 && command_named(argv[3])))) {
-		print_page(argc == 4 ? command_named(argv[3]) : NULL, argv[2]);
+		print_page(argc == 4 ? command_named(argv[3]) : &rc_overview, argv[2]);
 	} else {
 		fputs("Usage: reference bash | zsh | commands | man DATE [COMMAND]\n", stderr);
 		return RC_USAGE;

@@ -24,32 +24,53 @@ static const struct source *source_of(const struct rc_flag *flag)
 	return &none;
 }
 
+static void for_each_flag(const struct rc_command *command,
+			  void (*print)(const struct rc_command *, const struct rc_flag *))
+{
+	RC_AUTO_FREE const struct rc_flag **flags = rc_command_flags(command);
+
+	for (size_t i = 0; flags[i]; i++)
+		print(command, flags[i]);
+}
+
+static void print_name(const struct rc_command *command RC_UNUSED, const struct rc_flag *flag)
+{
+	printf("--%s ", flag->name);
+}
+
+static void print_if_valued(const struct rc_command *command, const struct rc_flag *flag)
+{
+	if (flag->value)
+		print_name(command, flag);
+	if (flag->value && flag->letter)
+		printf("-%c ", flag->letter);
+}
+
 /* Both shells read these arrays the same way. */
 static void print_commands(void)
 {
+	static const char *const operands[] = {
+		[RC_NO_OPERANDS] = "none", [RC_PROGRAM] = "program", [RC_RECORDINGS] = "files"
+	};
+
 	puts("\tlocal -a verbs=(");
-	for (const struct rc_command *command = NULL; (command = next_command(command));)
-		printf("\t\t%s\n", command->name);
+	for (size_t i = 0; rc_commands[i]; i++)
+		printf("\t\t%s\n", rc_commands[i]->name);
 	puts("\t)\n\tlocal -A operands=(");
-	for (const struct rc_command *command = NULL; (command = next_command(command));)
-		printf("\t\t[%s]=%s\n", command->name,
-		       command->uses & RC_FOR_TARGETS			 ? "program"
-		       : command->uses & (RC_FOR_REPORTS | RC_FOR_DIFFS) ? "files"
-									 : "none");
+	for (size_t i = 0; rc_commands[i]; i++)
+		printf("\t\t[%s]=%s\n", rc_commands[i]->name, operands[rc_commands[i]->operands]);
 	printf("\t)\n\tlocal with_values=' ");
-	for (const struct rc_flag *flag = NULL; (flag = next_flag(flag, ~0U));) {
-		if (flag->value)
-			printf("--%s ", flag->name);
-		if (flag->value && flag->letter)
-			printf("-%c ", flag->letter);
-	}
+	for (size_t i = 0; rc_commands[i]; i++)
+		for_each_flag(rc_commands[i], print_if_valued);
 	puts("'");
 }
 
 static void print_bash_values(const struct rc_command *command, const struct rc_flag *flag)
 {
-	RC_AUTO_FREE char *choices = list_choices(command, flag);
-	const char *values = choices ?: source_of(flag)->bash;
+	if (!flag->value)
+		return;
+
+	const char *values = flag->choices ?: source_of(flag)->bash;
 
 	printf("\t\t[%s,--%s]='%s'\n", command->name, flag->name, values);
 	if (flag->letter)
@@ -61,17 +82,14 @@ void print_bash(void)
 	puts("\n_rcprobe() {");
 	print_commands();
 	puts("\tlocal -A flags=(");
-	for (const struct rc_command *command = NULL; (command = next_command(command));) {
-		printf("\t\t[%s]='--help --usage --version", command->name);
-		for (const struct rc_flag *flag = NULL; (flag = next_flag(flag, command->uses));)
-			printf(" --%s", flag->name);
+	for (size_t i = 0; rc_commands[i]; i++) {
+		printf("\t\t[%s]='", rc_commands[i]->name);
+		for_each_flag(rc_commands[i], print_name);
 		puts("'");
 	}
 	puts("\t)\n\tlocal -A values=(");
-	for (const struct rc_command *command = NULL; (command = next_command(command));)
-		for (const struct rc_flag *flag = NULL; (flag = next_flag(flag, command->uses));)
-			if (flag->value)
-				print_bash_values(command, flag);
+	for (size_t i = 0; rc_commands[i]; i++)
+		for_each_flag(rc_commands[i], print_bash_values);
 	puts("\t)\n\t_rcprobe_complete \"$@\"\n}\n\ncomplete -F _rcprobe rcprobe");
 }
 
@@ -86,12 +104,11 @@ static void print_zsh_text(const char *text)
 	}
 }
 
-static void print_zsh_flag(const struct rc_command *command, const struct rc_flag *flag)
+static void print_zsh_flag(const struct rc_command *command RC_UNUSED, const struct rc_flag *flag)
 {
-	RC_AUTO_FREE char *choices = list_choices(command, flag);
 	const char *equals = flag->value ? "=" : "";
 
-	printf("\t\t\t%s", flag->once || !flag->parse || !flag->value ? "" : "'*'");
+	printf("\t\t\t%s", flag->once || !flag->value ? "" : "'*'");
 	if (flag->letter)
 		printf("{-%c%s,--%s%s}'[", flag->letter, flag->value ? "+" : "", flag->name,
 		       equals);
@@ -102,7 +119,7 @@ static void print_zsh_flag(const struct rc_command *command, const struct rc_fla
 	if (flag->value) {
 		printf(":");
 		print_zsh_text(flag->value);
-		printf(choices ? ":(%s)" : ":%s", choices ?: source_of(flag)->zsh);
+		printf(flag->choices ? ":(%s)" : ":%s", flag->choices ?: source_of(flag)->zsh);
 	}
 	puts("'");
 }
@@ -110,18 +127,17 @@ static void print_zsh_flag(const struct rc_command *command, const struct rc_fla
 void print_zsh(void)
 {
 	puts("\n_rcprobe_flags() {\n\tcase $1 in");
-	for (const struct rc_command *command = NULL; (command = next_command(command));) {
-		printf("\t%s)\n\t\tflags=(\n", command->name);
-		for (const struct rc_flag *flag = NULL; (flag = next_flag(flag, command->uses));)
-			print_zsh_flag(command, flag);
+	for (size_t i = 0; rc_commands[i]; i++) {
+		printf("\t%s)\n\t\tflags=(\n", rc_commands[i]->name);
+		for_each_flag(rc_commands[i], print_zsh_flag);
 		puts("\t\t) ;;");
 	}
 	puts("\tesac\n}\n\n_rcprobe() {");
 	print_commands();
 	puts("\tlocal -a summaries=(");
-	for (const struct rc_command *command = NULL; (command = next_command(command));) {
-		printf("\t\t'%s:", command->name);
-		print_zsh_text(command->summary);
+	for (size_t i = 0; rc_commands[i]; i++) {
+		printf("\t\t'%s:", rc_commands[i]->name);
+		print_zsh_text(rc_commands[i]->summary);
 		puts("'");
 	}
 	puts("\t)\n\t_rcprobe_complete\n}\n\n_rcprobe \"$@\"");

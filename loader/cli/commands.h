@@ -1,13 +1,8 @@
-/* The commands and their help. The man pages and completions are generated from these too. */
 #pragma once
 
-#include "cli/flags.h"
+#include "cli/command.h"
 
-extern const struct rc_command rc_commands[]; /* the first is the default */
-extern const size_t rc_command_count;
-extern const struct rc_flag_group rc_flag_groups[];
-extern const size_t rc_flag_group_count;
-
-/* In argp's form. After the help's \v come indented examples, an empty line, and notes. */
-extern const char rc_usage[];
-extern const char rc_help[];
+/* The first is the default, and null follows the last. */
+extern const struct rc_command *const rc_commands[];
+/* What `rcprobe --help` and `man rcprobe` say. It has no name, and cannot be run. */
+extern const struct rc_command rc_overview;

@@ -1,4 +1,4 @@
-/* `rcprobe count` and `rcprobe sample`, which differ only in their engine. */
+/* `rcprobe count`, and the live run that `sample`, `top` and `history` share with it. */
 #include "cli/count.h"
 
 #include <math.h>
@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/flags.h"
 #include "cli/reporting.h"
 
 /* Without -i, a recording is brought up to date this often, in at most a tenth of our time. */
@@ -90,20 +91,20 @@ static bool step_progress(struct rc_display *display, struct rc_session *session
 static void refresh_metrics(struct rc_reporting *reporting)
 {
 	if (reporting->options->interval)
-		rc_metrics_refresh(&reporting->metrics, &reporting->outputs, &reporting->profile,
-				   &reporting->view);
+		rc_metrics_refresh(&reporting->metrics, &reporting->outputs,
+				   &reporting->report.profile, &reporting->view);
 }
 
 /* Returns when the next one is due. */
 static double end_interval(struct rc_reporting *reporting, struct rc_session *session)
 {
-	const struct rc_profile *profile = &reporting->profile;
+	const struct rc_profile *profile = &reporting->report.profile;
 	double start = rc_now();
 
 	rc_session_collect(session);
 	rc_reporting_interval(reporting);
 	refresh_metrics(reporting);
-	/* On the original beat, however long a reader has kept us waiting. */
+	/* At a multiple of the interval, however long a reader has kept us waiting. */
 	if (profile->interval)
 		return (floor(profile->duration / profile->interval) + 1) * profile->interval;
 	return profile->duration + fmax(CHECKPOINT_SECONDS, CHECKPOINT_DUTY * (rc_now() - start));
@@ -125,10 +126,10 @@ static void count_until_done(struct rc_reporting *reporting, struct rc_session *
 			     struct rc_display *display)
 {
 	const struct rc_options *options = reporting->options;
-	const struct rc_profile *profile = &reporting->profile;
+	const struct rc_profile *profile = &reporting->report.profile;
 	double end = options->duration ?: INFINITY;
 	double next_report = options->interval
-				     ?: options->exports[RC_EXPORT_RECORDING] ? CHECKPOINT_SECONDS
+				     ?: options->exports[RC_FORMAT_RECORDING] ? CHECKPOINT_SECONDS
 									      : INFINITY;
 	struct cost_watch watch = { .engine = profile->engine };
 	bool keeping_up = true;
@@ -159,13 +160,13 @@ static int trace(struct rc_reporting *reporting, struct rc_display *display)
 	struct rc_session *session;
 
 	target.stdout_taken = reporting->outputs.stdout_taken;
-	reporting->profile.interval = options->interval;
-	rc_profile_deepen(&reporting->profile, options->engine_options.depth);
+	reporting->report.profile.interval = options->interval;
+	rc_profile_deepen(&reporting->report.profile, options->engine_options.depth);
 	if (display->transcript)
 		rc_transcript_divert(display->transcript);
 
 	struct rc_error *error = rc_session_open(&target, options->engine, &options->engine_options,
-						 &reporting->profile, &session);
+						 &reporting->report.profile, &session);
 
 	if (display->transcript)
 		rc_transcript_restore(display->transcript);
@@ -189,15 +190,70 @@ static int trace(struct rc_reporting *reporting, struct rc_display *display)
 int rc_count_with(const struct rc_options *options, struct rc_display *display)
 {
 	struct rc_reporting reporting;
-	int status = rc_reporting_open(&reporting, options) ?: trace(&reporting, display);
+
+	rc_reporting_init(&reporting, options, options->command->parts);
+
+	int status = rc_reporting_open(&reporting) ?: trace(&reporting, display);
 
 	rc_reporting_close(&reporting);
 	return status;
 }
 
-int rc_run_count(const struct rc_options *options)
+int rc_count_run(const struct rc_options *options)
 {
 	struct progress progress = { .base.step = step_progress, .options = options };
 
 	return rc_count_with(options, &progress.base);
 }
+
+struct rc_error *rc_count_check(struct rc_options *options)
+{
+	struct rc_engine_options *engine = &options->engine_options;
+
+	RC_TRY(rc_options_check_target(options));
+	options->engine = options->engine ?: rc_engines[0];
+	if (options->engine->unavailable)
+		return rc_error_new(0, "count with --engine uprobe", "%s",
+				    options->engine->unavailable);
+	/* The run collects whatever its outputs and budgets need. */
+	for (size_t id = 0; id < RC_MAX_FORMATS; id++) {
+		if (!options->exports[id])
+			continue;
+		if (rc_formats[id].shows_stacks)
+			engine->depth = engine->depth ?: options->engine->deepest;
+		engine->provenance |= id == RC_FORMAT_RECORDING || rc_formats[id].provenance;
+	}
+	engine->inventory = options->exports[RC_FORMAT_RECORDING] || options->budget_count;
+	if (options->view.grouping == RC_BY_SITE)
+		engine->depth = engine->depth ?: RC_SITES;
+	if (engine->depth > options->engine->deepest)
+		return rc_error_new(0, "use --sites, --engine uprobe or `rcprobe sample`",
+				    "--engine %s cannot take --stacks", options->engine->name);
+	return rc_options_view(options, options->engine->samples, &options->view);
+}
+
+const struct rc_command rc_count_command = {
+	.name = "count",
+	.summary = "count retains, releases, allocs and frees, by type and by line",
+	.usage = RC_TARGET_USAGE,
+	.description =
+		"Count every retain, release, alloc and free, by type and by line, until Ctrl-C or "
+		"the target's exit. This is the default command, so its name may be left out.\n"
+		"A uprobe costs the target a microsecond or two for each call, which can slow a "
+		"busy program 50-fold. For a running process, and without `--stacks`, rcprobe then "
+		"changes to the inline engine, which is cheap.",
+	.examples = {
+		{ "sudo rcprobe count -p 1234 -d 10 --sites",
+		  "See which lines retain each type, over ten seconds." },
+		{ "sudo rcprobe count --exe server --wait -i 1 --type 'App.*'",
+		  "Show your own types every second, through restarts." },
+		{ "sudo rcprobe count --stacks --flamegraph arc.svg -o run.rcp -- ./app",
+		  "Record a program from its first instruction, and draw its stacks." },
+	},
+	.flags = RC_FLAG_LIST(RC_RUN_FLAGS, &rc_interval_flag, &rc_engine_flag, &rc_sort_flag,
+			      &rc_type_flag, &rc_by_flag, &rc_metric_types_flag, &rc_max_flag),
+	.parts = RC_PART_COUNTS,
+	.operands = RC_PROGRAM,
+	.check = rc_count_check,
+	.run = rc_count_run,
+};

@@ -14,5 +14,9 @@ struct rc_display {
 	struct rc_transcript *transcript;
 };
 
+/* The `check` and `run` of commands that count. One that has its own engine sets it beforehand. */
+RC_MUST_CHECK struct rc_error *rc_count_check(struct rc_options *options);
+int rc_count_run(const struct rc_options *options);
+
 /* Runs, and writes the outputs. Returns the exit status. */
 int rc_count_with(const struct rc_options *options, struct rc_display *display);

@@ -1,180 +1,238 @@
 /* `rcprobe diff`. */
-#include "output/diff.h"
-#include "cli/reporting.h"
+#include "cli/flags.h"
+#include "cli/heap_flags.h"
+#include "cli/load.h"
+#include "cli/outputs.h"
+#include "cli/values.h"
+
+struct comparison {
+	const struct rc_options *options;
+	struct rc_report reports[RC_SIDES];
+	struct rc_questions query;
+	struct rc_outputs outputs;
+	const char **globs;
+	size_t glob_count;
+};
+
+/* Under a cap, --type takes in subclasses, as any budget does. */
+static void list_globs(struct comparison *comparison)
+{
+	const struct rc_options *options = comparison->options;
+
+	for (size_t i = 0; i < options->view.type_glob_count; i++) {
+		const char *glob = options->view.type_globs[i];
+
+		RC_PUSH(comparison->globs, comparison->glob_count, glob);
+		for (int side = 0; options->growth.given && side < RC_SIDES; side++)
+			rc_report_add_subclasses(&comparison->reports[side], glob,
+						 &comparison->globs, &comparison->glob_count);
+	}
+}
+
+/* Under a cap, each glob must name a type on one side, so that a typo cannot pass. */
+static struct rc_error *check_globs(const struct comparison *comparison)
+{
+	const struct rc_options *options = comparison->options;
+	const struct rc_report *reports = comparison->reports;
+
+	for (size_t i = 0; options->growth.given && i < options->view.type_glob_count; i++) {
+		struct rc_budget budget = { (char *)options->view.type_globs[i],
+					    .live = reports->parts == RC_PART_HEAP };
+		uint64_t spent;
+		struct rc_error *error = rc_report_spent(&reports[RC_BEFORE], &budget, &spent);
+
+		if (error) {
+			rc_error_free(error);
+			RC_TRY(rc_report_spent(&reports[RC_AFTER], &budget, &spent));
+		}
+	}
+	return NULL;
+}
 
 static struct rc_error *check_comparable(const struct rc_options *options,
-					 const struct rc_profile profiles[static RC_SIDES])
+					 const struct rc_profile *const profiles[static RC_SIDES])
 {
-	if (profiles[RC_BEFORE].frequency != profiles[RC_AFTER].frequency)
+	if (profiles[RC_BEFORE]->frequency != profiles[RC_AFTER]->frequency)
 		return rc_error_new(0, "record both with the same command and -F",
 				    "cannot compare %s with %s: they were not sampled alike",
 				    options->files[RC_BEFORE], options->files[RC_AFTER]);
-	if (profiles[RC_AFTER].frequency && options->growth.given)
+	if (profiles[RC_AFTER]->frequency && options->growth.given)
 		return rc_error_new(0, "record with `rcprobe count`",
 				    "a budget needs counts, and the recordings have samples");
 	return NULL;
 }
 
-/* With a cap, --type says what is capped, and a typo must not pass. */
-static struct rc_error *check_globs(const struct rc_options *options,
-				    const struct rc_profile profiles[static RC_SIDES])
+/* Takes a diff of counts or one of heaps. False if an output has failed. */
+static bool write_outputs(struct rc_outputs *outputs, const struct rc_diff *diff,
+			  const struct rc_growth *growth)
 {
-	for (size_t i = 0; options->growth.given && i < options->view.type_glob_count; i++) {
-		struct rc_budget budget = { .glob = (char *)options->view.type_globs[i] };
-		uint64_t spent;
-		struct rc_error *error = rc_budget_spent(&budget, &profiles[RC_BEFORE], &spent);
+	for (size_t id = 0; id < RC_MAX_FORMATS; id++) {
+		const struct rc_sink *sink = rc_outputs_sink(outputs, id);
 
-		if (error) {
-			rc_error_free(error);
-			RC_TRY(rc_budget_spent(&budget, &profiles[RC_AFTER], &spent));
-		}
+		if (sink && diff)
+			rc_formats[id].diff(sink, diff);
+		else if (sink)
+			rc_formats[id].growth(sink, growth);
 	}
-	return NULL;
+	rc_outputs_commit(outputs);
+	return !outputs->failed;
 }
 
-/* What is capped takes in its subclasses, as in any budget. */
-static const char **with_subclasses(const struct rc_options *options,
-				    const struct rc_profile profiles[static RC_SIDES],
-				    size_t *count)
+static bool exceeds(const struct rc_growth_limit *limit, const struct rc_change *change)
 {
-	const char **globs = NULL;
-
-	*count = 0;
-	for (size_t i = 0; i < options->view.type_glob_count; i++) {
-		const char *glob = options->view.type_globs[i];
-
-		RC_PUSH(globs, *count, glob);
-		for (int side = 0; options->growth.given && side < RC_SIDES; side++) {
-			RC_AUTO_FREE bool *covered = rc_budget_covers(&profiles[side], glob);
-
-			for (const struct rc_type *type = profiles[side].types; type;
-			     type = type->hh.next)
-				if (covered[type->number] && !rc_globs_select(globs, *count, type))
-					RC_PUSH(globs, *count, type->name);
-		}
-	}
-	return globs;
+	for (int event = 0; event < RC_EVENT_KINDS; event++)
+		if (rc_growth_exceeds(limit, rc_event_names[event], change->type->name,
+				      change->counts[RC_BEFORE].events[event],
+				      change->counts[RC_AFTER].events[event]))
+			return true;
+	return false;
 }
 
-static int check_growth(const struct rc_diff *diff)
+static int compare_counts(struct comparison *comparison)
 {
-	int status = RC_SUCCESS;
-
-	for (size_t i = 0; i < diff->types.count; i++) {
-		const struct rc_change *change = &diff->types.rows[i];
-
-		for (int event = 0; event < RC_EVENT_KINDS; event++) {
-			uint64_t before = change->counts[RC_BEFORE].events[event];
-			uint64_t after = change->counts[RC_AFTER].events[event];
-
-			if (rc_growth_exceeds(diff->limit, rc_event_names[event],
-					      change->type->name, before, after)) {
-				status = RC_FINDING;
-				break;
-			}
-		}
-	}
-	return status;
-}
-
-static int write_diff(const struct rc_options *options, const struct rc_diff *diff)
-{
-	static rc_diff_writer *const writers[RC_EXPORT_KINDS] = {
-		[RC_EXPORT_CSV] = rc_write_diff_csv,
-		[RC_EXPORT_JSON] = rc_write_diff_json,
-		[RC_EXPORT_TABLE] = rc_write_diff_table,
-	};
-	bool incomplete = diff->views[RC_BEFORE].profile->gap_count ||
-			  diff->views[RC_AFTER].profile->gap_count;
-	struct rc_outputs outputs;
-	int status = rc_outputs_open(&outputs, options);
-
-	if (!status) {
-		RC_OUTPUTS_WRITE(&outputs, writers, diff);
-		rc_outputs_commit(&outputs);
-		status = outputs.failed
-				 ? RC_FAILURE
-				 : rc_status_of_answer(options, check_growth(diff), incomplete);
-	}
-	rc_outputs_close(&outputs);
-	return status;
-}
-
-static int compare(const struct rc_options *options,
-		   const struct rc_profile profiles[static RC_SIDES])
-{
+	const struct rc_options *options = comparison->options;
+	const struct rc_profile *profiles[] = { &comparison->reports[RC_BEFORE].profile,
+						&comparison->reports[RC_AFTER].profile };
+	struct rc_error *error = check_comparable(options, profiles) ?: check_globs(comparison);
 	struct rc_view_options view;
-	struct rc_error *error =
-		check_comparable(options, profiles) ?: check_globs(options, profiles);
 	struct rc_diff diff;
 
-	if (rc_status_of(error ?: rc_options_view(options, profiles->frequency, &view), RC_USAGE))
+	if (rc_status_of(error ?: rc_options_view(options, profiles[0]->frequency, &view),
+			 RC_USAGE))
 		return RC_USAGE;
-	view.type_globs = with_subclasses(options, profiles, &view.type_glob_count);
+	view.type_globs = comparison->globs;
+	view.type_glob_count = comparison->glob_count;
 	rc_diff_build(&diff, profiles, &view, &options->growth);
 
-	int status = write_diff(options, &diff);
+	bool written = write_outputs(&comparison->outputs, &diff, NULL);
+	int status = written ? RC_SUCCESS : RC_FAILURE;
 
+	for (size_t i = 0; written && i < diff.types.count; i++)
+		if (exceeds(&options->growth, &diff.types.rows[i]))
+			status = RC_FINDING;
 	rc_diff_destroy(&diff);
-	free(view.type_globs);
 	return status;
 }
 
-static int diff_counts(const struct rc_options *options,
-		       struct rc_chunk_reader readers[static RC_SIDES])
+static int compare_heaps(struct comparison *comparison)
 {
-	struct rc_profile profiles[RC_SIDES];
+	const struct rc_growth_limit *limit = &comparison->options->growth;
+	struct rc_report *reports = comparison->reports;
+	struct rc_growth growth;
+
+	comparison->query.types = comparison->globs;
+	comparison->query.type_count = comparison->glob_count;
+	for (int side = 0; side < RC_SIDES; side++)
+		rc_answers_build(&reports[side].heap, &reports[side].graph, &comparison->query);
+	if (rc_status_of(check_globs(comparison), RC_USAGE))
+		return RC_USAGE;
+	rc_growth_find(&growth, &reports[RC_BEFORE].heap, &reports[RC_AFTER].heap,
+		       limit->min_delta);
+
+	bool written = write_outputs(&comparison->outputs, NULL, &growth);
+	int status = written ? RC_SUCCESS : RC_FAILURE;
+
+	for (size_t i = 0; written && i < growth.type_count; i++)
+		if (rc_growth_exceeds(limit, "objects", growth.types[i].name,
+				      growth.types[i].before.count, growth.types[i].after.count))
+			status = RC_FINDING;
+	rc_growth_destroy(&growth);
+	return status;
+}
+
+static struct rc_error *check_part(struct comparison *comparison, enum rc_part part)
+{
+	const struct rc_options *options = comparison->options;
+
+	if (part == RC_PART_HISTORY)
+		return rc_error_new(0, "report them one at a time, or record with `rcprobe count`",
+				    "histories cannot be compared");
+	if (part == RC_PART_COUNTS)
+		return rc_command_check_flags(options, part, "a diff of counts");
+	return rc_command_check_flags(options, part, "a diff of heaps")
+		       ?: rc_heap_query_from_options(options, part, &comparison->query);
+}
+
+static int compare(struct comparison *comparison, struct rc_chunk_reader readers[static RC_SIDES])
+{
+	const struct rc_options *options = comparison->options;
+	struct rc_report *reports = comparison->reports;
+	enum rc_part part = rc_recording_part(readers);
+	int status = rc_status_of(check_part(comparison, part), RC_USAGE)
+			     ?: rc_outputs_open(&comparison->outputs, options, part);
+
+	for (int side = 0; !status && side < RC_SIDES; side++)
+		status = rc_status_of(rc_load(options, &readers[side], &reports[side], NULL, NULL),
+				      RC_FAILURE);
+	if (status)
+		return status;
+	list_globs(comparison);
+	status = part == RC_PART_HEAP ? compare_heaps(comparison) : compare_counts(comparison);
+	return rc_status_of_report(options, status,
+				   rc_report_is_incomplete(&reports[RC_BEFORE]) ||
+					   rc_report_is_incomplete(&reports[RC_AFTER]));
+}
+
+static int run(const struct rc_options *options)
+{
+	struct rc_chunk_reader readers[RC_SIDES] = { 0 };
+	struct comparison comparison = { .options = options };
 	struct rc_error *error = NULL;
 
 	for (int side = 0; side < RC_SIDES; side++) {
-		rc_profile_init(&profiles[side]);
-		error = error ?: rc_recording_load(&readers[side], &profiles[side], NULL, NULL);
+		rc_report_init(&comparison.reports[side]);
+		error = error ?: rc_recording_open(&readers[side], options->files[side]);
 	}
+	error = error ?: rc_recording_expect(&readers[RC_AFTER], readers->header.content);
 
-	int status = rc_status_of(error, RC_FAILURE) ?: compare(options, profiles);
+	int status = rc_status_of(error, RC_FAILURE) ?: compare(&comparison, readers);
 
-	for (int side = 0; side < RC_SIDES; side++)
-		rc_profile_destroy(&profiles[side]);
-	return status;
-}
-
-static int diff_either(const struct rc_options *options,
-		       struct rc_chunk_reader readers[static RC_SIDES])
-{
-	bool counts = readers->header.content == RC_CONTENT_COUNTS;
-
-	if (readers->header.content == RC_CONTENT_HISTORY)
-		return rc_status_of(
-			rc_error_new(0, "report them one at a time, or record with `rcprobe count`",
-				     "histories cannot be compared"),
-			RC_USAGE);
-	if (rc_status_of(
-		    counts ? rc_options_check_use(options, RC_FOR_COUNTS_DIFF, "a diff of counts")
-			   : rc_options_check_use(options, RC_FOR_HEAP_DIFF, "a diff of heaps"),
-		    RC_USAGE))
-		return RC_USAGE;
-	return counts ? diff_counts(options, readers)
-		      : rc_diff_heaps(options, &readers[RC_BEFORE], &readers[RC_AFTER]);
-}
-
-int rc_run_diff(const struct rc_options *options)
-{
-	struct rc_chunk_reader readers[RC_SIDES] = { 0 };
-
-	if (options->file_count != RC_SIDES)
-		return rc_status_of(
-			rc_error_new(0,
-				     "write: rcprobe diff OLD NEW; to merge first, use report -o",
-				     "diff takes two recordings, not %zu", options->file_count),
-			RC_USAGE);
-
-	struct rc_error *error =
-		rc_recording_open(&readers[RC_BEFORE], options->files[RC_BEFORE], 0)
-			?: rc_recording_open(&readers[RC_AFTER], options->files[RC_AFTER],
-					     readers->header.content);
-	int status = rc_status_of(error, RC_FAILURE) ?: diff_either(options, readers);
-
-	for (int side = 0; side < RC_SIDES; side++)
+	for (int side = 0; side < RC_SIDES; side++) {
 		rc_chunks_close(&readers[side]);
+		rc_report_destroy(&comparison.reports[side]);
+	}
+	rc_outputs_close(&comparison.outputs);
+	free(comparison.globs);
 	return status;
 }
+
+static struct rc_error *check(struct rc_options *options)
+{
+	if (options->file_count == RC_SIDES)
+		return NULL;
+	return rc_error_new(0, "write: rcprobe diff OLD NEW; to merge first, use report -o",
+			    "diff takes two recordings, not %zu", options->file_count);
+}
+
+static const char *parse_max_growth(struct rc_options *options, const char *value)
+{
+	options->growth.given = true;
+	return rc_parse_percentage(value, &options->growth.percent);
+}
+
+static const struct rc_flag max_growth_flag =
+	RC_FLAG("max-growth", 0, "PERCENT", RC_GROUP_BUDGET, parse_max_growth, .once = true,
+		.help = "A cap on the growth of any type's count, such as 5%");
+static const struct rc_flag min_delta_flag =
+	RC_FLAG("min-delta", 0, "N", RC_GROUP_BUDGET, RC_STORE(growth.min_delta), .once = true,
+		.help = "Leave out changes of less than N");
+
+const struct rc_command rc_diff_command = {
+	.name = "diff",
+	.summary = "compare two recordings",
+	.usage = "OLD NEW",
+	.description =
+		"Rank what changed between two recordings of counts, of samples or of heaps. It "
+		"compares totals, not rates, so record the same work in both.",
+	.examples = {
+		{ "rcprobe diff old.rcp new.rcp", "See which types and lines changed." },
+		{ "rcprobe diff old.rcp new.rcp --max-growth 5% --min-delta 100",
+		  "Fail if a type's count grew by more than 5%, and by 100 or more." },
+	},
+	.flags = RC_FLAG_LIST(RC_RESULT_FLAGS, &rc_sort_flag, &rc_type_flag, &rc_values_flag,
+			      &rc_no_values_flag, &max_growth_flag, &min_delta_flag),
+	.parts = RC_PART_DIFF,
+	.operands = RC_RECORDINGS,
+	.check = check,
+	.run = run,
+};

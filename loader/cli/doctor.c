@@ -4,8 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/text.h"
-#include "cli/options.h"
-
+#include "cli/flags.h"
 #include "engine/kernel/sampler.h"
 #include "session/find.h"
 #include "target/process.h"
@@ -110,9 +109,8 @@ static bool check_target(const struct rc_target_options *target)
 	return works;
 }
 
-int rc_run_doctor(const struct rc_options *options)
+static int run(const struct rc_options *options)
 {
-
 	struct utsname system;
 
 	uname(&system);
@@ -121,7 +119,7 @@ int rc_run_doctor(const struct rc_options *options)
 	bool works = passes("/proc", rc_proc_check());
 
 	if (works) {
-		/* The first is made of the others. */
+		/* The first, auto, only switches between the others. */
 		for (size_t i = 1; i < rc_engine_count; i++)
 			works &= check_engine(rc_engines[i], options->engine_options);
 		works &= check_engine(&rc_sampler_ops, options->engine_options);
@@ -134,3 +132,29 @@ int rc_run_doctor(const struct rc_options *options)
 	rc_error_report(rc_error_new(errno, NULL, "cannot write standard output"));
 	return RC_FAILURE;
 }
+
+static struct rc_error *check(struct rc_options *options)
+{
+	if (options->target.command)
+		return rc_error_new(0, "it takes only -p or --exe",
+				    "doctor does not take -- COMMAND");
+	/* It needs no target, but --no-follow does. */
+	return options->target.no_follow ? rc_options_check_target(options) : NULL;
+}
+
+const struct rc_command rc_doctor_command = {
+	.name = "doctor",
+	.summary = "show what works on this kernel and on a target",
+	.usage = "[-p PID | --exe GLOB]",
+	.description =
+		"Try each engine on rcprobe itself. Given a target, also show which runtimes it "
+		"has, without changing it. A check that fails is followed by its remedy, and makes "
+		"the status 1.",
+	.examples = {
+		{ "sudo rcprobe doctor", "Check this machine." },
+		{ "sudo rcprobe doctor -p 1234", "Also check that a process can be traced." },
+	},
+	.flags = RC_FLAG_LIST(RC_PROCESS_FLAGS),
+	.check = check,
+	.run = run,
+};

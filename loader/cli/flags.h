@@ -1,29 +1,28 @@
-/* Flags as data: who takes each, and how its value is read. */
+/* The flags that several commands take. Those of heaps are in heap_flags.h. */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/command.h"
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that tables read best */
-struct rc_flag {
-	const char *name; /* null after a group's last */
-	int letter;
-	const char *value; /* its name in the help; null if it takes none */
-	unsigned uses;
-	/* Returns null, or what is wrong and how to mend it. An export's flag has none. */
-	const char *(*parse)(struct rc_options *options, const char *value);
-	const char *help;
-	bool once; /* as silently taking the last would lose a process or a file */
-	enum rc_export export;
-};
+extern const struct rc_flag rc_pid_flag, rc_exe_flag, rc_no_follow_flag, rc_user_flag,
+	rc_debug_directory_flag, rc_wait_flag, rc_duration_flag, rc_interval_flag, rc_engine_flag,
+	rc_sites_flag, rc_stacks_flag, rc_max_types_flag, rc_max_stacks_flag, rc_object_flag,
+	rc_top_flag, rc_type_flag, rc_sort_flag, rc_by_flag, rc_allow_incomplete_flag,
+	rc_metric_types_flag, rc_max_flag;
 
-struct rc_flag_group {
-	const char *heading;
-	const struct rc_flag *flags;
-};
+#define RC_PROCESS_FLAGS &rc_pid_flag, &rc_exe_flag, &rc_no_follow_flag
+#define RC_TARGET_FLAGS RC_PROCESS_FLAGS, &rc_user_flag, &rc_debug_directory_flag
+#define RC_RESULT_FLAGS &rc_top_flag, &rc_allow_incomplete_flag
+#define RC_RUN_FLAGS                                                                               \
+	RC_TARGET_FLAGS, RC_RESULT_FLAGS, &rc_wait_flag, &rc_duration_flag, &rc_sites_flag,        \
+		&rc_stacks_flag, &rc_max_types_flag, &rc_max_stacks_flag
 
-extern const struct rc_flag rc_target_flags[];
-extern const struct rc_flag rc_counting_flags[];
-extern const struct rc_flag rc_output_flags[];
-extern const struct rc_flag rc_budget_flags[];
-extern const struct rc_flag rc_heap_flags[];
-extern const struct rc_flag rc_history_flags[];
+#define RC_TARGET_USAGE "-p PID\n--exe GLOB\n-- COMMAND [ARG...]"
+
+/* The start of a flag to which a command gives help of its own. */
+#define RC_INTERVAL_FLAG "interval", 'i', "TIME", RC_GROUP_COUNTING, RC_STORE(interval)
+#define RC_SORT_FLAG "sort", 0, "KEY", RC_GROUP_OUTPUT, RC_STORE(sort)
+#define RC_TYPE_FLAG "type", 0, "GLOB", RC_GROUP_OUTPUT, rc_parse_type_flag
+#define RC_BY_FLAG "by", 0, "WHAT", RC_GROUP_OUTPUT, rc_parse_by_flag
+
+const char *rc_parse_type_flag(struct rc_options *options, const char *value);
+const char *rc_parse_by_flag(struct rc_options *options, const char *value);

@@ -2,13 +2,15 @@
 #include <errno.h>
 
 #include "base/alloc.h"
-#include "cli/heap_answering.h"
+#include "cli/flags.h"
+#include "cli/heap_flags.h"
+#include "cli/reporting.h"
 #include "heap/heap.h"
 #include "session/exit_heaps.h"
 #include "session/find.h"
 #include "target/process.h"
 
-/* Several processes are answered for as one graph, which takes them over. */
+/* Makes one graph of several processes' graphs, and frees those. */
 static void join(struct rc_graph *graph, struct rc_graph *parts, size_t count)
 {
 	if (count == 1) {
@@ -22,53 +24,53 @@ static void join(struct rc_graph *graph, struct rc_graph *parts, size_t count)
 	}
 }
 
-struct taking {
+struct snapshots {
 	const char *debug_directory;
 	enum rc_graph_contents contents;
 	struct rc_graph *parts;
 	size_t count;
 };
 
-static struct rc_error *take_one(struct taking *taking, struct rc_image *image)
+static struct rc_error *take_one(struct snapshots *snapshots, struct rc_image *image)
 {
 	struct rc_graph part;
 
-	rc_graph_init(&part, taking->contents);
+	rc_graph_init(&part, snapshots->contents);
 
-	struct rc_error *error = rc_heap_of_process(image, taking->debug_directory, &part);
+	struct rc_error *error = rc_heap_of_process(image, snapshots->debug_directory, &part);
 
 	if (error)
 		rc_graph_destroy(&part);
 	else
-		RC_PUSH(taking->parts, taking->count, part);
+		RC_PUSH(snapshots->parts, snapshots->count, part);
 	return error;
 }
 
-static bool is_taken(const struct taking *taking, pid_t pid)
+static bool is_taken(const struct snapshots *snapshots, pid_t pid)
 {
-	for (size_t i = 0; i < taking->count; i++)
-		if ((pid_t)taking->parts[i].pid == pid)
+	for (size_t i = 0; i < snapshots->count; i++)
+		if ((pid_t)snapshots->parts[i].pid == pid)
 			return true;
 	return false;
 }
 
-static void take_workers(struct taking *taking, pid_t pid)
+static void take_workers(struct snapshots *snapshots, pid_t pid)
 {
 	RC_AUTO_FREE pid_t *workers = NULL;
 
 	for (size_t i = 0, count = rc_process_workers(pid, &workers); i < count; i++) {
 		struct rc_image *image = NULL;
 
-		if (is_taken(taking, workers[i]))
+		if (is_taken(snapshots, workers[i]))
 			continue;
 
 		struct rc_error *error =
-			rc_image_open(workers[i], &image) ?: take_one(taking, image);
+			rc_image_open(workers[i], &image) ?: take_one(snapshots, image);
 
 		/* A worker may end at any time. */
 		if (error && error->code != ESRCH && (!image || rc_image_alive(image)))
-			rc_graph_warn_of_gap(taking->parts, "worker %d is left out: %s", workers[i],
-					     error->message);
+			rc_graph_warn_of_gap(snapshots->parts, "worker %d is left out: %s",
+					     workers[i], error->message);
 		rc_error_free(error);
 		rc_image_close(image);
 	}
@@ -77,33 +79,33 @@ static void take_workers(struct taking *taking, pid_t pid)
 static struct rc_error *take_running(const struct rc_options *options, struct rc_graph *graph)
 {
 	const struct rc_target_options *target = &options->target;
-	struct taking taking = { .debug_directory = options->engine_options.debug_directory,
-				 .contents = graph->contents };
+	struct snapshots snapshots = { .debug_directory = options->engine_options.debug_directory,
+				       .contents = graph->contents };
 	struct rc_found found = { 0 };
 	struct rc_error *error = rc_find_targets(target, NULL, NULL, &found);
 
 	if (!error && !found.count)
 		error = rc_no_target_error(target, false);
 	for (size_t i = 0; !error && i < found.count; i++)
-		error = take_one(&taking, found.images[i]);
+		error = take_one(&snapshots, found.images[i]);
 	for (size_t i = 0; !error && !target->exe && !target->no_follow && i < found.count; i++)
-		take_workers(&taking, found.images[i]->pid);
-	while (error && taking.count)
-		rc_graph_destroy(&taking.parts[--taking.count]);
-	join(graph, taking.parts, taking.count);
-	free(taking.parts);
+		take_workers(&snapshots, found.images[i]->pid);
+	while (error && snapshots.count)
+		rc_graph_destroy(&snapshots.parts[--snapshots.count]);
+	join(graph, snapshots.parts, snapshots.count);
+	free(snapshots.parts);
 	rc_found_destroy(&found);
 	return error;
 }
 
-static struct rc_error *take_command(const struct rc_answering *answering, struct rc_graph *graph,
+static struct rc_error *take_command(const struct rc_reporting *reporting, struct rc_graph *graph,
 				     int *command_status)
 {
-	const struct rc_options *options = answering->options;
+	const struct rc_options *options = reporting->options;
 	struct rc_target_options target = options->target;
 	struct rc_heap_results results;
 
-	target.stdout_taken = answering->outputs.stdout_taken;
+	target.stdout_taken = reporting->outputs.stdout_taken;
 
 	struct rc_error *error = rc_heap_of_command(
 		&target, options->engine_options.debug_directory, graph->contents, &results);
@@ -116,33 +118,109 @@ static struct rc_error *take_command(const struct rc_answering *answering, struc
 	return error;
 }
 
-static int take_and_answer(struct rc_answering *answering)
+static int take_and_report(struct rc_reporting *reporting)
 {
-	const struct rc_options *options = answering->options;
+	const struct rc_options *options = reporting->options;
+	struct rc_graph *graph = &reporting->report.graph;
 	struct rc_error *error;
-	struct rc_graph graph;
 	int command_status = 0;
 
-	rc_graph_init(&graph, rc_contents_wanted(options));
+	rc_graph_init(graph, rc_contents_wanted(options));
 	if (options->heap.core)
 		error = rc_heap_of_core(options->heap.core, options->engine_options.debug_directory,
-					&graph);
+					graph);
 	else if (options->target.command)
-		error = take_command(answering, &graph, &command_status);
+		error = take_command(reporting, graph, &command_status);
 	else
-		error = take_running(options, &graph);
+		error = take_running(options, graph);
 
-	int status = rc_status_of(error, RC_FAILURE) ?: rc_answering_finish(answering, &graph);
+	int status = rc_status_of(error, RC_FAILURE) ?: rc_reporting_finish(reporting);
 
-	rc_graph_destroy(&graph);
 	return command_status ?: status;
 }
 
-int rc_run_heap(const struct rc_options *options)
+static int run(const struct rc_options *options)
 {
-	struct rc_answering answering;
-	int status = rc_answering_open(&answering, options) ?: take_and_answer(&answering);
+	struct rc_reporting reporting;
 
-	rc_outputs_close(&answering.outputs);
+	rc_reporting_init(&reporting, options, RC_PART_HEAP);
+
+	int status = rc_reporting_open(&reporting) ?: take_and_report(&reporting);
+
+	rc_reporting_close(&reporting);
 	return status;
 }
+
+static struct rc_error *check_heap(struct rc_options *options)
+{
+	return rc_options_check_target(options);
+}
+
+static struct rc_error *check_leaks(struct rc_options *options)
+{
+	options->heap.leaks = true;
+	return rc_options_check_target(options);
+}
+
+static const struct rc_flag core_flag =
+	RC_FLAG("core", 0, "FILE", RC_GROUP_TARGET, RC_STORE(heap.core), .once = true,
+		.help = "Read a core file, in place of a process");
+static const struct rc_flag sort_flag =
+	RC_FLAG(RC_SORT_FLAG, .choices = "bytes retained count name",
+		.help = "By bytes (default), retained, count or name");
+static const struct rc_flag type_flag = RC_FLAG(
+	RC_TYPE_FLAG, .help = "Only these types, in exports too, though no leaked cycle is hidden; "
+			      "repeatable");
+static const struct rc_flag by_flag =
+	RC_FLAG(RC_BY_FLAG, .choices = "type module",
+		.help = "Group the table by type (default) or module");
+
+#define SNAPSHOT_FLAGS                                                                             \
+	RC_TARGET_FLAGS, RC_RESULT_FLAGS, RC_HEAP_FLAGS, &core_flag, &sort_flag, &type_flag,       \
+		&by_flag
+#define WORD_REMEDY "put --core before a core file, and -- before a program to run; quote globs"
+
+const struct rc_command rc_heap_command = {
+	.name = "heap",
+	.summary = "show what is alive, and what holds it",
+	.usage = RC_TARGET_USAGE "\n--core FILE",
+	.description =
+		"Show the live objects by type, and what holds the most memory. A running process "
+		"is paused while its memory is copied, and a COMMAND is read as it exits.",
+	.examples = {
+		{ "sudo rcprobe heap -p 1234 -o before.rcp",
+		  "See what is alive, and keep it to compare later." },
+		{ "sudo rcprobe heap -p 1234 --why Session", "See what keeps those objects alive." },
+		{ "rcprobe heap --core core.1234 --hprof app.hprof",
+		  "Export a core file's heap for VisualVM." },
+	},
+	.flags = RC_FLAG_LIST(SNAPSHOT_FLAGS, &rc_why_flag),
+	.parts = RC_PART_HEAP,
+	.operands = RC_PROGRAM,
+	.word_remedy = WORD_REMEDY,
+	.check = check_heap,
+	.run = run,
+};
+
+const struct rc_command rc_leaks_command = {
+	.name = "leaks",
+	.summary = "find reference cycles that nothing else holds",
+	.usage = RC_TARGET_USAGE "\n--core FILE",
+	.description =
+		"Find reference cycles that nothing else holds, and end with status 3 if there is "
+		"one. A running process is paused while its memory is copied, and a COMMAND is read "
+		"as it exits.",
+	.examples = {
+		{ "sudo rcprobe leaks -p 1234 --dot leaks.dot",
+		  "Find a service's cycles, and draw them with Graphviz." },
+		{ "sudo env \"PATH=$PATH\" rcprobe leaks --suppress 'Vendor.*' -- swift test",
+		  "Fail if the tests leak, except through a library's known cycles." },
+	},
+	.flags = RC_FLAG_LIST(SNAPSHOT_FLAGS),
+	.parts = RC_PART_HEAP,
+	.operands = RC_PROGRAM,
+	.word_remedy = WORD_REMEDY,
+	.report_flags = "--leaks",
+	.check = check_leaks,
+	.run = run,
+};

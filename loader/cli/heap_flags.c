@@ -1,13 +1,8 @@
+#include "cli/heap_flags.h"
+
 #include <string.h>
 
-#include "cli/flags.h"
 #include "cli/values.h"
-
-static const char *parse_core(struct rc_options *options, const char *value)
-{
-	options->heap.core = value;
-	return NULL;
-}
 
 static const char *parse_why(struct rc_options *options, const char *value)
 {
@@ -15,30 +10,6 @@ static const char *parse_why(struct rc_options *options, const char *value)
 	if (!strncasecmp(value, "0x", 2) &&
 	    (!value[2] || value[2 + strspn(value + 2, "0123456789abcdefABCDEF")]))
 		return "give a type, or an address such as 0x55d0c8a012a0";
-	return NULL;
-}
-
-static const char *parse_leaks(struct rc_options *options, const char *value RC_UNUSED)
-{
-	options->heap.leaks = true;
-	return NULL;
-}
-
-static const char *parse_values(struct rc_options *options, const char *value RC_UNUSED)
-{
-	options->heap.values = true;
-	return NULL;
-}
-
-static const char *parse_no_values(struct rc_options *options, const char *value RC_UNUSED)
-{
-	options->heap.no_values = true;
-	return NULL;
-}
-
-static const char *parse_objects(struct rc_options *options, const char *value RC_UNUSED)
-{
-	options->heap.all_objects = true;
 	return NULL;
 }
 
@@ -50,45 +21,101 @@ static const char *parse_suppress(struct rc_options *options, const char *value)
 
 static const char *parse_max_live(struct rc_options *options, const char *value)
 {
-	struct rc_live_budget budget;
+	struct rc_budget budget;
 	const char *problem = rc_parse_live_budget(value, &budget);
 
 	if (!problem)
-		RC_PUSH(options->heap.budgets, options->heap.budget_count, budget);
+		RC_PUSH(options->budgets, options->budget_count, budget);
 	return problem;
 }
 
-const struct rc_flag rc_heap_flags[] = {
-	{ "core", 0, "FILE", RC_FOR_SNAPSHOTS, parse_core,
-	  .help = "Read a core file, in place of a process", .once = true },
-	{ "why", 0, "TYPE|ADDRESS", RC_FOR_HEAP | RC_FOR_HEAP_REPORT, parse_why,
-	  .help = "The shortest strong paths from a root to those objects", .once = true },
-	{ "leaks", 0, NULL, RC_FOR_HEAP_REPORT, parse_leaks,
-	  .help = "For `report`: answer as `leaks` does, with its exit status" },
-	{ "suppress", 0, "GLOB", RC_FOR_GRAPHS, parse_suppress,
-	  .help = "Accept the cycles that such a type is part of; repeatable" },
-	{ "max-live", 0, "'GLOB=N'", RC_FOR_GRAPHS, parse_max_live,
-	  .help = "Fail with status 3 if more than N such objects are alive; repeatable" },
-	{ "values", 0, NULL, RC_FOR_GRAPHS | RC_FOR_HEAP_DIFF, parse_values,
-	  .help = "Show dictionary keys and the members of sets; every file then has mode 0600" },
-	{ "no-values", 0, NULL, RC_FOR_GRAPHS | RC_FOR_HEAP_DIFF, parse_no_values,
-	  .help = "Leave the fields' numbers and strings out of the exports too, for sharing" },
-	{ "objects", 0, NULL, RC_FOR_GRAPHS, parse_objects,
-	  .help = "Put every object and reference in --json and --dot" },
-	{ "text", 0, "FILE", RC_FOR_GRAPHS, .export = RC_EXPORT_TEXT,
-	  .help = "Export each object with its fields and references" },
-	{ "dot", 0, "FILE", RC_FOR_GRAPHS, .export = RC_EXPORT_DOT,
-	  .help = "Export the cycles, holders or paths for Graphviz" },
-	{ "hprof", 0, "FILE", RC_FOR_GRAPHS, .export = RC_EXPORT_HPROF,
-	  .help = "Export the heap for VisualVM and other JVM tools" },
-	{ 0 },
-};
+const struct rc_flag rc_why_flag =
+	RC_FLAG("why", 0, "TYPE|ADDRESS", RC_GROUP_HEAP, parse_why, .parts = RC_PART_HEAP,
+		.once = true, .help = "The shortest strong paths from a root to those objects");
+const struct rc_flag rc_suppress_flag =
+	RC_FLAG("suppress", 0, "GLOB", RC_GROUP_HEAP, parse_suppress, .parts = RC_PART_HEAP,
+		.help = "Accept the cycles that such a type is part of; repeatable");
+const struct rc_flag rc_max_live_flag =
+	RC_FLAG("max-live", 0, "'GLOB=N'", RC_GROUP_BUDGET, parse_max_live, .parts = RC_PART_HEAP,
+		.help = "A cap on how many such objects are alive; repeatable");
+const struct rc_flag rc_values_flag =
+	RC_FLAG("values", 0, NULL, RC_GROUP_HEAP, RC_STORE(heap.values), .parts = RC_PART_HEAP,
+		.help = "Show dictionary keys and the members of sets; every file then has "
+			"mode 0600");
+const struct rc_flag rc_no_values_flag = RC_FLAG(
+	"no-values", 0, NULL, RC_GROUP_HEAP, RC_STORE(heap.no_values), .parts = RC_PART_HEAP,
+	.help = "Leave the fields' numbers and strings out of the exports too, for "
+		"sharing");
+const struct rc_flag rc_objects_flag = RC_FLAG(
+	"objects", 0, NULL, RC_GROUP_HEAP, RC_STORE(heap.all_objects), .parts = RC_PART_HEAP,
+	.help = "Put every object and each of its references in --json and --dot");
 
-void rc_heap_options_destroy(struct rc_heap_options *options)
+int rc_heap_order(const char *key)
 {
-	for (size_t i = 0; i < options->budget_count; i++)
-		free(options->budgets[i].glob);
-	free(options->budgets);
-	free(options->suppressions);
-	*options = (struct rc_heap_options){ 0 };
+	static const char *const orders[] = {
+		[RC_MOST_BYTES] = "bytes",
+		[RC_MOST_RETAINED] = "retained",
+		[RC_MOST_OBJECTS] = "count",
+		[RC_IN_NAME_ORDER] = "name",
+		"objects", /* the column's heading */
+	};
+	int order = rc_find_word(key ?: "bytes", orders, RC_LENGTH(orders));
+
+	return order > RC_IN_NAME_ORDER ? RC_MOST_OBJECTS : order;
+}
+
+static bool can_list_objects(const struct rc_options *options)
+{
+	for (size_t id = 0; id < RC_MAX_FORMATS; id++)
+		if (options->exports[id] && rc_formats[id].objects == RC_OBJECTS_ON_REQUEST)
+			return true;
+	return false;
+}
+
+struct rc_error *rc_heap_query_from_options(const struct rc_options *options, unsigned parts,
+					    struct rc_questions *query)
+{
+	const struct rc_heap_options *heap = &options->heap;
+	int order = rc_heap_order(options->sort);
+
+	*query = (struct rc_questions){
+		.leaks = heap->leaks,
+		.all_objects = heap->all_objects,
+		.by_module = options->view.grouping == RC_BY_MODULE,
+		.order = order < 0 ? RC_MOST_BYTES : order,
+		.why = heap->why,
+		.types = options->view.type_globs,
+		.type_count = options->view.type_glob_count,
+		.suppressions = heap->suppressions,
+		.suppression_count = heap->suppression_count,
+	};
+	if (order < 0 && !(parts & RC_PART_COUNTS))
+		return rc_error_new(0, "choose from: bytes, retained, count, name",
+				    "cannot use '%s' for --sort", options->sort);
+	if (options->view.grouping == RC_BY_SITE && !(parts & RC_PART_COUNTS))
+		return rc_error_new(0, "choose from: type, module", "a heap has no sites");
+	if (heap->values && heap->no_values)
+		return rc_error_new(0, "give one of them", "--values cannot go with --no-values");
+	if (heap->why && heap->leaks)
+		return rc_error_new(0, "ask one at a time", "--why cannot go with --leaks");
+	if (heap->all_objects && !can_list_objects(options))
+		return rc_error_new(0, "to read the objects, use --text -",
+				    "--objects needs --json or --dot");
+	return NULL;
+}
+
+bool rc_lists_objects(const struct rc_options *options, enum rc_format_id id)
+{
+	return rc_formats[id].objects == RC_OBJECTS_ALWAYS ||
+	       (rc_formats[id].objects == RC_OBJECTS_ON_REQUEST && options->heap.all_objects);
+}
+
+enum rc_graph_contents rc_contents_wanted(const struct rc_options *options)
+{
+	const struct rc_heap_options *heap = &options->heap;
+
+	for (size_t id = 0; !heap->no_values && id < RC_MAX_FORMATS; id++)
+		if (options->exports[id] && rc_lists_objects(options, id))
+			return heap->values ? RC_CONTENTS_ALL : RC_CONTENTS_FIELDS;
+	return heap->values ? RC_CONTENTS_KEYS : RC_CONTENTS_NONE;
 }

@@ -1,28 +1,22 @@
-/* The flags of `heap` and `leaks`, and of `report` and `diff` on their recordings. */
+/* The flags that apply to a heap, whether it is live or recorded, and what they ask for. */
 #pragma once
 
-#include "model/budget.h"
-#include "record/chunks.h"
+#include "cli/command.h"
 
-struct rc_options;
+extern const struct rc_flag rc_why_flag, rc_suppress_flag, rc_max_live_flag, rc_values_flag,
+	rc_no_values_flag, rc_objects_flag;
 
-struct rc_heap_options {
-	const char *core;
-	const char *why;
-	bool leaks;
-	bool values; /* keys too */
-	bool no_values;
-	bool all_objects;
-	const char **suppressions;
-	size_t suppression_count;
-	struct rc_live_budget *budgets;
-	size_t budget_count;
-};
+#define RC_HEAP_FLAGS                                                                              \
+	&rc_suppress_flag, &rc_max_live_flag, &rc_values_flag, &rc_no_values_flag, &rc_objects_flag
 
-void rc_heap_options_destroy(struct rc_heap_options *options);
+/* The rc_census_order that a key of --sort names, or -1. */
+int rc_heap_order(const char *key);
+/* If `parts` has counts too, then --sort and --by may have values that only those can take. */
+RC_MUST_CHECK struct rc_error *rc_heap_query_from_options(const struct rc_options *options,
+							  unsigned parts,
+							  struct rc_questions *query);
 
-/* Each returns the exit status. The readers have read only their headers. */
-int rc_run_heap(const struct rc_options *options); /* and `leaks`, by options->command->uses */
-int rc_report_heap(const struct rc_options *options, struct rc_chunk_reader *reader);
-int rc_diff_heaps(const struct rc_options *options, struct rc_chunk_reader *before,
-		  struct rc_chunk_reader *after);
+/* Whether that output would list each object with its fields. */
+bool rc_lists_objects(const struct rc_options *options, enum rc_format_id id);
+/* How much of the target's data the outputs can show. */
+enum rc_graph_contents rc_contents_wanted(const struct rc_options *options);

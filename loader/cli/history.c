@@ -1,83 +1,75 @@
+/* `rcprobe history`: a count with stacks, whose report also has each object's events. */
 #include "engine/kernel/history.h"
 
-#include <inttypes.h>
+#include <string.h>
 
-#include "cli/reporting.h"
+#include "cli/count.h"
+#include "cli/flags.h"
+#include "cli/values.h"
 
-struct rc_error *rc_history_settle(struct rc_options *options)
+/* What 4k means, before it is rounded up. */
+#define SMALLEST_BUFFER 4000
+
+static const char *parse_buffer(struct rc_options *options, const char *value)
+{
+	RC_AUTO_FREE char *amount = rc_strdup(value);
+	uint64_t bytes = 0;
+	uint32_t size = RC_SMALLEST_EVENT_RING;
+
+	/* 64MB and 64MiB are 64M, as both round up to the same. */
+	for (size_t length = strlen(amount); length && strchr("BbiI", amount[length - 1]);)
+		amount[--length] = '\0';
+	if (rc_parse_amount(amount, &bytes) || bytes < SMALLEST_BUFFER ||
+	    bytes > RC_LARGEST_EVENT_RING)
+		return "give a size from 4k to 1G, such as 256M";
+	while (size < bytes)
+		size *= 2;
+	options->engine_options.event_ring_bytes = size;
+	return NULL;
+}
+
+static const struct rc_flag type_flag =
+	RC_FLAG(RC_TYPE_FLAG, .help = "The types to follow; required, and repeatable");
+static const struct rc_flag max_objects_flag =
+	RC_FLAG("max-objects", 0, "N", RC_GROUP_HISTORY, RC_STORE(max_objects),
+		.help = "Room for N live objects (default 1048576)");
+static const struct rc_flag buffer_flag =
+	RC_FLAG("buffer", 0, "SIZE", RC_GROUP_HISTORY, parse_buffer,
+		.help = "The kernel's buffer of events (default 32M)");
+
+static struct rc_error *check(struct rc_options *options)
 {
 	struct rc_engine_options *engine = &options->engine_options;
 
 	options->engine = &rc_history_ops;
 	engine->depth = RC_STACKS;
 	engine->event_ring_bytes = engine->event_ring_bytes ?: RC_DEFAULT_EVENT_RING_BYTES;
+	RC_TRY(rc_count_check(options));
 	if (options->view.type_glob_count)
 		return NULL;
 	return rc_error_new(0, "add --type GLOB; --type '*' follows every object",
 			    "history needs to know which types to follow");
 }
 
-void rc_history_open(struct rc_reporting *reporting)
-{
-	const struct rc_options *options = reporting->options;
-	struct rc_history *history = &reporting->history;
-
-	rc_history_init(history, &reporting->profile);
-	history->choice = options->history.object;
-	history->max_objects = options->history.max_objects ?: history->max_objects;
-	for (size_t i = 0; !options->file_count && i < options->view.type_glob_count; i++)
-		rc_history_add_glob(history, options->view.type_globs[i]);
-}
-
-/* The recording names those types too, so having no events could pass for having no objects. */
-static void warn_of_unfollowed(struct rc_history *history, const char *glob)
-{
-	for (const struct rc_type *type = history->profile->types; type; type = type->hh.next) {
-		if (rc_name_matches(type->name, type->module, glob) &&
-		    !rc_history_wants(history, type)) {
-			rc_profile_warn_of_gap(
-				history->profile,
-				"--type '%s' matches types that the recording did not "
-				"follow, such as %s; record anew to see them",
-				glob, type->name);
-			return;
-		}
-	}
-}
-
-int rc_history_replay(struct rc_reporting *reporting, struct rc_chunk_reader *reader)
-{
-	struct rc_history *history = &reporting->history;
-	struct rc_view_options *view = &reporting->view;
-
-	if (rc_status_of(rc_options_view(reporting->options, false, view), RC_USAGE))
-		return RC_USAGE;
-	rc_history_open(reporting);
-	if (rc_status_of(rc_history_load(reader, history, view->type_globs, view->type_glob_count),
-			 RC_FAILURE))
-		return RC_FAILURE;
-	for (size_t i = 0; i < view->type_glob_count; i++)
-		warn_of_unfollowed(history, view->type_globs[i]);
-	if (!view->type_glob_count) {
-		view->type_globs = history->globs;
-		view->type_glob_count = history->glob_count;
-	}
-	return rc_reporting_finish(reporting);
-}
-
-struct rc_error *rc_history_check_object(const struct rc_history *history)
-{
-	struct rc_object_choice choice = history->choice;
-
-	if (!choice.address || rc_timeline_object(history))
-		return NULL;
-	if (history->timeline.objects)
-		return rc_error_new(0, "leave out the @ and its number to see the last one there",
-				    "object %" PRIu64 " was not at 0x%" PRIx64, choice.id,
-				    choice.address);
-	return rc_error_new(0,
-			    "addresses change when a program restarts: record with -o FILE, take "
-			    "one from that report, and give it to `rcprobe report FILE --object`",
-			    "no object of the chosen types had an event at 0x%" PRIx64,
-			    choice.address);
-}
+const struct rc_command rc_history_command = {
+	.name = "history",
+	.summary = "follow each object of some types, to find who never let go",
+	.usage = "--type GLOB -p PID\n--type GLOB --exe GLOB\n--type GLOB -- COMMAND [ARG...]",
+	.description =
+		"Follow every retain and release of the objects of some types, with its stack. For "
+		"the objects that survive, show which retains were never undone.\n"
+		"Each call costs the target a microsecond or more, which can slow a busy program "
+		"many times over.",
+	.examples = {
+		{ "sudo rcprobe history --type 'App.Conn*' -p 1234",
+		  "Find who retains connections and never lets go." },
+		{ "sudo rcprobe history --type Session -o run.rcp -- ./app",
+		  "Keep every event, to look at one object's timeline later." },
+	},
+	.flags = RC_FLAG_LIST(RC_RUN_FLAGS, &type_flag, &rc_object_flag, &max_objects_flag,
+			      &buffer_flag),
+	.parts = RC_PART_HISTORY,
+	.operands = RC_PROGRAM,
+	.check = check,
+	.run = rc_count_run,
+};

@@ -3,7 +3,7 @@
 #include <poll.h>
 
 #include "base/capabilities.h"
-#include "cli/options.h"
+#include "cli/parse.h"
 
 /* Or an export would take the number of a closed stream, and get what is written to that. */
 static void reserve_standard_streams(void)

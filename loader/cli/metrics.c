@@ -8,7 +8,7 @@
 void rc_metrics_init(struct rc_metrics *metrics, const struct rc_options *options)
 {
 	*metrics = (struct rc_metrics){ 0 };
-	rc_series_init(&metrics->series, options->metric_types ?: RC_DEFAULT_METRIC_TYPES);
+	rc_series_init(&metrics->series, options->metric_types);
 }
 
 void rc_metrics_destroy(struct rc_metrics *metrics)
@@ -45,19 +45,19 @@ static void write_set(struct rc_metrics *metrics, const struct rc_output *output
 void rc_metrics_refresh(struct rc_metrics *metrics, struct rc_outputs *outputs,
 			const struct rc_profile *profile, const struct rc_view_options *options)
 {
-	const struct rc_output *output = &outputs->items[RC_EXPORT_OPENMETRICS];
+	const struct rc_output *output = &outputs->items[RC_FORMAT_OPENMETRICS];
 
-	if (!rc_outputs_sink(outputs, RC_EXPORT_OPENMETRICS) || !output->destination.path)
+	if (!rc_outputs_sink(outputs, RC_FORMAT_OPENMETRICS) || !output->destination.path)
 		return;
 	write_set(metrics, output, profile, *options, false);
-	rc_outputs_replace(outputs, RC_EXPORT_OPENMETRICS);
+	rc_outputs_replace(outputs, RC_FORMAT_OPENMETRICS);
 	metrics->refreshed = rc_now();
 }
 
 void rc_metrics_finish(struct rc_metrics *metrics, struct rc_outputs *outputs,
 		       const struct rc_profile *profile, const struct rc_view_options *options)
 {
-	if (rc_outputs_sink(outputs, RC_EXPORT_OPENMETRICS))
-		write_set(metrics, &outputs->items[RC_EXPORT_OPENMETRICS], profile, *options,
+	if (rc_outputs_sink(outputs, RC_FORMAT_OPENMETRICS))
+		write_set(metrics, &outputs->items[RC_FORMAT_OPENMETRICS], profile, *options,
 			  !metrics->refreshed);
 }

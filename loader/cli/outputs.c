@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "cli/heap_flags.h"
 #include "cli/overwrite.h"
 
 static struct rc_error *add(struct rc_output *output, const char *path)
@@ -14,57 +15,52 @@ static struct rc_error *add(struct rc_output *output, const char *path)
 }
 
 /* The flag chooses the format, whatever the name says. */
-static void warn_of_extension(enum rc_export kind, const char *path)
+static void warn_of_extension(enum rc_format_id id, const char *path)
 {
-	static const struct {
-		const char *extension;
-		enum rc_export kind;
-		const char *remedy;
-	} formats[] = {
-		{ ".csv", RC_EXPORT_CSV, "--csv writes that" },
-		{ ".json", RC_EXPORT_JSON, "--json writes that" },
-		{ ".svg", RC_EXPORT_FLAMEGRAPH,
-		  "--flamegraph writes that, and Graphviz makes it of --dot" },
-		{ ".hprof", RC_EXPORT_HPROF, "--hprof writes that" },
-		{ ".rcp", RC_EXPORT_RECORDING, "-o writes that" },
-		{ ".png", RC_EXPORT_KINDS, "convert it afterwards" },
-		{ ".pdf", RC_EXPORT_KINDS, "convert it afterwards" },
-	};
 	const char *extension = strrchr(path, '.') ?: "";
+	RC_AUTO_FREE char *remedy = NULL;
 
-	for (size_t i = 0; i < RC_LENGTH(formats); i++)
-		if (kind != formats[i].kind && !strcasecmp(extension, formats[i].extension))
-			rc_log("rcprobe: notice: %s will not be in the format of its name; %s",
-			       path, formats[i].remedy);
+	for (size_t other = 0; other < RC_MAX_FORMATS; other++) {
+		const struct rc_format *format = &rc_formats[other];
+
+		if (other != id && format->extension && !strcasecmp(extension, format->extension))
+			remedy = format->letter ? rc_format("-%c writes that", format->letter)
+						: rc_format("--%s writes that", format->flag);
+	}
+	if (remedy && !strcasecmp(extension, ".svg"))
+		rc_append(&remedy, ", and Graphviz makes it of --dot");
+	if (!strcasecmp(extension, ".png") || !strcasecmp(extension, ".pdf"))
+		rc_append(&remedy, "convert it afterwards");
+	if (remedy)
+		rc_log("rcprobe: notice: %s will not be in the format of its name; %s", path,
+		       remedy);
 }
 
 static struct rc_error *add_all(struct rc_outputs *outputs, const struct rc_options *options)
 {
-	for (size_t kind = 0; kind < RC_EXPORT_TABLE; kind++) {
-		if (!options->exports[kind])
+	for (size_t id = 0; id < RC_FORMAT_TABLE; id++) {
+		if (!options->exports[id])
 			continue;
-		RC_TRY(add(&outputs->items[kind], options->exports[kind]));
-		outputs->stdout_taken |= outputs->items[kind].destination.fd == STDOUT_FILENO;
+		RC_TRY(add(&outputs->items[id], options->exports[id]));
+		outputs->stdout_taken |= outputs->items[id].destination.fd == STDOUT_FILENO;
 	}
-	outputs->items[RC_EXPORT_TABLE].sink.style = rc_style_detect(options->top);
-	return outputs->stdout_taken ? NULL : add(&outputs->items[RC_EXPORT_TABLE], "-");
+	outputs->items[RC_FORMAT_TABLE].sink.style = rc_style_detect(options->top);
+	return outputs->stdout_taken ? NULL : add(&outputs->items[RC_FORMAT_TABLE], "-");
 }
 
 static struct rc_error *check_paths(const struct rc_outputs *outputs,
 				    const struct rc_options *options)
 {
-	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++) {
-		const struct rc_destination *destination = &outputs->items[kind].destination;
-		bool binary = kind == RC_EXPORT_PPROF || kind == RC_EXPORT_HPROF ||
-			      kind == RC_EXPORT_RECORDING;
+	for (size_t id = 0; id < RC_MAX_FORMATS; id++) {
+		const struct rc_destination *destination = &outputs->items[id].destination;
 
 		if (!destination->stream)
 			continue;
-		if (binary && isatty(destination->fd))
+		if (rc_formats[id].binary && isatty(destination->fd))
 			return rc_error_new(0, "give a file, or redirect it",
 					    "will not write binary data to a terminal");
-		RC_TRY(rc_check_overwrite(options, destination, kind));
-		for (size_t other = 0; other < kind; other++)
+		RC_TRY(rc_check_overwrite(options, destination, id));
+		for (size_t other = 0; other < id; other++)
 			if (outputs->items[other].sink.stream &&
 			    rc_destination_same(destination, &outputs->items[other].destination))
 				return rc_error_new(0, "give each export a file of its own",
@@ -78,7 +74,7 @@ static void do_nothing(int number RC_UNUSED)
 }
 
 /* The write then fails with an error. Unlike SIG_IGN, a handler is not passed on to a command. */
-static void survive(int number)
+static void catch_signal(int number)
 {
 	struct sigaction before;
 
@@ -88,52 +84,57 @@ static void survive(int number)
 			  NULL);
 }
 
-/* A reader that has gone, as `head` does, ends us in silence only if nothing is lost by that. */
-static void survive_failed_writes(const struct rc_options *options)
+/* SIGPIPE, as after `| head`, may kill us only if there is no file to finish and no command. */
+static void catch_write_signals(const struct rc_options *options)
 {
 	bool has_more = options->target.command;
 
-	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
-		has_more |= options->exports[kind] && strcmp(options->exports[kind], "-") != 0;
+	for (size_t id = 0; id < RC_MAX_FORMATS; id++)
+		has_more |= options->exports[id] && strcmp(options->exports[id], "-") != 0;
 	if (has_more)
-		survive(SIGPIPE);
-	survive(SIGXFSZ);
+		catch_signal(SIGPIPE);
+	catch_signal(SIGXFSZ);
 }
 
-int rc_outputs_open(struct rc_outputs *outputs, const struct rc_options *options)
+int rc_outputs_open(struct rc_outputs *outputs, const struct rc_options *options, unsigned parts)
 {
 	*outputs = (struct rc_outputs){ 0 };
-	survive_failed_writes(options);
+	catch_write_signals(options);
 
 	int status = rc_status_of(add_all(outputs, options), RC_FAILURE)
 			     ?: rc_status_of(check_paths(outputs, options), RC_USAGE);
 
-	for (size_t kind = 0; !status && kind < RC_EXPORT_TABLE; kind++)
-		warn_of_extension(kind, options->exports[kind] ?: "");
+	for (size_t id = 0; !status && id < RC_FORMAT_TABLE; id++)
+		warn_of_extension(id, options->exports[id] ?: "");
+	/* With --values, any output of a heap can show dictionary keys in its paths. */
+	for (size_t id = 0; (parts & RC_PART_HEAP) && id < RC_MAX_FORMATS; id++)
+		outputs->items[id].destination.secret =
+			options->heap.values || id == RC_FORMAT_RECORDING ||
+			(rc_lists_objects(options, id) && !options->heap.no_values);
 	return status;
 }
 
-struct rc_sink *rc_outputs_sink(struct rc_outputs *outputs, enum rc_export kind)
+struct rc_sink *rc_outputs_sink(struct rc_outputs *outputs, enum rc_format_id id)
 {
-	struct rc_output *output = &outputs->items[kind];
+	struct rc_output *output = &outputs->items[id];
 
 	return output->sink.stream && !output->failed ? &output->sink : NULL;
 }
 
 bool rc_outputs_remain(struct rc_outputs *outputs)
 {
-	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
-		if (rc_outputs_sink(outputs, kind))
+	for (size_t id = 0; id < RC_MAX_FORMATS; id++)
+		if (rc_outputs_sink(outputs, id))
 			return true;
 	return false;
 }
 
-static void perform(struct rc_outputs *outputs, enum rc_export kind,
+static void perform(struct rc_outputs *outputs, enum rc_format_id id,
 		    struct rc_error *(*step)(struct rc_destination *destination))
 {
-	struct rc_output *output = &outputs->items[kind];
+	struct rc_output *output = &outputs->items[id];
 
-	if (rc_outputs_sink(outputs, kind) && rc_status_of(step(&output->destination), RC_FAILURE))
+	if (rc_outputs_sink(outputs, id) && rc_status_of(step(&output->destination), RC_FAILURE))
 		output->failed = outputs->failed = true;
 }
 
@@ -141,35 +142,35 @@ bool rc_outputs_flush(struct rc_outputs *outputs)
 {
 	bool sent = true;
 
-	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++) {
-		perform(outputs, kind, rc_destination_flush);
-		sent &= !rc_outputs_sink(outputs, kind) ||
-			!rc_destination_backed_up(&outputs->items[kind].destination);
+	for (size_t id = 0; id < RC_MAX_FORMATS; id++) {
+		perform(outputs, id, rc_destination_flush);
+		sent &= !rc_outputs_sink(outputs, id) ||
+			!rc_destination_backed_up(&outputs->items[id].destination);
 	}
 	return sent;
 }
 
 /* A command may since have built its program at that path. */
-static void check_again(struct rc_outputs *outputs, enum rc_export kind)
+static void check_again(struct rc_outputs *outputs, enum rc_format_id id)
 {
-	struct rc_output *output = &outputs->items[kind];
+	struct rc_output *output = &outputs->items[id];
 
-	if (rc_outputs_sink(outputs, kind) &&
-	    rc_status_of(rc_check_contents(&output->destination, kind), RC_FAILURE))
+	if (rc_outputs_sink(outputs, id) &&
+	    rc_status_of(rc_check_contents(&output->destination, id), RC_FAILURE))
 		output->failed = outputs->failed = true;
 }
 
-void rc_outputs_publish(struct rc_outputs *outputs, enum rc_export kind)
+void rc_outputs_publish(struct rc_outputs *outputs, enum rc_format_id id)
 {
-	check_again(outputs, kind);
-	if (outputs->items[kind].destination.path)
-		perform(outputs, kind, rc_destination_commit);
+	check_again(outputs, id);
+	if (outputs->items[id].destination.path)
+		perform(outputs, id, rc_destination_commit);
 }
 
-void rc_outputs_replace(struct rc_outputs *outputs, enum rc_export kind)
+void rc_outputs_replace(struct rc_outputs *outputs, enum rc_format_id id)
 {
-	check_again(outputs, kind);
-	perform(outputs, kind, rc_destination_replace);
+	check_again(outputs, id);
+	perform(outputs, id, rc_destination_replace);
 }
 
 void rc_outputs_commit(struct rc_outputs *outputs)
@@ -177,15 +178,15 @@ void rc_outputs_commit(struct rc_outputs *outputs)
 	rc_progress_clear();
 	rc_outputs_flush(outputs);
 	/* Files first: a reader can keep us waiting for ever. */
-	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
-		rc_outputs_publish(outputs, kind);
-	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
-		if (!outputs->items[kind].destination.path)
-			perform(outputs, kind, rc_destination_commit);
+	for (size_t id = 0; id < RC_MAX_FORMATS; id++)
+		rc_outputs_publish(outputs, id);
+	for (size_t id = 0; id < RC_MAX_FORMATS; id++)
+		if (!outputs->items[id].destination.path)
+			perform(outputs, id, rc_destination_commit);
 }
 
 void rc_outputs_close(struct rc_outputs *outputs)
 {
-	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++)
-		rc_destination_close(&outputs->items[kind].destination);
+	for (size_t id = 0; id < RC_MAX_FORMATS; id++)
+		rc_destination_close(&outputs->items[id].destination);
 }

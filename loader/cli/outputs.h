@@ -3,7 +3,6 @@
 
 #include "cli/options.h"
 #include "output/destination.h"
-#include "output/format.h"
 
 struct rc_output {
 	struct rc_destination destination;
@@ -12,30 +11,23 @@ struct rc_output {
 };
 
 struct rc_outputs {
-	struct rc_output items[RC_EXPORT_KINDS];
+	struct rc_output items[RC_MAX_FORMATS];
 	bool stdout_taken; /* by an export */
 	bool failed;
 };
 
 /* Returns an exit status, and has said why if that is not 0. Close them either way. */
-int rc_outputs_open(struct rc_outputs *outputs, const struct rc_options *options);
+int rc_outputs_open(struct rc_outputs *outputs, const struct rc_options *options, unsigned parts);
 /* Null if it was not asked for, or has failed. */
-struct rc_sink *rc_outputs_sink(struct rc_outputs *outputs, enum rc_export kind);
+struct rc_sink *rc_outputs_sink(struct rc_outputs *outputs, enum rc_format_id id);
 /* Whether any has not failed. */
 bool rc_outputs_remain(struct rc_outputs *outputs);
-/* Passes `subject` to those of `writers`, a table by rc_export, whose outputs were asked for. */
-#define RC_OUTPUTS_WRITE(outputs, writers, subject)                                                \
-	do {                                                                                       \
-		for (size_t kind_ = 0; kind_ < RC_EXPORT_KINDS; kind_++)                           \
-			if ((writers)[kind_] && rc_outputs_sink(outputs, kind_))                   \
-				(writers)[kind_](rc_outputs_sink(outputs, kind_), subject);        \
-	} while (0)
 /* Sends what the readers have room for. True if that was all. */
 bool rc_outputs_flush(struct rc_outputs *outputs);
 /* Puts one file in place now; what is written later is appended to it. */
-void rc_outputs_publish(struct rc_outputs *outputs, enum rc_export kind);
+void rc_outputs_publish(struct rc_outputs *outputs, enum rc_format_id id);
 /* Puts one file in place now; what is written later makes the next. */
-void rc_outputs_replace(struct rc_outputs *outputs, enum rc_export kind);
+void rc_outputs_replace(struct rc_outputs *outputs, enum rc_format_id id);
 /* Puts the files in place, and waits for the readers. */
 void rc_outputs_commit(struct rc_outputs *outputs);
 void rc_outputs_close(struct rc_outputs *outputs);

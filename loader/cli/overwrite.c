@@ -107,13 +107,13 @@ static bool starts_with(const struct rc_destination *destination, const char *ma
  * No output is ELF or a script, so refusing all of those costs nothing. It also covers what cannot
  * be listed beforehand: the programs that a script runs, and the libraries that they load later.
  */
-struct rc_error *rc_check_contents(const struct rc_destination *destination, enum rc_export kind)
+struct rc_error *rc_check_contents(const struct rc_destination *destination, enum rc_format_id id)
 {
 	if (starts_with(destination, ELFMAG) || starts_with(destination, "#!"))
 		return rc_error_new(
 			0, REMEDY, "will not replace %s: it is a program, a library or a core file",
 			destination->label);
-	if (kind != RC_EXPORT_RECORDING && starts_with(destination, RC_MAGIC))
+	if (id != RC_FORMAT_RECORDING && starts_with(destination, RC_MAGIC))
 		return rc_error_new(0,
 				    "name the export's file after its flag, as in --json out.json",
 				    "will not replace the recording %s with another format",
@@ -122,7 +122,7 @@ struct rc_error *rc_check_contents(const struct rc_destination *destination, enu
 }
 
 struct rc_error *rc_check_overwrite(const struct rc_options *options,
-				    const struct rc_destination *destination, enum rc_export kind)
+				    const struct rc_destination *destination, enum rc_format_id id)
 {
 	const struct rc_target_options *target = &options->target;
 	struct stat file = destination->place.status;
@@ -134,7 +134,7 @@ struct rc_error *rc_check_overwrite(const struct rc_options *options,
 		return rc_error_new(0, REMEDY, "%s is also being read", destination->label);
 	if (!destination->path)
 		return NULL;
-	RC_TRY(rc_check_contents(destination, kind));
+	RC_TRY(rc_check_contents(destination, id));
 	if ((target->command && is_in_command(target->command, &file)) ||
 	    is_named_by_running(target, &file))
 		return rc_error_new(0, REMEDY,

@@ -1,18 +1,20 @@
-/* `rcprobe report`: what a live run gave, again, from one recording or from several merged. */
-#include <assert.h>
-
+/* `rcprobe report`: what a live run gave, again, from one recording or from several together. */
+#include "cli/flags.h"
+#include "cli/heap_flags.h"
+#include "cli/load.h"
 #include "cli/reporting.h"
 
 struct replay {
 	struct rc_reporting reporting;
-	bool shown; /* some intervals were */
+	bool showed_intervals;
 };
 
 /* What the flags may ask depends on what was recorded. */
 static struct rc_error *choose_view(struct rc_reporting *reporting)
 {
 	const struct rc_options *options = reporting->options;
-	const struct rc_profile *profile = &reporting->profile;
+	const struct rc_report *report = &reporting->report;
+	const struct rc_profile *profile = &report->profile;
 	enum rc_depth wanted =
 		options->engine_options.depth ?: options->view.grouping == RC_BY_SITE;
 	const char *name = wanted == RC_SITES ? "sites" : "stacks";
@@ -22,114 +24,176 @@ static struct rc_error *choose_view(struct rc_reporting *reporting)
 
 		return rc_error_new(0, remedy, "the recording has no %s", name);
 	}
-	if (options->budget_count && profile->frequency)
-		return rc_error_new(0, "record with `rcprobe count`",
-				    "a budget needs counts, and the recording has samples");
-	return rc_options_view(options, profile->frequency, &reporting->view);
+	for (size_t i = 0; profile->frequency && i < options->budget_count; i++)
+		if (!options->budgets[i].live)
+			return rc_error_new(0, "record with `rcprobe count`",
+					    "a budget needs counts, and the recording has samples");
+
+	struct rc_error *error = rc_options_view(options, profile->frequency, &reporting->view);
+
+	if (profile->history && !options->view.type_glob_count) {
+		reporting->view.type_globs = profile->history->globs;
+		reporting->view.type_glob_count = profile->history->glob_count;
+	}
+	if (!(report->parts & RC_PART_HEAP) || rc_heap_order(options->sort) < 0)
+		return error;
+	rc_error_free(error); /* the key is for the heap */
+	return NULL;
 }
 
-/* The intervals of different runs do not line up, so only a lone recording shows its own. */
 static void replay_interval(void *context)
 {
 	struct replay *replay = context;
 	struct rc_reporting *reporting = &replay->reporting;
 	struct rc_error *error = choose_view(reporting);
 
-	if (!error && reporting->profile.interval) {
+	if (!error && reporting->report.profile.interval) {
 		rc_reporting_interval(reporting);
-		replay->shown = true;
+		replay->showed_intervals = true;
 	}
 	rc_error_free(error);
 }
 
-static struct rc_error *load_all(struct replay *replay, struct rc_chunk_reader *reader)
+static struct rc_error *check_parts(const struct rc_options *options, unsigned parts)
 {
-	const struct rc_options *options = replay->reporting.options;
-	struct rc_profile *profile = &replay->reporting.profile;
+	static const char *const names[] = {
+		[RC_PART_COUNTS] = "a report of counts",
+		[RC_PART_HISTORY] = "a report of a history",
+		[RC_PART_HEAP] = "a report of a heap",
+		[RC_PART_COUNTS | RC_PART_HEAP] = "a report of counts and a heap",
+		[RC_PART_HISTORY | RC_PART_HEAP] = "a report of a history and a heap",
+	};
 
-	if (options->file_count == 1)
-		return rc_recording_load(reader, profile, replay_interval, replay);
-	for (size_t i = 0; i < options->file_count; i++) {
-		if (i) {
-			rc_chunks_close(reader);
-			RC_TRY(rc_recording_open(reader, options->files[i], RC_CONTENT_COUNTS));
-		}
-		RC_TRY(rc_recording_load(reader, profile, NULL, NULL));
-	}
-	profile->interval = 0;
+	RC_TRY(rc_command_check_flags(options, parts, names[parts]));
+	if ((parts & RC_PART_HISTORY) && options->exports[RC_FORMAT_RECORDING])
+		return rc_error_new(0, "copy the file", "%s does not take --output", names[parts]);
+	if (!rc_parts_are_mixed(parts))
+		return NULL;
+	if (options->provenance)
+		return rc_error_new(0, "leave out the heap", "%s does not take --provenance",
+				    names[parts]);
+	for (size_t id = 0; id < RC_MAX_FORMATS; id++)
+		if (options->exports[id] && rc_parts_are_mixed(rc_formats[id].parts) &&
+		    !rc_formats[id].both)
+			return rc_error_new(0, "export them one at a time, or use --json",
+					    "--%s cannot hold %s", rc_formats[id].flag,
+					    names[parts]);
 	return NULL;
 }
 
-static int replay_all(struct replay *replay, struct rc_chunk_reader *reader)
+/* Returns an exit status. A report holds one heap, and either one history or a sum of counts. */
+static int check_merge(unsigned parts, const struct rc_chunk_reader *reader)
+{
+	enum rc_part part = rc_recording_part(reader);
+	unsigned rival = parts & (part == RC_PART_HEAP ? RC_PART_HEAP : RC_PROFILE_PARTS);
+
+	if (!rival)
+		return RC_SUCCESS;
+	if (rival == RC_PART_COUNTS && (part == RC_PART_COUNTS || parts == RC_PART_COUNTS))
+		return rc_status_of(rc_recording_expect(reader, RC_CONTENT_COUNTS), RC_FAILURE);
+	return rc_status_of(rc_error_new(0, "report them one at a time, or compare two with diff",
+					 "only recordings of counts can be merged"),
+			    RC_USAGE);
+}
+
+/* Which flags and outputs apply is known once the last recording is open. */
+static int add_recording(struct replay *replay, struct rc_chunk_reader *reader, bool last)
 {
 	struct rc_reporting *reporting = &replay->reporting;
-	int status = rc_status_of(load_all(replay, reader), RC_FAILURE)
-			     ?: rc_status_of(choose_view(reporting), RC_USAGE);
+	const struct rc_options *options = reporting->options;
+	struct rc_report *report = &reporting->report;
+	int status = check_merge(report->parts, reader);
+	/* The intervals of different runs do not line up, so only a lone recording shows its own.
+	 */
+	rc_interval_hook *hook = options->file_count == 1 ? replay_interval : NULL;
 
+	report->parts |= rc_recording_part(reader);
+	if (!status && last)
+		status = rc_status_of(check_parts(options, report->parts), RC_USAGE)
+				 ?: rc_reporting_open(reporting);
+	return status ?: rc_status_of(rc_load(options, reader, report, hook, replay), RC_FAILURE);
+}
+
+static int replay_all(struct replay *replay)
+{
+	struct rc_reporting *reporting = &replay->reporting;
+	const struct rc_options *options = reporting->options;
+	struct rc_report *report = &reporting->report;
+	int status = RC_SUCCESS;
+
+	for (size_t i = 0; !status && i < options->file_count; i++) {
+		struct rc_chunk_reader reader;
+
+		status = rc_status_of(rc_recording_open(&reader, options->files[i]), RC_FAILURE)
+				 ?: add_recording(replay, &reader, i + 1 == options->file_count);
+		rc_chunks_close(&reader);
+	}
+	if (!status && (report->parts & RC_PROFILE_PARTS))
+		status = rc_status_of(choose_view(reporting), RC_USAGE);
 	if (status)
 		return status;
-	if (!replay->shown)
+	if (options->file_count > 1)
+		report->profile.interval = 0;
+	if ((report->parts & RC_PART_COUNTS) && !replay->showed_intervals)
 		rc_reporting_interval(reporting);
 	return rc_reporting_finish(reporting);
 }
 
-static int report_counts(const struct rc_options *options, struct rc_chunk_reader *reader)
+static int run(const struct rc_options *options)
 {
 	struct replay replay = { 0 };
-	int status = rc_reporting_open(&replay.reporting, options) ?: replay_all(&replay, reader);
+
+	rc_reporting_init(&replay.reporting, options, 0);
+
+	int status = replay_all(&replay);
 
 	rc_reporting_close(&replay.reporting);
 	return status;
 }
 
-static int report_history(const struct rc_options *options, struct rc_chunk_reader *reader)
+static struct rc_error *check(struct rc_options *options)
 {
-	struct rc_reporting reporting;
-	int status =
-		rc_reporting_open(&reporting, options) ?: rc_history_replay(&reporting, reader);
-
-	rc_reporting_close(&reporting);
-	return status;
+	if (options->file_count)
+		return NULL;
+	return rc_error_new(0, "write: rcprobe report FILE...; -o FILE makes one",
+			    "no recording to report");
 }
 
-static int report(const struct rc_options *options, struct rc_chunk_reader *reader)
-{
-	static const struct {
-		unsigned use;
-		const char *name;
-		int (*run)(const struct rc_options *options, struct rc_chunk_reader *reader);
-	} kinds[RC_CONTENT_LIMIT] = {
-		[RC_CONTENT_COUNTS] = { RC_FOR_COUNTS_REPORT, "a report of counts", report_counts },
-		[RC_CONTENT_HEAP] = { RC_FOR_HEAP_REPORT, "a report of a heap", rc_report_heap },
-		[RC_CONTENT_HISTORY] = { RC_FOR_HISTORY_REPORT, "a report of a history",
-					 report_history },
-	};
-	uint32_t kind = reader->header.content;
-	struct rc_error *error;
+static const struct rc_flag sort_flag = RC_FLAG(
+	RC_SORT_FLAG, .parts = RC_PART_COUNTS | RC_PART_HEAP,
+	.choices = "total retains releases allocs frees name retain release allocation weak bytes "
+		   "retained count",
+	.help = "By name; or counts by total (default), retains, releases, allocs or frees; samples "
+		"by total, retain, release, allocation or weak; a heap by bytes (default), retained "
+		"or count");
+static const struct rc_flag provenance_flag = RC_FLAG(
+	"provenance", 0, NULL, RC_GROUP_OUTPUT, RC_STORE(provenance), .parts = RC_PART_COUNTS,
+	.help = "Where each type came from, in place of the counts");
+static const struct rc_flag leaks_flag =
+	RC_FLAG("leaks", 0, NULL, RC_GROUP_HEAP, RC_STORE(heap.leaks), .parts = RC_PART_HEAP,
+		.help = "Show the leaked cycles, and end with status 3 if there is one");
 
-	/* Opening it has refused any other. */
-	assert(kind < RC_CONTENT_LIMIT && kinds[kind].run);
-	if (options->file_count > 1 && kind != RC_CONTENT_COUNTS)
-		error = rc_error_new(0, "report them one at a time, or compare two with diff",
-				     "only recordings of counts can be merged");
-	else
-		error = rc_options_check_use(options, kinds[kind].use, kinds[kind].name);
-	return rc_status_of(error, RC_USAGE) ?: kinds[kind].run(options, reader);
-}
-
-int rc_run_report(const struct rc_options *options)
-{
-	struct rc_chunk_reader reader;
-
-	if (!options->file_count)
-		return rc_status_of(rc_error_new(0,
-						 "write: rcprobe report FILE...; -o FILE makes one",
-						 "no recording to report"),
-				    RC_USAGE);
-
-	int status = rc_status_of(rc_recording_open(&reader, options->files[0], 0), RC_FAILURE)
-			     ?: report(options, &reader);
-
-	rc_chunks_close(&reader);
-	return status;
-}
+const struct rc_command rc_report_command = {
+	.name = "report",
+	.summary = "render and merge recordings",
+	.usage = "FILE...",
+	.description =
+		"Show a recording as its run did, or export it. This needs neither root nor the "
+		"program. A FILE of `-` is standard input.\n"
+		"Recordings of counts are added up. One heap may be given with them, or with a "
+		"history. A flag applies to the recordings that have what it is about.",
+	.examples = {
+		{ "rcprobe report run.rcp --sort allocs --csv run.csv",
+		  "Export a run, with the types that were made most often first." },
+		{ "rcprobe report a.rcp b.rcp -o both.rcp", "Merge two runs." },
+		{ "rcprobe report heap.rcp --why Session", "See what kept those objects alive." },
+	},
+	.flags = RC_FLAG_LIST(RC_RESULT_FLAGS, &rc_sites_flag, &rc_stacks_flag, &sort_flag,
+			      &rc_type_flag, &rc_by_flag, &provenance_flag, &rc_metric_types_flag,
+			      &rc_max_flag, &rc_object_flag, &rc_why_flag, &leaks_flag,
+			      RC_HEAP_FLAGS),
+	.parts = RC_REPORT_PARTS,
+	.operands = RC_RECORDINGS,
+	.check = check,
+	.run = run,
+};

@@ -1,60 +1,53 @@
 #include "cli/reporting.h"
 
+#include <inttypes.h>
+
 #include "base/log.h"
 #include "base/text.h"
-#include "output/history/format.h"
+#include "cli/heap_flags.h"
+#include "record/graph.h"
 
-/* Events cannot wait as counts can, so a reader may fall only this far behind. */
-#define MOST_BYTES_UNSENT (256U << 20)
+/* Events pile up in memory, unlike counts, so a reader may fall only this far behind. */
+#define MAX_BYTES_UNSENT (256U << 20)
 
-static rc_format_writer *const writers[RC_EXPORT_KINDS] = {
-	[RC_EXPORT_CSV] = rc_write_csv,	      [RC_EXPORT_JSON] = rc_write_json,
-	[RC_EXPORT_FOLDED] = rc_write_folded, [RC_EXPORT_FLAMEGRAPH] = rc_write_flamegraph,
-	[RC_EXPORT_PPROF] = rc_write_pprof,   [RC_EXPORT_TABLE] = rc_write_table,
-};
-
-static rc_format_writer *const provenance_writers[RC_EXPORT_KINDS] = {
-	[RC_EXPORT_CSV] = rc_write_provenance_csv,
-	[RC_EXPORT_JSON] = rc_write_provenance_json,
-	[RC_EXPORT_TABLE] = rc_write_provenance_table,
-};
-
-static void write_outputs(struct rc_reporting *reporting, enum rc_span span)
+/* `heap` is null if there is none to show. */
+static void write_output(struct rc_reporting *reporting, enum rc_format_id id, enum rc_span span,
+			 const struct rc_answers *heap)
 {
-	rc_progress_clear();
-	for (size_t kind = 0; kind < RC_EXPORT_KINDS; kind++) {
-		struct rc_sink *sink = rc_outputs_sink(&reporting->outputs, kind);
-		struct rc_view_options options = reporting->view;
-		bool provenance = reporting->options->provenance && provenance_writers[kind];
-		rc_format_writer *write = provenance ? provenance_writers[kind] : writers[kind];
-		bool shows_intervals =
-			!provenance && (kind == RC_EXPORT_TABLE || kind == RC_EXPORT_CSV ||
-					kind == RC_EXPORT_JSON);
-		struct rc_view view;
+	const struct rc_format *format = &rc_formats[id];
+	struct rc_sink *sink = rc_outputs_sink(&reporting->outputs, id);
+	struct rc_view_options options = reporting->view;
+	bool provenance = reporting->options->provenance && format->provenance;
+	struct rc_view view;
 
-		if (kind == RC_EXPORT_TABLE && reporting->profile.history)
-			write = rc_write_history_table;
-		if (!sink || !write || (span == RC_LAST_INTERVAL && !shows_intervals))
-			continue;
-		if (kind != RC_EXPORT_TABLE || provenance)
-			options.grouping = RC_BY_TYPE;
-		rc_view_build(&view, &reporting->profile, &options, span);
-		write(sink, &view);
-		rc_view_destroy(&view);
-		sink->intervals += span == RC_LAST_INTERVAL;
+	if (!sink || (span == RC_LAST_INTERVAL && (provenance || !format->shows_intervals)))
+		return;
+	if (!format->profile || !(reporting->report.parts & RC_PROFILE_PARTS)) {
+		if (heap && format->heap)
+			format->heap(sink, heap);
+		return;
 	}
+	if (id != RC_FORMAT_TABLE || provenance)
+		options.grouping = RC_BY_TYPE;
+	rc_view_build(&view, &reporting->report.profile, &options, span);
+	if (heap && format->both)
+		format->both(sink, &view, heap);
+	else
+		(provenance ? format->provenance : format->profile)(sink, &view);
+	rc_view_destroy(&view);
+	sink->intervals += span == RC_LAST_INTERVAL;
 }
 
 /* False if there is no recording. */
 static bool begin_recording(struct rc_reporting *reporting)
 {
-	const struct rc_sink *sink = rc_outputs_sink(&reporting->outputs, RC_EXPORT_RECORDING);
+	const struct rc_sink *sink = rc_outputs_sink(&reporting->outputs, RC_FORMAT_RECORDING);
 
 	if (sink && !reporting->recorder.writer.stream)
-		rc_recorder_start(&reporting->recorder, sink->stream, &reporting->profile);
-	if (sink && reporting->profile.history)
+		rc_recorder_start(&reporting->recorder, sink->stream, &reporting->report.profile);
+	if (sink && reporting->report.profile.history)
 		rc_history_recorder_write(&reporting->events, &reporting->recorder,
-					  &reporting->history);
+					  &reporting->report.history);
 	return sink;
 }
 
@@ -63,51 +56,68 @@ static void record(struct rc_reporting *reporting)
 {
 	if (!begin_recording(reporting))
 		return;
-	rc_recorder_interval(&reporting->recorder, &reporting->profile);
+	rc_recorder_interval(&reporting->recorder, &reporting->report.profile);
 	if (!reporting->published && !reporting->options->file_count)
-		rc_outputs_publish(&reporting->outputs, RC_EXPORT_RECORDING);
+		rc_outputs_publish(&reporting->outputs, RC_FORMAT_RECORDING);
 	reporting->published = true;
 }
 
 static void record_event(void *context, const struct rc_object_event *event)
 {
 	struct rc_reporting *reporting = context;
-	struct rc_output *output = &reporting->outputs.items[RC_EXPORT_RECORDING];
+	struct rc_output *output = &reporting->outputs.items[RC_FORMAT_RECORDING];
 
 	if (output->failed || !rc_history_recorder_add(&reporting->events, event))
 		return;
 	begin_recording(reporting);
-	if (rc_outputs_flush(&reporting->outputs) || output->destination.length < MOST_BYTES_UNSENT)
+	if (rc_outputs_flush(&reporting->outputs) || output->destination.length < MAX_BYTES_UNSENT)
 		return;
 	rc_error_report(rc_error_new(0, "record to a file", "the reader of %s is too far behind",
 				     output->destination.label));
 	output->failed = reporting->outputs.failed = true;
 }
 
-int rc_reporting_open(struct rc_reporting *reporting, const struct rc_options *options)
+void rc_reporting_init(struct rc_reporting *reporting, const struct rc_options *options,
+		       unsigned parts)
 {
+	struct rc_report *report = &reporting->report;
+
 	*reporting = (struct rc_reporting){ .options = options, .view = options->view };
-	rc_profile_init(&reporting->profile);
+	rc_report_init(report);
+	report->parts = parts;
 	rc_metrics_init(&reporting->metrics, options);
-	if (options->command->uses == RC_FOR_HISTORY) {
-		rc_history_open(reporting);
-		reporting->history.tap =
-			options->exports[RC_EXPORT_RECORDING] ? record_event : NULL;
-		reporting->history.tap_context = reporting;
-	}
-	return rc_outputs_open(&reporting->outputs, options);
+	if (!(parts & RC_PART_HISTORY))
+		return;
+	rc_options_add_history(options, report);
+	for (size_t i = 0; i < options->view.type_glob_count; i++)
+		rc_history_add_glob(&report->history, options->view.type_globs[i]);
+	report->history.tap = options->exports[RC_FORMAT_RECORDING] ? record_event : NULL;
+	report->history.tap_context = reporting;
+}
+
+int rc_reporting_open(struct rc_reporting *reporting)
+{
+	const struct rc_options *options = reporting->options;
+	unsigned parts = reporting->report.parts;
+
+	if ((parts & RC_PART_HEAP) &&
+	    rc_status_of(rc_heap_query_from_options(options, parts, &reporting->query), RC_USAGE))
+		return RC_USAGE;
+	return rc_outputs_open(&reporting->outputs, options, parts);
 }
 
 void rc_reporting_interval(struct rc_reporting *reporting)
 {
 	record(reporting);
-	if (reporting->profile.interval)
-		write_outputs(reporting, RC_LAST_INTERVAL);
+	for (size_t id = 0; reporting->report.profile.interval && id < RC_MAX_FORMATS; id++) {
+		rc_progress_clear();
+		write_output(reporting, id, RC_LAST_INTERVAL, NULL);
+	}
 	rc_outputs_flush(&reporting->outputs);
-	rc_profile_mark(&reporting->profile);
+	rc_profile_mark(&reporting->report.profile);
 }
 
-static void warn_of_idle_globs(struct rc_profile *profile, const struct rc_view_options *view)
+static void warn_of_unmatched_globs(struct rc_profile *profile, const struct rc_view_options *view)
 {
 	for (size_t i = 0; i < view->type_glob_count; i++) {
 		const struct rc_type *type = profile->types;
@@ -123,7 +133,48 @@ static void warn_of_idle_globs(struct rc_profile *profile, const struct rc_view_
 	}
 }
 
-static int check_budgets(const struct rc_options *options, const struct rc_profile *profile)
+static void finish_profile(struct rc_reporting *reporting)
+{
+	struct rc_profile *profile = &reporting->report.profile;
+
+	if (rc_outputs_sink(&reporting->outputs, RC_FORMAT_RECORDING))
+		rc_recorder_finish(&reporting->recorder, profile);
+	if (profile->history)
+		rc_history_end(profile->history);
+	warn_of_unmatched_globs(profile, &reporting->view);
+	rc_metrics_finish(&reporting->metrics, &reporting->outputs, profile, &reporting->view);
+}
+
+/* Returns an exit status, which is not 0 if --why names nothing in the heap. */
+static int finish_heap(struct rc_reporting *reporting)
+{
+	struct rc_report *report = &reporting->report;
+	const struct rc_sink *recording = rc_outputs_sink(&reporting->outputs, RC_FORMAT_RECORDING);
+
+	rc_answers_build(&report->heap, &report->graph, &reporting->query);
+	if (recording)
+		rc_graph_record(recording->stream, &report->graph);
+	return rc_status_of(rc_answers_explain(&report->heap), RC_USAGE);
+}
+
+static struct rc_error *check_object(const struct rc_history *history)
+{
+	struct rc_object_choice choice = history->choice;
+
+	if (!choice.address || rc_timeline_object(history))
+		return NULL;
+	if (history->timeline.objects)
+		return rc_error_new(0, "leave out the @ and its number to see the last one there",
+				    "object %" PRIu64 " was not at 0x%" PRIx64, choice.id,
+				    choice.address);
+	return rc_error_new(0,
+			    "addresses change when a program restarts: record with -o FILE, take "
+			    "one from that report, and give it to `rcprobe report FILE --object`",
+			    "no object of the chosen types had an event at 0x%" PRIx64,
+			    choice.address);
+}
+
+static int check_budgets(const struct rc_options *options, const struct rc_report *report)
 {
 	int status = RC_SUCCESS;
 
@@ -131,38 +182,55 @@ static int check_budgets(const struct rc_options *options, const struct rc_profi
 		const struct rc_budget *budget = &options->budgets[i];
 		uint64_t spent;
 
-		if (rc_status_of(rc_budget_spent(budget, profile, &spent), RC_USAGE))
+		if (rc_status_of(rc_report_spent(report, budget, &spent), RC_USAGE))
 			return RC_USAGE;
 		if (spent <= budget->most)
 			continue;
-		rc_log("rcprobe: over budget: %s has %s %s, and may have %s", budget->glob,
-		       rc_grouped(spent).text, rc_event_names[budget->event],
-		       rc_grouped(budget->most).text);
+		if (budget->live)
+			rc_log("rcprobe: over budget: %s of %s alive, and at most %s may be",
+			       rc_grouped(spent).text, budget->glob, rc_grouped(budget->most).text);
+		else
+			rc_log("rcprobe: over budget: %s has %s %s, and may have %s", budget->glob,
+			       rc_grouped(spent).text, rc_event_names[budget->event],
+			       rc_grouped(budget->most).text);
 		status = RC_FINDING;
 	}
 	return status;
 }
 
+static int check_leaks(const struct rc_options *options, const struct rc_report *report)
+{
+	if (!options->heap.leaks || !rc_leak_totals(&report->heap, false).cycles)
+		return RC_SUCCESS;
+	if (options->view.type_glob_count)
+		rc_log("rcprobe: notice: --type does not choose among cycles; --suppress accepts those of a type");
+	return RC_FINDING;
+}
+
 int rc_reporting_finish(struct rc_reporting *reporting)
 {
-	struct rc_history *history = reporting->profile.history;
+	const struct rc_options *options = reporting->options;
+	struct rc_report *report = &reporting->report;
+	const struct rc_answers *heap = report->parts & RC_PART_HEAP ? &report->heap : NULL;
 
-	if (rc_outputs_sink(&reporting->outputs, RC_EXPORT_RECORDING))
-		rc_recorder_finish(&reporting->recorder, &reporting->profile);
-	if (history)
-		rc_history_end(history);
-	warn_of_idle_globs(&reporting->profile, &reporting->view);
-	write_outputs(reporting, RC_WHOLE_RUN);
-	rc_metrics_finish(&reporting->metrics, &reporting->outputs, &reporting->profile,
-			  &reporting->view);
+	if (report->parts & RC_PROFILE_PARTS)
+		finish_profile(reporting);
+
+	int status = heap ? finish_heap(reporting) : RC_SUCCESS;
+
+	/* A snapshot cannot be taken again, so its exports are written even if --why was wrong. */
+	for (size_t id = 0; id < RC_MAX_FORMATS; id++) {
+		rc_progress_clear();
+		write_output(reporting, id, RC_WHOLE_RUN,
+			     status && id == RC_FORMAT_TABLE ? NULL : heap);
+	}
 	rc_outputs_commit(&reporting->outputs);
-
-	int verdict = history ? rc_status_of(rc_history_check_object(history), RC_FAILURE)
-			      : check_budgets(reporting->options, &reporting->profile);
-
+	status = status ?: rc_status_of(check_object(&report->history), RC_FAILURE);
+	status = status ?: check_budgets(options, report);
+	status = status ?: check_leaks(options, report);
 	if (reporting->outputs.failed)
 		return RC_FAILURE;
-	return rc_status_of_answer(reporting->options, verdict, reporting->profile.gap_count);
+	return rc_status_of_report(options, status, rc_report_is_incomplete(report));
 }
 
 void rc_reporting_close(struct rc_reporting *reporting)
@@ -171,6 +239,5 @@ void rc_reporting_close(struct rc_reporting *reporting)
 	rc_metrics_destroy(&reporting->metrics);
 	rc_outputs_close(&reporting->outputs);
 	rc_history_recorder_destroy(&reporting->events);
-	rc_history_destroy(&reporting->history);
-	rc_profile_destroy(&reporting->profile);
+	rc_report_destroy(&reporting->report);
 }

@@ -1,4 +1,4 @@
-/* From a profile to every output, and to the budgets' verdict. Live runs and `report` share it. */
+/* From a report to every output, and to the exit status. All commands with one report share it. */
 #pragma once
 
 #include "cli/metrics.h"
@@ -6,20 +6,23 @@
 
 struct rc_reporting {
 	const struct rc_options *options;
-	struct rc_view_options view;
-	struct rc_profile profile;
+	struct rc_report report;
+	struct rc_view_options view; /* of the profile */
+	struct rc_questions query;   /* about the heap */
 	struct rc_outputs outputs;
-	struct rc_recorder recorder;
 	struct rc_metrics metrics;
-	bool published;
-	struct rc_history history; /* only if the profile points to it */
+	struct rc_recorder recorder;
 	struct rc_history_recorder events;
+	bool published; /* the recording is at its path */
 };
 
-/* Returns an exit status. Close it either way. */
-int rc_reporting_open(struct rc_reporting *reporting, const struct rc_options *options);
+/* `parts` are those that a live run will fill. */
+void rc_reporting_init(struct rc_reporting *reporting, const struct rc_options *options,
+		       unsigned parts);
+/* Opens the outputs, once the report's parts are known. Returns an exit status. */
+int rc_reporting_open(struct rc_reporting *reporting);
 /* Records what was counted since the last call, and shows it if the profile has an interval. */
 void rc_reporting_interval(struct rc_reporting *reporting);
-/* After the last interval. Returns an exit status. */
+/* After the last interval, or once the graph is filled. Returns an exit status. */
 int rc_reporting_finish(struct rc_reporting *reporting);
 void rc_reporting_close(struct rc_reporting *reporting);

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/count.h"
-#include "output/format.h"
+#include "cli/flags.h"
 #include "output/top/screen.h"
 #include "output/top/terminal.h"
 
@@ -90,7 +90,7 @@ static void end(struct rc_display *display)
 	rc_board_destroy(&top->board);
 }
 
-int rc_run_top(const struct rc_options *options)
+static int run_top(const struct rc_options *options)
 {
 	double interval = options->interval ?: DEFAULT_INTERVAL_SECONDS;
 	struct rc_options run = *options;
@@ -113,3 +113,34 @@ int rc_run_top(const struct rc_options *options)
 	rc_transcript_close(&transcript);
 	return status;
 }
+
+/* Any row can be opened to see its sites. */
+static struct rc_error *check(struct rc_options *options)
+{
+	RC_TRY(rc_count_check(options));
+	options->engine_options.depth = options->engine_options.depth ?: RC_SITES;
+	return NULL;
+}
+
+static const struct rc_flag interval_flag =
+	RC_FLAG(RC_INTERVAL_FLAG, .help = "How often to redraw (default 1s)");
+
+const struct rc_command rc_top_command = {
+	.name = "top",
+	.summary = "show the busiest types, live",
+	.usage = RC_TARGET_USAGE,
+	.description =
+		"Show the busiest types in a live table, and the lines behind each. Press `?` for "
+		"the keys, and `q` to quit. The whole run's report and exports follow.",
+	.examples = {
+		{ "sudo rcprobe top -p 1234", "Watch a running process." },
+		{ "sudo rcprobe top --exe server --sort allocs -o run.rcp",
+		  "Rank by allocations, and keep a recording." },
+	},
+	.flags = RC_FLAG_LIST(RC_RUN_FLAGS, &interval_flag, &rc_engine_flag, &rc_sort_flag,
+			      &rc_type_flag, &rc_metric_types_flag),
+	.parts = RC_PART_COUNTS,
+	.operands = RC_PROGRAM,
+	.check = check,
+	.run = run_top,
+};

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 
-#define MOST_ROOM (1U << 24)
+#define MAX_LIMIT (1U << 24)
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define SPACES " \t\r\n"
@@ -140,13 +140,13 @@ const char *rc_parse_amount(const char *text, uint64_t *amount)
 	return NULL;
 }
 
-const char *rc_parse_room(const char *text, uint32_t *room)
+const char *rc_parse_limit(const char *text, uint32_t *limit)
 {
 	uint64_t number = 0;
 
-	if (rc_parse_amount(text, &number) || !number || number > MOST_ROOM)
+	if (rc_parse_amount(text, &number) || !number || number > MAX_LIMIT)
 		return "give a number from 1 to 16777216";
-	*room = number;
+	*limit = number;
 	return NULL;
 }
 
@@ -183,12 +183,13 @@ const char *rc_parse_budget(const char *text, struct rc_budget *budget)
 		event < 0 ? "after the colon, choose from: retains, releases, allocs, frees"
 			  : rc_parse_amount(equals + 1, &budget->most);
 
+	budget->live = false;
 	budget->event = event;
 	budget->glob = problem ? NULL : rc_allocated(trimmed(text, colon));
 	return problem;
 }
 
-const char *rc_parse_live_budget(const char *text, struct rc_live_budget *budget)
+const char *rc_parse_live_budget(const char *text, struct rc_budget *budget)
 {
 	const char *equals = strrchr(text, '=');
 
@@ -197,6 +198,7 @@ const char *rc_parse_live_budget(const char *text, struct rc_live_budget *budget
 
 	const char *problem = rc_parse_amount(equals + 1, &budget->most);
 
+	budget->live = true;
 	budget->glob = problem ? NULL : rc_allocated(trimmed(text, equals));
 	return problem;
 }

@@ -20,7 +20,7 @@ const char *rc_parse_frequency(const char *text, uint64_t most, uint64_t *hertz)
 const char *rc_parse_amount(const char *text, uint64_t *amount);
 
 /* The same, for the size of a table: from 1 to 16777216. */
-const char *rc_parse_room(const char *text, uint32_t *room);
+const char *rc_parse_limit(const char *text, uint32_t *limit);
 /* 5% or 5. */
 const char *rc_parse_percentage(const char *text, double *percent);
 
@@ -28,6 +28,6 @@ const char *rc_parse_percentage(const char *text, double *percent);
 const char *rc_parse_budget(const char *text, struct rc_budget *budget);
 
 /* GLOB=N. Allocates the glob. */
-const char *rc_parse_live_budget(const char *text, struct rc_live_budget *budget);
+const char *rc_parse_live_budget(const char *text, struct rc_budget *budget);
 /* The index of a word in any letter case, with or without its plural s; or -1. */
 int rc_find_word(const char *text, const char *const *words, size_t count);

@@ -7,13 +7,8 @@
 /* On the sum over the types that the glob matches, and their subclasses. */
 struct rc_budget {
 	char *glob;
+	bool live; /* it caps a heap's objects, not an event */
 	enum rc_event event;
-	uint64_t most;
-};
-
-/* On the objects of those types that are alive. */
-struct rc_live_budget {
-	char *glob;
 	uint64_t most;
 };
 

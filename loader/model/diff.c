@@ -161,14 +161,14 @@ static struct rc_changes compare(struct rc_diff *diff, bool sites)
 	return result;
 }
 
-void rc_diff_build(struct rc_diff *diff, const struct rc_profile profiles[static RC_SIDES],
+void rc_diff_build(struct rc_diff *diff, const struct rc_profile *const profiles[static RC_SIDES],
 		   const struct rc_view_options *options, const struct rc_growth_limit *limit)
 {
 	*diff = (struct rc_diff){ .limit = limit,
 				  .has_sites =
-					  profiles[RC_BEFORE].depth && profiles[RC_AFTER].depth };
+					  profiles[RC_BEFORE]->depth && profiles[RC_AFTER]->depth };
 	for (int side = 0; side < RC_SIDES; side++)
-		rc_view_build(&diff->views[side], &profiles[side], options, RC_WHOLE_RUN);
+		rc_view_build(&diff->views[side], profiles[side], options, RC_WHOLE_RUN);
 	diff->types = compare(diff, false);
 	if (diff->has_sites)
 		diff->sites = compare(diff, true);

@@ -31,7 +31,7 @@ struct rc_diff {
 };
 
 /* A row is kept if one of its counts changed by at least limit->min_delta. */
-void rc_diff_build(struct rc_diff *diff, const struct rc_profile profiles[static RC_SIDES],
+void rc_diff_build(struct rc_diff *diff, const struct rc_profile *const profiles[static RC_SIDES],
 		   const struct rc_view_options *options, const struct rc_growth_limit *limit);
 void rc_diff_destroy(struct rc_diff *diff);
 

@@ -1,7 +1,7 @@
 /* A view as one JSON object. */
 #include "model/sites.h"
 #include "output/fields.h"
-#include "output/format.h"
+#include "output/graph/json_parts.h"
 #include "output/history/format.h"
 
 static void set_share(json_object *object, uint64_t samples, const struct rc_view *view)
@@ -177,20 +177,34 @@ static json_object *describe_run(const struct rc_profile *profile)
 	return members;
 }
 
-void rc_write_json(const struct rc_sink *sink, const struct rc_view *view)
+/* `heap` may be null. */
+void rc_write_report_json(const struct rc_sink *sink, const struct rc_view *view,
+			  const struct rc_answers *heap)
 {
+	json_object *members = describe_run(view->profile);
 	FILE *stream = sink->stream;
 
-	if (view->span == RC_LAST_INTERVAL) {
-		fprintf(stream, "%s\n{\"time_s\":%.6f,\n",
-			sink->intervals ? "," : "{\"intervals\":[", view->end);
-		write_counts(stream, view);
-		return;
-	}
 	fputs(sink->intervals ? "],\n" : "{", stream);
-	rc_json_write_members(stream, describe_run(view->profile));
+	if (heap) {
+		rc_json_heap_warnings(members, heap->graph);
+		fputs("\"heap\":", stream);
+		rc_write_heap_json(sink, heap);
+		putc(',', stream);
+	}
+	rc_json_write_members(stream, members);
 	if (view->profile->history)
 		rc_write_history_members(stream, view->profile->history);
 	write_counts(stream, view);
 	fputs("\n", stream);
+}
+
+void rc_write_json(const struct rc_sink *sink, const struct rc_view *view)
+{
+	if (view->span == RC_WHOLE_RUN) {
+		rc_write_report_json(sink, view, NULL);
+		return;
+	}
+	fprintf(sink->stream, "%s\n{\"time_s\":%.6f,\n", sink->intervals ? "," : "{\"intervals\":[",
+		view->end);
+	write_counts(sink->stream, view);
 }

@@ -85,9 +85,11 @@ struct rc_chunk_reader {
 /* "-" is standard input. Close the reader even if this fails. */
 RC_MUST_CHECK struct rc_error *rc_chunks_open(struct rc_chunk_reader *reader, const char *path);
 void rc_chunks_close(struct rc_chunk_reader *reader);
-/* The same, but it must hold `content`, or if that is 0, any that this version knows. */
-RC_MUST_CHECK struct rc_error *rc_recording_open(struct rc_chunk_reader *reader, const char *path,
-						 uint32_t content);
+/* The same, but it must be a kind of recording that this version knows. */
+RC_MUST_CHECK struct rc_error *rc_recording_open(struct rc_chunk_reader *reader, const char *path);
+/* Fails unless it holds `content`, as the first file does. */
+RC_MUST_CHECK struct rc_error *rc_recording_expect(const struct rc_chunk_reader *reader,
+						   uint32_t content);
 
 struct rc_record_kind {
 	const char *tag;

@@ -153,8 +153,17 @@ struct rc_error *rc_chunks_open(struct rc_chunk_reader *reader, const char *path
 	return NULL;
 }
 
-struct rc_error *rc_recording_open(struct rc_chunk_reader *reader, const char *path,
-				   uint32_t content)
+struct rc_error *rc_recording_open(struct rc_chunk_reader *reader, const char *path)
+{
+	RC_TRY(rc_chunks_open(reader, path));
+	if (reader->header.content && reader->header.content < RC_CONTENT_LIMIT)
+		return NULL;
+	return rc_error_new(0, "open it with a newer rcprobe",
+			    "%s is a kind of recording that this rcprobe does not know",
+			    reader->path);
+}
+
+struct rc_error *rc_recording_expect(const struct rc_chunk_reader *reader, uint32_t content)
 {
 	static const char *const names[RC_CONTENT_LIMIT] = {
 		[RC_CONTENT_COUNTS] = "counts",
@@ -162,19 +171,11 @@ struct rc_error *rc_recording_open(struct rc_chunk_reader *reader, const char *p
 		[RC_CONTENT_HISTORY] = "a history",
 	};
 
-	RC_TRY(rc_chunks_open(reader, path));
-
-	uint32_t found = reader->header.content;
-
-	if (!found || found >= RC_CONTENT_LIMIT)
-		return rc_error_new(0, "open it with a newer rcprobe",
-				    "%s is a kind of recording that this rcprobe does not know",
-				    reader->path);
-	if (content && content != found)
-		return rc_error_new(0, "give recordings of one kind",
-				    "%s holds %s, but the first file holds %s", reader->path,
-				    names[found], names[content]);
-	return NULL;
+	if (reader->header.content == content)
+		return NULL;
+	return rc_error_new(0, "give recordings of one kind",
+			    "%s holds %s, but the first file holds %s", reader->path,
+			    names[reader->header.content], names[content]);
 }
 
 void rc_chunks_close(struct rc_chunk_reader *reader)

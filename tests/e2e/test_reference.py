@@ -52,12 +52,16 @@ def takers(flag, values):
     raise AssertionError(f"none of {values} suits {flag}: {error}")
 
 
+def flags_in_help(command):
+    return set(re.findall(r"^  (?:-., |    )(--[\w-]+)(=?)", call(RCPROBE, command, "-?").stdout,
+                          re.MULTILINE))
+
+
 @functools.cache
 def accepted():
     """The flags of each command, as the executable tells it."""
     flags = {command: set(GENERAL) for command in commands()}
-    for flag, equals in re.findall(r"^  (?:-., |    )(--[\w-]+)(=?)", call(RCPROBE, "-?").stdout,
-                                   re.MULTILINE):
+    for flag, equals in set().union(*map(flags_in_help, commands())):
         if flag not in GENERAL:
             for command in takers(flag, [f"={v}" for v in SOME_VALUES] if equals else [""]):
                 flags[command].add(flag)
@@ -80,7 +84,7 @@ def test_uninstall_removes_what_install_added_and_no_more(tmp_path):
 
 def test_man_pages(prefix):
     pages = {f"rcprobe-{command}": flags for command, flags in accepted().items()}
-    pages["rcprobe"] = set().union(*pages.values())
+    pages["rcprobe"] = GENERAL
     lint = call("mandoc", "-T", "lint", "-W", "warning", *(prefix / "share/man/man1").iterdir())
     assert (lint.returncode, lint.stdout) == (0, "")
     for name, flags in pages.items():
@@ -89,7 +93,23 @@ def test_man_pages(prefix):
         assert (page.returncode, page.stderr) == (0, "")
         options = page.stdout.partition("\nOPTIONS")[2]
         assert set(re.findall(r"^ {7}(?:-., )?(--[\w-]+)", options, re.MULTILINE)) == flags
-        assert re.search(rf"SYNOPSIS\n +rcprobe \[?{name.partition('-')[2]}", page.stdout)
+        assert re.search(rf"SYNOPSIS\n +{name.replace('-', ' ')} ", page.stdout)
+        assert re.search(r"\nEXAMPLES\n.*rcprobe", page.stdout)
+
+
+def test_the_help_of_a_command_is_about_it_alone():
+    overview = call(RCPROBE, "--help").stdout
+    assert len(overview.splitlines()) < 35
+    for command, flags in accepted().items():
+        assert f"\n  {command} " in overview
+        assert {flag for flag, _ in flags_in_help(command)} == flags
+        usage, _, examples = call(RCPROBE, command, "--help").stdout.partition("\nExamples:\n")
+        assert set(re.findall(r"^(?:Usage|  or): +rcprobe (\S+)", usage, re.MULTILINE)) == {command}
+        lines = re.findall(r"rcprobe (.*?)(?: -- .*)?$", examples, re.MULTILINE)
+        assert len(lines) in (2, 3)
+        for line in lines:
+            assert line.split()[0] == command
+            assert set(re.findall(r" (--[\w-]+)", line)) <= flags
 
 
 # In both, Ctrl-T inserts every match.
@@ -138,7 +158,7 @@ def test_completions(complete):
     for command, flags in accepted().items():
         assert complete(f"rcprobe {command} --") == flags, command
     for line, wanted in {
-        "--engine ": "uprobe inline",
+        "--engine ": "auto uprobe inline",
         "--engine=i": "--engine=inline",
         "--sort re": "retains releases",
         "sample --sort re": "retain release",

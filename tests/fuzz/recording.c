@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "cli/options.h"
+#include "cli/parse.h"
 #include "fuzz.h"
 #include "record/chunks.h"
 

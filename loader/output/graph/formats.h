@@ -14,6 +14,12 @@ rc_heap_writer rc_write_heap_text;
 rc_heap_writer rc_write_heap_dot;
 rc_heap_writer rc_write_heap_hprof;
 
+/* A profile's whole run and a heap, in one output. */
+typedef void rc_report_writer(const struct rc_sink *sink, const struct rc_view *view,
+			      const struct rc_answers *heap);
+
+rc_report_writer rc_write_report_json;
+
 typedef void rc_growth_writer(const struct rc_sink *sink, const struct rc_growth *growth);
 
 rc_growth_writer rc_write_growth_table;

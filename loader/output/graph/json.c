@@ -1,7 +1,7 @@
 /* One object, written an element at a time. */
 #include "output/graph/json_parts.h"
 
-static void add_warnings(json_object *object, const struct rc_graph *graph)
+void rc_json_heap_warnings(json_object *object, const struct rc_graph *graph)
 {
 	json_object *warnings = rc_json_list(object, "warnings");
 	json_object *gaps = rc_json_list(object, "incomplete");
@@ -28,7 +28,7 @@ static json_object *describe_snapshot(const struct rc_answers *answers)
 	rc_json_count(members, "bytes", answers->bytes);
 	rc_json_count(members, "resident_bytes", graph->resident);
 	rc_json_count(members, "leaked_bytes", rc_leak_totals(answers, false).bytes);
-	add_warnings(members, graph);
+	rc_json_heap_warnings(members, graph);
 	return members;
 }
 
@@ -243,8 +243,8 @@ void rc_write_growth_json(const struct rc_sink *sink, const struct rc_growth *gr
 {
 	json_object *members = rc_json_document(growth->after->graph->pid);
 
-	add_warnings(members, growth->before->graph);
-	add_warnings(members, growth->after->graph);
+	rc_json_heap_warnings(members, growth->before->graph);
+	rc_json_heap_warnings(members, growth->after->graph);
 	json_object_object_add(members, "before", describe_snapshot(growth->before));
 	json_object_object_add(members, "after", describe_snapshot(growth->after));
 	putc('{', sink->stream);
