@@ -129,7 +129,7 @@ static struct rc_error *copy_in_pause(struct copier *copier)
 	struct rc_threads threads;
 	struct rc_error *error =
 		snapshot->stops_all
-			? rc_threads_stop(&threads, pid, 0)
+			? rc_threads_stop(&threads, pid)
 			: rc_threads_stop_others(&threads, pid, PAUSE_SECONDS(snapshot->prepared));
 	double start = threads.stopped_at;
 
@@ -146,7 +146,7 @@ static struct rc_error *copy_in_pause(struct copier *copier)
 		_exit(EXIT_FAILURE);
 	error = error ?: copy_stopped(snapshot, &threads);
 	prctl(PR_SET_PDEATHSIG, 0);
-	rc_threads_release(&threads, 0);
+	rc_threads_release(&threads);
 	copier->pause += rc_now() - start;
 	return error;
 }

@@ -90,7 +90,7 @@ static struct rc_error *give_up(struct rc_threads *threads, pid_t *pending, size
 		if (progress != RUNNING)
 			pending[i] = pending[--count];
 	}
-	rc_threads_release(threads, 0);
+	rc_threads_release(threads);
 	while (count) {
 		for (size_t i = count; i--;) {
 			enum progress progress = check_stop(threads, pending[i]);
@@ -128,7 +128,7 @@ static struct rc_error *refusal(pid_t process, pid_t thread, int code)
 }
 
 /* Stops the threads that are not yet in the list, which is kept sorted. */
-static struct rc_error *stop_new(struct rc_threads *threads, pid_t seized, bool *found)
+static struct rc_error *stop_new(struct rc_threads *threads, bool *found)
 {
 	RC_AUTO_FREE pid_t *ids = NULL;
 	size_t count = rc_process_threads(threads->process, &ids);
@@ -143,7 +143,7 @@ static struct rc_error *stop_new(struct rc_threads *threads, pid_t seized, bool 
 		    (threads->count &&
 		     bsearch(&id, threads->ids, threads->count, sizeof(id), compare_ids)))
 			continue;
-		if (id != seized && ptrace(PTRACE_SEIZE, id, NULL, PTRACE_O_TRACESYSGOOD))
+		if (ptrace(PTRACE_SEIZE, id, NULL, PTRACE_O_TRACESYSGOOD))
 			error = refusal(threads->process, id, errno);
 		else if (!ptrace(PTRACE_INTERRUPT, id, NULL, NULL))
 			ids[asked++] = id;
@@ -187,7 +187,7 @@ static void find_sleepers(struct rc_threads *threads, pid_t process)
 	}
 }
 
-static struct rc_error *stop_all(struct rc_threads *threads, pid_t seized)
+static struct rc_error *stop_all(struct rc_threads *threads)
 {
 	pid_t process = threads->process;
 	struct rc_process_status status;
@@ -198,14 +198,14 @@ static struct rc_error *stop_all(struct rc_threads *threads, pid_t seized)
 	while (found || (rc_process_status(process, &status) &&
 			 threads->count + threads->spared_count + (status.state == 'Z') <
 				 (size_t)status.threads))
-		RC_TRY(stop_new(threads, seized, &found));
+		RC_TRY(stop_new(threads, &found));
 	return threads->count || threads->spared_count ? NULL : rc_process_missing(process);
 }
 
-struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process, pid_t seized)
+struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process)
 {
 	find_sleepers(threads, process);
-	return stop_all(threads, seized);
+	return stop_all(threads);
 }
 
 /* One that has only just gone to sleep is busy. Its call is better restarted, if that is exact. */
@@ -230,7 +230,7 @@ struct rc_error *rc_threads_stop_others(struct rc_threads *threads, pid_t proces
 				  rc_process_status(sleeper->id, &status) && !status.tracer;
 		threads->spared_count += sleeper->spared;
 	}
-	return stop_all(threads, 0);
+	return stop_all(threads);
 }
 
 bool rc_threads_stood_still(const struct rc_threads *threads)
@@ -244,19 +244,14 @@ bool rc_threads_stood_still(const struct rc_threads *threads)
 	return true;
 }
 
-bool rc_threads_release(struct rc_threads *threads, pid_t kept)
+void rc_threads_release(struct rc_threads *threads)
 {
-	bool found = false;
-
 	for (size_t i = 0; i < threads->count; i++) {
 		rc_restart_refresh(threads->ids[i], rc_now() - threads->stopped_at);
-		if (threads->ids[i] == kept)
-			found = true;
-		else if (ptrace(PTRACE_DETACH, threads->ids[i], NULL, NULL))
+		if (ptrace(PTRACE_DETACH, threads->ids[i], NULL, NULL))
 			waitpid(threads->ids[i], NULL, __WALL | WNOHANG); /* killed meanwhile */
 	}
 	free(threads->sleepers);
 	free(threads->ids);
 	*threads = (struct rc_threads){ .stopped_at = threads->stopped_at };
-	return found;
 }

@@ -32,10 +32,11 @@ struct rc_threads {
 	double stopped_at;
 };
 
-/* `seized` is a thread that we trace already, or 0. The error's code is EBUSY for another tracer,
- * and EAGAIN if a thread was slow: then all are detached. */
-RC_MUST_CHECK struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process,
-					       pid_t seized);
+/*
+ * The error's code is EBUSY for another tracer, and EAGAIN if a thread was slow: then all are
+ * detached.
+ */
+RC_MUST_CHECK struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process);
 /*
  * The same, but leaves alone the threads whose calls a stop would cut short, if they are likely to
  * sleep for another `seconds`. Nothing keeps them asleep: ask rc_threads_stood_still afterwards.
@@ -44,8 +45,7 @@ RC_MUST_CHECK struct rc_error *rc_threads_stop_others(struct rc_threads *threads
 						      double seconds);
 bool rc_threads_stood_still(const struct rc_threads *threads);
 
-/* Detaches from all but `kept`, which stays stopped. True if it was among them. */
-bool rc_threads_release(struct rc_threads *threads, pid_t kept);
+void rc_threads_release(struct rc_threads *threads);
 
 /* The status of a traced thread's next stop, without consuming it; -1 if it has died. */
 int rc_thread_peek_stop(pid_t thread);

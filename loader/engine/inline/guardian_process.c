@@ -82,9 +82,9 @@ static struct rc_error *while_stopped(const struct guardian_job *job, stopped_st
 	set_urgent(true);
 
 	struct rc_error *error =
-		rc_threads_stop(&threads, job->patches->image->pid, 0) ?: step(job, &threads);
+		rc_threads_stop(&threads, job->patches->image->pid) ?: step(job, &threads);
 
-	rc_threads_release(&threads, 0);
+	rc_threads_release(&threads);
 	set_urgent(false);
 	return error;
 }
