@@ -25,11 +25,14 @@
 /* One short burst is let pass. It takes this many windows in a row, or this much over in all. */
 #define DEAR_WINDOWS 3
 #define MOST_EXCESS_SECONDS 0.025
+/* One a window, for a process that forks or loads libraries whenever we try. */
+#define MOST_ATTEMPTS 50
 
 /* An image that is being counted, and could be or has been handed over. */
 struct candidate {
 	struct rc_image *image;
 	bool patched;
+	int attempts;
 	struct rc_runtime_copy *copies; /* that the uprobes count */
 	size_t copy_count;
 	double cpu_seconds;
@@ -133,16 +136,23 @@ static bool is_held_by_us(const struct rc_image *image)
 	return false;
 }
 
-static void hand_over(struct auto_engine *engine, struct candidate *candidate, double call_rate)
+/* Returns whether it should be tried again soon. */
+static bool hand_over(struct auto_engine *engine, struct candidate *candidate, double call_rate)
 {
 	struct rc_image *image = candidate->image;
+	bool may_wait = ++candidate->attempts < MOST_ATTEMPTS;
+
+	if (may_wait && is_held_by_us(image))
+		return true;
+
 	struct rc_error *error = patch(engine, candidate, candidate->copies, candidate->copy_count);
+	bool again = error && may_wait && is_held_by_us(image);
 
 	if (!error) {
 		rc_log("Uprobes are too slow for %s calls a second; counting goes on with the inline "
 		       "engine in pid %d",
 		       rc_scaled(call_rate).text, image->pid);
-	} else if (error->code != ESRCH && rc_image_alive(image) && !is_held_by_us(image)) {
+	} else if (error->code != ESRCH && rc_image_alive(image) && !again) {
 		engine->base.gave_up = true;
 		rc_profile_warn_of_gap(
 			engine->uprobes->profile,
@@ -152,17 +162,19 @@ static void hand_over(struct auto_engine *engine, struct candidate *candidate, d
 			rc_scaled(call_rate).text, error->message);
 	}
 	rc_error_free(error);
+	return again;
 }
 
 /* A process that hardly ran cannot be what the uprobes slow down. */
-static void hand_over_busy(struct auto_engine *engine, double seconds, uint64_t calls)
+static bool hand_over_busy(struct auto_engine *engine, double seconds, uint64_t calls)
 {
 	struct candidate *candidate;
+	bool again = false;
 
 	LL_FOREACH(engine->candidates, candidate)
 		if (!candidate->patched && candidate->copy_count && !engine->base.gave_up &&
 		    candidate->cpu_in_excess > ALLOWED_SHARE * seconds)
-			hand_over(engine, candidate, (double)calls / seconds);
+			again |= hand_over(engine, candidate, (double)calls / seconds);
 	/* Only now, as naming the last counts can take long. */
 	LL_FOREACH(engine->candidates, candidate) {
 		if (candidate->patched && candidate->copy_count) {
@@ -171,6 +183,7 @@ static void hand_over_busy(struct auto_engine *engine, double seconds, uint64_t 
 		}
 	}
 	set_timer(engine);
+	return again;
 }
 
 /* Returns the CPU time of those on uprobes since the last call. */
@@ -212,9 +225,9 @@ static void check_cost(struct auto_engine *engine)
 	engine->dear_windows = over > 0 ? engine->dear_windows + 1 : 0;
 	if (engine->dear_windows < DEAR_WINDOWS && engine->excess < MOST_EXCESS_SECONDS)
 		return;
-	hand_over_busy(engine, now - engine->excess_start,
-		       uprobes->meter.calls - engine->calls_before_excess);
-	engine->excess = engine->dear_windows = 0;
+	if (!hand_over_busy(engine, now - engine->excess_start,
+			    uprobes->meter.calls - engine->calls_before_excess))
+		engine->excess = engine->dear_windows = 0;
 }
 
 static void sync_counts(struct rc_engine *base, enum rc_sync depth)

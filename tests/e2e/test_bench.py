@@ -7,9 +7,10 @@ import pytest
 from harness import run
 
 SCRIPT = """
-import bench, cheap, heap, history, measure, runtimes, sites
+import bench, cheap, cost, heap, history, measure, runtimes, sites
 def nothing(rounds): pass
 cheap.report_inline = cheap.report_sample = sites.report = heap.report = runtimes.report = nothing
+cost.report = nothing
 bench.report_counting = lambda _: measure.check("first", {}, "x", at_most=2)
 history.report = lambda _: measure.check("last", 1, "x", at_least=1)
 bench.main()

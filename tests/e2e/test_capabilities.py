@@ -100,6 +100,11 @@ def test_a_running_process(files, job, owner):
     assert_each_is_needed(files, needed, *arguments, "-p", target.pid)
     if job in ("heap", "leaks"):
         assert_did(job, run(*arguments, "-p", target.pid, **user(files, needed)))
+    elif job == "inline" and not needed:
+        # Without CAP_SYS_PTRACE, the last types can be named only while the target lives.
+        tracer = Tracer(*arguments, "-p", target.pid, **user(files, needed))
+        target.work()
+        assert_did(job, tracer.result(signal.SIGINT))
     else:
         assert_did(job, trace(target, *arguments, **user(files, needed)))
 

@@ -127,7 +127,8 @@ def test_patches_of_several_runtimes_come_out_and_their_memory_is_used_again():
 @pytest.mark.parametrize("program, types", [("gobject", 3000), ("objc", 300)])
 def test_names_outlive_a_target_that_is_gone_before_rcprobe_runs(program, types, kernel):
     target = Target(RUNTIMES / program, f"{program}_many_types")
-    tracer = Tracer("-p", target.pid, "--json", "-", env=kernel)
+    # GNUstep loads a library meanwhile, which a stopped rcprobe cannot look at.
+    tracer = Tracer("-p", target.pid, "--json", "-", "--allow-incomplete", env=kernel)
     tracer.process.send_signal(signal.SIGSTOP)
     wait_for(lambda: state_of(tracer.process.pid) == "T")
     target.finish()

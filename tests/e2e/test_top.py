@@ -204,9 +204,9 @@ def test_messages_are_shown_and_then_printed(terminal):
     target.go()
     screen = terminal.expect(r"^\[m: \d+ messages?\]")
     assert screen.startswith("workload (pid")
-    terminal.press("m", until=r"^rcprobe: warning: process \d+ exec'd")
+    terminal.press("m", until=r"^Tracing workload")
     terminal.press("q", until="^Status")
-    assert terminal.ended(1).count("rcprobe: warning: process") == 1
+    assert terminal.ended().count("Tracing workload") == 2
 
 
 def test_a_command_keeps_off_the_terminal(terminal):
