@@ -27,7 +27,7 @@ int rc_terminal_columns(FILE *stream)
 	return size.ws_col ? size.ws_col : DEFAULT_COLUMNS;
 }
 
-bool rc_has_room(FILE *stream)
+bool rc_is_writable_now(FILE *stream)
 {
 	return poll(&(struct pollfd){ .fd = fileno(stream), .events = POLLOUT }, 1, 0) > 0;
 }
@@ -41,17 +41,17 @@ void rc_progress_clear(void)
 
 void rc_progress(const char *line)
 {
-	int room = rc_terminal_columns(stderr) - 1;
+	int width = rc_terminal_columns(stderr) - 1;
 	int length = (int)strlen(line);
 
 	/* A terminal that Ctrl-S has stopped must not stop the run. */
-	if (held.holding || room <= 0 || !rc_has_room(stderr))
+	if (held.holding || width <= 0 || !rc_is_writable_now(stderr))
 		return;
 	if (length > progress_width)
 		progress_width = length;
-	if (progress_width > room)
-		progress_width = room;
-	fprintf(stderr, "\r%-*.*s", progress_width, room, line);
+	if (progress_width > width)
+		progress_width = width;
+	fprintf(stderr, "\r%-*.*s", progress_width, width, line);
 }
 
 void rc_log(const char *format, ...)

@@ -19,4 +19,4 @@ void rc_progress_clear(void);
 /* The width of the terminal behind `stream`, or 0 if it is not one. */
 int rc_terminal_columns(FILE *stream);
 /* Whether a write would be taken now. */
-bool rc_has_room(FILE *stream);
+bool rc_is_writable_now(FILE *stream);

@@ -56,7 +56,7 @@ static struct character decode(const char *text)
 	return (struct character){ bytes, value, columns_of(value) };
 }
 
-static bool steers_terminal(wchar_t value)
+static bool is_terminal_control(wchar_t value)
 {
 	return value < 0x20 || (value >= 0x7f && value < 0xa0) ||
 	       (value >= 0x2028 && value <= 0x202e) || (value >= 0x2066 && value <= 0x2069);
@@ -70,7 +70,7 @@ static char *escape(const char *text, bool controls)
 	while (*text) {
 		struct character character = decode(text);
 
-		if (!character.bytes || (controls && steers_terminal(character.value))) {
+		if (!character.bytes || (controls && is_terminal_control(character.value))) {
 			end += sprintf(end, "\\x%02x", (unsigned char)*text++);
 		} else {
 			end = mempcpy(end, text, character.bytes);
@@ -129,22 +129,22 @@ int rc_text_columns(const char *text)
 char *rc_text_shorten(const char *text, int columns, const char *ellipsis)
 {
 	int remaining = rc_text_columns(text);
-	int room = columns - rc_text_columns(ellipsis);
+	int width = columns - rc_text_columns(ellipsis);
 
 	if (remaining <= columns)
 		return rc_strdup(text);
-	if (room < 0)
+	if (width < 0)
 		return rc_strdup("");
 
 	const char *head_end = text;
 	int head = 0;
 
-	while (head + decode(head_end).columns <= (room + 1) / 2)
+	while (head + decode(head_end).columns <= (width + 1) / 2)
 		head += advance(&head_end);
 
 	const char *tail = text;
 
-	while (remaining > room - head)
+	while (remaining > width - head)
 		remaining -= advance(&tail);
 	return rc_format("%.*s%s%s", (int)(head_end - text), text, ellipsis, tail);
 }

@@ -8,7 +8,7 @@
 struct comparison {
 	const struct rc_options *options;
 	struct rc_report reports[RC_SIDES];
-	struct rc_questions query;
+	struct rc_heap_query query;
 	struct rc_outputs outputs;
 	const char **globs;
 	size_t glob_count;
@@ -123,7 +123,7 @@ static int compare_heaps(struct comparison *comparison)
 	comparison->query.types = comparison->globs;
 	comparison->query.type_count = comparison->glob_count;
 	for (int side = 0; side < RC_SIDES; side++)
-		rc_answers_build(&reports[side].heap, &reports[side].graph, &comparison->query);
+		rc_heap_analyze(&reports[side].heap, &reports[side].graph, &comparison->query);
 	if (rc_status_of(check_globs(comparison), RC_USAGE))
 		return RC_USAGE;
 	rc_growth_find(&growth, &reports[RC_BEFORE].heap, &reports[RC_AFTER].heap,

@@ -73,12 +73,12 @@ static bool can_list_objects(const struct rc_options *options)
 }
 
 struct rc_error *rc_heap_query_from_options(const struct rc_options *options, unsigned parts,
-					    struct rc_questions *query)
+					    struct rc_heap_query *query)
 {
 	const struct rc_heap_options *heap = &options->heap;
 	int order = rc_heap_order(options->sort);
 
-	*query = (struct rc_questions){
+	*query = (struct rc_heap_query){
 		.leaks = heap->leaks,
 		.all_objects = heap->all_objects,
 		.by_module = options->view.grouping == RC_BY_MODULE,

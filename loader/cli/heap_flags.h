@@ -14,7 +14,7 @@ int rc_heap_order(const char *key);
 /* If `parts` has counts too, then --sort and --by may have values that only those can take. */
 RC_MUST_CHECK struct rc_error *rc_heap_query_from_options(const struct rc_options *options,
 							  unsigned parts,
-							  struct rc_questions *query);
+							  struct rc_heap_query *query);
 
 /* Whether that output would list each object with its fields. */
 bool rc_lists_objects(const struct rc_options *options, enum rc_format_id id);

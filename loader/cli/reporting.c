@@ -11,8 +11,8 @@
 #define MAX_BYTES_UNSENT (256U << 20)
 
 /* `heap` is null if there is none to show. */
-static void write_output(struct rc_reporting *reporting, enum rc_format_id id, enum rc_span span,
-			 const struct rc_answers *heap)
+static void write_output(struct rc_reporting *reporting, enum rc_format_id id, enum rc_period span,
+			 const struct rc_heap_analysis *heap)
 {
 	const struct rc_format *format = &rc_formats[id];
 	struct rc_sink *sink = rc_outputs_sink(&reporting->outputs, id);
@@ -151,10 +151,10 @@ static int finish_heap(struct rc_reporting *reporting)
 	struct rc_report *report = &reporting->report;
 	const struct rc_sink *recording = rc_outputs_sink(&reporting->outputs, RC_FORMAT_RECORDING);
 
-	rc_answers_build(&report->heap, &report->graph, &reporting->query);
+	rc_heap_analyze(&report->heap, &report->graph, &reporting->query);
 	if (recording)
 		rc_graph_record(recording->stream, &report->graph);
-	return rc_status_of(rc_answers_explain(&report->heap), RC_USAGE);
+	return rc_status_of(rc_heap_explain(&report->heap), RC_USAGE);
 }
 
 static struct rc_error *check_object(const struct rc_history *history)
@@ -211,7 +211,7 @@ int rc_reporting_finish(struct rc_reporting *reporting)
 {
 	const struct rc_options *options = reporting->options;
 	struct rc_report *report = &reporting->report;
-	const struct rc_answers *heap = report->parts & RC_PART_HEAP ? &report->heap : NULL;
+	const struct rc_heap_analysis *heap = report->parts & RC_PART_HEAP ? &report->heap : NULL;
 
 	if (report->parts & RC_PROFILE_PARTS)
 		finish_profile(reporting);

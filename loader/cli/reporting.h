@@ -8,7 +8,7 @@ struct rc_reporting {
 	const struct rc_options *options;
 	struct rc_report report;
 	struct rc_view_options view; /* of the profile */
-	struct rc_questions query;   /* about the heap */
+	struct rc_heap_query query;  /* about the heap */
 	struct rc_outputs outputs;
 	struct rc_metrics metrics;
 	struct rc_recorder recorder;

@@ -48,7 +48,7 @@ static void redraw(struct top *top)
 	char *const *messages;
 	size_t message_count = rc_log_held(&messages);
 
-	if ((!top->stale && message_count == top->messages_shown) || !rc_has_room(stdout))
+	if ((!top->stale && message_count == top->messages_shown) || !rc_is_writable_now(stdout))
 		return;
 	rc_screen_draw(&top->board, top->unicode);
 	top->messages_shown = message_count;

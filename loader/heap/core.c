@@ -8,9 +8,9 @@
 
 #include "base/alloc.h"
 #include "base/order.h"
+#include "heap/free_memory.h"
 #include "heap/pages.h"
 #include "heap/progress.h"
-#include "heap/room.h"
 #include "target/arch.h"
 #include "target/registers.h"
 
@@ -18,7 +18,7 @@
 #define MAX_NOTES (256 << 20)
 #define MAX_MODULES 4096
 #define BYTES_AT_ONCE (1 << 20)
-#define ROOM_STEP (64 << 20)
+#define RESERVE_STEP (64 << 20)
 #define DELETED " (deleted)"
 
 /* An entry of the NT_FILE note. */
@@ -37,8 +37,8 @@ struct loader {
 	size_t segment_count;
 	struct mapped_file *files; /* ascending */
 	size_t file_count;
-	uint64_t entry; /* the program's entry point */
-	uint64_t room;	/* bytes of the buffer that are known to fit */
+	uint64_t entry;	   /* the program's entry point */
+	uint64_t reserved; /* bytes of the buffer that are known to fit */
 	struct rc_heap_progress progress;
 };
 
@@ -255,15 +255,15 @@ static bool is_zero(const uint8_t *page)
 	return !page[0] && !memcmp(page, page + 1, RC_PAGE - 1);
 }
 
-static struct rc_error *ensure_room(struct loader *loader)
+static struct rc_error *grow_buffer(struct loader *loader)
 {
 	struct rc_space *space = &loader->core->space;
 
-	if (space->length + BYTES_AT_ONCE <= loader->room)
+	if (space->length + BYTES_AT_ONCE <= loader->reserved)
 		return NULL;
-	RC_TRY(rc_room_check(ROOM_STEP, "the rest of the core file"));
-	loader->room += ROOM_STEP;
-	return rc_space_reserve(space, loader->room);
+	RC_TRY(rc_require_free_memory(RESERVE_STEP, "the rest of the core file"));
+	loader->reserved += RESERVE_STEP;
+	return rc_space_reserve(space, loader->reserved);
 }
 
 /* Allocators reserve gigabytes that they never touch, and gcore writes them all. */
@@ -275,7 +275,7 @@ static struct rc_error *load_pages(struct loader *loader, const Elf64_Phdr *segm
 	for (uint64_t done = 0; done < whole; done += BYTES_AT_ONCE) {
 		size_t size = rc_lesser(whole - done, BYTES_AT_ONCE);
 
-		RC_TRY(ensure_room(loader));
+		RC_TRY(grow_buffer(loader));
 
 		const uint8_t *pages = space->buffer + space->length;
 

@@ -4,10 +4,10 @@
  */
 #include "base/alloc.h"
 #include "base/order.h"
+#include "heap/free_memory.h"
 #include "heap/glibc.h"
 #include "heap/progress.h"
-#include "heap/room.h"
-#include "heap/survey.h"
+#include "heap/scan.h"
 #include "target/registers.h"
 
 /* What an object takes, with its edges, its values and the analysis. */
@@ -16,7 +16,7 @@
 #define SCAN_STEP (16 << 20)
 
 struct finder {
-	struct rc_survey *survey;
+	struct rc_heap_scan *scan;
 	struct rc_space *space;
 	struct rc_span *excluded; /* variables and stacks, by their starts */
 	size_t excluded_count;
@@ -29,34 +29,34 @@ struct finder {
 
 static void check_limits(struct finder *finder, const uint8_t *header)
 {
-	uint64_t count = finder->survey->scene.graph->node_count;
+	uint64_t count = finder->scan->context.graph->node_count;
 
 	rc_heap_progress_show(&finder->progress, header - finder->space->buffer);
 	if (count > RC_GRAPH_LIMIT - OBJECTS_PER_CHECK)
 		finder->error = rc_error_new(0, NULL, "a graph holds at most 4 billion objects");
 	else
-		finder->error = rc_room_check((count + OBJECTS_PER_CHECK) * BYTES_PER_OBJECT -
-						      count * sizeof(struct rc_node),
-					      "the graph");
+		finder->error =
+			rc_require_free_memory((count + OBJECTS_PER_CHECK) * BYTES_PER_OBJECT -
+						       count * sizeof(struct rc_node),
+					       "the graph");
 }
 
 static bool consider(struct finder *finder, uint64_t address, const uint8_t *header,
 		     uint64_t allocated)
 {
-	struct rc_survey *survey = finder->survey;
-	struct rc_graph *graph = survey->scene.graph;
+	struct rc_heap_scan *scan = finder->scan;
+	struct rc_graph *graph = scan->context.graph;
 
-	for (size_t i = 0; header && !finder->error && i < survey->runtime_count; i++) {
-		const struct rc_surveyed_runtime *runtime = &survey->runtimes[i];
+	for (size_t i = 0; header && !finder->error && i < scan->runtime_count; i++) {
+		const struct rc_runtime_reader *runtime = &scan->runtimes[i];
 		struct rc_node node = { .address = address };
 		enum rc_heap_match match =
 			runtime->ops->identify(runtime->reader, header, allocated, &node);
 
 		if (match == RC_MATCH_NONE)
 			continue;
-		survey->findings =
-			rc_grow(survey->findings, graph->node_count, sizeof(*survey->findings));
-		survey->findings[rc_graph_add_node(graph, node)] = (struct rc_finding){
+		scan->origins = rc_grow(scan->origins, graph->node_count, sizeof(*scan->origins));
+		scan->origins[rc_graph_add_node(graph, node)] = (struct rc_node_origin){
 			.runtime = i,
 			.in_block = allocated != RC_SIZE_UNKNOWN,
 			.likely = match == RC_MATCH_LIKELY,
@@ -89,7 +89,7 @@ static uint64_t skip_excluded(struct finder *finder, uint64_t page)
 }
 
 /* No object's extent is skipped: one false find could hide thousands. */
-static void scan(struct finder *finder, uint64_t page, uint64_t size)
+static void scan_for_headers(struct finder *finder, uint64_t page, uint64_t size)
 {
 	const uint8_t *bytes = rc_space_at(finder->space, page, size);
 
@@ -109,14 +109,14 @@ static uint64_t search_from(struct finder *finder, uint64_t page, bool may_be_he
 	    rc_glibc_piece_at(space, page, &finder->tried, &chunks)) {
 		/* The walk may have started beyond a chunk that malloc was changing. */
 		for (; page < chunks.start; page += RC_PAGE)
-			scan(finder, page, rc_lesser(RC_PAGE, chunks.start - page));
+			scan_for_headers(finder, page, rc_lesser(RC_PAGE, chunks.start - page));
 		while (rc_glibc_next_block(space, &chunks, &block))
 			consider_block(finder, block);
 		return chunks.end;
 	}
 	if (rc_glibc_mapped_block(space, page, &block) && consider_block(finder, block))
 		return block.end;
-	scan(finder, page, RC_PAGE);
+	scan_for_headers(finder, page, RC_PAGE);
 	return page + RC_PAGE;
 }
 
@@ -220,23 +220,23 @@ static void list_excluded(struct finder *finder)
 		      rc_compare_addresses);
 }
 
-static void mark_pointed_to(struct rc_survey *survey, uint64_t slot RC_UNUSED, uint32_t node,
+static void mark_pointed_to(struct rc_heap_scan *scan, uint64_t slot RC_UNUSED, uint32_t node,
 			    void *context RC_UNUSED)
 {
-	survey->findings[node].pointed_to = true;
+	scan->origins[node].pointed_to = true;
 }
 
-static void mark_all_pointed_to(struct rc_survey *survey)
+static void mark_all_pointed_to(struct rc_heap_scan *scan)
 {
-	const struct rc_space *space = survey->scene.space;
+	const struct rc_space *space = scan->context.space;
 	struct rc_heap_progress progress =
 		rc_heap_progress_start("Checking objects", space->length);
 
 	for (const struct rc_run *run = space->runs; run < space->runs + space->run_count; run++) {
 		for (uint64_t at = run->start; at < run->end;
 		     at += rc_lesser(SCAN_STEP, run->end - at)) {
-			rc_survey_scan(
-				survey,
+			rc_heap_visit_pointers(
+				scan,
 				(struct rc_span){ at, at + rc_lesser(SCAN_STEP, run->end - at) },
 				mark_pointed_to, NULL);
 			rc_heap_progress_show(&progress, run->offset + (at - run->start));
@@ -248,35 +248,35 @@ static void mark_all_pointed_to(struct rc_survey *survey)
  * A scanned find stays if something points to it. One that was retained and then forgotten has no
  * pointer, so a likely one stays too, unless it is part of an object such as an array of types.
  */
-static void drop_false_finds(struct rc_survey *survey)
+static void drop_false_positives(struct rc_heap_scan *scan)
 {
-	struct rc_graph *graph = survey->scene.graph;
+	struct rc_graph *graph = scan->context.graph;
 	uint64_t covered = 0;
 	uint32_t kept = 0;
 
 	for (uint32_t i = 0; i < graph->node_count; i++) {
-		struct rc_finding finding = survey->findings[i];
+		struct rc_node_origin origin = scan->origins[i];
 		struct rc_node node = graph->nodes[i];
 		bool within = node.address < covered;
 
-		if (!finding.in_block && finding.pointed_to + finding.likely + !within < 2)
+		if (!origin.in_block && origin.pointed_to + origin.likely + !within < 2)
 			continue;
 		/* A task's size includes frames that lie elsewhere. */
-		if (!within && (finding.in_block || finding.pointed_to) &&
+		if (!within && (origin.in_block || origin.pointed_to) &&
 		    rc_node_type(graph, i)->kind != RC_OBJECT_TASK)
 			covered = node.address + node.size;
-		survey->findings[kept] = finding;
+		scan->origins[kept] = origin;
 		graph->nodes[kept++] = node;
 	}
 	graph->node_count = kept;
 }
 
-struct rc_error *rc_survey_find_objects(struct rc_survey *survey)
+struct rc_error *rc_heap_find_objects(struct rc_heap_scan *scan)
 {
 	struct finder finder = {
-		.survey = survey,
-		.space = survey->scene.space,
-		.progress = rc_heap_progress_start("Finding objects", survey->scene.space->length),
+		.scan = scan,
+		.space = scan->context.space,
+		.progress = rc_heap_progress_start("Finding objects", scan->context.space->length),
 	};
 
 	list_excluded(&finder);
@@ -284,10 +284,10 @@ struct rc_error *rc_survey_find_objects(struct rc_survey *survey)
 	free(finder.excluded);
 	RC_TRY(finder.error);
 	if (finder.scanned_any) {
-		rc_survey_index(survey);
-		mark_all_pointed_to(survey);
-		drop_false_finds(survey);
+		rc_heap_index_nodes(scan);
+		mark_all_pointed_to(scan);
+		drop_false_positives(scan);
 	}
-	rc_survey_index(survey);
+	rc_heap_index_nodes(scan);
 	return NULL;
 }

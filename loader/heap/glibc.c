@@ -30,11 +30,11 @@ static uint64_t size_word(struct rc_space *space, uint64_t chunk)
 }
 
 /* `room` is the most that it may take. Only near an end is it as small as a fence. */
-static bool is_chunk(uint64_t word, uint64_t room, uint64_t to_an_end)
+static bool is_chunk(uint64_t word, uint64_t max_size, uint64_t to_an_end)
 {
 	uint64_t size = word & ~FLAGS;
 
-	return !(word & MAPPED) && size && size % CHUNK_HEADER == 0 && size <= room &&
+	return !(word & MAPPED) && size && size % CHUNK_HEADER == 0 && size <= max_size &&
 	       (size >= SMALLEST_CHUNK || to_an_end <= 2ULL * SMALLEST_CHUNK);
 }
 

@@ -4,9 +4,9 @@
  * doubt can hide a leak but not make one up.
  */
 #include "base/alloc.h"
-#include "heap/survey.h"
+#include "heap/scan.h"
 
-struct account {
+struct tally {
 	int64_t unexplained; /* strong references */
 	uint32_t unowned;    /* known edges of that strength */
 	uint32_t guesses;    /* from fields */
@@ -18,40 +18,40 @@ static bool is_guess(const struct rc_edge *edge)
 	return edge->guessed && edge->strength == RC_EDGE_STRONG;
 }
 
-static void count_edges(const struct rc_graph *graph, struct account *accounts)
+static void count_edges(const struct rc_graph *graph, struct tally *tallies)
 {
 	for (uint32_t node = 0; node < graph->node_count; node++)
-		accounts[node].unexplained = graph->nodes[node].strong;
+		tallies[node].unexplained = graph->nodes[node].strong;
 	for (const struct rc_edge *edge = graph->edges; edge < graph->edges + graph->edge_count;
 	     edge++) {
 		if (is_guess(edge))
-			accounts[edge->to].guesses += edge->kind != RC_EDGE_FRAME;
+			tallies[edge->to].guesses += edge->kind != RC_EDGE_FRAME;
 		else if (edge->strength == RC_EDGE_STRONG)
-			accounts[edge->to].unexplained--;
+			tallies[edge->to].unexplained--;
 		else if (edge->strength == RC_EDGE_UNOWNED)
-			accounts[edge->to].unowned++;
+			tallies[edge->to].unowned++;
 	}
 }
 
-static void count_labels(const struct rc_graph *graph, struct account *accounts, bool stacks)
+static void count_labels(const struct rc_graph *graph, struct tally *tallies, bool stacks)
 {
 	for (uint32_t i = 0; i < graph->root_count; i++)
 		if ((graph->roots[i].kind == RC_ROOT_STACK) == stacks)
-			accounts[graph->roots[i].node].unexplained--;
+			tallies[graph->roots[i].node].unexplained--;
 }
 
 /* A frame has several copies of what it holds once. */
-static void settle_frames(struct rc_graph *graph, struct account *accounts)
+static void filter_frame_guesses(struct rc_graph *graph, struct tally *tallies)
 {
 	for (struct rc_edge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++) {
-		struct account *account = &accounts[edge->to];
+		struct tally *tally = &tallies[edge->to];
 
 		if (!is_guess(edge) || edge->kind != RC_EDGE_FRAME)
 			continue;
-		if (account->unexplained > 0 && edge->to != edge->from &&
-		    account->last_task != edge->from + 1) {
-			account->unexplained--;
-			account->last_task = edge->from + 1;
+		if (tally->unexplained > 0 && edge->to != edge->from &&
+		    tally->last_task != edge->from + 1) {
+			tally->unexplained--;
+			tally->last_task = edge->from + 1;
 		} else {
 			edge->to = RC_NONE;
 		}
@@ -59,16 +59,15 @@ static void settle_frames(struct rc_graph *graph, struct account *accounts)
 }
 
 /* If any of the guesses at an object must be wrong, there is no telling which. */
-static bool are_borne_out(const struct rc_survey *survey, uint32_t node,
-			  const struct account *account)
+static bool counts_confirm_guesses(const struct rc_heap_scan *scan, uint32_t node,
+				   const struct tally *tally)
 {
-	const struct rc_surveyed_runtime *runtime =
-		&survey->runtimes[survey->findings[node].runtime];
-	uint64_t address = survey->scene.graph->nodes[node].address;
+	const struct rc_runtime_reader *runtime = &scan->runtimes[scan->origins[node].runtime];
+	uint64_t address = scan->context.graph->nodes[node].address;
 
-	return account->guesses <= account->unexplained &&
+	return tally->guesses <= tally->unexplained &&
 	       (!runtime->ops->unowned_count ||
-		runtime->ops->unowned_count(runtime->reader, address) <= account->unowned);
+		runtime->ops->unowned_count(runtime->reader, address) <= tally->unowned);
 }
 
 static bool has_guesses(const struct rc_graph *graph)
@@ -79,30 +78,30 @@ static bool has_guesses(const struct rc_graph *graph)
 	return false;
 }
 
-void rc_survey_settle_guesses(struct rc_survey *survey)
+void rc_heap_filter_guesses(struct rc_heap_scan *scan)
 {
-	struct rc_graph *graph = survey->scene.graph;
+	struct rc_graph *graph = scan->context.graph;
 
 	if (!has_guesses(graph))
 		return;
 
-	RC_AUTO_FREE struct account *accounts = rc_calloc(graph->node_count, sizeof(*accounts));
+	RC_AUTO_FREE struct tally *tallies = rc_calloc(graph->node_count, sizeof(*tallies));
 	uint32_t kept = 0;
 
-	count_edges(graph, accounts);
-	count_labels(graph, accounts, false);
+	count_edges(graph, tallies);
+	count_labels(graph, tallies, false);
 	/* Before stacks, where a thread that once ran the task has left the same words. */
-	settle_frames(graph, accounts);
-	count_labels(graph, accounts, true);
+	filter_frame_guesses(graph, tallies);
+	count_labels(graph, tallies, true);
 	for (uint32_t i = 0; i < graph->edge_count; i++) {
 		struct rc_edge edge = graph->edges[i];
 
 		if (edge.to == RC_NONE)
 			continue;
 		if (is_guess(&edge) && edge.kind != RC_EDGE_FRAME &&
-		    !are_borne_out(survey, edge.to, &accounts[edge.to])) {
-			if (!survey->runtimes[survey->findings[edge.from].runtime]
-				     .ops->keeps_doubtful_fields)
+		    !counts_confirm_guesses(scan, edge.to, &tallies[edge.to])) {
+			if (!scan->runtimes[scan->origins[edge.from].runtime]
+				     .ops->keeps_unconfirmed_fields)
 				continue;
 			edge.strength = RC_EDGE_UNOWNED;
 		}

@@ -6,13 +6,13 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "heap/core.h"
-#include "heap/room.h"
+#include "heap/free_memory.h"
+#include "heap/scan.h"
 #include "heap/snapshot.h"
-#include "heap/survey.h"
 #include "target/process.h"
 
 /* Should memory run out after all, the kernel is to kill us and not the target. */
-static void volunteer_for_oom_kill(void)
+static void raise_oom_score(void)
 {
 	RC_AUTO_FCLOSE FILE *file = fopen("/proc/self/oom_score_adj", "we");
 
@@ -24,7 +24,7 @@ struct rc_error *rc_heap_of_space(struct rc_space *space, pid_t pid, const char 
 				  struct rc_graph *graph)
 {
 	struct rc_binaries binaries = { .debug_directory = debug_directory };
-	struct rc_error *error = rc_survey_space(space, pid, &binaries, graph);
+	struct rc_error *error = rc_heap_scan_space(space, pid, &binaries, graph);
 
 	rc_binaries_destroy(&binaries);
 	return error;
@@ -35,11 +35,11 @@ void rc_heap_begin(const struct rc_image *image, struct rc_graph *graph)
 	RC_AUTO_FREE char *status_path = rc_format("/proc/%d/status", image->thread);
 	struct rc_process_status status;
 
-	volunteer_for_oom_kill();
+	raise_oom_score();
 	graph->pid = rc_process_status(image->pid, &status) ? status.pid : image->pid;
 	graph->process = rc_graph_intern(graph, basename(image->executable));
 	graph->time = time(NULL);
-	if (rc_read_figure(status_path, "VmRSS:", &graph->resident))
+	if (rc_read_labelled_number(status_path, "VmRSS:", &graph->resident))
 		graph->resident *= 1024;
 }
 
@@ -63,7 +63,7 @@ struct rc_error *rc_heap_of_core(const char *path, const char *debug_directory,
 {
 	struct rc_core core;
 
-	volunteer_for_oom_kill();
+	raise_oom_score();
 
 	struct rc_error *error =
 		rc_core_load(path, &core, graph)

@@ -1,53 +1,53 @@
 /* From an address to its node in constant time, for a bit and a half per 16 bytes of the copy. */
 #include "base/alloc.h"
-#include "heap/survey.h"
+#include "heap/scan.h"
 
 static uint64_t place_of(struct rc_space *space, const uint8_t *bytes)
 {
 	return (uint64_t)(bytes - space->buffer) / RC_OBJECT_ALIGNMENT;
 }
 
-void rc_survey_index(struct rc_survey *survey)
+void rc_heap_index_nodes(struct rc_heap_scan *scan)
 {
-	struct rc_space *space = survey->scene.space;
-	const struct rc_graph *graph = survey->scene.graph;
+	struct rc_space *space = scan->context.space;
+	const struct rc_graph *graph = scan->context.graph;
 	size_t words = space->length / RC_OBJECT_ALIGNMENT / 64;
 
-	free(survey->starts);
-	free(survey->ranks);
-	survey->starts = rc_calloc(words, sizeof(*survey->starts));
-	survey->ranks = rc_calloc(words, sizeof(*survey->ranks));
+	free(scan->starts);
+	free(scan->ranks);
+	scan->starts = rc_calloc(words, sizeof(*scan->starts));
+	scan->ranks = rc_calloc(words, sizeof(*scan->ranks));
 	for (uint32_t node = graph->node_count; node--;) {
 		uint64_t place = place_of(space, rc_space_at(space, graph->nodes[node].address, 1));
 
-		survey->starts[place / 64] |= 1ULL << place % 64;
-		survey->ranks[place / 64] = node;
+		scan->starts[place / 64] |= 1ULL << place % 64;
+		scan->ranks[place / 64] = node;
 	}
 }
 
-uint32_t rc_survey_node_at(const struct rc_heap_scene *scene, uint64_t address)
+uint32_t rc_heap_node_at(const struct rc_heap_context *context, uint64_t address)
 {
-	const struct rc_survey *survey = (const struct rc_survey *)scene;
+	const struct rc_heap_scan *scan = (const struct rc_heap_scan *)context;
 	const uint8_t *bytes = address % RC_OBJECT_ALIGNMENT || address < RC_PAGE
 				       ? NULL
-				       : rc_space_at(scene->space, address, 1);
+				       : rc_space_at(context->space, address, 1);
 
 	if (!bytes)
 		return RC_NONE;
 
-	uint64_t place = place_of(scene->space, bytes);
-	uint64_t word = survey->starts[place / 64];
+	uint64_t place = place_of(context->space, bytes);
+	uint64_t word = scan->starts[place / 64];
 	uint64_t bit = 1ULL << place % 64;
 
-	return word & bit ? survey->ranks[place / 64] + __builtin_popcountll(word & (bit - 1))
+	return word & bit ? scan->ranks[place / 64] + __builtin_popcountll(word & (bit - 1))
 			  : RC_NONE;
 }
 
-void rc_survey_scan(struct rc_survey *survey, struct rc_span span, rc_pointer_visitor *visit,
-		    void *context)
+void rc_heap_visit_pointers(struct rc_heap_scan *scan, struct rc_span span,
+			    rc_pointer_visitor *visit, void *context)
 {
-	const struct rc_space *space = survey->scene.space;
-	const struct rc_graph *graph = survey->scene.graph;
+	const struct rc_space *space = scan->context.space;
+	const struct rc_graph *graph = scan->context.graph;
 
 	if (!graph->node_count)
 		return;
@@ -64,13 +64,13 @@ void rc_survey_scan(struct rc_survey *survey, struct rc_span span, rc_pointer_vi
 		     slot + 8 <= end; slot += 8) {
 			uint64_t word =
 				rc_load_word(space->buffer + run->offset + (slot - run->start));
-			uint64_t address = word & survey->pointer_mask;
+			uint64_t address = word & scan->pointer_mask;
 			uint32_t node = address - lowest <= extent
-						? rc_survey_node_at(&survey->scene, address)
+						? rc_heap_node_at(&scan->context, address)
 						: RC_NONE;
 
 			if (node != RC_NONE)
-				visit(survey, slot, node, context);
+				visit(scan, slot, node, context);
 		}
 	}
 }

@@ -11,9 +11,9 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "heap/free_memory.h"
 #include "heap/pages.h"
 #include "heap/progress.h"
-#include "heap/room.h"
 #include "target/process.h"
 #include "target/registers.h"
 #include "target/threads.h"
@@ -24,7 +24,7 @@
 #define COPIER_STACK_BYTES (8 << 20)
 /* A cautious guess at the pause. */
 #define PAUSE_SECONDS(bytes) (0.01 + (double)(bytes) / 1e9)
-#define EXIT_PATIENCE_SECONDS 1.0
+#define EXIT_TIMEOUT_SECONDS 1.0
 #define PROGRESS_BYTES (16 << 20)
 
 struct snapshot {
@@ -36,11 +36,11 @@ struct snapshot {
 	bool stops_all; /* as a thread that we had left asleep woke during the copy */
 };
 
-static struct rc_error *make_room(struct snapshot *snapshot, uint64_t size)
+static struct rc_error *reserve_buffer(struct snapshot *snapshot, uint64_t size)
 {
 	RC_AUTO_FREE char *what = rc_format("a copy of process %d", snapshot->image->pid);
 
-	RC_TRY(rc_room_check(size - snapshot->prepared, what));
+	RC_TRY(rc_require_free_memory(size - snapshot->prepared, what));
 	snapshot->prepared = size;
 	return rc_space_reserve(snapshot->space, size);
 }
@@ -51,7 +51,7 @@ static struct rc_error *prepare_buffer(struct snapshot *snapshot)
 	struct rc_space *space = snapshot->space;
 
 	RC_TRY(rc_pages_list(snapshot->image, space, &snapshot->too_big));
-	RC_TRY(make_room(snapshot, space->length + GROWTH(space->length)));
+	RC_TRY(reserve_buffer(snapshot, space->length + GROWTH(space->length)));
 
 	struct rc_heap_progress progress =
 		rc_heap_progress_start("Making room", snapshot->prepared);
@@ -88,7 +88,7 @@ static struct rc_error *copy(struct snapshot *snapshot)
 	RC_TRY(rc_image_refresh(image));
 	RC_TRY(rc_pages_list(image, space, &snapshot->too_big));
 	if (space->length > snapshot->prepared)
-		RC_TRY(make_room(snapshot, space->length));
+		RC_TRY(reserve_buffer(snapshot, space->length));
 	return rc_pages_copy(image->thread, space, &snapshot->lost);
 }
 
@@ -218,7 +218,7 @@ struct rc_error *rc_snapshot_running(struct rc_image *image, struct rc_space *sp
 /* The threads that an exit has killed stop too, on their way out, and can then be read. */
 static void await_stops(const pid_t *threads, size_t count)
 {
-	double deadline = rc_now() + EXIT_PATIENCE_SECONDS;
+	double deadline = rc_now() + EXIT_TIMEOUT_SECONDS;
 	struct rc_process_status status;
 
 	for (size_t i = 0; i < count; i++)

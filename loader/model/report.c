@@ -10,7 +10,7 @@ void rc_report_init(struct rc_report *report)
 
 void rc_report_destroy(struct rc_report *report)
 {
-	rc_answers_destroy(&report->heap);
+	rc_heap_analysis_destroy(&report->heap);
 	rc_graph_destroy(&report->graph);
 	rc_history_destroy(&report->history);
 	rc_profile_destroy(&report->profile);
@@ -24,7 +24,7 @@ bool rc_report_is_incomplete(const struct rc_report *report)
 struct rc_error *rc_report_spent(const struct rc_report *report, const struct rc_budget *budget,
 				 uint64_t *spent)
 {
-	return budget->live ? rc_answers_count(&report->heap, budget->glob, spent)
+	return budget->live ? rc_heap_count_objects(&report->heap, budget->glob, spent)
 			    : rc_budget_spent(budget, &report->profile, spent);
 }
 

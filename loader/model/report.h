@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/budget.h"
-#include "model/graph/answers.h"
+#include "model/graph/analysis.h"
 #include "model/history/objects.h"
 
 enum rc_part {
@@ -20,8 +20,8 @@ struct rc_report {
 	unsigned parts;
 	struct rc_profile profile;
 	struct rc_history history;
-	struct rc_graph graph;	/* whoever fills it initialises it */
-	struct rc_answers heap; /* the analysis of the graph */
+	struct rc_graph graph;	      /* whoever fills it initialises it */
+	struct rc_heap_analysis heap; /* the analysis of the graph */
 };
 
 void rc_report_init(struct rc_report *report);

@@ -139,7 +139,7 @@ static void list_calls(struct rc_view *view)
 }
 
 void rc_view_build(struct rc_view *view, const struct rc_profile *profile,
-		   const struct rc_view_options *options, enum rc_span span)
+		   const struct rc_view_options *options, enum rc_period span)
 {
 	*view = (struct rc_view){
 		.profile = profile,

@@ -22,7 +22,7 @@ struct rc_view_options {
 	enum rc_grouping grouping;
 };
 
-enum rc_span {
+enum rc_period {
 	RC_WHOLE_RUN,
 	RC_LAST_INTERVAL,
 };
@@ -42,7 +42,7 @@ struct rc_call_row {
 struct rc_view {
 	const struct rc_profile *profile;
 	const struct rc_view_options *options;
-	enum rc_span span;
+	enum rc_period span;
 	double start; /* in seconds from the start of the run */
 	double end;
 	bool *selected;	     /* by the number of a type */
@@ -57,7 +57,7 @@ struct rc_view {
 };
 
 void rc_view_build(struct rc_view *view, const struct rc_profile *profile,
-		   const struct rc_view_options *options, enum rc_span span);
+		   const struct rc_view_options *options, enum rc_period span);
 void rc_view_destroy(struct rc_view *view);
 
 /* The number that rows are ranked by, and that shares, rates and bars show. */

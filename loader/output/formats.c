@@ -8,7 +8,7 @@ static void write_profile_table(const struct rc_sink *sink, const struct rc_view
 }
 
 static void write_both_tables(const struct rc_sink *sink, const struct rc_view *view,
-			      const struct rc_answers *heap)
+			      const struct rc_heap_analysis *heap)
 {
 	write_profile_table(sink, view);
 	putc('\n', sink->stream);

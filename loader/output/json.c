@@ -179,7 +179,7 @@ static json_object *describe_run(const struct rc_profile *profile)
 
 /* `heap` may be null. */
 void rc_write_report_json(const struct rc_sink *sink, const struct rc_view *view,
-			  const struct rc_answers *heap)
+			  const struct rc_heap_analysis *heap)
 {
 	json_object *members = describe_run(view->profile);
 	FILE *stream = sink->stream;

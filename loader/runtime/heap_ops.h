@@ -6,12 +6,12 @@
 #include "target/space.h"
 
 /* What a runtime's reader works on. It outlives the reader. */
-struct rc_heap_scene {
+struct rc_heap_context {
 	struct rc_space *space;
 	struct rc_graph *graph;
 	struct rc_program program;
 	/* The node that starts at the address, or RC_NONE. Only `describe` may ask. */
-	uint32_t (*node_at)(const struct rc_heap_scene *scene, uint64_t address);
+	uint32_t (*node_at)(const struct rc_heap_context *context, uint64_t address);
 };
 
 enum rc_heap_match {
@@ -27,7 +27,7 @@ enum rc_heap_match {
 
 struct rc_heap_ops {
 	/* It declares the program's types to the graph. */
-	void *(*open)(const struct rc_heap_scene *scene);
+	void *(*open)(const struct rc_heap_context *context);
 	/* It adds its warnings to the graph. */
 	void (*close)(void *reader);
 
@@ -49,5 +49,5 @@ struct rc_heap_ops {
 	/* May be null. The rest of a variable's name if that says it is a type's; else null. */
 	const char *(*static_name)(const char *name);
 	/* A guessed field that the counts do not bear out is still an object: it stays, unowned. */
-	bool keeps_doubtful_fields;
+	bool keeps_unconfirmed_fields;
 };

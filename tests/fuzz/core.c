@@ -16,7 +16,7 @@ void fuzz_core(const uint8_t *data, size_t size)
 	struct rc_error *error = rc_core_load(path, &core, &graph);
 
 	if (!error)
-		fuzz_survey(&core.space, &graph);
+		fuzz_scan(&core.space, &graph);
 	rc_error_free(error);
 	rc_core_destroy(&core);
 	rc_graph_destroy(&graph);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/index.h"
-#include "heap/survey.h"
+#include "heap/scan.h"
 #include "runtime/runtime.h"
 #include "snapshot.h"
 
@@ -98,7 +98,7 @@ void fuzz_seed_metadata(const char *directory, char *const *command)
 
 	fuzz_take_snapshot(&snapshot, command);
 	rc_graph_init(&graph, RC_CONTENTS_NONE);
-	fuzz_must(rc_survey_space(&snapshot.space, 0, &binaries, &graph));
+	fuzz_must(rc_heap_scan_space(&snapshot.space, 0, &binaries, &graph));
 	for (uint32_t i = 0; i < graph.node_count; i++)
 		write_seed(directory, &snapshot.space,
 			   rc_space_word(&snapshot.space, graph.nodes[i].address));

@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "heap/survey.h"
+#include "heap/scan.h"
 #include "snapshot.h"
 
 #define HOPS 4
@@ -83,7 +83,7 @@ static void prepare(void)
 	make_program_writable(space);
 	original.bytes = memcpy(rc_calloc(space->length, 1), space->buffer, space->length);
 	rc_graph_init(&original.graph, RC_CONTENTS_NONE);
-	fuzz_must(rc_survey_space(space, 0, &binaries, &original.graph));
+	fuzz_must(rc_heap_scan_space(space, 0, &binaries, &original.graph));
 }
 
 /* A hop that leads nowhere is not taken. */
@@ -139,6 +139,6 @@ void fuzz_scanner(const uint8_t *data, size_t size)
 		apply(space, &change);
 	}
 	rc_graph_init(&graph, RC_CONTENTS_ALL);
-	fuzz_survey(space, &graph);
+	fuzz_scan(space, &graph);
 	rc_graph_destroy(&graph);
 }

@@ -5,9 +5,9 @@
 #include <sys/personality.h>
 #include <sys/wait.h>
 
+#include "heap/scan.h"
 #include "heap/snapshot.h"
-#include "heap/survey.h"
-#include "model/graph/answers.h"
+#include "model/graph/analysis.h"
 #include "record/graph.h"
 #include "snapshot.h"
 
@@ -54,12 +54,12 @@ void fuzz_take_snapshot(struct fuzz_snapshot *snapshot, char *const *command)
 	close(input[1]);
 }
 
-void fuzz_survey(struct rc_space *space, struct rc_graph *graph)
+void fuzz_scan(struct rc_space *space, struct rc_graph *graph)
 {
 	static struct rc_binaries binaries;
-	struct rc_error *error = rc_survey_space(space, 0, &binaries, graph);
+	struct rc_error *error = rc_heap_scan_space(space, 0, &binaries, graph);
 	struct rc_chunk_reader reader;
-	struct rc_answers answers;
+	struct rc_heap_analysis analysis;
 	struct rc_graph copy;
 	const char *path;
 
@@ -67,8 +67,8 @@ void fuzz_survey(struct rc_space *space, struct rc_graph *graph)
 		rc_error_free(error);
 		return;
 	}
-	rc_answers_build(&answers, graph, &(struct rc_questions){ .leaks = true });
-	rc_answers_destroy(&answers);
+	rc_heap_analyze(&analysis, graph, &(struct rc_heap_query){ .leaks = true });
+	rc_heap_analysis_destroy(&analysis);
 
 	FILE *file = fuzz_file(&path);
 

@@ -13,4 +13,4 @@ struct fuzz_snapshot {
 
 void fuzz_take_snapshot(struct fuzz_snapshot *snapshot, char *const *command);
 /* Surveys a space. A graph that comes of it must be one that can be recorded, read and answered. */
-void fuzz_survey(struct rc_space *space, struct rc_graph *graph);
+void fuzz_scan(struct rc_space *space, struct rc_graph *graph);

@@ -19,27 +19,27 @@ struct bytes {
 	size_t length;
 };
 
-static struct bytes all_outputs(const struct rc_graph *graph, const struct rc_questions *questions)
+static struct bytes all_outputs(const struct rc_graph *graph, const struct rc_heap_query *query)
 {
 	struct bytes output;
 	struct rc_sink sink = { open_memstream(&output.start, &output.length),
 				.style.columns = 60 };
-	struct rc_answers answers;
+	struct rc_heap_analysis analysis;
 
-	rc_answers_build(&answers, graph, questions);
-	rc_error_free(rc_answers_explain(&answers));
+	rc_heap_analyze(&analysis, graph, query);
+	rc_error_free(rc_heap_explain(&analysis));
 	for (size_t i = 0; i < RC_LENGTH(writers); i++)
-		writers[i](&sink, &answers);
-	rc_answers_destroy(&answers);
+		writers[i](&sink, &analysis);
+	rc_heap_analysis_destroy(&analysis);
 	fclose(sink.stream);
 	return output;
 }
 
 static void assert_same_outputs(const struct rc_graph *left, const struct rc_graph *right)
 {
-	static const struct rc_questions questions = { .all_objects = true };
-	struct bytes first = all_outputs(left, &questions);
-	struct bytes second = all_outputs(right, &questions);
+	static const struct rc_heap_query query = { .all_objects = true };
+	struct bytes first = all_outputs(left, &query);
+	struct bytes second = all_outputs(right, &query);
 
 	cr_assert(first.length == second.length &&
 		  !memcmp(first.start, second.start, first.length));
@@ -182,9 +182,9 @@ Test(graph_record, a_mutant_is_refused_or_answered)
 
 	for (int round = 0; round < MUTANTS; round++) {
 		RC_AUTO_FCLOSE FILE *file = new_file();
-		struct rc_questions questions = { .leaks = round & 1,
-						  .all_objects = round & 2,
-						  .why = round & 4 ? "*" : NULL };
+		struct rc_heap_query query = { .leaks = round & 1,
+					       .all_objects = round & 2,
+					       .why = round & 4 ? "*" : NULL };
 
 		if (round % 250 == 0) {
 			make_random_graph(&graph, &seed, 16);
@@ -193,7 +193,7 @@ Test(graph_record, a_mutant_is_refused_or_answered)
 		}
 		write_mutant(file, chunks, &seed);
 		if (load(file, 0, &graph)) {
-			free(all_outputs(&graph, &questions).start);
+			free(all_outputs(&graph, &query).start);
 			answered++;
 		}
 		rc_graph_destroy(&graph);

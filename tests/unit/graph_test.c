@@ -13,9 +13,9 @@
 
 typedef uint64_t node_set;
 
-static const struct rc_questions questions = { .why = "*" };
+static const struct rc_heap_query query = { .why = "*" };
 static struct rc_graph graph;
-static struct rc_answers answers;
+static struct rc_heap_analysis analysis;
 
 static node_set only(uint32_t node)
 {
@@ -92,7 +92,7 @@ static node_set flagged(enum rc_reach_flag flag)
 	node_set nodes = 0;
 
 	for (uint32_t node = 0; node < graph.node_count; node++)
-		nodes |= answers.reach.flags[node] & flag ? only(node) : 0;
+		nodes |= analysis.reach.flags[node] & flag ? only(node) : 0;
 	return nodes;
 }
 
@@ -113,12 +113,12 @@ static void for_random_graphs(void (*check)(const struct truth *truth))
 
 	for (int round = 0; round < ROUNDS; round++) {
 		make_random_graph(&graph, &seed, MOST_NODES);
-		rc_answers_build(&answers, &graph, &questions);
+		rc_heap_analyze(&analysis, &graph, &query);
 
 		struct truth truth = find_truth(true);
 
 		check(&truth);
-		rc_answers_destroy(&answers);
+		rc_heap_analysis_destroy(&analysis);
 		rc_graph_destroy(&graph);
 	}
 }
@@ -159,15 +159,15 @@ static void check_leaks(const struct truth *truth)
 		if (cycle && __builtin_ctzll(cycle) == (int)node)
 			cycles[!(doubtful & only(node))]++;
 	}
-	for (uint32_t i = 0; i < answers.leaks.count; i++) {
-		const struct rc_leak *leak = &answers.leaks.items[i];
+	for (uint32_t i = 0; i < analysis.leaks.count; i++) {
+		const struct rc_leak *leak = &analysis.leaks.items[i];
 
 		cycles[leak->certain] -= leak->count;
 		cycles_met[leak->certain] += leak->count;
 		check_ring(truth, leak);
 	}
 	CHECK(!cycles[0] && !cycles[1]);
-	CHECK(rc_leak_totals(&answers, false).bytes == bytes_of(~reachable));
+	CHECK(rc_leak_totals(&analysis, false).bytes == bytes_of(~reachable));
 }
 
 Test(graph, leaks_are_the_unreachable_cycles)
@@ -192,19 +192,19 @@ static void check_retained(const struct truth *truth)
 	node_set by_row[TYPE_COUNT] = { 0 };
 	uint64_t counts[TYPE_COUNT] = { 0 };
 
-	CHECK(answers.census.row_count == TYPE_COUNT - 1);
+	CHECK(analysis.census.row_count == TYPE_COUNT - 1);
 	for (uint32_t node = 0; node < graph.node_count; node++) {
 		node_set dominated = dominated_by(truth, node);
-		uint32_t row = rc_row_of(&answers.census, node);
+		uint32_t row = rc_row_of(&analysis.census, node);
 
-		CHECK(answers.dominators.retained[node] == bytes_of(dominated));
-		CHECK(!strcmp(answers.census.rows[row].name, rc_node_type_name(&graph, node)));
+		CHECK(analysis.dominators.retained[node] == bytes_of(dominated));
+		CHECK(!strcmp(analysis.census.rows[row].name, rc_node_type_name(&graph, node)));
 		by_row[row] |= dominated;
 		counts[row]++;
 	}
-	for (uint32_t row = 0; row < answers.census.row_count; row++) {
-		CHECK(answers.census.rows[row].retained == bytes_of(by_row[row]));
-		CHECK(answers.census.rows[row].count == counts[row]);
+	for (uint32_t row = 0; row < analysis.census.row_count; row++) {
+		CHECK(analysis.census.rows[row].retained == bytes_of(by_row[row]));
+		CHECK(analysis.census.rows[row].count == counts[row]);
 	}
 }
 
@@ -224,7 +224,7 @@ static void check_paths(const struct truth *truth)
 			if (!(level & only(node)))
 				continue;
 
-			struct rc_path path = rc_path_to(&answers.census, &answers.reach, node);
+			struct rc_path path = rc_path_to(&analysis.census, &analysis.reach, node);
 			uint32_t length = 0;
 
 			for (size_t i = 0; i < path.step_count; i++) {
@@ -250,14 +250,14 @@ static void check_partitions(const struct truth *truth)
 	uint64_t routed = 0;
 	struct rc_growth growth;
 
-	for (uint32_t i = 0; i < answers.holders.count; i++)
-		held += answers.holders.items[i].contents.bytes;
+	for (uint32_t i = 0; i < analysis.holders.count; i++)
+		held += analysis.holders.items[i].contents.bytes;
 	CHECK(held == bytes_of(spread(truth, truth->roots, 0)));
-	CHECK(!rc_answers_explain(&answers));
-	for (uint32_t i = 0; i < answers.why.count; i++)
-		routed += answers.why.items[i].count;
+	CHECK(!rc_heap_explain(&analysis));
+	for (uint32_t i = 0; i < analysis.why.count; i++)
+		routed += analysis.why.items[i].count;
 	CHECK(routed == graph.node_count);
-	rc_growth_find(&growth, &answers, &answers, 0);
+	rc_growth_find(&growth, &analysis, &analysis, 0);
 	CHECK(!growth.type_count);
 }
 
@@ -288,19 +288,19 @@ static void make_chain(uint32_t length, uint32_t loose)
 static void answer(void)
 {
 	rc_graph_finish(&graph);
-	rc_answers_build(&answers, &graph, &questions);
+	rc_heap_analyze(&analysis, &graph, &query);
 }
 
 static void forget(void)
 {
-	rc_answers_destroy(&answers);
+	rc_heap_analysis_destroy(&analysis);
 	rc_graph_destroy(&graph);
 }
 
 static void assert_path(uint32_t node, const char *expected)
 {
-	struct rc_path path = rc_path_to(&answers.census, &answers.reach, node);
-	RC_AUTO_FREE char *text = rc_path_text(&answers.reach, &path);
+	struct rc_path path = rc_path_to(&analysis.census, &analysis.reach, node);
+	RC_AUTO_FREE char *text = rc_path_text(&analysis.reach, &path);
 
 	cr_assert_str_eq(text, expected);
 }
@@ -314,11 +314,11 @@ Test(graph, a_long_list_whose_end_holds_shared_objects, .fini = forget, .timeout
 		link_nodes(0, i, "near");
 	}
 	answer();
-	cr_assert_eq(answers.dominators.retained[0], 16 * 2 * LONG);
-	cr_assert_eq(answers.dominators.retained[1], 16 * (LONG - 1));
+	cr_assert_eq(analysis.dominators.retained[0], 16 * 2 * LONG);
+	cr_assert_eq(analysis.dominators.retained[1], 16 * (LONG - 1));
 	assert_path(LONG - 1, "unknown holder -> A.next (399,999 times) -> A");
-	cr_assert_null(rc_answers_explain(&answers));
-	cr_assert_eq(answers.why.count, 3);
+	cr_assert_null(rc_heap_explain(&analysis));
+	cr_assert_eq(analysis.why.count, 3);
 }
 
 Test(graph, a_long_ring_is_one_leak, .fini = forget, .timeout = 60)
@@ -327,9 +327,9 @@ Test(graph, a_long_ring_is_one_leak, .fini = forget, .timeout = 60)
 	link_nodes(LONG - 1, 0, "next");
 	answer();
 
-	RC_AUTO_FREE char *ring = rc_ring_text(&graph, &answers.leaks.items->ring);
+	RC_AUTO_FREE char *ring = rc_ring_text(&graph, &analysis.leaks.items->ring);
 
-	cr_assert_eq(answers.leaks.count, 1);
+	cr_assert_eq(analysis.leaks.count, 1);
 	cr_assert_str_eq(ring, "A.next (400,000 times) -> A");
 }
 
@@ -340,7 +340,7 @@ Test(graph, a_long_path_keeps_its_two_ends, .fini = forget)
 		link_nodes(i, i + 1, i % 2 ? "odd" : "even");
 	answer();
 
-	struct rc_path path = rc_path_to(&answers.census, &answers.reach, FAR);
+	struct rc_path path = rc_path_to(&analysis.census, &analysis.reach, FAR);
 
 	cr_assert_eq(path.step_count, RC_PATH_STEPS);
 	cr_assert_eq(path.steps[RC_PATH_STEPS / 2 - 1].skipped, FAR - RC_PATH_STEPS);
@@ -359,10 +359,10 @@ Test(graph, families_of_any_size_have_one_shape, .fini = forget)
 	}
 	answer();
 
-	const struct rc_leak *leak = answers.leaks.items;
+	const struct rc_leak *leak = analysis.leaks.items;
 	RC_AUTO_FREE char *ring = rc_ring_text(&graph, &leak->ring);
 
-	cr_assert(answers.leaks.count == 1 && leak->count == 3);
+	cr_assert(analysis.leaks.count == 1 && leak->count == 3);
 	cr_assert(leak->smallest == 2 && leak->largest == 4);
 	cr_assert_str_eq(ring, "A.child -> C.parent -> A");
 }

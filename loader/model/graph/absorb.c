@@ -14,7 +14,7 @@ static rc_text_id copy_name(const struct copy *copy, rc_text_id name)
 	return rc_graph_intern(copy->graph, rc_graph_text(copy->other, name));
 }
 
-static void copy_facts(const struct copy *copy)
+static void copy_header(const struct copy *copy)
 {
 	struct rc_graph *graph = copy->graph;
 	const struct rc_graph *other = copy->other;
@@ -92,7 +92,7 @@ void rc_graph_absorb(struct rc_graph *graph, const struct rc_graph *other)
 {
 	struct copy copy = { graph, other, graph->type_count, graph->node_count };
 
-	copy_facts(&copy);
+	copy_header(&copy);
 	copy_warnings(&copy);
 	for (uint32_t i = 0; i < other->type_count; i++)
 		copy_type(&copy, other->types[i]);

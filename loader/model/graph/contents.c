@@ -38,11 +38,11 @@ static struct rc_contents sum_up(struct tally *tally)
 
 	qsort_r(tally->rows_met, tally->met_count, sizeof(uint32_t), compare_rows, tally->by_row);
 	for (int pass = 0; pass < 2; pass++) {
-		size_t room = pass ? RC_CONTENT_TYPES : RC_CONTENT_TYPES / 2;
+		size_t limit = pass ? RC_CONTENT_TYPES : RC_CONTENT_TYPES / 2;
 
 		for (uint32_t i = 0; i < tally->met_count; i++) {
 			struct rc_share *share = &tally->by_row[tally->rows_met[i]];
-			bool fits = contents.type_count < room;
+			bool fits = contents.type_count < limit;
 
 			if (!share->count ||
 			    (!pass &&

@@ -14,12 +14,11 @@ struct side {
 static bool is_wanted(const struct rc_growth *growth, const struct rc_type_growth *type,
 		      uint64_t min_delta)
 {
-	const struct rc_questions *questions = growth->after->questions;
+	const struct rc_heap_query *query = growth->after->query;
 	const struct rc_graph *graph = (type->after.type ? growth->after : growth->before)->graph;
 
-	if (questions->type_count &&
-	    !rc_type_matches_any(graph, type->after.type ?: type->before.type, questions->types,
-				 questions->type_count))
+	if (query->type_count && !rc_type_matches_any(graph, type->after.type ?: type->before.type,
+						      query->types, query->type_count))
 		return false;
 	return (rc_count_gained(type) || rc_bytes_gained(type)) &&
 	       (uint64_t)llabs(rc_count_gained(type)) >= min_delta;
@@ -121,8 +120,8 @@ static int compare_types(const void *left, const void *right)
 				 ((const struct rc_type_growth *)right)->name);
 }
 
-void rc_growth_find(struct rc_growth *growth, const struct rc_answers *before,
-		    const struct rc_answers *after, uint64_t min_delta)
+void rc_growth_find(struct rc_growth *growth, const struct rc_heap_analysis *before,
+		    const struct rc_heap_analysis *after, uint64_t min_delta)
 {
 	RC_AUTO_FREE bool *grew_before = rc_calloc(before->census.row_count, sizeof(bool));
 	RC_AUTO_FREE bool *grew = rc_calloc(after->census.row_count, sizeof(bool));

@@ -1,7 +1,7 @@
 /* The difference between two heaps: which types changed, and what holds those that grew. */
 #pragma once
 
-#include "model/graph/answers.h"
+#include "model/graph/analysis.h"
 
 #define RC_GROWTH_ROUTES 3
 
@@ -21,8 +21,8 @@ struct rc_type_growth {
 };
 
 struct rc_growth {
-	const struct rc_answers *before;
-	const struct rc_answers *after;
+	const struct rc_heap_analysis *before;
+	const struct rc_heap_analysis *after;
 	struct rc_type_growth *types; /* from the most bytes gained to the most lost */
 	size_t type_count;
 	struct rc_route_growth *routes; /* of all the types that grew, the most bytes first */
@@ -30,8 +30,8 @@ struct rc_growth {
 };
 
 /* Leaves out the types that did not change, or by fewer objects than `min_delta`. */
-void rc_growth_find(struct rc_growth *growth, const struct rc_answers *before,
-		    const struct rc_answers *after, uint64_t min_delta);
+void rc_growth_find(struct rc_growth *growth, const struct rc_heap_analysis *before,
+		    const struct rc_heap_analysis *after, uint64_t min_delta);
 void rc_growth_destroy(struct rc_growth *growth);
 
 static inline int64_t rc_count_gained(const struct rc_type_growth *type)

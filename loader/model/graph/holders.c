@@ -28,7 +28,7 @@ struct finder {
 };
 
 /* Roots are alike if they have one type and one label; shared objects if one link leads to them. */
-static uint32_t crowd_of(const struct finder *finder, struct rc_pool *crowds, uint32_t node)
+static uint32_t group_for(const struct finder *finder, struct rc_pool *groups, uint32_t node)
 {
 	const struct rc_edge *edge = rc_edge_to(finder->reach, node);
 	struct rc_root label = rc_root_label(finder->reach, node);
@@ -41,7 +41,7 @@ static uint32_t crowd_of(const struct finder *finder, struct rc_pool *crowds, ui
 
 	if (edge)
 		key = rc_type_edge_of(finder->census, edge);
-	return rc_pool_number(crowds, &key, sizeof(key));
+	return rc_pool_number(groups, &key, sizeof(key));
 }
 
 static uint32_t node_ahead(const struct finder *finder, uint32_t place)
@@ -49,10 +49,10 @@ static uint32_t node_ahead(const struct finder *finder, uint32_t place)
 	return rc_ahead(finder->reach->order, finder->reach->reachable, place, 2 * RC_LOOK_AHEAD);
 }
 
-static void gather_crowds(struct finder *finder)
+static void group_undominated(struct finder *finder)
 {
 	const struct rc_dominators *dominators = finder->dominators;
-	RC_AUTO_POOL struct rc_pool crowds = { 0 };
+	RC_AUTO_POOL struct rc_pool groups = { 0 };
 
 	for (uint32_t i = 0; i < finder->reach->reachable; i++) {
 		uint32_t node = finder->reach->order[i];
@@ -61,15 +61,15 @@ static void gather_crowds(struct finder *finder)
 		if (dominators->parent[node] != RC_NONE)
 			continue;
 
-		uint32_t crowd = finder->group_of[node] = crowd_of(finder, &crowds, node);
+		uint32_t group = finder->group_of[node] = group_for(finder, &groups, node);
 
-		if (crowd == finder->count)
+		if (group == finder->count)
 			RC_PUSH(finder->candidates, finder->count,
 				(struct candidate){ .biggest = node, .above = RC_NONE });
 
-		assert(crowd < finder->count && finder->candidates);
+		assert(group < finder->count && finder->candidates);
 
-		struct candidate *candidate = &finder->candidates[crowd];
+		struct candidate *candidate = &finder->candidates[group];
 
 		candidate->count++;
 		if (dominators->retained[node] > dominators->retained[candidate->biggest])
@@ -273,7 +273,7 @@ void rc_holders_find(struct rc_holders *holders, const struct rc_census *census,
 
 	*holders = (struct rc_holders){ 0 };
 	memset(group_of, 0xff, node_count * sizeof(*group_of));
-	gather_crowds(&finder);
+	group_undominated(&finder);
 	split_candidates(&finder);
 	keep_biggest(&finder, holders);
 	free(finder.candidates);

@@ -21,7 +21,7 @@ struct finder {
 };
 
 /* Returns the link's number, or RC_NONE if this pass has met it before. */
-static uint32_t meet_link(struct finder *finder, const struct rc_edge *edge)
+static uint32_t record_link(struct finder *finder, const struct rc_edge *edge)
 {
 	struct rc_type_edge link = rc_type_edge_of(finder->census, edge);
 	uint32_t known = finder->links.count;
@@ -58,7 +58,7 @@ static uint32_t find_shape(struct finder *finder, const uint32_t *members, uint3
 			    !rc_edge_holds(finder->reach, edge))
 				continue;
 
-			uint32_t link = meet_link(finder, edge);
+			uint32_t link = record_link(finder, edge);
 
 			if (link != RC_NONE)
 				RC_PUSH(key, length, link);
@@ -122,7 +122,7 @@ static bool is_within(const struct finder *finder, const struct rc_edge *edge, u
 
 static void add_link(struct finder *finder, struct rc_leak *leak, const struct rc_edge *edge)
 {
-	if (meet_link(finder, edge) != RC_NONE)
+	if (record_link(finder, edge) != RC_NONE)
 		RC_PUSH(leak->links, leak->link_count, edge);
 }
 

@@ -9,7 +9,7 @@
 #define FNV_BASIS 0xcbf29ce484222325
 #define FNV_PRIME 0x100000001b3
 
-struct trail {
+struct route_state {
 	uint64_t prefix; /* a hash of the root and the first links */
 	uint32_t owner;	 /* the last edge that leaves an instance, or RC_NONE */
 	uint32_t length; /* of the prefix; LONGEST_PREFIX once it is complete */
@@ -45,7 +45,7 @@ static uint64_t mix_edge(const struct hasher *hasher, uint64_t hash, const struc
 	return mix_text(hash, rc_graph_text(hasher->census->graph, edge->name));
 }
 
-static struct trail start_trail(const struct rc_reach *reach, uint32_t node)
+static struct route_state start_route(const struct rc_reach *reach, uint32_t node)
 {
 	struct rc_root label = rc_root_label(reach, node);
 	uint64_t hash = mix_byte(FNV_BASIS, rc_is_leaked(reach, node) ? RC_ROOT_KINDS : label.kind);
@@ -53,7 +53,7 @@ static struct trail start_trail(const struct rc_reach *reach, uint32_t node)
 	/* Which thread it is changes from one moment to the next. */
 	if (label.kind != RC_ROOT_STACK)
 		hash = mix_text(hash, rc_graph_text(reach->graph, label.name));
-	return (struct trail){ hash, RC_NONE, 0 };
+	return (struct route_state){ hash, RC_NONE, 0 };
 }
 
 static bool repeats_class(const struct rc_census *census, const struct rc_reach *reach,
@@ -68,20 +68,20 @@ static bool repeats_class(const struct rc_census *census, const struct rc_reach 
 	return false;
 }
 
-static struct trail follow(const struct hasher *hasher, const struct rc_reach *reach,
-			   struct trail trail, uint32_t node)
+static struct route_state follow(const struct hasher *hasher, const struct rc_reach *reach,
+				 struct route_state state, uint32_t node)
 {
 	const struct rc_edge *edge = rc_edge_to(reach, node);
 
 	if (rc_is_instance(reach->graph, edge->from))
-		trail.owner = reach->via[node];
-	if (trail.length == LONGEST_PREFIX || repeats_class(hasher->census, reach, node)) {
-		trail.length = LONGEST_PREFIX;
-		return trail;
+		state.owner = reach->via[node];
+	if (state.length == LONGEST_PREFIX || repeats_class(hasher->census, reach, node)) {
+		state.length = LONGEST_PREFIX;
+		return state;
 	}
-	trail.prefix = mix_edge(hasher, trail.prefix, edge);
-	trail.length++;
-	return trail;
+	state.prefix = mix_edge(hasher, state.prefix, edge);
+	state.length++;
+	return state;
 }
 
 static int compare_routes(const void *left_item, const void *right_item)
@@ -96,7 +96,8 @@ void rc_routes_find(struct rc_routes *routes, const struct rc_census *census,
 		    const struct rc_reach *reach, const bool *wanted)
 {
 	const struct rc_graph *graph = reach->graph;
-	RC_AUTO_FREE struct trail *trails = rc_calloc_large(graph->node_count, sizeof(*trails));
+	RC_AUTO_FREE struct route_state *states =
+		rc_calloc_large(graph->node_count, sizeof(*states));
 	RC_AUTO_FREE uint64_t *row_hashes = rc_calloc(census->row_count, sizeof(*row_hashes));
 	RC_AUTO_POOL struct rc_pool keys = { 0 };
 	struct hasher hasher = { census, row_hashes };
@@ -108,15 +109,15 @@ void rc_routes_find(struct rc_routes *routes, const struct rc_census *census,
 		uint32_t node = reach->order[i];
 		const struct rc_edge *edge = rc_edge_to(reach, node);
 
-		trails[node] = edge ? follow(&hasher, reach, trails[edge->from], node)
-				    : start_trail(reach, node);
+		states[node] = edge ? follow(&hasher, reach, states[edge->from], node)
+				    : start_route(reach, node);
 		if (!wanted[rc_row_of(census, node)])
 			continue;
 
-		uint64_t key = mix_type(&hasher, trails[node].prefix, node);
+		uint64_t key = mix_type(&hasher, states[node].prefix, node);
 
-		if (trails[node].owner != RC_NONE)
-			key = mix_edge(&hasher, key, &graph->edges[trails[node].owner]);
+		if (states[node].owner != RC_NONE)
+			key = mix_edge(&hasher, key, &graph->edges[states[node].owner]);
 
 		uint32_t route = rc_pool_number(&keys, &key, sizeof(key));
 

@@ -13,26 +13,26 @@ static void start_row(FILE *stream, const char *scope, const char *runtime, cons
 	rc_csv_field(stream, name);
 }
 
-static void write_census(FILE *stream, const struct rc_answers *answers)
+static void write_census(FILE *stream, const struct rc_heap_analysis *analysis)
 {
 	fputs("scope,runtime,type,count,bytes,retained,leaked\r\n", stream);
-	for (size_t i = 0; i < answers->row_count; i++) {
-		const struct rc_census_row *row = &answers->rows[i];
+	for (size_t i = 0; i < analysis->row_count; i++) {
+		const struct rc_census_row *row = &analysis->rows[i];
 
-		start_row(stream, answers->questions->by_module ? "module" : "type",
-			  rc_graph_text(answers->graph, row->type->runtime), row->name);
+		start_row(stream, analysis->query->by_module ? "module" : "type",
+			  rc_graph_text(analysis->graph, row->type->runtime), row->name);
 		fprintf(stream, ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\r\n", row->count,
 			row->bytes, row->retained, row->leaked);
 	}
 }
 
-static void write_leaks(FILE *stream, const struct rc_answers *answers)
+static void write_leaks(FILE *stream, const struct rc_heap_analysis *analysis)
 {
-	const struct rc_graph *graph = answers->graph;
+	const struct rc_graph *graph = analysis->graph;
 
 	fputs("scope,runtime,cycle,certainty,count,objects,bytes\r\n", stream);
-	for (uint32_t i = 0; i < answers->leaks.count; i++) {
-		const struct rc_leak *leak = &answers->leaks.items[i];
+	for (uint32_t i = 0; i < analysis->leaks.count; i++) {
+		const struct rc_leak *leak = &analysis->leaks.items[i];
 		RC_AUTO_FREE char *ring = rc_ring_text(graph, &leak->ring);
 
 		start_row(stream, leak->suppressed ? "suppressed" : "leak",
@@ -44,14 +44,14 @@ static void write_leaks(FILE *stream, const struct rc_answers *answers)
 	}
 }
 
-void rc_write_heap_csv(const struct rc_sink *sink, const struct rc_answers *answers)
+void rc_write_heap_csv(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
-	(answers->questions->leaks ? write_leaks : write_census)(sink->stream, answers);
+	(analysis->query->leaks ? write_leaks : write_census)(sink->stream, analysis);
 }
 
 void rc_write_growth_csv(const struct rc_sink *sink, const struct rc_growth *growth)
 {
-	const struct rc_answers *after = growth->after;
+	const struct rc_heap_analysis *after = growth->after;
 	FILE *stream = sink->stream;
 
 	fputs("scope,runtime,type,count_before,count_after,bytes_before,bytes_after,held_by\r\n",

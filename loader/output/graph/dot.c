@@ -13,7 +13,7 @@
 
 struct drawing {
 	FILE *stream;
-	const struct rc_answers *answers;
+	const struct rc_heap_analysis *analysis;
 	bool *chosen;
 	size_t count;
 };
@@ -67,36 +67,37 @@ static void put_note(const struct drawing *drawing, uint32_t node, uint64_t coun
 /* As an example of its contents: the biggest thing that it holds, and so on up to an instance. */
 static void choose_contents(struct drawing *drawing, uint32_t node)
 {
-	const struct rc_answers *answers = drawing->answers;
-	const uint64_t *retained = answers->dominators.retained;
+	const struct rc_heap_analysis *analysis = drawing->analysis;
+	const uint64_t *retained = analysis->dominators.retained;
 
 	for (int depth = 0; depth < CONTENT_DEPTH; depth++) {
 		uint32_t best = RC_NONE;
 
-		for (uint32_t i = answers->graph->nodes[node].first_edge;
-		     i < rc_edges_end(answers->graph, node); i++) {
-			uint32_t to = answers->graph->edges[i].to;
+		for (uint32_t i = analysis->graph->nodes[node].first_edge;
+		     i < rc_edges_end(analysis->graph, node); i++) {
+			uint32_t to = analysis->graph->edges[i].to;
 
-			if (answers->dominators.parent[to] == node &&
+			if (analysis->dominators.parent[to] == node &&
 			    (best == RC_NONE || retained[to] > retained[best]))
 				best = to;
 		}
 		if (best == RC_NONE)
 			return;
 		choose(drawing, node = best);
-		if (rc_is_instance(answers->graph, node))
+		if (rc_is_instance(analysis->graph, node))
 			return;
 	}
 }
 
 static void choose_routes(struct drawing *drawing)
 {
-	const struct rc_answers *answers = drawing->answers;
+	const struct rc_heap_analysis *analysis = drawing->analysis;
 
 	for (uint32_t i = 0;
-	     i < answers->why.count && i < ROUTES_DRAWN && drawing->count < MOST_NODES; i++) {
-		const struct rc_route *route = &answers->why.items[i];
-		struct rc_path path = rc_path_to(&answers->census, &answers->reach, route->nearest);
+	     i < analysis->why.count && i < ROUTES_DRAWN && drawing->count < MOST_NODES; i++) {
+		const struct rc_route *route = &analysis->why.items[i];
+		struct rc_path path =
+			rc_path_to(&analysis->census, &analysis->reach, route->nearest);
 
 		choose_path(drawing, &path);
 		if (route->count > 1)
@@ -106,7 +107,7 @@ static void choose_routes(struct drawing *drawing)
 
 static void choose_leaks(struct drawing *drawing)
 {
-	const struct rc_leaks *leaks = &drawing->answers->leaks;
+	const struct rc_leaks *leaks = &drawing->analysis->leaks;
 	size_t drawn = 0;
 
 	for (uint32_t i = 0; i < leaks->count && drawn < LEAKS_DRAWN && drawing->count < MOST_NODES;
@@ -124,13 +125,13 @@ static void choose_leaks(struct drawing *drawing)
 
 static void choose_holders(struct drawing *drawing)
 {
-	const struct rc_answers *answers = drawing->answers;
+	const struct rc_heap_analysis *analysis = drawing->analysis;
 
 	for (uint32_t i = 0;
-	     i < answers->holders.count && i < HOLDERS_DRAWN && drawing->count < MOST_NODES; i++) {
-		const struct rc_holder *holder = &answers->holders.items[i];
+	     i < analysis->holders.count && i < HOLDERS_DRAWN && drawing->count < MOST_NODES; i++) {
+		const struct rc_holder *holder = &analysis->holders.items[i];
 
-		if (i && holder->contents.bytes < answers->bytes / RC_SMALLEST_PART)
+		if (i && holder->contents.bytes < analysis->bytes / RC_SMALLEST_PART)
 			break;
 		choose_path(drawing, &holder->path);
 		choose_contents(drawing, holder->path.end);
@@ -141,32 +142,32 @@ static void choose_holders(struct drawing *drawing)
 
 static void choose_nodes(struct drawing *drawing)
 {
-	const struct rc_answers *answers = drawing->answers;
-	const struct rc_questions *questions = answers->questions;
+	const struct rc_heap_analysis *analysis = drawing->analysis;
+	const struct rc_heap_query *query = analysis->query;
 
-	if (questions->all_objects) {
-		for (uint32_t node = 0; node < answers->graph->node_count; node++)
-			drawing->chosen[node] = rc_row_of(&answers->selection, node) != RC_NONE;
-	} else if (questions->why) {
+	if (query->all_objects) {
+		for (uint32_t node = 0; node < analysis->graph->node_count; node++)
+			drawing->chosen[node] = rc_row_of(&analysis->selection, node) != RC_NONE;
+	} else if (query->why) {
 		choose_routes(drawing);
 	} else {
 		choose_leaks(drawing);
-		if (!questions->leaks || !drawing->count)
+		if (!query->leaks || !drawing->count)
 			choose_holders(drawing);
 	}
 }
 
 static void draw_node(const struct drawing *drawing, uint32_t node)
 {
-	const struct rc_answers *answers = drawing->answers;
-	const struct rc_graph *graph = answers->graph;
+	const struct rc_heap_analysis *analysis = drawing->analysis;
+	const struct rc_graph *graph = analysis->graph;
 	FILE *stream = drawing->stream;
 	const char *fill = rc_is_instance(graph, node) ? "#dbe9f6" : "#f2f2f2";
 	const char *name = rc_node_type_name(graph, node);
 	RC_AUTO_FREE char *familiar = rc_familiar_name(rc_node_type(graph, node), name);
 
 	fprintf(stream, "n%u [fillcolor=\"%s\", label=\"", node,
-		rc_is_leaked(&answers->reach, node) ? "#fbdcd7" : fill);
+		rc_is_leaked(&analysis->reach, node) ? "#fbdcd7" : fill);
 	put_line(stream, rc_is_instance(graph, node) ? name : familiar);
 	if (*rc_function_of(graph, node)) {
 		fputs("\\n", stream);
@@ -174,12 +175,12 @@ static void draw_node(const struct drawing *drawing, uint32_t node)
 	}
 	fprintf(stream, "\\n%s\\n%s, retains %s\"];\n", rc_address_text(graph, node).text,
 		rc_bytes_text(graph->nodes[node].size).text,
-		rc_bytes_text(answers->dominators.retained[node]).text);
-	if (!(answers->reach.flags[node] & RC_IS_ROOT) ||
+		rc_bytes_text(analysis->dominators.retained[node]).text);
+	if (!(analysis->reach.flags[node] & RC_IS_ROOT) ||
 	    rc_node_type(graph, node)->kind == RC_OBJECT_TASK)
 		return;
 
-	RC_AUTO_FREE char *root = rc_root_text(&answers->reach, node);
+	RC_AUTO_FREE char *root = rc_root_text(&analysis->reach, node);
 
 	fprintf(stream, "root%u [style=filled, fillcolor=\"#dff0d8\", label=\"", node);
 	put_line(stream, root);
@@ -188,15 +189,15 @@ static void draw_node(const struct drawing *drawing, uint32_t node)
 
 static void draw_edges(const struct drawing *drawing, uint32_t node)
 {
-	const struct rc_graph *graph = drawing->answers->graph;
-	size_t most = drawing->answers->questions->all_objects ? SIZE_MAX : EDGES_DRAWN;
+	const struct rc_graph *graph = drawing->analysis->graph;
+	size_t most = drawing->analysis->query->all_objects ? SIZE_MAX : EDGES_DRAWN;
 	size_t drawn = 0;
 
 	for (uint32_t i = graph->nodes[node].first_edge; i < rc_edges_end(graph, node); i++) {
 		const struct rc_edge *edge = &graph->edges[i];
 
 		if (!drawing->chosen[edge->to] ||
-		    (drawn++ >= most && rc_edge_to(&drawing->answers->reach, edge->to) != edge))
+		    (drawn++ >= most && rc_edge_to(&drawing->analysis->reach, edge->to) != edge))
 			continue;
 
 		RC_AUTO_FREE char *name = rc_edge_text(graph, edge, false);
@@ -212,10 +213,10 @@ static void draw_edges(const struct drawing *drawing, uint32_t node)
 	}
 }
 
-void rc_write_heap_dot(const struct rc_sink *sink, const struct rc_answers *answers)
+void rc_write_heap_dot(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
-	RC_AUTO_FREE bool *chosen = rc_calloc(answers->graph->node_count, sizeof(*chosen));
-	struct drawing drawing = { sink->stream, answers, chosen, 0 };
+	RC_AUTO_FREE bool *chosen = rc_calloc(analysis->graph->node_count, sizeof(*chosen));
+	struct drawing drawing = { sink->stream, analysis, chosen, 0 };
 
 	fputs("digraph heap {\n"
 	      "rankdir=LR;\n"
@@ -223,8 +224,8 @@ void rc_write_heap_dot(const struct rc_sink *sink, const struct rc_answers *answ
 	      "edge [fontname=Helvetica, fontsize=10];\n",
 	      sink->stream);
 	choose_nodes(&drawing);
-	for (uint32_t node = 0; node < answers->graph->node_count; node++) {
-		rc_show_writing(answers->graph, node, "DOT");
+	for (uint32_t node = 0; node < analysis->graph->node_count; node++) {
+		rc_show_writing(analysis->graph, node, "DOT");
 		if (!chosen[node])
 			continue;
 		draw_node(&drawing, node);

@@ -5,7 +5,7 @@
 #include "model/graph/progress.h"
 #include "output/format.h"
 
-typedef void rc_heap_writer(const struct rc_sink *sink, const struct rc_answers *answers);
+typedef void rc_heap_writer(const struct rc_sink *sink, const struct rc_heap_analysis *analysis);
 
 rc_heap_writer rc_write_heap_table;
 rc_heap_writer rc_write_heap_csv;
@@ -16,7 +16,7 @@ rc_heap_writer rc_write_heap_hprof;
 
 /* A profile's whole run and a heap, in one output. */
 typedef void rc_report_writer(const struct rc_sink *sink, const struct rc_view *view,
-			      const struct rc_answers *heap);
+			      const struct rc_heap_analysis *heap);
 
 rc_report_writer rc_write_report_json;
 

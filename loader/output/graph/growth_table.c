@@ -72,7 +72,7 @@ static void write_types(const struct rc_sink *sink, const struct rc_growth *grow
 
 static void write_holders(const struct rc_sink *sink, const struct rc_growth *growth)
 {
-	const struct rc_answers *after = growth->after;
+	const struct rc_heap_analysis *after = growth->after;
 	size_t shown = heap_shown(sink, growth->route_count, SIZE_MAX);
 
 	if (shown)

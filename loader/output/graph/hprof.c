@@ -11,7 +11,7 @@
 #define ADDRESS_BITS 48
 
 struct dump {
-	const struct rc_answers *answers;
+	const struct rc_heap_analysis *analysis;
 	struct hprof_writer writer;
 	struct hprof_classes classes;
 	uint32_t named_roots; /* so many of the first roots are static fields */
@@ -32,7 +32,7 @@ static uint64_t id_of(const struct rc_graph *graph, uint32_t node)
 
 static char *field_name(const struct dump *dump, const struct hprof_field_key *key)
 {
-	const char *name = rc_graph_text(dump->answers->graph, key->name);
+	const char *name = rc_graph_text(dump->analysis->graph, key->name);
 	struct hprof_field_key reference = { key->row, key->name, .type = HPROF_OBJECT };
 
 	/* A long string is both a preview and a reference to its storage. */
@@ -57,7 +57,7 @@ static void dump_class(struct dump *dump, uint32_t row)
 		.size = class->size,
 		.fields = fields,
 	};
-	const char *name = dump->answers->census.rows[row].name;
+	const char *name = dump->analysis->census.rows[row].name;
 	/* A reader takes a name that starts with a bracket for an array's. */
 	RC_AUTO_FREE char *safe_name = rc_format("%s%s", *name == '[' || !*name ? "_" : "", name);
 
@@ -78,7 +78,7 @@ static void dump_class(struct dump *dump, uint32_t row)
 /* Globals come first among the roots. As static fields, they keep their names. */
 static void dump_globals(struct dump *dump)
 {
-	const struct rc_reach *reach = &dump->answers->reach;
+	const struct rc_reach *reach = &dump->analysis->reach;
 	RC_AUTO_FREE struct hprof_member *statics = NULL;
 
 	while (dump->named_roots < reach->reachable && dump->named_roots < INT16_MAX) {
@@ -106,7 +106,7 @@ static void dump_globals(struct dump *dump)
 
 static void store_values(struct dump *dump, uint32_t node, uint8_t *fields)
 {
-	const struct rc_graph *graph = dump->answers->graph;
+	const struct rc_graph *graph = dump->analysis->graph;
 	struct rc_value value;
 
 	for (uint32_t cursor = graph->nodes[node].values;
@@ -135,7 +135,7 @@ static void store_values(struct dump *dump, uint32_t node, uint8_t *fields)
 
 static void store_edges(struct dump *dump, uint32_t node, uint8_t *fields)
 {
-	const struct rc_graph *graph = dump->answers->graph;
+	const struct rc_graph *graph = dump->analysis->graph;
 	RC_AUTO_FREE uint64_t *elements = NULL;
 	uint32_t count = 0;
 
@@ -144,7 +144,7 @@ static void store_edges(struct dump *dump, uint32_t node, uint8_t *fields)
 		const struct hprof_field *field = hprof_field_for_edge(&dump->classes, edge);
 		uint64_t target = id_of(graph, edge->to);
 
-		if (!rc_edge_holds(&dump->answers->reach, edge))
+		if (!rc_edge_holds(&dump->analysis->reach, edge))
 			target = hprof_dump_weak(&dump->writer, target);
 		if (field)
 			hprof_store(fields + field->offset, target, HPROF_ID);
@@ -158,33 +158,33 @@ static void store_edges(struct dump *dump, uint32_t node, uint8_t *fields)
 
 static void dump_node(struct dump *dump, uint32_t node)
 {
-	uint32_t row = rc_row_of(&dump->answers->census, node);
+	uint32_t row = rc_row_of(&dump->analysis->census, node);
 	uint32_t size = dump->classes.by_row[row].size;
 	RC_AUTO_FREE uint8_t *fields = rc_calloc(size, 1);
 
 	store_values(dump, node, fields);
 	store_edges(dump, node, fields);
-	hprof_dump_instance(&dump->writer, id_of(dump->answers->graph, node), HPROF_BUILTINS + row,
+	hprof_dump_instance(&dump->writer, id_of(dump->analysis->graph, node), HPROF_BUILTINS + row,
 			    fields, size);
 }
 
-void rc_write_heap_hprof(const struct rc_sink *sink, const struct rc_answers *answers)
+void rc_write_heap_hprof(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
-	const struct rc_reach *reach = &answers->reach;
-	struct dump dump = { .answers = answers };
+	const struct rc_reach *reach = &analysis->reach;
+	struct dump dump = { .analysis = analysis };
 
-	hprof_classes_build(&dump.classes, &answers->census);
-	hprof_start(&dump.writer, sink->stream, answers->graph->time);
+	hprof_classes_build(&dump.classes, &analysis->census);
+	hprof_start(&dump.writer, sink->stream, analysis->graph->time);
 	hprof_dump_builtins(&dump.writer);
 	dump_globals(&dump);
-	for (uint32_t row = 0; row < answers->census.row_count; row++)
+	for (uint32_t row = 0; row < analysis->census.row_count; row++)
 		dump_class(&dump, row);
 	/* Leaked cycles get a root too, or some readers would drop them as garbage. */
 	for (uint32_t i = dump.named_roots; i < reach->ordered; i++)
 		if (rc_starts_path(reach, reach->order[i]))
-			hprof_dump_root(&dump.writer, id_of(answers->graph, reach->order[i]));
-	for (uint32_t node = 0; node < answers->graph->node_count; node++) {
-		rc_show_writing(answers->graph, node, "HPROF");
+			hprof_dump_root(&dump.writer, id_of(analysis->graph, reach->order[i]));
+	for (uint32_t node = 0; node < analysis->graph->node_count; node++) {
+		rc_show_writing(analysis->graph, node, "HPROF");
 		dump_node(&dump, node);
 	}
 	hprof_finish(&dump.writer);

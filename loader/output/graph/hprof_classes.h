@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/index.h"
-#include "model/graph/answers.h"
+#include "model/graph/analysis.h"
 
 /* The bytes in an id. */
 #define HPROF_ID 8

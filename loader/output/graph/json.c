@@ -12,9 +12,9 @@ void rc_json_heap_warnings(json_object *object, const struct rc_graph *graph)
 		rc_json_append_text(gaps, rc_graph_text(graph, graph->gaps[i]));
 }
 
-static json_object *describe_snapshot(const struct rc_answers *answers)
+static json_object *describe_snapshot(const struct rc_heap_analysis *analysis)
 {
-	const struct rc_graph *graph = answers->graph;
+	const struct rc_graph *graph = analysis->graph;
 	json_object *members = rc_json_document(graph->pid);
 	json_object *processes = rc_json_array();
 
@@ -25,9 +25,9 @@ static json_object *describe_snapshot(const struct rc_answers *answers)
 	rc_json_real(members, "pause_ms", graph->pause * 1000);
 	rc_json_count(members, "objects", graph->node_count);
 	rc_json_count(members, "references", graph->edge_count);
-	rc_json_count(members, "bytes", answers->bytes);
+	rc_json_count(members, "bytes", analysis->bytes);
 	rc_json_count(members, "resident_bytes", graph->resident);
-	rc_json_count(members, "leaked_bytes", rc_leak_totals(answers, false).bytes);
+	rc_json_count(members, "leaked_bytes", rc_leak_totals(analysis, false).bytes);
 	rc_json_heap_warnings(members, graph);
 	return members;
 }
@@ -44,21 +44,21 @@ static void describe_type(json_object *object, const struct rc_graph *graph,
 			     rc_graph_text(graph, graph->types[type->superclass].name));
 }
 
-static void write_types(FILE *stream, const struct rc_answers *answers)
+static void write_types(FILE *stream, const struct rc_heap_analysis *analysis)
 {
 	fputs("\"types\":[", stream);
-	for (size_t i = 0; i < answers->row_count; i++) {
-		const struct rc_census_row *row = &answers->rows[i];
+	for (size_t i = 0; i < analysis->row_count; i++) {
+		const struct rc_census_row *row = &analysis->rows[i];
 		json_object *object = rc_json_object();
 
-		rc_json_text(object, "runtime", rc_graph_text(answers->graph, row->type->runtime));
+		rc_json_text(object, "runtime", rc_graph_text(analysis->graph, row->type->runtime));
 		rc_json_text(object, "name", row->name);
 		rc_json_count(object, "count", row->count);
 		rc_json_count(object, "bytes", row->bytes);
 		rc_json_count(object, "retained", row->retained);
 		rc_json_count(object, "leaked", row->leaked);
-		if (!answers->questions->by_module)
-			describe_type(object, answers->graph, row->type);
+		if (!analysis->query->by_module)
+			describe_type(object, analysis->graph, row->type);
 		rc_json_write_element(stream, object, !i);
 	}
 }
@@ -117,95 +117,95 @@ static json_object *describe_leak(const struct rc_graph *graph, const struct rc_
 	return object;
 }
 
-static void write_leaks(FILE *stream, const struct rc_answers *answers, bool suppressed)
+static void write_leaks(FILE *stream, const struct rc_heap_analysis *analysis, bool suppressed)
 {
 	size_t written = 0;
 
 	fprintf(stream, "],\n\"%s\":[", suppressed ? "suppressed" : "leaks");
-	for (uint32_t i = 0; i < answers->leaks.count; i++)
-		if (answers->leaks.items[i].suppressed == suppressed)
+	for (uint32_t i = 0; i < analysis->leaks.count; i++)
+		if (analysis->leaks.items[i].suppressed == suppressed)
 			rc_json_write_element(
-				stream, describe_leak(answers->graph, &answers->leaks.items[i]),
+				stream, describe_leak(analysis->graph, &analysis->leaks.items[i]),
 				!written++);
 }
 
-static void write_holders(FILE *stream, const struct rc_answers *answers)
+static void write_holders(FILE *stream, const struct rc_heap_analysis *analysis)
 {
 	fputs("],\n\"holders\":[", stream);
-	for (uint32_t i = 0; i < answers->holders.count; i++) {
-		const struct rc_holder *holder = &answers->holders.items[i];
+	for (uint32_t i = 0; i < analysis->holders.count; i++) {
+		const struct rc_holder *holder = &analysis->holders.items[i];
 		json_object *object = describe_group(holder->count, &holder->contents);
 
 		rc_json_flag(object, "shared", holder->shared);
-		json_object_object_add(object, "path", heap_json_path(answers, &holder->path));
+		json_object_object_add(object, "path", heap_json_path(analysis, &holder->path));
 		rc_json_write_element(stream, object, !i);
 	}
 }
 
-static void write_tasks(FILE *stream, const struct rc_answers *answers)
+static void write_tasks(FILE *stream, const struct rc_heap_analysis *analysis)
 {
 	fputs("],\n\"tasks\":[", stream);
-	for (uint32_t i = 0; i < answers->holders.task_group_count; i++) {
-		const struct rc_task_group *group = &answers->holders.tasks[i];
+	for (uint32_t i = 0; i < analysis->holders.task_group_count; i++) {
+		const struct rc_task_group *group = &analysis->holders.tasks[i];
 		json_object *object = describe_group(group->count, &group->contents);
 
-		heap_json_identify(object, answers->graph, group->example);
+		heap_json_identify(object, analysis->graph, group->example);
 		json_object_object_add(object, "shares", list_shares(&group->shared));
 		rc_json_write_element(stream, object, !i);
 	}
 }
 
-static json_object *describe_route(const struct rc_answers *answers, uint32_t nearest,
+static json_object *describe_route(const struct rc_heap_analysis *analysis, uint32_t nearest,
 				   int64_t count, int64_t bytes)
 {
 	json_object *object = rc_json_object();
-	struct rc_path path = rc_path_to(&answers->census, &answers->reach, nearest);
+	struct rc_path path = rc_path_to(&analysis->census, &analysis->reach, nearest);
 
 	rc_json_signed(object, "count", count);
 	rc_json_signed(object, "bytes", bytes);
-	json_object_object_add(object, "path", heap_json_path(answers, &path));
+	json_object_object_add(object, "path", heap_json_path(analysis, &path));
 	return object;
 }
 
-static void write_why(FILE *stream, const struct rc_answers *answers)
+static void write_why(FILE *stream, const struct rc_heap_analysis *analysis)
 {
 	fputs("],\n\"why\":[", stream);
-	for (uint32_t i = 0; i < answers->why.count; i++) {
-		const struct rc_route *route = &answers->why.items[i];
+	for (uint32_t i = 0; i < analysis->why.count; i++) {
+		const struct rc_route *route = &analysis->why.items[i];
 
 		rc_json_write_element(
-			stream, describe_route(answers, route->nearest, route->count, route->bytes),
-			!i);
+			stream,
+			describe_route(analysis, route->nearest, route->count, route->bytes), !i);
 	}
 }
 
-static void write_nodes(FILE *stream, const struct rc_answers *answers)
+static void write_nodes(FILE *stream, const struct rc_heap_analysis *analysis)
 {
 	size_t written = 0;
 
 	fputs("],\n\"nodes\":[", stream);
-	for (uint32_t node = 0; node < answers->graph->node_count; node++) {
-		rc_show_writing(answers->graph, node, "JSON");
-		if (rc_row_of(&answers->selection, node) != RC_NONE)
-			rc_json_write_element(stream, heap_json_node(answers, node), !written++);
+	for (uint32_t node = 0; node < analysis->graph->node_count; node++) {
+		rc_show_writing(analysis->graph, node, "JSON");
+		if (rc_row_of(&analysis->selection, node) != RC_NONE)
+			rc_json_write_element(stream, heap_json_node(analysis, node), !written++);
 	}
 }
 
-void rc_write_heap_json(const struct rc_sink *sink, const struct rc_answers *answers)
+void rc_write_heap_json(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
 	FILE *stream = sink->stream;
 
 	putc('{', stream);
-	rc_json_write_members(stream, describe_snapshot(answers));
-	write_types(stream, answers);
-	write_leaks(stream, answers, false);
-	write_leaks(stream, answers, true);
-	write_holders(stream, answers);
-	write_tasks(stream, answers);
-	if (answers->questions->why)
-		write_why(stream, answers);
-	if (answers->questions->all_objects)
-		write_nodes(stream, answers);
+	rc_json_write_members(stream, describe_snapshot(analysis));
+	write_types(stream, analysis);
+	write_leaks(stream, analysis, false);
+	write_leaks(stream, analysis, true);
+	write_holders(stream, analysis);
+	write_tasks(stream, analysis);
+	if (analysis->query->why)
+		write_why(stream, analysis);
+	if (analysis->query->all_objects)
+		write_nodes(stream, analysis);
 	fputs("]}\n", stream);
 }
 
@@ -219,7 +219,7 @@ static json_object *describe_side(const struct rc_census_row *row)
 	return object;
 }
 
-static json_object *describe_change(const struct rc_answers *after,
+static json_object *describe_change(const struct rc_heap_analysis *after,
 				    const struct rc_type_growth *type)
 {
 	json_object *object = rc_json_object();

@@ -49,17 +49,17 @@ static json_object *describe_root(const struct rc_reach *reach, uint32_t node)
 	return object;
 }
 
-json_object *heap_json_path(const struct rc_answers *answers, const struct rc_path *path)
+json_object *heap_json_path(const struct rc_heap_analysis *analysis, const struct rc_path *path)
 {
 	json_object *object = rc_json_object();
 	json_object *steps = rc_json_array();
-	RC_AUTO_FREE char *text = rc_path_text(&answers->reach, path);
+	RC_AUTO_FREE char *text = rc_path_text(&analysis->reach, path);
 
 	for (const struct rc_step *step = path->steps; step < path->steps + path->step_count;
 	     step++) {
-		json_object *item = describe_edge(answers->graph, step->edge);
+		json_object *item = describe_edge(analysis->graph, step->edge);
 
-		heap_json_identify(item, answers->graph, step->edge->from);
+		heap_json_identify(item, analysis->graph, step->edge->from);
 		if (step->times > 1)
 			rc_json_count(item, "times", step->times);
 		if (step->skipped)
@@ -67,10 +67,10 @@ json_object *heap_json_path(const struct rc_answers *answers, const struct rc_pa
 		json_object_array_add(steps, item);
 	}
 	rc_json_text(object, "text", text);
-	json_object_object_add(object, "root", describe_root(&answers->reach, path->start));
+	json_object_object_add(object, "root", describe_root(&analysis->reach, path->start));
 	rc_json_count(object, "length", path->length);
 	json_object_object_add(object, "steps", steps);
-	heap_json_identify(object, answers->graph, path->end);
+	heap_json_identify(object, analysis->graph, path->end);
 	return object;
 }
 
@@ -123,9 +123,9 @@ static json_object *describe_value(const struct rc_graph *graph, const struct rc
 	return object;
 }
 
-json_object *heap_json_node(const struct rc_answers *answers, uint32_t node)
+json_object *heap_json_node(const struct rc_heap_analysis *analysis, uint32_t node)
 {
-	const struct rc_graph *graph = answers->graph;
+	const struct rc_graph *graph = analysis->graph;
 	json_object *object = rc_json_object();
 	json_object *edges = rc_json_array();
 	json_object *values = rc_json_array();
@@ -146,10 +146,10 @@ json_object *heap_json_node(const struct rc_answers *answers, uint32_t node)
 	rc_json_text(object, "kind", rc_object_kind_names[rc_node_type(graph, node)->kind]);
 	rc_json_count(object, "size", graph->nodes[node].size);
 	rc_json_count(object, "strong", graph->nodes[node].strong);
-	rc_json_count(object, "retained", answers->dominators.retained[node]);
-	rc_json_flag(object, "leaked", rc_is_leaked(&answers->reach, node));
-	if (answers->reach.flags[node] & RC_IS_ROOT)
-		json_object_object_add(object, "root", describe_root(&answers->reach, node));
+	rc_json_count(object, "retained", analysis->dominators.retained[node]);
+	rc_json_flag(object, "leaked", rc_is_leaked(&analysis->reach, node));
+	if (analysis->reach.flags[node] & RC_IS_ROOT)
+		json_object_object_add(object, "root", describe_root(&analysis->reach, node));
 	json_object_object_add(object, "edges", edges);
 	json_object_object_add(object, "values", values);
 	return object;

@@ -35,11 +35,11 @@ static void write_details(const struct rc_sink *sink, const struct rc_graph *gra
 		  rc_address_text(graph, leak->ring.start).text);
 }
 
-static void write_leak(const struct rc_sink *sink, const struct rc_answers *answers,
+static void write_leak(const struct rc_sink *sink, const struct rc_heap_analysis *analysis,
 		       const struct rc_leak *leak)
 {
-	RC_AUTO_FREE char *ring = rc_ring_text(answers->graph, &leak->ring);
-	bool detailed = answers->questions->leaks;
+	RC_AUTO_FREE char *ring = rc_ring_text(analysis->graph, &leak->ring);
+	bool detailed = analysis->query->leaks;
 
 	if (detailed)
 		putc('\n', sink->stream);
@@ -47,13 +47,13 @@ static void write_leak(const struct rc_sink *sink, const struct rc_answers *answ
 		     rc_grouped(leak->count).text, ring, rc_bytes_text(leak->contents.bytes).text,
 		     leak->certain ? "certain" : "probable");
 	if (detailed)
-		write_details(sink, answers->graph, leak);
+		write_details(sink, analysis->graph, leak);
 }
 
-static void write_totals(const struct rc_sink *sink, const struct rc_answers *answers,
+static void write_totals(const struct rc_sink *sink, const struct rc_heap_analysis *analysis,
 			 struct rc_leak_totals totals)
 {
-	struct rc_leak_totals suppressed = rc_leak_totals(answers, true);
+	struct rc_leak_totals suppressed = rc_leak_totals(analysis, true);
 
 	putc('\n', sink->stream);
 	if (totals.cycles)
@@ -62,7 +62,7 @@ static void write_totals(const struct rc_sink *sink, const struct rc_answers *an
 			     rc_grouped(totals.cycles).text, rc_plural(totals.cycles),
 			     rc_grouped(totals.objects).text, rc_plural(totals.objects),
 			     rc_bytes_text(totals.bytes).text,
-			     rc_share_text(totals.bytes, answers->bytes).text);
+			     rc_share_text(totals.bytes, analysis->bytes).text);
 	else
 		rc_draw_text(sink, RC_STRONG, "No leaked cycles%s.",
 			     suppressed.cycles ? " but suppressed ones" : "");
@@ -72,18 +72,18 @@ static void write_totals(const struct rc_sink *sink, const struct rc_answers *an
 			     rc_bytes_text(suppressed.bytes).text);
 }
 
-void heap_leaks(const struct rc_sink *sink, const struct rc_answers *answers)
+void heap_leaks(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
-	struct rc_leak_totals totals = rc_leak_totals(answers, false);
+	struct rc_leak_totals totals = rc_leak_totals(analysis, false);
 	size_t shown =
-		heap_shown(sink, totals.shapes, answers->questions->leaks ? SIZE_MAX : BRIEF_LEAKS);
-	const struct rc_leak *leak = answers->leaks.items;
+		heap_shown(sink, totals.shapes, analysis->query->leaks ? SIZE_MAX : BRIEF_LEAKS);
+	const struct rc_leak *leak = analysis->leaks.items;
 
-	write_totals(sink, answers, totals);
+	write_totals(sink, analysis, totals);
 	for (size_t left = shown; left; leak++) {
 		if (leak->suppressed)
 			continue;
-		write_leak(sink, answers, leak);
+		write_leak(sink, analysis, leak);
 		left--;
 	}
 	rc_draw_remainder(sink, totals.shapes, shown);

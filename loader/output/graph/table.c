@@ -4,13 +4,13 @@
 #define HOLDERS_SHOWN 8
 #define TASKS_SHOWN 8
 
-static void write_title(const struct rc_sink *sink, const struct rc_answers *answers)
+static void write_title(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
-	const struct rc_graph *graph = answers->graph;
+	const struct rc_graph *graph = analysis->graph;
 	RC_AUTO_FREE char *names = heap_process_names(graph);
 	RC_AUTO_FREE char *totals =
 		rc_format("%s object%s, %s live", rc_grouped(graph->node_count).text,
-			  rc_plural(graph->node_count), rc_bytes_text(answers->bytes).text);
+			  rc_plural(graph->node_count), rc_bytes_text(analysis->bytes).text);
 
 	if (graph->pause > 0)
 		rc_append(&names, ", paused for %s", rc_seconds(graph->pause).text);
@@ -20,22 +20,22 @@ static void write_title(const struct rc_sink *sink, const struct rc_answers *ans
 	rc_draw_text(sink, RC_PLAIN, "%s", totals);
 }
 
-static void write_census(const struct rc_sink *sink, const struct rc_answers *answers)
+static void write_census(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
-	enum rc_census_order order = answers->questions->order;
-	size_t shown = heap_shown(sink, answers->row_count, SIZE_MAX);
+	enum rc_census_order order = analysis->query->order;
+	size_t shown = heap_shown(sink, analysis->row_count, SIZE_MAX);
 	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
 	struct rc_histogram histogram = {
 		.headings = { "OBJECTS", "BYTES", "RETAINED" },
 		.expendable = { order == RC_MOST_OBJECTS ? 0 : 1, order == RC_MOST_BYTES ? 0 : 2,
 				order == RC_MOST_RETAINED ? 0 : 3 },
-		.name_heading = answers->questions->by_module ? "MODULE" : "TYPE",
+		.name_heading = analysis->query->by_module ? "MODULE" : "TYPE",
 		.rows = rows,
 		.row_count = shown,
 	};
 
 	for (size_t i = 0; i < shown; i++) {
-		const struct rc_census_row *row = &answers->rows[i];
+		const struct rc_census_row *row = &analysis->rows[i];
 		const uint64_t measures[] = { row->bytes, row->retained, row->count, row->bytes };
 
 		rows[i] = (struct rc_histogram_row){
@@ -49,15 +49,15 @@ static void write_census(const struct rc_sink *sink, const struct rc_answers *an
 	}
 	if (shown)
 		rc_draw_histogram(sink, &histogram);
-	else if (answers->questions->type_count)
+	else if (analysis->query->type_count)
 		rc_draw_text(sink, RC_PLAIN, "No object has one of those types.");
-	rc_draw_remainder(sink, answers->row_count, shown);
+	rc_draw_remainder(sink, analysis->row_count, shown);
 }
 
-static char *lead_of(const struct rc_answers *answers, uint64_t bytes)
+static char *lead_of(const struct rc_heap_analysis *analysis, uint64_t bytes)
 {
 	return rc_format("%7s %6s  ", rc_bytes_text(bytes).text,
-			 rc_share_text(bytes, answers->bytes).text);
+			 rc_share_text(bytes, analysis->bytes).text);
 }
 
 static void write_contents(const struct rc_sink *sink, const char *verb,
@@ -68,11 +68,11 @@ static void write_contents(const struct rc_sink *sink, const char *verb,
 	heap_item(sink, RC_FAINT, "                ", "%s%s", verb, text);
 }
 
-static void write_holder(const struct rc_sink *sink, const struct rc_answers *answers,
+static void write_holder(const struct rc_sink *sink, const struct rc_heap_analysis *analysis,
 			 const struct rc_holder *holder)
 {
-	RC_AUTO_FREE char *lead = lead_of(answers, holder->contents.bytes);
-	RC_AUTO_FREE char *path = rc_path_text(&answers->reach, &holder->path);
+	RC_AUTO_FREE char *lead = lead_of(analysis, holder->contents.bytes);
+	RC_AUTO_FREE char *path = rc_path_text(&analysis->reach, &holder->path);
 	RC_AUTO_FREE char *times =
 		holder->count > 1 ? rc_format("%s x ", rc_grouped(holder->count).text) : NULL;
 
@@ -82,29 +82,29 @@ static void write_holder(const struct rc_sink *sink, const struct rc_answers *an
 		write_contents(sink, "", &holder->contents);
 }
 
-static void write_holders(const struct rc_sink *sink, const struct rc_answers *answers)
+static void write_holders(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
-	const struct rc_holders *holders = &answers->holders;
+	const struct rc_holders *holders = &analysis->holders;
 	size_t shown = heap_shown(sink, holders->count, HOLDERS_SHOWN);
 
 	if (shown)
 		heap_heading(sink, "Biggest reachable holders");
 	for (size_t i = 0; i < shown; i++)
 		if (!i || !sink->style.top ||
-		    holders->items[i].contents.bytes >= answers->bytes / RC_SMALLEST_PART)
-			write_holder(sink, answers, &holders->items[i]);
+		    holders->items[i].contents.bytes >= analysis->bytes / RC_SMALLEST_PART)
+			write_holder(sink, analysis, &holders->items[i]);
 }
 
-static void write_tasks(const struct rc_sink *sink, const struct rc_answers *answers)
+static void write_tasks(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
-	const struct rc_holders *holders = &answers->holders;
+	const struct rc_holders *holders = &analysis->holders;
 	size_t shown = heap_shown(sink, holders->task_group_count, TASKS_SHOWN);
 
 	if (shown)
 		heap_heading(sink, "Suspended tasks");
 	for (size_t i = 0; i < shown; i++) {
 		const struct rc_task_group *group = &holders->tasks[i];
-		RC_AUTO_FREE char *lead = lead_of(answers, group->contents.bytes);
+		RC_AUTO_FREE char *lead = lead_of(analysis, group->contents.bytes);
 
 		heap_item(sink, RC_PLAIN, lead, "%s x %s", rc_grouped(group->count).text,
 			  group->function);
@@ -116,19 +116,19 @@ static void write_tasks(const struct rc_sink *sink, const struct rc_answers *ans
 	rc_draw_remainder(sink, holders->task_group_count, shown);
 }
 
-void rc_write_heap_table(const struct rc_sink *sink, const struct rc_answers *answers)
+void rc_write_heap_table(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
 	if (sink->style.columns)
 		putc('\n', sink->stream);
-	write_title(sink, answers);
-	heap_warnings(sink, answers->graph);
-	if (answers->questions->why) {
-		heap_why(sink, answers);
+	write_title(sink, analysis);
+	heap_warnings(sink, analysis->graph);
+	if (analysis->query->why) {
+		heap_why(sink, analysis);
 		return;
 	}
-	if (!answers->questions->leaks)
-		write_census(sink, answers);
-	heap_leaks(sink, answers);
-	write_tasks(sink, answers);
-	write_holders(sink, answers);
+	if (!analysis->query->leaks)
+		write_census(sink, analysis);
+	heap_leaks(sink, analysis);
+	write_tasks(sink, analysis);
+	write_holders(sink, analysis);
 }

@@ -15,9 +15,9 @@ static void put(FILE *stream, const char *before, const char *text)
 	fputs(printable, stream);
 }
 
-static void write_head(FILE *stream, const struct rc_answers *answers, uint32_t node)
+static void write_head(FILE *stream, const struct rc_heap_analysis *analysis, uint32_t node)
 {
-	const struct rc_graph *graph = answers->graph;
+	const struct rc_graph *graph = analysis->graph;
 	const struct rc_graph_type *type = rc_node_type(graph, node);
 
 	fputs(rc_address_text(graph, node).text, stream);
@@ -26,10 +26,10 @@ static void write_head(FILE *stream, const struct rc_answers *answers, uint32_t 
 		put(stream, " : ", rc_graph_text(graph, graph->types[type->superclass].name));
 	fprintf(stream, " size=%" PRIu64 " strong=%u retained=%" PRIu64 "%s\n",
 		graph->nodes[node].size, graph->nodes[node].strong,
-		answers->dominators.retained[node],
-		rc_is_leaked(&answers->reach, node) ? " leaked" : "");
-	if (answers->reach.flags[node] & RC_IS_ROOT) {
-		RC_AUTO_FREE char *root = rc_root_text(&answers->reach, node);
+		analysis->dominators.retained[node],
+		rc_is_leaked(&analysis->reach, node) ? " leaked" : "");
+	if (analysis->reach.flags[node] & RC_IS_ROOT) {
+		RC_AUTO_FREE char *root = rc_root_text(&analysis->reach, node);
 
 		put(stream, "  (held by ", root);
 		fputs(")\n", stream);
@@ -101,18 +101,18 @@ static void write_edge(FILE *stream, const struct rc_graph *graph, const struct 
 	fputs(edge->guessed ? " (guessed)\n" : "\n", stream);
 }
 
-void rc_write_heap_text(const struct rc_sink *sink, const struct rc_answers *answers)
+void rc_write_heap_text(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
-	const struct rc_graph *graph = answers->graph;
+	const struct rc_graph *graph = analysis->graph;
 
 	for (uint32_t node = 0; node < graph->node_count; node++) {
 		uint32_t cursor = graph->nodes[node].values;
 		struct rc_value value;
 
 		rc_show_writing(graph, node, "text");
-		if (rc_row_of(&answers->selection, node) == RC_NONE)
+		if (rc_row_of(&analysis->selection, node) == RC_NONE)
 			continue;
-		write_head(sink->stream, answers, node);
+		write_head(sink->stream, analysis, node);
 		while (rc_graph_next_value(graph, &cursor, &value))
 			(rc_value_is_case(&value) ? write_case : write_value)(sink->stream, graph,
 									      &value);

@@ -29,12 +29,12 @@ static void write_edge(const struct rc_sink *sink, const struct rc_graph *graph,
 }
 
 /* An unknown holder says little, so show a known one too. It costs a pass over the edges. */
-static void write_known_holder(const struct rc_sink *sink, const struct rc_answers *answers,
+static void write_known_holder(const struct rc_sink *sink, const struct rc_heap_analysis *analysis,
 			       uint32_t node)
 {
-	const struct rc_reach *reach = &answers->reach;
-	const struct rc_edge *end = answers->graph->edges + answers->graph->edge_count;
-	const struct rc_edge *edge = answers->graph->edges;
+	const struct rc_reach *reach = &analysis->reach;
+	const struct rc_edge *end = analysis->graph->edges + analysis->graph->edge_count;
+	const struct rc_edge *edge = analysis->graph->edges;
 
 	if (rc_is_leaked(reach, node) || rc_root_label(reach, node).kind != RC_ROOT_UNKNOWN)
 		return;
@@ -44,42 +44,42 @@ static void write_known_holder(const struct rc_sink *sink, const struct rc_answe
 	if (edge == end)
 		return;
 
-	struct rc_path path = rc_path_to(&answers->census, reach, edge->from);
+	struct rc_path path = rc_path_to(&analysis->census, reach, edge->from);
 	RC_AUTO_FREE char *text = rc_path_text(reach, &path);
 
 	heap_item(sink, RC_FAINT, "    ", "%s is also held by %s",
-		  rc_address_text(answers->graph, node).text, text);
+		  rc_address_text(analysis->graph, node).text, text);
 }
 
-static void write_route(const struct rc_sink *sink, const struct rc_answers *answers,
+static void write_route(const struct rc_sink *sink, const struct rc_heap_analysis *analysis,
 			const struct rc_route *route)
 {
-	struct rc_path path = rc_path_to(&answers->census, &answers->reach, route->nearest);
-	RC_AUTO_FREE char *text = rc_path_text(&answers->reach, &path);
+	struct rc_path path = rc_path_to(&analysis->census, &analysis->reach, route->nearest);
+	RC_AUTO_FREE char *text = rc_path_text(&analysis->reach, &path);
 
 	putc('\n', sink->stream);
 	rc_draw_text(sink, RC_STRONG, "%s x %s (%s)", rc_grouped(route->count).text, text,
 		     rc_bytes_text(route->bytes).text);
 	for (size_t i = 0; i < path.step_count; i++)
-		write_edge(sink, answers->graph, &path.steps[i]);
-	write_object(sink, answers->graph, path.end, "");
-	if (route < answers->why.items + ROUTES_SHOWN)
-		write_known_holder(sink, answers, path.start);
+		write_edge(sink, analysis->graph, &path.steps[i]);
+	write_object(sink, analysis->graph, path.end, "");
+	if (route < analysis->why.items + ROUTES_SHOWN)
+		write_known_holder(sink, analysis, path.start);
 }
 
-static void write_referrers(const struct rc_sink *sink, const struct rc_answers *answers)
+static void write_referrers(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
-	const struct rc_graph *graph = answers->graph;
-	uint32_t node = answers->why_node;
+	const struct rc_graph *graph = analysis->graph;
+	uint32_t node = analysis->why_node;
 	size_t count = 0;
 
 	putc('\n', sink->stream);
 	rc_draw_text(sink, RC_STRONG,
 		     "Its strong count is %s, and it retains %s. References to it:",
 		     rc_grouped(graph->nodes[node].strong).text,
-		     rc_bytes_text(answers->dominators.retained[node]).text);
-	if (answers->reach.flags[node] & RC_IS_ROOT) {
-		RC_AUTO_FREE char *root = rc_root_text(&answers->reach, node);
+		     rc_bytes_text(analysis->dominators.retained[node]).text);
+	if (analysis->reach.flags[node] & RC_IS_ROOT) {
+		RC_AUTO_FREE char *root = rc_root_text(&analysis->reach, node);
 
 		heap_item(sink, RC_PLAIN, "    ", "%s", root);
 	}
@@ -89,15 +89,15 @@ static void write_referrers(const struct rc_sink *sink, const struct rc_answers 
 	rc_draw_remainder(sink, count, heap_shown(sink, count, SIZE_MAX));
 }
 
-void heap_why(const struct rc_sink *sink, const struct rc_answers *answers)
+void heap_why(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
-	size_t shown = heap_shown(sink, answers->why.count, ROUTES_SHOWN);
+	size_t shown = heap_shown(sink, analysis->why.count, ROUTES_SHOWN);
 
 	if (!shown)
-		rc_draw_text(sink, RC_PLAIN, "Nothing alive matches %s.", answers->questions->why);
+		rc_draw_text(sink, RC_PLAIN, "Nothing alive matches %s.", analysis->query->why);
 	for (size_t i = 0; i < shown; i++)
-		write_route(sink, answers, &answers->why.items[i]);
-	rc_draw_remainder(sink, answers->why.count, shown);
-	if (answers->why_node != RC_NONE)
-		write_referrers(sink, answers);
+		write_route(sink, analysis, &analysis->why.items[i]);
+	rc_draw_remainder(sink, analysis->why.count, shown);
+	if (analysis->why_node != RC_NONE)
+		write_referrers(sink, analysis);
 }

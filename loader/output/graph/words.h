@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "model/graph/answers.h"
+#include "model/graph/analysis.h"
 
 extern const char *const rc_object_kind_names[RC_OBJECT_KINDS];
 extern const char *const rc_edge_kind_names[RC_EDGE_KINDS];

@@ -79,14 +79,14 @@ static void assign(size_t index, const struct matches *matches, struct rc_functi
 {
 	const struct signature *signature = &signatures[index];
 	struct rc_function *function = NULL;
-	size_t twins = 0;
+	size_t same_hash = 0;
 
 	for (size_t i = 0; i < RC_LENGTH(signatures); i++)
-		twins += signatures[i].hash == signature->hash;
+		same_hash += signatures[i].hash == signature->hash;
 	for (size_t i = 0; i < rc_swift_ops.entry_count; i++)
 		if (!strcmp(rc_swift_ops.entries[i].symbol, signature->symbol))
 			function = &functions[i];
-	if (!function || matches->count > twins)
+	if (!function || matches->count > same_hash)
 		return;
 	for (size_t i = 0; i < matches->count && !function->address; i++)
 		if (!is_taken(functions, matches->functions[i].address))

@@ -115,7 +115,7 @@ static void add_type(const struct objc_heap *heap, uint64_t address, const char 
 		     struct objc_class *class)
 {
 	struct rc_graph *graph = heap->graph;
-	const struct rc_program *program = &heap->scene->program;
+	const struct rc_program *program = &heap->context->program;
 	RC_AUTO_FREE char *module = rc_objc_module_name(rc_program_module(program, address));
 	struct rc_type_source source;
 

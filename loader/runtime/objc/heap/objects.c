@@ -6,23 +6,23 @@
 #define LARGEST_COUNT 0xffffff
 /* From Base 1.31, flags for weak references and associations follow the count's 32 bits. */
 #define FLAGS_AFTER_COUNT (0xffULL << 32)
-#define STEP_ALLOWANCE (8 << 20)
+#define EXTRA_STEPS (8 << 20)
 
 static void declare(void *graph, const char *name, const char *module RC_UNUSED)
 {
 	rc_graph_declare(graph, name);
 }
 
-static void *open_heap(const struct rc_heap_scene *scene)
+static void *open_heap(const struct rc_heap_context *context)
 {
 	struct objc_heap *heap = rc_calloc(1, sizeof(*heap));
-	const struct rc_space *space = scene->space;
+	const struct rc_space *space = context->space;
 
-	*heap = (struct objc_heap){ scene, scene->space, scene->graph,
-				    rc_space_memory(scene->space),
-				    .steps_left = (int64_t)space->length + STEP_ALLOWANCE };
+	*heap = (struct objc_heap){ context, context->space, context->graph,
+				    rc_space_memory(context->space),
+				    .steps_left = (int64_t)space->length + EXTRA_STEPS };
 	for (size_t i = 0; i < space->module_count; i++)
-		rc_objc_list_types(space->modules[i], &heap->memory, declare, scene->graph);
+		rc_objc_list_types(space->modules[i], &heap->memory, declare, context->graph);
 	return heap;
 }
 
@@ -68,7 +68,7 @@ static enum rc_heap_match identify(void *reader, const uint8_t *header RC_UNUSED
 
 void objc_add_edge(const struct objc_heap *heap, struct rc_edge edge, uint64_t target)
 {
-	edge.to = heap->scene->node_at(heap->scene, target);
+	edge.to = heap->context->node_at(heap->context, target);
 	if (edge.to != RC_NONE)
 		rc_graph_add_edge(heap->graph, edge);
 }
@@ -118,5 +118,5 @@ const struct rc_heap_ops rc_gnustep_heap_ops = {
 	.close = close_heap,
 	.identify = identify,
 	.describe = describe,
-	.keeps_doubtful_fields = true,
+	.keeps_unconfirmed_fields = true,
 };

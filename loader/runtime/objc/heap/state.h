@@ -38,7 +38,7 @@ struct objc_class {
 };
 
 struct objc_heap {
-	const struct rc_heap_scene *scene;
+	const struct rc_heap_context *context;
 	struct rc_space *space;
 	struct rc_graph *graph;
 	struct rc_memory memory;

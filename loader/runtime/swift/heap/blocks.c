@@ -29,7 +29,7 @@
 static bool is_counted_by_swift(const struct swift_heap *heap, uint64_t block)
 {
 	const struct rc_module *module =
-		rc_program_module(&heap->scene->program, swift_word(heap, block));
+		rc_program_module(&heap->context->program, swift_word(heap, block));
 
 	return module && (rc_mapped_name_is(basename(module->path), "libBlocksRuntime.so") ||
 			  rc_swift_ops.detect(module));

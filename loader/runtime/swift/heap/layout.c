@@ -269,17 +269,17 @@ static enum swift_form compute(struct swift_heap *heap, struct swift_layout *typ
 }
 
 /* What the runtime or the compiler says of the type, without its fields. */
-static bool find_truth(struct swift_heap *heap, const struct swift_layout *type,
-		       struct swift_witnesses *truth)
+static bool find_reported_layout(struct swift_heap *heap, const struct swift_layout *type,
+				 struct swift_witnesses *reported)
 {
 	if (type->metadata)
-		return swift_read_witnesses(heap, type->metadata, truth);
+		return swift_read_witnesses(heap, type->metadata, reported);
 
 	const struct swift_record *record =
 		type->descriptor ? swift_catalog_record(heap, type->descriptor) : NULL;
 
 	if (record)
-		*truth = (struct swift_witnesses){
+		*reported = (struct swift_witnesses){
 			.size = record->size,
 			.alignment = record->alignment,
 			.invalid_count = record->invalid_count,
@@ -290,21 +290,21 @@ static bool find_truth(struct swift_heap *heap, const struct swift_layout *type,
 
 static void check(struct swift_heap *heap, struct swift_layout *type)
 {
-	struct swift_witnesses truth;
+	struct swift_witnesses reported;
 
-	if (!find_truth(heap, type, &truth))
+	if (!find_reported_layout(heap, type, &reported))
 		return;
-	type->alignment = truth.alignment;
-	if (type->form != FORM_UNKNOWN && type->size == truth.size &&
-	    type->invalid.count == truth.invalid_count)
+	type->alignment = reported.alignment;
+	if (type->form != FORM_UNKNOWN && type->size == reported.size &&
+	    type->invalid.count == reported.invalid_count)
 		return;
-	type->size = truth.size;
-	type->refers = truth.refers && truth.size >= SWIFT_WORD;
+	type->size = reported.size;
+	type->refers = reported.refers && reported.size >= SWIFT_WORD;
 	type->form = type->refers ? FORM_OPAQUE : FORM_PLAIN;
 	type->has_values = false;
 	type->value = 0;
 	type->cases = (struct swift_fields){ 0 };
-	type->invalid = (struct swift_invalid){ .count = truth.invalid_count };
+	type->invalid = (struct swift_invalid){ .count = reported.invalid_count };
 }
 
 struct swift_layout *swift_lay_out(struct swift_heap *heap, struct swift_layout *type)

@@ -8,23 +8,23 @@
 #define CONTEXT_GUESS 64
 #define MAX_RESOLUTIONS 20000000
 #define MAX_SEARCH_BYTES (4LL << 30)
-#define WALK_ALLOWANCE (256 << 20)
+#define EXTRA_WALK_BYTES (256 << 20)
 
-static void *open_heap(const struct rc_heap_scene *scene)
+static void *open_heap(const struct rc_heap_context *context)
 {
 	struct swift_heap *heap = rc_calloc(1, sizeof(*heap));
-	const struct rc_space *space = scene->space;
+	const struct rc_space *space = context->space;
 
 	*heap = (struct swift_heap){
-		.scene = scene,
-		.space = scene->space,
-		.graph = scene->graph,
-		.memory = rc_space_memory(scene->space),
+		.context = context,
+		.space = context->space,
+		.graph = context->graph,
+		.memory = rc_space_memory(context->space),
 		.naming.effort = RC_NAMING_EFFORT(0),
 		.modules.start = UINT64_MAX,
-		.nil = rc_graph_intern(scene->graph, RC_NIL),
+		.nil = rc_graph_intern(context->graph, RC_NIL),
 		.resolutions_left = MAX_RESOLUTIONS,
-		.bytes_left = 4 * (int64_t)space->length + WALK_ALLOWANCE,
+		.bytes_left = 4 * (int64_t)space->length + EXTRA_WALK_BYTES,
 		.search_bytes_left = MAX_SEARCH_BYTES,
 	};
 	for (size_t i = 0; i < space->module_count; i++) {

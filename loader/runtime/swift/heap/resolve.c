@@ -327,7 +327,7 @@ static bool is_thin_metatype(struct swift_heap *heap, const struct swift_node *n
 static const struct swift_node *parse_accessor(struct swift_heap *heap, struct swift_reader *reader,
 					       uint64_t mangled)
 {
-	const struct rc_symbol *symbol = rc_program_symbol(&heap->scene->program, mangled);
+	const struct rc_symbol *symbol = rc_program_symbol(&heap->context->program, mangled);
 
 	if (!symbol || strncmp(symbol->name, ACCESSOR_SYMBOL, strlen(ACCESSOR_SYMBOL)) != 0)
 		return NULL;

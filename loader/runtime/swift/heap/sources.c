@@ -25,7 +25,7 @@ static const char *without_prefixes(const char *name)
 /* Its name, and OWN_CODE unless it is known to be the toolchain's. */
 static uint64_t look_up(struct swift_heap *heap, uint64_t code)
 {
-	const struct rc_program *program = &heap->scene->program;
+	const struct rc_program *program = &heap->context->program;
 	const struct rc_module *module = rc_program_module(program, code);
 
 	if (!module)
@@ -75,7 +75,7 @@ void swift_locate_type(struct swift_heap *heap, const struct rc_type_key *key,
 {
 	struct rc_type_source source;
 
-	rc_swift_type_source(&heap->scene->program, &heap->memory, key, &source);
+	rc_swift_type_source(&heap->context->program, &heap->memory, key, &source);
 	type->function = rc_graph_intern(heap->graph, source.function);
 	type->file = rc_graph_intern(heap->graph, source.file);
 	type->line = source.line;

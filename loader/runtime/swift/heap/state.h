@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/heap_ops.h"
-#include "runtime/swift/heap/layout.h"
+#include "runtime/swift/heap/type_layout.h"
 #include "runtime/swift/swift.h"
 #include "runtime/swift/types.h"
 #include "target/words.h"
@@ -15,7 +15,7 @@ struct swift_shape;
 struct swift_captures;
 
 struct swift_heap {
-	const struct rc_heap_scene *scene;
+	const struct rc_heap_context *context;
 	struct rc_space *space;
 	struct rc_graph *graph;
 	struct rc_memory memory;

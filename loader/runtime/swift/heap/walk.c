@@ -28,7 +28,7 @@ static rc_text_id join_names(struct swift_heap *heap, rc_text_id outer, rc_text_
 /* Small strings and immortal ones have the top bit set. */
 static uint32_t node_behind(const struct swift_heap *heap, uint64_t word)
 {
-	return (int64_t)word > 0 ? heap->scene->node_at(heap->scene, word & SWIFT_POINTER_MASK)
+	return (int64_t)word > 0 ? heap->context->node_at(heap->context, word & SWIFT_POINTER_MASK)
 				 : RC_NONE;
 }
 

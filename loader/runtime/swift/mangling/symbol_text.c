@@ -44,9 +44,10 @@ static void print_context(struct printer *printer, const struct swift_node *cont
 
 void printer_phrase(struct printer *printer, const struct swift_node *node, const char *text)
 {
-	for (const char *hole; *(hole = strchrnul(text, '%')); text = hole + 1) {
-		put_bytes(printer, text, hole++ - text);
-		if (*hole == 'n') {
+	for (const char *placeholder; *(placeholder = strchrnul(text, '%'));
+	     text = placeholder + 1) {
+		put_bytes(printer, text, placeholder++ - text);
+		if (*placeholder == 'n') {
 			char digits[24];
 
 			put_bytes(printer, digits,
@@ -54,8 +55,8 @@ void printer_phrase(struct printer *printer, const struct swift_node *node, cons
 			continue;
 		}
 
-		char style = strchr("._c", *hole) ? *hole++ : 0;
-		const struct swift_node *child = node->children[*hole - '0'];
+		char style = strchr("._c", *placeholder) ? *placeholder++ : 0;
+		const struct swift_node *child = node->children[*placeholder - '0'];
 
 		if (style == 'c')
 			print_context(printer, child);
@@ -85,7 +86,7 @@ static const char *role_of(const struct swift_node *node)
 }
 
 /* A name of several words cannot follow a dot, so its context comes after it. */
-static bool is_wordy(const struct swift_node *node)
+static bool is_phrase(const struct swift_node *node)
 {
 	const struct swift_node *name = node->children[1];
 
@@ -99,7 +100,7 @@ static void print_own_name(struct printer *printer, const struct swift_node *nod
 
 	if (!name || !*role)
 		printer_phrase(printer, node, name ? "%1" : role);
-	else if (is_wordy(node)) {
+	else if (is_phrase(node)) {
 		printer_phrase(printer, node, role);
 		printer_phrase(printer, node, " of %1");
 	} else {
@@ -122,7 +123,7 @@ static const struct swift_node *print_prefix(struct printer *printer,
 	} else {
 		const struct swift_node *node = unbound(context);
 
-		if (is_wordy(node) ||
+		if (is_phrase(node) ||
 		    (node->kind == SWIFT_NODE_ENTITY && node->letter != SWIFT_ENTITY_PLAIN))
 			return context;
 		rest = print_prefix(printer, node->children[0]);
@@ -136,13 +137,13 @@ static void print_declaration(struct printer *printer, const struct swift_node *
 {
 	const struct swift_node *node = unbound(whole);
 	bool entity = node->kind == SWIFT_NODE_ENTITY;
-	bool wordy = is_wordy(node);
+	bool phrased = is_phrase(node);
 	const struct swift_node *rest =
-		wordy ? node->children[0] : print_prefix(printer, node->children[0]);
+		phrased ? node->children[0] : print_prefix(printer, node->children[0]);
 
 	print_own_name(printer, node);
 	if (entity && node->letter == SWIFT_ENTITY_FUNCTION)
-		printer_parameters(printer, node, whole == node ? NULL : whole, wordy);
+		printer_parameters(printer, node, whole == node ? NULL : whole, phrased);
 	if (rest) {
 		printer_put(printer, entity && node->letter == SWIFT_ENTITY_PART ? " of " : " in ");
 		print_context(printer, rest);

@@ -85,12 +85,12 @@ static const char *name_bound(struct namer *namer, const struct swift_node *node
 
 static const char *name_annotation(struct namer *namer, const struct swift_node *node)
 {
-	const char *hole = strstr(node->text, "%0");
+	const char *placeholder = strstr(node->text, "%0");
 
-	if (!hole)
+	if (!placeholder)
 		return node->text;
-	return swift_format(namer->reader, "%.*s%s%s", (int)(hole - node->text), node->text,
-			    text_of(namer, node->children[0]), hole + 2);
+	return swift_format(namer->reader, "%.*s%s%s", (int)(placeholder - node->text), node->text,
+			    text_of(namer, node->children[0]), placeholder + 2);
 }
 
 static const char *name_function(struct namer *namer, const struct swift_node *node)

@@ -1,4 +1,4 @@
-#include "heap/survey.h"
+#include "heap/scan.h"
 
 #include <errno.h>
 #include <string.h>
@@ -18,30 +18,30 @@ static bool is_present(const struct rc_runtime_ops *runtime, const struct rc_spa
 	return false;
 }
 
-static struct rc_error *open_runtimes(struct rc_survey *survey)
+static struct rc_error *open_runtimes(struct rc_heap_scan *scan)
 {
-	struct rc_graph *graph = survey->scene.graph;
+	struct rc_graph *graph = scan->context.graph;
 	RC_AUTO_FREE char *unsupported = NULL;
 
 	for (size_t i = 0; i < rc_runtime_count; i++) {
 		const struct rc_runtime_ops *runtime = rc_runtimes[i];
 
-		if (!is_present(runtime, survey->scene.space))
+		if (!is_present(runtime, scan->context.space))
 			continue;
 		if (!runtime->heap) {
 			rc_append(&unsupported, "%s%s", unsupported ? " and " : "", runtime->title);
 			continue;
 		}
-		survey->pointer_mask &= runtime->layout.pointer_mask;
-		RC_PUSH(survey->runtimes, survey->runtime_count,
-			(struct rc_surveyed_runtime){ runtime->heap,
-						      runtime->heap->open(&survey->scene) });
+		scan->pointer_mask &= runtime->layout.pointer_mask;
+		RC_PUSH(scan->runtimes, scan->runtime_count,
+			(struct rc_runtime_reader){ runtime->heap,
+						    runtime->heap->open(&scan->context) });
 	}
-	if (survey->runtime_count && unsupported)
+	if (scan->runtime_count && unsupported)
 		rc_graph_warn_of_gap(graph,
 				     "%s objects are left out: heap graphs do not support them",
 				     unsupported);
-	if (survey->runtime_count)
+	if (scan->runtime_count)
 		return NULL;
 	if (unsupported) {
 		struct rc_error *error =
@@ -60,17 +60,17 @@ static struct rc_error *open_runtimes(struct rc_survey *survey)
 			    rc_graph_text(graph, graph->process));
 }
 
-static struct rc_error *describe_objects(struct rc_survey *survey)
+static struct rc_error *describe_objects(struct rc_heap_scan *scan)
 {
-	struct rc_graph *graph = survey->scene.graph;
+	struct rc_graph *graph = scan->context.graph;
 	struct rc_heap_progress progress =
 		rc_heap_progress_start("Reading objects", graph->node_count);
 
 	for (uint32_t node = 0; node < graph->node_count; node++) {
-		struct rc_finding finding = survey->findings[node];
-		const struct rc_surveyed_runtime *runtime = &survey->runtimes[finding.runtime];
-		uint64_t allocated = finding.in_block
-					     ? rc_glibc_block_size(survey->scene.space,
+		struct rc_node_origin origin = scan->origins[node];
+		const struct rc_runtime_reader *runtime = &scan->runtimes[origin.runtime];
+		uint64_t allocated = origin.in_block
+					     ? rc_glibc_block_size(scan->context.space,
 								   graph->nodes[node].address)
 					     : RC_SIZE_UNKNOWN;
 
@@ -83,42 +83,42 @@ static struct rc_error *describe_objects(struct rc_survey *survey)
 	return NULL;
 }
 
-static struct rc_error *fill(struct rc_survey *survey)
+static struct rc_error *fill(struct rc_heap_scan *scan)
 {
-	RC_TRY(open_runtimes(survey));
-	RC_TRY(rc_survey_find_objects(survey));
-	if (!survey->scene.graph->node_count)
+	RC_TRY(open_runtimes(scan));
+	RC_TRY(rc_heap_find_objects(scan));
+	if (!scan->context.graph->node_count)
 		rc_graph_warn(
-			survey->scene.graph,
+			scan->context.graph,
 			"no object was found: all have been freed, unless the process keeps them "
 			"in shared memory or mapped files");
-	RC_TRY(describe_objects(survey));
-	rc_survey_label_roots(survey);
-	rc_survey_settle_guesses(survey);
+	RC_TRY(describe_objects(scan));
+	rc_heap_label_roots(scan);
+	rc_heap_filter_guesses(scan);
 	return NULL;
 }
 
-struct rc_error *rc_survey_space(struct rc_space *space, pid_t pid, struct rc_binaries *binaries,
-				 struct rc_graph *graph)
+struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid, struct rc_binaries *binaries,
+				    struct rc_graph *graph)
 {
-	struct rc_survey survey = {
-		.scene = { space,
-			   graph,
-			   { pid, space->modules, space->module_count, binaries, NULL },
-			   rc_survey_node_at },
+	struct rc_heap_scan scan = {
+		.context = { space,
+			     graph,
+			     { pid, space->modules, space->module_count, binaries, NULL },
+			     rc_heap_node_at },
 		.pointer_mask = UINT64_MAX,
 	};
-	struct rc_error *error = fill(&survey);
+	struct rc_error *error = fill(&scan);
 
 	rc_graph_finish(graph);
-	rc_survey_spare_objects_in_hand(&survey);
-	for (size_t i = 0; i < survey.runtime_count; i++)
-		survey.runtimes[i].ops->close(survey.runtimes[i].reader);
-	free(survey.runtimes);
-	free(survey.findings);
-	free(survey.in_hand);
-	free(survey.starts);
-	free(survey.ranks);
+	rc_heap_pin_objects_in_registers(&scan);
+	for (size_t i = 0; i < scan.runtime_count; i++)
+		scan.runtimes[i].ops->close(scan.runtimes[i].reader);
+	free(scan.runtimes);
+	free(scan.origins);
+	free(scan.in_registers);
+	free(scan.starts);
+	free(scan.ranks);
 	rc_progress_clear();
 	return error;
 }

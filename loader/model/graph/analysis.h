@@ -13,7 +13,7 @@ enum rc_census_order {
 	RC_IN_NAME_ORDER,
 };
 
-struct rc_questions {
+struct rc_heap_query {
 	bool leaks;	  /* rather than the census */
 	bool all_objects; /* in the exports that would leave them out */
 	bool by_module;
@@ -25,9 +25,9 @@ struct rc_questions {
 	size_t suppression_count;
 };
 
-struct rc_answers {
+struct rc_heap_analysis {
 	const struct rc_graph *graph;
-	const struct rc_questions *questions;
+	const struct rc_heap_query *query;
 	struct rc_reach reach;
 	struct rc_dominators dominators;
 	struct rc_census census; /* of every type */
@@ -44,16 +44,16 @@ struct rc_answers {
 	uint32_t why_node; /* if the question was an address; else RC_NONE */
 };
 
-void rc_answers_build(struct rc_answers *answers, const struct rc_graph *graph,
-		      const struct rc_questions *questions);
-void rc_answers_destroy(struct rc_answers *answers);
+void rc_heap_analyze(struct rc_heap_analysis *analysis, const struct rc_graph *graph,
+		     const struct rc_heap_query *query);
+void rc_heap_analysis_destroy(struct rc_heap_analysis *analysis);
 
 /* Fills `why`. Fails if the question names neither an object nor a type of the program. */
-RC_MUST_CHECK struct rc_error *rc_answers_explain(struct rc_answers *answers);
+RC_MUST_CHECK struct rc_error *rc_heap_explain(struct rc_heap_analysis *analysis);
 
 /* Counts those types' objects, and their subclasses'. Fails if the program has no such type. */
-RC_MUST_CHECK struct rc_error *rc_answers_count(const struct rc_answers *answers, const char *glob,
-						uint64_t *count);
+RC_MUST_CHECK struct rc_error *rc_heap_count_objects(const struct rc_heap_analysis *analysis,
+						     const char *glob, uint64_t *count);
 
 struct rc_leak_totals {
 	uint64_t cycles;
@@ -62,4 +62,4 @@ struct rc_leak_totals {
 	uint32_t shapes;
 };
 
-struct rc_leak_totals rc_leak_totals(const struct rc_answers *answers, bool suppressed);
+struct rc_leak_totals rc_leak_totals(const struct rc_heap_analysis *analysis, bool suppressed);

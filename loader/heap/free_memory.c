@@ -1,4 +1,4 @@
-#include "heap/room.h"
+#include "heap/free_memory.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -32,7 +32,7 @@ static const struct hierarchy hierarchies[] = {
 	  { "total_inactive_file ", "total_active_file " } },
 };
 
-bool rc_read_figure(const char *path, const char *label, uint64_t *figure)
+bool rc_read_labelled_number(const char *path, const char *label, uint64_t *number)
 {
 	RC_AUTO_FCLOSE FILE *file = fopen(path, "re");
 	RC_AUTO_FREE char *line = NULL;
@@ -43,28 +43,28 @@ bool rc_read_figure(const char *path, const char *label, uint64_t *figure)
 
 		if (strncmp(line, label, strlen(label)) != 0)
 			continue;
-		*figure = strtoull(line + strlen(label), &end, 10);
+		*number = strtoull(line + strlen(label), &end, 10);
 		return end != line + strlen(label);
 	}
 	return false;
 }
 
-static uint64_t figure_in(const char *directory, const char *name, const char *label,
+static uint64_t number_in(const char *directory, const char *name, const char *label,
 			  uint64_t otherwise)
 {
 	RC_AUTO_FREE char *path = rc_format("%s/%s", directory, name);
-	uint64_t figure;
+	uint64_t number;
 
-	return rc_read_figure(path, label, &figure) ? figure : otherwise;
+	return rc_read_labelled_number(path, label, &number) ? number : otherwise;
 }
 
-static uint64_t room_in_group(const struct hierarchy *hierarchy, const char *directory)
+static uint64_t available_in_group(const struct hierarchy *hierarchy, const char *directory)
 {
-	uint64_t limit = figure_in(directory, hierarchy->limit, "", UINT64_MAX);
-	uint64_t used = figure_in(directory, hierarchy->usage, "", 0);
+	uint64_t limit = number_in(directory, hierarchy->limit, "", UINT64_MAX);
+	uint64_t used = number_in(directory, hierarchy->usage, "", 0);
 
 	for (size_t i = 0; i < RC_LENGTH(hierarchy->caches); i++) {
-		uint64_t cached = figure_in(directory, "memory.stat", hierarchy->caches[i], 0);
+		uint64_t cached = number_in(directory, "memory.stat", hierarchy->caches[i], 0);
 
 		used = used > cached ? used - cached : 0;
 	}
@@ -72,20 +72,20 @@ static uint64_t room_in_group(const struct hierarchy *hierarchy, const char *dir
 }
 
 /* In a container the group may be mounted as the root, which is the last to be tried. */
-static uint64_t room_along(const struct hierarchy *hierarchy, const char *path)
+static uint64_t available_along(const struct hierarchy *hierarchy, const char *path)
 {
 	RC_AUTO_FREE char *directory =
 		rc_format("%s%.*s", hierarchy->mount, (int)strcspn(path, "\n"), path);
 	uint64_t least = UINT64_MAX;
 
 	while (strlen(directory) >= strlen(hierarchy->mount)) {
-		least = rc_lesser(least, room_in_group(hierarchy, directory));
+		least = rc_lesser(least, available_in_group(hierarchy, directory));
 		*strrchr(directory, '/') = '\0';
 	}
 	return least;
 }
 
-static uint64_t room_in_cgroups(void)
+static uint64_t available_in_cgroups(void)
 {
 	RC_AUTO_FCLOSE FILE *file = fopen("/proc/self/cgroup", "re");
 	RC_AUTO_FREE char *line = NULL;
@@ -98,21 +98,22 @@ static uint64_t room_in_cgroups(void)
 
 			if (marker)
 				least = rc_lesser(
-					least, room_along(&hierarchies[i],
-							  marker + strlen(hierarchies[i].marker)));
+					least,
+					available_along(&hierarchies[i],
+							marker + strlen(hierarchies[i].marker)));
 		}
 	}
 	return least;
 }
 
-struct rc_error *rc_room_check(uint64_t bytes, const char *what)
+struct rc_error *rc_require_free_memory(uint64_t bytes, const char *what)
 {
-	uint64_t machine = figure_in("/proc", "meminfo", "MemAvailable:", UINT64_MAX / 1024) * 1024;
-	uint64_t cgroup = room_in_cgroups();
+	uint64_t machine = number_in("/proc", "meminfo", "MemAvailable:", UINT64_MAX / 1024) * 1024;
+	uint64_t cgroup = available_in_cgroups();
 	bool confined = cgroup < machine;
-	uint64_t room = confined ? cgroup : machine;
+	uint64_t available = confined ? cgroup : machine;
 
-	if (room >= RESERVE && bytes <= room - RESERVE)
+	if (available >= RESERVE && bytes <= available - RESERVE)
 		return NULL;
 
 	struct rc_error *error = rc_error_new(
@@ -123,7 +124,7 @@ struct rc_error *rc_room_check(uint64_t bytes, const char *what)
 		"%s will not fit in memory: it needs %" PRIu64 " MB, and %s has %" PRIu64
 		" MB left",
 		what, (bytes + RESERVE) / MEGABYTE + 1,
-		confined ? "rcprobe's cgroup" : "the machine", room / MEGABYTE);
+		confined ? "rcprobe's cgroup" : "the machine", available / MEGABYTE);
 
 	error->code = ENOMEM;
 	return error;

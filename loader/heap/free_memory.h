@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 /* Fails unless the machine, and each cgroup that we are in, have that many bytes to spare. */
-RC_MUST_CHECK struct rc_error *rc_room_check(uint64_t bytes, const char *what);
+RC_MUST_CHECK struct rc_error *rc_require_free_memory(uint64_t bytes, const char *what);
 
 /* The number after the first line of the file that starts with `label`. */
-bool rc_read_figure(const char *path, const char *label, uint64_t *figure);
+bool rc_read_labelled_number(const char *path, const char *label, uint64_t *number);

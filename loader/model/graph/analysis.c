@@ -1,4 +1,4 @@
-#include "model/graph/answers.h"
+#include "model/graph/analysis.h"
 
 #include <errno.h>
 #include <string.h>
@@ -23,7 +23,7 @@ static void announce(const struct rc_graph *graph, const char *stage)
 	rc_progress(line);
 }
 
-static int compare_rows(const void *left_row, const void *right_row, void *questions)
+static int compare_rows(const void *left_row, const void *right_row, void *query)
 {
 	const struct rc_census_row *left = left_row;
 	const struct rc_census_row *right = right_row;
@@ -34,58 +34,58 @@ static int compare_rows(const void *left_row, const void *right_row, void *quest
 		[RC_IN_NAME_ORDER] = 0,
 	};
 
-	return orders[((const struct rc_questions *)questions)->order]
+	return orders[((const struct rc_heap_query *)query)->order]
 		       ?: strcmp(left->name, right->name);
 }
 
-static void select_rows(struct rc_answers *answers)
+static void select_rows(struct rc_heap_analysis *analysis)
 {
-	const struct rc_questions *questions = answers->questions;
-	struct rc_census *selection = &answers->selection;
+	const struct rc_heap_query *query = analysis->query;
+	struct rc_census *selection = &analysis->selection;
 
-	rc_census_init(selection, answers->graph, questions->by_module, questions->types,
-		       questions->type_count);
-	rc_census_count(selection, &answers->reach, &answers->dominators);
-	answers->rows = rc_calloc(selection->row_count, sizeof(*answers->rows));
+	rc_census_init(selection, analysis->graph, query->by_module, query->types,
+		       query->type_count);
+	rc_census_count(selection, &analysis->reach, &analysis->dominators);
+	analysis->rows = rc_calloc(selection->row_count, sizeof(*analysis->rows));
 	for (uint32_t i = 0; i < selection->row_count; i++)
 		if (selection->rows[i].count)
-			answers->rows[answers->row_count++] = selection->rows[i];
-	qsort_r(answers->rows, answers->row_count, sizeof(*answers->rows), compare_rows,
-		(void *)questions);
+			analysis->rows[analysis->row_count++] = selection->rows[i];
+	qsort_r(analysis->rows, analysis->row_count, sizeof(*analysis->rows), compare_rows,
+		(void *)query);
 }
 
-void rc_answers_build(struct rc_answers *answers, const struct rc_graph *graph,
-		      const struct rc_questions *questions)
+void rc_heap_analyze(struct rc_heap_analysis *analysis, const struct rc_graph *graph,
+		     const struct rc_heap_query *query)
 {
-	*answers = (struct rc_answers){ graph, questions, .why_node = RC_NONE };
+	*analysis = (struct rc_heap_analysis){ graph, query, .why_node = RC_NONE };
 	announce(graph, "roots");
-	rc_census_init(&answers->census, graph, false, NULL, 0);
-	rc_reach_find(&answers->reach, graph);
+	rc_census_init(&analysis->census, graph, false, NULL, 0);
+	rc_reach_find(&analysis->reach, graph);
 	announce(graph, "cycles");
-	rc_leaks_find(&answers->leaks, &answers->census, &answers->reach);
-	rc_leaks_suppress(&answers->leaks, graph, questions->suppressions,
-			  questions->suppression_count);
+	rc_leaks_find(&analysis->leaks, &analysis->census, &analysis->reach);
+	rc_leaks_suppress(&analysis->leaks, graph, query->suppressions, query->suppression_count);
 	announce(graph, "retained sizes");
-	rc_dominators_find(&answers->dominators, &answers->reach);
-	rc_census_count(&answers->census, &answers->reach, &answers->dominators);
-	select_rows(answers);
+	rc_dominators_find(&analysis->dominators, &analysis->reach);
+	rc_census_count(&analysis->census, &analysis->reach, &analysis->dominators);
+	select_rows(analysis);
 	announce(graph, "what holds the most");
-	rc_holders_find(&answers->holders, &answers->census, &answers->reach, &answers->dominators);
-	for (uint32_t i = 0; i < answers->census.row_count; i++)
-		answers->bytes += answers->census.rows[i].bytes;
+	rc_holders_find(&analysis->holders, &analysis->census, &analysis->reach,
+			&analysis->dominators);
+	for (uint32_t i = 0; i < analysis->census.row_count; i++)
+		analysis->bytes += analysis->census.rows[i].bytes;
 	rc_progress_clear();
 }
 
-void rc_answers_destroy(struct rc_answers *answers)
+void rc_heap_analysis_destroy(struct rc_heap_analysis *analysis)
 {
-	rc_reach_destroy(&answers->reach);
-	rc_dominators_destroy(&answers->dominators);
-	rc_census_destroy(&answers->census);
-	rc_census_destroy(&answers->selection);
-	rc_leaks_destroy(&answers->leaks);
-	rc_holders_destroy(&answers->holders);
-	free(answers->rows);
-	free(answers->why.items);
+	rc_reach_destroy(&analysis->reach);
+	rc_dominators_destroy(&analysis->dominators);
+	rc_census_destroy(&analysis->census);
+	rc_census_destroy(&analysis->selection);
+	rc_leaks_destroy(&analysis->leaks);
+	rc_holders_destroy(&analysis->holders);
+	free(analysis->rows);
+	free(analysis->why.items);
 }
 
 static bool is_declared(const struct rc_graph *graph, const char *glob)
@@ -96,7 +96,7 @@ static bool is_declared(const struct rc_graph *graph, const char *glob)
 	return false;
 }
 
-static struct rc_error *check_unseen(const struct rc_graph *graph, const char *glob)
+static struct rc_error *check_type_exists(const struct rc_graph *graph, const char *glob)
 {
 	RC_AUTO_FREE char *plain = rc_type_name_plain(glob);
 	struct rc_known_names known = { .has_definitions = graph->definition_count };
@@ -130,10 +130,10 @@ static bool *rows_covered(const struct rc_census *census, const char *glob)
 	return rows;
 }
 
-struct rc_error *rc_answers_count(const struct rc_answers *answers, const char *glob,
-				  uint64_t *count)
+struct rc_error *rc_heap_count_objects(const struct rc_heap_analysis *analysis, const char *glob,
+				       uint64_t *count)
 {
-	const struct rc_census *census = &answers->census;
+	const struct rc_census *census = &analysis->census;
 	RC_AUTO_FREE bool *covered = rows_covered(census, glob);
 	bool seen = false;
 
@@ -142,12 +142,12 @@ struct rc_error *rc_answers_count(const struct rc_answers *answers, const char *
 		*count += covered[i] ? census->rows[i].count : 0;
 		seen |= covered[i];
 	}
-	return seen ? NULL : check_unseen(answers->graph, glob);
+	return seen ? NULL : check_type_exists(analysis->graph, glob);
 }
 
-static struct rc_error *explain_address(struct rc_answers *answers, const char *text)
+static struct rc_error *explain_address(struct rc_heap_analysis *analysis, const char *text)
 {
-	const struct rc_graph *graph = answers->graph;
+	const struct rc_graph *graph = analysis->graph;
 	char *end;
 
 	errno = 0;
@@ -159,51 +159,51 @@ static struct rc_error *explain_address(struct rc_answers *answers, const char *
 
 		/* An object's own address beats the inside of one whose size is an estimate. */
 		if (address == object->address || address - object->address < object->size)
-			answers->why_node = node;
+			analysis->why_node = node;
 		if (address == object->address)
 			break;
 	}
-	if (answers->why_node == RC_NONE)
+	if (analysis->why_node == RC_NONE)
 		return rc_error_new(0, "it may have been freed; --text lists every object",
 				    "no object is at %s", text);
 
 	struct rc_route route = {
-		.row = rc_row_of(&answers->census, answers->why_node),
-		.nearest = answers->why_node,
+		.row = rc_row_of(&analysis->census, analysis->why_node),
+		.nearest = analysis->why_node,
 		.count = 1,
-		.bytes = graph->nodes[answers->why_node].size,
+		.bytes = graph->nodes[analysis->why_node].size,
 	};
 
-	RC_PUSH(answers->why.items, answers->why.count, route);
+	RC_PUSH(analysis->why.items, analysis->why.count, route);
 	return NULL;
 }
 
-struct rc_error *rc_answers_explain(struct rc_answers *answers)
+struct rc_error *rc_heap_explain(struct rc_heap_analysis *analysis)
 {
-	const char *question = answers->questions->why;
-	const struct rc_census *census = &answers->census;
+	const char *question = analysis->query->why;
+	const struct rc_census *census = &analysis->census;
 	uint64_t count;
 
 	if (!question)
 		return NULL;
 	if (!strncasecmp(question, "0x", 2))
-		return explain_address(answers, question);
-	RC_TRY(rc_answers_count(answers, question, &count));
+		return explain_address(analysis, question);
+	RC_TRY(rc_heap_count_objects(analysis, question, &count));
 
 	RC_AUTO_FREE bool *wanted = rows_covered(census, question);
 
-	announce(answers->graph, "paths");
-	rc_routes_find(&answers->why, census, &answers->reach, wanted);
+	announce(analysis->graph, "paths");
+	rc_routes_find(&analysis->why, census, &analysis->reach, wanted);
 	rc_progress_clear();
 	return NULL;
 }
 
-struct rc_leak_totals rc_leak_totals(const struct rc_answers *answers, bool suppressed)
+struct rc_leak_totals rc_leak_totals(const struct rc_heap_analysis *analysis, bool suppressed)
 {
 	struct rc_leak_totals totals = { 0 };
 
-	for (uint32_t i = 0; i < answers->leaks.count; i++) {
-		const struct rc_leak *leak = &answers->leaks.items[i];
+	for (uint32_t i = 0; i < analysis->leaks.count; i++) {
+		const struct rc_leak *leak = &analysis->leaks.items[i];
 
 		if (leak->suppressed != suppressed)
 			continue;
