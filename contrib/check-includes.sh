@@ -6,14 +6,16 @@ cd "$(dirname "$0")/../loader"
 declare -A allowed=(
 	[base]=""
 	[model]="base"
-	[output]="base model"
-	[record]="base model"
+	[analysis]="base model"
+	[output]="base model analysis"
+	[record]="base model analysis"
 	[target]="base model"
 	[runtime]="base model target"
-	[engine]="base model target runtime"
-	[heap]="base model target runtime"
-	[session]="base model target runtime engine heap"
-	[cli]="base model output record target runtime engine heap session"
+	[stack]="base model target runtime"
+	[engine]="base model analysis target runtime stack"
+	[heap]="base model target runtime stack"
+	[session]="base model analysis target runtime stack engine heap"
+	[cli]="base model analysis output record target runtime stack engine heap session"
 )
 
 status=0

@@ -20,7 +20,7 @@
 #define RC_GATE_STALE (1U << 31) /* added to the id once the process has been seen to exec */
 
 /* Eight of the random bytes that the kernel gives a program at each exec. All zeros if unknown. */
-struct rc_birthmark {
+struct rc_exec_id {
 	__u64 address;
 	__u64 value;
 };
@@ -79,7 +79,7 @@ struct rc_new_stack {
 /* The type's counts are these plus, if it has a hot slot, those of every CPU there. */
 struct rc_count_value {
 	struct rc_counts counts;
-	__u32 slot_claims;  /* only one thread may give it a slot */
+	__u32 slot_lock;    /* only one thread may give it a slot */
 	__u16 hot_slot;	    /* 0 if it has none */
 	__u16 needs_detail; /* then it counts nothing: the entries with a detail do */
 };

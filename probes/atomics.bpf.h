@@ -11,20 +11,20 @@
  */
 #define ADD(counter, amount) ((void)__atomic_fetch_add(&(counter), amount, __ATOMIC_RELAXED))
 
-static __always_inline void give_back(volatile __u32 *claims)
+static __always_inline void unlock(volatile __u32 *lock)
 {
 	__asm__ volatile("" ::: "memory");
-	ADD(*claims, -1);
+	ADD(*lock, -1);
 }
 
 /* At most one caller holds the word. Two that come at the same moment may both fail. */
-static __always_inline int try_claim(volatile __u32 *claims)
+static __always_inline int try_lock(volatile __u32 *lock)
 {
-	if (*claims)
+	if (*lock)
 		return 0;
-	ADD(*claims, 1);
-	if (*claims == 1)
+	ADD(*lock, 1);
+	if (*lock == 1)
 		return 1;
-	give_back(claims);
+	unlock(lock);
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* The uprobe engine's kernel side: turns each call of an entry point into counts under a type. */
-#include "history.bpf.h"
+#include "events.bpf.h"
 #include "sample.bpf.h"
 #include "stacks.bpf.h"
 
@@ -83,7 +83,7 @@ static __always_inline enum outcome identify_by_type(const volatile struct rc_pr
 		return read_target(&call->count, sizeof(call->count), count)
 			       ? UNREADABLE
 			       : check_guard(probe, call->count);
-	if (with_history && probe->point.count_offset &&
+	if (with_events && probe->point.count_offset &&
 	    read_target(&call->count, sizeof(__u32), count))
 		return UNREADABLE;
 	return COUNTS;
@@ -121,12 +121,12 @@ static __always_inline void try_hot_slot(struct rc_count_value *entry)
 {
 	__u32 slot = ++next_hot_slot % RC_HOT_SLOTS;
 
-	if (!slot || !try_claim(&hot_slot_taken[slot]))
+	if (!slot || !try_lock(&hot_slot_taken[slot]))
 		return;
-	if (try_claim(&entry->slot_claims))
+	if (try_lock(&entry->slot_lock))
 		entry->hot_slot = slot;
 	else
-		give_back(&hot_slot_taken[slot]);
+		unlock(&hot_slot_taken[slot]);
 }
 
 static __always_inline struct rc_counts *counts_of(struct rc_count_value *entry)
@@ -171,13 +171,13 @@ static __always_inline struct rc_rule rule_at(__u64 cookie)
 	return RC_COOKIE_HAS_PLACE(cookie) ? RC_COOKIE_RULE(cookie) : RC_ENTRY_RULE;
 }
 
-static __always_inline int bears_its_birthmark(__u32 image)
+static __always_inline int has_same_exec_id(__u32 image)
 {
-	volatile struct rc_birthmark *mark = &birthmarks[image % RC_MAX_IMAGES];
+	volatile struct rc_exec_id *exec_id = &exec_ids[image % RC_MAX_IMAGES];
 	__u64 value;
 
-	return !bpf_probe_read_user(&value, sizeof(value), (void *)mark->address) &&
-	       value == mark->value;
+	return !bpf_probe_read_user(&value, sizeof(value), (void *)exec_id->address) &&
+	       value == exec_id->value;
 }
 
 int count_call(struct pt_regs *registers);
@@ -207,7 +207,7 @@ int count_call(struct pt_regs *registers)
 	 * then.
 	 */
 	if (index == RC_EXEC_POINT) {
-		if (!bears_its_birthmark(image))
+		if (!has_same_exec_id(image))
 			gates[image % RC_MAX_IMAGES] = image | RC_GATE_STALE;
 		return 0;
 	}
@@ -231,16 +231,16 @@ int count_call(struct pt_regs *registers)
 		return 0;
 	}
 	ADD(stats->calls, 1);
-	if (with_history && outcome == COUNTS && !passes_filter(probe, &call))
+	if (with_events && outcome == COUNTS && !passes_filter(probe, &call))
 		return 0;
-	if (with_history && outcome == UNREADABLE)
-		doubt_object(subject_at(registers, cookie) & probe->layout.pointer_mask);
+	if (with_events && outcome == UNREADABLE)
+		note_loss(subject_at(registers, cookie) & probe->layout.pointer_mask);
 	if (outcome == COUNTS) {
 		struct walker *walker =
 			by_path ? take_walk(registers, image, rule_at(cookie)) : NULL;
 
 		outcome = find_traffic(&probe->layout, &call, walker, stats);
-		if (with_history)
+		if (with_events)
 			send_event(registers, probe, &call, walker, outcome, weight);
 		end_walk(walker);
 	}

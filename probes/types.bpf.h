@@ -16,7 +16,7 @@ const volatile struct rc_probe probes[RC_MAX_POINTS];
 const volatile __u32 may_fault;
 
 volatile __u32 gates[RC_MAX_IMAGES];
-volatile struct rc_birthmark birthmarks[RC_MAX_IMAGES];
+volatile struct rc_exec_id exec_ids[RC_MAX_IMAGES];
 __u64 types_seen;
 __u32 hot_slot_taken[RC_HOT_SLOTS];
 __u32 next_hot_slot;

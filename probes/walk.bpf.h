@@ -274,7 +274,7 @@ static __always_inline struct walker *take_walk(const struct pt_regs *registers,
 		__u32 index = (thread + tried * 131) % RC_WALKERS;
 
 		walker = bpf_map_lookup_elem(&walkers, &index);
-		if (walker && !try_claim(&walker->busy))
+		if (walker && !try_lock(&walker->busy))
 			walker = NULL;
 	}
 	if (!walker)
@@ -297,5 +297,5 @@ static __always_inline struct walker *take_walk(const struct pt_regs *registers,
 static __always_inline void end_walk(struct walker *walker)
 {
 	if (walker)
-		give_back(&walker->busy);
+		unlock(&walker->busy);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "engine/symbolizer.h"
+#include "stack/symbolizer.h"
 
 struct rc_namer {
 	struct rc_image *image;

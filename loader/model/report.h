@@ -1,9 +1,9 @@
 /* All that a command found or loaded: a profile, a history, a heap, or a profile and a heap. */
 #pragma once
 
+#include "analysis/history/objects.h"
 #include "model/budget.h"
 #include "model/graph/analysis.h"
-#include "model/history/objects.h"
 
 enum rc_part {
 	RC_PART_COUNTS = 1 << 0,  /* or samples */

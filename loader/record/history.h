@@ -1,7 +1,7 @@
 /* Recordings of a history: one of counts, with every event among its intervals. */
 #pragma once
 
-#include "model/history/objects.h"
+#include "analysis/history/objects.h"
 #include "record/counts.h"
 
 struct rc_history_recorder {

@@ -2,10 +2,10 @@
 #include <assert.h>
 #include <sanitizer/lsan_interface.h>
 
-#include "engine/frames.h"
 #include "engine/inline/stubs.h"
 #include "fuzz.h"
-#include "runtime/rules.h"
+#include "stack/frames.h"
+#include "stack/rules.h"
 #include "target/exits.h"
 #include "target/flow.h"
 #include "target/relocations.h"

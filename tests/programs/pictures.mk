@@ -5,7 +5,7 @@ test-programs: $(PROGRAMS)/made-up $(PROGRAMS)/shop
 bench-programs: $(PROGRAMS)/made-up
 
 MADE_UP_SOURCES := tests/programs/made_up.c $(wildcard loader/base/*.c loader/model/*.c loader/output/*.c \
-	loader/model/graph/*.c loader/model/history/*.c loader/output/history/*.c)
+	loader/model/graph/*.c loader/analysis/history/*.c loader/output/history/*.c)
 $(PROGRAMS)/made-up: $(MADE_UP_SOURCES:%.c=$(BUILD)/plain/%.o)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)

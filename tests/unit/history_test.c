@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "model/history/survivors.h"
+#include "analysis/history/survivors.h"
 #include "seeded.h"
 
 #define SITES 6
@@ -294,7 +294,7 @@ Test(history, freed_objects_leave_nothing_that_grows)
 		add(address, RC_FREE, stack);
 	}
 	rc_history_end(&history);
-	cr_assert(!history.live && !history.live_uses && history.precedents.count == 3);
+	cr_assert(!history.live && !history.live_uses && history.freed_stats.count == 3);
 	cr_assert_eq(history.totals.shared, 3 * RC_MAX_SHARED);
 	cr_assert_eq(history.shared_count, RC_MAX_SHARED);
 	for (size_t i = 0; i < RC_MAX_SHARED; i++)

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "engine/rule_table.h"
 #include "seeded.h"
+#include "stack/rule_table.h"
 #include "target/calls.h"
 #include "target/heights_x86_64.h"
 #include "target/listing_x86_64.h"

@@ -13,7 +13,7 @@
 #include "engine/inline/guardian.h"
 #include "engine/inline/table.h"
 #include "engine/meter.h"
-#include "engine/rule_table.h"
+#include "stack/rule_table.h"
 #include "target/family.h"
 #include "target/process.h"
 

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "analysis/history/objects.h"
 #include "engine/kernel/state.h"
-#include "model/history/objects.h"
 
 #define BATCH 1024
 
@@ -126,31 +126,31 @@ void kernel_collect_samples(struct kernel_engine *engine)
 	}
 }
 
-struct tally *kernel_tally(struct kernel_engine *engine, struct probed_image *probed,
-			   const struct rc_traffic_key *key, bool by_path)
+struct counter *kernel_counter(struct kernel_engine *engine, struct probed_image *probed,
+			       const struct rc_traffic_key *key, bool by_path)
 {
-	uint32_t number = rc_index_find(&probed->tallies, key);
-	struct tally tally = { .key = *key };
+	uint32_t number = rc_index_find(&probed->counters, key);
+	struct counter counter = { .key = *key };
 
 	if (number != RC_NOT_FOUND) {
-		struct tally *known = rc_index_at(&probed->tallies, number);
+		struct counter *known = rc_index_at(&probed->counters, number);
 
 		if (known->type)
 			return known;
-		tally.reported = known->reported;
+		counter.reported = known->reported;
 	}
 	if (by_path) {
-		tally.type = kernel_tally(engine, probed,
-					  &(struct rc_traffic_key){ .type = key->type }, false)
-				     ->type;
-		if (rc_history_wants(engine->profile->history, tally.type))
-			tally.stack = kernel_stack_of(engine, probed, key);
+		counter.type = kernel_counter(engine, probed,
+					      &(struct rc_traffic_key){ .type = key->type }, false)
+				       ->type;
+		if (rc_history_wants(engine->profile->history, counter.type))
+			counter.stack = kernel_stack_of(engine, probed, key);
 	} else {
-		tally.type = rc_namer_type(
+		counter.type = rc_namer_type(
 			&probed->namer, engine->profile, key->type.runtime,
 			&(struct rc_type_key){ key->type.type, key->type.detail, key->type.form });
 	}
-	return memcpy(rc_index_item(&probed->tallies, key, NULL), &tally, sizeof(tally));
+	return memcpy(rc_index_item(&probed->counters, key, NULL), &counter, sizeof(counter));
 }
 
 /* The context is the map, whose keys start as those of the traffic do. */
@@ -170,20 +170,21 @@ static void collect_entry(struct kernel_engine *engine, const void *map_key, con
 	     !add_all_cpus(engine, engine->bpf->maps.hot_slots, value->hot_slot, &counts)))
 		return;
 
-	uint32_t number = rc_index_find(&probed->tallies, &key);
-	const struct tally *known =
-		number == RC_NOT_FOUND ? NULL : rc_index_at(&probed->tallies, number);
+	uint32_t number = rc_index_find(&probed->counters, &key);
+	const struct counter *known =
+		number == RC_NOT_FOUND ? NULL : rc_index_at(&probed->counters, number);
 
 	/* What an unload left without a name may never have one again. */
 	if (known && !known->type && !memcmp(&known->reported, &counts, sizeof(counts)))
 		return;
 
-	struct tally *tally = kernel_tally(engine, probed, &key, map == engine->bpf->maps.traffic);
-	struct rc_counts change = rc_counts_since(&counts, &tally->reported);
+	struct counter *counter =
+		kernel_counter(engine, probed, &key, map == engine->bpf->maps.traffic);
+	struct rc_counts change = rc_counts_since(&counts, &counter->reported);
 
-	if (rc_history_wants(engine->profile->history, tally->type))
-		rc_profile_count(engine->profile, tally->type, tally->stack, &change);
-	tally->reported = counts;
+	if (rc_history_wants(engine->profile->history, counter->type))
+		rc_profile_count(engine->profile, counter->type, counter->stack, &change);
+	counter->reported = counts;
 }
 
 void kernel_visit_map(struct kernel_engine *engine, const struct bpf_map *map, visit_entry *visit,

@@ -57,7 +57,7 @@ static void forget_extent(struct kernel_engine *engine, const struct probed_imag
 	struct forgetting maps[] = {
 		{ engine->bpf->maps.types, true, true, probed->id, extent },
 		{ engine->bpf->maps.traffic, true, true, probed->id, extent },
-		{ engine->bpf->maps.verdicts, true, false, probed->id, extent },
+		{ engine->bpf->maps.type_filters, true, false, probed->id, extent },
 		{ engine->bpf->maps.visited, false, false, probed->id, extent },
 		{ engine->bpf->maps.instructions, false, false, probed->id, extent },
 	};
@@ -97,12 +97,12 @@ void kernel_unload(struct rc_engine *base, struct rc_image *image, const struct 
 		rc_links_close_file(&probed->counting, module);
 	kernel_collect_all(engine);
 	kernel_unload_rules(engine, probed, extent);
-	for (uint32_t i = 0; i < probed->tallies.count; i++) {
-		struct tally *tally = rc_index_at(&probed->tallies, i);
+	for (uint32_t i = 0; i < probed->counters.count; i++) {
+		struct counter *counter = rc_index_at(&probed->counters, i);
 
-		tally->type = NULL;
-		if (kernel_key_in(&tally->key.type, extent)) {
-			tally->reported = (struct rc_counts){ 0 };
+		counter->type = NULL;
+		if (kernel_key_in(&counter->key.type, extent)) {
+			counter->reported = (struct rc_counts){ 0 };
 			had_types = true;
 		}
 	}

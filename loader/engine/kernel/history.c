@@ -51,9 +51,9 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 	struct kernel_engine *engine = kernel_state(base);
 	struct probed_image *probed;
 
-	RC_TRY(kernel_enrol(engine, image, &probed));
+	RC_TRY(kernel_add_image(engine, image, &probed));
 	for (size_t i = 0; i < count; i++)
-		RC_TRY(history_attach_births(engine, probed, &copies[i]));
+		RC_TRY(kernel_attach_alloc_exits(engine, probed, &copies[i]));
 	return uprobe_attach(base, image, copies, count);
 }
 
@@ -88,12 +88,12 @@ static void stop(struct rc_engine *base)
 
 	kernel_stop(base);
 	catch_up(engine);
-	if (engine->bpf->bss->births_lost)
+	if (engine->bpf->bss->allocs_lost)
 		rc_profile_warn_of_gap(
 			engine->profile,
 			"the addresses of at least %s new objects were not seen, so they are "
 			"missing, or pass for older than the attach",
-			rc_grouped(engine->bpf->bss->births_lost).text);
+			rc_grouped(engine->bpf->bss->allocs_lost).text);
 }
 
 static void close_engine(struct rc_engine *base)

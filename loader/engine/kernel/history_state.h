@@ -1,9 +1,9 @@
 /* What the files of the history engine share. */
 #pragma once
 
-#include "engine/kernel/history_queue.h"
+#include "analysis/history/objects.h"
+#include "engine/kernel/event_queue.h"
 #include "engine/kernel/state.h"
-#include "model/history/objects.h"
 
 struct history_probes {
 	struct event_queue queue;
@@ -27,6 +27,6 @@ void history_add_events(struct kernel_engine *engine, struct event_batch batch);
 void history_check_objects(struct kernel_engine *engine, const struct probed_image *probed);
 
 /* Probes the places where the copy's allocators have the new object's address. */
-RC_MUST_CHECK struct rc_error *history_attach_births(struct kernel_engine *engine,
-						     struct probed_image *probed,
-						     const struct rc_runtime_copy *copy);
+RC_MUST_CHECK struct rc_error *kernel_attach_alloc_exits(struct kernel_engine *engine,
+							 struct probed_image *probed,
+							 const struct rc_runtime_copy *copy);

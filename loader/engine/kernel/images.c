@@ -34,8 +34,8 @@ static bool catch_up(void *ring)
 	return ring_buffer__consume(ring) > 0;
 }
 
-struct rc_error *kernel_enrol(struct kernel_engine *engine, struct rc_image *image,
-			      struct probed_image **probed)
+struct rc_error *kernel_add_image(struct kernel_engine *engine, struct rc_image *image,
+				  struct probed_image **probed)
 {
 	*probed = kernel_find_probed(engine, image);
 	for (size_t tried = 0; !*probed && tried < RC_MAX_IMAGES; tried++) {
@@ -47,7 +47,7 @@ struct rc_error *kernel_enrol(struct kernel_engine *engine, struct rc_image *ima
 		(*probed)->id = id;
 		(*probed)->namer = rc_namer_for(image, &engine->options, engine->profile,
 						&engine->base.binaries);
-		(*probed)->tallies = RC_INDEX_OF(struct tally);
+		(*probed)->counters = RC_INDEX_OF(struct counter);
 		kernel_start_paths(*probed);
 		(*probed)->namer.catch_up = catch_up;
 		(*probed)->namer.context = engine->captured;
@@ -125,7 +125,7 @@ void kernel_detach(struct rc_engine *base, struct rc_image *image)
 	}
 	rc_meter_remove(&engine->meter, image, RC_ALL_RANGES);
 	forget_anchors(engine, probed);
-	rc_index_clear(&probed->tallies);
+	rc_index_clear(&probed->counters);
 	rc_index_clear(&probed->paths);
 	if (!engine->stopped)
 		kernel_release_rules(engine, probed);
@@ -134,8 +134,8 @@ void kernel_detach(struct rc_engine *base, struct rc_image *image)
 	free(probed);
 }
 
-/* A process that was only just starting can pass for an exec, if its birthmark was unreadable. */
-static void reopen_false_alarms(const struct kernel_engine *engine)
+/* A process that was only just starting can pass for an exec, if its exec id was unreadable. */
+static void reopen_stale_gates(const struct kernel_engine *engine)
 {
 	for (size_t i = 0; i < RC_MAX_IMAGES; i++) {
 		const struct probed_image *probed = engine->images[i];
@@ -170,7 +170,7 @@ void kernel_sync(struct rc_engine *base, enum rc_sync depth)
 	double start = rc_now();
 
 	ring_buffer__consume(engine->captured);
-	reopen_false_alarms(engine);
+	reopen_stale_gates(engine);
 	keep_up_with_paths(engine);
 	for (size_t i = 0; i < RC_MAX_IMAGES; i++) {
 		if (engine->images[i]) {

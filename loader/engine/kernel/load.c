@@ -11,10 +11,10 @@
 #define LOG_END "\nprocessed "
 
 /* Why the verifier refused a program in the last load, if it did. libbpf passes no context. */
-static char objection[256];
+static char verifier_error[256];
 
 /* A verifier's log runs to megabytes. Its reason is the line before the totals that end it. */
-static int hear_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+static int on_libbpf_message(enum libbpf_print_level level, const char *format, va_list arguments)
 {
 	if (level == LIBBPF_DEBUG)
 		return 0;
@@ -24,7 +24,8 @@ static int hear_libbpf(enum libbpf_print_level level, const char *format, va_lis
 	const char *before = end ? memrchr(text, '\n', end - text) : NULL;
 
 	if (before)
-		snprintf(objection, sizeof(objection), "%.*s", (int)(end - before - 1), before + 1);
+		snprintf(verifier_error, sizeof(verifier_error), "%.*s", (int)(end - before - 1),
+			 before + 1);
 	if (getenv(LOG_VARIABLE))
 		fputs(text, stderr);
 	return 0;
@@ -38,8 +39,8 @@ static struct rc_error *cannot_load(int code)
 	if (code == EPERM)
 		return rc_error_new(code, rc_remedy_grant(RC_CAP(BPF) | RC_CAP(PERFMON)).text,
 				    "cannot load the BPF programs");
-	return rc_error_new(*objection ? 0 : code, remedy, "cannot load the BPF programs%s%s",
-			    *objection ? ": the verifier says: " : "", objection);
+	return rc_error_new(*verifier_error ? 0 : code, remedy, "cannot load the BPF programs%s%s",
+			    *verifier_error ? ": the verifier says: " : "", verifier_error);
 }
 
 size_t kernel_point_index(size_t runtime, size_t entry)
@@ -95,7 +96,7 @@ static void preallocate_maps(struct bpf_object *object)
 static int try_load(struct kernel_engine *engine, bool sampling, bool recent)
 {
 	count_bpf__destroy(engine->bpf);
-	*objection = '\0';
+	*verifier_error = '\0';
 
 	struct count_bpf *bpf = engine->bpf = count_bpf__open();
 
@@ -126,7 +127,7 @@ static int try_load(struct kernel_engine *engine, bool sampling, bool recent)
 
 static struct rc_error *load(struct kernel_engine *engine, bool sampling, bool *recent)
 {
-	libbpf_set_print(hear_libbpf);
+	libbpf_set_print(on_libbpf_message);
 	*recent = probes_can_allocate() && !try_load(engine, sampling, true);
 
 	int code = *recent ? 0 : try_load(engine, sampling, false);

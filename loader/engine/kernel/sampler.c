@@ -143,7 +143,7 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 	struct kernel_engine *engine = kernel_state(base);
 	struct probed_image *probed;
 
-	RC_TRY(kernel_enrol(engine, image, &probed));
+	RC_TRY(kernel_add_image(engine, image, &probed));
 	for (size_t i = 0; i < count; i++)
 		RC_TRY(describe_code(engine, probed, &copies[i]));
 	if (!probed->has_counted)

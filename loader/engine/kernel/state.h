@@ -7,10 +7,10 @@
 #include "engine/kernel/links.h"
 #include "engine/meter.h"
 #include "engine/naming.h"
-#include "engine/rule_table.h"
+#include "stack/rule_table.h"
 
 /* An entry of the kernel's map of types, whose path is zero, or of its map of traffic. */
-struct tally {
+struct counter {
 	struct rc_traffic_key key;
 	struct rc_counts reported; /* already added to the profile */
 	struct rc_type *type;	   /* null after an unload, until it is named again */
@@ -32,7 +32,7 @@ struct probed_image {
 	uint32_t anchored;	 /* a bit for each runtime whose anchors the probes need */
 	size_t modules_anchored; /* that those come from */
 	struct rule_space *rule_space;
-	struct rc_index tallies;
+	struct rc_index counters;
 	struct rc_index paths; /* by a stack's hash */
 };
 
@@ -71,8 +71,9 @@ RC_MUST_CHECK struct rc_error *kernel_open(const struct rc_engine_ops *ops, kern
 					   struct rc_profile *profile, struct rc_engine **result);
 struct kernel_engine *kernel_state(struct rc_engine *engine);
 /* Finds or adds. */
-RC_MUST_CHECK struct rc_error *kernel_enrol(struct kernel_engine *engine, struct rc_image *image,
-					    struct probed_image **probed);
+RC_MUST_CHECK struct rc_error *kernel_add_image(struct kernel_engine *engine,
+						struct rc_image *image,
+						struct probed_image **probed);
 struct probed_image *kernel_find_image(const struct kernel_engine *engine, uint32_t id);
 void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed,
 		      const struct rc_runtime_copy *copies, size_t count);
@@ -111,8 +112,8 @@ typedef void visit_entry(struct kernel_engine *engine, const void *key, const vo
 void kernel_visit_map(struct kernel_engine *engine, const struct bpf_map *map, visit_entry *visit,
 		      void *context);
 /* Finds or adds, and names what is new. */
-struct tally *kernel_tally(struct kernel_engine *engine, struct probed_image *probed,
-			   const struct rc_traffic_key *key, bool by_path);
+struct counter *kernel_counter(struct kernel_engine *engine, struct probed_image *probed,
+			       const struct rc_traffic_key *key, bool by_path);
 /* Frees the image's entries in the kernel's maps. */
 void kernel_forget(struct kernel_engine *engine, const struct probed_image *probed);
 /* Whether an unload of those addresses frees the type's. */

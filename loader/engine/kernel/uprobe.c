@@ -102,14 +102,14 @@ static struct rc_error *attach_copy(struct kernel_engine *engine, struct probed_
 			       probed->namer.image->pid, copy->module, sites, count);
 }
 
-static struct rc_birthmark birthmark_of(const struct rc_image *image)
+static struct rc_exec_id read_exec_id(const struct rc_image *image)
 {
-	struct rc_birthmark mark = { .address = rc_process_auxiliary(image->pid, AT_RANDOM) };
+	struct rc_exec_id exec_id = { .address = rc_process_auxiliary(image->pid, AT_RANDOM) };
 
-	return pread(image->memory_fd, &mark.value, sizeof(mark.value), (off_t)mark.address) ==
-			       sizeof(mark.value)
-		       ? mark
-		       : (struct rc_birthmark){ 0 };
+	return pread(image->memory_fd, &exec_id.value, sizeof(exec_id.value),
+		     (off_t)exec_id.address) == sizeof(exec_id.value)
+		       ? exec_id
+		       : (struct rc_exec_id){ 0 };
 }
 
 static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
@@ -119,8 +119,8 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 	struct kernel_engine *engine = kernel_state(base);
 	struct probed_image *probed;
 
-	RC_TRY(kernel_enrol(engine, image, &probed));
-	engine->bpf->bss->birthmarks[probed->id % RC_MAX_IMAGES] = birthmark_of(image);
+	RC_TRY(kernel_add_image(engine, image, &probed));
+	engine->bpf->bss->exec_ids[probed->id % RC_MAX_IMAGES] = read_exec_id(image);
 	for (size_t i = 0; i < count; i++)
 		RC_TRY(attach_copy(engine, probed, &copies[i], for_handover));
 	/* Probes go in one by one. Without the gate, the first ones would count for longer. */
@@ -146,7 +146,7 @@ struct rc_error *uprobe_hold_at(struct rc_engine *base, struct rc_image *image,
 	struct kernel_engine *engine = kernel_state(base);
 	struct probed_image *probed;
 
-	RC_TRY(kernel_enrol(engine, image, &probed));
+	RC_TRY(kernel_add_image(engine, image, &probed));
 	return rc_links_attach(&probed->holding, engine->bpf->progs.hold_loader, image->pid, module,
 			       &(struct rc_site){ hook.address, 0 }, 1);
 }

@@ -24,6 +24,6 @@ char *history_place_text(const struct rc_history *history, uint32_t place)
 uint32_t history_suspect_place(const struct rc_history *history, const struct rc_suspect *suspect)
 {
 	if (suspect->key.kind == RC_USE_BIRTH)
-		return rc_history_birthplace(history, suspect->key.type, suspect->key.stack);
+		return rc_history_alloc_place(history, suspect->key.type, suspect->key.stack);
 	return rc_history_place(history, suspect->key.stack);
 }

@@ -1,7 +1,7 @@
 /* What the history's outputs share. */
 #pragma once
 
-#include "model/history/survivors.h"
+#include "analysis/history/survivors.h"
 #include "model/sites.h"
 #include "output/histogram.h"
 

@@ -1,6 +1,6 @@
-#include "engine/rule_table.h"
+#include "stack/rule_table.h"
 
-#include "runtime/rules.h"
+#include "stack/rules.h"
 
 bool rc_rule_table_put(struct rc_rule_table table, uint64_t key, struct rc_rule rule)
 {

@@ -1,80 +1,79 @@
-#include "model/history/suspects.h"
+#include "analysis/history/suspects.h"
 
 #include "base/order.h"
 
 /* Alternatives are sought for so many of an object's leftovers, which keeps the search linear. */
-#define MOST_DOUBTS 16
+#define MOST_UNPROVEN 16
 /* An alternative ranks as a suspect with this share of its references would. */
 #define WEIGHT_OF_ALTERNATIVE 0.25
 
 static struct rc_suspect *suspect_of(struct rc_index *suspects, uint32_t type,
-				     const struct rc_claim *claim)
+				     const struct rc_ref_delta *delta)
 {
 	return rc_index_item(suspects,
-			     &(struct rc_precedent_key){ type, claim->use.who, claim->use.kind },
-			     NULL);
+			     &(struct rc_use_key){ type, delta->use.who, delta->use.kind }, NULL);
 }
 
 /* Whether it did just what a freed object did, but for retains that no freed object had. */
 static bool has_only_extra_retains(const struct rc_history *history, uint32_t type,
-				   const struct rc_claim *claims, size_t count)
+				   const struct rc_ref_delta *deltas, size_t count)
 {
 	uint64_t life = type;
 
-	for (const struct rc_claim *claim = claims; claim < claims + count; claim++)
-		if (claim->usual || claim->use.kind != RC_USE_RETAIN)
-			life += rc_use_hash(&claim->use);
+	for (const struct rc_ref_delta *delta = deltas; delta < deltas + count; delta++)
+		if (delta->usual || delta->use.kind != RC_USE_RETAIN)
+			life += rc_use_hash(&delta->use);
 	return rc_index_find(&history->lives, &life) != RC_NOT_FOUND;
 }
 
 static void add_alternatives(struct rc_index *suspects, const struct rc_history *history,
-			     uint32_t type, const struct rc_claim *claim,
-			     const struct rc_claim *const *doubts, uint64_t objects)
+			     uint32_t type, const struct rc_ref_delta *delta,
+			     const struct rc_ref_delta *const *unproven, uint64_t objects)
 {
-	uint32_t place = rc_history_place(history, claim->use.who);
+	uint32_t place = rc_history_place(history, delta->use.who);
 
-	for (; *doubts; doubts++) {
+	for (; *unproven; unproven++) {
 		/* One line is one suspect to the reader. */
-		if (claim->caller == (*doubts)->caller &&
-		    place == rc_history_place(history, (*doubts)->use.who))
+		if (delta->caller == (*unproven)->caller &&
+		    place == rc_history_place(history, (*unproven)->use.who))
 			continue;
-		if (rc_claims_could_swap(&history->profile->stacks, claim, *doubts)) {
-			suspect_of(suspects, type, claim)->possible += objects;
+		if (rc_deltas_could_swap(&history->profile->stacks, delta, *unproven)) {
+			suspect_of(suspects, type, delta)->possible += objects;
 			return;
 		}
 	}
 }
 
 void rc_suspects_add(struct rc_index *suspects, const struct rc_history *history, uint32_t type,
-		     const struct rc_claim *claims, size_t count, uint64_t objects)
+		     const struct rc_ref_delta *deltas, size_t count, uint64_t objects)
 {
-	bool extra = has_only_extra_retains(history, type, claims, count);
-	const struct rc_claim *doubts[MOST_DOUBTS + 1] = { 0 };
-	size_t doubt_count = 0;
+	bool extra = has_only_extra_retains(history, type, deltas, count);
+	const struct rc_ref_delta *unproven[MOST_UNPROVEN + 1] = { 0 };
+	size_t unproven_count = 0;
 	uint64_t later_releases = 0;
 
 	for (size_t i = count; i--;) {
-		const struct rc_claim *claim = &claims[i];
+		const struct rc_ref_delta *delta = &deltas[i];
 
-		if (claim->use.kind == RC_USE_RELEASE)
-			later_releases += claim->use.count;
-		if (claim->use.kind == RC_USE_RELEASE || !claim->left)
+		if (delta->use.kind == RC_USE_RELEASE)
+			later_releases += delta->use.count;
+		if (delta->use.kind == RC_USE_RELEASE || !delta->left)
 			continue;
 
-		struct rc_suspect *suspect = suspect_of(suspects, type, claim);
+		struct rc_suspect *suspect = suspect_of(suspects, type, delta);
 		/* Any object in use has a first reference, or one that others gave back in time. */
-		bool proven = claim->use.kind == RC_USE_RETAIN && !claim->usual &&
-			      (extra || claim->use.count > later_releases);
+		bool proven = delta->use.kind == RC_USE_RETAIN && !delta->usual &&
+			      (extra || delta->use.count > later_releases);
 
 		suspect->objects += objects;
-		suspect->references += claim->left * objects;
+		suspect->references += delta->left * objects;
 		suspect->proven += proven ? objects : 0;
-		if (!proven && later_releases && doubt_count < MOST_DOUBTS)
-			doubts[doubt_count++] = claim;
+		if (!proven && later_releases && unproven_count < MOST_UNPROVEN)
+			unproven[unproven_count++] = delta;
 	}
-	for (const struct rc_claim *claim = claims; claim < claims + count; claim++)
-		if (claim->payer && !claim->left)
-			add_alternatives(suspects, history, type, claim, doubts, objects);
+	for (const struct rc_ref_delta *delta = deltas; delta < deltas + count; delta++)
+		if (delta->released_by && !delta->left)
+			add_alternatives(suspects, history, type, delta, unproven, objects);
 }
 
 /* Its references, less by the share of the objects with that stack that were freed all the same. */

@@ -1,4 +1,4 @@
-#include "engine/kernel/history_queue.h"
+#include "engine/kernel/event_queue.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -17,15 +17,15 @@ static int store_event(void *context, void *record, size_t size RC_UNUSED)
 	       sizeof(struct rc_probed_event));
 	queue->received++;
 	/* This ends the round; the record still counts as consumed. */
-	return queue->waiting.count < queue->room ? 0 : -ENOSPC;
+	return queue->waiting.count < queue->capacity ? 0 : -ENOSPC;
 }
 
 /* False if the queue is full. */
 static bool drain(struct event_queue *queue)
 {
-	if (queue->waiting.count < queue->room)
+	if (queue->waiting.count < queue->capacity)
 		ring_buffer__consume(queue->ring);
-	return queue->waiting.count < queue->room;
+	return queue->waiting.count < queue->capacity;
 }
 
 static void *keep_draining(void *context)
@@ -50,15 +50,16 @@ static void *keep_draining(void *context)
 static struct event_batch empty_batch(const struct event_queue *queue)
 {
 	return (struct event_batch){
-		rc_allocated(reallocarray(NULL, queue->room, sizeof(struct rc_probed_event))), 0
+		rc_allocated(reallocarray(NULL, queue->capacity, sizeof(struct rc_probed_event))), 0
 	};
 }
 
 struct rc_error *event_queue_open(struct event_queue *queue, const struct bpf_map *ring)
 {
 	*queue = (struct event_queue){ .lock = PTHREAD_MUTEX_INITIALIZER,
-				       .room = (size_t)RINGS_QUEUED * bpf_map__max_entries(ring) /
-					       sizeof(struct rc_probed_event) };
+				       .capacity = (size_t)RINGS_QUEUED *
+						   bpf_map__max_entries(ring) /
+						   sizeof(struct rc_probed_event) };
 	queue->waiting = empty_batch(queue);
 	queue->ring = ring_buffer__new(bpf_map__fd(ring), store_event, queue, NULL);
 	if (!queue->ring)

@@ -47,8 +47,9 @@ static void add_exits(struct kernel_engine *engine, const struct probed_image *p
 			rc_runtimes[copy->runtime]->entries[entry].symbol);
 }
 
-struct rc_error *history_attach_births(struct kernel_engine *engine, struct probed_image *probed,
-				       const struct rc_runtime_copy *copy)
+struct rc_error *kernel_attach_alloc_exits(struct kernel_engine *engine,
+					   struct probed_image *probed,
+					   const struct rc_runtime_copy *copy)
 {
 	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
 	struct site_list list = { 0 };
@@ -64,7 +65,7 @@ struct rc_error *history_attach_births(struct kernel_engine *engine, struct prob
 	RC_AUTO_FREE struct rc_site *sites = list.sites;
 
 	uprobe_meter_sites(engine, probed, copy->module, sites, list.count);
-	return sites ? rc_links_attach(&probed->counting, engine->bpf->progs.see_birth,
+	return sites ? rc_links_attach(&probed->counting, engine->bpf->progs.finish_alloc,
 				       probed->namer.image->pid, copy->module, sites, list.count)
 		     : NULL;
 }

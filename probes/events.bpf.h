@@ -1,10 +1,10 @@
 /* For `rcprobe history`: each event on an object of the chosen types goes to the loader. */
 #pragma once
 
-#include "history.h"
+#include "event.h"
 #include "stacks.bpf.h"
 
-const volatile __u32 with_history;
+const volatile __u32 with_events;
 const volatile __u32 event_ring_bytes;
 /* The loader's PID namespace. */
 const volatile __u64 namespace_device;
@@ -12,7 +12,7 @@ const volatile __u64 namespace_inode;
 
 __u64 events_offered;
 __u64 events_lost;
-__u64 births_lost;
+__u64 allocs_lost;
 __u32 any_loss;
 
 struct {
@@ -25,16 +25,16 @@ struct {
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, 1); /* set by the loader */
 	__type(key, struct rc_count_key);
-	__type(value, struct rc_verdict);
-} verdicts SEC(".maps");
+	__type(value, struct rc_type_filter);
+} type_filters SEC(".maps");
 
 /* An alloc waits here for its address. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1); /* set by the loader */
-	__type(key, struct rc_birth_key);
-	__type(value, struct rc_birth);
-} births SEC(".maps");
+	__type(key, struct rc_pending_key);
+	__type(value, struct rc_pending_alloc);
+} pending_allocs SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -57,17 +57,17 @@ struct {
 	__type(value, __u64);
 } first_classes SEC(".maps");
 
-static const struct rc_verdict undecided;
-static const struct rc_birth blank_birth;
+static const struct rc_type_filter undecided;
+static const struct rc_pending_alloc blank_alloc;
 
 /* One look-up, in place of the one that plain counting makes. */
 static __always_inline int is_left_out(const volatile struct rc_layout *layout,
 				       const struct call *call)
 {
-	const struct rc_verdict *verdict = bpf_map_lookup_elem(&verdicts, &call->key);
+	const struct rc_type_filter *filter = bpf_map_lookup_elem(&type_filters, &call->key);
 
-	if (verdict || !layout->detail_offset || !call->object)
-		return verdict && verdict->left_out;
+	if (filter || !layout->detail_offset || !call->object)
+		return filter && filter->left_out;
 
 	struct rc_count_key key = call->key;
 	const struct rc_count_value *entry = bpf_map_lookup_elem(&types, &key);
@@ -75,8 +75,8 @@ static __always_inline int is_left_out(const volatile struct rc_layout *layout,
 	if (!entry || !entry->needs_detail ||
 	    read_target(&key.detail, sizeof(key.detail), call->object + layout->detail_offset))
 		return 0;
-	verdict = bpf_map_lookup_elem(&verdicts, &key);
-	return verdict && verdict->left_out;
+	filter = bpf_map_lookup_elem(&type_filters, &key);
+	return filter && filter->left_out;
 }
 
 static __always_inline int may_change_class(const volatile struct rc_probe *probe)
@@ -114,7 +114,7 @@ static __always_inline __u64 *loss_slot(__u64 address)
 	return bpf_map_lookup_elem(&loss_slots, &slot);
 }
 
-static __always_inline void doubt_object(__u64 address)
+static __always_inline void note_loss(__u64 address)
 {
 	__u64 *slot = loss_slot(address);
 
@@ -131,16 +131,16 @@ static __always_inline struct rc_probed_event *reserve_event(const struct rc_cou
 	ADD(events_offered, 1);
 	if (event)
 		return event;
-	doubt_object(address);
+	note_loss(address);
 
-	struct rc_verdict *verdict = bpf_map_lookup_elem(&verdicts, type);
+	struct rc_type_filter *filter = bpf_map_lookup_elem(&type_filters, type);
 
-	if (!verdict) {
-		bpf_map_update_elem(&verdicts, type, &undecided, BPF_NOEXIST);
-		verdict = bpf_map_lookup_elem(&verdicts, type);
+	if (!filter) {
+		bpf_map_update_elem(&type_filters, type, &undecided, BPF_NOEXIST);
+		filter = bpf_map_lookup_elem(&type_filters, type);
 	}
-	if (verdict)
-		ADD(verdict->lost, 1);
+	if (filter)
+		ADD(filter->lost, 1);
 	ADD(events_lost, 1);
 	return NULL;
 }
@@ -205,22 +205,22 @@ static __always_inline void describe_event(struct rc_probed_event *event,
 		read_count(&probe->layout, call->count, event);
 }
 
-static __always_inline struct rc_probed_event *begin_birth(const struct pt_regs *registers,
+static __always_inline struct rc_probed_event *begin_alloc(const struct pt_regs *registers,
 							   const volatile struct rc_probe *probe)
 {
-	struct rc_birth_key key = { bpf_get_current_pid_tgid(), PT_REGS_SP(registers) };
+	struct rc_pending_key key = { bpf_get_current_pid_tgid(), PT_REGS_SP(registers) };
 
 	/* If one is there already, its call left by a way that has no probe. */
-	if (bpf_map_update_elem(&births, &key, &blank_birth, BPF_NOEXIST))
-		ADD(births_lost, 1);
+	if (bpf_map_update_elem(&pending_allocs, &key, &blank_alloc, BPF_NOEXIST))
+		ADD(allocs_lost, 1);
 
-	struct rc_birth *birth = bpf_map_lookup_elem(&births, &key);
+	struct rc_pending_alloc *pending = bpf_map_lookup_elem(&pending_allocs, &key);
 
-	if (!birth)
+	if (!pending)
 		return NULL;
-	birth->point_bit = RC_POINT_BIT(bpf_get_attach_cookie((void *)registers));
-	birth->may_change_class = may_change_class(probe);
-	return &birth->event;
+	pending->point_bit = RC_POINT_BIT(bpf_get_attach_cookie((void *)registers));
+	pending->may_change_class = may_change_class(probe);
+	return &pending->event;
 }
 
 /* After find_traffic, which gave `outcome`. */
@@ -240,7 +240,7 @@ static __always_inline void send_event(const struct pt_regs *registers,
 
 	if (outcome != COUNTS) {
 		if (address && outcome != CHANGES_NOTHING)
-			doubt_object(address);
+			note_loss(address);
 	} else if (address) {
 		if (may_change_class(probe) && !(probe->point.events & RC_FREES))
 			remember_class(&call->key, address);
@@ -250,22 +250,22 @@ static __always_inline void send_event(const struct pt_regs *registers,
 		describe_event(event, probe, call, walker, weight);
 		submit_event(event, address);
 	} else if (probe->point.events & RC_EVENT_BIT(RC_ALLOC)) {
-		event = begin_birth(registers, probe);
+		event = begin_alloc(registers, probe);
 		if (event)
 			describe_event(event, probe, call, walker, weight);
 	}
 }
 
-int see_birth(struct pt_regs *registers);
+int finish_alloc(struct pt_regs *registers);
 
 /*
  * On the way out of a function that allocates. It is an ordinary probe on one of the function's
  * instructions: the kernel's return probes rewrite the stack, and have killed confined processes.
  */
 SEC("uprobe")
-int see_birth(struct pt_regs *registers)
+int finish_alloc(struct pt_regs *registers)
 {
-	struct rc_birth_key key = { bpf_get_current_pid_tgid(), PT_REGS_SP(registers) };
+	struct rc_pending_key key = { bpf_get_current_pid_tgid(), PT_REGS_SP(registers) };
 	__u64 callers = bpf_get_attach_cookie(registers);
 	__u64 address = PT_REGS_RC(registers);
 
@@ -275,20 +275,20 @@ int see_birth(struct pt_regs *registers)
 		key.stack_pointer += sizeof(__u64);
 	}
 
-	const struct rc_birth *birth = bpf_map_lookup_elem(&births, &key);
+	const struct rc_pending_alloc *pending = bpf_map_lookup_elem(&pending_allocs, &key);
 
-	if (!birth || (callers && !(callers & birth->point_bit)))
+	if (!pending || (callers && !(callers & pending->point_bit)))
 		return 0;
-	if (address && birth->may_change_class)
-		remember_class(&birth->event.key.type, address);
+	if (address && pending->may_change_class)
+		remember_class(&pending->event.key.type, address);
 
 	struct rc_probed_event *event =
-		address ? reserve_event(&birth->event.key.type, address) : NULL;
+		address ? reserve_event(&pending->event.key.type, address) : NULL;
 
 	if (event) {
-		*event = birth->event;
+		*event = pending->event;
 		submit_event(event, address);
 	}
-	bpf_map_delete_elem(&births, &key);
+	bpf_map_delete_elem(&pending_allocs, &key);
 	return 0;
 }

@@ -1,8 +1,8 @@
 /* The objects that were alive at the end, by type and by where they were made. */
 #pragma once
 
-#include "model/history/balance.h"
-#include "model/history/suspects.h"
+#include "analysis/history/balance.h"
+#include "analysis/history/suspects.h"
 
 struct rc_survivor_group {
 	struct rc_group_key {

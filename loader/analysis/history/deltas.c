@@ -1,27 +1,27 @@
 /* An object's uses as the pairing sees them: in order, and by where in the program they are. */
 #include <string.h>
 
+#include "analysis/history/pairing.h"
 #include "base/order.h"
-#include "model/history/pairing.h"
 
 static int compare_times(const void *left, const void *right)
 {
-	return RC_ASCENDING(((const struct rc_claim *)left)->use.when,
-			    ((const struct rc_claim *)right)->use.when);
+	return RC_ASCENDING(((const struct rc_ref_delta *)left)->use.when,
+			    ((const struct rc_ref_delta *)right)->use.when);
 }
 
-size_t rc_list_claims(const struct rc_object *object, struct rc_claim **claims)
+size_t rc_list_deltas(const struct rc_object *object, struct rc_ref_delta **deltas)
 {
 	size_t count = 0;
 
-	*claims = rc_calloc(object->use_count + 1, sizeof(**claims));
+	*deltas = rc_calloc(object->use_count + 1, sizeof(**deltas));
 	if (object->born)
-		(*claims)[count++].use =
+		(*deltas)[count++].use =
 			(struct rc_object_use){ RC_USE_BIRTH, object->birth_stack, 1, 0 };
-	for (uint32_t i = 0; i < object->use_room; i++)
+	for (uint32_t i = 0; i < object->use_capacity; i++)
 		if (object->uses[i].kind == RC_USE_RETAIN || object->uses[i].kind == RC_USE_RELEASE)
-			(*claims)[count++].use = object->uses[i];
-	qsort(*claims, count, sizeof(**claims), compare_times);
+			(*deltas)[count++].use = object->uses[i];
+	qsort(*deltas, count, sizeof(**deltas), compare_times);
 	return count;
 }
 
@@ -47,33 +47,33 @@ static uint64_t owner_of(const char *function)
 	return length < whole ? hash_text(0, name, length) : 0;
 }
 
-void rc_describe_claim(const struct rc_history *history, uint32_t type, struct rc_claim *claim)
+void rc_describe_delta(const struct rc_history *history, uint32_t type, struct rc_ref_delta *delta)
 {
 	const struct rc_stacks *stacks = &history->profile->stacks;
-	const struct rc_precedent *precedent =
-		rc_history_precedent(history, type, claim->use.who, claim->use.kind);
-	uint32_t place = rc_history_place(history, claim->use.who);
-	uint32_t stack = claim->use.who;
+	const struct rc_freed_stats *stats =
+		rc_history_freed_stats(history, type, delta->use.who, delta->use.kind);
+	uint32_t place = rc_history_place(history, delta->use.who);
+	uint32_t stack = delta->use.who;
 
-	claim->left = claim->use.count;
-	claim->usual = precedent;
-	claim->partner = precedent ? precedent->partner : 0;
+	delta->left = delta->use.count;
+	delta->usual = stats;
+	delta->partner = stats ? stats->partner : 0;
 	for (; stack && rc_stack_at(stacks, stack)->place != place;
 	     stack = rc_stack_at(stacks, stack)->key.caller)
-		claim->indirect |= !(rc_stack_frame(stacks, stack)->flags &
+		delta->indirect |= !(rc_stack_frame(stacks, stack)->flags &
 				     (RC_FRAME_INLINED | RC_FRAME_GLUE));
 
 	const char *function = rc_stack_frame(stacks, stack)->function;
 
-	claim->caller = hash_text(rc_history_mix(0, rc_stack_at(stacks, stack)->key.caller),
+	delta->caller = hash_text(rc_history_mix(0, rc_stack_at(stacks, stack)->key.caller),
 				  function, strlen(function));
-	claim->frame = rc_stack_frame(stacks, stack);
-	claim->depth = rc_stack_at(stacks, stack)->depth;
-	claim->owner = owner_of(function);
+	delta->frame = rc_stack_frame(stacks, stack);
+	delta->depth = rc_stack_at(stacks, stack)->depth;
+	delta->owner = owner_of(function);
 }
 
-uint32_t rc_claims_nearness(const struct rc_stacks *stacks, const struct rc_claim *left,
-			    const struct rc_claim *right)
+uint32_t rc_deltas_nearness(const struct rc_stacks *stacks, const struct rc_ref_delta *left,
+			    const struct rc_ref_delta *right)
 {
 	uint32_t at[2] = { left->use.who, right->use.who };
 	const char *callee[2] = { NULL, NULL };
@@ -94,19 +94,19 @@ uint32_t rc_claims_nearness(const struct rc_stacks *stacks, const struct rc_clai
 	return shared - (shared && (last->flags & RC_FRAME_APPROXIMATE));
 }
 
-bool rc_claim_is_above(const struct rc_stacks *stacks, const struct rc_claim *release,
-		       const struct rc_claim *other)
+bool rc_delta_is_above(const struct rc_stacks *stacks, const struct rc_ref_delta *release,
+		       const struct rc_ref_delta *other)
 {
-	return rc_claims_nearness(stacks, other, release) + 1 >= 2 * release->depth;
+	return rc_deltas_nearness(stacks, other, release) + 1 >= 2 * release->depth;
 }
 
-void rc_claim_give_back(struct rc_claim *release, struct rc_claim *retain)
+void rc_delta_give_back(struct rc_ref_delta *release, struct rc_ref_delta *retain)
 {
 	uint64_t amount = release->left < retain->left ? release->left : retain->left;
 
 	release->partner = release->partner ?: rc_use_identity(&retain->use);
 	release->left -= amount;
 	retain->left -= amount;
-	retain->payer = release;
+	retain->released_by = release;
 	retain->round = release->round;
 }

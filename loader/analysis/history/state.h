@@ -1,10 +1,10 @@
 /* What the files that sum a history share. */
 #pragma once
 
-#include "model/history/objects.h"
+#include "analysis/history/objects.h"
 
 /* Learns from an object that was freed. */
-void history_add_precedents(struct rc_history *history, const struct rc_object *object);
+void history_add_freed(struct rc_history *history, const struct rc_object *object);
 
 /* For an object that is gone, or for a live one at the end. */
 void history_note_shared(struct rc_history *history, const struct rc_object *object);

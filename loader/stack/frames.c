@@ -1,10 +1,10 @@
-#include "engine/frames.h"
+#include "stack/frames.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "runtime/rules.h"
 #include "runtime/runtime.h"
+#include "stack/rules.h"
 #include "target/calls.h"
 
 #define UNKNOWN_CODE "<unknown code>"

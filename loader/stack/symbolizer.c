@@ -1,6 +1,6 @@
-#include "engine/symbolizer.h"
+#include "stack/symbolizer.h"
 
-#include "engine/frames.h"
+#include "stack/frames.h"
 #include "unwind.h"
 
 struct path {

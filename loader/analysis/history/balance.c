@@ -1,7 +1,7 @@
-#include "model/history/balance.h"
+#include "analysis/history/balance.h"
 
+#include "analysis/history/suspects.h"
 #include "base/order.h"
-#include "model/history/suspects.h"
 
 /* Objects that lived alike are paired once. */
 struct shape {
@@ -34,13 +34,13 @@ static void mix(uint64_t key[static 2], uint64_t word)
 
 static void add_shape(struct rc_index *shapes, const struct rc_object *object)
 {
-	RC_AUTO_FREE struct rc_claim *claims = NULL;
-	size_t count = rc_list_claims(object, &claims);
+	RC_AUTO_FREE struct rc_ref_delta *deltas = NULL;
+	size_t count = rc_list_deltas(object, &deltas);
 	uint64_t key[2] = { 0 };
 
 	for (size_t i = 0; i < count; i++) {
-		mix(key, rc_use_identity(&claims[i].use));
-		mix(key, claims[i].use.count);
+		mix(key, rc_use_identity(&deltas[i].use));
+		mix(key, deltas[i].use.count);
 	}
 
 	struct shape *shape = rc_index_item(shapes, key, NULL);
@@ -60,7 +60,7 @@ static void add_net(struct rc_net *sum, const struct rc_net *net)
 static void add_stack(struct builder *builder, uint32_t type, uint32_t stack,
 		      const struct rc_net *net)
 {
-	uint64_t place = net->born ? rc_history_birthplace(builder->history, type, stack)
+	uint64_t place = net->born ? rc_history_alloc_place(builder->history, type, stack)
 				   : rc_history_place(builder->history, stack);
 	struct rc_balance_site *site = rc_index_item(&builder->sites, &place, NULL);
 	bool charged = false;
@@ -88,24 +88,24 @@ static void add_leftovers(struct builder *builder, const struct shape *shape)
 {
 	uint32_t type = shape->object->type;
 	bool some_freed = rc_history_freed_with(builder->history, type, RC_NO_STACK, RC_USE_NONE);
-	RC_AUTO_FREE struct rc_claim *claims = NULL;
-	size_t count = rc_list_claims(shape->object, &claims);
+	RC_AUTO_FREE struct rc_ref_delta *deltas = NULL;
+	size_t count = rc_list_deltas(shape->object, &deltas);
 
-	rc_pair_claims(builder->history, type, claims, count);
+	rc_pair_deltas(builder->history, type, deltas, count);
 	if (builder->suspects)
-		rc_suspects_add(builder->suspects, builder->history, type, claims, count,
+		rc_suspects_add(builder->suspects, builder->history, type, deltas, count,
 				shape->objects);
-	for (const struct rc_claim *claim = claims; claim < claims + count; claim++) {
-		uint64_t left = claim->left * shape->objects;
-		struct rc_net net = { claim->use.kind == RC_USE_BIRTH ? left : 0,
-				      claim->use.kind == RC_USE_RETAIN ? left : 0,
-				      claim->use.kind == RC_USE_RELEASE ? left : 0, 0 };
+	for (const struct rc_ref_delta *delta = deltas; delta < deltas + count; delta++) {
+		uint64_t left = delta->left * shape->objects;
+		struct rc_net net = { delta->use.kind == RC_USE_BIRTH ? left : 0,
+				      delta->use.kind == RC_USE_RETAIN ? left : 0,
+				      delta->use.kind == RC_USE_RELEASE ? left : 0, 0 };
 
-		net.suspect = some_freed && !claim->usual ? net.retained : 0;
-		if (claim->use.kind == RC_USE_RELEASE)
-			builder->balance->paired += claim->use.count * shape->objects - left;
+		net.suspect = some_freed && !delta->usual ? net.retained : 0;
+		if (delta->use.kind == RC_USE_RELEASE)
+			builder->balance->paired += delta->use.count * shape->objects - left;
 		if (left)
-			add_stack(builder, type, claim->use.who, &net);
+			add_stack(builder, type, delta->use.who, &net);
 	}
 }
 

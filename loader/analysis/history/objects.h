@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "history.h"
+#include "event.h"
 #include "model/profile.h"
 
 #define RC_DEFAULT_MAX_OBJECTS (1U << 20)
@@ -65,7 +65,7 @@ struct rc_object {
 	uint64_t releases;
 	struct rc_object_use *uses; /* open addressing */
 	uint32_t use_count;
-	uint32_t use_room;
+	uint32_t use_capacity;
 	uint32_t type;
 	uint32_t birth_stack;
 	uint32_t emptied_stack;
@@ -85,8 +85,8 @@ struct rc_object {
 };
 
 /* How many freed objects of a type had one use. */
-struct rc_precedent {
-	struct rc_precedent_key {
+struct rc_freed_stats {
+	struct rc_use_key {
 		uint32_t type;
 		uint32_t stack;
 		uint64_t kind;
@@ -153,7 +153,7 @@ struct rc_history {
 	size_t thread_count;
 	struct rc_object *live; /* in the order of their ids */
 	uint64_t live_uses;
-	struct rc_index precedents;
+	struct rc_index freed_stats;
 	struct rc_index
 		lives; /* of freed objects: each is the type plus the rc_use_hash of its uses */
 	struct rc_shared *shared; /* of the objects that are gone; after the end, of all */
@@ -180,15 +180,15 @@ void rc_history_add(struct rc_history *history, const struct rc_object_event *ev
 void rc_history_end(struct rc_history *history);
 
 /* Null if no freed object of the type had that use. */
-struct rc_precedent *rc_history_precedent(const struct rc_history *history, uint32_t type,
-					  uint32_t stack, enum rc_use_kind kind);
+struct rc_freed_stats *rc_history_freed_stats(const struct rc_history *history, uint32_t type,
+					      uint32_t stack, enum rc_use_kind kind);
 /* With RC_NO_STACK and RC_USE_NONE, all of the type that were freed. */
 uint64_t rc_history_freed_with(const struct rc_history *history, uint32_t type, uint32_t stack,
 			       enum rc_use_kind kind);
 /* Where a stack's events are charged: in the user's own code, if it has any. */
 uint32_t rc_history_place(const struct rc_history *history, uint32_t stack);
 /* The same for an alloc, but past a constructor that the compiler made, which all of them share. */
-uint32_t rc_history_birthplace(const struct rc_history *history, uint32_t type, uint32_t stack);
+uint32_t rc_history_alloc_place(const struct rc_history *history, uint32_t type, uint32_t stack);
 /* What called the frame at that place of the stack. */
 uint32_t rc_history_caller(const struct rc_history *history, uint32_t stack, uint32_t place);
 

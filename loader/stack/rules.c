@@ -1,4 +1,4 @@
-#include "runtime/rules.h"
+#include "stack/rules.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <bpf/libbpf.h>
-#include <history.h>
+#include <event.h>
 #include <pthread.h>
 
 #include "base/error.h"
@@ -18,7 +18,7 @@ struct event_queue {
 	pthread_mutex_t lock; /* over the ring, and all below */
 	bool running;
 	struct event_batch waiting;
-	size_t room; /* once it is full, events stay in the ring */
+	size_t capacity; /* once it is full, events stay in the ring */
 	uint64_t received;
 };
 

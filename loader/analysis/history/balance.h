@@ -1,7 +1,7 @@
 /* For some objects of one type: the call tree of the references that were not given back. */
 #pragma once
 
-#include "model/history/objects.h"
+#include "analysis/history/objects.h"
 
 #define RC_NO_PARENT UINT32_MAX
 

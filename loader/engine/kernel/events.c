@@ -38,15 +38,16 @@ static struct decision *decide(struct kernel_engine *engine, const struct rc_cou
 		return decision;
 
 	const struct rc_type *type =
-		kernel_tally(engine, probed, &(struct rc_traffic_key){ .type = *key }, false)->type;
+		kernel_counter(engine, probed, &(struct rc_traffic_key){ .type = *key }, false)
+			->type;
 
 	decision->made = true;
 	decision->type = type->number;
 	decision->wanted = rc_history_wants(engine->profile->history, type);
 	/* If the map is full, the type goes on sending events, which are passed over. */
 	if (!decision->wanted)
-		bpf_map_update_elem(bpf_map__fd(engine->bpf->maps.verdicts), key,
-				    &(struct rc_verdict){ .left_out = true }, BPF_ANY);
+		bpf_map_update_elem(bpf_map__fd(engine->bpf->maps.type_filters), key,
+				    &(struct rc_type_filter){ .left_out = true }, BPF_ANY);
 	return decision;
 }
 
@@ -69,7 +70,7 @@ void history_forget_decisions(struct kernel_engine *engine, const struct probed_
 		if (decision->key.image != probed->id || !decision->made)
 			continue;
 		if (!decision->wanted)
-			bpf_map_delete_elem(bpf_map__fd(engine->bpf->maps.verdicts),
+			bpf_map_delete_elem(bpf_map__fd(engine->bpf->maps.type_filters),
 					    &decision->key);
 		if (!decision->wanted || kernel_key_in(&decision->key, unloaded))
 			decision->lost = 0;
@@ -80,13 +81,13 @@ void history_forget_decisions(struct kernel_engine *engine, const struct probed_
 static void count_losses_of(struct kernel_engine *engine, const void *key, const void *value,
 			    void *context RC_UNUSED)
 {
-	const struct rc_verdict *verdict = value;
-	struct decision *decision = verdict->left_out ? NULL : decide(engine, key);
+	const struct rc_type_filter *filter = value;
+	struct decision *decision = filter->left_out ? NULL : decide(engine, key);
 
 	if (!decision || !decision->wanted)
 		return;
-	engine->profile->history->totals.lost += verdict->lost - decision->lost;
-	decision->lost = verdict->lost;
+	engine->profile->history->totals.lost += filter->lost - decision->lost;
+	decision->lost = filter->lost;
 }
 
 void history_count_losses(struct kernel_engine *engine)
@@ -94,7 +95,7 @@ void history_count_losses(struct kernel_engine *engine)
 	uint64_t lost = __atomic_load_n(&engine->bpf->bss->events_lost, __ATOMIC_ACQUIRE);
 
 	if (lost != engine->history->lost)
-		kernel_visit_map(engine, engine->bpf->maps.verdicts, count_losses_of, NULL);
+		kernel_visit_map(engine, engine->bpf->maps.type_filters, count_losses_of, NULL);
 	engine->history->lost = lost;
 }
 
@@ -148,12 +149,12 @@ static uint32_t stack_of(struct kernel_engine *engine, struct probed_image *prob
 	if (rc_index_find(&probed->paths, key->path) == RC_NOT_FOUND)
 		return RC_NO_STACK;
 
-	struct tally *tally = kernel_tally(engine, probed, key, true);
+	struct counter *counter = kernel_counter(engine, probed, key, true);
 
 	/* A type that is left out has no stacks, until a followed object changes to it. */
-	if (tally->stack == RC_NO_STACK)
-		tally->stack = kernel_stack_of(engine, probed, key);
-	return tally->stack;
+	if (counter->stack == RC_NO_STACK)
+		counter->stack = kernel_stack_of(engine, probed, key);
+	return counter->stack;
 }
 
 static uint32_t count_after(const struct rc_probed_event *event, enum rc_event kind)

@@ -1,15 +1,15 @@
 #include "base/text.h"
 
-#include "model/history/state.h"
+#include "analysis/history/state.h"
 #include "model/view.h"
 #include <assert.h>
 
-#define FIRST_USE_ROOM 4
+#define FIRST_USE_CAPACITY 4
 
 void rc_history_init(struct rc_history *history, struct rc_profile *profile)
 {
 	*history = (struct rc_history){ profile, .max_objects = RC_DEFAULT_MAX_OBJECTS,
-					.precedents = RC_INDEX_OF(struct rc_precedent),
+					.freed_stats = RC_INDEX_OF(struct rc_freed_stats),
 					.lives = RC_SET_OF(uint64_t) };
 	profile->history = history;
 }
@@ -24,7 +24,7 @@ void rc_history_destroy(struct rc_history *history)
 {
 	RC_HASH_DESTROY(history->live, free_object);
 	history_free_shared(history, 0);
-	rc_index_clear(&history->precedents);
+	rc_index_clear(&history->freed_stats);
 	rc_index_clear(&history->lives);
 	free(history->shared);
 	free(history->timeline.object.uses);
@@ -70,7 +70,7 @@ static struct rc_object_use *find_use(const struct rc_object *object, uint32_t k
 {
 	assert(object->uses);
 	for (uint64_t at = ((uint64_t)who << 3 | kind) * 0x9e3779b97f4a7c15 >> 32;; at++) {
-		struct rc_object_use *use = &object->uses[at & (object->use_room - 1)];
+		struct rc_object_use *use = &object->uses[at & (object->use_capacity - 1)];
 
 		if (!use->kind || (use->kind == kind && use->who == who))
 			return use;
@@ -80,11 +80,11 @@ static struct rc_object_use *find_use(const struct rc_object *object, uint32_t k
 static void grow_uses(struct rc_object *object)
 {
 	RC_AUTO_FREE struct rc_object_use *old = object->uses;
-	uint32_t old_room = object->use_room;
+	uint32_t old_capacity = object->use_capacity;
 
-	object->use_room = old_room ? 2 * old_room : FIRST_USE_ROOM;
-	object->uses = rc_calloc(object->use_room, sizeof(*object->uses));
-	for (uint32_t i = 0; old && i < old_room; i++)
+	object->use_capacity = old_capacity ? 2 * old_capacity : FIRST_USE_CAPACITY;
+	object->uses = rc_calloc(object->use_capacity, sizeof(*object->uses));
+	for (uint32_t i = 0; old && i < old_capacity; i++)
 		if (old[i].kind)
 			*find_use(object, old[i].kind, old[i].who) = old[i];
 }
@@ -100,7 +100,7 @@ static void add_use(struct rc_history *history, struct rc_object *object, enum r
 			object->unsure = true;
 			return;
 		}
-		if (object->use_count >= object->use_room / 4 * 3)
+		if (object->use_count >= object->use_capacity / 4 * 3)
 			grow_uses(object);
 		use = find_use(object, kind, who);
 		*use = (struct rc_object_use){ kind, who, .when = history->totals.events };
@@ -117,7 +117,7 @@ static void end_object(struct rc_history *history, struct rc_object *object)
 {
 	history->totals.freed += object->freed;
 	if (object->freed || object->emptied)
-		history_add_precedents(history, object);
+		history_add_freed(history, object);
 	history_note_shared(history, object);
 	timeline_keep(history, object);
 	history->live_uses -= object->use_count;

@@ -4,7 +4,7 @@
 #include "count.h"
 
 /* Allocations that have begun and not yet returned, in all threads. */
-#define RC_MAX_BIRTHS 16384
+#define RC_MAX_PENDING_ALLOCS 16384
 #define RC_THREAD_NAME_BYTES 16
 
 /*
@@ -35,7 +35,7 @@ struct rc_probed_event {
 };
 
 /* A type without one sends events, so that nothing is missed while the loader finds its name. */
-struct rc_verdict {
+struct rc_type_filter {
 	__u64 left_out;
 	__u64 lost; /* its events that found no room */
 };
@@ -46,13 +46,13 @@ struct rc_verdict {
  */
 #define RC_POINT_BIT(index) (1ULL << (index) % 64)
 
-struct rc_birth {
+struct rc_pending_alloc {
 	struct rc_probed_event event;
 	__u64 point_bit;
 	__u64 may_change_class;
 };
 
-struct rc_birth_key {
+struct rc_pending_key {
 	__u64 thread;
 	__u64 stack_pointer; /* at the function's entry, and so at its return */
 };

@@ -1,6 +1,6 @@
 /* The objects that several threads retain, taking a cache line from each other. */
+#include "analysis/history/state.h"
 #include "base/order.h"
-#include "model/history/state.h"
 
 struct place_sum {
 	uint64_t key;
@@ -38,7 +38,7 @@ static uint64_t contention_of(const struct rc_object *object)
 	uint64_t all = 0;
 	uint64_t busiest = 0;
 
-	for (uint32_t i = 0; i < object->use_room; i++) {
+	for (uint32_t i = 0; i < object->use_capacity; i++) {
 		uint64_t count = object->uses[i].kind == RC_USE_THREAD ? object->uses[i].count : 0;
 
 		all += count;
@@ -53,8 +53,8 @@ static void describe_uses(const struct rc_history *history, const struct rc_obje
 	struct rc_index places = RC_INDEX_OF(struct place_sum);
 	size_t threads = 0;
 
-	for (const struct rc_object_use *use = object->uses; use < object->uses + object->use_room;
-	     use++) {
+	for (const struct rc_object_use *use = object->uses;
+	     use < object->uses + object->use_capacity; use++) {
 		if (use->kind == RC_USE_THREAD)
 			RC_PUSH(shared->threads, threads, *use);
 		if (use->kind != RC_USE_RETAIN && use->kind != RC_USE_RELEASE)
@@ -90,7 +90,7 @@ void history_note_shared(struct rc_history *history, const struct rc_object *obj
 	if (shared.contended < history->shared_floor)
 		return;
 	shared.object.uses = NULL;
-	shared.object.use_room = 0;
+	shared.object.use_capacity = 0;
 	describe_uses(history, object, &shared);
 	history->shared = history->shared ?: rc_calloc(2 * RC_MAX_SHARED, sizeof(shared));
 	history->shared[history->shared_count++] = shared;

@@ -1,10 +1,10 @@
-#include "model/history/survivors.h"
+#include "analysis/history/survivors.h"
 
 #include "base/order.h"
 
 /* A release is a habit of its type once this many objects were freed, and this share had it. */
-#define FEWEST_FOR_HABIT 3
-#define SHARE_FOR_HABIT 0.9
+#define FEWEST_FOR_USUAL 3
+#define SHARE_FOR_USUAL 0.9
 
 struct release_site {
 	struct {
@@ -12,7 +12,7 @@ struct release_site {
 		uint32_t place;
 	} key;
 	uint64_t freed;
-	uint32_t next; /* of its type's habits: an index plus one */
+	uint32_t next; /* of its type's usual_releases: an index plus one */
 	const struct rc_survivor_group *seen_in;
 };
 
@@ -20,7 +20,7 @@ struct finder {
 	const struct rc_history *history;
 	struct rc_index groups;
 	struct rc_index releases;
-	uint32_t *habits; /* by type: the first, as an index plus one */
+	uint32_t *usual_releases; /* by type: the first, as an index plus one */
 };
 
 static void group_objects(struct finder *finder, struct rc_survivors *survivors)
@@ -31,8 +31,8 @@ static void group_objects(struct finder *finder, struct rc_survivors *survivors)
 			continue;
 
 		struct rc_group_key key = { object->type,
-					    rc_history_birthplace(finder->history, object->type,
-								  object->birth_stack),
+					    rc_history_alloc_place(finder->history, object->type,
+								   object->birth_stack),
 					    object->born };
 		struct rc_survivor_group *group = rc_index_item(&finder->groups, &key, NULL);
 
@@ -44,38 +44,37 @@ static void group_objects(struct finder *finder, struct rc_survivors *survivors)
 	}
 }
 
-static void add_precedent(struct finder *finder, const struct rc_precedent *precedent)
+static void add_freed_stats(struct finder *finder, const struct rc_freed_stats *stats)
 {
-	uint32_t type = precedent->key.type;
-	uint32_t place =
-		precedent->key.kind == RC_USE_BIRTH
-			? rc_history_birthplace(finder->history, type, precedent->key.stack)
-			: rc_history_place(finder->history, precedent->key.stack);
+	uint32_t type = stats->key.type;
+	uint32_t place = stats->key.kind == RC_USE_BIRTH
+				 ? rc_history_alloc_place(finder->history, type, stats->key.stack)
+				 : rc_history_place(finder->history, stats->key.stack);
 	uint32_t group =
 		rc_index_find(&finder->groups, &(struct rc_group_key){ type, place, true });
 
-	if (precedent->key.kind == RC_USE_BIRTH && group != RC_NOT_FOUND)
+	if (stats->key.kind == RC_USE_BIRTH && group != RC_NOT_FOUND)
 		((struct rc_survivor_group *)rc_index_at(&finder->groups, group))->freed +=
-			precedent->freed;
-	if (precedent->key.kind == RC_USE_RELEASE && place)
+			stats->freed;
+	if (stats->key.kind == RC_USE_RELEASE && place)
 		((struct release_site *)rc_index_item(&finder->releases,
 						      (uint32_t[]){ type, place }, NULL))
-			->freed += precedent->freed;
+			->freed += stats->freed;
 }
 
-static void find_habits(struct finder *finder)
+static void find_usual_releases(struct finder *finder)
 {
-	for (size_t i = 0; i < finder->history->precedents.count; i++)
-		add_precedent(finder, rc_index_at(&finder->history->precedents, i));
+	for (size_t i = 0; i < finder->history->freed_stats.count; i++)
+		add_freed_stats(finder, rc_index_at(&finder->history->freed_stats, i));
 	for (size_t i = finder->releases.count; i--;) {
 		struct release_site *site = rc_index_at(&finder->releases, i);
 		uint64_t freed = rc_history_freed_with(finder->history, site->key.type, RC_NO_STACK,
 						       RC_USE_NONE);
 
-		if (freed >= FEWEST_FOR_HABIT &&
-		    (double)site->freed >= SHARE_FOR_HABIT * (double)freed) {
-			site->next = finder->habits[site->key.type];
-			finder->habits[site->key.type] = i + 1;
+		if (freed >= FEWEST_FOR_USUAL &&
+		    (double)site->freed >= SHARE_FOR_USUAL * (double)freed) {
+			site->next = finder->usual_releases[site->key.type];
+			finder->usual_releases[site->key.type] = i + 1;
 		}
 	}
 }
@@ -83,7 +82,7 @@ static void find_habits(struct finder *finder)
 static void mark_releases(struct finder *finder, const struct rc_survivor_group *group,
 			  const struct rc_object *object)
 {
-	for (uint32_t i = 0; i < object->use_room; i++) {
+	for (uint32_t i = 0; i < object->use_capacity; i++) {
 		if (object->uses[i].kind != RC_USE_RELEASE)
 			continue;
 
@@ -99,10 +98,10 @@ static void mark_releases(struct finder *finder, const struct rc_survivor_group 
 
 static void find_missed(struct finder *finder, struct rc_survivor_group *group)
 {
-	uint32_t link = finder->habits[group->key.type];
+	uint32_t link = finder->usual_releases[group->key.type];
 
 	/* Objects made elsewhere, or before the attach, may well lead other lives. */
-	if (!link || group->freed < FEWEST_FOR_HABIT || group->unsure == group->count)
+	if (!link || group->freed < FEWEST_FOR_USUAL || group->unsure == group->count)
 		return;
 	for (size_t i = 0; i < group->count; i++)
 		mark_releases(finder, group, group->objects[i]);
@@ -131,15 +130,15 @@ static int compare_groups(const void *left_item, const void *right_item)
 
 void rc_survivors_find(struct rc_survivors *survivors, const struct rc_history *history)
 {
-	RC_AUTO_FREE uint32_t *habits =
-		rc_calloc(history->profile->type_count + 1, sizeof(*habits));
+	RC_AUTO_FREE uint32_t *usual_releases =
+		rc_calloc(history->profile->type_count + 1, sizeof(*usual_releases));
 	struct finder finder = { history, RC_INDEX_OF(struct rc_survivor_group),
-				 RC_INDEX_OF(struct release_site), habits };
+				 RC_INDEX_OF(struct release_site), usual_releases };
 	struct rc_index suspects = RC_INDEX_OF(struct rc_suspect);
 
 	*survivors = (struct rc_survivors){ 0 };
 	group_objects(&finder, survivors);
-	find_habits(&finder);
+	find_usual_releases(&finder);
 	survivors->groups = rc_index_take(&finder.groups, &survivors->group_count);
 	for (size_t i = 0; i < survivors->group_count; i++) {
 		struct rc_survivor_group *group = &survivors->groups[i];

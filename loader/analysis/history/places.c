@@ -1,7 +1,7 @@
 /* Which frame of a stack stands for it. */
 #include <string.h>
 
-#include "model/history/objects.h"
+#include "analysis/history/objects.h"
 
 uint32_t rc_history_place(const struct rc_history *history, uint32_t stack)
 {
@@ -28,7 +28,7 @@ static bool is_constructor(const struct rc_frame *frame, const char *type)
 	       !strncmp(frame->function, type, length) && frame->function[length] == '.';
 }
 
-uint32_t rc_history_birthplace(const struct rc_history *history, uint32_t type, uint32_t stack)
+uint32_t rc_history_alloc_place(const struct rc_history *history, uint32_t type, uint32_t stack)
 {
 	const struct rc_profile *profile = history->profile;
 	uint32_t place = rc_history_place(history, stack);
