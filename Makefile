@@ -9,38 +9,35 @@ BPFTOOL ?= /usr/sbin/bpftool
 PYTHON ?= /usr/bin/python3
 
 # To cross-compile: make ARCH=aarch64, with SYSROOT=DIRECTORY if its libraries are not installed here.
-ARCHITECTURES := x86_64 aarch64
 NATIVE := $(shell uname -m)
 ARCH := $(NATIVE)
-ifeq ($(filter $(ARCH),$(ARCHITECTURES)),)
+ARCH_DIR := loader/arch/$(ARCH)
+ifeq ($(wildcard $(ARCH_DIR)/arch.mk),)
 $(error rcprobe runs on x86_64 and aarch64, not on $(ARCH))
 endif
 ifneq ($(ARCH),$(NATIVE))
 CC := $(ARCH)-linux-gnu-gcc $(SYSROOT:%=--sysroot=%)
 endif
-BPF_ARCH_x86_64 := x86
-BPF_ARCH_aarch64 := arm64
+include $(ARCH_DIR)/arch.mk
 
 WARNINGS := -Wall -Wextra -Werror -Wmissing-prototypes -Wstrict-prototypes -Wshadow
-HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iloader -isystem $(BUILD) $(WARNINGS)
-BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH_$(ARCH)) -D__$(ARCH)__ \
-	-Iinclude -idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu $(WARNINGS)
+HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iloader -I$(ARCH_DIR) -isystem $(BUILD) $(WARNINGS)
+BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -D__$(ARCH)__ \
+	-Iinclude -I$(ARCH_DIR) -idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu \
+	-idirafter /usr/$(ARCH)-linux-gnu/include $(WARNINGS)
 BARE_FLAGS := -O2 -ffreestanding -mgeneral-regs-only -fno-jump-tables -fno-stack-protector \
 	-fcf-protection=none -fno-reorder-blocks-and-partition -fno-asynchronous-unwind-tables
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LDLIBS := -lbpf -lbcc-loader-static -lstdc++ -ldw -lelf -lcapstone -ljson-c -lz -lncursesw -lm
 
-# A file that is named after a CPU is built only for that one. engine/unported_ARCH.c stands in for
-# the engines that a CPU lacks.
-UNPORTED_aarch64 := loader/engine/inline/% loader/engine/kernel/sampler.c loader/engine/kernel/instructions.c
-FOREIGN := $(foreach other,$(filter-out $(ARCH),$(ARCHITECTURES)),%_$(other).c) $(UNPORTED_$(ARCH))
-SOURCES := $(filter-out $(FOREIGN),$(shell find loader -name '*.c' | sort))
-STUBS := $(patsubst probes/%.S,$(BUILD)/%.o,$(wildcard probes/inline_$(ARCH).S))
+PORTABLE_SOURCES := $(shell find loader -path loader/arch -prune -o -name '*.c' -print)
+SOURCES := $(sort $(filter-out $(UNPORTED),$(PORTABLE_SOURCES)) $(wildcard $(ARCH_DIR)/*.c))
+STUBS := $(patsubst $(ARCH_DIR)/%.S,$(BUILD)/%.o,$(wildcard $(ARCH_DIR)/*.S))
 UNIT_SOURCES := $(filter-out loader/cli/main.c,$(SOURCES)) $(wildcard tests/unit/*.c)
 SKELETON := $(BUILD)/count.skel.h $(BUILD)/watch.skel.h
 
 .DELETE_ON_ERROR:
-.PHONY: all clean
+.PHONY: all syntax clean
 all: $(BUILD)/rcprobe
 
 $(BUILD)/rcprobe: $(SOURCES:%.c=$(BUILD)/plain/%.o) $(STUBS)
@@ -63,23 +60,29 @@ $(BUILD)/sanitized/%.o: %.c | $(SKELETON)
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MD -MP -c -o $@ $<
 
-$(BUILD)/%.bpf.o: probes/%.bpf.c $(wildcard probes/*.h include/*.h)
+$(BUILD)/%.bpf.o: probes/%.bpf.c $(wildcard probes/*.h include/*.h $(ARCH_DIR)/cpu*.h)
 	@contrib/packages.sh check build
 	@mkdir -p $(@D)
 	$(BPF_CC) $(BPF_FLAGS) -c -o $@ $<
 
 # The inline counter is copied into a target as bare code, so it must refer to nothing outside itself.
-$(BUILD)/inline_counter.bin: probes/inline_counter.c $(wildcard include/*.h) | $(SKELETON)
+$(BUILD)/inline_counter.bin: probes/inline_counter.c $(wildcard include/*.h $(ARCH_DIR)/cpu*.h) \
+	| $(SKELETON)
 	$(CC) $(HOST_FLAGS) $(BARE_FLAGS) -c -o $(@:.bin=.o) $<
 	! readelf -r $(@:.bin=.o) | grep -F .rela.text
 	objcopy -O binary -j .text $(@:.bin=.o) $@
 
-$(STUBS): probes/inline_$(ARCH).S $(BUILD)/inline_counter.bin
-	$(CC) -Iinclude -Wa,-I$(BUILD) -c -o $@ $<
+$(STUBS): $(BUILD)/%.o: $(ARCH_DIR)/%.S $(wildcard $(ARCH_DIR)/*.h) $(BUILD)/inline_counter.bin
+	$(CC) -Iinclude -Iloader -Wa,-I$(BUILD) -c -o $@ $<
 
 .SECONDARY: $(SKELETON:.skel.h=.bpf.o) $(SKELETON)
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 	$(BPFTOOL) gen skeleton $< > $@
+
+# Compiles for a CPU that has no cross-compiler here: make syntax ARCH=aarch64
+syntax: $(SKELETON)
+	clang --target=$(ARCH)-linux-gnu -isystem /usr/$(ARCH)-linux-gnu/include -fsyntax-only \
+		$(HOST_FLAGS) -idirafter /usr/include/$(NATIVE)-linux-gnu $(SOURCES)
 
 clean:
 	rm -rf $(BUILD)

@@ -13,6 +13,7 @@ declare -A allowed=(
 	[runtime]="base model target"
 	[stack]="base model target runtime"
 	[engine]="base model analysis target runtime stack"
+	[arch]="base target engine"
 	[heap]="base model target runtime stack"
 	[session]="base model analysis target runtime stack engine heap"
 	[cli]="base model analysis output record target runtime stack engine heap session"

@@ -1,6 +1,7 @@
 /* What the BPF programs and their loader share. */
 #pragma once
 
+#include "cpu.h"
 #include "point.h"
 #include "unwind.h"
 
@@ -26,12 +27,6 @@ struct rc_exec_id {
 };
 
 #define RC_COOKIE(image, point) ((__u64)(image) << 32 | (point))
-
-#ifdef __aarch64__
-#define RC_ENTRY_RULE ((struct rc_rule){ .flags = RC_RULE_LINKED })
-#else
-#define RC_ENTRY_RULE ((struct rc_rule){ .end_offset = 8 })
-#endif
 
 /*
  * A probe whose subject is not the first argument, or that is not at a function's entry, adds the

@@ -1,8 +1,7 @@
-/* What the counter inside a target shares with the loader. inline_x86_64.S knows these layouts too.
- */
+/* What the counter inside a target shares with the loader and with the stubs in assembly. */
 #pragma once
 
-#include "inline_offsets.h"
+#include "inline_hash.h"
 #include "point.h"
 #include "unwind.h"
 

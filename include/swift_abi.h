@@ -1,12 +1,7 @@
 /* The layout of Swift's type metadata and context descriptors on 64-bit Linux, in bytes. */
 #pragma once
 
-/* The other bits of a pointer to an object are spare, and may hold tags. */
-#ifdef __aarch64__
-#define SWIFT_POINTER_MASK 0x0ffffffffffffff8ULL
-#else
-#define SWIFT_POINTER_MASK 0x00fffffffffffff8ULL
-#endif
+#include "cpu.h"
 
 /* The first word of metadata. */
 enum swift_kind {

@@ -5,6 +5,7 @@
  * A bad read here kills the target. So it reads only the header of an object that the runtime is
  * about to use, and no metadata that the runtime would not.
  */
+#include "cpu_counter.h"
 #include "inline.h"
 
 #define INLINE static inline __attribute__((always_inline))
@@ -211,20 +212,6 @@ INLINE int take_private(struct rc_inline_table *table, __u64 index, __u64 owner,
 	table->taken[position % RC_PRIVATE_ENTRIES] = index + 1;
 	__atomic_store_n(&entry->owner, owner, __ATOMIC_RELEASE);
 	return 1;
-}
-
-/* One instruction, so that a signal handler that retains cannot come between read and write. */
-INLINE void add_own(__u64 *counter, __u64 amount)
-{
-	__asm__ volatile("addq %1, %0" : "+m"(*counter) : "r"(amount) : "cc");
-}
-
-INLINE __u64 thread_pointer(void)
-{
-	__u64 pointer;
-
-	__asm__("movq %%fs:0, %0" : "=r"(pointer));
-	return pointer;
 }
 
 void count_call(__u64 first, __u32 second, const struct rc_inline_probe *probe, __u64 stack,

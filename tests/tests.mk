@@ -112,9 +112,10 @@ TIDY = xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- \
 
 lint: $(SKELETON)
 	clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(filter-out %_aarch64.c,$(filter %.c,$(C_FILES))) | grep -vF .bpf.c | $(TIDY) $(HOST_FLAGS)
-	printf '%s\n' $(filter %_aarch64.c,$(C_FILES)) | $(TIDY) $(HOST_FLAGS) --target=aarch64-linux-gnu \
-		-isystem /usr/aarch64-linux-gnu/include
+	printf '%s\n' $(filter-out loader/arch/aarch64/%.c,$(filter %.c,$(C_FILES))) | grep -vF .bpf.c | $(TIDY) $(HOST_FLAGS)
+	printf '%s\n' $(filter loader/arch/aarch64/%.c,$(C_FILES)) | $(TIDY) -Iloader/arch/aarch64 \
+		$(HOST_FLAGS) --target=aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include
+	$(MAKE) syntax ARCH=aarch64 BUILD=$(BUILD)/aarch64
 	printf '%s\n' $(wildcard probes/*.bpf.c) | $(TIDY) $(BPF_FLAGS)
 	shellcheck .ci/run $(call find_sources,contrib tests,*.sh)
 	contrib/check-includes.sh

@@ -49,7 +49,7 @@ static void label_thread(struct rc_heap_scan *scan, const struct rc_thread_state
 	if (!stack)
 		return;
 
-	struct rc_span used = { rc_greater(stack->start, thread->stack_pointer - rc_arch_red_zone),
+	struct rc_span used = { rc_greater(stack->start, thread->stack_pointer - RED_ZONE_BYTES),
 				rc_lesser(stack->end, thread->stack_pointer + MAX_STACK) };
 
 	/* Its control block ends it, where the mapping goes on with other threads' stacks. */

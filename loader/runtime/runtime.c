@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "cpu.h"
 #include "model/profile.h"
 #include "runtime/gobject/gobject.h"
 #include "runtime/objc/objc.h"
@@ -13,14 +14,12 @@
 /* What a probe's cookie has room for. */
 #define LARGEST_FRAME (8 * UINT8_MAX)
 
-/* The others are found by reading their machine code. */
-#ifndef __x86_64__
-const struct rc_runtime_ops *const rc_runtimes[] = { &rc_swift_ops };
-#else
-const struct rc_runtime_ops *const rc_runtimes[] = { &rc_swift_ops, &rc_gnustep_ops,
-						     &rc_libobjc2_ops, &rc_gobject_ops,
-						     &rc_gstreamer_ops };
+const struct rc_runtime_ops *const rc_runtimes[] = {
+	&rc_swift_ops,
+#if RC_HAS_ALL_RUNTIMES
+	&rc_gnustep_ops, &rc_libobjc2_ops, &rc_gobject_ops, &rc_gstreamer_ops,
 #endif
+};
 const size_t rc_runtime_count = sizeof(rc_runtimes) / sizeof(void *);
 static_assert(sizeof(rc_runtimes) / sizeof(void *) <= RC_MAX_RUNTIMES, "the runtimes");
 

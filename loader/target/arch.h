@@ -1,4 +1,4 @@
-/* What depends on the CPU. The files named after an architecture implement it. */
+/* What depends on the CPU. arch/CPU/arch.c implements it. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* Between calls_ARCH.c, which decodes instructions, and callees.c, which suits any CPU. */
+/* Between arch/CPU/calls.c, which decodes instructions, and callees.c, which suits any CPU. */
 #pragma once
 
 #include "target/calls.h"

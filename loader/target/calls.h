@@ -1,4 +1,5 @@
-/* What a binary's code says about its calls. calls_ARCH.c and frames_ARCH.c implement it. */
+/* What a binary's code says about its calls. arch/CPU/calls.c and arch/CPU/frames.c implement it.
+ */
 #pragma once
 
 #include "target/binary.h"
@@ -15,14 +16,14 @@ struct rc_callee {
 /* The call that returns to the address. False if it goes through a pointer. */
 bool rc_callee_before(struct rc_binary *binary, uint64_t return_address, struct rc_callee *callee);
 
-enum rc_branch {
+enum rc_branch_kind {
 	RC_CALL,
 	RC_TAIL_JUMP,
 };
 
 /* The last byte of the function's first such branch, from `start` on, to a wanted symbol; or 0. */
 uint64_t rc_find_branch(struct rc_binary *binary, struct rc_function function, uint64_t start,
-			enum rc_branch kind, bool (*wanted)(const char *symbol));
+			enum rc_branch_kind kind, bool (*wanted)(const char *symbol));
 
 /* Every address that one of the function's calls returns to, among some that none does. */
 size_t rc_list_returns(const struct rc_binary *binary, struct rc_function function,

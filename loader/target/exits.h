@@ -1,4 +1,4 @@
-/* Where a function's result can be seen. exits_ARCH.c implements it. */
+/* Where a function's result can be seen. arch/CPU/exits.c implements it. */
 #pragma once
 
 #include "target/binary.h"

@@ -3,23 +3,21 @@
 
 #include <sys/user.h>
 
+#include "cpu.h"
 #include "target/image.h"
 
-#define RC_CAVE_BYTES 208
-#define RC_CAVE_TEXT_BYTES 32
-
 /*
- * They run from a cave, the unused end of a page of code, where instructions follow that put the
- * thread back as it was. So it comes to no harm if we die.
+ * They run from a trampoline, the unused end of a page of code, where instructions follow that put
+ * the thread back as it was. So it comes to no harm if we die.
  */
 struct rc_remote {
 	const struct rc_image *image;
 	pid_t thread;
 	int memory_fd; /* writable */
 	long options;  /* the thread's ptrace options */
-	uint64_t cave;
+	uint64_t trampoline;
 	uint64_t text; /* the address of the string given to rc_remote_begin */
-	uint8_t original[RC_CAVE_BYTES];
+	uint8_t original[RC_TRAMPOLINE_BYTES];
 	struct user_regs_struct registers;
 	uint64_t signal_mask;
 };

@@ -1,12 +1,12 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
+#include "arch/x86_64/disassembly.h"
+#include "arch/x86_64/stack_height.h"
 #include "base/alloc.h"
 #include "seeded.h"
 #include "stack/rule_table.h"
 #include "target/calls.h"
-#include "target/heights_x86_64.h"
-#include "target/listing_x86_64.h"
 
 struct tally {
 	size_t calls;
@@ -35,7 +35,8 @@ static void check_function(struct rc_binary *binary, const struct rc_symbol *fun
 {
 	RC_AUTO_FREE uint8_t *code = rc_calloc(function->size, 1);
 	size_t size = rc_module_read(binary->file, function->address, code, function->size);
-	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, function->address);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing =
+		rc_disassemble(code, size, function->address);
 	RC_AUTO_FREE uint64_t *returns = NULL;
 	size_t count = rc_list_returns(binary, (struct rc_function){ function->address, size },
 				       code, &returns);

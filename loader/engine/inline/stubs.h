@@ -1,11 +1,11 @@
 /* The machine code of a patch: where each entry point gets its jump, and what it jumps to. */
 #pragma once
 
+#include "cpu.h"
 #include "inline.h"
 #include "runtime/runtime.h"
 #include "target/moves.h"
 
-#define JUMP_BYTES 5
 /* The region near the runtime: code, then the control block, which runs into the last page. */
 #define REGION_BYTES 24576
 #define WIPED_OFFSET (REGION_BYTES - 4096)

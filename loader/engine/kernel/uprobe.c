@@ -3,20 +3,13 @@
 
 #include <string.h>
 
+#include "cpu.h"
 #include "engine/kernel/state.h"
 #include "target/arch.h"
 #include "target/process.h"
 
 /* A timer that expires during a trap is noticed in the first instructions after it. */
 #define TRAP_BYTES 16
-
-#ifdef __x86_64__
-#define CHEAPER                                                                                    \
-	"--engine inline counts the same for far less; `rcprobe sample` shows where the time "     \
-	"goes for next to nothing."
-#else
-#define CHEAPER "Keep the run short, with -d."
-#endif
 
 /* The inline engine may have a jump in the function. It leaves the first instruction alone. */
 static uint64_t probe_address(const struct rc_image *image, const struct rc_module *module,
@@ -169,7 +162,7 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 const struct rc_engine_ops rc_uprobe_ops = {
 	.name = "uprobe",
 	.deepest = RC_STACKS,
-	.cheaper = CHEAPER,
+	.cheaper = RC_CHEAPER_THAN_UPROBES,
 	.open = open_engine,
 	.close = kernel_close,
 	.attach = uprobe_attach,

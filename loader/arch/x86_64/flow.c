@@ -1,8 +1,8 @@
 #include "target/flow.h"
 
+#include "arch/x86_64/disassembly.h"
 #include "base/alloc.h"
 #include "base/order.h"
-#include "target/listing_x86_64.h"
 
 #define CALLEE_SAVED 0xf038 /* rbx, rsp, rbp and r12 to r15 */
 
@@ -37,7 +37,7 @@ static rc_registers sources_of(const cs_insn *instruction)
 	}
 }
 
-static rc_registers holders_after(const struct rc_listing *listing, const cs_insn *instruction,
+static rc_registers holders_after(const struct rc_disassembly *listing, const cs_insn *instruction,
 				  rc_registers holders, bool unchanged)
 {
 	bool copies = (holders & sources_of(instruction)) &&
@@ -91,7 +91,7 @@ static bool arrive(struct flow *flow, uint64_t address, rc_registers holders, rc
 size_t rc_follow_argument(const uint8_t *code, size_t size, uint64_t address, rc_registers at_entry,
 			  struct rc_flow_step **steps)
 {
-	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, address);
 	RC_AUTO_FREE bool *reached = rc_calloc(listing.count, sizeof(*reached));
 	struct flow flow = { rc_calloc(listing.count, sizeof(**steps)), reached, listing.count,
 			     false };
@@ -138,7 +138,7 @@ static bool tests_for_null(const cs_insn *load)
 bool rc_find_field_test(const uint8_t *code, size_t size, uint64_t address, int64_t offset,
 			struct rc_field_test *test)
 {
-	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, address);
 	RC_AUTO_FREE struct rc_flow_step *steps = NULL;
 	size_t count = rc_follow_argument(code, size, address, rc_first_argument, &steps);
 	size_t found = 0;

@@ -1,11 +1,10 @@
 /* Choosing the instructions of a function that a jump can safely replace. */
 #pragma once
 
+#include "arch/x86_64/disassembly.h"
 #include "engine/inline/stubs.h"
-#include "target/listing_x86_64.h"
 
-/* A function may keep data below its stack pointer. A stub inside one skips that, and saves rdi. */
-#define RED_ZONE_BYTES 128
+/* A stub inside a function skips the red zone, and saves rdi. */
 #define INNER_STUB_WORDS (RED_ZONE_BYTES / 8 + 1)
 
 struct window {
@@ -19,8 +18,8 @@ struct window {
  * These return why there is none, or null. `end` is the function's. For sites, they also tell the
  * probe where its return address is.
  */
-const char *window_at_entry(const struct rc_listing *listing, uint64_t end,
+const char *window_at_entry(const struct rc_disassembly *listing, uint64_t end,
 			    struct rc_inline_probe *probe, struct window *window);
-const char *window_inside(const struct rc_listing *listing, uint64_t end,
+const char *window_inside(const struct rc_disassembly *listing, uint64_t end,
 			  const struct rc_inner_point *inner, struct rc_inline_probe *probe,
 			  struct window *window);

@@ -1,14 +1,14 @@
-#include "target/restart_stub_x86_64.h"
+#include "arch/x86_64/restart_stub.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/user.h>
 
 #include "base/alloc.h"
 #include "target/process.h"
-#include "target/remote.h"
 
 /* A thread may be in the stub of another version of rcprobe. All begin with the same word. */
 #define SIGNATURE_BYTES 8
@@ -152,7 +152,7 @@ bool restart_write(pid_t thread, uint64_t address, const void *bytes, size_t siz
 	return true;
 }
 
-/* Below the cave of target/remote.h, in the last page of that module's code; or 0. */
+/* Below the trampoline of target/remote.h, in the last page of that module's code; or 0. */
 static uint64_t find_room(pid_t thread, uint64_t base, bool is_vdso)
 {
 	Elf64_Phdr segments[MAX_SEGMENTS];
@@ -181,7 +181,7 @@ static uint64_t find_room(pid_t thread, uint64_t base, bool is_vdso)
 	if (is_vdso && end < header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr))
 		end = header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr);
 
-	uint64_t room = ((end + PAGE_SIZE - 1) & PAGE_MASK) - RC_CAVE_BYTES - stub_size();
+	uint64_t room = ((end + PAGE_SIZE - 1) & PAGE_MASK) - RC_TRAMPOLINE_BYTES - stub_size();
 
 	return end && room >= end ? bias + room : 0;
 }
@@ -200,7 +200,8 @@ uint64_t restart_stub_install(pid_t thread)
 			continue;
 		if (!memcmp(page + room % PAGE_SIZE, rc_stub_start, stub_size()))
 			return room;
-		if (!memmem(page, PAGE_SIZE - RC_CAVE_BYTES, rc_stub_start, SIGNATURE_BYTES) &&
+		if (!memmem(page, PAGE_SIZE - RC_TRAMPOLINE_BYTES, rc_stub_start,
+			    SIGNATURE_BYTES) &&
 		    restart_write(thread, room, rc_stub_start, stub_size()))
 			return room;
 	}
@@ -218,7 +219,7 @@ uint64_t restart_stub_address(uint64_t stub, enum restart_place place)
 
 enum restart_place restart_stub_place(pid_t thread, uint64_t address)
 {
-	const uint64_t offset = PAGE_SIZE - RC_CAVE_BYTES - stub_size();
+	const uint64_t offset = PAGE_SIZE - RC_TRAMPOLINE_BYTES - stub_size();
 	uint64_t stub = (address & PAGE_MASK) + offset;
 
 	for (enum restart_place place = BEFORE_CALL; place <= IN_CALL; place++)

@@ -1,4 +1,4 @@
-#include "target/listing_x86_64.h"
+#include "arch/x86_64/disassembly.h"
 
 #include "base/alloc.h"
 #include "target/arch.h"
@@ -35,9 +35,9 @@ rc_registers rc_register_of(unsigned name, int widths)
 	return 0;
 }
 
-struct rc_listing rc_disassemble(const uint8_t *code, size_t size, uint64_t address)
+struct rc_disassembly rc_disassemble(const uint8_t *code, size_t size, uint64_t address)
 {
-	struct rc_listing listing = { 0 };
+	struct rc_disassembly listing = { 0 };
 
 	if (cs_open(CS_ARCH_X86, CS_MODE_64, &listing.handle) == CS_ERR_OK &&
 	    cs_option(listing.handle, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
@@ -46,19 +46,19 @@ struct rc_listing rc_disassemble(const uint8_t *code, size_t size, uint64_t addr
 	return listing;
 }
 
-void rc_listing_close(struct rc_listing *listing)
+void rc_disassembly_close(struct rc_disassembly *listing)
 {
 	cs_free(listing->instructions, listing->count);
 	cs_close(&listing->handle);
 }
 
-bool rc_is_branch(const struct rc_listing *listing, const cs_insn *instruction)
+bool rc_is_branch(const struct rc_disassembly *listing, const cs_insn *instruction)
 {
 	return cs_insn_group(listing->handle, instruction, CS_GRP_JUMP) ||
 	       cs_insn_group(listing->handle, instruction, CS_GRP_CALL);
 }
 
-bool rc_branch_target(const struct rc_listing *listing, const cs_insn *instruction,
+bool rc_branch_target(const struct rc_disassembly *listing, const cs_insn *instruction,
 		      uint64_t *target)
 {
 	const cs_x86_op *operand = &instruction->detail->x86.operands[0];
@@ -67,7 +67,7 @@ bool rc_branch_target(const struct rc_listing *listing, const cs_insn *instructi
 	return rc_is_branch(listing, instruction) && operand->type == X86_OP_IMM;
 }
 
-const cs_insn *rc_jump_destination(const struct rc_listing *listing, const cs_insn *branch)
+const cs_insn *rc_jump_destination(const struct rc_disassembly *listing, const cs_insn *branch)
 {
 	uint64_t target;
 
@@ -141,7 +141,7 @@ bool rc_fills_object(const cs_insn *instruction)
 	}
 }
 
-bool rc_branches_into(const struct rc_listing *listing, uint64_t first, uint64_t last)
+bool rc_branches_into(const struct rc_disassembly *listing, uint64_t first, uint64_t last)
 {
 	uint64_t target;
 

@@ -6,8 +6,8 @@
 
 #include <string.h>
 
+#include "arch/x86_64/disassembly.h"
 #include "base/alloc.h"
-#include "target/listing_x86_64.h"
 
 #define COUNT_OFFSET (-8)
 #define MAX_COPIES 24
@@ -37,7 +37,7 @@ struct mark {
 };
 
 struct search {
-	const struct rc_listing *listing;
+	const struct rc_disassembly *listing;
 	struct mark *marks; /* one for each instruction */
 	const cs_insn *read;
 	bool decrements;
@@ -76,13 +76,14 @@ static bool is_fence(const cs_insn *instruction)
 		operand(instruction, 0)->mem.base == X86_REG_RSP);
 }
 
-static bool follows_fence(const struct rc_listing *listing, const cs_insn *instruction)
+static bool follows_fence(const struct rc_disassembly *listing, const cs_insn *instruction)
 {
 	return instruction > listing->instructions && is_fence(instruction - 1);
 }
 
 /* The word that the instruction reads, if that may be a count; or null. */
-static const cs_x86_op *count_read_by(const struct rc_listing *listing, const cs_insn *instruction)
+static const cs_x86_op *count_read_by(const struct rc_disassembly *listing,
+				      const cs_insn *instruction)
 {
 	const cs_x86_op *word = operand(instruction, instruction->id == X86_INS_MOV);
 
@@ -122,7 +123,7 @@ static void forget(struct copies *copies, int64_t place)
 }
 
 /* What a register or a stack slot adds to a sum. False if it is no count and no known constant. */
-static bool term_of(const struct rc_listing *listing, const cs_insn *at, struct copies *copies,
+static bool term_of(const struct rc_disassembly *listing, const cs_insn *at, struct copies *copies,
 		    int64_t place, uint64_t *sum)
 {
 	const struct copy *copy = find_copy(copies, place);
@@ -141,8 +142,8 @@ static bool term_of(const struct rc_listing *listing, const cs_insn *at, struct 
 }
 
 /* False unless what it writes to its first operand is the count plus something. */
-static bool result_of(const struct rc_listing *listing, const cs_insn *at, struct copies *copies,
-		      uint64_t *added)
+static bool result_of(const struct rc_disassembly *listing, const cs_insn *at,
+		      struct copies *copies, uint64_t *added)
 {
 	const cs_x86_op *from = operand(at, 1);
 	bool is_lea = at->id == X86_INS_LEA;
@@ -182,7 +183,7 @@ static bool result_of(const struct rc_listing *listing, const cs_insn *at, struc
 	}
 }
 
-static void execute(const struct rc_listing *listing, const cs_insn *at, struct copies *copies)
+static void execute(const struct rc_disassembly *listing, const cs_insn *at, struct copies *copies)
 {
 	int64_t place = place_of(operand(at, 0));
 	uint64_t added;
@@ -202,7 +203,7 @@ static void execute(const struct rc_listing *listing, const cs_insn *at, struct 
 /* Whether the straight way on from a failed swap leads to the read again. */
 static bool reads_again(const struct search *search, const cs_insn *swap)
 {
-	const struct rc_listing *listing = search->listing;
+	const struct rc_disassembly *listing = search->listing;
 	const cs_insn *end = listing->instructions + listing->count;
 	const cs_insn *at = swap + 1;
 
@@ -223,7 +224,7 @@ static bool reads_again(const struct search *search, const cs_insn *swap)
 /* False unless it swaps the count that was read. */
 static bool judge_swap(struct search *search, const cs_insn *swap, struct copies *copies)
 {
-	const struct rc_listing *listing = search->listing;
+	const struct rc_disassembly *listing = search->listing;
 	const cs_x86_op *word = operand(swap, 0);
 	const cs_x86_op *read = count_read_by(listing, search->read);
 	const struct copy *expected = find_copy(copies, rc_register_of(X86_REG_RAX, 1));
@@ -252,7 +253,7 @@ static bool is_new_visit(struct mark *mark, const struct copies *copies)
 
 static void follow(struct search *search, const cs_insn *at, struct copies copies, int steps)
 {
-	const struct rc_listing *listing = search->listing;
+	const struct rc_disassembly *listing = search->listing;
 
 	for (; at && at < listing->instructions + listing->count && steps < LONGEST_PATH; steps++) {
 		if (!is_new_visit(&search->marks[at - listing->instructions], &copies) ||
@@ -267,7 +268,7 @@ static void follow(struct search *search, const cs_insn *at, struct copies copie
 	}
 }
 
-static void add_swap(const struct rc_listing *listing, struct rc_swaps *swaps, bool increments,
+static void add_swap(const struct rc_disassembly *listing, struct rc_swaps *swaps, bool increments,
 		     const cs_insn *start, const cs_insn *probed, const cs_x86_op *word)
 {
 	const cs_insn *first = start < probed ? start : probed;
@@ -284,7 +285,7 @@ static void add_swap(const struct rc_listing *listing, struct rc_swaps *swaps, b
 }
 
 /* Whether the instruction before an exchange zeroes what that adds. */
-static bool adds_zero(const struct rc_listing *listing, const cs_insn *exchange)
+static bool adds_zero(const struct rc_disassembly *listing, const cs_insn *exchange)
 {
 	const cs_insn *before = exchange - (exchange > listing->instructions);
 	const cs_x86_op *from = operand(before, 1);
@@ -298,7 +299,7 @@ static bool adds_zero(const struct rc_listing *listing, const cs_insn *exchange)
 
 static void add_decrement(const struct search *search, struct rc_swaps *swaps)
 {
-	const struct rc_listing *listing = search->listing;
+	const struct rc_disassembly *listing = search->listing;
 	const cs_insn *read = search->read;
 	const cs_x86_op *word = count_read_by(listing, read);
 	const cs_insn *start = read;
@@ -316,8 +317,8 @@ static void add_decrement(const struct search *search, struct rc_swaps *swaps)
 		add_swap(listing, swaps, false, start, is_locked(start) ? read : start, word);
 }
 
-static void follow_read(const struct rc_listing *listing, struct mark *marks, const cs_insn *read,
-			struct rc_swaps *swaps)
+static void follow_read(const struct rc_disassembly *listing, struct mark *marks,
+			const cs_insn *read, struct rc_swaps *swaps)
 {
 	struct search search = { listing, marks, read, false, false };
 	struct copy loaded = { place_of(operand(read, read->id == X86_INS_XADD)), 0 };
@@ -332,7 +333,8 @@ static void follow_read(const struct rc_listing *listing, struct mark *marks, co
 }
 
 /* Capstone stops at an instruction that it does not know. */
-static bool has_undecoded_swap(const struct rc_listing *listing, const uint8_t *code, size_t size)
+static bool has_undecoded_swap(const struct rc_disassembly *listing, const uint8_t *code,
+			       size_t size)
 {
 	size_t at = 0;
 
@@ -353,7 +355,7 @@ struct rc_swaps rc_find_swaps(const uint8_t *code, size_t size, uint64_t address
 	if (!memchr(code, X86_PREFIX_LOCK, size))
 		return swaps;
 
-	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, address);
 	RC_AUTO_FREE struct mark *marks = rc_calloc(listing.count, sizeof(*marks));
 
 	swaps.incomplete = has_undecoded_swap(&listing, code, size);

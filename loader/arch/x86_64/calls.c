@@ -43,7 +43,7 @@ uint64_t rc_stub_slot(const uint8_t stub[RC_STUB_BYTES], uint64_t address)
 
 /* `code` is the six bytes before `end`. */
 static bool branch_ends(struct rc_binary *binary, const uint8_t *code, uint64_t end,
-			enum rc_branch kind, struct rc_callee *callee)
+			enum rc_branch_kind kind, struct rc_callee *callee)
 {
 	bool conditional = code[0] == 0x0f && (code[1] & 0xf0) == 0x80;
 
@@ -62,7 +62,7 @@ bool rc_callee_before(struct rc_binary *binary, uint64_t return_address, struct 
 }
 
 uint64_t rc_find_branch(struct rc_binary *binary, struct rc_function function, uint64_t start,
-			enum rc_branch kind, bool (*wanted)(const char *symbol))
+			enum rc_branch_kind kind, bool (*wanted)(const char *symbol))
 {
 	uint64_t left = function.size - (start - function.address);
 	size_t size = left <= RC_LARGEST_FUNCTION ? left : 0;

@@ -1,27 +1,27 @@
 #include "target/exits.h"
 
+#include "arch/x86_64/disassembly.h"
 #include "base/alloc.h"
 #include "target/calls.h"
-#include "target/listing_x86_64.h"
 
 /* Empty unless all of it decodes: a probe inside an instruction would break the target. */
-static struct rc_listing list_whole(const struct rc_module *module, struct rc_function function)
+static struct rc_disassembly list_whole(const struct rc_module *module, struct rc_function function)
 {
 	size_t size = function.size <= RC_LARGEST_PROBED ? function.size : 0;
 	RC_AUTO_FREE uint8_t *code = rc_calloc(size + 1, 1);
-	struct rc_listing listing = rc_disassemble(
+	struct rc_disassembly listing = rc_disassemble(
 		code, rc_module_read(module, function.address, code, size), function.address);
 	const cs_insn *last = listing.count ? &listing.instructions[listing.count - 1] : NULL;
 
 	if (!last || last->address + last->size == function.address + size)
 		return listing;
-	rc_listing_close(&listing);
+	rc_disassembly_close(&listing);
 	return rc_disassemble(code, 0, function.address);
 }
 
 size_t rc_list_exits(const struct rc_module *module, struct rc_function function, uint64_t **exits)
 {
-	RC_AUTO_LISTING struct rc_listing listing = list_whole(module, function);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = list_whole(module, function);
 	size_t count = 0;
 
 	*exits = NULL;
@@ -44,7 +44,7 @@ static bool keeps_result(const cs_insn *instruction)
 }
 
 /* The last instruction that is not of that kind before the one return, if no path avoids it. */
-static const cs_insn *before_epilogue(const struct rc_listing *listing)
+static const cs_insn *before_epilogue(const struct rc_disassembly *listing)
 {
 	const cs_insn *exit = NULL;
 
@@ -63,7 +63,7 @@ static const cs_insn *before_epilogue(const struct rc_listing *listing)
 }
 
 /* Whether it is a conditional jump to a call that ends the function, and so never returns. */
-static bool jumps_to_abort(const struct rc_listing *listing, const cs_insn *branch)
+static bool jumps_to_abort(const struct rc_disassembly *listing, const cs_insn *branch)
 {
 	const cs_insn *last = &listing->instructions[listing->count - 1];
 	uint64_t target;
@@ -81,7 +81,7 @@ static bool jumps_to_abort(const struct rc_listing *listing, const cs_insn *bran
 }
 
 /* 0 unless it is the function's only call, and a direct one. */
-static uint64_t sole_callee(const struct rc_listing *listing, const cs_insn *call)
+static uint64_t sole_callee(const struct rc_disassembly *listing, const cs_insn *call)
 {
 	uint64_t callee;
 
@@ -101,7 +101,7 @@ static bool has_frame_pointer(struct rc_binary *binary, const cs_insn *instructi
 
 uint64_t rc_find_early_exit(struct rc_binary *binary, struct rc_function function)
 {
-	RC_AUTO_LISTING struct rc_listing outer = list_whole(binary->file, function);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly outer = list_whole(binary->file, function);
 	const cs_insn *call = before_epilogue(&outer);
 	uint64_t address = call ? sole_callee(&outer, call) : 0;
 	struct rc_function callee = rc_binary_function_at(binary, address);
@@ -109,7 +109,7 @@ uint64_t rc_find_early_exit(struct rc_binary *binary, struct rc_function functio
 	if (!address || callee.address != address || !has_frame_pointer(binary, call))
 		return 0;
 
-	RC_AUTO_LISTING struct rc_listing inner = list_whole(binary->file, callee);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly inner = list_whole(binary->file, callee);
 	const cs_insn *branch = before_epilogue(&inner);
 
 	return branch && jumps_to_abort(&inner, branch) && has_frame_pointer(binary, branch)

@@ -1,4 +1,4 @@
-/* inline.h for the assembler. stubs_x86_64.c checks that the two agree. */
+/* inline.h for the assembler. stubs.c checks that the two agree. */
 #pragma once
 
 #define RC_PROBE_TAG_OBJECT 0
@@ -20,12 +20,3 @@
 #define RC_ENTRY_CALLS 16
 #define RC_ENTRY_GLUE 48
 #define RC_ENTRY_CALLER 56
-
-/*
- * A private entry's offset is owner + (owner >> RC_OWNER_FOLD) + 8 * type + (the sum of its site's
- * addresses << RC_SITE_SHIFT), masked.
- * The runtime's atomic instruction waits for our store, so a multiplication's latency would show.
- */
-#define RC_OWNER_FOLD 11
-#define RC_SITE_SHIFT 6
-#define RC_ENTRY_OFFSET_MASK 0x3fffc0

@@ -6,30 +6,30 @@
 
 #include "target/flow.h"
 
-struct rc_listing {
+struct rc_disassembly {
 	csh handle;
 	cs_insn *instructions;
 	size_t count;
 };
 
-struct rc_listing rc_disassemble(const uint8_t *code, size_t size, uint64_t address);
-void rc_listing_close(struct rc_listing *listing);
+struct rc_disassembly rc_disassemble(const uint8_t *code, size_t size, uint64_t address);
+void rc_disassembly_close(struct rc_disassembly *listing);
 
-#define RC_AUTO_LISTING __attribute__((cleanup(rc_listing_close)))
+#define RC_AUTO_DISASSEMBLY __attribute__((cleanup(rc_disassembly_close)))
 
 #define RC_REGISTER_WIDTHS 4
 
 /* The register of which `name` is one of the widest `widths` parts. */
 rc_registers rc_register_of(unsigned name, int widths);
 
-bool rc_is_branch(const struct rc_listing *listing, const cs_insn *instruction);
+bool rc_is_branch(const struct rc_disassembly *listing, const cs_insn *instruction);
 /* False unless it is a direct jump or call. */
-bool rc_branch_target(const struct rc_listing *listing, const cs_insn *instruction,
+bool rc_branch_target(const struct rc_disassembly *listing, const cs_insn *instruction,
 		      uint64_t *target);
 /* Null unless it is a direct branch to an instruction of the listing. */
-const cs_insn *rc_jump_destination(const struct rc_listing *listing, const cs_insn *branch);
+const cs_insn *rc_jump_destination(const struct rc_disassembly *listing, const cs_insn *branch);
 /* Whether any branch of the function leads to an address from `first` to `last`. */
-bool rc_branches_into(const struct rc_listing *listing, uint64_t first, uint64_t last);
+bool rc_branches_into(const struct rc_disassembly *listing, uint64_t first, uint64_t last);
 /* The low nibble of a conditional jump's opcode, or -1. */
 int rc_condition_of(const cs_insn *instruction);
 /*

@@ -9,9 +9,9 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
+#include "arch/x86_64/restart_stub.h"
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "target/restart_stub_x86_64.h"
 #include "target/seccomp.h"
 
 /* The kernel's own codes for "restart, if SA_RESTART allows" and "unless a handler runs". */

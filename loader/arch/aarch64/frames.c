@@ -2,9 +2,9 @@
  * Compilers for this CPU keep a frame pointer in every function that calls another, unless told not
  * to. A stack is followed by those alone, and is cut short at a function that has none.
  */
+#include "arch/aarch64/decode.h"
 #include "base/alloc.h"
 #include "target/calls.h"
-#include "target/decode_aarch64.h"
 #include "target/space.h"
 
 #define PROLOGUE_REACH 16384

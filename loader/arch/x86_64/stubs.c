@@ -5,9 +5,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "arch/x86_64/stub_offsets.h"
+#include "arch/x86_64/window.h"
 #include "base/clock.h"
-
-#include "engine/inline/window_x86_64.h"
 #include "target/arch.h"
 
 #define SAME_OFFSET(type, member, offset)                                                          \
@@ -256,7 +256,7 @@ static const char *add_bypass(struct stubs *stubs, const cs_insn *second,
 const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t point,
 		      const uint8_t *code, size_t size, uint64_t address)
 {
-	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, address);
 	struct window window;
 
 	const char *problem = window_at_entry(&listing, address + size, &probe, &window)
@@ -292,7 +292,7 @@ const char *stubs_add_inner(struct stubs *stubs, struct rc_inline_probe probe, s
 			    const uint8_t *code, size_t size, uint64_t address,
 			    const struct rc_inner_point *inner)
 {
-	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, address);
 	struct window window;
 	const char *problem = window_inside(&listing, address + size, inner, &probe, &window)
 				      ?: prepare_stub(stubs, &probe, point, &window);

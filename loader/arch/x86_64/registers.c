@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 
-const uint64_t rc_arch_red_zone = 128;
 const uint64_t rc_arch_control_block_reach = RC_PAGE;
 
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)

@@ -1,10 +1,10 @@
-#include "target/heights_x86_64.h"
+#include "arch/x86_64/stack_height.h"
 
 #include <string.h>
 
+#include "arch/x86_64/disassembly.h"
 #include "base/alloc.h"
 #include "base/order.h"
-#include "target/listing_x86_64.h"
 
 #define UNKNOWN_HEIGHT (-1)
 #define TALLEST (1 << 20)
@@ -99,7 +99,7 @@ static void arrive(struct walk *walk, uint64_t address, struct frame frame)
 	walk->changed = true;
 }
 
-static void visit(struct walk *walk, const struct rc_listing *listing, size_t index)
+static void visit(struct walk *walk, const struct rc_disassembly *listing, size_t index)
 {
 	const cs_insn *instruction = &listing->instructions[index];
 	struct frame frame = frame_after(instruction, walk->steps[index].frame);
@@ -125,7 +125,7 @@ static struct rc_rule rule_of(const struct step *step)
 
 struct rc_rule rc_rule_from_code(const uint8_t *code, size_t size, uint64_t offset, uint64_t *end)
 {
-	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, 0);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, 0);
 	RC_AUTO_FREE struct step *steps = rc_calloc(listing.count, sizeof(*steps));
 	struct walk walk = { steps, listing.count, false };
 

@@ -2,9 +2,8 @@
 
 #include <elf.h>
 
+#include "arch/aarch64/decode.h"
 #include "base/alloc.h"
-#include "target/decode_aarch64.h"
-#include "target/exits.h"
 #include "target/flow.h"
 
 const uint16_t rc_arch_elf_machine = EM_AARCH64;
@@ -31,27 +30,7 @@ uint8_t rc_arch_argument_register(unsigned argument)
 	return argument;
 }
 
-size_t rc_list_exits(const struct rc_module *module, struct rc_function function, uint64_t **exits)
-{
-	struct rc_code code;
-	size_t count = 0;
-
-	*exits = NULL;
-	rc_module_code(module, function, &code);
-	for (size_t at = 0; at + A64_BYTES <= code.size; at += A64_BYTES)
-		if (A64_IS_RET(a64_word(code.bytes + at)))
-			RC_PUSH(*exits, count, code.address + at);
-	return count;
-}
-
-/* The kernel emulates a return here, so no other exit is cheaper. */
-uint64_t rc_find_early_exit(struct rc_binary *binary RC_UNUSED,
-			    struct rc_function function RC_UNUSED)
-{
-	return 0;
-}
-
-/* These three recognise nothing, which is why runtime.c lists only Swift for this CPU. */
+/* These three recognise nothing, which is why RC_HAS_ALL_RUNTIMES is 0. */
 uint64_t rc_arch_sole_use(const uint8_t *code RC_UNUSED, size_t size RC_UNUSED,
 			  uint64_t address RC_UNUSED, enum rc_access use RC_UNUSED)
 {

@@ -14,6 +14,7 @@
 #include "target/threads.h"
 
 #define SYSCALL_BYTES 2
+#define TEXT_BYTES 32
 
 /* The kernel's codes for a system call that is to be restarted. */
 #define FIRST_RESTART 512
@@ -52,7 +53,7 @@ static bool is_still_mapped(const struct rc_remote *remote, const struct rc_modu
 	       !memcmp(live, file, sizeof(live));
 }
 
-static bool find_cave(struct rc_remote *remote)
+static bool find_trampoline(struct rc_remote *remote)
 {
 	for (size_t i = 0; i < remote->image->module_count; i++) {
 		const struct rc_module *module = remote->image->modules[i];
@@ -60,25 +61,28 @@ static bool find_cave(struct rc_remote *remote)
 		for (size_t j = 0; j < module->segment_count; j++) {
 			const GElf_Phdr *segment = &module->segments[j];
 			uint64_t end = segment->p_vaddr + segment->p_memsz;
-			uint64_t cave = ((end + PAGE_SIZE - 1) & PAGE_MASK) - RC_CAVE_BYTES;
+			uint64_t trampoline =
+				((end + PAGE_SIZE - 1) & PAGE_MASK) - RC_TRAMPOLINE_BYTES;
 
 			if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
-			    cave < end || rc_module_segment_at(module, cave + RC_CAVE_BYTES - 1) ||
-			    !rc_image_maps_code(remote->image, module, cave) ||
+			    trampoline < end ||
+			    rc_module_segment_at(module, trampoline + RC_TRAMPOLINE_BYTES - 1) ||
+			    !rc_image_maps_code(remote->image, module, trampoline) ||
 			    !is_still_mapped(remote, module, end))
 				continue;
-			remote->cave = module->bias + cave;
+			remote->trampoline = module->bias + trampoline;
 			/* From the file, which also wipes what a killed run has left there. */
-			memset(remote->original, 0, RC_CAVE_BYTES);
-			return pread(module->fd, remote->original, RC_CAVE_BYTES,
-				     (off_t)(cave - segment->p_vaddr + segment->p_offset)) >= 0;
+			memset(remote->original, 0, RC_TRAMPOLINE_BYTES);
+			return pread(module->fd, remote->original, RC_TRAMPOLINE_BYTES,
+				     (off_t)(trampoline - segment->p_vaddr + segment->p_offset)) >=
+			       0;
 		}
 	}
 	return false;
 }
 
 /* A static program's one page may be full. Every process has the same vDSO as we do. */
-static bool find_cave_in_vdso(struct rc_remote *remote)
+static bool find_trampoline_in_vdso(struct rc_remote *remote)
 {
 	const uint8_t *ours = (const uint8_t *)getauxval(AT_SYSINFO_EHDR);
 	const struct rc_mapping *theirs = &remote->image->vdso;
@@ -91,11 +95,11 @@ static bool find_cave_in_vdso(struct rc_remote *remote)
 	uint64_t end = (header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) + PAGE_SIZE - 1) &
 		       PAGE_MASK;
 
-	if (code->p_type != PT_LOAD || code->p_memsz + RC_CAVE_BYTES > end ||
+	if (code->p_type != PT_LOAD || code->p_memsz + RC_TRAMPOLINE_BYTES > end ||
 	    theirs->end - theirs->start != end)
 		return false;
-	remote->cave = theirs->end - RC_CAVE_BYTES;
-	memcpy(remote->original, ours + end - RC_CAVE_BYTES, RC_CAVE_BYTES);
+	remote->trampoline = theirs->end - RC_TRAMPOLINE_BYTES;
+	memcpy(remote->original, ours + end - RC_TRAMPOLINE_BYTES, RC_TRAMPOLINE_BYTES);
 	return true;
 }
 
@@ -139,7 +143,7 @@ static void abort_sequence(struct rc_remote *remote)
 }
 
 /* The instructions: the call; rt_sigprocmask; the nine registers that those change; a jump back. */
-static void write_way_back(const struct rc_remote *remote, uint8_t *cave)
+static void write_trampoline(const struct rc_remote *remote, uint8_t *trampoline)
 {
 	enum {
 		RAX,
@@ -182,7 +186,7 @@ static void write_way_back(const struct rc_remote *remote, uint8_t *cave)
 		{ R10, back.r10 },
 		{ R11, back.r11 },
 	};
-	uint8_t *end = cave;
+	uint8_t *end = trampoline;
 
 	for (size_t i = 0; i < RC_LENGTH(steps); i++) {
 		if (steps[i].number < 0) {
@@ -195,23 +199,25 @@ static void write_way_back(const struct rc_remote *remote, uint8_t *cave)
 	}
 	end = mempcpy(end, "\xff\x25\0\0\0\0", 6); /* jmp *0(%rip) */
 	memcpy(end, &back.rip, sizeof(back.rip));
-	memcpy(cave + (mask - remote->cave), &remote->signal_mask, sizeof(remote->signal_mask));
+	memcpy(trampoline + (mask - remote->trampoline), &remote->signal_mask,
+	       sizeof(remote->signal_mask));
 }
 
 static bool divert(struct rc_remote *remote, const char *text)
 {
 	const uint64_t all_signals = -1;
-	uint8_t cave[RC_CAVE_BYTES] = { 0 };
+	uint8_t trampoline[RC_TRAMPOLINE_BYTES] = { 0 };
 	struct user_regs_struct parked = remote->registers;
 
-	remote->text = remote->cave + RC_CAVE_BYTES - RC_CAVE_TEXT_BYTES;
-	snprintf((char *)cave + (remote->text - remote->cave), RC_CAVE_TEXT_BYTES, "%s", text);
+	remote->text = remote->trampoline + RC_TRAMPOLINE_BYTES - TEXT_BYTES;
+	snprintf((char *)trampoline + (remote->text - remote->trampoline), TEXT_BYTES, "%s", text);
 	abort_sequence(remote);
-	write_way_back(remote, cave);
-	parked.rip = remote->cave + SYSCALL_BYTES;
+	write_trampoline(remote, trampoline);
+	parked.rip = remote->trampoline + SYSCALL_BYTES;
 	parked.orig_rax = -1;
 	/* In this order, each step leaves a thread that recovers by itself. */
-	return pwrite(remote->memory_fd, cave, sizeof(cave), (off_t)remote->cave) == sizeof(cave) &&
+	return pwrite(remote->memory_fd, trampoline, sizeof(trampoline),
+		      (off_t)remote->trampoline) == sizeof(trampoline) &&
 	       !ptrace(PTRACE_SETREGS, remote->thread, NULL, &parked) &&
 	       !ptrace(PTRACE_SETSIGMASK, remote->thread, sizeof(all_signals), &all_signals);
 }
@@ -220,7 +226,7 @@ struct rc_error *rc_remote_begin(struct rc_remote *remote, const char *text)
 {
 	pid_t pid = remote->image->pid;
 
-	if (!find_cave(remote) && !find_cave_in_vdso(remote))
+	if (!find_trampoline(remote) && !find_trampoline_in_vdso(remote))
 		return rc_error_new(0, RC_REMEDY_UPROBE, "process %d has no spare room in its code",
 				    pid);
 	/* Out of any system call that it is in the middle of, but before its next instruction. */
@@ -229,7 +235,7 @@ struct rc_error *rc_remote_begin(struct rc_remote *remote, const char *text)
 	    ptrace(PTRACE_GETSIGMASK, remote->thread, sizeof(remote->signal_mask),
 		   &remote->signal_mask))
 		return rc_process_missing(pid);
-	if (remote->registers.rip - remote->cave < RC_CAVE_BYTES)
+	if (remote->registers.rip - remote->trampoline < RC_TRAMPOLINE_BYTES)
 		return rc_error_new(0, "try again once it has run",
 				    "process %d is still recovering from a killed rcprobe", pid);
 	RC_TRY(disarm_seccomp(remote));
@@ -246,7 +252,7 @@ long rc_remote_call(const struct rc_remote *remote, long number, const uint64_t 
 {
 	struct user_regs_struct registers = remote->registers;
 
-	registers.rip = remote->cave;
+	registers.rip = remote->trampoline;
 	registers.orig_rax = -1;
 	registers.rax = number;
 	registers.rdi = arguments[0];
@@ -271,8 +277,8 @@ void rc_remote_end(const struct rc_remote *remote)
 	ptrace(PTRACE_SETSIGMASK, remote->thread, sizeof(remote->signal_mask),
 	       &remote->signal_mask);
 	if (!ptrace(PTRACE_SETREGS, remote->thread, NULL, &remote->registers))
-		(void)!pwrite(remote->memory_fd, remote->original, RC_CAVE_BYTES,
-			      (off_t)remote->cave);
+		(void)!pwrite(remote->memory_fd, remote->original, RC_TRAMPOLINE_BYTES,
+			      (off_t)remote->trampoline);
 	ptrace(PTRACE_SETOPTIONS, remote->thread, NULL, remote->options);
 	ptrace(PTRACE_INTERRUPT, remote->thread, NULL, NULL);
 }

@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <stdbool.h>
 
-#include "target/listing_x86_64.h"
+#include "arch/x86_64/disassembly.h"
 
 const uint16_t rc_arch_elf_machine = EM_X86_64;
 const uint8_t rc_arch_breakpoint = 0xcc;
@@ -43,7 +43,7 @@ size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size, unsigned argumen
 	if (is_emulated(code, size))
 		return 0;
 
-	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, 0);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, 0);
 	const cs_insn *instructions = listing.instructions;
 	size_t offset = 0;
 
@@ -82,7 +82,7 @@ static uint64_t used_by(const cs_insn *instruction, enum rc_access use)
 
 uint64_t rc_arch_sole_use(const uint8_t *code, size_t size, uint64_t address, enum rc_access use)
 {
-	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, address);
 	uint64_t found = 0;
 
 	for (size_t i = 0; i < listing.count; i++) {
@@ -97,7 +97,7 @@ uint64_t rc_arch_sole_use(const uint8_t *code, size_t size, uint64_t address, en
 
 uint64_t rc_arch_forwards_to(const uint8_t *code, size_t size, uint64_t address)
 {
-	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, address);
 	size_t first = listing.count && listing.instructions->id == X86_INS_ENDBR64;
 	uint64_t target;
 
@@ -109,7 +109,7 @@ uint64_t rc_arch_forwards_to(const uint8_t *code, size_t size, uint64_t address)
 
 uint64_t rc_arch_first_callee(const uint8_t *code, size_t size, uint64_t address)
 {
-	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, address);
 
 	for (size_t i = 0; i < listing.count && listing.instructions[i].id != X86_INS_RET; i++) {
 		const cs_insn *instruction = &listing.instructions[i];
@@ -123,7 +123,7 @@ uint64_t rc_arch_first_callee(const uint8_t *code, size_t size, uint64_t address
 
 uint64_t rc_arch_first_argument(const uint8_t *code, size_t size, uint64_t address)
 {
-	RC_AUTO_LISTING struct rc_listing listing = rc_disassemble(code, size, address);
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, address);
 
 	for (size_t i = 0; i < listing.count && listing.instructions[i].id != X86_INS_CALL; i++) {
 		const cs_insn *instruction = &listing.instructions[i];

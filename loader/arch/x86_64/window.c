@@ -1,4 +1,4 @@
-#include "engine/inline/window_x86_64.h"
+#include "arch/x86_64/window.h"
 
 #include "target/arch.h"
 
@@ -37,7 +37,7 @@ static bool only_moves(const cs_insn *instruction)
 }
 
 /* Whether the code from there on may read flags before it sets them. A stub loses them. */
-static bool needs_flags(const struct rc_listing *listing, const cs_insn *at)
+static bool needs_flags(const struct rc_disassembly *listing, const cs_insn *at)
 {
 	const cs_insn *end = listing->instructions + listing->count;
 
@@ -115,14 +115,14 @@ static bool may_precede(const cs_insn *instruction, const struct rc_point *point
 }
 
 /* A call can be led through the stub by its displacement alone, and so return where it did. */
-static bool is_direct_call(const struct rc_listing *listing, const cs_insn *instruction)
+static bool is_direct_call(const struct rc_disassembly *listing, const cs_insn *instruction)
 {
 	return instruction->id == X86_INS_CALL && instruction->size == JUMP_BYTES &&
 	       rc_branch_target(listing, instruction, &(uint64_t){ 0 });
 }
 
 /* No branch may lead to an address from `entry` up to the end of the jump. */
-static const char *extend(const struct rc_listing *listing, uint64_t end, uint64_t entry,
+static const char *extend(const struct rc_disassembly *listing, uint64_t end, uint64_t entry,
 			  struct window *window)
 {
 	const cs_insn *last = listing->instructions + listing->count - 1;
@@ -165,8 +165,9 @@ static bool describe_frame(const cs_insn *first, const cs_insn *end, struct rc_i
 	return words <= UINT8_MAX;
 }
 
-static const char *try_start(const struct rc_listing *listing, uint64_t end, const cs_insn *start,
-			     struct rc_inline_probe *probe, struct window *window)
+static const char *try_start(const struct rc_disassembly *listing, uint64_t end,
+			     const cs_insn *start, struct rc_inline_probe *probe,
+			     struct window *window)
 {
 	const cs_insn *first = listing->instructions;
 	bool wraps = probe->point.subject == RC_SUBJECT_WEAK_SLOT;
@@ -196,7 +197,7 @@ static const char *try_start(const struct rc_listing *listing, uint64_t end, con
  * the middle of our jump. Best is one instruction that is long enough by itself, as no thread can
  * be inside it. A wrapper has to undo all that ran before it, so it starts at the second.
  */
-const char *window_at_entry(const struct rc_listing *listing, uint64_t end,
+const char *window_at_entry(const struct rc_disassembly *listing, uint64_t end,
 			    struct rc_inline_probe *probe, struct window *window)
 {
 	const struct rc_point *point = &probe->point;
@@ -224,7 +225,7 @@ const char *window_at_entry(const struct rc_listing *listing, uint64_t end,
 	return problem;
 }
 
-const char *window_inside(const struct rc_listing *listing, uint64_t end,
+const char *window_inside(const struct rc_disassembly *listing, uint64_t end,
 			  const struct rc_inner_point *inner, struct rc_inline_probe *probe,
 			  struct window *window)
 {

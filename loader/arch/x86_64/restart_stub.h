@@ -9,9 +9,8 @@
 #include <sys/socket.h>
 #include <time.h>
 
+#include "cpu.h"
 #include "target/blocking.h"
-
-#define RED_ZONE_BYTES 128
 
 /* The stack pointer points to it, and the red zone of the interrupted code follows it. */
 struct restart_frame {

@@ -1,8 +1,8 @@
 #include "target/calls.h"
 
+#include "arch/aarch64/decode.h"
 #include "base/alloc.h"
 #include "target/callees.h"
-#include "target/decode_aarch64.h"
 
 uint64_t rc_stub_slot(const uint8_t stub[RC_STUB_BYTES], uint64_t address)
 {
@@ -18,7 +18,7 @@ uint64_t rc_stub_slot(const uint8_t stub[RC_STUB_BYTES], uint64_t address)
 }
 
 static bool branches(struct rc_binary *binary, const uint8_t *code, uint64_t address,
-		     enum rc_branch kind, struct rc_callee *callee)
+		     enum rc_branch_kind kind, struct rc_callee *callee)
 {
 	uint32_t word = a64_word(code);
 
@@ -35,7 +35,7 @@ bool rc_callee_before(struct rc_binary *binary, uint64_t return_address, struct 
 }
 
 uint64_t rc_find_branch(struct rc_binary *binary, struct rc_function function, uint64_t start,
-			enum rc_branch kind, bool (*wanted)(const char *symbol))
+			enum rc_branch_kind kind, bool (*wanted)(const char *symbol))
 {
 	uint64_t first = (start + A64_BYTES - 1) & -A64_BYTES;
 	uint64_t left = function.size - (first - function.address);

@@ -3,7 +3,8 @@
  * loader copies one into the target, fills in the constants and the holes, and appends the
  * instructions that its jump displaced. It keeps every register but the flags.
  */
-#include "inline_offsets.h"
+#include "arch/x86_64/stub_offsets.h"
+#include "inline_hash.h"
 
 #define LABEL(name) .globl name; name:
 #define HOLE 0x7fffffff

@@ -1,9 +1,9 @@
 /* Unwind rules from .eh_frame. */
 #include <dwarf.h>
 
+#include "arch/x86_64/stack_height.h"
 #include "base/alloc.h"
 #include "target/calls.h"
-#include "target/heights_x86_64.h"
 
 /* DWARF's numbers for them. */
 enum {

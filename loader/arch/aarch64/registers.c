@@ -2,12 +2,11 @@
 
 #include <string.h>
 
-#include "target/decode_aarch64.h"
+#include "arch/aarch64/decode.h"
 
 #define PROGRAM_COUNTER 32
 #define SVC 0xd4000001
 
-const uint64_t rc_arch_red_zone = 0;
 /* The thread's own variables are above it. */
 const uint64_t rc_arch_control_block_reach = 16ULL * RC_PAGE;
 

@@ -1,0 +1,3 @@
+BPF_ARCH := arm64
+# The engines that are not built for this CPU. unported.c stands in for them.
+UNPORTED := loader/engine/inline/% loader/engine/kernel/sampler.c loader/engine/kernel/instructions.c
