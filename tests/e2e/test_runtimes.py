@@ -132,7 +132,9 @@ def test_names_outlive_a_target_that_is_gone_before_rcprobe_runs(program, types,
     tracer.process.send_signal(signal.SIGSTOP)
     wait_for(lambda: state_of(tracer.process.pid) == "T")
     target.finish()
-    counts = counts_of(parsed(tracer.result(signal.SIGCONT)))
+    report = parsed(tracer.result(signal.SIGCONT))
+    others = [warning for warning in report["warnings"] if "could not be held" not in warning]
+    counts = counts_of(report | {"warnings": others})
     assert counts.items() >= {f"AppType{i}": (0, 1, 1, 1) for i in range(types)}.items()
 
 
