@@ -8,13 +8,14 @@ set -euo pipefail
 declare -A groups=(
 	[build]="binutils gcc g++ libc6-dev clang bpftool libbpf-dev libbpfcc-dev libelf-dev libcapstone-dev
 		libjson-c-dev uthash-dev libdw-dev zlib1g-dev libncurses-dev"
-	[test]="libcriterion-dev bpftrace python3-pytest python3-pytest-xdist
-		python3-pyelftools git mount sudo
-		strace util-linux tmux gcc-multilib lib32z1-dev libdevel-nytprof-perl golang-go chromium chromium-driver
-		python3-selenium gdb graphviz libjemalloc2 libmimalloc-dev libblocksruntime0 visualvm
-		bash-completion libcap2-bin man-db mandoc zsh
-		libglib2.0-dev gstreamer1.0-tools gobjc unar
-		prometheus prometheus-node-exporter python3-prometheus-client systemd"
+	[unit]="libcriterion-dev"
+	[test]="python3-pytest python3-pytest-xdist python3-pyelftools python3-prometheus-client
+		bpftrace gdb git mount strace sudo tmux util-linux libcap2-bin
+		libjemalloc2 libmimalloc-dev libblocksruntime0 bash-completion man-db mandoc zsh
+		libglib2.0-dev gstreamer1.0-tools gobjc unar"
+	# Other people's readers of what rcprobe writes.
+	[formats]="chromium chromium-driver python3-selenium golang-go libdevel-nytprof-perl graphviz
+		visualvm prometheus prometheus-node-exporter systemd gcc-multilib lib32z1-dev"
 	[fuzz]="clang libclang-rt-dev gdb python3 libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[bench]="bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[matrix]="mmdebstrap debian-archive-keyring qemu-system-x86 qemu-system-arm cpio kmod xz-utils

@@ -32,7 +32,8 @@ $(BUILD)/fuzzing/%.o: %.c | $(SKELETON)
 # The same targets without libFuzzer, so that the test suite can replay what it has found.
 test-programs: $(PROGRAMS)/fuzz-replay
 $(PROGRAMS)/fuzz-replay: $(FUZZ_SOURCES:%.c=$(BUILD)/sanitized/%.o) \
-	$(BUILD)/sanitized/tests/fuzz/replay.o $(STUBS) | $(PROGRAMS)/heap
+	$(BUILD)/sanitized/tests/fuzz/replay.o $(STUBS)
+	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 -include $(shell find $(BUILD)/fuzzing -name '*.d' 2>/dev/null)

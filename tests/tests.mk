@@ -16,7 +16,8 @@ define prepare
 		[ -z "$$SUDO_UID" ] || chown -R "$$SUDO_UID:$$SUDO_GID" $(BUILD); exit $$status
 endef
 
-.PHONY: demo demo-swift demo-gobject test bench lint format test-programs bench-programs
+.PHONY: demo demo-swift demo-gobject unit test test-formats bench lint format \
+	test-programs format-programs bench-programs
 
 demo:
 	@$(MAKE) --no-print-directory $(if $(shell contrib/find-swift.sh 2>/dev/null),demo-swift,demo-gobject)
@@ -33,12 +34,30 @@ demo-swift:
 	@$(PROGRAMS)/shop & trap "kill $$!" EXIT; \
 		echo "\$$ sudo $(BUILD)/rcprobe -p $$! -d 2"; $(BUILD)/rcprobe -p $$! -d 2
 
-test:
-	$(call prepare,test,all $(BUILD)/rcprobe-sanitized $(BUILD)/unit $(BUILD)/unit-sanitized test-programs)
+# This compiles in half the time of -O2 -g. The plain build gives the warnings.
+$(BUILD)/sanitized/%.o: SANITIZERS += -Og -g1 -w
+
+unit:
+	@contrib/packages.sh check unit
+	@$(MAKE) --no-print-directory -s $(JOBS) $(BUILD)/unit
 	$(BUILD)/unit
-	$(BUILD)/unit-sanitized
-	$(WITH_SWIFT) $(PYTHON) -m pytest -q -p no:cacheprovider -n 3 --dist loadfile \
-		tests/e2e $(PYTEST_FLAGS)
+
+# A choice of tests builds only what it uses, as it goes. The whole suite is built first, on every
+# core, and has more workers than cores because its tests often wait.
+CHOSEN = $(TESTS)$(PYTEST_FLAGS)
+WORKERS ?= $(if $(CHOSEN),0,6)
+PYTEST = $(WITH_SWIFT) RCPROBE_BUILD_ON_DEMAND=$(if $(CHOSEN),1) $(PYTHON) -m pytest -q \
+	-p no:cacheprovider -n $(WORKERS) --dist loadgroup $(or $(TESTS),tests/e2e)
+UNIT_TESTS := $(BUILD)/unit $(BUILD)/unit-sanitized
+
+test:
+	$(call prepare,unit test,all $(if $(CHOSEN),,$(BUILD)/rcprobe-sanitized $(UNIT_TESTS) test-programs))
+	$(if $(CHOSEN),,$(BUILD)/unit && $(BUILD)/unit-sanitized)
+	$(PYTEST) -m 'not formats' --ignore tests/e2e/test_browser.py $(PYTEST_FLAGS)
+
+test-formats:
+	$(call prepare,test formats,all $(if $(CHOSEN),,$(BUILD)/rcprobe-sanitized test-programs format-programs))
+	$(PYTEST) -m formats $(PYTEST_FLAGS)
 
 bench:
 	$(call prepare,bench,all bench-programs)

@@ -1,11 +1,13 @@
 import os
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
 import harness
+import on_demand
 import pytest
-from harness import WORKLOAD, Target, children, copy_of, runtime_path
+from harness import PROGRAMS, WORKLOAD, Target, children, copy_of, runtime_path
 
 
 def pytest_sessionstart():
@@ -13,6 +15,12 @@ def pytest_sessionstart():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if os.geteuid() != 0:
         pytest.exit("these tests load real probes and need root: sudo make test", returncode=1)
+    if os.environ.get("RCPROBE_BUILD_ON_DEMAND"):
+        on_demand.start()
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +49,19 @@ def kernel(request):
     """The environment that makes rcprobe attach in one of its two ways."""
     if request.param == "this kernel":
         return {}
-    return {"LD_PRELOAD": str(harness.PROGRAMS / "old_kernel.so")}
+    return {"LD_PRELOAD": str(PROGRAMS / "old_kernel.so")}
+
+
+@pytest.fixture
+def made_up(tmp_path):
+    """Writes one of the profiles of tests/programs/made_up.c in a format."""
+
+    def write(form, profile):
+        path = tmp_path / f"{profile}.{'svg' if form == 'flamegraph' else form}"
+        path.write_bytes(subprocess.check_output([PROGRAMS / "made-up", form, str(profile)]))
+        return path
+
+    return write
 
 
 @pytest.fixture

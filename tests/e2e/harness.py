@@ -1,4 +1,4 @@
-"""Starting targets and rcprobe, and reading what they print. `make test` builds the programs."""
+"""Starting targets and rcprobe, and reading what they print."""
 
 import functools
 import json
@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from signal import SIGSTOP
 
+CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["RCPROBE_BUILD"])
 PROGRAMS = BUILD / "programs"
 RCPROBE = BUILD / "rcprobe"

@@ -7,6 +7,7 @@ import zlib
 
 from harness import PATIENCE, PROGRAMS
 
+VISUALVM_HEAP = "/usr/share/visualvm/visualvm/modules/org-graalvm-visualvm-lib-jfluid-heap.jar"
 NONE = 2**32 - 1
 INSTANCE, DICTIONARY, CLOSURE, BOX, TASK = 0, 3, 6, 7, 9
 FIELD, VALUE = 0, 2
@@ -89,8 +90,9 @@ def output_of(*command):
 
 def read_hprof(path):
     """The static fields that stand for globals, and the instances by id, as VisualVM sees them."""
-    classes = f"{PROGRAMS}/hprof:{PROGRAMS}/hprof/heap.jar"
-    lines = output_of("java", "-cp", classes, "ReadHprof", path).splitlines()
+    # Compiling well would take the JVM longer than the work does.
+    lines = output_of("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp",
+                      f"{PROGRAMS}/read-hprof.jar:{VISUALVM_HEAP}", "ReadHprof", path).splitlines()
     statics, *instances = map(json.loads, lines)
     del statics["<classLoader>"]
     return statics, {instance["id"]: instance for instance in instances}

@@ -19,6 +19,7 @@ from metrics import Metrics, published
 UNIT = Path(__file__).parents[2] / "contrib/rcprobe@.service"
 
 
+@pytest.mark.formats
 def test_metrics_agree_with_json_and_with_a_report(tmp_path):
     result = run("--openmetrics", "-", "--json", tmp_path / "out.json", "-o", tmp_path / "run.rcp",
                  "-i", "1ms", "--", WORKLOAD, "entry-points", program=SANITIZED)
@@ -31,6 +32,7 @@ def test_metrics_agree_with_json_and_with_a_report(tmp_path):
         metrics.counts())
 
 
+@pytest.mark.formats
 def test_samples(tmp_path):
     result = run("sample", "--openmetrics", "-", "--json", tmp_path / "out.json", "-d", "0.5",
                  "--", WORKLOAD, "busy")
@@ -51,6 +53,7 @@ def test_losses_are_metrics(tmp_path):
     assert metrics.value("warnings_total") == len(report["warnings"]) > 0
 
 
+@pytest.mark.formats
 def test_series_are_bounded_and_never_fall_across_restarts(tmp_path):
     service = copy_of(WORKLOAD, tmp_path / f"fleet-{os.getpid()}")
     path = tmp_path / "out.prom"
@@ -110,6 +113,7 @@ def test_a_service_s_earlier_builds_are_let_go(tmp_path):
     assert len(held.splitlines()) == 1
 
 
+@pytest.mark.formats
 def test_systemd_accepts_the_unit(tmp_path):
     unit = tmp_path / "rcprobe@server.service"
     unit.write_text(UNIT.read_text().replace("/usr/bin/rcprobe", str(RCPROBE)))
@@ -138,6 +142,7 @@ def query(server, expression):
         return [float(series["value"][1]) for series in json.load(answer)["data"]["result"]]
 
 
+@pytest.mark.formats
 def test_the_unit_s_counts_reach_prometheus_through_a_restart(tmp_path, addresses):
     exporter, server = addresses
     service = copy_of(WORKLOAD, tmp_path / f"fleet-{os.getpid()}")

@@ -295,6 +295,7 @@ def test_text_shows_fields_and_references(late):
     assert re.search(rf"^{body} .*\n  contents = \[7, 8, 9, .*\(200 in all\)$", text, re.M)
 
 
+@pytest.mark.formats
 def test_the_drawing_is_small_and_shows_the_causes(late, tmp_path):
     succeed("report", late, "--dot", tmp_path / "heap.dot")
     nodes, edges = read_dot(tmp_path / "heap.dot")
@@ -306,6 +307,7 @@ def test_the_drawing_is_small_and_shows_the_causes(late, tmp_path):
     assert {"App.Subscriber", "App.Session"} <= {lines[0] for lines in nodes}
 
 
+@pytest.mark.formats
 def test_visualvm_reads_the_hprof(late, nodes, tmp_path):
     succeed("report", late, "--hprof", tmp_path / "heap.hprof")
     statics, instances = read_hprof(tmp_path / "heap.hprof")
@@ -334,6 +336,7 @@ def test_visualvm_reads_the_hprof(late, nodes, tmp_path):
     assert cache["retained"] > sum(item["retained"] for item in entries) > 100 * 800
 
 
+@pytest.mark.formats
 def test_the_processes_of_a_command_are_answered_together(tmp_path):
     script = f"echo 2 | {SERVICE}; echo 3 | {SERVICE}"
     outputs = ["-o", tmp_path / "both.rcp", "--hprof", tmp_path / "both.hprof"]

@@ -61,6 +61,7 @@ def test_hostile_names_stay_text_for_people(hostile, flags):
     assert not set(result.stdout + result.stderr) & set("\x1b\u202e\0")
 
 
+@pytest.mark.formats
 def test_hostile_names_stay_text_in_exports(hostile, tmp_path):
     paths = {kind: tmp_path / f"heap.{kind}" for kind in ("json", "csv", "dot", "hprof")}
     report(hostile, "--objects", *(word for kind in paths for word in (f"--{kind}", paths[kind])))
@@ -87,6 +88,7 @@ def test_a_guessed_edge_makes_a_leak_probable(tmp_path):
     assert "1 x Node.next -> Node (32 B, probable)\n    App.Node.next (guessed)" in table
 
 
+@pytest.mark.formats
 def test_hprof_puts_inherited_fields_in_the_superclass(tmp_path):
     heap = Recording()
     base = heap.type("App.Base")
@@ -101,6 +103,7 @@ def test_hprof_puts_inherited_fields_in_the_superclass(tmp_path):
     assert instances[8192]["size"] == instances[4096]["size"] + 8
 
 
+@pytest.mark.formats
 def test_an_empty_heap_has_every_output(tmp_path):
     empty = Recording().write(tmp_path / "empty.rcp")
     flags = [word for kind in ("dot", "hprof", "text") for word in (f"--{kind}", tmp_path / kind)]

@@ -103,6 +103,7 @@ def check(directory, command, *arguments, formats="csv json", status=0):
     return result.stdout
 
 
+@pytest.mark.formats
 def test_counts_and_their_recordings(program, tmp_path):
     old, new = tmp_path / "old.rcp", tmp_path / "new.rcp"
     table = check(tmp_path, "count", "--stacks", "-o", old, "--", program, 5,
@@ -116,11 +117,13 @@ def test_counts_and_their_recordings(program, tmp_path):
     check(tmp_path, "diff", old, new, "--max-growth", "1%", status=3)
 
 
+@pytest.mark.formats
 def test_samples(program, tmp_path):
     check(tmp_path, "sample", "--stacks", "--", program, 3_000_000,
           formats="csv json folded flamegraph pprof openmetrics")
 
 
+@pytest.mark.formats
 def test_history(program, tmp_path):
     recording = tmp_path / "history.rcp"
     table = check(tmp_path, "history", "--type", "=*", "-o", recording, "--", program, 5,
@@ -128,6 +131,7 @@ def test_history(program, tmp_path):
     check(tmp_path, "report", recording, "--object", re.search(r"0x\w{8,}", table)[0])
 
 
+@pytest.mark.formats
 def test_heaps(program, tmp_path):
     old, new = tmp_path / "old.rcp", tmp_path / "new.rcp"
     target = Target(program, 1)
@@ -141,6 +145,7 @@ def test_heaps(program, tmp_path):
     check(tmp_path, "doctor", "-p", target.pid, formats="")
 
 
+@pytest.mark.formats
 def test_warnings_and_errors(program, tmp_path):
     recording, text = tmp_path / "run.rcp", TEXT.decode()
     # A glob that matches nothing is quoted in a warning, which every output carries.

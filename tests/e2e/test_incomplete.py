@@ -72,6 +72,7 @@ def test_a_failing_command_keeps_its_own_status():
         assert reasons("count", *flags, "--", "sh", "-c", script, status=7) == [UNREADABLE]
 
 
+@pytest.mark.formats
 def test_metrics_say_so_while_the_run_lasts(tmp_path):
     path = tmp_path / "app.prom"
     target = Target(WORKLOAD, "types", 200)

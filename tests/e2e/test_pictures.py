@@ -2,18 +2,12 @@
 
 import json
 import re
-import shutil
 import subprocess
 from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
 from harness import EVENTS, PATIENCE, PROGRAMS, WORKLOAD, Report, run
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.action_chains import ActionChains
-from selenium.webdriver.common.by import By
-from selenium.webdriver.common.keys import Keys
 
 FLAMEGRAPH_PL = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 SVG = "{http://www.w3.org/2000/svg}"
@@ -31,16 +25,6 @@ def output_of(*command):
     done = subprocess.run([str(word) for word in command], capture_output=True, timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
     return done
-
-
-@pytest.fixture
-def made_up(tmp_path):
-    def write(form, profile):
-        path = tmp_path / f"{profile}.{'svg' if form == 'flamegraph' else form}"
-        path.write_bytes(output_of(PROGRAMS / "made-up", form, profile).stdout)
-        return path
-
-    return write
 
 
 def read_folded(path):
@@ -105,6 +89,7 @@ def export_all(directory, *arguments):
 
 
 @pytest.mark.parametrize("engine", ["uprobe", "inline"])
+@pytest.mark.formats
 def test_every_export_of_a_run_has_its_totals(tmp_path, engine):
     paths = export_all(tmp_path, "count", "--engine", engine, "--", WORKLOAD, "lifetimes")
     types = Report(json.loads(paths["json"].read_text())).types
@@ -123,6 +108,7 @@ def test_every_export_of_a_run_has_its_totals(tmp_path, engine):
         assert pprof_flat(paths["pprof"], f"-sample_index={event}") == counts
 
 
+@pytest.mark.formats
 def test_a_recording_gives_the_pictures_of_its_run(tmp_path):
     (tmp_path / "later").mkdir()
     recording = tmp_path / "run.rcp"
@@ -135,6 +121,7 @@ def test_a_recording_gives_the_pictures_of_its_run(tmp_path):
         assert later[form].read_bytes() == live[form].read_bytes(), form
 
 
+@pytest.mark.formats
 def test_samples_are_exported_by_activity(tmp_path):
     paths = export_all(tmp_path, "sample", "-d", 0.5, "--", WORKLOAD, "busy")
     report = json.loads(paths["json"].read_text())
@@ -146,6 +133,7 @@ def test_samples_are_exported_by_activity(tmp_path):
     assert "retain/count release/count allocation/count weak/count" in pprof(paths["pprof"], "-raw")
 
 
+@pytest.mark.formats
 def test_sort_and_type_choose_what_is_weighed(tmp_path):
     flags = ("--sort", "retains", "--type", "Counted")
     paths = export_all(tmp_path, "count", *flags, "--", WORKLOAD, "pairs", 300)
@@ -165,6 +153,7 @@ def test_lines_merge_and_lost_stacks_stay_apart(made_up):
     ]
 
 
+@pytest.mark.formats
 def test_pprof_keeps_files_lines_and_inlined_frames(made_up):
     path = made_up("pprof", "shop")
     traces = [
@@ -188,6 +177,7 @@ def test_the_order_of_first_sight_changes_nothing(made_up, form):
     assert made_up(form, "shop").read_bytes() == made_up(form, "backwards").read_bytes()
 
 
+@pytest.mark.formats
 def test_hostile_names_stay_text_in_folded_and_pprof(made_up):
     drawn = flamegraph_pl(made_up("folded", "hostile"))
     path = made_up("pprof", "hostile")
@@ -199,6 +189,7 @@ def test_hostile_names_stay_text_in_folded_and_pprof(made_up):
     assert "Warning: \\x01\\x1b[2J" in pprof(path, "-comments")
 
 
+@pytest.mark.formats
 def test_many_stacks_add_up_everywhere(made_up):
     report = json.loads(made_up("json", 3000).read_text())
     traffic = {row["name"]: row["retains"] + row["releases"] for row in report["types"]}
@@ -207,135 +198,3 @@ def test_many_stacks_add_up_everywhere(made_up):
     assert sum_leaves(folded) == traffic
     assert stacks_in_svg(made_up("flamegraph", 3000)) == folded
     assert pprof_flat(made_up("pprof", 3000)) == traffic
-
-
-@pytest.fixture(scope="module")
-def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in (
-        "headless",
-        "no-sandbox",
-        "disable-dev-shm-usage",
-        "disable-background-networking",
-        "host-resolver-rules=MAP * ~NOTFOUND",
-        "window-size=1200,800",
-    ):
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
-        yield driver
-
-
-class Page:
-    def __init__(self, browser, path):
-        self.browser = browser
-        browser.get(path.as_uri())
-        assert browser.get_log("browser") == []
-
-    def element(self, name):
-        return self.browser.find_element(By.CSS_SELECTOR, f"#{name}")
-
-    def rectangles(self, name):
-        return self.browser.execute_script(
-            "return [...document.querySelectorAll('#boxes title')]"
-            ".filter(title => title.textContent.startsWith(arguments[0] + ' ('))"
-            ".map(title => title.nextSibling)",
-            name,
-        )
-
-    def shares(self, name):
-        whole = self.rectangles("all")[0].rect["width"]
-        return [round(box.rect["width"] / whole, 2) for box in self.rectangles(name)]
-
-    def colour(self, name):
-        return self.rectangles(name)[0].value_of_css_property("fill")
-
-    def click(self, name):
-        ActionChains(self.browser).click(self.rectangles(name)[0]).perform()
-
-    def press(self, *keys):
-        ActionChains(self.browser).send_keys(*keys).perform()
-
-    def search(self, text):
-        actions = ActionChains(self.browser).click(self.element("search"))
-        actions.key_down(Keys.CONTROL).send_keys("a").key_up(Keys.CONTROL).send_keys(text).perform()
-        return self.element("matched").text
-
-
-def test_zoom_reset_and_search_in_a_browser(browser, made_up):
-    page = Page(browser, made_up("flamegraph", "shop"))
-    kinds = ("main", "Swift.sort(by:)", "App.Order", "<lost stack>")
-    plain = page.colour("App.Order")
-
-    assert len({page.colour(name) for name in kinds}) == len(kinds)
-    assert page.shares("Swift.sort(by:)") == [0.15, 0.3]
-    assert not page.element("reset").is_displayed()
-    page.click("App.sell(to:)")
-    assert page.element("detail").text == "App.sell(to:) (800 retains and releases, 80.00%)"
-    assert (page.shares("main"), page.shares("App.Item")) == ([1], [])
-    page.click("App.price()")
-    assert page.shares("Swift.sort(by:)") == [1]
-    page.element("reset").click()
-    assert page.shares("App.Item") == [0.15, 0.05]
-
-    assert page.search("order") == "Matched: 80.00%"
-    assert page.colour("App.Order") != plain == page.colour("App.Item")
-    assert page.search("App.") == "Matched: 100.00%"
-    assert page.search("sort(by") == "Matched: 45.00%"
-    page.click("main")
-    page.press(Keys.ESCAPE)
-    assert (page.element("matched").text, page.shares("main")) == ("", [0.8])
-    page.press("/", "lost")
-    assert page.element("matched").text == "Matched: 5.00%"
-    assert browser.get_log("browser") == []
-
-
-def test_without_its_script_it_is_the_same_picture(browser, made_up):
-    path = made_up("flamegraph", "shop")
-    places = (
-        "return [...document.querySelectorAll('#boxes svg')].map(box => [box.firstChild."
-        "textContent, ...['x', 'y', 'width'].map(key => Math.round(box[key].baseVal.value))])"
-    )
-    Page(browser, path)
-    scripted = browser.execute_script(places)
-    path.write_text(re.sub("<script>.*</script>", "", path.read_text(), flags=re.DOTALL))
-
-    assert not Page(browser, path).element("search").is_displayed()
-    assert browser.execute_script(places) == scripted != []
-
-
-def test_hostile_names_and_warnings_stay_text_in_a_browser(browser, made_up):
-    path = made_up("flamegraph", "hostile")
-    page = Page(browser, path)
-    warnings = [line.text for line in browser.find_elements(By.CSS_SELECTOR, ".warning")]
-
-    assert len(list(ElementTree.parse(path).iter(SVG + "script"))) == 1
-    assert browser.execute_script("return window.ran") is None
-    for name in HOSTILE + ["\\x01\\x1b[2J\\xef\\xbf\\xbe\\xef\\xbf\\xbf\\xff"]:
-        assert page.shares(name) == [0.14, 0.14]
-        assert f"Warning: {name}." in warnings
-
-
-def test_a_huge_graph_stays_small_and_says_what_it_left_out(browser, made_up):
-    path = made_up("flamegraph", 50000)
-    folded = read_folded(made_up("folded", 50000))
-    kept = stacks_in_svg(path)
-    page = Page(browser, path)
-    share = 100 * sum_leaves(folded)["App.Type199"] / sum(folded.values())
-    least, most = map(float, re.findall(r"([\d.]+)%", page.search("Type199")))
-
-    assert path.stat().st_size < 5e6
-    assert sum(kept.values()) == sum(folded.values())
-    assert all(stack.endswith("to keep>") or folded[stack] == kept[stack] for stack in kept)
-    assert "--folded and --pprof have them all" in path.read_text()
-    assert least < share < most
-
-
-def test_a_run_with_no_events_gives_empty_exports(browser, tmp_path):
-    paths = export_all(tmp_path, "count", "--type", "Absent", "--", WORKLOAD, "pairs", 1)
-    page = Page(browser, paths["flamegraph"].rename(tmp_path / "empty.svg"))
-
-    assert "0 retains and releases" in page.element("heading").text
-    assert paths["folded"].read_text() == ""
-    assert "matches none" in pprof(paths["pprof"], "-comments")

@@ -87,6 +87,7 @@ def test_every_distinct_stack_has_counts_of_its_own(tmp_path):
     assert len(retains) == sum(retains.values()) == 5000
 
 
+@pytest.mark.formats
 def test_a_32_bit_build_reads_and_writes_the_same_bytes(shapes, tmp_path):
     narrow = PROGRAMS / "rewrite-32"
     assert narrow.read_bytes()[4] == 1  # ELFCLASS32

@@ -1,4 +1,4 @@
-test-programs: $(PROGRAMS)/rewrite-32
+format-programs: $(PROGRAMS)/rewrite-32
 
 $(PROGRAMS)/rewrite-32: tests/programs/rewrite.c $(wildcard loader/base/*.[ch]) \
 		$(addprefix loader/model/,profile.c inventory.c stacks.c) \

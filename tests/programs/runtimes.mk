@@ -20,6 +20,7 @@ $(RUNTIMES)/%.o: tests/programs/runtimes/%.m $(wildcard tests/programs/runtimes/
 # Other builds of the stand-in, for LD_LIBRARY_PATH.
 ARC_BUILDS := $(patsubst %,$(RUNTIMES)/arc-%/libarc.so,debug gcc no-swaps)
 test-programs: $(ARC_BUILDS)
+$(ARC_BUILDS:/libarc.so=): %: %/libarc.so ;
 ARC_CC = $(BPF_CC) -O2
 $(RUNTIMES)/arc-debug/libarc.so: ARC_CC = $(BPF_CC) -O0
 $(RUNTIMES)/arc-gcc/libarc.so: ARC_CC = $(CC) -O2 -fcf-protection

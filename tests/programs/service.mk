@@ -2,13 +2,14 @@
 
 VISUALVM_HEAP := /usr/share/visualvm/visualvm/modules/org-graalvm-visualvm-lib-jfluid-heap.jar
 
-test-programs: $(PROGRAMS)/service $(PROGRAMS)/hprof/ReadHprof.class
+test-programs: $(PROGRAMS)/service
+format-programs: $(PROGRAMS)/read-hprof.jar
 
 $(PROGRAMS)/service: tests/programs/service/main.swift tests/programs/Support.swift
 	@mkdir -p $(@D)
 	$(SWIFTC) -O -g -wmo -module-name App -o $@ $^
 
-$(PROGRAMS)/hprof/ReadHprof.class: tests/programs/service/ReadHprof.java
-	@mkdir -p $(@D)
-	cp $(VISUALVM_HEAP) $(@D)/heap.jar
-	javac -nowarn -proc:none -cp $(@D)/heap.jar -d $(@D) $<
+$(PROGRAMS)/read-hprof.jar: tests/programs/service/ReadHprof.java
+	@mkdir -p $(@D)/hprof
+	javac -nowarn -proc:none -cp $(VISUALVM_HEAP) -d $(@D)/hprof $<
+	jar cf $@ -C $(@D)/hprof .
