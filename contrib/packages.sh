@@ -40,11 +40,11 @@ if [[ $action == list ]]; then
 fi
 command -v dpkg-query >/dev/null || exit 0
 
+installed=$(dpkg-query -W -f ' ${db:Status-Status}:${Package} ')
 missing=()
 for group in "$@"; do
 	for package in ${groups[$group]}; do
-		state=$(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null || true)
-		grep -qx installed <<<"$state" || missing+=("$package")
+		[[ $installed == *" installed:$package "* ]] || missing+=("$package")
 	done
 done
 ((${#missing[@]})) || exit 0
