@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/capabilities.h"
 #include "base/log.h"
+#include "runtime/runtime.h"
 #include "target/process.h"
 
 static bool has_runtime(const struct rc_image *image)

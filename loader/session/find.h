@@ -1,7 +1,17 @@
 /* Choosing among running processes. */
 #pragma once
 
-#include "session/session.h"
+#include "target/image.h"
+
+struct rc_target_options {
+	pid_t pid;
+	const char *exe; /* a glob */
+	bool wait;
+	bool no_follow; /* leave out the workers that `pid` has forked, or forks later */
+	char *const *command;
+	const char *user;
+	bool stdout_taken; /* by an export, so a command must not write there */
+};
 
 struct rc_found {
 	struct rc_image **images;

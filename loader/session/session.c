@@ -1,3 +1,5 @@
+#include "session/session.h"
+
 #include <errno.h>
 #include <math.h>
 #include <sys/epoll.h>

@@ -2,16 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
-
-struct rc_target_options {
-	pid_t pid;
-	const char *exe; /* a glob */
-	bool wait;
-	bool no_follow; /* leave out the workers that `pid` has forked, or forks later */
-	char *const *command;
-	const char *user;
-	bool stdout_taken; /* by an export, so a command must not write there */
-};
+#include "session/find.h"
 
 struct rc_session;
 

@@ -1,8 +1,9 @@
 /* A session's state, shared by its files. */
 #pragma once
 
+#include "engine/engine.h"
+#include "session/find.h"
 #include "session/holds.h"
-#include "session/session.h"
 #include "target/launch.h"
 
 /* An image that we keep an eye on. It is counted once it has a runtime. */
@@ -22,6 +23,8 @@ struct watched {
 	struct watched *prev;
 	struct watched *next;
 };
+
+struct rc_session;
 
 /* Where targets come from. */
 struct source_ops {
