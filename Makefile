@@ -23,8 +23,7 @@ include $(ARCH_DIR)/arch.mk
 WARNINGS := -Wall -Wextra -Werror -Wmissing-prototypes -Wstrict-prototypes -Wshadow
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iloader -I$(ARCH_DIR) -isystem $(BUILD) $(WARNINGS)
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -D__$(ARCH)__ \
-	-Iinclude -I$(ARCH_DIR) -idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu \
-	-idirafter /usr/$(ARCH)-linux-gnu/include $(WARNINGS)
+	-Iinclude -I$(ARCH_DIR) -idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu $(WARNINGS)
 BARE_FLAGS := -O2 -ffreestanding -mgeneral-regs-only -fno-jump-tables -fno-stack-protector \
 	-fcf-protection=none -fno-reorder-blocks-and-partition -fno-asynchronous-unwind-tables
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -79,7 +78,8 @@ $(STUBS): $(BUILD)/%.o: $(ARCH_DIR)/%.S $(wildcard $(ARCH_DIR)/*.h) $(BUILD)/inl
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 	$(BPFTOOL) gen skeleton $< > $@
 
-# Compiles for a CPU that has no cross-compiler here: make syntax ARCH=aarch64
+# Checks that another CPU's build compiles: make syntax ARCH=aarch64 BUILD=build/aarch64
+syntax: BPF_FLAGS += -isystem /usr/$(ARCH)-linux-gnu/include
 syntax: $(SKELETON)
 	clang --target=$(ARCH)-linux-gnu -isystem /usr/$(ARCH)-linux-gnu/include -fsyntax-only \
 		$(HOST_FLAGS) -idirafter /usr/include/$(NATIVE)-linux-gnu $(SOURCES)

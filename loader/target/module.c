@@ -9,7 +9,6 @@
 
 #include "base/alloc.h"
 #include "target/arch.h"
-#include "target/relocations.h"
 
 int rc_open_regular(int handle)
 {
@@ -65,7 +64,7 @@ struct rc_module *rc_module_open(int fd, const char *path)
 
 void rc_module_empty(struct rc_module *module)
 {
-	rc_relocations_free(module->relocations);
+	free(module->relocations);
 	elf_end(module->elf);
 	rc_close_at(&module->fd);
 	free(module->segments);

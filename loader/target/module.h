@@ -9,8 +9,6 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-struct rc_relocations;
-
 struct rc_module {
 	char *path;	  /* as the process sees it; only for messages */
 	char fd_path[32]; /* names the file that is mapped, even once it is replaced or deleted */
@@ -22,7 +20,8 @@ struct rc_module {
 	Elf *elf;
 	GElf_Phdr *segments;
 	size_t segment_count;
-	struct rc_relocations *relocations; /* loaded on first use */
+	GElf_Rela *relocations; /* by address; null until relocations.c has loaded them */
+	size_t relocation_count;
 };
 
 /* Opens what an O_PATH handle names, if it is a regular file: opening a device can have effects. */

@@ -5,56 +5,39 @@
 #include "base/alloc.h"
 #include "base/order.h"
 
-struct rc_relocations {
-	GElf_Rela *entries; /* by address */
-	size_t count;
-};
-
-static void add_section(struct rc_relocations *table, const struct rc_module *module,
-			const char *name)
+static void add_section(struct rc_module *module, const char *name)
 {
 	off_t file_size = lseek(module->fd, 0, SEEK_END);
+	size_t count = module->relocation_count;
 	GElf_Shdr header;
 
 	if (!rc_module_section(module, name, &header) || file_size <= 0 ||
 	    header.sh_size >= (uint64_t)file_size)
 		return;
-	table->entries = rc_allocated(
-		realloc(table->entries, (table->count + 1) * sizeof(GElf_Rela) + header.sh_size));
-	table->count += rc_module_read(module, header.sh_addr, table->entries + table->count,
-				       header.sh_size) /
-			sizeof(GElf_Rela);
+	module->relocations = rc_allocated(
+		realloc(module->relocations, (count + 1) * sizeof(GElf_Rela) + header.sh_size));
+	module->relocation_count += rc_module_read(module, header.sh_addr,
+						   module->relocations + count, header.sh_size) /
+				    sizeof(GElf_Rela);
 }
 
-static struct rc_relocations *load(const struct rc_module *module)
+static void load(struct rc_module *module)
 {
-	struct rc_relocations *table = rc_calloc(1, sizeof(*table));
-
-	add_section(table, module, ".rela.dyn");
-	add_section(table, module, ".rela.plt");
-	if (table->count)
-		qsort(table->entries, table->count, sizeof(GElf_Rela), rc_compare_addresses);
-	return table;
-}
-
-void rc_relocations_free(struct rc_relocations *relocations)
-{
-	if (relocations)
-		free(relocations->entries);
-	free(relocations);
+	module->relocations = rc_calloc(1, sizeof(GElf_Rela));
+	add_section(module, ".rela.dyn");
+	add_section(module, ".rela.plt");
+	qsort(module->relocations, module->relocation_count, sizeof(GElf_Rela),
+	      rc_compare_addresses);
 }
 
 bool rc_module_relocated_word(struct rc_module *module, uint64_t address, struct rc_relocated *word)
 {
 	if (!module->relocations)
-		module->relocations = load(module);
+		load(module);
 
-	const struct rc_relocations *table = module->relocations;
-	const GElf_Rela *entry = NULL;
+	const GElf_Rela *entry = bsearch(&address, module->relocations, module->relocation_count,
+					 sizeof(GElf_Rela), rc_compare_addresses);
 
-	if (table->count)
-		entry = bsearch(&address, table->entries, table->count, sizeof(GElf_Rela),
-				rc_compare_addresses);
 	*word = (struct rc_relocated){ 0 };
 	if (!entry)
 		return rc_module_read(module, address, &word->value, 8) == 8;

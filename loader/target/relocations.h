@@ -11,5 +11,3 @@ struct rc_relocated {
 
 bool rc_module_relocated_word(struct rc_module *module, uint64_t address,
 			      struct rc_relocated *word);
-
-void rc_relocations_free(struct rc_relocations *relocations);

@@ -3,7 +3,7 @@
 
 #include <sys/socket.h>
 
-#include "engine/inline/guardian.h"
+#include "engine/inline/guardian_job.h"
 
 /* SIGALRM then kills the guardian, which frees the threads at whatever point it has reached. */
 #define WATCHDOG_SECONDS 2
