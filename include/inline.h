@@ -13,12 +13,12 @@
 #define RC_INLINE_HASH 0x9e3779b97f4a7c15ULL
 
 /* What a call was given. */
-enum rc_carried {
-	RC_CARRIED_OBJECT,
-	RC_CARRIED_IMMORTAL,
-	RC_CARRIED_NOTHING,
-	RC_CARRIED_UNCHANGED, /* an object, whose count the call leaves as it is */
-	RC_CARRIED_KINDS,
+enum rc_operand {
+	RC_OPERAND_OBJECT,
+	RC_OPERAND_IMMORTAL,
+	RC_OPERAND_NOTHING,
+	RC_OPERAND_UNCHANGED, /* an object, whose count the call leaves as it is */
+	RC_OPERAND_KINDS,
 };
 
 /*
@@ -26,10 +26,10 @@ enum rc_carried {
  * low bits only spread the entries.
  */
 #define RC_TAG_SHIFT 48
-#define RC_TAG(point, carried)                                                                     \
-	((1 + (__u64)(point)*RC_CARRIED_KINDS + (carried)) * ((1ULL << RC_TAG_SHIFT) + 0x278dc0))
+#define RC_TAG(point, operand)                                                                     \
+	((1 + (__u64)(point)*RC_OPERAND_KINDS + (operand)) * ((1ULL << RC_TAG_SHIFT) + 0x278dc0))
 #define RC_TAG_INDEX(tag) (((tag) >> RC_TAG_SHIFT) - 1)
-#define RC_TAGS (RC_INLINE_POINTS * RC_CARRIED_KINDS)
+#define RC_TAGS (RC_INLINE_POINTS * RC_OPERAND_KINDS)
 
 /* A cache line, so that threads do not share one. */
 struct rc_inline_entry {
@@ -71,7 +71,7 @@ struct rc_inline_control {
 
 /* The constants at the start of an entry point's stub. */
 struct rc_inline_probe {
-	__u64 tags[RC_CARRIED_KINDS];
+	__u64 tags[RC_OPERAND_KINDS];
 
 	struct rc_layout layout;
 	__u64 detail_type; /* the one type whose objects need a detail */

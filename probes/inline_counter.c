@@ -16,7 +16,7 @@
 #define LARGEST_GLUE_FRAME 16384
 
 struct call {
-	enum rc_carried carried;
+	enum rc_operand operand;
 	__u64 type;
 	__u64 detail;
 	__u64 site[2];
@@ -27,19 +27,19 @@ INLINE __u64 load(__u64 address)
 	return *(const volatile __u64 *)address;
 }
 
-INLINE enum rc_carried judge(const struct rc_inline_probe *probe, __u64 count)
+INLINE enum rc_operand judge(const struct rc_inline_probe *probe, __u64 count)
 {
 	const struct rc_layout *layout = &probe->layout;
 
 	if (probe->point.guard == RC_IF_SHARED && !(count & layout->shared_bits))
-		return RC_CARRIED_UNCHANGED;
+		return RC_OPERAND_UNCHANGED;
 	if ((count & layout->immortal_bits) == layout->immortal_bits)
-		return RC_CARRIED_IMMORTAL;
+		return RC_OPERAND_IMMORTAL;
 	if (probe->point.guard != RC_UNLESS_DYING)
-		return RC_CARRIED_OBJECT;
+		return RC_OPERAND_OBJECT;
 	if (count & layout->side_table_bit)
 		count = load((count << layout->side_table_shift) + layout->side_table_count_offset);
-	return (count & layout->dying_bits) ? RC_CARRIED_NOTHING : RC_CARRIED_OBJECT;
+	return (count & layout->dying_bits) ? RC_OPERAND_NOTHING : RC_OPERAND_OBJECT;
 }
 
 /* A hidden type never gets an entry, so its objects always come this way. */
@@ -55,11 +55,11 @@ INLINE struct call judge_type(const struct rc_inline_probe *probe, __u64 object,
 		type = load(type + layout->parent_offset);
 	}
 	if (probe->point.guard == RC_IF_UNCOUNTED && !(flags & layout->uncounted_flags))
-		return (struct call){ .carried = RC_CARRIED_UNCHANGED };
+		return (struct call){ .operand = RC_OPERAND_UNCHANGED };
 	if (probe->point.guard == RC_UNLESS_DYING &&
 	    (load(object + probe->point.count_offset) & layout->dying_bits))
-		return (struct call){ .carried = RC_CARRIED_NOTHING };
-	return (struct call){ .carried = RC_CARRIED_OBJECT, .type = type };
+		return (struct call){ .operand = RC_OPERAND_NOTHING };
+	return (struct call){ .operand = RC_OPERAND_OBJECT, .type = type };
 }
 
 /* For a header without a count. GObject reads the class too, to check its argument. */
@@ -68,38 +68,38 @@ INLINE struct call read_type(const struct rc_inline_probe *probe, __u64 pointer)
 	const struct rc_layout *layout = &probe->layout;
 
 	if (pointer & layout->tag_mask)
-		return (struct call){ .carried = RC_CARRIED_IMMORTAL,
+		return (struct call){ .operand = RC_OPERAND_IMMORTAL,
 				      .type = RC_TAGGED_TYPE(pointer & layout->tag_mask) };
 	if ((__s64)(pointer & layout->pointer_mask) <= 0)
-		return (struct call){ .carried = RC_CARRIED_NOTHING };
+		return (struct call){ .operand = RC_OPERAND_NOTHING };
 
 	__u64 word = load(pointer & layout->pointer_mask);
 
 	if (layout->header == RC_HEADER_TYPE)
 		return judge_type(probe, pointer, word);
-	return word ? (struct call){ .carried = RC_CARRIED_OBJECT, .type = load(word) }
-		    : (struct call){ .carried = RC_CARRIED_NOTHING };
+	return word ? (struct call){ .operand = RC_OPERAND_OBJECT, .type = load(word) }
+		    : (struct call){ .operand = RC_OPERAND_NOTHING };
 }
 
 INLINE struct call identify(const struct rc_inline_probe *probe, __u64 subject)
 {
 	if (probe->point.subject == RC_SUBJECT_NONE)
-		return (struct call){ .carried = RC_CARRIED_OBJECT };
+		return (struct call){ .operand = RC_OPERAND_OBJECT };
 	if (probe->point.subject == RC_SUBJECT_TYPE)
 		return subject == probe->detail_type
-			       ? (struct call){ .carried = RC_CARRIED_UNCHANGED }
-			       : (struct call){ .carried = RC_CARRIED_OBJECT, .type = subject };
+			       ? (struct call){ .operand = RC_OPERAND_UNCHANGED }
+			       : (struct call){ .operand = RC_OPERAND_OBJECT, .type = subject };
 	if (probe->point.subject == RC_SUBJECT_OBJECT_SLOT)
 		subject = load(subject);
 	if (probe->layout.header != RC_HEADER_TYPE_AND_COUNT)
 		return read_type(probe, subject);
 	if ((__s64)subject <= 0)
-		return (struct call){ .carried = RC_CARRIED_NOTHING };
+		return (struct call){ .operand = RC_OPERAND_NOTHING };
 
 	__u64 object = subject & probe->layout.pointer_mask;
-	struct call call = { .carried = judge(probe, load(object + 8)) };
+	struct call call = { .operand = judge(probe, load(object + 8)) };
 
-	if (call.carried > RC_CARRIED_IMMORTAL)
+	if (call.operand > RC_OPERAND_IMMORTAL)
 		return call;
 	call.type = load(object);
 	if (call.type == probe->detail_type)
@@ -226,10 +226,10 @@ void count_call(__u64 first, __u32 second, const struct rc_inline_probe *probe, 
 	struct rc_inline_table *table = probe->control->table;
 	struct call call = identify(probe, first);
 
-	if (probe->sites && call.carried <= RC_CARRIED_IMMORTAL)
+	if (probe->sites && call.operand <= RC_OPERAND_IMMORTAL)
 		find_site(probe, stack, frame, &call);
 
-	__u64 tag = probe->tags[call.carried];
+	__u64 tag = probe->tags[call.operand];
 	__u64 owner = tag + thread_pointer();
 	__u64 offset = owner + (owner >> RC_OWNER_FOLD) + 8 * (call.type + call.detail) +
 		       ((call.site[0] + call.site[1]) << RC_SITE_SHIFT);

@@ -53,7 +53,7 @@ struct rc_engine_ops {
 	 */
 	struct rc_error *(*attach)(struct rc_engine *engine, struct rc_image *image,
 				   const struct rc_runtime_copy *copies, size_t count);
-	/* Has a process of an rc_family held whenever it runs `hook`. May be null. */
+	/* Has a process of an rc_process_tree held whenever it runs `hook`. May be null. */
 	struct rc_error *(*hold_at)(struct rc_engine *engine, struct rc_image *image,
 				    const struct rc_module *module, struct rc_function hook);
 	/*

@@ -97,7 +97,7 @@ static struct rc_error *copy_stopped(struct snapshot *snapshot, const struct rc_
 	struct rc_space *space = snapshot->space;
 	struct rc_error *error = copy(snapshot);
 
-	if (!rc_threads_stood_still(threads)) {
+	if (!rc_threads_stayed_asleep(threads)) {
 		rc_error_free(error);
 		snapshot->stops_all = true;
 		return rc_error_new(EAGAIN, "try again",
@@ -107,7 +107,7 @@ static struct rc_error *copy_stopped(struct snapshot *snapshot, const struct rc_
 	for (size_t i = 0; i < threads->sleeper_count; i++) {
 		const struct rc_sleeper *sleeper = &threads->sleepers[i];
 
-		if (sleeper->spared)
+		if (sleeper->left_asleep)
 			RC_PUSH(space->threads, space->thread_count,
 				rc_thread_state_asleep(sleeper->id, &sleeper->sleep));
 	}

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "session/command.h"
-#include "target/family.h"
 #include "target/process.h"
+#include "target/process_tree.h"
 
 #define SHUTDOWN_SECONDS 3.0
 #define IDLE_NOTICE_SECONDS 2.0
@@ -126,7 +126,7 @@ static void await_shutdown(struct rc_session *session, struct command *command)
 	command->idle_notice = 0;
 	session->interrupted = false;
 	while (serve(session) && !session->interrupted && rc_now() < deadline)
-		session_sleep(session, RC_FAMILY_SERVE_SECONDS);
+		session_sleep(session, RC_PROCESS_TREE_SERVE_SECONDS);
 	for (size_t i = 0, count = rc_follower_list(command->follower, &left); i < count; i++)
 		rc_log("rcprobe: process %d is still running, untraced", left[i]);
 }

@@ -8,12 +8,12 @@
 #include "base/log.h"
 #include "heap/reading.h"
 #include "session/follower.h"
-#include "target/family.h"
 #include "target/process.h"
+#include "target/process_tree.h"
 
 #define LEAVERS 32
 /* More often than we must, as nothing else needs our time. */
-#define SERVE_NANOSECONDS ((long)(RC_FAMILY_SERVE_SECONDS / 2 * 1e9))
+#define SERVE_NANOSECONDS ((long)(RC_PROCESS_TREE_SERVE_SECONDS / 2 * 1e9))
 
 /* A wanted process of the command, until it execs or exits. */
 struct member {

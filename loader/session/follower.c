@@ -4,10 +4,10 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "target/family.h"
+#include "target/process_tree.h"
 
 #define LINGER_NOTICE_SECONDS 1.0
-/* For the rest of the family to run its own handlers first. */
+/* For the rest of the process tree to run its own handlers first. */
 #define SUSPEND_DELAY_SECONDS 0.1
 
 /* Runs a statement with `observer` set to each one that has the callback. */
@@ -27,7 +27,7 @@ struct rc_follower {
 	const struct rc_target_options *target;
 	struct rc_observer *observers;
 	size_t observer_count;
-	struct rc_family *family;
+	struct rc_process_tree *tree;
 	struct process *processes;
 	struct rc_follower_state state;
 	pid_t root; /* -1 once it has exited */
@@ -177,7 +177,7 @@ void rc_follower_observe(struct rc_follower *follower, struct rc_observer observ
 struct rc_error *rc_follower_start(struct rc_follower *follower,
 				   const struct rc_inherited *inherited)
 {
-	static const struct rc_family_ops ops = {
+	static const struct rc_process_tree_ops ops = {
 		.forked = on_forked,
 		.execed = on_execed,
 		.held = on_held,
@@ -191,15 +191,15 @@ struct rc_error *rc_follower_start(struct rc_follower *follower,
 	struct rc_launch launch = { target->command, target->user, target->stdout_taken,
 				    inherited };
 
-	return rc_family_start(&launch, &ops, follower, &follower->family);
+	return rc_process_tree_start(&launch, &ops, follower, &follower->tree);
 }
 
 void rc_follower_let_go(struct rc_follower *follower)
 {
 	follower->observer_count = 0;
 	follower->ignores_status = true;
-	rc_family_free(follower->family);
-	follower->family = NULL;
+	rc_process_tree_free(follower->tree);
+	follower->tree = NULL;
 }
 
 void rc_follower_free(struct rc_follower *follower)
@@ -230,7 +230,7 @@ bool rc_follower_serve(struct rc_follower *follower, bool *suspension_asked)
 {
 	struct rc_follower_state *state = &follower->state;
 
-	state->busy = rc_family_serve(follower->family);
+	state->busy = rc_process_tree_serve(follower->tree);
 	if (is_due(&follower->suspension) && *suspension_asked) {
 		*suspension_asked = false;
 		raise(SIGSTOP);
@@ -253,12 +253,12 @@ void rc_follower_resume(struct rc_follower *follower, pid_t thread)
 		if (follower->kept[i] == thread && !keepers++)
 			follower->kept[i] = follower->kept[--follower->kept_count];
 	if (keepers == 1)
-		rc_family_resume(follower->family, thread);
+		rc_process_tree_resume(follower->tree, thread);
 }
 
 void rc_follower_signal(struct rc_follower *follower, int signal)
 {
-	rc_family_signal(follower->family, signal);
+	rc_process_tree_signal(follower->tree, signal);
 }
 
 void rc_follower_ignore_status(struct rc_follower *follower)

@@ -14,7 +14,7 @@ struct rc_observer_ops {
 	void (*began)(void *context, pid_t pid);
 	/* That memory is gone, by an exit or an exec. */
 	void (*ended)(void *context, pid_t pid, bool exited);
-	/* The rest are as in struct rc_family_ops, for any process of the command. */
+	/* The rest are as in struct rc_process_tree_ops, for any process of the command. */
 	void (*held)(void *context, pid_t pid, pid_t thread);
 	bool (*watches_loads)(void *context, pid_t pid);
 	void (*mapped_code)(void *context, pid_t pid, pid_t thread);
@@ -49,8 +49,8 @@ struct rc_follower_state {
 const struct rc_follower_state *rc_follower_state(const struct rc_follower *follower);
 
 /*
- * Handles what has happened; call it on SIGCHLD and every RC_FAMILY_SERVE_SECONDS. If job control
- * has asked us to stop, we do once the command has. False once no process is left.
+ * Handles what has happened; call it on SIGCHLD and every RC_PROCESS_TREE_SERVE_SECONDS. If job
+ * control has asked us to stop, we do once the command has. False once no process is left.
  */
 bool rc_follower_serve(struct rc_follower *follower, bool *suspension_asked);
 

@@ -10,7 +10,7 @@
 #include "base/capabilities.h"
 #include "base/clock.h"
 #include "target/process.h"
-#include "target/visit.h"
+#include "target/tracee.h"
 
 /* Before Linux 6.0 a waiting thread keeps its CPU, so some listener must be on another. */
 #define LISTENERS 2
@@ -142,41 +142,41 @@ static void handle_in_turn(const struct hold *hold, enum rc_hook hook, pid_t pid
 	leave_queue(holds, &place);
 }
 
-static void hold_child(const struct hold *hold, struct rc_visit *visit)
+static void hold_child(const struct hold *hold, struct rc_tracee *tracee)
 {
 	RC_AUTO_FREE char *executable = rc_process_executable((pid_t)hold->event.pid);
-	struct rc_visit child;
+	struct rc_tracee child;
 	bool shares_memory;
-	bool born = rc_visit_until_child(visit, &child, &shares_memory);
+	bool born = rc_tracee_run_to_fork(tracee, &child, &shares_memory);
 
 	rc_hooks_set_traced(hold->holds->hooks, &hold->event, false);
-	rc_visit_end(visit);
+	rc_tracee_detach(tracee);
 	if (!born)
 		return;
-	if (rc_visit_await_stop(&child) &&
-	    (!shares_memory || (rc_visit_until_exec(&child, true) && executable &&
+	if (rc_tracee_await_stop(&child) &&
+	    (!shares_memory || (rc_tracee_run_to_exec(&child, true) && executable &&
 				rc_process_runs(child.thread, executable))))
 		handle_in_turn(hold, hold->event.hook, child.thread, child.thread);
-	rc_visit_end(&child);
+	rc_tracee_detach(&child);
 }
 
-static void hold_thread(const struct hold *hold, struct rc_visit *visit)
+static void hold_thread(const struct hold *hold, struct rc_tracee *tracee)
 {
 	enum rc_hook hook = hold->event.hook;
 	pid_t pid = (pid_t)hold->event.pid;
 
-	if (rc_visit_await_stop(visit)) {
+	if (rc_tracee_await_stop(tracee)) {
 		if (hook == RC_HOOK_FORK || hook == RC_HOOK_SPAWN) {
-			hold_child(hold, visit);
+			hold_child(hold, tracee);
 			return;
 		}
 		handle_in_turn(hold, hook == RC_HOOK_EXEC ? RC_HOOK_EXIT : hook, pid,
-			       visit->thread);
-		if (hook == RC_HOOK_EXEC && rc_visit_until_exec(visit, false))
-			handle_in_turn(hold, hook, pid, visit->thread);
+			       tracee->thread);
+		if (hook == RC_HOOK_EXEC && rc_tracee_run_to_exec(tracee, false))
+			handle_in_turn(hold, hook, pid, tracee->thread);
 	}
 	rc_hooks_set_traced(hold->holds->hooks, &hold->event, false);
-	rc_visit_end(visit);
+	rc_tracee_detach(tracee);
 }
 
 static bool may_trace(const struct hold *hold)
@@ -197,15 +197,15 @@ static void serve(const struct hold *hold)
 	pid_t pid = (pid_t)event->pid;
 	pid_t thread =
 		rc_process_find_thread(pid, (pid_t)event->inner_thread, (pid_t)event->thread);
-	struct rc_visit visit;
+	struct rc_tracee tracee;
 
 	/* Its probe reports the miss. */
 	if (rc_now() - (double)event->time / 1e9 > LATEST_SECONDS)
 		return;
-	if (thread && may_trace(hold) && rc_visit_begin(&visit, thread)) {
+	if (thread && may_trace(hold) && rc_tracee_seize(&tracee, thread)) {
 		rc_hooks_set_traced(hooks, event, true);
 		rc_hooks_release(hooks, event);
-		hold_thread(hold, &visit);
+		hold_thread(hold, &tracee);
 		return;
 	}
 	/* Its wait in the probe may be long enough. A fork or an exec is noticed afterwards. */

@@ -78,7 +78,7 @@ bool rc_thread_read(pid_t thread, uint64_t address, void *bytes, size_t size)
 				&(struct iovec){ (void *)address, size }, 1, 0) == (ssize_t)size;
 }
 
-uint64_t rc_thread_figure(pid_t thread, const char *name, const char *label, int base)
+uint64_t rc_thread_proc_number(pid_t thread, const char *name, const char *label, int base)
 {
 	RC_AUTO_FREE char *path = rc_format("/proc/%d/%s", thread, name);
 	RC_AUTO_FCLOSE FILE *file = fopen(path, "re");
@@ -237,7 +237,7 @@ static bool is_blocking_file(pid_t thread, int fd)
 {
 	RC_AUTO_FREE char *name = rc_format("fdinfo/%d", fd);
 
-	return !(rc_thread_figure(thread, name, "flags:", 8) & O_NONBLOCK);
+	return !(rc_thread_proc_number(thread, name, "flags:", 8) & O_NONBLOCK);
 }
 
 static bool describe_file(pid_t thread, const struct rc_syscall *call, struct rc_blocking *blocking)

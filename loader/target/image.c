@@ -75,7 +75,7 @@ void rc_image_close(struct rc_image *image)
 		return;
 	for (size_t i = 0; i < image->module_count; i++)
 		rc_module_close(image->modules[i]);
-	rc_words_destroy(&image->known);
+	rc_index_clear(&image->known);
 	rc_close_at(&image->pidfd);
 	rc_close_at(&image->memory_fd);
 	free(image->modules);
@@ -223,13 +223,13 @@ struct rc_error *rc_image_refresh(struct rc_image *image)
 void rc_image_drop(struct rc_image *image, struct rc_module *module)
 {
 	struct rc_extent extent = rc_module_extent(module);
-	struct rc_words kept = { 0 };
+	const struct rc_word *words = image->known.items;
+	struct rc_index kept = { 0 };
 
-	for (size_t i = 0; i < image->known.capacity; i++)
-		if (!rc_extent_has(extent, image->known.slots[i].address))
-			rc_words_put(&kept, image->known.slots[i].address,
-				     image->known.slots[i].value);
-	rc_words_destroy(&image->known);
+	for (size_t i = 0; i < image->known.count; i++)
+		if (!rc_extent_has(extent, words[i].key))
+			rc_words_put(&kept, words[i].key, words[i].value);
+	rc_index_clear(&image->known);
 	image->known = kept;
 	rc_module_empty(module);
 }

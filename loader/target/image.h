@@ -12,7 +12,7 @@ struct rc_image {
 	int pidfd;
 	int memory_fd; /* tied to this address space: reads nothing after an exec */
 	char *executable;
-	bool followed; /* by an rc_family, which stops it at each exec */
+	bool followed; /* by an rc_process_tree, which stops it at each exec */
 	/*
 	 * Or 0. The calling thread traces it, and it stands still while an engine attaches. No
 	 * other thread can be in the new copies: they have only just been mapped, or there is no
@@ -28,7 +28,7 @@ struct rc_image {
 	struct rc_mapping vdso;
 	/* Set if its memory may be pinned beyond its end: where an exec leaves 16 random bytes. */
 	uint64_t random_bytes;
-	struct rc_words known; /* engines add what their probes copy out */
+	struct rc_index known; /* engines add what their probes copy out */
 };
 
 /* The error's code is ESRCH if the process is gone. */

@@ -15,7 +15,7 @@ extern const bool rc_restart_is_possible;
  * Returns when a file's timeout is due, or 0. A seccomp filter, or another thread on that file, can
  * make the thread wait beyond that; a tracer that stays can stop it again then, to end the call.
  */
-double rc_restart_cut_call(pid_t thread, const struct rc_sleep *sleep);
+double rc_restart_interrupted_call(pid_t thread, const struct rc_sleep *sleep);
 
 /* Just before it is resumed, so that the seconds for which it was stopped count as waited. */
 void rc_restart_refresh(pid_t thread, double stopped_for);

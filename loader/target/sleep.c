@@ -25,7 +25,7 @@ static bool read_file(pid_t thread, const char *name, char *text, size_t size)
 
 static uint64_t switches_of(pid_t thread)
 {
-	return rc_thread_figure(thread, "status", "voluntary_ctxt_switches:", 10);
+	return rc_thread_proc_number(thread, "status", "voluntary_ctxt_switches:", 10);
 }
 
 /* False unless it is off the CPU, in a system call. */
@@ -123,7 +123,7 @@ static bool is_asleep(pid_t thread)
 	return rc_process_status(thread, &status) && status.state == 'S';
 }
 
-void rc_sleep_look(pid_t thread, struct rc_sleep *sleep)
+void rc_sleep_update(pid_t thread, struct rc_sleep *sleep)
 {
 	struct rc_sleep found = { .seen = true, .switches = switches_of(thread) };
 	struct rc_blocking blocking;
@@ -143,11 +143,11 @@ void rc_sleep_look(pid_t thread, struct rc_sleep *sleep)
 	found.dated = age;
 	found.since = rc_now() - age;
 	found.deadline = blocking.form ? found.since + blocking.timeout : 0;
-	if (is_asleep(thread) && rc_sleep_is_unbroken(thread, &found))
+	if (is_asleep(thread) && rc_sleep_continues(thread, &found))
 		*sleep = found;
 }
 
-void rc_sleep_look_at_runnable(pid_t thread, struct rc_sleep *sleep)
+void rc_sleep_update_runnable(pid_t thread, struct rc_sleep *sleep)
 {
 	int policy = sched_getscheduler(thread) & ~SCHED_RESET_ON_FORK;
 
@@ -161,7 +161,7 @@ void rc_sleep_look_at_runnable(pid_t thread, struct rc_sleep *sleep)
 	sleep->since = rc_now() - age;
 }
 
-bool rc_sleep_is_unbroken(pid_t thread, const struct rc_sleep *sleep)
+bool rc_sleep_continues(pid_t thread, const struct rc_sleep *sleep)
 {
 	struct rc_sleep now;
 

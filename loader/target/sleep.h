@@ -19,16 +19,16 @@ struct rc_sleep {
 };
 
 /* Keeps what it knows if the thread has not run since the last look, or if it is stopped. */
-void rc_sleep_look(pid_t thread, struct rc_sleep *sleep);
+void rc_sleep_update(pid_t thread, struct rc_sleep *sleep);
 
 /*
  * For one that no look has seen asleep. Its timeout may just have woken it, and if we interrupt it
  * before it has run, io_getevents still fails.
  */
-void rc_sleep_look_at_runnable(pid_t thread, struct rc_sleep *sleep);
+void rc_sleep_update_runnable(pid_t thread, struct rc_sleep *sleep);
 
 /* Whether the thread is still in that sleep, and has not run meanwhile. */
-bool rc_sleep_is_unbroken(pid_t thread, const struct rc_sleep *sleep);
+bool rc_sleep_continues(pid_t thread, const struct rc_sleep *sleep);
 
 /* For a stopped thread: whether that is the sleep which it was woken from. Takes null. */
 bool rc_sleep_was_last(pid_t thread, const struct rc_sleep *sleep);

@@ -57,7 +57,7 @@ static enum progress check_stop(const struct rc_threads *threads, pid_t thread)
 	}
 	if (sleeper)
 		sleeper->sleep.stops++;
-	rc_restart_cut_call(thread, sleeper ? &sleeper->sleep : NULL);
+	rc_restart_interrupted_call(thread, sleeper ? &sleeper->sleep : NULL);
 	if (event.si_status >> 8)
 		return STOPPED;
 	/* A signal came first. It goes through, and the thread stops before the handler. */
@@ -139,7 +139,7 @@ static struct rc_error *stop_new(struct rc_threads *threads, bool *found)
 		pid_t id = ids[i];
 		const struct rc_sleeper *sleeper = find_sleeper(threads, id);
 
-		if ((sleeper && sleeper->spared) ||
+		if ((sleeper && sleeper->left_asleep) ||
 		    (threads->count &&
 		     bsearch(&id, threads->ids, threads->count, sizeof(id), compare_ids)))
 			continue;
@@ -179,9 +179,9 @@ static void find_sleepers(struct rc_threads *threads, pid_t process)
 	for (size_t i = 0; i < count; i++) {
 		struct rc_sleeper sleeper = { .id = ids[i] };
 
-		rc_sleep_look(ids[i], &sleeper.sleep);
+		rc_sleep_update(ids[i], &sleeper.sleep);
 		if (!sleeper.sleep.seen)
-			rc_sleep_look_at_runnable(ids[i], &sleeper.sleep);
+			rc_sleep_update_runnable(ids[i], &sleeper.sleep);
 		if (sleeper.sleep.fragile || sleeper.sleep.runnable)
 			RC_PUSH(threads->sleepers, threads->sleeper_count, sleeper);
 	}
@@ -196,10 +196,10 @@ static struct rc_error *stop_all(struct rc_threads *threads)
 	threads->stopped_at = rc_now();
 	/* A listing can skip a thread while another exits, so the kernel's count decides. */
 	while (found || (rc_process_status(process, &status) &&
-			 threads->count + threads->spared_count + (status.state == 'Z') <
+			 threads->count + threads->left_asleep_count + (status.state == 'Z') <
 				 (size_t)status.threads))
 		RC_TRY(stop_new(threads, &found));
-	return threads->count || threads->spared_count ? NULL : rc_process_missing(process);
+	return threads->count || threads->left_asleep_count ? NULL : rc_process_missing(process);
 }
 
 struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process)
@@ -226,19 +226,19 @@ struct rc_error *rc_threads_stop_others(struct rc_threads *threads, pid_t proces
 		struct rc_process_status status;
 
 		/* Another tracer could change its memory meanwhile. */
-		sleeper->spared = will_sleep_on(&sleeper->sleep, seconds) &&
-				  rc_process_status(sleeper->id, &status) && !status.tracer;
-		threads->spared_count += sleeper->spared;
+		sleeper->left_asleep = will_sleep_on(&sleeper->sleep, seconds) &&
+				       rc_process_status(sleeper->id, &status) && !status.tracer;
+		threads->left_asleep_count += sleeper->left_asleep;
 	}
 	return stop_all(threads);
 }
 
-bool rc_threads_stood_still(const struct rc_threads *threads)
+bool rc_threads_stayed_asleep(const struct rc_threads *threads)
 {
 	for (size_t i = 0; i < threads->sleeper_count; i++) {
 		const struct rc_sleeper *sleeper = &threads->sleepers[i];
 
-		if (sleeper->spared && !rc_sleep_is_unbroken(sleeper->id, &sleeper->sleep))
+		if (sleeper->left_asleep && !rc_sleep_continues(sleeper->id, &sleeper->sleep))
 			return false;
 	}
 	return true;

@@ -19,7 +19,7 @@
 struct rc_sleeper {
 	pid_t id;
 	struct rc_sleep sleep;
-	bool spared; /* it was left asleep */
+	bool left_asleep;
 };
 
 struct rc_threads {
@@ -28,7 +28,7 @@ struct rc_threads {
 	size_t count;
 	struct rc_sleeper *sleepers; /* those that may be in a call of target/blocking.h */
 	size_t sleeper_count;
-	size_t spared_count;
+	size_t left_asleep_count;
 	double stopped_at;
 };
 
@@ -39,11 +39,11 @@ struct rc_threads {
 RC_MUST_CHECK struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process);
 /*
  * The same, but leaves alone the threads whose calls a stop would cut short, if they are likely to
- * sleep for another `seconds`. Nothing keeps them asleep: ask rc_threads_stood_still afterwards.
+ * sleep for another `seconds`. Nothing keeps them asleep: ask rc_threads_stayed_asleep afterwards.
  */
 RC_MUST_CHECK struct rc_error *rc_threads_stop_others(struct rc_threads *threads, pid_t process,
 						      double seconds);
-bool rc_threads_stood_still(const struct rc_threads *threads);
+bool rc_threads_stayed_asleep(const struct rc_threads *threads);
 
 void rc_threads_release(struct rc_threads *threads);
 

@@ -61,7 +61,7 @@ Test(unwind_table, gives_the_sizes_that_symbols_give)
 Test(words, behave_as_an_array)
 {
 	static uint64_t model[20000];
-	struct rc_words words = { 0 };
+	struct rc_index words = { 0 };
 	uint64_t seed = 4;
 	uint64_t value;
 
@@ -75,7 +75,7 @@ Test(words, behave_as_an_array)
 		if (rc_words_get(&words, 8 * index, &value) ? value != model[index] : model[index])
 			cr_assert_fail("word %zu", index);
 	cr_assert_gt(words.count, 15000);
-	rc_words_destroy(&words);
+	rc_index_clear(&words);
 }
 
 static int copy_of_this_program(off_t *size)

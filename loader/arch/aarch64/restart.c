@@ -8,7 +8,7 @@
  */
 const bool rc_restart_is_possible = false;
 
-double rc_restart_cut_call(pid_t thread RC_UNUSED, const struct rc_sleep *sleep RC_UNUSED)
+double rc_restart_interrupted_call(pid_t thread RC_UNUSED, const struct rc_sleep *sleep RC_UNUSED)
 {
 	return 0;
 }

@@ -299,7 +299,7 @@ static double find_deadline(const struct restart *restart, const struct restart_
 	       restart->blocking.timeout;
 }
 
-double rc_restart_cut_call(pid_t thread, const struct rc_sleep *sleep)
+double rc_restart_interrupted_call(pid_t thread, const struct rc_sleep *sleep)
 {
 	struct restart restart = { .thread = thread };
 	struct user_regs_struct *registers = &restart.registers;

@@ -13,9 +13,9 @@
 #define SAME_OFFSET(type, member, offset)                                                          \
 	static_assert(offsetof(struct type, member) == (offset), #member)
 
-SAME_OFFSET(rc_inline_probe, tags[RC_CARRIED_OBJECT], RC_PROBE_TAG_OBJECT);
-SAME_OFFSET(rc_inline_probe, tags[RC_CARRIED_IMMORTAL], RC_PROBE_TAG_IMMORTAL);
-SAME_OFFSET(rc_inline_probe, tags[RC_CARRIED_NOTHING], RC_PROBE_TAG_NOTHING);
+SAME_OFFSET(rc_inline_probe, tags[RC_OPERAND_OBJECT], RC_PROBE_TAG_OBJECT);
+SAME_OFFSET(rc_inline_probe, tags[RC_OPERAND_IMMORTAL], RC_PROBE_TAG_IMMORTAL);
+SAME_OFFSET(rc_inline_probe, tags[RC_OPERAND_NOTHING], RC_PROBE_TAG_NOTHING);
 
 SAME_OFFSET(rc_inline_probe, layout.pointer_mask, RC_PROBE_POINTER_MASK);
 SAME_OFFSET(rc_inline_probe, layout.immortal_bits, RC_PROBE_IMMORTAL_BITS);
@@ -217,8 +217,8 @@ static const char *prepare_stub(const struct stubs *stubs, struct rc_inline_prob
 	     jump++)
 		if (jump->address <= window->end[-1].address && window->first->address < jump->end)
 			return "two of its points are too close";
-	for (int carried = 0; carried < RC_CARRIED_KINDS; carried++)
-		probe->tags[carried] = RC_TAG(point, carried);
+	for (int operand = 0; operand < RC_OPERAND_KINDS; operand++)
+		probe->tags[operand] = RC_TAG(point, operand);
 	probe->control = (void *)(stubs->region + CODE_BYTES);
 	return NULL;
 }

@@ -14,8 +14,8 @@
 #include "engine/inline/table.h"
 #include "engine/meter.h"
 #include "stack/rule_table.h"
-#include "target/family.h"
 #include "target/process.h"
+#include "target/process_tree.h"
 
 /* Retained, released, made and freed. */
 #define ENTRIES_PER_TYPE 4
@@ -194,7 +194,7 @@ static struct rc_error *apply_to_held(struct inline_engine *engine, struct patch
 	for (struct patch *patch = patched->patches;
 	     !error && patch < patched->patches + patched->count; patch++)
 		error = patch_plan(patch, patched->patches)
-				?: patch_map(patch, &held, RC_FAMILY_OPTIONS)
+				?: patch_map(patch, &held, RC_PROCESS_TREE_OPTIONS)
 				?: patch_redirect(patch, &held);
 	/* The guardian could not stop a thread that we hold. */
 	for (size_t i = 0; error && i < patched->count; i++) {

@@ -240,7 +240,7 @@ struct rc_error *patch_plan(struct patch *patch, const struct patch *first)
 
 	for (const struct patch *other = first; other < patch; other++)
 		taken[other - first] = other->region.address;
-	region_survey(patch->image->pid, patch->copy.module, taken, patch - first, &space);
+	region_scan_maps(patch->image->pid, patch->copy.module, taken, patch - first, &space);
 
 	struct rc_error *error = choose_region(patch, first, &space) ?: check_code(patch, &space);
 
@@ -329,7 +329,7 @@ struct rc_error *patch_restore(const struct patch *patch)
 	if (patch->unloaded || !patch->redirected)
 		return NULL;
 	/* A guardian that was started before the plan knows of no region. */
-	region_survey(patch->image->pid, patch->copy.module, NULL, 0, &space);
+	region_scan_maps(patch->image->pid, patch->copy.module, NULL, 0, &space);
 	RC_PUSH(space.regions, space.region_count, patch->region);
 
 	struct rc_error *error = remove_jumps(patch, &space);
@@ -357,7 +357,7 @@ bool patch_is_inherited(const struct rc_image *image, const struct rc_runtime_co
 	patch->memory_fd = image->memory_fd;
 	patch->copy = *copy;
 	patch->after_uprobes = true;
-	region_survey(image->pid, copy->module, NULL, 0, &space);
+	region_scan_maps(image->pid, copy->module, NULL, 0, &space);
 	if (space.region_count)
 		rc_error_free(inspect_all(patch, &inspection));
 	free(space.regions);

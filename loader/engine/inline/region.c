@@ -65,8 +65,8 @@ static uint64_t end_of_gap(uint64_t start, uint64_t end, const uint64_t *planned
 	return end;
 }
 
-void region_survey(pid_t pid, const struct rc_module *module, const uint64_t *planned,
-		   size_t planned_count, struct address_space *space)
+void region_scan_maps(pid_t pid, const struct rc_module *module, const uint64_t *planned,
+		      size_t planned_count, struct address_space *space)
 {
 	static const char prefix[] = "/memfd:" TABLE_NAME;
 	RC_AUTO_MAPS struct rc_maps maps = rc_maps_open(pid);

@@ -21,8 +21,8 @@ struct address_space {
 };
 
 /* `planned` are the addresses of regions that may not be mapped yet. */
-void region_survey(pid_t pid, const struct rc_module *module, const uint64_t *planned,
-		   size_t planned_count, struct address_space *space);
+void region_scan_maps(pid_t pid, const struct rc_module *module, const uint64_t *planned,
+		      size_t planned_count, struct address_space *space);
 bool region_in_reach(const struct rc_module *module, uint64_t address);
 /* The one whose code has the address, or null. */
 const struct region *region_at(const struct address_space *space, uint64_t address);

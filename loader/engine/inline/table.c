@@ -79,8 +79,8 @@ static void read_entry(struct pass *pass, struct readings *readings, size_t inde
 	struct reading *reading = &readings->items[index];
 	uint64_t calls = entry->calls - reading->calls;
 	uint64_t tag = overflowed ? index : RC_TAG_INDEX(entry->owner);
-	uint64_t carried = tag % RC_CARRIED_KINDS;
-	uint64_t number = tag / RC_CARRIED_KINDS;
+	uint64_t operand = tag % RC_OPERAND_KINDS;
+	uint64_t number = tag / RC_OPERAND_KINDS;
 
 	if (!calls || number >= runtime->entry_count)
 		return;
@@ -90,11 +90,11 @@ static void read_entry(struct pass *pass, struct readings *readings, size_t inde
 
 	reading->calls += calls;
 	reading->weight += weight;
-	if (carried == RC_CARRIED_NOTHING)
+	if (operand == RC_OPERAND_NOTHING)
 		pass->calls[number].ignored += calls;
 	else
 		pass->calls[number].with_object += calls;
-	if (carried > RC_CARRIED_IMMORTAL)
+	if (operand > RC_OPERAND_IMMORTAL)
 		return;
 	if (overflowed) {
 		pass->profile->losses.dropped += calls;
@@ -111,7 +111,7 @@ static void read_entry(struct pass *pass, struct readings *readings, size_t inde
 										 entry->site[1] }));
 	}
 
-	struct rc_counts counts = rc_counts_of_point(point, weight, carried == RC_CARRIED_IMMORTAL);
+	struct rc_counts counts = rc_counts_of_point(point, weight, operand == RC_OPERAND_IMMORTAL);
 
 	rc_profile_count(pass->profile, reading->type, reading->stack, &counts);
 }

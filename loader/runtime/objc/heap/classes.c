@@ -196,5 +196,5 @@ void objc_classes_destroy(struct objc_heap *heap)
 		free(heap->classes[i]);
 	}
 	free(heap->classes);
-	rc_words_destroy(&heap->by_address);
+	rc_index_clear(&heap->by_address);
 }

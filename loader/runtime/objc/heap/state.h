@@ -42,7 +42,7 @@ struct objc_heap {
 	struct rc_space *space;
 	struct rc_graph *graph;
 	struct rc_memory memory;
-	struct rc_words by_address; /* of classes; 0 for what is none */
+	struct rc_index by_address; /* of classes; 0 for what is none */
 	struct objc_class **classes;
 	size_t class_count;
 	int64_t steps_left; /* so that no target can keep us busy for long */

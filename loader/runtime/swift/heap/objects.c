@@ -55,7 +55,7 @@ static void rename_box_edges(struct rc_graph *graph)
 static void close_heap(void *reader)
 {
 	struct swift_heap *heap = reader;
-	struct rc_words *tables[] = { &heap->layouts_by_metadata, &heap->shapes_by_metadata,
+	struct rc_index *tables[] = { &heap->layouts_by_metadata, &heap->shapes_by_metadata,
 				      &heap->boxed_types,	  &heap->joined_names,
 				      &heap->function_names,	  &heap->frame_sizes,
 				      &heap->case_names };
@@ -77,7 +77,7 @@ static void close_heap(void *reader)
 			heap->graph,
 			"some objects may be left out: the process has more types than can be read");
 	for (size_t i = 0; i < RC_LENGTH(tables); i++)
-		rc_words_destroy(tables[i]);
+		rc_index_clear(tables[i]);
 	swift_shapes_destroy(heap);
 	swift_types_destroy(heap);
 	swift_catalog_destroy(heap);

@@ -34,13 +34,13 @@ struct swift_heap {
 	int64_t resolutions_left;
 	struct swift_shape *shapes;
 
-	struct rc_words layouts_by_metadata;
-	struct rc_words shapes_by_metadata;
-	struct rc_words boxed_types;
-	struct rc_words joined_names;
-	struct rc_words case_names;
-	struct rc_words function_names;
-	struct rc_words frame_sizes;
+	struct rc_index layouts_by_metadata;
+	struct rc_index shapes_by_metadata;
+	struct rc_index boxed_types;
+	struct rc_index joined_names;
+	struct rc_index case_names;
+	struct rc_index function_names;
+	struct rc_index frame_sizes;
 
 	/* False objects can overlap, so the bytes that may be walked have a limit of their own. */
 	int64_t bytes_left;

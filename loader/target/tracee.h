@@ -7,19 +7,19 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct rc_visit {
+struct rc_tracee {
 	pid_t thread;
 	int status; /* of its present stop, or -1 */
 };
 
 /* Asks it to stop before its next instruction. False if it has another tracer, or is gone. */
-bool rc_visit_begin(struct rc_visit *visit, pid_t thread);
+bool rc_tracee_seize(struct rc_tracee *tracee, pid_t thread);
 /* False if it has died. */
-bool rc_visit_await_stop(struct rc_visit *visit);
+bool rc_tracee_await_stop(struct rc_tracee *tracee);
 
 /* These let it run, and are false if the call fails or does not come soon. */
-bool rc_visit_until_child(struct rc_visit *visit, struct rc_visit *child, bool *shares_memory);
+bool rc_tracee_run_to_fork(struct rc_tracee *tracee, struct rc_tracee *child, bool *shares_memory);
 /* With `patient`, until it execs or exits. The thread's id becomes that of its process. */
-bool rc_visit_until_exec(struct rc_visit *visit, bool patient);
+bool rc_tracee_run_to_exec(struct rc_tracee *tracee, bool patient);
 
-void rc_visit_end(struct rc_visit *visit);
+void rc_tracee_detach(struct rc_tracee *tracee);

@@ -1,4 +1,4 @@
-#include "target/family.h"
+#include "target/process_tree.h"
 
 #include <errno.h>
 #include <linux/kcmp.h>
@@ -43,52 +43,52 @@ struct task {
 	UT_hash_handle hh;
 };
 
-struct rc_family {
-	const struct rc_family_ops *ops;
+struct rc_process_tree {
+	const struct rc_process_tree_ops *ops;
 	void *context;
 	struct task *tasks;
 	double next_look;
 	bool leaving; /* each task is detached at its next stop */
 };
 
-static struct task *find_task(const struct rc_family *family, pid_t id)
+static struct task *find_task(const struct rc_process_tree *tree, pid_t id)
 {
 	struct task *task;
 
-	HASH_FIND_INT(family->tasks, &id, task);
+	HASH_FIND_INT(tree->tasks, &id, task);
 	return task;
 }
 
-static struct task *add_task(struct rc_family *family, pid_t id, pid_t process)
+static struct task *add_task(struct rc_process_tree *tree, pid_t id, pid_t process)
 {
 	struct task *task = rc_calloc(1, sizeof(*task));
 
 	task->id = id;
 	task->process = process;
-	HASH_ADD_INT(family->tasks, id, task);
+	HASH_ADD_INT(tree->tasks, id, task);
 	return task;
 }
 
-static void remove_task(struct rc_family *family, pid_t id)
+static void remove_task(struct rc_process_tree *tree, pid_t id)
 {
-	struct task *task = find_task(family, id);
+	struct task *task = find_task(tree, id);
 
 	if (task) {
-		HASH_DEL(family->tasks, task);
+		HASH_DEL(tree->tasks, task);
 		free(task);
 	}
 }
 
-static void resume(struct rc_family *family, const struct task *task, long signal)
+static void resume(struct rc_process_tree *tree, const struct task *task, long signal)
 {
 	/* While SIGCONT is unblocked for us, it has one more stop to make. */
-	if (family->leaving && !task->blocks_hold) {
+	if (tree->leaving && !task->blocks_hold) {
 		ptrace(PTRACE_DETACH, task->id, NULL, signal);
-		remove_task(family, task->id);
+		remove_task(tree, task->id);
 		return;
 	}
 
-	bool watched = family->ops->watches_loads(family->context, task->process);
+	bool watched = tree->ops->watches_loads(tree->context, task->process);
 
 	ptrace(watched || task->guarded_calls ? PTRACE_SYSCALL : PTRACE_CONT, task->id, NULL,
 	       signal);
@@ -102,15 +102,15 @@ static pid_t event_task(pid_t id)
 	return (pid_t)message;
 }
 
-static void announce_child(struct rc_family *family, struct task *child, pid_t parent,
+static void announce_child(struct rc_process_tree *tree, struct task *child, pid_t parent,
 			   bool separate)
 {
-	family->ops->forked(family->context, parent, child->id, separate);
+	tree->ops->forked(tree->context, parent, child->id, separate);
 	child->awaited_parent = 0;
-	resume(family, child, 0);
+	resume(tree, child, 0);
 }
 
-static void on_new_task(struct rc_family *family, const struct task *creator, int event)
+static void on_new_task(struct rc_process_tree *tree, const struct task *creator, int event)
 {
 	pid_t id = event_task(creator->id);
 	struct rc_process_status status;
@@ -118,29 +118,29 @@ static void on_new_task(struct rc_family *family, const struct task *creator, in
 	if (!rc_process_status(id, &status) || status.pid != id)
 		return; /* a thread, which is added when it first stops */
 	/* It stops before its first instruction, unless it is killed at birth. */
-	if (find_task(family, id) ? !find_task(family, id)->awaited_parent
-				  : rc_thread_peek_stop(id) < 0)
+	if (find_task(tree, id) ? !find_task(tree, id)->awaited_parent
+				: rc_thread_peek_stop(id) < 0)
 		return;
-	announce_child(family, find_task(family, id) ?: add_task(family, id, id), creator->process,
+	announce_child(tree, find_task(tree, id) ?: add_task(tree, id, id), creator->process,
 		       event == PTRACE_EVENT_FORK &&
 			       syscall(SYS_kcmp, creator->id, id, KCMP_VM, 0, 0) != 0);
 }
 
-static void on_exit_status(struct rc_family *family, pid_t id, int status)
+static void on_exit_status(struct rc_process_tree *tree, pid_t id, int status)
 {
-	const struct task *task = find_task(family, id);
+	const struct task *task = find_task(tree, id);
 	bool was_process = task && task->process == id;
 
-	remove_task(family, id);
+	remove_task(tree, id);
 	if (!was_process)
 		return;
 	/* It was killed in the middle of a fork. */
-	for (struct task *child = family->tasks, *next; child; child = next) {
+	for (struct task *child = tree->tasks, *next; child; child = next) {
 		next = child->hh.next;
 		if (child->awaited_parent == id)
-			announce_child(family, child, id, false);
+			announce_child(tree, child, id, false);
 	}
-	family->ops->exited(family->context, id, status);
+	tree->ops->exited(tree->context, id, status);
 }
 
 static bool is_hold(const siginfo_t *signal)
@@ -184,15 +184,16 @@ static bool let_hold_through(struct task *task)
 
 static void restart_call(struct task *task)
 {
-	task->timeout_due = rc_restart_cut_call(task->id, &task->sleep) ?: task->timeout_due;
+	task->timeout_due =
+		rc_restart_interrupted_call(task->id, &task->sleep) ?: task->timeout_due;
 }
 
 static bool has_handler(pid_t id, int signal)
 {
-	return rc_thread_figure(id, "status", "SigCgt:", 16) >> (signal - 1) & 1;
+	return rc_thread_proc_number(id, "status", "SigCgt:", 16) >> (signal - 1) & 1;
 }
 
-static void on_signal(struct rc_family *family, struct task *task, int signal)
+static void on_signal(struct rc_process_tree *tree, struct task *task, int signal)
 {
 	siginfo_t info;
 	bool ours = signal == SIGCONT && !ptrace(PTRACE_GETSIGINFO, task->id, NULL, &info) &&
@@ -206,10 +207,10 @@ static void on_signal(struct rc_family *family, struct task *task, int signal)
 	if (ours || !has_handler(task->id, signal)) {
 		restart_call(task);
 		if (!ours && rc_restart_is_possible &&
-		    rc_thread_figure(task->id, "status", "Threads:", 10) > 1)
+		    rc_thread_proc_number(task->id, "status", "Threads:", 10) > 1)
 			task->guarded_calls = GUARDED_CALLS;
 	}
-	resume(family, task, ours ? 0 : signal);
+	resume(tree, task, ours ? 0 : signal);
 }
 
 static void interrupt(struct task *task)
@@ -232,7 +233,7 @@ static void check_result(struct task *task, long result)
 		interrupt(task);
 }
 
-static void on_system_call(const struct rc_family *family, struct task *task)
+static void on_system_call(const struct rc_process_tree *tree, struct task *task)
 {
 	struct __ptrace_syscall_info call;
 
@@ -252,23 +253,23 @@ static void on_system_call(const struct rc_family *family, struct task *task)
 		task->has_mapped_code = true;
 	if (call.entry.nr == SYS_close && task->has_mapped_code) {
 		task->has_mapped_code = false;
-		family->ops->mapped_code(family->context, task->process, task->id);
+		tree->ops->mapped_code(tree->context, task->process, task->id);
 	}
 }
 
 /* Every thread of a process makes this stop when one of them gets a SIGCONT. */
-static void on_trap(const struct rc_family *family, struct task *task)
+static void on_trap(const struct rc_process_tree *tree, struct task *task)
 {
 	double start = rc_now();
 
 	restart_call(task);
 	if (let_hold_through(task) || !task->interrupted)
-		family->ops->held(family->context, task->process, task->id);
+		tree->ops->held(tree->context, task->process, task->id);
 	task->interrupted = false;
 	rc_restart_refresh(task->id, rc_now() - start);
 }
 
-static void on_stop(struct rc_family *family, struct task *task, int signal, int event)
+static void on_stop(struct rc_process_tree *tree, struct task *task, int signal, int event)
 {
 	pid_t id = task->id;
 
@@ -277,79 +278,79 @@ static void on_stop(struct rc_family *family, struct task *task, int signal, int
 	switch (event) {
 	case 0:
 		if (signal != RC_SYSCALL_STOP) {
-			on_signal(family, task, signal);
+			on_signal(tree, task, signal);
 			return;
 		}
-		on_system_call(family, task);
+		on_system_call(tree, task);
 		break;
 	case PTRACE_EVENT_STOP:
-		if (signal != SIGTRAP && !family->leaving) {
+		if (signal != SIGTRAP && !tree->leaving) {
 			/* Job control: it stays stopped until someone continues it. */
 			ptrace(PTRACE_LISTEN, id, NULL, NULL);
-			family->ops->suspended(family->context, task->process);
+			tree->ops->suspended(tree->context, task->process);
 			return;
 		}
-		on_trap(family, task);
+		on_trap(tree, task);
 		break;
 	case PTRACE_EVENT_EXEC: {
 		/* The thread that called exec has taken over the leader's id. */
 		pid_t former = event_task(id);
 
 		if (former != id)
-			remove_task(family, former);
-		family->ops->execed(family->context, id);
+			remove_task(tree, former);
+		tree->ops->execed(tree->context, id);
 		break;
 	}
 	case PTRACE_EVENT_EXIT:
-		if (family->ops->exiting(family->context, task->process, id))
+		if (tree->ops->exiting(tree->context, task->process, id))
 			return;
 		break;
 	default:
-		on_new_task(family, task, event);
+		on_new_task(tree, task, event);
 	}
-	resume(family, task, 0);
+	resume(tree, task, 0);
 }
 
-static void on_first_stop(struct rc_family *family, pid_t id)
+static void on_first_stop(struct rc_process_tree *tree, pid_t id)
 {
 	struct rc_process_status status;
 
 	if (!rc_process_status(id, &status))
 		return;
 
-	struct task *task = add_task(family, id, status.pid);
+	struct task *task = add_task(tree, id, status.pid);
 
 	if (status.pid != id) {
-		resume(family, task, 0);
+		resume(tree, task, 0);
 		return;
 	}
 	task->awaited_parent = status.parent ?: id;
-	if (!find_task(family, status.parent))
-		announce_child(family, task, status.parent, false);
+	if (!find_task(tree, status.parent))
+		announce_child(tree, task, status.parent, false);
 }
 
 /* Once a signal has woken a thread, nothing tells how long it had waited. */
-static void look_at_sleeps(struct rc_family *family)
+static void look_at_sleeps(struct rc_process_tree *tree)
 {
 	double before = rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID);
 
-	for (struct task *task = family->tasks; task; task = task->hh.next) {
-		rc_sleep_look(task->id, &task->sleep);
+	for (struct task *task = tree->tasks; task; task = task->hh.next) {
+		rc_sleep_update(task->id, &task->sleep);
 		if (!task->timeout_due || rc_now() < task->timeout_due)
 			continue;
 		task->timeout_due = 0;
-		if (task->sleep.fragile && rc_sleep_is_unbroken(task->id, &task->sleep))
+		if (task->sleep.fragile && rc_sleep_continues(task->id, &task->sleep))
 			interrupt(task);
 	}
-	family->next_look =
+	tree->next_look =
 		rc_now() + fmax(LOOK_SECONDS,
 				LOOK_DUTY * (rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID) - before));
 }
 
-bool rc_family_serve(struct rc_family *family)
+bool rc_process_tree_serve(struct rc_process_tree *tree)
 {
-	if (rc_now() >= family->next_look)
-		look_at_sleeps(family);
+	if (rc_now() >= tree->next_look)
+		look_at_sleeps(tree);
 	for (int turn = 0; turn < STOPS_PER_TURN; turn++) {
 		siginfo_t event = { 0 };
 
@@ -357,7 +358,7 @@ bool rc_family_serve(struct rc_family *family)
 			return false;
 
 		pid_t id = event.si_pid;
-		struct task *task = find_task(family, id);
+		struct task *task = find_task(tree, id);
 		int status = W_STOPCODE(event.si_status);
 
 		/* A signal whose stop had been consumed would be lost if we died. */
@@ -365,75 +366,76 @@ bool rc_family_serve(struct rc_family *family)
 		    waitpid(id, &status, WNOHANG | __WALL) != id)
 			continue;
 		if (!WIFSTOPPED(status))
-			on_exit_status(family, id, status);
+			on_exit_status(tree, id, status);
 		else if (task)
-			on_stop(family, task, WSTOPSIG(status), status >> 16);
+			on_stop(tree, task, WSTOPSIG(status), status >> 16);
 		else
-			on_first_stop(family, id);
+			on_first_stop(tree, id);
 	}
 	return true;
 }
 
-void rc_family_resume(struct rc_family *family, pid_t thread)
+void rc_process_tree_resume(struct rc_process_tree *tree, pid_t thread)
 {
-	const struct task *task = find_task(family, thread);
+	const struct task *task = find_task(tree, thread);
 
 	if (task)
-		resume(family, task, 0);
+		resume(tree, task, 0);
 }
 
-void rc_family_signal(const struct rc_family *family, int signal)
+void rc_process_tree_signal(const struct rc_process_tree *tree, int signal)
 {
 	/* An id cannot be reused before its tracer has been told of the exit. */
-	for (const struct task *task = family->tasks; task; task = task->hh.next)
+	for (const struct task *task = tree->tasks; task; task = task->hh.next)
 		if (task->id == task->process && kill(task->id, signal) && errno == EPERM)
 			rc_log("rcprobe: warning: cannot signal process %d; %s", task->id,
 			       rc_remedy_grant(RC_CAP(KILL)).text);
 }
 
-struct rc_error *rc_family_start(const struct rc_launch *launch, const struct rc_family_ops *ops,
-				 void *context, struct rc_family **result)
+struct rc_error *rc_process_tree_start(const struct rc_launch *launch,
+				       const struct rc_process_tree_ops *ops, void *context,
+				       struct rc_process_tree **result)
 {
 	pid_t pid;
 
-	RC_TRY(rc_launch(launch, RC_FAMILY_OPTIONS, &pid));
+	RC_TRY(rc_launch(launch, RC_PROCESS_TREE_OPTIONS, &pid));
 
-	struct rc_family *family = rc_calloc(1, sizeof(*family));
+	struct rc_process_tree *tree = rc_calloc(1, sizeof(*tree));
 
-	family->ops = ops;
-	family->context = context;
-	add_task(family, pid, pid);
+	tree->ops = ops;
+	tree->context = context;
+	add_task(tree, pid, pid);
 	ops->forked(context, 0, pid, false);
-	*result = family;
+	*result = tree;
 	return NULL;
 }
 
 /* Left attached, a thread would wait at its next stop until we exit, with its call cut short. */
-static void detach_all(struct rc_family *family)
+static void detach_all(struct rc_process_tree *tree)
 {
 	double deadline = rc_now() + DETACH_PATIENCE_SECONDS;
 
-	look_at_sleeps(family);
-	family->leaving = true;
-	for (struct task *task = family->tasks, *next; task; task = next) {
+	look_at_sleeps(tree);
+	tree->leaving = true;
+	for (struct task *task = tree->tasks, *next; task; task = next) {
 		struct rc_process_status status;
 
 		next = task->hh.next;
 		if (!rc_process_status(task->id, &status) || status.state == 'Z' ||
 		    (task->sleep.fragile && !rc_restart_is_possible))
-			remove_task(family, task->id);
+			remove_task(tree, task->id);
 		else
 			ptrace(PTRACE_INTERRUPT, task->id, NULL, NULL);
 	}
-	while ((rc_family_serve(family) || family->tasks) && rc_now() < deadline)
+	while ((rc_process_tree_serve(tree) || tree->tasks) && rc_now() < deadline)
 		usleep(100);
 }
 
-void rc_family_free(struct rc_family *family)
+void rc_process_tree_free(struct rc_process_tree *tree)
 {
-	if (!family)
+	if (!tree)
 		return;
-	detach_all(family);
-	RC_HASH_DESTROY(family->tasks, free);
-	free(family);
+	detach_all(tree);
+	RC_HASH_DESTROY(tree->tasks, free);
+	free(tree);
 }

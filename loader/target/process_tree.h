@@ -8,13 +8,13 @@
 
 #include "target/launch.h"
 
-#define RC_FAMILY_OPTIONS                                                                          \
+#define RC_PROCESS_TREE_OPTIONS                                                                    \
 	(PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC |     \
 	 PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD)
 
-struct rc_family;
+struct rc_process_tree;
 
-struct rc_family_ops {
+struct rc_process_tree_ops {
 	/* A child that shares its parent's memory is not `separate` until it execs. */
 	void (*forked)(void *context, pid_t parent, pid_t child, bool separate);
 	void (*execed)(void *context, pid_t pid);
@@ -26,7 +26,7 @@ struct rc_family_ops {
 	void (*mapped_code)(void *context, pid_t pid, pid_t thread);
 	/*
 	 * One of its threads is about to exit; its memory is still there. If this returns true, the
-	 * thread stays so until rc_family_resume.
+	 * thread stays so until rc_process_tree_resume.
 	 */
 	bool (*exiting)(void *context, pid_t pid, pid_t thread);
 	/* Job control has stopped it. */
@@ -35,20 +35,20 @@ struct rc_family_ops {
 };
 
 /* The first callback is `forked`, for the command itself, with 0 for its parent. */
-RC_MUST_CHECK struct rc_error *rc_family_start(const struct rc_launch *launch,
-					       const struct rc_family_ops *ops, void *context,
-					       struct rc_family **family);
+RC_MUST_CHECK struct rc_error *rc_process_tree_start(const struct rc_launch *launch,
+						     const struct rc_process_tree_ops *ops,
+						     void *context, struct rc_process_tree **tree);
 /* Detaches from those that are left, which run on. */
-void rc_family_free(struct rc_family *family);
+void rc_process_tree_free(struct rc_process_tree *tree);
 
 /*
  * Handles the stops that are waiting, up to a limit. True if there may be more. A timeout that a
  * stop cuts short may be late by the time between two calls, so call it at least this often.
  */
-#define RC_FAMILY_SERVE_SECONDS 0.05
-bool rc_family_serve(struct rc_family *family);
+#define RC_PROCESS_TREE_SERVE_SECONDS 0.05
+bool rc_process_tree_serve(struct rc_process_tree *tree);
 
-void rc_family_resume(struct rc_family *family, pid_t thread);
+void rc_process_tree_resume(struct rc_process_tree *tree, pid_t thread);
 
-/* Sends a signal to every process of the family. */
-void rc_family_signal(const struct rc_family *family, int signal);
+/* Sends a signal to every process of the process tree. */
+void rc_process_tree_signal(const struct rc_process_tree *tree, int signal);
