@@ -39,8 +39,14 @@ void rc_progress_clear(void)
 	progress_width = 0;
 }
 
-void rc_progress(const char *line)
+void rc_progress(const char *format, ...)
 {
+	va_list arguments;
+
+	va_start(arguments, format);
+	RC_AUTO_FREE char *line = rc_vformat(format, arguments);
+	va_end(arguments);
+
 	int width = rc_terminal_columns(stderr) - 1;
 	int length = (int)strlen(line);
 

@@ -13,7 +13,7 @@ size_t rc_log_held(char *const **lines);
 void rc_log_release(void);
 
 /* Shows nothing unless standard error is a terminal. */
-void rc_progress(const char *line);
+void rc_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void rc_progress_clear(void);
 
 /* The width of the terminal behind `stream`, or 0 if it is not one. */

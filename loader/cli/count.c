@@ -44,12 +44,11 @@ static void show_progress(struct progress *progress, const struct rc_profile *pr
 		duration ? rc_format("%.1f s of %s (%.0f%%)", elapsed, rc_seconds(duration).text,
 				     100 * elapsed / duration)
 			 : rc_format("%.1f s", elapsed);
-	bool sampled = profile->frequency;
-	uint64_t seen = sampled ? profile->samples : rc_profile_cost(profile).hits;
-	RC_AUTO_FREE char *line = rc_format("%s, %s %s; Ctrl-C to stop", time,
-					    rc_grouped(seen).text, sampled ? "samples" : "calls");
+	const struct rc_measures *measures = rc_profile_measures(profile);
+	uint64_t seen = measures->sampled ? profile->samples : rc_profile_cost(profile).hits;
 
-	rc_progress(line);
+	rc_progress("%s, %s %ss; Ctrl-C to stop", time, rc_grouped(seen).text,
+		    measures->observation);
 }
 
 static void notice_high_cost(struct cost_watch *watch, const struct rc_engine_ops *engine,
@@ -229,7 +228,9 @@ struct rc_error *rc_count_check(struct rc_options *options)
 	if (engine->depth > options->engine->deepest)
 		return rc_error_new(0, "use --sites, --engine uprobe or `rcprobe sample`",
 				    "--engine %s cannot take --stacks", options->engine->name);
-	return rc_options_view(options, options->engine->samples, &options->view);
+	return rc_options_view(
+		options, options->engine->samples ? &rc_activity_measures : &rc_event_measures,
+		&options->view);
 }
 
 const struct rc_command rc_count_command = {

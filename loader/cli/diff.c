@@ -56,7 +56,7 @@ static struct rc_error *check_comparable(const struct rc_options *options,
 		return rc_error_new(0, "record both with the same command and -F",
 				    "cannot compare %s with %s: they were not sampled alike",
 				    options->files[RC_BEFORE], options->files[RC_AFTER]);
-	if (profiles[RC_AFTER]->frequency && options->growth.given)
+	if (rc_profile_measures(profiles[RC_AFTER])->sampled && options->growth.given)
 		return rc_error_new(0, "record with `rcprobe count`",
 				    "a budget needs counts, and the recordings have samples");
 	return NULL;
@@ -81,7 +81,7 @@ static bool write_outputs(struct rc_outputs *outputs, const struct rc_diff *diff
 static bool exceeds(const struct rc_growth_limit *limit, const struct rc_change *change)
 {
 	for (int event = 0; event < RC_EVENT_KINDS; event++)
-		if (rc_growth_exceeds(limit, rc_event_names[event], change->type->name,
+		if (rc_growth_exceeds(limit, rc_event_name(event), change->type->name,
 				      change->counts[RC_BEFORE].events[event],
 				      change->counts[RC_AFTER].events[event]))
 			return true;
@@ -97,7 +97,7 @@ static int compare_counts(struct comparison *comparison)
 	struct rc_view_options view;
 	struct rc_diff diff;
 
-	if (rc_status_of(error ?: rc_options_view(options, profiles[0]->frequency, &view),
+	if (rc_status_of(error ?: rc_options_view(options, rc_profile_measures(*profiles), &view),
 			 RC_USAGE))
 		return RC_USAGE;
 	view.type_globs = comparison->globs;

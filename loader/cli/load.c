@@ -38,8 +38,8 @@ static struct rc_error *load_heap(const struct rc_options *options, struct rc_ch
 {
 	rc_graph_init(graph, RC_CONTENTS_ALL);
 	RC_TRY(rc_graph_load(reader, graph));
-	for (uint32_t i = 0; i < graph->warning_count; i++)
-		rc_log("rcprobe: warning: %s", rc_graph_text(graph, graph->warnings[i]));
+	for (size_t i = 0; i < graph->warnings.count; i++)
+		rc_log("rcprobe: warning: %s", graph->warnings.texts[i]);
 	limit_contents(options, reader->path, graph);
 	return NULL;
 }

@@ -1,7 +1,5 @@
 #include "cli/options.h"
 
-#include <string.h>
-
 #include "cli/values.h"
 #include "model/series.h"
 
@@ -52,21 +50,25 @@ struct rc_error *rc_options_check_target(const struct rc_options *options)
 	return NULL;
 }
 
-struct rc_error *rc_options_view(const struct rc_options *options, bool sampled,
-				 struct rc_view_options *view)
+struct rc_error *rc_options_view(const struct rc_options *options,
+				 const struct rc_measures *measures, struct rc_view_options *view)
 {
-	const char *keys[] = { [RC_SORT_TOTAL] = "total", [RC_SORT_NAME] = "name" };
-	RC_AUTO_FREE char *remedy = NULL;
-
-	memcpy(keys, sampled ? rc_activity_names : rc_event_names, sizeof(rc_event_names));
-
-	int sort = rc_find_word(options->sort ?: "total", keys, RC_LENGTH(keys));
+	static const char *const others[] = { "total", "name" };
+	const char *key = options->sort ?: "total";
+	int measure = rc_find_measure(key, measures);
+	int other = rc_find_word(key, others, RC_LENGTH(others));
 
 	*view = options->view;
-	view->sort = sort < 0 ? RC_SORT_TOTAL : sort;
-	for (size_t i = 0; sort < 0 && i < RC_LENGTH(keys); i++)
-		rc_append(&remedy, "%s%s", i ? ", " : "choose from: ", keys[i]);
-	return remedy ? rc_error_new(0, remedy, "cannot use '%s' for --sort", options->sort) : NULL;
+	view->sort = measure >= 0 ? measure : other > 0 ? RC_SORT_NAME : RC_SORT_TOTAL;
+	if (measure >= 0 || other >= 0)
+		return NULL;
+
+	RC_AUTO_FREE char *remedy = rc_strdup("choose from: ");
+
+	for (size_t i = 0; i < measures->count; i++)
+		rc_append(&remedy, "%s, ", measures->items[i].name);
+	rc_append(&remedy, "total, name");
+	return rc_error_new(0, remedy, "cannot use '%s' for --sort", key);
 }
 
 void rc_options_add_history(const struct rc_options *options, struct rc_report *report)

@@ -60,7 +60,8 @@ void rc_options_destroy(struct rc_options *options);
 /* Fails unless the flags name one target: a process, a program to start, or a core file. */
 RC_MUST_CHECK struct rc_error *rc_options_check_target(const struct rc_options *options);
 /* The view of counts or of samples that the flags ask for. */
-RC_MUST_CHECK struct rc_error *rc_options_view(const struct rc_options *options, bool sampled,
+RC_MUST_CHECK struct rc_error *rc_options_view(const struct rc_options *options,
+					       const struct rc_measures *measures,
 					       struct rc_view_options *view);
 /* Gives the report a history, with the flags' object and limit. */
 void rc_options_add_history(const struct rc_options *options, struct rc_report *report);

@@ -15,6 +15,7 @@ static struct rc_error *choose_view(struct rc_reporting *reporting)
 	const struct rc_options *options = reporting->options;
 	const struct rc_report *report = &reporting->report;
 	const struct rc_profile *profile = &report->profile;
+	const struct rc_measures *measures = rc_profile_measures(profile);
 	enum rc_depth wanted =
 		options->engine_options.depth ?: options->view.grouping == RC_BY_SITE;
 	const char *name = wanted == RC_SITES ? "sites" : "stacks";
@@ -24,12 +25,12 @@ static struct rc_error *choose_view(struct rc_reporting *reporting)
 
 		return rc_error_new(0, remedy, "the recording has no %s", name);
 	}
-	for (size_t i = 0; profile->frequency && i < options->budget_count; i++)
+	for (size_t i = 0; measures->sampled && i < options->budget_count; i++)
 		if (!options->budgets[i].live)
 			return rc_error_new(0, "record with `rcprobe count`",
 					    "a budget needs counts, and the recording has samples");
 
-	struct rc_error *error = rc_options_view(options, profile->frequency, &reporting->view);
+	struct rc_error *error = rc_options_view(options, measures, &reporting->view);
 
 	if (profile->history && !options->view.type_glob_count) {
 		reporting->view.type_globs = profile->history->globs;

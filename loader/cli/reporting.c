@@ -11,8 +11,8 @@
 #define MAX_BYTES_UNSENT (256U << 20)
 
 /* `heap` is null if there is none to show. */
-static void write_output(struct rc_reporting *reporting, enum rc_format_id id, enum rc_period span,
-			 const struct rc_heap_analysis *heap)
+static void write_output(struct rc_reporting *reporting, enum rc_format_id id,
+			 enum rc_period period, const struct rc_heap_analysis *heap)
 {
 	const struct rc_format *format = &rc_formats[id];
 	struct rc_sink *sink = rc_outputs_sink(&reporting->outputs, id);
@@ -20,7 +20,7 @@ static void write_output(struct rc_reporting *reporting, enum rc_format_id id, e
 	bool provenance = reporting->options->provenance && format->provenance;
 	struct rc_view view;
 
-	if (!sink || (span == RC_LAST_INTERVAL && (provenance || !format->shows_intervals)))
+	if (!sink || (period == RC_LAST_INTERVAL && (provenance || !format->shows_intervals)))
 		return;
 	if (!format->profile || !(reporting->report.parts & RC_PROFILE_PARTS)) {
 		if (heap && format->heap)
@@ -29,13 +29,13 @@ static void write_output(struct rc_reporting *reporting, enum rc_format_id id, e
 	}
 	if (id != RC_FORMAT_TABLE || provenance)
 		options.grouping = RC_BY_TYPE;
-	rc_view_build(&view, &reporting->report.profile, &options, span);
+	rc_view_build(&view, &reporting->report.profile, &options, period);
 	if (heap && format->both)
 		format->both(sink, &view, heap);
 	else
 		(provenance ? format->provenance : format->profile)(sink, &view);
 	rc_view_destroy(&view);
-	sink->intervals += span == RC_LAST_INTERVAL;
+	sink->intervals += period == RC_LAST_INTERVAL;
 }
 
 /* False if there is no recording. */
@@ -191,7 +191,7 @@ static int check_budgets(const struct rc_options *options, const struct rc_repor
 			       rc_grouped(spent).text, budget->glob, rc_grouped(budget->most).text);
 		else
 			rc_log("rcprobe: over budget: %s has %s %s, and may have %s", budget->glob,
-			       rc_grouped(spent).text, rc_event_names[budget->event],
+			       rc_grouped(spent).text, rc_event_name(budget->event),
 			       rc_grouped(budget->most).text);
 		status = RC_FINDING;
 	}

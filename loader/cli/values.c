@@ -178,7 +178,7 @@ const char *rc_parse_budget(const char *text, struct rc_budget *budget)
 		return "write a budget as 'App.Node:retains=1000'";
 
 	RC_AUTO_FREE char *word = rc_allocated(trimmed(colon + 1, equals));
-	int event = rc_find_word(word, rc_event_names, RC_EVENT_KINDS);
+	int event = rc_find_measure(word, &rc_event_measures);
 	const char *problem =
 		event < 0 ? "after the colon, choose from: retains, releases, allocs, frees"
 			  : rc_parse_amount(equals + 1, &budget->most);
@@ -213,5 +213,13 @@ int rc_find_word(const char *text, const char *const *words, size_t count)
 		    !strcasecmp(text, plural_word))
 			return (int)i;
 	}
+	return -1;
+}
+
+int rc_find_measure(const char *text, const struct rc_measures *measures)
+{
+	for (size_t i = 0; i < measures->count; i++)
+		if (!rc_find_word(text, &measures->items[i].name, 1))
+			return (int)i;
 	return -1;
 }

@@ -31,3 +31,4 @@ const char *rc_parse_budget(const char *text, struct rc_budget *budget);
 const char *rc_parse_live_budget(const char *text, struct rc_budget *budget);
 /* The index of a word in any letter case, with or without its plural s; or -1. */
 int rc_find_word(const char *text, const char *const *words, size_t count);
+int rc_find_measure(const char *text, const struct rc_measures *measures);

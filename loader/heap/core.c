@@ -8,9 +8,9 @@
 
 #include "base/alloc.h"
 #include "base/order.h"
+#include "base/progress.h"
 #include "heap/free_memory.h"
 #include "heap/pages.h"
-#include "heap/progress.h"
 #include "target/arch.h"
 #include "target/registers.h"
 
@@ -39,7 +39,7 @@ struct loader {
 	size_t file_count;
 	uint64_t entry;	   /* the program's entry point */
 	uint64_t reserved; /* bytes of the buffer that are known to fit */
-	struct rc_heap_progress progress;
+	struct rc_progress_step progress;
 };
 
 static struct rc_error *damaged(const struct loader *loader)
@@ -290,7 +290,7 @@ static struct rc_error *load_pages(struct loader *loader, const Elf64_Phdr *segm
 			memmove(space->buffer + space->length, pages + at, RC_PAGE);
 			rc_space_add_run(space, address, address + RC_PAGE);
 		}
-		rc_heap_progress_show(&loader->progress, segment->p_offset + done);
+		rc_progress_show(&loader->progress, segment->p_offset + done);
 	}
 	return NULL;
 }
@@ -334,7 +334,7 @@ static struct rc_error *load(struct loader *loader)
 		return rc_error_new(errno, "check the path", "cannot read the core file %s",
 				    loader->path);
 	loader->graph->time = status.st_mtime;
-	loader->progress = rc_heap_progress_start("Reading the core file", status.st_size);
+	loader->progress = rc_progress_start("Reading the core file", status.st_size);
 	RC_TRY(read_segments(loader, status.st_size));
 	for (size_t i = 0; i < loader->segment_count; i++)
 		if (loader->segments[i].p_type == PT_NOTE)

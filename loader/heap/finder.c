@@ -4,9 +4,9 @@
  */
 #include "base/alloc.h"
 #include "base/order.h"
+#include "base/progress.h"
 #include "heap/free_memory.h"
 #include "heap/glibc.h"
-#include "heap/progress.h"
 #include "heap/scan.h"
 #include "target/registers.h"
 
@@ -23,7 +23,7 @@ struct finder {
 	size_t next_excluded;
 	uint64_t tried; /* see rc_glibc_piece_at */
 	bool scanned_any;
-	struct rc_heap_progress progress;
+	struct rc_progress_step progress;
 	struct rc_error *error;
 };
 
@@ -31,7 +31,7 @@ static void check_limits(struct finder *finder, const uint8_t *header)
 {
 	uint64_t count = finder->scan->context.graph->node_count;
 
-	rc_heap_progress_show(&finder->progress, header - finder->space->buffer);
+	rc_progress_show(&finder->progress, header - finder->space->buffer);
 	if (count > RC_GRAPH_LIMIT - OBJECTS_PER_CHECK)
 		finder->error = rc_error_new(0, NULL, "a graph holds at most 4 billion objects");
 	else
@@ -229,8 +229,7 @@ static void mark_pointed_to(struct rc_heap_scan *scan, uint64_t slot RC_UNUSED, 
 static void mark_all_pointed_to(struct rc_heap_scan *scan)
 {
 	const struct rc_space *space = scan->context.space;
-	struct rc_heap_progress progress =
-		rc_heap_progress_start("Checking objects", space->length);
+	struct rc_progress_step progress = rc_progress_start("Checking objects", space->length);
 
 	for (const struct rc_run *run = space->runs; run < space->runs + space->run_count; run++) {
 		for (uint64_t at = run->start; at < run->end;
@@ -239,7 +238,7 @@ static void mark_all_pointed_to(struct rc_heap_scan *scan)
 				scan,
 				(struct rc_span){ at, at + rc_lesser(SCAN_STEP, run->end - at) },
 				mark_pointed_to, NULL);
-			rc_heap_progress_show(&progress, run->offset + (at - run->start));
+			rc_progress_show(&progress, run->offset + (at - run->start));
 		}
 	}
 }
@@ -276,7 +275,7 @@ struct rc_error *rc_heap_find_objects(struct rc_heap_scan *scan)
 	struct finder finder = {
 		.scan = scan,
 		.space = scan->context.space,
-		.progress = rc_heap_progress_start("Finding objects", scan->context.space->length),
+		.progress = rc_progress_start("Finding objects", scan->context.space->length),
 	};
 
 	list_excluded(&finder);

@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "base/progress.h"
 #include "heap/glibc.h"
-#include "heap/progress.h"
 
 #define NODES_PER_DRAW 16384
 
@@ -63,8 +63,7 @@ static struct rc_error *open_runtimes(struct rc_heap_scan *scan)
 static struct rc_error *describe_objects(struct rc_heap_scan *scan)
 {
 	struct rc_graph *graph = scan->context.graph;
-	struct rc_heap_progress progress =
-		rc_heap_progress_start("Reading objects", graph->node_count);
+	struct rc_progress_step progress = rc_progress_start("Reading objects", graph->node_count);
 
 	for (uint32_t node = 0; node < graph->node_count; node++) {
 		struct rc_node_origin origin = scan->origins[node];
@@ -78,7 +77,7 @@ static struct rc_error *describe_objects(struct rc_heap_scan *scan)
 			return rc_error_new(0, NULL, "a graph holds at most 4 billion references");
 		runtime->ops->describe(runtime->reader, node, allocated);
 		if (node % NODES_PER_DRAW == 0)
-			rc_heap_progress_show(&progress, node);
+			rc_progress_show(&progress, node);
 	}
 	return NULL;
 }

@@ -11,9 +11,9 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/progress.h"
 #include "heap/free_memory.h"
 #include "heap/pages.h"
-#include "heap/progress.h"
 #include "target/process.h"
 #include "target/registers.h"
 #include "target/threads.h"
@@ -53,13 +53,12 @@ static struct rc_error *prepare_buffer(struct snapshot *snapshot)
 	RC_TRY(rc_pages_list(snapshot->image, space, &snapshot->too_big));
 	RC_TRY(reserve_buffer(snapshot, space->length + GROWTH(space->length)));
 
-	struct rc_heap_progress progress =
-		rc_heap_progress_start("Making room", snapshot->prepared);
+	struct rc_progress_step progress = rc_progress_start("Making room", snapshot->prepared);
 
 	for (uint64_t at = 0; at < snapshot->prepared; at += RC_PAGE) {
 		((volatile uint8_t *)space->buffer)[at] = 0;
 		if (at % PROGRESS_BYTES == 0)
-			rc_heap_progress_show(&progress, at);
+			rc_progress_show(&progress, at);
 	}
 	return NULL;
 }

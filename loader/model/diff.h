@@ -35,10 +35,10 @@ void rc_diff_build(struct rc_diff *diff, const struct rc_profile *const profiles
 		   const struct rc_view_options *options, const struct rc_growth_limit *limit);
 void rc_diff_destroy(struct rc_diff *diff);
 
-static inline int64_t rc_change_of(const struct rc_change *change, enum rc_event event)
+static inline int64_t rc_change_of(const struct rc_change *change, size_t slot)
 {
-	return (int64_t)(change->counts[RC_AFTER].events[event] -
-			 change->counts[RC_BEFORE].events[event]);
+	return (int64_t)(change->counts[RC_AFTER].events[slot] -
+			 change->counts[RC_BEFORE].events[slot]);
 }
 
 /* What rows are ranked by: how far the counts moved, whichever way. */

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/large.h"
-#include "base/log.h"
 #include "base/text.h"
 
 /* In a value's first byte, beside its kind. */
@@ -37,8 +37,7 @@ void rc_graph_destroy(struct rc_graph *graph)
 	free(graph->roots);
 	free(graph->declared);
 	free(graph->definitions);
-	free(graph->warnings);
-	free(graph->gaps);
+	rc_warnings_destroy(&graph->warnings);
 	free(graph->processes);
 	free(graph->texts.bytes);
 	free(graph->values.bytes);
@@ -92,48 +91,6 @@ rc_text_id rc_graph_intern(struct rc_graph *graph, const char *text)
 rc_text_id rc_graph_key(struct rc_graph *graph, const char *text)
 {
 	return rc_graph_takes_keys(graph) ? rc_graph_store(graph, text) : 0;
-}
-
-static bool add_once(rc_text_id **texts, uint32_t *count, rc_text_id text)
-{
-	for (uint32_t i = 0; i < *count; i++)
-		if ((*texts)[i] == text)
-			return false;
-	RC_PUSH(*texts, *count, text);
-	return true;
-}
-
-bool rc_graph_add_warning(struct rc_graph *graph, rc_text_id text, bool gap)
-{
-	if (gap)
-		add_once(&graph->gaps, &graph->gap_count, text);
-	return add_once(&graph->warnings, &graph->warning_count, text);
-}
-
-static void warn(struct rc_graph *graph, bool gap, const char *format, va_list arguments)
-{
-	RC_AUTO_FREE char *text = rc_vformat(format, arguments);
-
-	if (rc_graph_add_warning(graph, rc_graph_intern(graph, text), gap))
-		rc_log("rcprobe: warning: %s", text);
-}
-
-void rc_graph_warn(struct rc_graph *graph, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	warn(graph, false, format, arguments);
-	va_end(arguments);
-}
-
-void rc_graph_warn_of_gap(struct rc_graph *graph, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	warn(graph, true, format, arguments);
-	va_end(arguments);
 }
 
 uint32_t rc_graph_add_type(struct rc_graph *graph, struct rc_graph_type type)

@@ -13,6 +13,7 @@
 
 #include "base/buffer.h"
 #include "base/pool.h"
+#include "model/warnings.h"
 
 /* No node, type or edge. */
 #define RC_NONE UINT32_MAX
@@ -203,10 +204,7 @@ struct rc_graph {
 	/* All of its named types, classes or not, with $0, $1 and so on for generic parameters. */
 	rc_text_id *definitions;
 	uint32_t definition_count;
-	rc_text_id *warnings;
-	uint32_t warning_count;
-	rc_text_id *gaps; /* those of the warnings that make an answer incomplete */
-	uint32_t gap_count;
+	struct rc_warnings warnings;
 	/* Once finished, the process above; more than one only after rc_graph_absorb(). */
 	struct rc_graph_process *processes;
 	uint32_t process_count;
@@ -244,14 +242,9 @@ rc_text_id rc_graph_intern(struct rc_graph *graph, const char *text);
 rc_text_id rc_graph_store(struct rc_graph *graph, const char *text);
 /* Stores a dictionary's key as it is shown, such as `"alice"` or `42`, if the graph takes keys. */
 rc_text_id rc_graph_key(struct rc_graph *graph, const char *text);
-/* Records a caveat for the exports, and prints it unless it has been given before. */
-void rc_graph_warn(struct rc_graph *graph, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
-/* The same, of something that was asked for and is missing: the answer is then incomplete. */
-void rc_graph_warn_of_gap(struct rc_graph *graph, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
-/* Either of those, without printing. False if it had been given before. */
-bool rc_graph_add_warning(struct rc_graph *graph, rc_text_id text, bool gap);
+
+#define rc_graph_warn(graph, ...) rc_warn(&(graph)->warnings, false, __VA_ARGS__)
+#define rc_graph_warn_of_gap(graph, ...) rc_warn(&(graph)->warnings, true, __VA_ARGS__)
 
 /* These return the index. The arrays may move, but their items may be changed until the finish. */
 uint32_t rc_graph_add_type(struct rc_graph *graph, struct rc_graph_type type);

@@ -3,17 +3,12 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "base/text.h"
 
 /* Closure contexts with the same captures are one type, from any number of places. */
 #define LONGEST_LOCATIONS 1024
 /* A service can restart for ever, and each of its processes can earn a warning. */
 #define MOST_PROCESSES 65536
-
-const char *const rc_event_names[RC_EVENT_KINDS] = { "retains", "releases", "allocs", "frees" };
-
-const char *const rc_activity_names[RC_EVENT_KINDS] = { "retain", "release", "allocation", "weak" };
 
 void rc_profile_init(struct rc_profile *profile)
 {
@@ -32,13 +27,10 @@ void rc_profile_destroy(struct rc_profile *profile)
 	RC_HASH_DESTROY(profile->types, free);
 	for (size_t i = 0; i < profile->process_count; i++)
 		free(profile->processes[i].name);
-	for (size_t i = 0; i < profile->warning_count; i++)
-		free(profile->warnings[i]);
 	free(profile->entry_points);
 	free(profile->runtimes);
 	free(profile->processes);
-	free(profile->warnings);
-	free(profile->gaps);
+	rc_warnings_destroy(&profile->warnings);
 }
 
 struct rc_type *rc_profile_type(struct rc_profile *profile, const char *runtime, const char *name,
@@ -184,78 +176,36 @@ void rc_profile_deepen(struct rc_profile *profile, enum rc_depth depth)
 	profile->depth = depth > profile->depth ? depth : profile->depth;
 }
 
-/* Returns the profile's copy, or the warning that stands for all that had no room. */
-static const char *add_warning(struct rc_profile *profile, const char *format, va_list arguments)
-{
-	RC_AUTO_FREE char *raw = rc_vformat(format, arguments);
-	RC_AUTO_FREE char *warning = rc_text_valid(raw);
-
-	for (size_t i = 0; i < profile->warning_count; i++)
-		if (!strcmp(profile->warnings[i], warning))
-			return profile->warnings[i];
-	rc_log("rcprobe: warning: %s", warning);
-	if (profile->warning_count < RC_MOST_WARNINGS)
-		RC_PUSH(profile->warnings, profile->warning_count, rc_strdup(warning));
-	else if (!profile->unlisted_warnings++)
-		RC_PUSH(profile->warnings, profile->warning_count,
-			rc_strdup("further warnings went only to standard error"));
-	return profile->warnings[profile->warning_count - 1];
-}
-
-void rc_profile_warn(struct rc_profile *profile, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	add_warning(profile, format, arguments);
-	va_end(arguments);
-}
-
-void rc_profile_warn_of_gap(struct rc_profile *profile, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	const char *gap = add_warning(profile, format, arguments);
-	va_end(arguments);
-
-	for (size_t i = 0; i < profile->gap_count; i++)
-		if (profile->gaps[i] == gap)
-			return;
-	RC_PUSH(profile->gaps, profile->gap_count, gap);
-}
-
 /* A sampler expects some: a register can point to what has just been freed. */
 static uint64_t unnamed_types(const struct rc_profile *profile)
 {
-	return profile->frequency ? 0 : profile->losses.unnamed_types;
+	return rc_profile_measures(profile)->sampled ? 0 : profile->losses.unnamed_types;
 }
 
 bool rc_profile_is_incomplete(const struct rc_profile *profile)
 {
 	const struct rc_losses *losses = &profile->losses;
 
-	return profile->gap_count || losses->dropped || losses->unreadable || losses->stackless ||
-	       losses->missed || unnamed_types(profile);
+	return profile->warnings.incomplete_count || losses->dropped || losses->unreadable ||
+	       losses->stackless || losses->missed || unnamed_types(profile);
 }
 
 void rc_profile_warn_of_losses(struct rc_profile *profile)
 {
 	const struct rc_losses *losses = &profile->losses;
+	const char *observation = rc_profile_measures(profile)->observation;
 	const struct {
 		uint64_t count;
 		const char *before;
 		const char *unit;
 		const char *after;
 	} kinds[] = {
-		{ losses->dropped,
-		  "the map of types was full:", profile->frequency ? "sample" : "call",
+		{ losses->dropped, "the map of types was full:", observation,
 		  profile->depth ? "counted under <unknown>; raise --max-types and --max-stacks"
 				 : "counted under <unknown>; raise --max-types" },
 		{ losses->unreadable, "unreadable object headers:", "call",
 		  "counted under <unknown>" },
-		{ losses->stackless,
-		  "there was no room for more stacks:", profile->frequency ? "sample" : "call",
+		{ losses->stackless, "there was no room for more stacks:", observation,
 		  "counted under " RC_LOST_STACK "; raise --max-stacks" },
 		{ losses->missed, "at least", "call", "just after an exec went uncounted" },
 		{ unnamed_types(profile), "unreadable or invalid metadata:", "type",

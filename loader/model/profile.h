@@ -9,11 +9,12 @@
 #include "base/hash.h"
 #include "base/pool.h"
 #include "model/inventory.h"
+#include "model/measures.h"
 #include "model/stacks.h"
+#include "model/warnings.h"
 
 #define RC_UNKNOWN_TYPE "<unknown>"
 #define RC_NO_OBJECT "<no object>"
-#define RC_MOST_WARNINGS 16384
 
 /* Types of one runtime with the same name are one type, within a process and across them. */
 struct rc_type {
@@ -87,15 +88,10 @@ struct rc_profile {
 	size_t process_count;
 	uint64_t unlisted_processes; /* beyond the most that are kept */
 	size_t attached;	     /* processes that are being counted now */
-	char **warnings;
-	size_t warning_count;
-	uint64_t unlisted_warnings;
-	const char **gaps; /* those of the warnings that make the answer incomplete */
-	size_t gap_count;
+	struct rc_warnings warnings;
 	struct rc_losses losses;
-	/* If not 0, the profile is sampled this often: its counts are samples, by rc_activity. */
-	uint32_t frequency;
-	uint64_t samples; /* all of the targets' */
+	uint32_t frequency; /* of sampling, or 0; see rc_profile_measures() */
+	uint64_t samples;   /* all of the targets' */
 	uint64_t samples_at_mark;
 	struct timeval started;
 	bool unfinished; /* it comes from a recording that was cut short */
@@ -130,12 +126,8 @@ void rc_profile_count(struct rc_profile *profile, struct rc_type *type, uint32_t
 /* Keeps stacks from now on. What was counted before has none. */
 void rc_profile_deepen(struct rc_profile *profile, enum rc_depth depth);
 
-/* Records a caveat for the exports, and prints it unless it has been given before. */
-void rc_profile_warn(struct rc_profile *profile, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
-/* The same, of something that was asked for and is missing: the answer is then incomplete. */
-void rc_profile_warn_of_gap(struct rc_profile *profile, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
+#define rc_profile_warn(profile, ...) rc_warn(&(profile)->warnings, false, __VA_ARGS__)
+#define rc_profile_warn_of_gap(profile, ...) rc_warn(&(profile)->warnings, true, __VA_ARGS__)
 /* At the end of a run, when their numbers are known. */
 void rc_profile_warn_of_losses(struct rc_profile *profile);
 /* Also during a run, when the losses have no warning yet. */
@@ -165,25 +157,14 @@ static inline uint64_t rc_counts_traffic(const struct rc_counts *counts)
 	return counts->events[RC_RETAIN] + counts->events[RC_RELEASE];
 }
 
-/* "retains", "releases", "allocs", "frees": the same words in every option and output. */
-extern const char *const rc_event_names[RC_EVENT_KINDS];
-extern const char *const rc_activity_names[RC_EVENT_KINDS];
-
-static inline const char *const *rc_profile_count_names(const struct rc_profile *profile)
+static inline const struct rc_measures *rc_profile_measures(const struct rc_profile *profile)
 {
-	return profile->frequency ? rc_activity_names : rc_event_names;
+	return profile->frequency ? &rc_activity_measures : &rc_event_measures;
 }
 
 static inline uint64_t rc_counts_all(const struct rc_counts *counts)
 {
 	return rc_counts_traffic(counts) + counts->events[RC_ALLOC] + counts->events[RC_FREE];
-}
-
-/* What `--sort total` means: all samples, or retains plus releases. */
-static inline uint64_t rc_profile_total(const struct rc_profile *profile,
-					const struct rc_counts *counts)
-{
-	return profile->frequency ? rc_counts_all(counts) : rc_counts_traffic(counts);
 }
 
 /* Of its first process, or 0. */

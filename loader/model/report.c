@@ -18,7 +18,7 @@ void rc_report_destroy(struct rc_report *report)
 
 bool rc_report_is_incomplete(const struct rc_report *report)
 {
-	return report->profile.gap_count || report->graph.gap_count;
+	return report->profile.warnings.incomplete_count || report->graph.warnings.incomplete_count;
 }
 
 struct rc_error *rc_report_spent(const struct rc_report *report, const struct rc_budget *budget,

@@ -11,7 +11,7 @@ bool rc_view_next_stack(const struct rc_view *view, size_t *cursor, struct rc_st
 
 		*row = (struct rc_stack_row){ profile->type_list[traffic->key.type],
 					      traffic->key.stack, traffic->counts };
-		if (view->span == RC_LAST_INTERVAL)
+		if (view->period == RC_LAST_INTERVAL)
 			row->counts = rc_counts_since(&traffic->counts, &traffic->at_mark);
 		if (view->selected[traffic->key.type] && rc_counts_all(&row->counts))
 			return true;

@@ -32,7 +32,7 @@ uint64_t rc_view_measure(const struct rc_view *view, const struct rc_counts *cou
 	enum rc_sort sort = view->options->sort;
 
 	return sort < RC_SORT_TOTAL ? counts->events[sort]
-				    : rc_profile_total(view->profile, counts);
+				    : rc_measures_total(view->measures, counts);
 }
 
 static int compare_names(const void *left_row, const void *right_row)
@@ -78,7 +78,7 @@ static void select_types(struct rc_view *view)
 	for (const struct rc_type *type = profile->types; type; type = type->hh.next) {
 		struct rc_row row = { type->runtime, type->name, type, type->counts };
 
-		if (view->span == RC_LAST_INTERVAL)
+		if (view->period == RC_LAST_INTERVAL)
 			row.counts = rc_counts_since(&type->counts, &type->at_mark);
 		rc_counts_add(&view->unfiltered, &row.counts);
 		view->selected[type->number] = rc_globs_select(
@@ -128,7 +128,7 @@ static void list_calls(struct rc_view *view)
 
 		if (point->helper)
 			continue;
-		if (view->span == RC_LAST_INTERVAL) {
+		if (view->period == RC_LAST_INTERVAL) {
 			row.calls.with_object -= point->at_mark.with_object;
 			row.calls.ignored -= point->at_mark.ignored;
 		}
@@ -139,16 +139,17 @@ static void list_calls(struct rc_view *view)
 }
 
 void rc_view_build(struct rc_view *view, const struct rc_profile *profile,
-		   const struct rc_view_options *options, enum rc_period span)
+		   const struct rc_view_options *options, enum rc_period period)
 {
 	*view = (struct rc_view){
 		.profile = profile,
+		.measures = rc_profile_measures(profile),
 		.options = options,
-		.span = span,
-		.start = span == RC_LAST_INTERVAL ? profile->mark : 0,
+		.period = period,
+		.start = period == RC_LAST_INTERVAL ? profile->mark : 0,
 		.end = profile->duration,
 		.samples = profile->samples -
-			   (span == RC_LAST_INTERVAL ? profile->samples_at_mark : 0),
+			   (period == RC_LAST_INTERVAL ? profile->samples_at_mark : 0),
 	};
 	select_types(view);
 	if (options->grouping == RC_BY_MODULE)

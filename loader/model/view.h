@@ -3,9 +3,9 @@
 
 #include "model/profile.h"
 
-/* The first keys are the events. */
+/* The first keys are the measures. */
 enum rc_sort {
-	RC_SORT_TOTAL = RC_EVENT_KINDS, /* retains and releases */
+	RC_SORT_TOTAL = RC_MAX_MEASURES,
 	RC_SORT_NAME,
 };
 
@@ -41,8 +41,9 @@ struct rc_call_row {
 
 struct rc_view {
 	const struct rc_profile *profile;
+	const struct rc_measures *measures;
 	const struct rc_view_options *options;
-	enum rc_period span;
+	enum rc_period period;
 	double start; /* in seconds from the start of the run */
 	double end;
 	bool *selected;	     /* by the number of a type */
@@ -57,7 +58,7 @@ struct rc_view {
 };
 
 void rc_view_build(struct rc_view *view, const struct rc_profile *profile,
-		   const struct rc_view_options *options, enum rc_period span);
+		   const struct rc_view_options *options, enum rc_period period);
 void rc_view_destroy(struct rc_view *view);
 
 /* The number that rows are ranked by, and that shares, rates and bars show. */

@@ -13,12 +13,12 @@ static void write_row(FILE *stream, const char *scope, const struct rc_row *row,
 
 	fprintf(stream, "%s,%s,", scope, row->runtime);
 	rc_csv_field(stream, row->name);
-	if (view->profile->frequency)
+	if (view->measures->sampled)
 		fprintf(stream, ",%" PRIu64 ",%" PRIu64, rc_counts_all(&row->counts),
 			view->samples);
-	for (int event = 0; event < RC_EVENT_KINDS; event++)
-		fprintf(stream, ",%llu", row->counts.events[event]);
-	if (view->span == RC_LAST_INTERVAL)
+	for (size_t slot = 0; slot < view->measures->count; slot++)
+		fprintf(stream, ",%llu", row->counts.events[slot]);
+	if (view->period == RC_LAST_INTERVAL)
 		fprintf(stream, ",%.3f", view->end);
 	putc(',', stream);
 	rc_csv_field(stream, row->type ? row->type->module : "");
@@ -57,15 +57,15 @@ void rc_write_csv(const struct rc_sink *sink, const struct rc_view *view)
 	FILE *stream = sink->stream;
 
 	/* The intervals add up to the run; with its rows too, a column's sum would be double. */
-	if (view->span == RC_WHOLE_RUN && sink->intervals)
+	if (view->period == RC_WHOLE_RUN && sink->intervals)
 		return;
 	if (!sink->intervals) {
 		fprintf(stream, "scope,runtime,type%s",
-			profile->frequency ? ",samples,all_samples" : "");
-		for (int event = 0; event < RC_EVENT_KINDS; event++)
-			fprintf(stream, ",%s", rc_profile_count_names(profile)[event]);
+			view->measures->sampled ? ",samples,all_samples" : "");
+		for (size_t slot = 0; slot < view->measures->count; slot++)
+			fprintf(stream, ",%s", view->measures->items[slot].name);
 		fprintf(stream, "%s,module,location%s\r\n",
-			view->span == RC_LAST_INTERVAL ? ",time_s" : "",
+			view->period == RC_LAST_INTERVAL ? ",time_s" : "",
 			profile->depth ? ",function,approximate" : "");
 	}
 	for (size_t i = 0; i < profile->runtime_count; i++)

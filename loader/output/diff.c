@@ -8,9 +8,9 @@
 #include "output/histogram.h"
 #include "output/table.h"
 
-static const char *const *count_names(const struct rc_diff *diff)
+static const struct rc_measures *measures_of(const struct rc_diff *diff)
 {
-	return rc_profile_count_names(diff->views[RC_AFTER].profile);
+	return diff->views[RC_AFTER].measures;
 }
 
 static struct rc_number growth(uint64_t before, uint64_t after)
@@ -50,23 +50,24 @@ static void draw_changes(const struct rc_sink *sink, const struct rc_diff *diff,
 {
 	size_t shown = rc_rows_shown(sink, changes->count);
 	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
-	struct rc_number headings[RC_EVENT_KINDS] = { 0 };
-	struct rc_histogram histogram = { .headings[RC_EVENT_KINDS] = "GROWTH",
+	struct rc_number headings[RC_MAX_MEASURES] = { 0 };
+	struct rc_histogram histogram = { .headings[RC_MAX_MEASURES] = "GROWTH",
 					  .expendable = { 0, 1, 3, 4, 2 },
 					  .name_heading = heading,
 					  .rows = rows,
 					  .row_count = shown };
 
-	for (int event = 0; event < RC_EVENT_KINDS; event++) {
-		for (size_t i = 0; count_names(diff)[event][i]; i++)
-			headings[event].text[i] = (char)toupper(count_names(diff)[event][i]);
-		histogram.headings[event] = headings[event].text;
+	for (size_t slot = 0; slot < measures_of(diff)->count; slot++) {
+		for (size_t i = 0; measures_of(diff)->items[slot].name[i]; i++)
+			headings[slot].text[i] =
+				(char)toupper(measures_of(diff)->items[slot].name[i]);
+		histogram.headings[slot] = headings[slot].text;
 	}
 	for (size_t i = 0; i < shown; i++) {
-		for (int event = 0; event < RC_EVENT_KINDS; event++)
-			rows[i].cells[event] =
-				rc_signed(rc_change_of(&changes->rows[i], event), rc_grouped);
-		rows[i].cells[RC_EVENT_KINDS] = growth_of(diff, &changes->rows[i]);
+		for (size_t slot = 0; slot < measures_of(diff)->count; slot++)
+			rows[i].cells[slot] =
+				rc_signed(rc_change_of(&changes->rows[i], slot), rc_grouped);
+		rows[i].cells[RC_MAX_MEASURES] = growth_of(diff, &changes->rows[i]);
 		rows[i].measure = rc_change_size(diff, &changes->rows[i]);
 		rows[i].name = name_of(&changes->rows[i]);
 	}
@@ -92,7 +93,7 @@ void rc_write_diff_table(const struct rc_sink *sink, const struct rc_diff *diff)
 	struct rc_change total = total_of(diff);
 
 	for (int side = 0; side < RC_SIDES; side++)
-		table_warnings(sink, &diff->views[side]);
+		rc_draw_warnings(sink, &diff->views[side].profile->warnings);
 	if (!diff->types.count && !diff->sites.count) {
 		if (diff->limit->min_delta > 1)
 			rc_draw_text(sink, RC_PLAIN, "No differences of %s or more.",
@@ -101,20 +102,20 @@ void rc_write_diff_table(const struct rc_sink *sink, const struct rc_diff *diff)
 			rc_draw_text(sink, RC_PLAIN, "No differences.");
 		return;
 	}
-	for (int event = 0; event < RC_EVENT_KINDS; event++) {
-		uint64_t before = total.counts[RC_BEFORE].events[event];
-		uint64_t after = total.counts[RC_AFTER].events[event];
+	for (size_t slot = 0; slot < measures_of(diff)->count; slot++) {
+		uint64_t before = total.counts[RC_BEFORE].events[slot];
+		uint64_t after = total.counts[RC_AFTER].events[slot];
 
-		rc_draw_text(sink, RC_PLAIN, "%s: %s -> %s (%s)", count_names(diff)[event],
-			     rc_grouped(before).text, rc_grouped(after).text,
-			     growth(before, after).text);
+		rc_draw_text(sink, RC_PLAIN, "%s: %s -> %s (%s)",
+			     measures_of(diff)->items[slot].name, rc_grouped(before).text,
+			     rc_grouped(after).text, growth(before, after).text);
 	}
 	draw_changes(sink, diff, &diff->types, "TYPE");
 	draw_changes(sink, diff, &diff->sites, "SITE AND TYPE");
 	if (!diff->has_sites)
 		rc_draw_text(sink, RC_FAINT,
 			     "To see which lines changed, record both with --sites.");
-	if (diff->views[RC_AFTER].profile->frequency)
+	if (measures_of(diff)->sampled)
 		rc_draw_text(
 			sink, RC_FAINT,
 			"These are samples, of %s and %s in all: a change of less than twice the "
@@ -123,7 +124,8 @@ void rc_write_diff_table(const struct rc_sink *sink, const struct rc_diff *diff)
 			rc_grouped(diff->views[RC_AFTER].samples).text);
 }
 
-static void write_csv_rows(FILE *stream, const struct rc_changes *changes)
+static void write_csv_rows(FILE *stream, const struct rc_diff *diff,
+			   const struct rc_changes *changes)
 {
 	for (size_t i = 0; i < changes->count; i++) {
 		const struct rc_change *change = &changes->rows[i];
@@ -137,9 +139,9 @@ static void write_csv_rows(FILE *stream, const struct rc_changes *changes)
 		rc_csv_field(stream, frame ? rc_frame_function(frame) : "");
 		putc(',', stream);
 		rc_csv_field(stream, location ?: change->type->location);
-		for (int event = 0; event < RC_EVENT_KINDS; event++)
-			fprintf(stream, ",%llu,%llu", change->counts[RC_BEFORE].events[event],
-				change->counts[RC_AFTER].events[event]);
+		for (size_t slot = 0; slot < measures_of(diff)->count; slot++)
+			fprintf(stream, ",%llu,%llu", change->counts[RC_BEFORE].events[slot],
+				change->counts[RC_AFTER].events[slot]);
 		fputs("\r\n", stream);
 	}
 }
@@ -147,12 +149,12 @@ static void write_csv_rows(FILE *stream, const struct rc_changes *changes)
 void rc_write_diff_csv(const struct rc_sink *sink, const struct rc_diff *diff)
 {
 	fputs("scope,runtime,type,function,location", sink->stream);
-	for (int event = 0; event < RC_EVENT_KINDS; event++)
-		fprintf(sink->stream, ",old_%s,new_%s", count_names(diff)[event],
-			count_names(diff)[event]);
+	for (size_t slot = 0; slot < measures_of(diff)->count; slot++)
+		fprintf(sink->stream, ",old_%s,new_%s", measures_of(diff)->items[slot].name,
+			measures_of(diff)->items[slot].name);
 	fputs("\r\n", sink->stream);
-	write_csv_rows(sink->stream, &diff->types);
-	write_csv_rows(sink->stream, &diff->sites);
+	write_csv_rows(sink->stream, diff, &diff->types);
+	write_csv_rows(sink->stream, diff, &diff->sites);
 }
 
 static json_object *describe_change(const struct rc_diff *diff, const struct rc_change *change)
@@ -169,14 +171,15 @@ static json_object *describe_change(const struct rc_diff *diff, const struct rc_
 		rc_json_text(object, "file", change->frame->file);
 		rc_json_count(object, "line", change->frame->line);
 	}
-	for (int event = 0; event < RC_EVENT_KINDS; event++)
-		rc_json_signed(object, count_names(diff)[event], rc_change_of(change, event));
+	for (size_t slot = 0; slot < measures_of(diff)->count; slot++)
+		rc_json_signed(object, measures_of(diff)->items[slot].name,
+			       rc_change_of(change, slot));
 	for (int side = 0; side < RC_SIDES; side++) {
 		json_object *counts = rc_json_object();
 
-		for (int event = 0; event < RC_EVENT_KINDS; event++)
-			rc_json_count(counts, count_names(diff)[event],
-				      change->counts[side].events[event]);
+		for (size_t slot = 0; slot < measures_of(diff)->count; slot++)
+			rc_json_count(counts, measures_of(diff)->items[slot].name,
+				      change->counts[side].events[slot]);
 		json_object_object_add(object, sides[side], counts);
 	}
 	return object;
@@ -190,7 +193,7 @@ void rc_write_diff_json(const struct rc_sink *sink, const struct rc_diff *diff)
 	FILE *stream = sink->stream;
 
 	for (int side = 0; side < RC_SIDES; side++)
-		rc_json_warnings(members, diff->views[side].profile);
+		rc_json_warnings(members, &diff->views[side].profile->warnings);
 	json_object_object_add(members, "total", describe_change(diff, &total));
 	putc('{', stream);
 	rc_json_write_members(stream, members);

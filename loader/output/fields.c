@@ -5,7 +5,6 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "model/profile.h"
 
 #define STYLE (JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
 
@@ -62,15 +61,15 @@ json_object *rc_json_list(json_object *object, const char *key)
 	return list;
 }
 
-void rc_json_warnings(json_object *object, const struct rc_profile *profile)
+void rc_json_warnings(json_object *object, const struct rc_warnings *warnings)
 {
-	json_object *warnings = rc_json_list(object, "warnings");
-	json_object *gaps = rc_json_list(object, "incomplete");
+	json_object *all = rc_json_list(object, "warnings");
+	json_object *incomplete = rc_json_list(object, "incomplete");
 
-	for (size_t i = 0; i < profile->warning_count; i++)
-		rc_json_append_text(warnings, profile->warnings[i]);
-	for (size_t i = 0; i < profile->gap_count; i++)
-		rc_json_append_text(gaps, profile->gaps[i]);
+	for (size_t i = 0; i < warnings->count; i++)
+		rc_json_append_text(all, warnings->texts[i]);
+	for (size_t i = 0; i < warnings->incomplete_count; i++)
+		rc_json_append_text(incomplete, warnings->incomplete[i]);
 }
 
 void rc_json_append_process(json_object *array, pid_t pid, const char *name)

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-struct rc_profile;
+#include "model/warnings.h"
 
 /* Takes any text: it is escaped as on a terminal, quoted, and kept from being run as a formula. */
 void rc_csv_field(FILE *stream, const char *text);
@@ -20,7 +20,7 @@ json_object *rc_json_document(pid_t pid) __attribute__((returns_nonnull));
 void rc_json_append_text(json_object *array, const char *text);
 void rc_json_append_process(json_object *array, pid_t pid, const char *name);
 /* Adds `warnings` and `incomplete`, or adds to them. */
-void rc_json_warnings(json_object *object, const struct rc_profile *profile);
+void rc_json_warnings(json_object *object, const struct rc_warnings *warnings);
 /* The array under that key, which is added if it is missing. */
 json_object *rc_json_list(json_object *object, const char *key) __attribute__((returns_nonnull));
 /* These add to an object. */

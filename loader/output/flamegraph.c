@@ -70,15 +70,12 @@ static void write_text(FILE *stream, const char *text)
 	}
 }
 
-static char *unit_of(const struct rc_view *view)
+static const char *unit_of(const struct rc_view *view)
 {
 	enum rc_sort sort = view->options->sort;
 
-	if (sort >= RC_SORT_TOTAL)
-		return rc_strdup(view->profile->frequency ? "samples in reference counting"
-							  : "retains and releases");
-	return rc_format("%s%s", rc_profile_count_names(view->profile)[sort],
-			 view->profile->frequency ? " samples" : "");
+	return sort < RC_SORT_TOTAL ? view->measures->items[sort].label
+				    : view->measures->total_label;
 }
 
 static char *heading_of(const struct rc_view *view, const char *unit, uint64_t weight)
@@ -122,11 +119,11 @@ static struct notes list_notes(const struct rc_view *view, const struct rc_boxes
 	const struct rc_profile *profile = view->profile;
 	struct notes notes = { 0 };
 
-	for (size_t i = 0; i < profile->warning_count && i < MOST_WARNINGS; i++)
-		add_note(&notes, rc_format("Warning: %s.", profile->warnings[i]));
-	if (profile->warning_count > MOST_WARNINGS)
+	for (size_t i = 0; i < profile->warnings.count && i < MOST_WARNINGS; i++)
+		add_note(&notes, rc_format("Warning: %s.", profile->warnings.texts[i]));
+	if (profile->warnings.count > MOST_WARNINGS)
 		add_note(&notes, rc_format("There are %zu more warnings; --json has them all.",
-					   profile->warning_count - MOST_WARNINGS));
+					   profile->warnings.count - MOST_WARNINGS));
 	if (profile->depth != RC_STACKS)
 		add_note(&notes, rc_format("This run kept %s; --stacks keeps whole stacks.",
 					   profile->depth ? "only call sites" : "only types"));
@@ -233,7 +230,7 @@ static void write_data(FILE *stream, const struct rc_boxes *boxes)
 
 static void write_picture(FILE *stream, const struct rc_view *view, const struct rc_boxes *boxes)
 {
-	RC_AUTO_FREE char *unit = unit_of(view);
+	const char *unit = unit_of(view);
 	RC_AUTO_FREE char *heading = heading_of(view, unit, boxes->items[0].weight);
 	struct notes notes = list_notes(view, boxes);
 	size_t top = NOTES_TOP + notes.count * ROW;

@@ -90,10 +90,10 @@ void rc_draw_remainder(const struct rc_sink *sink, size_t count, size_t shown)
 			     rc_grouped(count - shown).text);
 }
 
-void rc_draw_warning(const struct rc_sink *sink, const char *warning)
+void rc_draw_warnings(const struct rc_sink *sink, const struct rc_warnings *warnings)
 {
-	if (!sink->style.columns)
-		rc_draw_text(sink, RC_PLAIN, "Warning: %s.", warning);
+	for (size_t i = 0; !sink->style.columns && i < warnings->count; i++)
+		rc_draw_text(sink, RC_PLAIN, "Warning: %s.", warnings->texts[i]);
 }
 
 void rc_list_process(char **text, size_t index, size_t count, const char *name, pid_t pid)

@@ -41,7 +41,7 @@ void rc_draw_text(const struct rc_sink *sink, enum rc_emphasis emphasis, const c
 /* Says how many of `count` rows were not shown, if any. */
 void rc_draw_remainder(const struct rc_sink *sink, size_t count, size_t shown);
 /* On a terminal a warning is already in sight; a saved report must carry it itself. */
-void rc_draw_warning(const struct rc_sink *sink, const char *warning);
+void rc_draw_warnings(const struct rc_sink *sink, const struct rc_warnings *warnings);
 /* Call it for each of `count` processes in turn: "a (pid 1), b (pid 2) and 3 more". */
 void rc_list_process(char **text, size_t index, size_t count, const char *name, pid_t pid);
 

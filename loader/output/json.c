@@ -1,7 +1,7 @@
 /* A view as one JSON object. */
 #include "model/sites.h"
 #include "output/fields.h"
-#include "output/graph/json_parts.h"
+#include "output/graph/formats.h"
 #include "output/history/format.h"
 
 static void set_share(json_object *object, uint64_t samples, const struct rc_view *view)
@@ -13,10 +13,9 @@ static void set_share(json_object *object, uint64_t samples, const struct rc_vie
 static void set_counts(json_object *object, const struct rc_counts *counts,
 		       const struct rc_view *view)
 {
-	for (int event = 0; event < RC_EVENT_KINDS; event++)
-		rc_json_count(object, rc_profile_count_names(view->profile)[event],
-			      counts->events[event]);
-	if (view->profile->frequency) {
+	for (size_t slot = 0; slot < view->measures->count; slot++)
+		rc_json_count(object, view->measures->items[slot].name, counts->events[slot]);
+	if (view->measures->sampled) {
 		rc_json_count(object, "samples", rc_counts_all(counts));
 		set_share(object, rc_counts_all(counts), view);
 	}
@@ -33,7 +32,7 @@ static json_object *describe_row(const struct rc_row *row, const struct rc_view 
 		rc_json_text(object, "location", row->type->location);
 	}
 	set_counts(object, &row->counts, view);
-	if (view->profile->frequency)
+	if (view->measures->sampled)
 		return object;
 	if (row->type)
 		rc_json_flag(object, "immortal", rc_counts_all_immortal(&row->counts));
@@ -119,7 +118,7 @@ static void write_counts(FILE *stream, const struct rc_view *view)
 	json_object *members = rc_json_object();
 
 	rc_json_real(members, "duration_s", view->end - view->start);
-	if (view->profile->frequency) {
+	if (view->measures->sampled) {
 		rc_json_count(members, "samples", view->samples);
 		rc_json_count(members, "rc_samples", rc_counts_all(&view->unfiltered));
 		set_share(members, rc_counts_all(&view->unfiltered), view);
@@ -160,8 +159,8 @@ static json_object *describe_run(const struct rc_profile *profile)
 		     (double)profile->started.tv_sec + (double)profile->started.tv_usec / 1e6);
 	rc_json_count(members, "dropped", profile->losses.dropped);
 	rc_json_count(members, "unreadable", profile->losses.unreadable);
-	rc_json_warnings(members, profile);
-	if (profile->frequency) {
+	rc_json_warnings(members, &profile->warnings);
+	if (rc_profile_measures(profile)->sampled) {
 		rc_json_count(members, "frequency", profile->frequency);
 		return members;
 	}
@@ -186,7 +185,7 @@ void rc_write_report_json(const struct rc_sink *sink, const struct rc_view *view
 
 	fputs(sink->intervals ? "],\n" : "{", stream);
 	if (heap) {
-		rc_json_heap_warnings(members, heap->graph);
+		rc_json_warnings(members, &heap->graph->warnings);
 		fputs("\"heap\":", stream);
 		rc_write_heap_json(sink, heap);
 		putc(',', stream);
@@ -200,7 +199,7 @@ void rc_write_report_json(const struct rc_sink *sink, const struct rc_view *view
 
 void rc_write_json(const struct rc_sink *sink, const struct rc_view *view)
 {
-	if (view->span == RC_WHOLE_RUN) {
+	if (view->period == RC_WHOLE_RUN) {
 		rc_write_report_json(sink, view, NULL);
 		return;
 	}

@@ -66,7 +66,7 @@ static void seconds(struct writer *writer, const char *name, double value, const
 }
 
 /* `activity` may be null. */
-static void write_series(const struct writer *writer, const struct rc_series_set *set, int event,
+static void write_series(const struct writer *writer, const struct rc_series_set *set, size_t slot,
 			 const char *activity)
 {
 	for (size_t i = 0; i < set->series.count; i++) {
@@ -75,24 +75,21 @@ static void write_series(const struct writer *writer, const struct rc_series_set
 		sample(writer,
 		       LABELS("runtime", series->key.runtime, "type", series->key.name,
 			      activity ? "activity" : NULL, activity),
-		       series->counts.events[event]);
+		       series->counts.events[slot]);
 	}
 }
 
 static void write_counts(struct writer *writer, const struct rc_profile *profile,
 			 const struct rc_series_set *set)
 {
-	static const char *const families[RC_EVENT_KINDS][2] = {
-		[RC_RETAIN] = { "retains_total", "Increments of strong counts." },
-		[RC_RELEASE] = { "releases_total", "Decrements of strong counts." },
-		[RC_ALLOC] = { "allocs_total", "Objects made." },
-		[RC_FREE] = { "frees_total", "Objects freed." },
-	};
+	const struct rc_measures *measures = rc_profile_measures(profile);
 	struct rc_cost cost = rc_profile_cost(profile);
 
-	for (int event = 0; event < RC_EVENT_KINDS; event++) {
-		family(writer, families[event][0], families[event][1]);
-		write_series(writer, set, event, NULL);
+	for (size_t i = 0; i < measures->count; i++) {
+		RC_AUTO_FREE char *name = rc_format("%s_total", measures->items[i].name);
+
+		family(writer, name, measures->items[i].title);
+		write_series(writer, set, i, NULL);
 	}
 	number(writer, "calls_total", cost.hits, "Calls that met a probe.");
 	seconds(writer, "probe_seconds_total", cost.seconds,
@@ -102,9 +99,11 @@ static void write_counts(struct writer *writer, const struct rc_profile *profile
 static void write_samples(struct writer *writer, const struct rc_profile *profile,
 			  const struct rc_series_set *set)
 {
+	const struct rc_measures *measures = rc_profile_measures(profile);
+
 	family(writer, "rc_samples_total", "Samples in reference counting.");
-	for (int activity = 0; activity < RC_EVENT_KINDS; activity++)
-		write_series(writer, set, activity, rc_activity_names[activity]);
+	for (size_t i = 0; i < measures->count; i++)
+		write_series(writer, set, i, measures->items[i].name);
 	number(writer, "samples_total", profile->samples, "All samples of the targets.");
 	number(writer, "frequency_hertz", profile->frequency, "Samples in a second of CPU time.");
 }
@@ -117,7 +116,7 @@ static void write_losses(struct writer *writer, const struct rc_profile *profile
 	sample(writer, LABELS("reason", "unreadable"), profile->losses.unreadable);
 	sample(writer, LABELS("reason", "missed"), profile->losses.missed);
 	number(writer, "warnings_total",
-	       profile->warning_count + profile->unlisted_warnings - !!profile->unlisted_warnings,
+	       profile->warnings.count + profile->warnings.unlisted - !!profile->warnings.unlisted,
 	       "Warnings, whose text is on standard error.");
 	number(writer, "incomplete", rc_profile_is_incomplete(profile),
 	       "1 if something is missing from these counts; the warnings say what.");
@@ -130,7 +129,8 @@ void rc_write_openmetrics(FILE *stream, const char *service, const struct rc_pro
 {
 	struct writer writer = { stream, service, NULL };
 
-	(profile->frequency ? write_samples : write_counts)(&writer, profile, set);
+	(rc_profile_measures(profile)->sampled ? write_samples : write_counts)(&writer, profile,
+									       set);
 	write_losses(&writer, profile, set);
 	seconds(&writer, "target_cpu_seconds_total", profile->cpu_seconds,
 		"CPU time that the targets used while traced.");

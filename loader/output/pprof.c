@@ -158,9 +158,9 @@ static void write_sample(struct writer *writer, uint32_t last, const struct rc_c
 	for (uint32_t at = last; at; at -= path[at].frames)
 		rc_buffer_put_varint(&writer->list, *path[at].location);
 	rc_message_nest(&writer->record, SAMPLE_LOCATIONS, &writer->list);
-	for (int event = 0; event < RC_EVENT_KINDS; event++)
-		rc_buffer_put_varint(&writer->list, counts->events[event]);
-	rc_buffer_put_varint(&writer->list, rc_profile_total(writer->view->profile, counts));
+	for (size_t slot = 0; slot < writer->view->measures->count; slot++)
+		rc_buffer_put_varint(&writer->list, counts->events[slot]);
+	rc_buffer_put_varint(&writer->list, rc_measures_total(writer->view->measures, counts));
 	rc_message_nest(&writer->record, SAMPLE_VALUES, &writer->list);
 	rc_message_nest(&writer->profile, PROFILE_SAMPLE, &writer->record);
 	if (writer->profile.length >= BATCH_BYTES)
@@ -206,25 +206,29 @@ static void write_head(struct writer *writer)
 {
 	const struct rc_profile *profile = writer->view->profile;
 	enum rc_sort sort = writer->view->options->sort;
-	const char *names[] = { [RC_SORT_TOTAL] = "total" };
+	const struct rc_measures *measures = writer->view->measures;
+	struct rc_measure total = { "total", .unit = measures->items->unit };
 	struct rc_buffer *head = &writer->profile;
 
 	string(writer, ""); /* must be the first */
 	mapping(writer, profile->process_count ? profile->processes[0].name : "");
-	memcpy(names, rc_profile_count_names(profile), sizeof(rc_event_names));
-	for (size_t i = 0; i < RC_LENGTH(names); i++) {
-		rc_message_number(&writer->record, VALUE_TYPE, string(writer, names[i]));
-		rc_message_number(&writer->record, VALUE_UNIT, string(writer, "count"));
+	for (size_t i = 0; i <= measures->count; i++) {
+		const struct rc_measure *measure =
+			i < measures->count ? &measures->items[i] : &total;
+
+		rc_message_number(&writer->record, VALUE_TYPE, string(writer, measure->name));
+		rc_message_number(&writer->record, VALUE_UNIT, string(writer, measure->unit));
 		rc_message_nest(head, PROFILE_SAMPLE_TYPE, &writer->record);
 	}
-	rc_message_number(head, PROFILE_DEFAULT_SAMPLE_TYPE,
-			  string(writer, names[sort < RC_SORT_TOTAL ? sort : RC_SORT_TOTAL]));
+	rc_message_number(
+		head, PROFILE_DEFAULT_SAMPLE_TYPE,
+		string(writer, sort < RC_SORT_TOTAL ? measures->items[sort].name : total.name));
 	rc_message_number(head, PROFILE_TIME,
 			  ((uint64_t)profile->started.tv_sec * 1000000 + profile->started.tv_usec) *
 				  1000);
 	rc_message_number(head, PROFILE_DURATION, (uint64_t)(profile->duration * 1e6) * 1000);
-	for (size_t i = 0; i < profile->warning_count; i++) {
-		RC_AUTO_FREE char *comment = rc_format("Warning: %s", profile->warnings[i]);
+	for (size_t i = 0; i < profile->warnings.count; i++) {
+		RC_AUTO_FREE char *comment = rc_format("Warning: %s", profile->warnings.texts[i]);
 
 		rc_message_number(head, PROFILE_COMMENT, string(writer, comment));
 	}

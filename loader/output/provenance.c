@@ -157,7 +157,7 @@ void rc_write_provenance_json(const struct rc_sink *sink, const struct rc_view *
 	const struct rc_profile *profile = view->profile;
 	json_object *members = rc_json_document(rc_profile_pid(profile));
 
-	rc_json_warnings(members, profile);
+	rc_json_warnings(members, &profile->warnings);
 	json_object_object_add(members, "threads", list_threads(&profile->inventory.threads));
 	json_object_object_add(members, "binaries", list_modules(&profile->inventory.modules));
 	putc('{', sink->stream);

@@ -20,17 +20,16 @@ static struct rc_histogram_row row_of(const struct rc_view *view, const char *na
 
 static void write_activities(const struct rc_sink *sink, const struct rc_view *view)
 {
-	static const char *const titles[RC_EVENT_KINDS] = { "retain", "release", "allocation",
-							    "weak and unowned" };
-	struct rc_histogram_row rows[RC_EVENT_KINDS];
+	const struct rc_measures *measures = view->measures;
+	struct rc_histogram_row rows[RC_MAX_MEASURES];
 
-	for (int activity = 0; activity < RC_EVENT_KINDS; activity++)
-		rows[activity] = row_of(view, titles[activity], view->unfiltered.events[activity]);
+	for (size_t i = 0; i < measures->count; i++)
+		rows[i] = row_of(view, measures->items[i].title, view->unfiltered.events[i]);
 	rc_draw_histogram(sink, &(struct rc_histogram){ .headings = { "SAMPLES", "OF CPU", "+/-" },
 							.expendable = { 1 },
 							.name_heading = "ACTIVITY",
 							.rows = rows,
-							.row_count = RC_EVENT_KINDS });
+							.row_count = measures->count });
 }
 
 static void write_types(const struct rc_sink *sink, const struct rc_view *view)
@@ -69,12 +68,12 @@ void table_samples(const struct rc_sink *sink, const struct rc_view *view)
 	if (view->options->grouping != RC_BY_SITE)
 		write_types(sink, view);
 	table_sites(sink, view);
-	if (view->span != RC_WHOLE_RUN)
+	if (view->period != RC_WHOLE_RUN)
 		return;
 	putc('\n', sink->stream);
 	rc_draw_text(
 		sink, RC_FAINT,
 		"Types are shown for %s. Margins are for 95%% confidence; a longer run or a higher "
 		"-F narrows them. Time in malloc, free and deinits is not included.",
-		sort < RC_SORT_TOTAL ? rc_activity_names[sort] : "all four activities");
+		sort < RC_SORT_TOTAL ? view->measures->items[sort].name : "all four activities");
 }

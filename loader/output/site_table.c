@@ -18,7 +18,7 @@ static void add_row(struct listing *listing, char *name, const struct rc_counts 
 	struct rc_histogram_row row = { .measure = rc_view_measure(view, counts), .name = name };
 	size_t column = 0;
 
-	if (view->profile->frequency) {
+	if (view->measures->sampled) {
 		row.cells[column++] = rc_grouped(row.measure);
 		row.cells[column++] = rc_share_text(row.measure, view->samples);
 	} else {
@@ -46,7 +46,7 @@ static void draw(const struct rc_sink *sink, struct listing *listing, const char
 					.expendable = { 1, 2, 4, 5, 3 } };
 	struct rc_histogram sampled = { { "SAMPLES", "OF CPU", "SHARE" },
 					.expendable = { 2, 0, 1 } };
-	struct rc_histogram *histogram = listing->view->profile->frequency ? &sampled : &counted;
+	struct rc_histogram *histogram = listing->view->measures->sampled ? &sampled : &counted;
 	enum rc_sort sort = listing->view->options->sort;
 
 	counted.expendable[sort < RC_SORT_TOTAL ? sort : 0] = 0;
@@ -149,7 +149,7 @@ void table_sites(const struct rc_sink *sink, const struct rc_view *view)
 		write_nested(sink, &listing);
 	if (view->profile->depth == RC_STACKS)
 		write_flat(sink, &listing, RC_TO_OWN_CODE);
-	if (view->span == RC_WHOLE_RUN)
+	if (view->period == RC_WHOLE_RUN)
 		write_notes(sink, &listing);
 	free(listing.rows);
 }

@@ -42,7 +42,7 @@ void table_title(const struct rc_sink *sink, const struct rc_view *view)
 
 	if (sink->intervals || sink->style.columns)
 		putc('\n', sink->stream);
-	if (view->span == RC_LAST_INTERVAL) {
+	if (view->period == RC_LAST_INTERVAL) {
 		rc_draw_text(sink, RC_STRONG, "From %.2f s to %.2f s", view->start, view->end);
 		return;
 	}
@@ -177,7 +177,7 @@ static void write_notes(const struct rc_sink *sink, const struct rc_view *view,
 	if (view->row_count)
 		rc_draw_text(
 			sink, RC_FAINT, "Shares, rates and bars are of %s.%s%s",
-			sort < RC_SORT_TOTAL ? rc_event_names[sort] : "retains plus releases",
+			sort < RC_SORT_TOTAL ? rc_event_name(sort) : "retains plus releases",
 			marked->immortal
 				? " Immortal objects are never freed, but their calls cost time."
 				: "",
@@ -202,22 +202,17 @@ static void write_counts(const struct rc_sink *sink, const struct rc_view *view)
 		marked = write_types(sink, view);
 	table_sites(sink, view);
 
-	if (view->span == RC_WHOLE_RUN)
+	if (view->period == RC_WHOLE_RUN)
 		write_notes(sink, view, &marked);
-}
-
-void table_warnings(const struct rc_sink *sink, const struct rc_view *view)
-{
-	for (size_t i = 0; view->span == RC_WHOLE_RUN && i < view->profile->warning_count; i++)
-		rc_draw_warning(sink, view->profile->warnings[i]);
 }
 
 void rc_write_table(const struct rc_sink *sink, const struct rc_view *view)
 {
 	table_title(sink, view);
-	if (view->profile->frequency)
+	if (view->measures->sampled)
 		table_samples(sink, view);
 	else
 		write_counts(sink, view);
-	table_warnings(sink, view);
+	if (view->period == RC_WHOLE_RUN)
+		rc_draw_warnings(sink, &view->profile->warnings);
 }

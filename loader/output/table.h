@@ -4,7 +4,6 @@
 #include "output/histogram.h"
 
 void table_title(const struct rc_sink *sink, const struct rc_view *view);
-void table_warnings(const struct rc_sink *sink, const struct rc_view *view);
 const char *table_name_heading(const struct rc_view *view);
 void table_remainder(const struct rc_sink *sink, const struct rc_view *view, size_t shown);
 

@@ -101,8 +101,6 @@ struct rc_record_kind {
 RC_MUST_CHECK struct rc_error *rc_chunks_read(struct rc_chunk_reader *reader,
 					      const struct rc_record_kind *kinds, size_t count,
 					      void *context);
-/* Call it for each of many records. It draws the progress line now and then. */
-void rc_show_reading(uint64_t count, const char *what);
 struct rc_error *rc_chunks_damaged(const struct rc_chunk_reader *reader, const char *how);
 
 uint8_t rc_get_u8(struct rc_chunk_reader *reader);

@@ -5,12 +5,10 @@
 #include <zlib.h>
 
 #include "base/alloc.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "record/chunks.h"
 
 #define TAG_BYTES 4
-#define PROGRESS_STEP (1U << 20)
 /* So that its products with counts, and sums of those, are finite. */
 #define LARGEST_REAL 1e15
 
@@ -73,16 +71,6 @@ const char *rc_get_text(struct rc_chunk_reader *reader)
 
 	reader->bad |= !text || strnlen(text, length + 1) != length;
 	return reader->bad ? "" : text;
-}
-
-void rc_show_reading(uint64_t count, const char *what)
-{
-	if (count % PROGRESS_STEP)
-		return;
-
-	RC_AUTO_FREE char *line = rc_format("Reading: %s %s", rc_scaled((double)count).text, what);
-
-	rc_progress(line);
 }
 
 struct rc_error *rc_chunks_damaged(const struct rc_chunk_reader *reader, const char *how)

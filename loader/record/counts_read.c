@@ -224,7 +224,7 @@ static void read_warning(struct rc_chunk_reader *reader, void *context)
 	struct rc_profile *profile = ((struct loader *)context)->profile;
 	const char *text = rc_get_text(reader);
 
-	if (!reader->bad && profile->warning_count < RC_MOST_WARNINGS)
+	if (!reader->bad && rc_warnings_want(&profile->warnings, false))
 		rc_profile_warn(profile, "%s", text);
 }
 
@@ -234,7 +234,7 @@ static void read_gap(struct rc_chunk_reader *reader, void *context)
 	const char *text = rc_get_text(reader);
 
 	loader->has_reasons = true;
-	if (!reader->bad && (!loader->profile->unlisted_warnings || !loader->profile->gap_count))
+	if (!reader->bad && rc_warnings_want(&loader->profile->warnings, true))
 		rc_profile_warn_of_gap(loader->profile, "%s", text);
 }
 

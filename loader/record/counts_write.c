@@ -164,13 +164,13 @@ static void write_counts(struct rc_chunk_writer *writer, const struct rc_profile
 
 static void write_warnings(struct rc_recorder *done, const struct rc_profile *profile)
 {
-	while (done->warnings < profile->warning_count) {
+	while (done->warnings < profile->warnings.count) {
 		rc_put_record(&done->writer, "WARN");
-		rc_put_text(&done->writer, profile->warnings[done->warnings++]);
+		rc_put_text(&done->writer, profile->warnings.texts[done->warnings++]);
 	}
-	while (done->gaps < profile->gap_count) {
+	while (done->gaps < profile->warnings.incomplete_count) {
 		rc_put_record(&done->writer, "GAP ");
-		rc_put_text(&done->writer, profile->gaps[done->gaps++]);
+		rc_put_text(&done->writer, profile->warnings.incomplete[done->gaps++]);
 	}
 }
 

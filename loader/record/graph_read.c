@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/log.h"
+#include "base/progress.h"
 #include "record/graph.h"
 
 /* So that sums of sizes, and their differences, fit in 63 bits. */
@@ -50,22 +50,23 @@ static void read_text(struct rc_chunk_reader *reader, void *context)
 static void read_warning(struct rc_chunk_reader *reader, void *context)
 {
 	struct rc_graph *graph = ((struct loader *)context)->graph;
-	rc_text_id warning = get_name(reader, graph);
-	const char *text = rc_graph_text(graph, warning);
+	const char *text = rc_graph_text(graph, get_name(reader, graph));
+	/* Format 1.0 has no HGAP, but each warning that would be one has one of these phrases. */
+	bool incomplete = !reader->minor_version &&
+			  (strstr(text, "left out") || strstr(text, "could not be read") ||
+			   strstr(text, "do not support"));
 
-	RC_PUSH(graph->warnings, graph->warning_count, warning);
-	/* Format 1.0 does not mark its gaps, but each has one of these phrases. */
-	if (!reader->minor_version &&
-	    (strstr(text, "left out") || strstr(text, "could not be read") ||
-	     strstr(text, "do not support")))
-		RC_PUSH(graph->gaps, graph->gap_count, warning);
+	if (rc_warnings_want(&graph->warnings, incomplete))
+		rc_warnings_add(&graph->warnings, incomplete, text);
 }
 
 static void read_gap(struct rc_chunk_reader *reader, void *context)
 {
 	struct rc_graph *graph = ((struct loader *)context)->graph;
+	const char *text = rc_graph_text(graph, get_name(reader, graph));
 
-	RC_PUSH(graph->gaps, graph->gap_count, get_name(reader, graph));
+	if (rc_warnings_want(&graph->warnings, true))
+		rc_warnings_add(&graph->warnings, true, text);
 }
 
 static void read_declared(struct rc_chunk_reader *reader, void *context)
@@ -116,7 +117,7 @@ static void read_node(struct rc_chunk_reader *reader, void *context)
 	loader->bytes += node.size;
 	loader->summed = false;
 	rc_graph_add_node(graph, node);
-	rc_show_reading(graph->node_count, "objects");
+	rc_progress_reading("objects", graph->node_count);
 }
 
 static void read_edge(struct rc_chunk_reader *reader, void *context)
@@ -138,7 +139,7 @@ static void read_edge(struct rc_chunk_reader *reader, void *context)
 		       graph->edge_count >= RC_GRAPH_LIMIT;
 	loader->summed = false;
 	rc_graph_add_edge(graph, *edge);
-	rc_show_reading(graph->edge_count, "references");
+	rc_progress_reading("references", graph->edge_count);
 }
 
 static void read_value(struct rc_chunk_reader *reader, void *context)

@@ -1,6 +1,7 @@
 #include <string.h>
 
-#include "model/graph/progress.h"
+#include "base/alloc.h"
+#include "base/progress.h"
 #include "record/graph.h"
 
 static void put_texts(struct rc_chunk_writer *writer, const struct rc_graph *graph)
@@ -18,6 +19,33 @@ static void put_names(struct rc_chunk_writer *writer, const char *tag, const rc_
 		rc_put_record(writer, tag);
 		rc_put_u32(writer, names[i]);
 	}
+}
+
+/* The graph has the texts of warnings only if it was loaded. The others follow its own. */
+static void put_warnings(struct rc_chunk_writer *writer, const struct rc_graph *graph)
+{
+	const struct rc_warnings *warnings = &graph->warnings;
+	RC_AUTO_FREE rc_text_id *ids = rc_calloc(warnings->count, sizeof(*ids));
+	size_t end = graph->texts.length;
+
+	for (size_t i = 0; i < warnings->count; i++) {
+		const char *text = warnings->texts[i];
+		size_t at = 0;
+
+		while (at < graph->texts.length && strcmp(rc_graph_text(graph, at), text) != 0)
+			at += strlen(rc_graph_text(graph, at)) + 1;
+		ids[i] = at < graph->texts.length ? at : end;
+		if (at < graph->texts.length)
+			continue;
+		rc_put_record(writer, "HTXT");
+		rc_put_text(writer, text);
+		end += strlen(text) + 1;
+	}
+	put_names(writer, "HWAR", ids, warnings->count);
+	for (size_t i = 0; i < warnings->incomplete_count; i++)
+		for (size_t j = 0; j < warnings->count; j++)
+			if (warnings->texts[j] == warnings->incomplete[i])
+				put_names(writer, "HGAP", &ids[j], 1);
 }
 
 static void put_types(struct rc_chunk_writer *writer, const struct rc_graph *graph)
@@ -44,7 +72,7 @@ static void put_nodes(struct rc_chunk_writer *writer, const struct rc_graph *gra
 	for (uint32_t i = 0; i < graph->node_count; i++) {
 		const struct rc_node *node = &graph->nodes[i];
 
-		rc_show_writing(graph, i, "objects");
+		rc_progress_writing("objects", i, graph->node_count);
 		rc_put_record(writer, "HOBJ");
 		rc_put_u64(writer, node->address - (i ? node[-1].address : 0));
 		rc_put_u64(writer, node->size);
@@ -63,7 +91,7 @@ static void put_edges(struct rc_chunk_writer *writer, const struct rc_graph *gra
 		const struct rc_edge *edge = &graph->edges[i];
 
 		if (edge->from != previous.from)
-			rc_show_writing(graph, edge->from, "references");
+			rc_progress_writing("references", edge->from, graph->node_count);
 		rc_put_record(writer, "HREF");
 		rc_put_u32(writer, edge->from - previous.from);
 		rc_put_u32(writer, edge->to - previous.to);
@@ -81,7 +109,7 @@ static void put_values(struct rc_chunk_writer *writer, const struct rc_graph *gr
 	struct rc_value value;
 
 	for (uint32_t node = 0; node < graph->node_count; node++) {
-		rc_show_writing(graph, node, "values");
+		rc_progress_writing("values", node, graph->node_count);
 		for (uint32_t cursor = graph->nodes[node].values;
 		     rc_graph_next_value(graph, &cursor, &value); previous = node) {
 			rc_put_record(writer, "HVAL");
@@ -131,8 +159,7 @@ void rc_graph_record(FILE *stream, const struct rc_graph *graph)
 
 	rc_chunks_start(&writer, stream, &header);
 	put_texts(&writer, graph);
-	put_names(&writer, "HWAR", graph->warnings, graph->warning_count);
-	put_names(&writer, "HGAP", graph->gaps, graph->gap_count);
+	put_warnings(&writer, graph);
 	put_names(&writer, "HDEC", graph->declared, graph->declared_count);
 	put_names(&writer, "HDEF", graph->definitions, graph->definition_count);
 	put_types(&writer, graph);

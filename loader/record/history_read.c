@@ -1,4 +1,4 @@
-#include "base/log.h"
+#include "base/progress.h"
 #include "model/view.h"
 #include "record/history.h"
 
@@ -80,7 +80,7 @@ static void read_event(struct rc_chunk_reader *reader, void *context)
 	if (!reader->bad && (is_taken(loader, event.type) ||
 			     rc_history_follows(history, event.object, event.flags, &event.type)))
 		rc_history_add(history, &event);
-	rc_show_reading(++loader->events, "events");
+	rc_progress_reading("events", ++loader->events);
 }
 
 struct rc_error *rc_history_load(struct rc_chunk_reader *reader, struct rc_history *history,

@@ -157,7 +157,7 @@ char *rc_runtime_describe_missing(const struct rc_runtime_copy *copy)
 				rc_append(&names, "%s%s", names ? ", " : "",
 					  ops->entries[i].symbol);
 		if (names)
-			rc_append(&list, "%s%s by %s", list ? "; " : "", rc_event_names[event],
+			rc_append(&list, "%s%s by %s", list ? "; " : "", rc_event_name(event),
 				  names);
 	}
 	if (!list)

@@ -329,7 +329,7 @@ Test(history, a_count_that_changes_unseen_makes_the_object_unsure)
 	rc_history_add(&history, &event);
 	cr_assert(history.live->unsure);
 	rc_history_end(&history);
-	cr_assert_eq(profile.gap_count, 1);
+	cr_assert_eq(profile.warnings.incomplete_count, 1);
 }
 
 Test(history, a_loss_touches_only_the_object_that_had_the_address_then)

@@ -125,7 +125,7 @@ Test(top, any_keys_at_any_size_keep_the_cursor_in_sight)
 		rc_board_press(&board, keys[next_random(&seed) % RC_LENGTH(keys)]);
 		rc_screen_draw(&board, i % 2);
 
-		const struct rc_listing *listing = rc_board_listing(&board);
+		const struct rc_board_list *listing = rc_board_current_list(&board);
 
 		if (board.page != RC_PAGE_TABLE || !board.row_count)
 			continue;

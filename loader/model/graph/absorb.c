@@ -39,17 +39,6 @@ static void copy_header(const struct copy *copy)
 		rc_graph_define(graph, rc_graph_text(other, other->definitions[i]));
 }
 
-/* Processes of one program tend to have the same warnings. */
-static void copy_warnings(const struct copy *copy)
-{
-	const struct rc_graph *other = copy->other;
-
-	for (uint32_t i = 0; i < other->warning_count; i++)
-		rc_graph_add_warning(copy->graph, copy_name(copy, other->warnings[i]), false);
-	for (uint32_t i = 0; i < other->gap_count; i++)
-		rc_graph_add_warning(copy->graph, copy_name(copy, other->gaps[i]), true);
-}
-
 static void copy_type(const struct copy *copy, struct rc_graph_type type)
 {
 	type.runtime = copy_name(copy, type.runtime);
@@ -93,7 +82,7 @@ void rc_graph_absorb(struct rc_graph *graph, const struct rc_graph *other)
 	struct copy copy = { graph, other, graph->type_count, graph->node_count };
 
 	copy_header(&copy);
-	copy_warnings(&copy);
+	rc_warnings_merge(&graph->warnings, &other->warnings);
 	for (uint32_t i = 0; i < other->type_count; i++)
 		copy_type(&copy, other->types[i]);
 	for (uint32_t i = 0; i < other->node_count; i++)

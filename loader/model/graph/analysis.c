@@ -14,13 +14,8 @@
 
 static void announce(const struct rc_graph *graph, const char *stage)
 {
-	if (graph->node_count < LONG_WORK)
-		return;
-
-	RC_AUTO_FREE char *line =
-		rc_format("%s objects: finding %s", rc_grouped(graph->node_count).text, stage);
-
-	rc_progress(line);
+	if (graph->node_count >= LONG_WORK)
+		rc_progress("%s objects: finding %s", rc_grouped(graph->node_count).text, stage);
 }
 
 static int compare_rows(const void *left_row, const void *right_row, void *query)

@@ -225,7 +225,7 @@ void rc_write_heap_dot(const struct rc_sink *sink, const struct rc_heap_analysis
 	      sink->stream);
 	choose_nodes(&drawing);
 	for (uint32_t node = 0; node < analysis->graph->node_count; node++) {
-		rc_show_writing(analysis->graph, node, "DOT");
+		rc_progress_writing("DOT", node, analysis->graph->node_count);
 		if (!chosen[node])
 			continue;
 		draw_node(&drawing, node);

@@ -1,8 +1,8 @@
 /* The ways to write what is known of a heap. Write errors are left on the stream for the caller. */
 #pragma once
 
+#include "base/progress.h"
 #include "model/graph/growth.h"
-#include "model/graph/progress.h"
 #include "output/format.h"
 
 typedef void rc_heap_writer(const struct rc_sink *sink, const struct rc_heap_analysis *analysis);

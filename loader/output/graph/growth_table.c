@@ -19,8 +19,8 @@ static void write_title(const struct rc_sink *sink, const struct rc_growth *grow
 		rc_draw_text(sink, RC_PLAIN, "Resident: %s -> %s.",
 			     rc_bytes_text(before->resident).text,
 			     rc_bytes_text(after->resident).text);
-	heap_warnings(sink, before);
-	heap_warnings(sink, after);
+	rc_draw_warnings(sink, &before->warnings);
+	rc_draw_warnings(sink, &after->warnings);
 }
 
 /* --top keeps the largest changes, which are at both ends. Returns how many are of the front. */

@@ -184,7 +184,7 @@ void rc_write_heap_hprof(const struct rc_sink *sink, const struct rc_heap_analys
 		if (rc_starts_path(reach, reach->order[i]))
 			hprof_dump_root(&dump.writer, id_of(analysis->graph, reach->order[i]));
 	for (uint32_t node = 0; node < analysis->graph->node_count; node++) {
-		rc_show_writing(analysis->graph, node, "HPROF");
+		rc_progress_writing("HPROF", node, analysis->graph->node_count);
 		dump_node(&dump, node);
 	}
 	hprof_finish(&dump.writer);

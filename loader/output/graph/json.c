@@ -1,17 +1,6 @@
 /* One object, written an element at a time. */
 #include "output/graph/json_parts.h"
 
-void rc_json_heap_warnings(json_object *object, const struct rc_graph *graph)
-{
-	json_object *warnings = rc_json_list(object, "warnings");
-	json_object *gaps = rc_json_list(object, "incomplete");
-
-	for (uint32_t i = 0; i < graph->warning_count; i++)
-		rc_json_append_text(warnings, rc_graph_text(graph, graph->warnings[i]));
-	for (uint32_t i = 0; i < graph->gap_count; i++)
-		rc_json_append_text(gaps, rc_graph_text(graph, graph->gaps[i]));
-}
-
 static json_object *describe_snapshot(const struct rc_heap_analysis *analysis)
 {
 	const struct rc_graph *graph = analysis->graph;
@@ -28,7 +17,7 @@ static json_object *describe_snapshot(const struct rc_heap_analysis *analysis)
 	rc_json_count(members, "bytes", analysis->bytes);
 	rc_json_count(members, "resident_bytes", graph->resident);
 	rc_json_count(members, "leaked_bytes", rc_leak_totals(analysis, false).bytes);
-	rc_json_heap_warnings(members, graph);
+	rc_json_warnings(members, &graph->warnings);
 	return members;
 }
 
@@ -185,7 +174,7 @@ static void write_nodes(FILE *stream, const struct rc_heap_analysis *analysis)
 
 	fputs("],\n\"nodes\":[", stream);
 	for (uint32_t node = 0; node < analysis->graph->node_count; node++) {
-		rc_show_writing(analysis->graph, node, "JSON");
+		rc_progress_writing("JSON", node, analysis->graph->node_count);
 		if (rc_row_of(&analysis->selection, node) != RC_NONE)
 			rc_json_write_element(stream, heap_json_node(analysis, node), !written++);
 	}
@@ -243,8 +232,8 @@ void rc_write_growth_json(const struct rc_sink *sink, const struct rc_growth *gr
 {
 	json_object *members = rc_json_document(growth->after->graph->pid);
 
-	rc_json_heap_warnings(members, growth->before->graph);
-	rc_json_heap_warnings(members, growth->after->graph);
+	rc_json_warnings(members, &growth->before->graph->warnings);
+	rc_json_warnings(members, &growth->after->graph->warnings);
 	json_object_object_add(members, "before", describe_snapshot(growth->before));
 	json_object_object_add(members, "after", describe_snapshot(growth->after));
 	putc('{', sink->stream);

@@ -10,4 +10,3 @@ void heap_json_identify(json_object *object, const struct rc_graph *graph, uint3
 json_object *heap_json_path(const struct rc_heap_analysis *analysis, const struct rc_path *path);
 /* With its references and values. */
 json_object *heap_json_node(const struct rc_heap_analysis *analysis, uint32_t node);
-void rc_json_heap_warnings(json_object *object, const struct rc_graph *graph);

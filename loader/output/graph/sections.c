@@ -47,9 +47,3 @@ char *heap_process_names(const struct rc_graph *graph)
 				graph->processes[i].pid);
 	return names;
 }
-
-void heap_warnings(const struct rc_sink *sink, const struct rc_graph *graph)
-{
-	for (uint32_t i = 0; i < graph->warning_count; i++)
-		rc_draw_warning(sink, rc_graph_text(graph, graph->warnings[i]));
-}

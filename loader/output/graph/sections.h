@@ -12,7 +12,6 @@ void heap_heading(const struct rc_sink *sink, const char *heading);
 /* How many of `count` items to show: as --top says, but no more than `most` unless it says all. */
 size_t heap_shown(const struct rc_sink *sink, size_t count, size_t most);
 char *heap_process_names(const struct rc_graph *graph);
-void heap_warnings(const struct rc_sink *sink, const struct rc_graph *graph);
 
 void heap_leaks(const struct rc_sink *sink, const struct rc_heap_analysis *analysis);
 void heap_why(const struct rc_sink *sink, const struct rc_heap_analysis *analysis);

@@ -121,7 +121,7 @@ void rc_write_heap_table(const struct rc_sink *sink, const struct rc_heap_analys
 	if (sink->style.columns)
 		putc('\n', sink->stream);
 	write_title(sink, analysis);
-	heap_warnings(sink, analysis->graph);
+	rc_draw_warnings(sink, &analysis->graph->warnings);
 	if (analysis->query->why) {
 		heap_why(sink, analysis);
 		return;

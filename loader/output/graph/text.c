@@ -109,7 +109,7 @@ void rc_write_heap_text(const struct rc_sink *sink, const struct rc_heap_analysi
 		uint32_t cursor = graph->nodes[node].values;
 		struct rc_value value;
 
-		rc_show_writing(graph, node, "text");
+		rc_progress_writing("text", node, graph->node_count);
 		if (rc_row_of(&analysis->selection, node) == RC_NONE)
 			continue;
 		write_head(sink->stream, analysis, node);

@@ -146,6 +146,6 @@ void rc_write_history_table(const struct rc_sink *sink, const struct rc_view *vi
 		history_draw_shared(sink, history);
 	}
 	write_notes(sink, history, &survivors);
-	table_warnings(sink, view);
+	rc_draw_warnings(sink, &view->profile->warnings);
 	rc_survivors_destroy(&survivors);
 }

@@ -49,7 +49,7 @@ static char *name_in_listing(const struct rc_board *board, const struct rc_trend
 
 static void list_rows(struct rc_board *board)
 {
-	struct rc_listing *listing = rc_board_listing(board);
+	struct rc_board_list *listing = rc_board_current_list(board);
 
 	clear_rows(board);
 	for (uint32_t i = 0; i < board->trends.series.count; i++) {
@@ -73,7 +73,7 @@ static void list_rows(struct rc_board *board)
 void rc_board_init(struct rc_board *board, const struct rc_profile *profile, enum rc_sort sort)
 {
 	*board = (struct rc_board){ .profile = profile,
-				    .earlier_warnings = profile->warning_count,
+				    .earlier_warnings = profile->warnings.count,
 				    .sort = sort };
 	rc_trends_init(&board->trends);
 }
@@ -121,7 +121,7 @@ static size_t moved(size_t from, long distance)
 
 static void move_cursor(struct rc_board *board, long distance)
 {
-	struct rc_listing *listing = rc_board_listing(board);
+	struct rc_board_list *listing = rc_board_current_list(board);
 	size_t cursor = moved(listing->cursor, distance);
 
 	if (!board->row_count)
@@ -144,7 +144,7 @@ static bool is_backspace(int key)
 
 static void type_filter(struct rc_board *board, int key)
 {
-	char *filter = rc_board_listing(board)->filter;
+	char *filter = rc_board_current_list(board)->filter;
 	size_t length = strlen(filter);
 
 	if (is_backspace(key)) {
@@ -167,18 +167,18 @@ static void open_sites(struct rc_board *board)
 	move_cursor(board, 0);
 	board->opened =
 		board->profile->type_list[board->rows[board->types.cursor].series->key.type];
-	board->sites = (struct rc_listing){ 0 };
+	board->sites = (struct rc_board_list){ 0 };
 }
 
 static void sort_by(struct rc_board *board, int sort)
 {
 	board->sort = sort % SORT_KEYS;
-	rc_board_listing(board)->follows = false;
+	rc_board_current_list(board)->follows = false;
 }
 
 static void press_in_table(struct rc_board *board, int key)
 {
-	char *filter = rc_board_listing(board)->filter;
+	char *filter = rc_board_current_list(board)->filter;
 
 	if (is_enter(key) || key == KEY_RIGHT) {
 		open_sites(board);

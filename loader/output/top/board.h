@@ -12,7 +12,7 @@ enum rc_page {
 };
 
 /* The types, or the sites of one. */
-struct rc_listing {
+struct rc_board_list {
 	char filter[RC_FILTER_BYTES + 1];
 	size_t cursor;
 	size_t first_shown;
@@ -32,8 +32,8 @@ struct rc_board {
 	struct rc_trends trends;
 	struct rc_board_row *rows;
 	size_t row_count;
-	struct rc_listing types;
-	struct rc_listing sites;
+	struct rc_board_list types;
+	struct rc_board_list sites;
 	const struct rc_type *opened; /* whose sites are shown, or null */
 	enum rc_sort sort;
 	enum rc_page page;
@@ -53,7 +53,7 @@ bool rc_board_press(struct rc_board *board, int key);
 /* The number that rows are ranked by, and that shares show. */
 double rc_board_measure(const struct rc_board *board, const struct rc_trend *series);
 
-static inline struct rc_listing *rc_board_listing(struct rc_board *board)
+static inline struct rc_board_list *rc_board_current_list(struct rc_board *board)
 {
 	return board->opened ? &board->sites : &board->types;
 }

@@ -118,7 +118,7 @@ static void draw_summary(struct canvas *canvas)
 
 	for (int event = 0; event < RC_EVENT_KINDS; event++)
 		rc_append(&text, "%s %s %s", event ? "," : "",
-			  cell(board, &board->trends.all, event).text, rc_event_names[event]);
+			  cell(board, &board->trends.all, event).text, rc_event_name(event));
 	put(canvas->top++, A_NORMAL, text);
 }
 
@@ -233,7 +233,7 @@ static void draw_headings(struct canvas *canvas, const struct layout *layout)
 static void draw_table(struct canvas *canvas)
 {
 	struct rc_board *board = canvas->board;
-	struct rc_listing *listing = rc_board_listing(board);
+	struct rc_board_list *listing = rc_board_current_list(board);
 	struct layout layout = plan(board);
 
 	if (canvas->bottom - canvas->top > 1)
@@ -263,7 +263,7 @@ static size_t list_messages(const struct rc_board *board, const char ***messages
 	size_t count = 0;
 
 	for (size_t i = 0; i < board->earlier_warnings; i++)
-		RC_PUSH(*messages, count, board->profile->warnings[i]);
+		RC_PUSH(*messages, count, board->profile->warnings.texts[i]);
 	for (size_t i = 0; i < held_count; i++)
 		RC_PUSH(*messages, count, held[i]);
 	return count;
@@ -308,8 +308,8 @@ static void draw_page(const struct canvas *canvas, const char *const *paragraphs
 static void draw_footer(struct canvas *canvas)
 {
 	struct rc_board *board = canvas->board;
-	const struct rc_listing *listing = rc_board_listing(board);
-	const char *order = board->sort < RC_SORT_TOTAL	   ? rc_event_names[board->sort]
+	const struct rc_board_list *listing = rc_board_current_list(board);
+	const char *order = board->sort < RC_SORT_TOTAL	   ? rc_event_name(board->sort)
 			    : board->sort == RC_SORT_TOTAL ? "total"
 							   : "name";
 	RC_AUTO_FREE char *filter = displayable(canvas, listing->filter);

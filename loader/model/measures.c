@@ -1,0 +1,38 @@
+#include "model/measures.h"
+
+const struct rc_measures rc_event_measures = {
+	{
+		[RC_RETAIN] = { "retains", "Increments of strong counts.", "retains", "count",
+				true },
+		[RC_RELEASE] = { "releases", "Decrements of strong counts.", "releases", "count",
+				 true },
+		[RC_ALLOC] = { "allocs", "Objects made.", "allocs", "count", false },
+		[RC_FREE] = { "frees", "Objects freed.", "frees", "count", false },
+	},
+	.count = RC_EVENT_KINDS,
+	.total_label = "retains and releases",
+	.observation = "call",
+};
+
+const struct rc_measures rc_activity_measures = {
+	{
+		[RC_IN_RETAIN] = { "retain", "retain", "retain samples", "count", true },
+		[RC_IN_RELEASE] = { "release", "release", "release samples", "count", true },
+		[RC_IN_ALLOCATION] = { "allocation", "allocation", "allocation samples", "count",
+				       true },
+		[RC_IN_WEAK] = { "weak", "weak and unowned", "weak samples", "count", true },
+	},
+	.count = RC_ELSEWHERE,
+	.total_label = "samples in reference counting",
+	.observation = "sample",
+	.sampled = true,
+};
+
+uint64_t rc_measures_total(const struct rc_measures *measures, const struct rc_counts *counts)
+{
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < measures->count; i++)
+		total += measures->items[i].in_total ? counts->events[i] : 0;
+	return total;
+}

@@ -1,0 +1,38 @@
+/* What the numbers in a struct rc_counts mean. Outputs take their names and their total from here.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "point.h"
+
+/* The slots in a struct rc_counts. */
+#define RC_MAX_MEASURES RC_EVENT_KINDS
+
+struct rc_measure {
+	const char *name;  /* the same in every flag, column and key */
+	const char *title; /* in a row of its own, or in the help of a metric */
+	const char *label; /* after a number */
+	const char *unit;  /* as pprof spells it: count, bytes */
+	bool in_total;	   /* that rows are ranked by */
+};
+
+struct rc_measures {
+	struct rc_measure items[RC_MAX_MEASURES];
+	size_t count;
+	const char *total_label;
+	const char *observation; /* what adds to a measure: a call, a sample */
+	bool sampled;		 /* they are shares of all samples, with margins of error */
+};
+
+extern const struct rc_measures rc_event_measures;    /* by rc_event */
+extern const struct rc_measures rc_activity_measures; /* by rc_activity */
+
+uint64_t rc_measures_total(const struct rc_measures *measures, const struct rc_counts *counts);
+
+static inline const char *rc_event_name(size_t event)
+{
+	return rc_event_measures.items[event].name;
+}
