@@ -11,6 +11,7 @@
 #define VISIT_DELAY 32
 /* The frames of a stack that no other shares are neighbours, so this many are fetched at once. */
 #define CHAIN_AHEAD 24
+#define STACKS_AHEAD 64
 #define CACHE_LINE 64
 
 static const struct rc_frame lost_frame = { RC_LOST_STACK, "", "", 0, 0 };
@@ -144,6 +145,16 @@ static bool has_children(const struct rc_call_tree *tree, uint32_t item)
 	return tree->first_child[item] != (tree->children ? tree->first_child[item + 1] : 0);
 }
 
+/* The stacks are read in order, but the callers of those that start a chain lie anywhere. */
+RC_PREFETCHER void prefetch_callers(const struct rc_call_tree *tree, const struct rc_stack *stack)
+{
+	__builtin_prefetch(stack - 3 * STACKS_AHEAD);
+	__builtin_prefetch(&tree->first_child[stack[-2 * STACKS_AHEAD].key.caller]);
+	if (tree->children)
+		__builtin_prefetch(
+			&tree->children[tree->first_child[stack[-STACKS_AHEAD].key.caller]]);
+}
+
 /* A pass of a counting sort by parent: it counts until there is an array to fill. */
 static void add_children(struct rc_call_tree *tree, const uint32_t *labels)
 {
@@ -154,6 +165,13 @@ static void add_children(struct rc_call_tree *tree, const uint32_t *labels)
 	for (uint32_t i = 0; i < tree->leaf_count; i++) {
 		const struct rc_stack_row *leaf = &tree->leaves[i];
 
+		if (tree->leaf_count - i > 2 * RC_LOOK_AHEAD) {
+			uint32_t near = tree->first_child[leaf[RC_LOOK_AHEAD].stack];
+
+			__builtin_prefetch(&tree->first_child[leaf[2 * RC_LOOK_AHEAD].stack]);
+			if (tree->children)
+				__builtin_prefetch(&tree->children[near]);
+		}
 		if (leaf_weight(tree, tree->first_leaf + i))
 			add_child(tree, leaf->stack || !profile->depth ? leaf->stack : lost,
 				  tree->first_leaf + i, labels[frames + 1 + leaf->type->number]);
@@ -163,6 +181,8 @@ static void add_children(struct rc_call_tree *tree, const uint32_t *labels)
 	for (uint32_t item = lost - 1; item; item--) {
 		const struct rc_stack *stack = rc_stack_at(&profile->stacks, item);
 
+		if (item > 3 * STACKS_AHEAD)
+			prefetch_callers(tree, stack);
 		if (has_children(tree, item))
 			add_child(tree, stack->key.caller, item, labels[stack->key.frame]);
 		if (stack->depth >= tree->levels)
