@@ -12,7 +12,7 @@
 #define RC_INLINE_RULES (1U << 18)
 #define RC_INLINE_HASH 0x9e3779b97f4a7c15ULL
 
-/* What a call was given. */
+/* What a call's argument turned out to be. */
 enum rc_operand {
 	RC_OPERAND_OBJECT,
 	RC_OPERAND_IMMORTAL,
@@ -22,8 +22,8 @@ enum rc_operand {
 };
 
 /*
- * A tag's number is never 0, and lies above any thread pointer, so that their sum holds both. Its
- * low bits only spread the entries.
+ * A tag identifies an entry point and a kind of operand. Its high bits are never 0 and lie above
+ * any thread pointer, so the sum of the two identifies both. Its low bits only spread the entries.
  */
 #define RC_TAG_SHIFT 48
 #define RC_TAG(point, operand)                                                                     \

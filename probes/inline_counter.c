@@ -27,7 +27,7 @@ INLINE __u64 load(__u64 address)
 	return *(const volatile __u64 *)address;
 }
 
-INLINE enum rc_operand judge(const struct rc_inline_probe *probe, __u64 count)
+INLINE enum rc_operand classify_count(const struct rc_inline_probe *probe, __u64 count)
 {
 	const struct rc_layout *layout = &probe->layout;
 
@@ -43,7 +43,7 @@ INLINE enum rc_operand judge(const struct rc_inline_probe *probe, __u64 count)
 }
 
 /* A hidden type never gets an entry, so its objects always come this way. */
-INLINE struct call judge_type(const struct rc_inline_probe *probe, __u64 object, __u64 type)
+INLINE struct call classify_type(const struct rc_inline_probe *probe, __u64 object, __u64 type)
 {
 	const struct rc_layout *layout = &probe->layout;
 	__u64 flags = 0;
@@ -76,7 +76,7 @@ INLINE struct call read_type(const struct rc_inline_probe *probe, __u64 pointer)
 	__u64 word = load(pointer & layout->pointer_mask);
 
 	if (layout->header == RC_HEADER_TYPE)
-		return judge_type(probe, pointer, word);
+		return classify_type(probe, pointer, word);
 	return word ? (struct call){ .operand = RC_OPERAND_OBJECT, .type = load(word) }
 		    : (struct call){ .operand = RC_OPERAND_NOTHING };
 }
@@ -97,7 +97,7 @@ INLINE struct call identify(const struct rc_inline_probe *probe, __u64 subject)
 		return (struct call){ .operand = RC_OPERAND_NOTHING };
 
 	__u64 object = subject & probe->layout.pointer_mask;
-	struct call call = { .operand = judge(probe, load(object + 8)) };
+	struct call call = { .operand = classify_count(probe, load(object + 8)) };
 
 	if (call.operand > RC_OPERAND_IMMORTAL)
 		return call;
@@ -146,13 +146,13 @@ INLINE void find_site(const struct rc_inline_probe *probe, __u64 stack, __u64 fr
 	}
 }
 
-INLINE int is_about(const struct rc_inline_entry *entry, const struct call *call)
+INLINE int has_key(const struct rc_inline_entry *entry, const struct call *call)
 {
 	return entry->type == call->type && entry->detail == call->detail &&
 	       entry->site[0] == call->site[0] && entry->site[1] == call->site[1];
 }
 
-INLINE void make_about(struct rc_inline_entry *entry, const struct call *call)
+INLINE void set_key(struct rc_inline_entry *entry, const struct call *call)
 {
 	entry->type = call->type;
 	entry->detail = call->detail;
@@ -172,7 +172,7 @@ INLINE struct rc_inline_entry *shared_entry(struct rc_inline_table *table, __u64
 
 	for (int step = 0; link && step < LONGEST_CHAIN; step++, link = entry->next) {
 		entry = &table->shared_entries[(link - 1) % RC_SHARED_ENTRIES];
-		if (entry->owner == tag && is_about(entry, call))
+		if (entry->owner == tag && has_key(entry, call))
 			return entry;
 	}
 
@@ -184,7 +184,7 @@ INLINE struct rc_inline_entry *shared_entry(struct rc_inline_table *table, __u64
 		return &table->overflow[RC_TAG_INDEX(tag) % RC_TAGS];
 	entry = &table->shared_entries[index % RC_SHARED_ENTRIES];
 	entry->owner = tag;
-	make_about(entry, call);
+	set_key(entry, call);
 
 	__u32 head = __atomic_load_n(bucket, __ATOMIC_RELAXED);
 
@@ -199,13 +199,13 @@ INLINE int take_private(struct rc_inline_table *table, __u64 index, __u64 owner,
 			const struct call *call)
 {
 	struct rc_inline_entry *entry = &table->private_entries[index];
-	__u64 nobody = 0;
+	__u64 unowned = 0;
 
 	if (__atomic_load_n(&entry->owner, __ATOMIC_RELAXED) ||
-	    !__atomic_compare_exchange_n(&entry->owner, &nobody, BEING_FILLED, 0, __ATOMIC_ACQUIRE,
+	    !__atomic_compare_exchange_n(&entry->owner, &unowned, BEING_FILLED, 0, __ATOMIC_ACQUIRE,
 					 __ATOMIC_RELAXED))
 		return 0;
-	make_about(entry, call);
+	set_key(entry, call);
 
 	__u64 position = __atomic_fetch_add(&table->taken_count, 1, __ATOMIC_RELEASE);
 
@@ -240,10 +240,10 @@ void count_call(__u64 first, __u32 second, const struct rc_inline_probe *probe, 
 	for (__u64 way = 0; way < 2; way++) {
 		struct rc_inline_entry *entry = &table->private_entries[index ^ way];
 
-		if (entry->owner == owner && is_about(entry, &call)) {
+		if (entry->owner == owner && has_key(entry, &call)) {
 			if (probe->point.weighted)
-				add_own(&entry->weight, second);
-			add_own(&entry->calls, 1);
+				add_private(&entry->weight, second);
+			add_private(&entry->calls, 1);
 			return;
 		}
 	}

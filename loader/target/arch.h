@@ -11,13 +11,13 @@ extern const uint8_t rc_arch_breakpoint;
 
 /*
  * Where in a function a uprobe is cheapest: the offset of an instruction that the kernel emulates
- * rather than single-steps, that runs once for each call, with the first two arguments and the
- * stack intact. 0 if there is none. `argument` is the subject's place, from 0; an initialiser whose
- * subject is not the first may have begun its writes.
+ * rather than single-steps, and that runs once for each call with the first two arguments and the
+ * stack intact. 0 if there is none. `argument` is the index of the argument that is counted. If it
+ * is not 0, the function may already have written to the object that its first argument points to.
  */
 size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size, unsigned argument);
 
-/* Its number in instruction encodings. */
+/* The register's number in instruction encodings. */
 uint8_t rc_arch_argument_register(unsigned argument);
 
 enum rc_access {
@@ -26,7 +26,7 @@ enum rc_access {
 	RC_LOADS_NUMBER,  /* of 32 bits, from a field */
 };
 
-/* That variable's address, or that field's offset. 0 unless the function has exactly one. */
+/* The variable's address or the field's offset, if the function has exactly one such use; or 0. */
 uint64_t rc_arch_sole_use(const uint8_t *code, size_t size, uint64_t address, enum rc_access use);
 
 /* Where a function that does nothing but jump leads, or 0. */

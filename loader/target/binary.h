@@ -23,7 +23,7 @@ struct rc_binary {
 	unsigned age;		   /* processes that have ended since it was last asked for */
 	struct rc_symbol *symbols; /* by address */
 	size_t symbol_count;
-	bool names_all; /* its local functions too; set once the symbols are read */
+	bool names_all; /* it has symbols for local functions; set once they are read */
 	struct rc_symbol *by_name;
 	struct rc_function *functions;
 	size_t function_count;

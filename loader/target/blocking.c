@@ -304,7 +304,7 @@ bool rc_blocking_skip(pid_t thread, struct rc_syscall *call, uint64_t done)
 		arguments[5] |= done ? SPLICE_F_NONBLOCK : 0;
 		return shorten(&arguments[4], done);
 	case SYS_io_uring_enter:
-		/* It counts what it has submitted, and waits only if that is all. */
+		/* Its result is the number submitted, and it waits only if that is all of them. */
 		if (done && done != (uint32_t)arguments[1])
 			return false;
 		arguments[1] -= done;

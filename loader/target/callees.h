@@ -1,4 +1,4 @@
-/* Between arch/CPU/calls.c, which decodes instructions, and callees.c, which suits any CPU. */
+/* The portable half of calls.h, and what it needs from arch/CPU/calls.c. */
 #pragma once
 
 #include "target/calls.h"

@@ -21,11 +21,11 @@ enum rc_branch_kind {
 	RC_TAIL_JUMP,
 };
 
-/* The last byte of the function's first such branch, from `start` on, to a wanted symbol; or 0. */
+/* The last byte of the first call or jump after `start` to a wanted symbol; or 0. */
 uint64_t rc_find_branch(struct rc_binary *binary, struct rc_function function, uint64_t start,
 			enum rc_branch_kind kind, bool (*wanted)(const char *symbol));
 
-/* Every address that one of the function's calls returns to, among some that none does. */
+/* A superset of the return addresses of the function's calls. */
 size_t rc_list_returns(const struct rc_binary *binary, struct rc_function function,
 		       const uint8_t *code, uint64_t **addresses);
 

@@ -8,7 +8,7 @@ size_t rc_list_exits(const struct rc_module *module, struct rc_function function
 
 /*
  * The kernel single-steps a probed return, at several times the cost of a branch. If the function
- * returns what one call gave it, this is a branch of that callee at which the result is ready, and
- * at which both keep frame pointers. Else 0.
+ * returns the result of its only call, this finds a branch in the callee at which that result is
+ * ready and both functions have frame pointers. Else 0.
  */
 uint64_t rc_find_early_exit(struct rc_binary *binary, struct rc_function function);

@@ -1,4 +1,7 @@
-/* Which registers still hold a function's first argument, at each of its instructions. */
+/*
+ * Data-flow analysis: which registers hold a function's first argument at each of its instructions.
+ * arch/CPU/flow.c implements it.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -24,11 +27,11 @@ size_t rc_follow_argument(const uint8_t *code, size_t size, uint64_t address, rc
 
 /* Where a function loads a pointer from its first argument and branches on whether it is null. */
 struct rc_field_test {
-	uint64_t load; /* the flags hold nothing here */
+	uint64_t load; /* the flags are dead here */
 	uint64_t branch;
-	uint8_t holder; /* has the argument at both */
+	uint8_t holder; /* the register that has the argument at both instructions */
 };
 
-/* False unless it loads that field in exactly one place, and there in that way. */
+/* False unless the field at `offset` is loaded exactly once, and then tested in that way. */
 bool rc_find_field_test(const uint8_t *code, size_t size, uint64_t address, int64_t offset,
 			struct rc_field_test *test);

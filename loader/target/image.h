@@ -14,19 +14,18 @@ struct rc_image {
 	char *executable;
 	bool followed; /* by an rc_process_tree, which stops it at each exec */
 	/*
-	 * Or 0. The calling thread traces it, and it stands still while an engine attaches. No
-	 * other thread can be in the new copies: they have only just been mapped, or there is no
-	 * other.
+	 * A thread that the caller has stopped with ptrace while an engine attaches; or 0. No other
+	 * thread can be running the runtimes that are attached to: they have only just been mapped,
+	 * or the process has one thread.
 	 */
 	pid_t held_thread;
-	pid_t thread; /* the main thread, or after its exit another that was alive at the last look
-		       */
+	pid_t thread;		    /* the main thread, or after its exit another live one */
 	struct rc_module **modules; /* only ever appended to: see rc_image_drop */
 	size_t module_count;
 	struct rc_mapping *mappings; /* the executable ones already looked at */
 	size_t mapping_count;
 	struct rc_mapping vdso;
-	/* Set if its memory may be pinned beyond its end: where an exec leaves 16 random bytes. */
+	/* The address of AT_RANDOM, which identifies this exec. Set if its memory may be pinned. */
 	uint64_t random_bytes;
 	struct rc_index known; /* engines add what their probes copy out */
 };

@@ -200,7 +200,7 @@ static bool descend(Dwarf_Die *scope, uint64_t address)
 	return false;
 }
 
-/* False if the chain is longer than there is room for; its last frame then has its line. */
+/* False if the chain exceeds RC_MAX_INLINED; its last frame then has its line. */
 static bool follow_inlining(struct span *unit, Dwarf_Die scope, uint64_t address,
 			    struct rc_source *source)
 {

@@ -1,4 +1,4 @@
-/* The one way to read a target's memory, so that a process, its remains and a test look alike. */
+/* Reads a target's memory, whether from a live process, a copy or a test's bytes. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* Taking a ptrace-stopped thread out of code that is about to be overwritten. */
+/* Moves a stopped thread out of code that will be overwritten. arch/CPU/moves.c implements it. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,5 +10,8 @@ struct rc_move {
 	uint64_t to;
 };
 
-/* Where the thread, or a signal frame on its stack, would go on at a `from`, it will at `to`. */
+/*
+ * Changes a program counter that equals a `from` to its `to`: the thread's own, and those saved in
+ * signal frames on its stack.
+ */
 bool rc_move_thread(pid_t thread, int memory_fd, const struct rc_move *moves, size_t count);

@@ -21,22 +21,22 @@
 #define STOPS_PER_TURN 16
 #define PENDING_SIGNALS 32
 /* After an ignored signal, how many of the thread's system calls we watch. */
-#define GUARDED_CALLS 32
-#define LOOK_SECONDS 0.01
-/* With many threads, looking at their sleeps takes at most one part in this many of our time. */
-#define LOOK_DUTY 50
+#define WATCHED_CALLS 32
+#define POLL_SECONDS 0.01
+/* With many threads, polling their sleeps takes at most one part in this many of our time. */
+#define POLL_DUTY 50
 /* For a thread that cannot stop, as in vfork. The kernel detaches from it when we exit. */
-#define DETACH_PATIENCE_SECONDS 1.0
+#define DETACH_TIMEOUT_SECONDS 1.0
 
 struct task {
 	pid_t id;
 	pid_t process;
 	/* A new process can stop before its parent has told us how it was made. It waits. */
 	pid_t awaited_parent;
-	bool blocks_hold; /* SIGCONT is unblocked only so that we can take ours away */
+	bool blocks_sigcont; /* and we have unblocked it, only to consume our own */
 	struct rc_sleep sleep;
 	double timeout_due; /* of a call that we have restarted, or 0 */
-	int guarded_calls;
+	int watched_calls;
 	struct rc_syscall call; /* the last that we saw it enter */
 	bool interrupted;	/* by us */
 	bool has_mapped_code;
@@ -47,8 +47,8 @@ struct rc_process_tree {
 	const struct rc_process_tree_ops *ops;
 	void *context;
 	struct task *tasks;
-	double next_look;
-	bool leaving; /* each task is detached at its next stop */
+	double next_poll;
+	bool detaching; /* each task is detached at its next stop */
 };
 
 static struct task *find_task(const struct rc_process_tree *tree, pid_t id)
@@ -82,7 +82,7 @@ static void remove_task(struct rc_process_tree *tree, pid_t id)
 static void resume(struct rc_process_tree *tree, const struct task *task, long signal)
 {
 	/* While SIGCONT is unblocked for us, it has one more stop to make. */
-	if (tree->leaving && !task->blocks_hold) {
+	if (tree->detaching && !task->blocks_sigcont) {
 		ptrace(PTRACE_DETACH, task->id, NULL, signal);
 		remove_task(tree, task->id);
 		return;
@@ -90,7 +90,7 @@ static void resume(struct rc_process_tree *tree, const struct task *task, long s
 
 	bool watched = tree->ops->watches_loads(tree->context, task->process);
 
-	ptrace(watched || task->guarded_calls ? PTRACE_SYSCALL : PTRACE_CONT, task->id, NULL,
+	ptrace(watched || task->watched_calls ? PTRACE_SYSCALL : PTRACE_CONT, task->id, NULL,
 	       signal);
 }
 
@@ -143,13 +143,13 @@ static void on_exit_status(struct rc_process_tree *tree, pid_t id, int status)
 	tree->ops->exited(tree->context, id, status);
 }
 
-static bool is_hold(const siginfo_t *signal)
+static bool is_hold_signal(const siginfo_t *signal)
 {
 	return signal->si_signo == SIGCONT && signal->si_code == SI_KERNEL;
 }
 
 /* Returns whether SIGCONT was blocked before. */
-static bool block_hold(pid_t id, bool block)
+static bool block_sigcont(pid_t id, bool block)
 {
 	const uint64_t bit = 1ULL << (SIGCONT - 1);
 	uint64_t before = 0;
@@ -164,18 +164,18 @@ static bool block_hold(pid_t id, bool block)
 }
 
 /*
- * Left pending in a thread that blocks it, our signal would be there for sigwait to find. Returns
- * whether it is pending.
+ * Our probe's SIGCONT would stay pending in a thread that blocks it, and sigwait could return it.
+ * Unblocks it so that we can consume it. Returns whether it is pending.
  */
-static bool let_hold_through(struct task *task)
+static bool unblock_hold_signal(struct task *task)
 {
 	struct __ptrace_peeksiginfo_args range = { .nr = PENDING_SIGNALS };
 	siginfo_t pending[PENDING_SIGNALS];
 	long count = ptrace(PTRACE_PEEKSIGINFO, task->id, &range, pending);
 
 	for (long i = 0; i < count; i++) {
-		if (is_hold(&pending[i])) {
-			task->blocks_hold |= block_hold(task->id, false);
+		if (is_hold_signal(&pending[i])) {
+			task->blocks_sigcont |= block_sigcont(task->id, false);
 			return true;
 		}
 	}
@@ -197,18 +197,18 @@ static void on_signal(struct rc_process_tree *tree, struct task *task, int signa
 {
 	siginfo_t info;
 	bool ours = signal == SIGCONT && !ptrace(PTRACE_GETSIGINFO, task->id, NULL, &info) &&
-		    is_hold(&info);
+		    is_hold_signal(&info);
 
-	if (signal == SIGCONT && task->blocks_hold) {
-		block_hold(task->id, true);
-		task->blocks_hold = false;
+	if (signal == SIGCONT && task->blocks_sigcont) {
+		block_sigcont(task->id, true);
+		task->blocks_sigcont = false;
 	}
 	/* Untraced, a signal without a handler would have woken nobody, or ended the process. */
 	if (ours || !has_handler(task->id, signal)) {
 		restart_call(task);
 		if (!ours && rc_restart_is_possible &&
 		    rc_thread_proc_number(task->id, "status", "Threads:", 10) > 1)
-			task->guarded_calls = GUARDED_CALLS;
+			task->watched_calls = WATCHED_CALLS;
 	}
 	resume(tree, task, ours ? 0 : signal);
 }
@@ -239,9 +239,9 @@ static void on_system_call(const struct rc_process_tree *tree, struct task *task
 
 	if (ptrace(PTRACE_GET_SYSCALL_INFO, task->id, sizeof(call), &call) <= 0)
 		return;
-	if (task->guarded_calls && call.op == PTRACE_SYSCALL_INFO_EXIT) {
+	if (task->watched_calls && call.op == PTRACE_SYSCALL_INFO_EXIT) {
 		check_result(task, call.exit.rval);
-		task->guarded_calls--;
+		task->watched_calls--;
 	}
 	if (call.op != PTRACE_SYSCALL_INFO_ENTRY)
 		return;
@@ -263,7 +263,7 @@ static void on_trap(const struct rc_process_tree *tree, struct task *task)
 	double start = rc_now();
 
 	restart_call(task);
-	if (let_hold_through(task) || !task->interrupted)
+	if (unblock_hold_signal(task) || !task->interrupted)
 		tree->ops->held(tree->context, task->process, task->id);
 	task->interrupted = false;
 	rc_restart_refresh(task->id, rc_now() - start);
@@ -274,7 +274,7 @@ static void on_stop(struct rc_process_tree *tree, struct task *task, int signal,
 	pid_t id = task->id;
 
 	task->sleep.stops++;
-	task->interrupted &= event == PTRACE_EVENT_STOP; /* any stop answers for it */
+	task->interrupted &= event == PTRACE_EVENT_STOP; /* any stop clears the request */
 	switch (event) {
 	case 0:
 		if (signal != RC_SYSCALL_STOP) {
@@ -284,7 +284,7 @@ static void on_stop(struct rc_process_tree *tree, struct task *task, int signal,
 		on_system_call(tree, task);
 		break;
 	case PTRACE_EVENT_STOP:
-		if (signal != SIGTRAP && !tree->leaving) {
+		if (signal != SIGTRAP && !tree->detaching) {
 			/* Job control: it stays stopped until someone continues it. */
 			ptrace(PTRACE_LISTEN, id, NULL, NULL);
 			tree->ops->suspended(tree->context, task->process);
@@ -330,7 +330,7 @@ static void on_first_stop(struct rc_process_tree *tree, pid_t id)
 }
 
 /* Once a signal has woken a thread, nothing tells how long it had waited. */
-static void look_at_sleeps(struct rc_process_tree *tree)
+static void poll_sleeps(struct rc_process_tree *tree)
 {
 	double before = rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID);
 
@@ -339,18 +339,18 @@ static void look_at_sleeps(struct rc_process_tree *tree)
 		if (!task->timeout_due || rc_now() < task->timeout_due)
 			continue;
 		task->timeout_due = 0;
-		if (task->sleep.fragile && rc_sleep_continues(task->id, &task->sleep))
+		if (task->sleep.needs_restart && rc_sleep_continues(task->id, &task->sleep))
 			interrupt(task);
 	}
-	tree->next_look =
-		rc_now() + fmax(LOOK_SECONDS,
-				LOOK_DUTY * (rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID) - before));
+	tree->next_poll =
+		rc_now() + fmax(POLL_SECONDS,
+				POLL_DUTY * (rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID) - before));
 }
 
 bool rc_process_tree_serve(struct rc_process_tree *tree)
 {
-	if (rc_now() >= tree->next_look)
-		look_at_sleeps(tree);
+	if (rc_now() >= tree->next_poll)
+		poll_sleeps(tree);
 	for (int turn = 0; turn < STOPS_PER_TURN; turn++) {
 		siginfo_t event = { 0 };
 
@@ -413,16 +413,16 @@ struct rc_error *rc_process_tree_start(const struct rc_launch *launch,
 /* Left attached, a thread would wait at its next stop until we exit, with its call cut short. */
 static void detach_all(struct rc_process_tree *tree)
 {
-	double deadline = rc_now() + DETACH_PATIENCE_SECONDS;
+	double deadline = rc_now() + DETACH_TIMEOUT_SECONDS;
 
-	look_at_sleeps(tree);
-	tree->leaving = true;
+	poll_sleeps(tree);
+	tree->detaching = true;
 	for (struct task *task = tree->tasks, *next; task; task = next) {
 		struct rc_process_status status;
 
 		next = task->hh.next;
 		if (!rc_process_status(task->id, &status) || status.state == 'Z' ||
-		    (task->sleep.fragile && !rc_restart_is_possible))
+		    (task->sleep.needs_restart && !rc_restart_is_possible))
 			remove_task(tree, task->id);
 		else
 			ptrace(PTRACE_INTERRUPT, task->id, NULL, NULL);

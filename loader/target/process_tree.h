@@ -1,6 +1,6 @@
 /*
- * A command and all that it starts, followed with ptrace. A process stands still during each
- * callback, so that probes can be in place before its next instruction. If we die, all run on.
+ * A command and its descendants, followed with ptrace. A process is stopped during each callback,
+ * so that probes can be in place before its next instruction. If we die, all run on.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ struct rc_process_tree_ops {
 	/* A child that shares its parent's memory is not `separate` until it execs. */
 	void (*forked)(void *context, pid_t parent, pid_t child, bool separate);
 	void (*execed)(void *context, pid_t pid);
-	/* For each thread, on a SIGCONT, which is how a probe on the dynamic loader holds it. */
+	/* A probe on the dynamic loader has stopped the thread, by sending it SIGCONT. */
 	void (*held)(void *context, pid_t pid, pid_t thread);
 	/* Without such a probe: whether to watch its system calls, at a cost, for `mapped_code`. */
 	bool (*watches_loads)(void *context, pid_t pid);
@@ -26,7 +26,7 @@ struct rc_process_tree_ops {
 	void (*mapped_code)(void *context, pid_t pid, pid_t thread);
 	/*
 	 * One of its threads is about to exit; its memory is still there. If this returns true, the
-	 * thread stays so until rc_process_tree_resume.
+	 * thread stays stopped until rc_process_tree_resume.
 	 */
 	bool (*exiting)(void *context, pid_t pid, pid_t thread);
 	/* Job control has stopped it. */

@@ -1,4 +1,4 @@
-/* A thread's registers, for finding what it points to. */
+/* A thread's registers, as roots of a heap. arch/CPU/registers.c implements it. */
 #pragma once
 
 #include <sys/procfs.h>

@@ -1,4 +1,4 @@
-/* Having a ptrace-stopped thread of a target make system calls. */
+/* Makes a ptrace-stopped thread of a target run system calls. arch/CPU/remote.c implements it. */
 #pragma once
 
 #include <sys/user.h>
@@ -7,8 +7,8 @@
 #include "target/image.h"
 
 /*
- * They run from a trampoline, the unused end of a page of code, where instructions follow that put
- * the thread back as it was. So it comes to no harm if we die.
+ * The calls run from a trampoline that we write into the padding at the end of a page of code. It
+ * goes on to restore the thread's registers and signal mask, so the thread recovers if we die.
  */
 struct rc_remote {
 	const struct rc_image *image;
@@ -26,7 +26,7 @@ struct rc_remote {
 RC_MUST_CHECK struct rc_error *rc_remote_begin(struct rc_remote *remote, const char *text);
 /* Returns the result, or a negative errno value. */
 long rc_remote_call(const struct rc_remote *remote, long number, const uint64_t arguments[6]);
-/* Leaves the thread stopped, and about to stop once more when it is resumed. */
+/* Leaves the thread stopped, with a PTRACE_INTERRUPT pending. */
 void rc_remote_end(const struct rc_remote *remote);
 
 #define RC_REMOTE(remote, number, ...) rc_remote_call(remote, number, (uint64_t[6]){ __VA_ARGS__ })

@@ -1,7 +1,7 @@
 /*
- * Making a ptrace-stopped thread go on with a system call that ended only because it is traced: for
- * our stop, or for a signal that it ignores. The thread needs no tracer for that. If a signal
- * handler runs first, the call still ends early, as it would have.
+ * Resumes a system call that returned early only because its thread is traced: our stop woke it, or
+ * a signal that it ignores. The call completes even after we detach. If a signal handler runs
+ * first, it still returns early, as it would untraced. arch/CPU/restart.c implements it.
  */
 #pragma once
 
@@ -11,11 +11,12 @@
 extern const bool rc_restart_is_possible;
 
 /*
- * At any stop but one at a system call. `sleep` tells how much of a timeout is left, or is null.
- * Returns when a file's timeout is due, or 0. A seccomp filter, or another thread on that file, can
- * make the thread wait beyond that; a tracer that stays can stop it again then, to end the call.
+ * Call it at any ptrace stop but a system-call stop. `sleep` tells how much of a timeout is left,
+ * or is null. Returns the deadline if the timeout is a file's (such as SO_RCVTIMEO), else 0. A
+ * seccomp filter, or another thread using that file, can make the thread wait beyond the deadline;
+ * a tracer that is still attached should interrupt it then, which ends the call.
  */
 double rc_restart_interrupted_call(pid_t thread, const struct rc_sleep *sleep);
 
-/* Just before it is resumed, so that the seconds for which it was stopped count as waited. */
+/* Call it just before resuming the thread: takes the time spent stopped off its timeout. */
 void rc_restart_refresh(pid_t thread, double stopped_for);

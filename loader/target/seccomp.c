@@ -56,7 +56,7 @@ static bool run_filter(const struct sock_filter *code, long length, const struct
 	return false;
 }
 
-/* Under a filter we may read none. But in a container, a command has inherited just ours. */
+/* A filtered process cannot read filters. But a command in our container has just ours. */
 static bool has_only_our_filters(const struct rc_process_status *theirs)
 {
 	struct rc_process_status ancestor = *theirs;

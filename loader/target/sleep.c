@@ -73,7 +73,10 @@ static int last_cpu(pid_t thread)
 	return at ? (int)strtol(at, NULL, 10) : -1;
 }
 
-/* That clock leaves out the time that was stolen from its CPU, so we must go there to read it. */
+/*
+ * Our clock minus the scheduler's. That one leaves out stolen time and so differs from CPU to CPU;
+ * we migrate to `cpu` to read it.
+ */
 static bool read_offset(int cpu, double *offset)
 {
 	cpu_set_t before;
@@ -84,7 +87,7 @@ static bool read_offset(int cpu, double *offset)
 	if (sched_getaffinity(0, sizeof(before), &before) ||
 	    sched_setaffinity(0, sizeof(there), &there))
 		return false;
-	rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID); /* brings our own figure up to date */
+	rc_clock_seconds(CLOCK_THREAD_CPUTIME_ID); /* updates our own se.exec_start */
 
 	double theirs = last_ran(gettid());
 
@@ -93,8 +96,8 @@ static bool read_offset(int cpu, double *offset)
 	return theirs;
 }
 
-/* How long ago it last ran, at least. */
-static double age_of(pid_t thread)
+/* A lower bound. */
+static double seconds_since_run(pid_t thread)
 {
 	static struct {
 		double offset;
@@ -130,17 +133,17 @@ void rc_sleep_update(pid_t thread, struct rc_sleep *sleep)
 
 	if ((sleep->seen && found.switches == sleep->switches) || !read_call(thread, &found))
 		return;
-	found.fragile = rc_blocking_describe(thread, &found.call, &blocking);
-	if (!found.fragile) {
+	found.needs_restart = rc_blocking_describe(thread, &found.call, &blocking);
+	if (!found.needs_restart) {
 		/* If it is stopped, the call may be one that has just been cut short. */
-		if (!sleep->fragile || is_asleep(thread))
+		if (!sleep->needs_restart || is_asleep(thread))
 			*sleep = found;
 		return;
 	}
 
-	double age = age_of(thread);
+	double age = seconds_since_run(thread);
 
-	found.dated = age;
+	found.since_is_exact = age;
 	found.since = rc_now() - age;
 	found.deadline = blocking.form ? found.since + blocking.timeout : 0;
 	if (is_asleep(thread) && rc_sleep_continues(thread, &found))
@@ -156,7 +159,7 @@ void rc_sleep_update_runnable(pid_t thread, struct rc_sleep *sleep)
 		return;
 	*sleep = (struct rc_sleep){ .runnable = true, .switches = switches_of(thread) };
 
-	double age = age_of(thread);
+	double age = seconds_since_run(thread);
 
 	sleep->since = rc_now() - age;
 }
@@ -171,6 +174,6 @@ bool rc_sleep_continues(pid_t thread, const struct rc_sleep *sleep)
 
 bool rc_sleep_was_last(pid_t thread, const struct rc_sleep *sleep)
 {
-	return sleep && (sleep->fragile || sleep->runnable) &&
+	return sleep && (sleep->needs_restart || sleep->runnable) &&
 	       switches_of(thread) <= sleep->switches + sleep->stops;
 }

@@ -1,4 +1,7 @@
-/* Finding the compare-and-swap loops that change a count in the word before an object. */
+/*
+ * Finds the compare-and-swap loops that change a reference count stored in the word before an
+ * object. arch/CPU/swaps.c implements it.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -6,15 +9,15 @@
 #include <stdint.h>
 
 /*
- * An increment is seen just after a swap, as it may fail for good. A decrement is seen where its
- * loop first reads the count: the loop ends in one swap, after which another thread may free the
- * object.
+ * An increment is probed just after its swap, because the loop may give up without one. A decrement
+ * is probed where its loop first reads the count: the loop always ends in one successful swap, and
+ * after that another thread may free the object.
  */
 struct rc_swap {
 	bool increments;
 	uint64_t start;	 /* the swap, or that read with its fence */
-	uint64_t probed; /* runs once with it and has no lock prefix, which uprobes refuse */
-	uint8_t holder;	 /* plus `offset` is the object, at both */
+	uint64_t probed; /* runs once per `start`, and has no lock prefix, which uprobes refuse */
+	uint8_t holder;	 /* this register plus `offset` is the object, at both addresses */
 	uint8_t offset;
 };
 

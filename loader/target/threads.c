@@ -11,7 +11,7 @@
 #include "target/process.h"
 #include "target/restart.h"
 
-#define PATIENCE_NANOSECONDS 25000000
+#define STOP_TIMEOUT_NANOSECONDS 25000000
 
 int rc_thread_peek_stop(pid_t thread)
 {
@@ -66,22 +66,22 @@ static enum progress check_stop(const struct rc_threads *threads, pid_t thread)
 	return RUNNING;
 }
 
-/* False if no thread has had anything to report for a while. */
-static bool await_news(void)
+/* False on a timeout. */
+static bool await_sigchld(void)
 {
 	sigset_t child;
 
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
-	return sigtimedwait(&child, NULL, &(struct timespec){ 0, PATIENCE_NANOSECONDS }) > 0;
+	return sigtimedwait(&child, NULL, &(struct timespec){ 0, STOP_TIMEOUT_NANOSECONDS }) > 0;
 }
 
-/* One is in vfork, or waits for a disk. The rest must not wait with it. */
+/* A thread cannot stop, as in vfork or a disk wait. Releases the others, then waits for it. */
 static struct rc_error *give_up(struct rc_threads *threads, pid_t *pending, size_t count)
 {
 	pid_t process = threads->process;
 
-	/* They have been woken, and their calls must be seen to before they go on. */
+	/* We have interrupted these, so their calls must be restarted before we detach. */
 	for (size_t i = count; i--;) {
 		enum progress progress = check_stop(threads, pending[i]);
 
@@ -100,13 +100,13 @@ static struct rc_error *give_up(struct rc_threads *threads, pid_t *pending, size
 				pending[i] = pending[--count];
 		}
 		if (count)
-			await_news();
+			await_sigchld();
 	}
 	return rc_error_new(EAGAIN, "try again, or use --engine uprobe",
 			    "a thread of process %d is too slow to stop", process);
 }
 
-static struct rc_error *refusal(pid_t process, pid_t thread, int code)
+static struct rc_error *seize_error(pid_t process, pid_t thread, int code)
 {
 	struct rc_process_status status;
 
@@ -144,7 +144,7 @@ static struct rc_error *stop_new(struct rc_threads *threads, bool *found)
 		     bsearch(&id, threads->ids, threads->count, sizeof(id), compare_ids)))
 			continue;
 		if (ptrace(PTRACE_SEIZE, id, NULL, PTRACE_O_TRACESYSGOOD))
-			error = refusal(threads->process, id, errno);
+			error = seize_error(threads->process, id, errno);
 		else if (!ptrace(PTRACE_INTERRUPT, id, NULL, NULL))
 			ids[asked++] = id;
 	}
@@ -157,7 +157,7 @@ static struct rc_error *stop_new(struct rc_threads *threads, bool *found)
 			RC_PUSH(threads->ids, threads->count, ids[asked - 1]);
 		if (progress != RUNNING) {
 			asked--;
-		} else if (!await_news()) {
+		} else if (!await_sigchld()) {
 			rc_error_free(error);
 			return give_up(threads, ids, asked);
 		}
@@ -182,7 +182,7 @@ static void find_sleepers(struct rc_threads *threads, pid_t process)
 		rc_sleep_update(ids[i], &sleeper.sleep);
 		if (!sleeper.sleep.seen)
 			rc_sleep_update_runnable(ids[i], &sleeper.sleep);
-		if (sleeper.sleep.fragile || sleeper.sleep.runnable)
+		if (sleeper.sleep.needs_restart || sleeper.sleep.runnable)
 			RC_PUSH(threads->sleepers, threads->sleeper_count, sleeper);
 	}
 }
@@ -208,14 +208,17 @@ struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process)
 	return stop_all(threads);
 }
 
-/* One that has only just gone to sleep is busy. Its call is better restarted, if that is exact. */
-static bool will_sleep_on(const struct rc_sleep *sleep, double seconds)
+/*
+ * A thread that has only just blocked will probably wake soon. It is better stopped, if its call
+ * can be restarted.
+ */
+static bool will_stay_asleep(const struct rc_sleep *sleep, double seconds)
 {
 	double now = rc_now();
 
-	if (!sleep->fragile || (sleep->deadline && sleep->deadline < now + seconds))
+	if (!sleep->needs_restart || (sleep->deadline && sleep->deadline < now + seconds))
 		return false;
-	return now - sleep->since > seconds || !sleep->dated || !rc_restart_is_possible;
+	return now - sleep->since > seconds || !sleep->since_is_exact || !rc_restart_is_possible;
 }
 
 struct rc_error *rc_threads_stop_others(struct rc_threads *threads, pid_t process, double seconds)
@@ -226,7 +229,7 @@ struct rc_error *rc_threads_stop_others(struct rc_threads *threads, pid_t proces
 		struct rc_process_status status;
 
 		/* Another tracer could change its memory meanwhile. */
-		sleeper->left_asleep = will_sleep_on(&sleeper->sleep, seconds) &&
+		sleeper->left_asleep = will_stay_asleep(&sleeper->sleep, seconds) &&
 				       rc_process_status(sleeper->id, &status) && !status.tracer;
 		threads->left_asleep_count += sleeper->left_asleep;
 	}

@@ -8,9 +8,9 @@
 
 #include "target/threads.h"
 
-/* A fork's handlers and posix_spawn make a few system calls first. Each takes two. */
+/* Fork handlers and posix_spawn make a few system calls first, with two stops each. */
 #define MAX_STOPS 128
-/* With which a fork starts again after a signal; user space never sees it. */
+/* The kernel's code for restarting a fork after a signal; user space never sees it. */
 #define ERESTARTNOINTR 513
 
 bool rc_tracee_seize(struct rc_tracee *tracee, pid_t thread)
@@ -51,13 +51,13 @@ static long signal_of(const struct rc_tracee *tracee)
 	return event_of(tracee) || tracee->status == RC_SYSCALL_STOP ? 0 : tracee->status;
 }
 
-/* It stays stopped when we detach. */
+/* Stopped by job control, so it stays stopped when we detach. */
 static bool is_suspended(const struct rc_tracee *tracee)
 {
 	return event_of(tracee) == PTRACE_EVENT_STOP && (tracee->status & 0xff) != SIGTRAP;
 }
 
-static bool is_awaited(uint64_t call)
+static bool is_fork_or_exec(uint64_t call)
 {
 #ifdef SYS_fork
 	if (call == SYS_fork || call == SYS_vfork)
@@ -75,19 +75,19 @@ static bool has_failed(const struct rc_tracee *tracee, bool *in_call)
 	    ptrace(PTRACE_GET_SYSCALL_INFO, tracee->thread, sizeof(call), &call) <= 0)
 		return false;
 	if (call.op == PTRACE_SYSCALL_INFO_ENTRY)
-		*in_call = is_awaited(call.entry.nr);
+		*in_call = is_fork_or_exec(call.entry.nr);
 	/* The C library tries clone3 before clone. */
 	return call.op == PTRACE_SYSCALL_INFO_EXIT && *in_call && call.exit.rval != -ENOSYS &&
 	       call.exit.rval != -ERESTARTNOINTR;
 }
 
 /* Returns the next fork or exec event, or 0. */
-static int run_to_event(struct rc_tracee *tracee, idtype_t whom, bool patient)
+static int run_to_event(struct rc_tracee *tracee, idtype_t whom, bool unlimited)
 {
 	bool in_call = false;
 
-	for (int stops = 0; (patient || stops < MAX_STOPS) && !is_suspended(tracee); stops++) {
-		ptrace(patient ? PTRACE_CONT : PTRACE_SYSCALL, tracee->thread, NULL,
+	for (int stops = 0; (unlimited || stops < MAX_STOPS) && !is_suspended(tracee); stops++) {
+		ptrace(unlimited ? PTRACE_CONT : PTRACE_SYSCALL, tracee->thread, NULL,
 		       signal_of(tracee));
 		if (!await(tracee, whom) || has_failed(tracee, &in_call))
 			break;
@@ -110,10 +110,10 @@ bool rc_tracee_run_to_fork(struct rc_tracee *tracee, struct rc_tracee *child, bo
 	return true;
 }
 
-bool rc_tracee_run_to_exec(struct rc_tracee *tracee, bool patient)
+bool rc_tracee_run_to_exec(struct rc_tracee *tracee, bool unlimited)
 {
 	ptrace(PTRACE_SETOPTIONS, tracee->thread, NULL, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC);
-	if (run_to_event(tracee, patient ? P_PID : P_ALL, patient) != PTRACE_EVENT_EXEC)
+	if (run_to_event(tracee, unlimited ? P_PID : P_ALL, unlimited) != PTRACE_EVENT_EXEC)
 		return false;
 	/* A thread that has taken the leader's id refuses every request until this stop is
 	 * consumed. */

@@ -1,6 +1,6 @@
 /*
- * Tracing one thread for a moment, from just before a fork or an exec to just after it. The calling
- * thread may trace nothing else. If it ends or we die, the thread runs on and loses no signal.
+ * Traces one thread briefly, from just before a fork or an exec to just after it. The calling
+ * thread may trace nothing else. If it ends or we die, the tracee runs on and loses no signal.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ bool rc_tracee_await_stop(struct rc_tracee *tracee);
 
 /* These let it run, and are false if the call fails or does not come soon. */
 bool rc_tracee_run_to_fork(struct rc_tracee *tracee, struct rc_tracee *child, bool *shares_memory);
-/* With `patient`, until it execs or exits. The thread's id becomes that of its process. */
-bool rc_tracee_run_to_exec(struct rc_tracee *tracee, bool patient);
+/* With `unlimited`, until it execs or exits. The thread's id becomes that of its process. */
+bool rc_tracee_run_to_exec(struct rc_tracee *tracee, bool unlimited);
 
 void rc_tracee_detach(struct rc_tracee *tracee);

@@ -1,5 +1,4 @@
-/* The few A64 instructions that matter here. Each is one aligned word, so none needs a
- * disassembler. */
+/* The few A64 instructions that matter here. Each is one word, so no disassembler is needed. */
 #pragma once
 
 #include <stdbool.h>

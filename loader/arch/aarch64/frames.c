@@ -12,7 +12,7 @@
 static bool is_outermost(struct rc_binary *binary, uint64_t address, uint64_t *end)
 {
 	RC_AUTO_FREE Dwarf_Frame *frame = NULL;
-	Dwarf_Op room[3];
+	Dwarf_Op buffer[3];
 	Dwarf_Op *steps;
 	size_t count;
 
@@ -21,7 +21,7 @@ static bool is_outermost(struct rc_binary *binary, uint64_t address, uint64_t *e
 		return false;
 	dwarf_frame_info(frame, NULL, end, NULL);
 	/* This is how libdw says that a register is undefined. */
-	return !dwarf_frame_register(frame, A64_LINK, room, &steps, &count) && !count && steps;
+	return !dwarf_frame_register(frame, A64_LINK, buffer, &steps, &count) && !count && steps;
 }
 
 struct rc_rule rc_rule_at(struct rc_binary *binary, uint64_t address, uint64_t *end)

@@ -31,7 +31,7 @@ struct rc_thread_state rc_thread_state_asleep(pid_t id, const struct rc_sleep *s
 	return state;
 }
 
-/* No register tells. A call that will be restarted has been stepped back over. */
+/* No register tells, so look for an SVC. Before a restart, the kernel has stepped back to it. */
 bool rc_thread_is_in_system_call(struct rc_space *space, const struct rc_thread_state *thread)
 {
 	return rc_space_number(space, thread->program_counter - 4, 4) == SVC ||

@@ -4,7 +4,7 @@
 #include <linux/types.h>
 
 /* One instruction, so that a signal handler that retains cannot come between read and write. */
-static inline __attribute__((always_inline)) void add_own(__u64 *counter, __u64 amount)
+static inline __attribute__((always_inline)) void add_private(__u64 *counter, __u64 amount)
 {
 	__asm__ volatile("addq %1, %0" : "+m"(*counter) : "r"(amount) : "cc");
 }

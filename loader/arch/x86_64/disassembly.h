@@ -19,7 +19,7 @@ void rc_disassembly_close(struct rc_disassembly *listing);
 
 #define RC_REGISTER_WIDTHS 4
 
-/* The register of which `name` is one of the widest `widths` parts. */
+/* The 64-bit register that `name` is part of. `widths` is 1 to match only whole registers. */
 rc_registers rc_register_of(unsigned name, int widths);
 
 bool rc_is_branch(const struct rc_disassembly *listing, const cs_insn *instruction);
@@ -32,10 +32,7 @@ const cs_insn *rc_jump_destination(const struct rc_disassembly *listing, const c
 bool rc_branches_into(const struct rc_disassembly *listing, uint64_t first, uint64_t last);
 /* The low nibble of a conditional jump's opcode, or -1. */
 int rc_condition_of(const cs_insn *instruction);
-/*
- * Only instructions known to write nothing but flags, or a register that holds neither of the first
- * two arguments, nor the one numbered `subject`.
- */
+/* Whether it is known to leave the first two arguments, and the one numbered `subject`, intact. */
 bool rc_keeps_arguments(const cs_insn *instruction, unsigned subject);
 /* Whether it writes only to what the first argument points to, and to rax or a vector register. */
 bool rc_fills_object(const cs_insn *instruction);

@@ -69,7 +69,7 @@ struct flow {
 };
 
 /* False if no instruction of the function starts there. */
-static bool arrive(struct flow *flow, uint64_t address, rc_registers holders, rc_registers copies)
+static bool merge_at(struct flow *flow, uint64_t address, rc_registers holders, rc_registers copies)
 {
 	struct rc_flow_step *step =
 		bsearch(&address, flow->steps, flow->count, sizeof(*step), rc_compare_addresses);
@@ -98,7 +98,7 @@ size_t rc_follow_argument(const uint8_t *code, size_t size, uint64_t address, rc
 
 	for (size_t i = 0; i < flow.count; i++)
 		flow.steps[i].address = listing.instructions[i].address;
-	arrive(&flow, address, at_entry, at_entry);
+	merge_at(&flow, address, at_entry, at_entry);
 	/* The sets only shrink, so this ends. */
 	while (flow.changed) {
 		flow.changed = false;
@@ -115,11 +115,11 @@ size_t rc_follow_argument(const uint8_t *code, size_t size, uint64_t address, rc
 				continue;
 			step->is_call = instruction->id == X86_INS_CALL;
 			if (rc_branch_target(&listing, instruction, &target) &&
-			    (step->is_call || !arrive(&flow, target, after, copies)))
+			    (step->is_call || !merge_at(&flow, target, after, copies)))
 				step->callee = target;
 			if (instruction->id != X86_INS_JMP && instruction->id != X86_INS_RET)
-				arrive(&flow, instruction->address + instruction->size, after,
-				       copies);
+				merge_at(&flow, instruction->address + instruction->size, after,
+					 copies);
 		}
 	}
 	*steps = flow.steps;

@@ -27,8 +27,8 @@ struct stack_scan {
 };
 
 /*
- * A signal frame holds rsp, rip, the flags and the code segment in a row. One that is only stale
- * bytes takes no harm from the change. A handler on a stack of its own leads on to the usual one.
+ * Finds signal frames by their rsp, rip, flags and code segment, which lie in a row. Changing a
+ * stale one does no harm. With `follow`, a frame on an alternate stack leads to the normal stack.
  */
 static bool move_frames(const struct stack_scan *scan, uint64_t start, bool follow)
 {

@@ -40,7 +40,7 @@ static bool run_until(pid_t thread, enum __ptrace_request request)
 	}
 }
 
-/* It may have been unloaded since we saw it, and something else be there now. */
+/* The module may have been unloaded since we saw it, and something else be there now. */
 static bool is_still_mapped(const struct rc_remote *remote, const struct rc_module *module,
 			    uint64_t end)
 {
@@ -53,7 +53,7 @@ static bool is_still_mapped(const struct rc_remote *remote, const struct rc_modu
 	       !memcmp(live, file, sizeof(live));
 }
 
-static bool find_trampoline(struct rc_remote *remote)
+static bool find_padding(struct rc_remote *remote)
 {
 	for (size_t i = 0; i < remote->image->module_count; i++) {
 		const struct rc_module *module = remote->image->modules[i];
@@ -81,8 +81,8 @@ static bool find_trampoline(struct rc_remote *remote)
 	return false;
 }
 
-/* A static program's one page may be full. Every process has the same vDSO as we do. */
-static bool find_trampoline_in_vdso(struct rc_remote *remote)
+/* A static program may have no padding. Every process has the same vDSO as we do. */
+static bool find_padding_in_vdso(struct rc_remote *remote)
 {
 	const uint8_t *ours = (const uint8_t *)getauxval(AT_SYSINFO_EHDR);
 	const struct rc_mapping *theirs = &remote->image->vdso;
@@ -103,7 +103,7 @@ static bool find_trampoline_in_vdso(struct rc_remote *remote)
 	return true;
 }
 
-static struct rc_error *disarm_seccomp(const struct rc_remote *remote)
+static struct rc_error *suspend_seccomp(const struct rc_remote *remote)
 {
 	struct rc_process_status target;
 	struct rc_process_status ours;
@@ -125,7 +125,7 @@ static struct rc_error *disarm_seccomp(const struct rc_remote *remote)
 		remote->image->pid);
 }
 
-/* The kernel would abort a restartable sequence on resuming it, but not after a detour. */
+/* The kernel would abort an rseq critical section, but not once we have moved the thread. */
 static void abort_sequence(struct rc_remote *remote)
 {
 	struct __ptrace_rseq_configuration configuration = { 0 };
@@ -142,7 +142,10 @@ static void abort_sequence(struct rc_remote *remote)
 		remote->registers.rip = sequence.abort_ip;
 }
 
-/* The instructions: the call; rt_sigprocmask; the nine registers that those change; a jump back. */
+/*
+ * The trampoline makes our call, restores the signal mask and the nine registers that those two
+ * calls change, and jumps back.
+ */
 static void write_trampoline(const struct rc_remote *remote, uint8_t *trampoline)
 {
 	enum {
@@ -203,7 +206,7 @@ static void write_trampoline(const struct rc_remote *remote, uint8_t *trampoline
 	       sizeof(remote->signal_mask));
 }
 
-static bool divert(struct rc_remote *remote, const char *text)
+static bool enter_trampoline(struct rc_remote *remote, const char *text)
 {
 	const uint64_t all_signals = -1;
 	uint8_t trampoline[RC_TRAMPOLINE_BYTES] = { 0 };
@@ -226,7 +229,7 @@ struct rc_error *rc_remote_begin(struct rc_remote *remote, const char *text)
 {
 	pid_t pid = remote->image->pid;
 
-	if (!find_trampoline(remote) && !find_trampoline_in_vdso(remote))
+	if (!find_padding(remote) && !find_padding_in_vdso(remote))
 		return rc_error_new(0, RC_REMEDY_UPROBE, "process %d has no spare room in its code",
 				    pid);
 	/* Out of any system call that it is in the middle of, but before its next instruction. */
@@ -238,8 +241,8 @@ struct rc_error *rc_remote_begin(struct rc_remote *remote, const char *text)
 	if (remote->registers.rip - remote->trampoline < RC_TRAMPOLINE_BYTES)
 		return rc_error_new(0, "try again once it has run",
 				    "process %d is still recovering from a killed rcprobe", pid);
-	RC_TRY(disarm_seccomp(remote));
-	if (divert(remote, text))
+	RC_TRY(suspend_seccomp(remote));
+	if (enter_trampoline(remote, text))
 		return NULL;
 
 	int code = errno;

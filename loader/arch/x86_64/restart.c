@@ -48,7 +48,7 @@ static struct rc_syscall call_of(const struct user_regs_struct *registers)
 				      registers->r10, registers->r8, registers->r9 } };
 }
 
-/* Makes the registers those of the program's call, cut short after all that has been moved. */
+/* Sets the registers as if the program's own call had returned early, with its total so far. */
 static void leave_stub(struct user_regs_struct *registers, const struct restart_frame *frame,
 		       enum restart_place place)
 {
@@ -281,7 +281,7 @@ static void enter_stub(struct restart *restart)
 }
 
 /* An empty result is final, except that io_uring_enter gives one if some events have come. */
-static bool may_be_cut(const struct user_regs_struct *registers)
+static bool may_be_interrupted(const struct user_regs_struct *registers)
 {
 	long result = (long)registers->rax;
 
@@ -306,7 +306,7 @@ double rc_restart_interrupted_call(pid_t thread, const struct rc_sleep *sleep)
 	struct restart_frame earlier = { 0 };
 
 	if (ptrace(PTRACE_GETREGS, thread, NULL, registers) || (long)registers->orig_rax < 0 ||
-	    !may_be_cut(registers))
+	    !may_be_interrupted(registers))
 		return 0;
 
 	enum restart_place place = restart_stub_place(thread, registers->rip);
@@ -329,10 +329,10 @@ double rc_restart_interrupted_call(pid_t thread, const struct rc_sleep *sleep)
 		registers->rax = restart.frame.done ?: (uint64_t)restart.blocking.expired;
 		planned = false;
 	}
-	/* Without the stub, these restart in full. close has acted. */
+	/* Without the stub, a call restarts from its beginning. A close must not run twice. */
 	if ((long)registers->rax == -EINTR && registers->orig_rax != SYS_close)
 		registers->rax = -ERESTARTNOHAND;
-	/* First out of the old frame, whose place the new one takes. */
+	/* Leave the old frame first, because the new one overwrites it. */
 	if (place || interrupted)
 		ptrace(PTRACE_SETREGS, thread, NULL, registers);
 	if (!planned)

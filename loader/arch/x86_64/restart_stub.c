@@ -68,8 +68,7 @@ __attribute__((used)) static void define_stub(void)
 		"	jz .Lfinish\n"
 		"	cmpb $0, %c[outlasts](%%rsp)\n"
 		"	je .Lfinish\n"
-		/* The error of a broken connection is for the next call, if this one has a count.
-		 */
+		/* With bytes moved, leave a broken connection to the next call. */
 		"4:	cmpq $0, %c[done](%%rsp)\n"
 		"	je .Lcall\n"
 		"	movzwl %c[seen](%%rsp), %%eax\n"
@@ -152,8 +151,8 @@ bool restart_write(pid_t thread, uint64_t address, const void *bytes, size_t siz
 	return true;
 }
 
-/* Below the trampoline of target/remote.h, in the last page of that module's code; or 0. */
-static uint64_t find_room(pid_t thread, uint64_t base, bool is_vdso)
+/* The stub's place in a module's last page of code, below remote.c's trampoline; or 0. */
+static uint64_t find_padding(pid_t thread, uint64_t base, bool is_vdso)
 {
 	Elf64_Phdr segments[MAX_SEGMENTS];
 	Elf64_Ehdr header;
@@ -181,9 +180,9 @@ static uint64_t find_room(pid_t thread, uint64_t base, bool is_vdso)
 	if (is_vdso && end < header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr))
 		end = header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr);
 
-	uint64_t room = ((end + PAGE_SIZE - 1) & PAGE_MASK) - RC_TRAMPOLINE_BYTES - stub_size();
+	uint64_t stub = ((end + PAGE_SIZE - 1) & PAGE_MASK) - RC_TRAMPOLINE_BYTES - stub_size();
 
-	return end && room >= end ? bias + room : 0;
+	return end && stub >= end ? bias + stub : 0;
 }
 
 uint64_t restart_stub_install(pid_t thread)
@@ -193,17 +192,18 @@ uint64_t restart_stub_install(pid_t thread)
 
 	for (size_t i = 0; i < RC_LENGTH(modules); i++) {
 		uint64_t base = rc_process_auxiliary(thread, modules[i]) & PAGE_MASK;
-		uint64_t room = base ? find_room(thread, base, modules[i] == AT_SYSINFO_EHDR) : 0;
+		uint64_t stub =
+			base ? find_padding(thread, base, modules[i] == AT_SYSINFO_EHDR) : 0;
 		uint8_t page[PAGE_SIZE];
 
-		if (!room || !rc_thread_read(thread, room & PAGE_MASK, page, sizeof(page)))
+		if (!stub || !rc_thread_read(thread, stub & PAGE_MASK, page, sizeof(page)))
 			continue;
-		if (!memcmp(page + room % PAGE_SIZE, rc_stub_start, stub_size()))
-			return room;
+		if (!memcmp(page + stub % PAGE_SIZE, rc_stub_start, stub_size()))
+			return stub;
 		if (!memmem(page, PAGE_SIZE - RC_TRAMPOLINE_BYTES, rc_stub_start,
 			    SIGNATURE_BYTES) &&
-		    restart_write(thread, room, rc_stub_start, stub_size()))
-			return room;
+		    restart_write(thread, stub, rc_stub_start, stub_size()))
+			return stub;
 	}
 	return 0;
 }

@@ -1,6 +1,6 @@
 /*
- * The code in which a thread finishes a call that was cut short. It lies in the unused end of a
- * page of the target's code, stays there, and takes all that it needs from a frame on the stack.
+ * The stub in which a thread finishes an interrupted call. It lies in the padding at the end of a
+ * page of the target's code, is never removed, and takes its state from a frame on the stack.
  */
 #pragma once
 
@@ -43,12 +43,12 @@ struct restart_frame {
 /* Where a thread can be found in a system call, or about to restart one. */
 enum restart_place {
 	OUTSIDE_STUB,
-	BEFORE_CALL, /* it returns its result from here; restarted, it makes the frame's call */
+	BEFORE_CALL, /* the entry: falls through to return, or on a restart makes the call */
 	IN_POLL,
 	IN_CALL,
 };
 
-/* Writes the stub unless it is there. Returns its address, or 0 if there is no room. */
+/* Writes the stub unless it is there. Returns its address, or 0 if no padding is big enough. */
 uint64_t restart_stub_install(pid_t thread);
 uint64_t restart_stub_address(uint64_t stub, enum restart_place place);
 enum restart_place restart_stub_place(pid_t thread, uint64_t address);

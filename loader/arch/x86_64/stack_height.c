@@ -9,7 +9,7 @@
 #define UNKNOWN_HEIGHT (-1)
 #define TALLEST (1 << 20)
 
-/* Before an instruction. */
+/* The state before an instruction. */
 struct step {
 	uint64_t address;
 	bool reached;
@@ -85,7 +85,7 @@ static struct frame frame_after(const cs_insn *instruction, struct frame frame)
 	return frame;
 }
 
-static void arrive(struct walk *walk, uint64_t address, struct frame frame)
+static void merge_at(struct walk *walk, uint64_t address, struct frame frame)
 {
 	struct step *step =
 		bsearch(&address, walk->steps, walk->count, sizeof(*step), rc_compare_addresses);
@@ -106,10 +106,10 @@ static void visit(struct walk *walk, const struct rc_disassembly *listing, size_
 	uint64_t target;
 
 	if (instruction->id != X86_INS_CALL && rc_branch_target(listing, instruction, &target))
-		arrive(walk, target, frame);
+		merge_at(walk, target, frame);
 	if (instruction->id != X86_INS_JMP && instruction->id != X86_INS_RET &&
 	    instruction->id != X86_INS_UD2)
-		arrive(walk, instruction->address + instruction->size, frame);
+		merge_at(walk, instruction->address + instruction->size, frame);
 }
 
 static struct rc_rule rule_of(const struct step *step)
@@ -132,7 +132,7 @@ struct rc_rule rc_rule_from_code(const uint8_t *code, size_t size, uint64_t offs
 	for (size_t i = 0; i < listing.count; i++)
 		steps[i].address = listing.instructions[i].address;
 	/* A step changes at most twice, so this ends. */
-	for (arrive(&walk, 0, (struct frame){ .height = 8 }); walk.changed;) {
+	for (merge_at(&walk, 0, (struct frame){ .height = 8 }); walk.changed;) {
 		walk.changed = false;
 		for (size_t i = 0; i < listing.count; i++)
 			if (steps[i].reached)

@@ -41,7 +41,10 @@ static_assert(RC_ENTRY_OFFSET_MASK == (RC_PRIVATE_ENTRIES - 1) * sizeof(struct r
 #define STUB_ALIGNMENT 64
 #define LARGEST_STUB 768
 
-/* The others are offsets into its code. A hole's is that of the end of its instruction. */
+/*
+ * The numbers are offsets into `code`. A hole is an operand that we fill in; its offset is that of
+ * the end of its instruction.
+ */
 struct stub_template {
 	const uint8_t *code;
 	uint64_t general, fast, size, counter_hole, gate_hole, table_hole, subject_hole;
@@ -127,7 +130,7 @@ static void emit_window(struct stubs *stubs, const struct window *window)
 {
 	if (window->repeats_test)
 		emit_relocated(stubs, window->first - 1);
-	/* The call has been made, to the stub. */
+	/* The patched call to the stub has pushed the return address. */
 	if (window->first->id == X86_INS_CALL) {
 		emit_branch(stubs, JMP, window->first->detail->x86.operands[0].imm);
 		return;
@@ -234,7 +237,7 @@ static void add_jump(struct stubs *stubs, const struct window *window, uint64_t 
 	memcpy(jump->bytes + 1, &displacement, sizeof(displacement));
 }
 
-/* A copy of all from the second instruction to the window's end, which counts nothing. */
+/* Copies the code from the second instruction to the window's end, without the counting. */
 static const char *add_bypass(struct stubs *stubs, const cs_insn *second,
 			      const struct window *window)
 {

@@ -41,7 +41,7 @@ struct search {
 	struct mark *marks; /* one for each instruction */
 	const cs_insn *read;
 	bool decrements;
-	bool does_other; /* than decrement, or reads the count again before it tries again */
+	bool does_other; /* a swap does not decrement, or a retry reads the count again */
 };
 
 static const cs_x86_op *operand(const cs_insn *instruction, int index)
@@ -222,7 +222,7 @@ static bool reads_again(const struct search *search, const cs_insn *swap)
 }
 
 /* False unless it swaps the count that was read. */
-static bool judge_swap(struct search *search, const cs_insn *swap, struct copies *copies)
+static bool classify_swap(struct search *search, const cs_insn *swap, struct copies *copies)
 {
 	const struct rc_disassembly *listing = search->listing;
 	const cs_x86_op *word = operand(swap, 0);
@@ -258,7 +258,7 @@ static void follow(struct search *search, const cs_insn *at, struct copies copie
 	for (; at && at < listing->instructions + listing->count && steps < LONGEST_PATH; steps++) {
 		if (!is_new_visit(&search->marks[at - listing->instructions], &copies) ||
 		    at == search->read || at->id == X86_INS_RET || at->id == X86_INS_CALL ||
-		    (is_swap(at) && !judge_swap(search, at, &copies)))
+		    (is_swap(at) && !classify_swap(search, at, &copies)))
 			return;
 		if (rc_condition_of(at) >= 0)
 			follow(search, rc_jump_destination(listing, at), copies, steps + 1);

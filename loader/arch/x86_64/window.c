@@ -193,9 +193,10 @@ static const char *try_start(const struct rc_disassembly *listing, uint64_t end,
 }
 
 /*
- * Never the first instruction: a uprobe put there later runs it from the file, and would go on in
- * the middle of our jump. Best is one instruction that is long enough by itself, as no thread can
- * be inside it. A wrapper has to undo all that ran before it, so it starts at the second.
+ * The window never includes the first instruction: a uprobe put there later would run the file's
+ * copy of it, and resume in the middle of our jump. The best window is one instruction as long as
+ * the jump, since no thread can be stopped inside it. A wrapper (see emit_wrapper) must undo all
+ * that ran before it, so its window starts at the second instruction.
  */
 const char *window_at_entry(const struct rc_disassembly *listing, uint64_t end,
 			    struct rc_inline_probe *probe, struct window *window)

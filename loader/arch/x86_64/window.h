@@ -1,4 +1,4 @@
-/* Choosing the instructions of a function that a jump can safely replace. */
+/* Chooses a window: the instructions of a function that a jump can safely replace. */
 #pragma once
 
 #include "arch/x86_64/disassembly.h"
@@ -10,13 +10,13 @@
 struct window {
 	const cs_insn *first;
 	const cs_insn *end;
-	bool repeats_test; /* the one before it sets flags that it needs, and that a stub loses */
+	bool repeats_test; /* the stub clobbers flags, so it repeats the comparison before */
 	int64_t reserved;  /* the bytes of stack that the function's first instruction takes */
 };
 
 /*
- * These return why there is none, or null. `end` is the function's. For sites, they also tell the
- * probe where its return address is.
+ * These return why there is no window, or null. `end` is the end of the function. When counting by
+ * site, they also record in `probe` where the return address is.
  */
 const char *window_at_entry(const struct rc_disassembly *listing, uint64_t end,
 			    struct rc_inline_probe *probe, struct window *window);

@@ -1,6 +1,6 @@
 /*
- * A process that looks after one image's patches, and takes them out when we ask or when we die.
- * For a running target it also puts them in. It traces the target only while it does either.
+ * The guardian is a child process that removes one image's patches when we ask or when we die. For
+ * a running target it also installs them. It traces the target only while it does either.
  *
  * It keeps the target's memory readable after an exit or an exec, until the last types are named.
  */

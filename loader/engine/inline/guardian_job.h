@@ -9,7 +9,7 @@
 enum guardian_start {
 	GUARDIAN_WAITS, /* the caller holds a thread, and applies the patches itself */
 	GUARDIAN_APPLIES,
-	GUARDIAN_MAPS, /* the jumps wait for guardian_take_over */
+	GUARDIAN_MAPS, /* maps the region; guardian_take_over writes the jumps */
 };
 
 struct guardian_job {

@@ -46,7 +46,7 @@ static bool is_needed(const struct patch *patch, int fd)
 }
 
 /* Our copy of a pipe, a probe's link or another guardian's socket would keep that open. */
-static void leave_parent(const struct guardian_job *job, int socket)
+static void daemonize(const struct guardian_job *job, int socket)
 {
 	DIR *open_files = opendir("/proc/self/fd");
 	sigset_t signals;
@@ -68,24 +68,27 @@ static void leave_parent(const struct guardian_job *job, int socket)
 		closedir(open_files);
 }
 
-/* Otherwise the first threads to be resumed push us off the CPU while the rest wait. */
-static void set_urgent(bool urgent)
+/*
+ * Real-time priority keeps the first resumed threads from preempting us while the rest wait. The
+ * watchdog runs for as long.
+ */
+static void set_real_time(bool on)
 {
-	sched_setscheduler(0, urgent ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){ urgent });
-	alarm(urgent ? WATCHDOG_SECONDS : 0);
+	sched_setscheduler(0, on ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){ on });
+	alarm(on ? WATCHDOG_SECONDS : 0);
 }
 
 static struct rc_error *while_stopped(const struct guardian_job *job, stopped_step *step)
 {
 	struct rc_threads threads;
 
-	set_urgent(true);
+	set_real_time(true);
 
 	struct rc_error *error =
 		rc_threads_stop(&threads, job->patches->image->pid) ?: step(job, &threads);
 
 	rc_threads_release(&threads);
-	set_urgent(false);
+	set_real_time(false);
 	return error;
 }
 
@@ -138,29 +141,29 @@ static struct rc_error *plan_and_install(const struct guardian_job *job, stopped
 }
 
 /*
- * Tries again if a thread was slow to stop, or the target has just taken the addresses that we
- * chose. It waits for another tracer too, if `patient`: a parent that was following the target is
- * still that for a moment as it dies.
+ * Tries again if a thread was slow to stop, or the target has just mapped the addresses that we
+ * chose. `waits_for_tracer` also retries while another tracer is attached, as a dying rcprobe that
+ * was following the target is for a moment.
  */
-static struct rc_error *persist(const struct guardian_job *job,
-				struct rc_error *(*attempt)(const struct guardian_job *job,
-							    stopped_step *step),
-				stopped_step *step, bool patient)
+static struct rc_error *with_retries(const struct guardian_job *job,
+				     struct rc_error *(*attempt)(const struct guardian_job *job,
+								 stopped_step *step),
+				     stopped_step *step, bool waits_for_tracer)
 {
 	for (int tries = 1, slow = 0;; tries++) {
 		struct rc_error *error = attempt(job, step);
-		bool busy = error && patient && error->code == EBUSY && tries < ATTEMPTS;
-		bool unlucky = error && (error->code == EAGAIN || error->code == EEXIST) &&
-			       ++slow < SLOW_ATTEMPTS;
+		bool busy = error && waits_for_tracer && error->code == EBUSY && tries < ATTEMPTS;
+		bool transient = error && (error->code == EAGAIN || error->code == EEXIST) &&
+				 ++slow < SLOW_ATTEMPTS;
 
-		if (!(busy || unlucky) || !rc_image_alive(job->patches->image))
+		if (!(busy || transient) || !rc_image_alive(job->patches->image))
 			return error;
 		rc_error_free(error);
 		usleep(RETRY_MICROSECONDS);
 	}
 }
 
-/* False if the parent is gone. Exits if it does not come for the memory of a dead target. */
+/* False if the parent is gone. Exits if it is silent for too long after the target's death. */
 static bool await_request(const struct guardian_job *job, int socket, struct message *message)
 {
 	int seconds_dead = 0;
@@ -174,7 +177,7 @@ static bool await_request(const struct guardian_job *job, int socket, struct mes
 static struct rc_error *serve(const struct guardian_job *job, const struct message *request)
 {
 	if (request->kind == TAKE_OVER)
-		return persist(job, while_stopped, take_over, false);
+		return with_retries(job, while_stopped, take_over, false);
 	patch_disown(&job->patches[request->code]);
 	job->patches[request->code].unloaded = true;
 	return NULL;
@@ -185,7 +188,7 @@ static struct rc_error *restore(const struct guardian_job *job)
 	for (size_t i = 0; i < job->count; i++)
 		if (job->patches[i].redirected && !job->patches[i].unloaded &&
 		    rc_image_alive(job->patches->image))
-			return persist(job, while_stopped, restore_all, true);
+			return with_retries(job, while_stopped, restore_all, true);
 	return NULL;
 }
 
@@ -195,14 +198,14 @@ _Noreturn void guardian_main(const struct guardian_job *job, int socket)
 	struct message message;
 	bool asked;
 
-	leave_parent(job, socket);
+	daemonize(job, socket);
 	for (size_t i = 0; job->start == GUARDIAN_WAITS && i < job->count; i++)
 		job->patches[i].redirected = true;
 	rc_pin_memory(image->memory_fd, image->random_bytes);
 
 	struct rc_error *error = job->start == GUARDIAN_WAITS
 					 ? NULL
-					 : persist(job, plan_and_install, install, false);
+					 : with_retries(job, plan_and_install, install, false);
 	bool failed = error;
 
 	report(job, socket, error);

@@ -20,7 +20,7 @@
 /* Retained, released, made and freed. */
 #define ENTRIES_PER_TYPE 4
 /* Reading the tables takes at most one part in this many of our time. */
-#define UPKEEP_DUTY 10
+#define COLLECT_DUTY 10
 
 /* The patches of one attach. */
 struct patched {
@@ -40,7 +40,7 @@ struct inline_engine {
 	struct rc_engine_options options;
 	struct rc_meter meter;
 	struct patched *patched;
-	double next_upkeep;
+	double next_collection;
 };
 
 static struct inline_engine *state_of(struct rc_engine *engine)
@@ -321,7 +321,7 @@ static void sync_counts(struct rc_engine *base, enum rc_sync depth)
 {
 	struct inline_engine *engine = state_of(base);
 	double start = rc_now();
-	bool due = depth != RC_UPKEEP || start >= engine->next_upkeep;
+	bool due = depth != RC_UPKEEP || start >= engine->next_collection;
 	struct patched *patched;
 	struct patched *next;
 
@@ -340,7 +340,7 @@ static void sync_counts(struct rc_engine *base, enum rc_sync depth)
 	}
 	rc_meter_rotate(&engine->meter);
 	if (due)
-		engine->next_upkeep = start + UPKEEP_DUTY * (rc_now() - start);
+		engine->next_collection = start + COLLECT_DUTY * (rc_now() - start);
 }
 
 static void stop(struct rc_engine *base)

@@ -6,12 +6,12 @@ extern const struct rc_engine_ops rc_inline_ops;
 
 /* What the inline engine inherits from the uprobes. */
 struct rc_handover {
-	volatile uint32_t *gate; /* theirs for the image; null if they are not counting it */
+	volatile uint32_t *gate; /* the uprobes' gate for the image, or null */
 	struct rc_binaries *binaries;
 	uint64_t space; /* the image's in the provenance table, or 0 */
 };
 
-/* As its attach, with no event lost or doubled. The uprobes are those of a handover. */
+/* As the engine's attach, but takes over from uprobes with no event lost or doubled. */
 RC_MUST_CHECK struct rc_error *rc_inline_take_over(struct rc_engine *engine, struct rc_image *image,
 						   const struct rc_runtime_copy *copies,
 						   size_t count,

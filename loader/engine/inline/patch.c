@@ -30,7 +30,7 @@ static struct rc_error *cannot_patch(const struct patch *patch, size_t entry, co
 			    runtime_of(patch)->entries[entry].symbol, patch->image->pid, reason);
 }
 
-/* With room to spare at the end, for reading a jump that starts at any of its bytes. */
+/* With extra bytes at the end, for reading a jump that starts at any of its bytes. */
 static uint8_t *file_code(const struct patch *patch, struct rc_function function)
 {
 	uint8_t *code = rc_calloc(function.size + JUMP_BYTES, 1);
@@ -283,7 +283,7 @@ struct rc_error *patch_map(struct patch *patch, const struct rc_threads *threads
 		       : cannot_write(patch);
 }
 
-/* A thread's first move that applies is its only one, so the bypasses lead. */
+/* Only the first matching move applies to a thread, so the bypasses come first. */
 static bool move_threads(const struct patch *patch, const struct rc_threads *threads)
 {
 	const struct stubs *stubs = &patch->stubs;

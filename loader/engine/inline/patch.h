@@ -11,13 +11,13 @@ struct patch {
 	int memory_fd;		     /* writable */
 	struct rc_runtime_copy copy; /* with its own array of functions */
 	struct region region;
-	struct address_space earlier; /* as the plan found it */
+	struct address_space earlier; /* as patch_plan found it */
 	struct stubs stubs;
 	int table_fd;
 	uint64_t shared_limit;
 	bool sites;
-	bool after_uprobes; /* ours may be in, where uprobe_attach_for_handover puts them */
-	bool redirected;    /* or it may be: its code needs restoring */
+	bool after_uprobes; /* our uprobes may be present: see uprobe_attach_for_handover */
+	bool redirected;    /* jumps may have been written, so the code needs restoring */
 	bool unloaded;	    /* its addresses may now be another library's */
 };
 
@@ -28,9 +28,9 @@ struct patch {
 RC_MUST_CHECK struct rc_error *patch_plan(struct patch *patch, const struct patch *first);
 
 /*
- * For these two, `threads` are stopped, and no other can be in the runtime. Each step leaves a
- * target that runs correctly, whenever we die. The first maps the region and the table, through a
- * thread with those ptrace options. The second writes the jumps, and leaves the gate closed.
+ * For these two, `threads` are stopped, and no other thread can be in the runtime. The target runs
+ * correctly at whichever step we die. patch_map maps the region and the table, through a thread
+ * that is traced with `ptrace_options`. patch_redirect writes the jumps, with counting still off.
  */
 RC_MUST_CHECK struct rc_error *patch_map(struct patch *patch, const struct rc_threads *threads,
 					 long ptrace_options);

@@ -17,7 +17,7 @@ struct region {
 struct address_space {
 	struct region *regions; /* of earlier runs */
 	size_t region_count;
-	uint64_t free_address; /* for a new one; 0 if there is no room */
+	uint64_t free_address; /* for a new one; 0 if none is in reach */
 };
 
 /* `planned` are the addresses of regions that may not be mapped yet. */

@@ -1,4 +1,7 @@
-/* The machine code of a patch: where each entry point gets its jump, and what it jumps to. */
+/*
+ * The machine code of a patch: where each entry point gets its jump, and the stub that it jumps to.
+ * arch/CPU/stubs.c implements it.
+ */
 #pragma once
 
 #include "cpu.h"
@@ -28,7 +31,7 @@ struct stubs {
 	/* For each instruction that a jump covers, other than the first: where its copy is. */
 	struct rc_move moves[RC_INLINE_POINTS * (JUMP_BYTES - 1)];
 	size_t move_count;
-	/* For a thread that a uprobe has counted and that has yet to reach the jump: a detour. */
+	/* Copies that do not count, for a thread whose current call a uprobe has counted. */
 	struct rc_move bypasses[MAX_BYPASSES];
 	size_t bypass_count;
 };
