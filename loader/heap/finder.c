@@ -1,12 +1,12 @@
 /*
- * Finding objects. In a glibc heap they are the blocks in use that a runtime recognises. Any other
- * allocator's memory is scanned for headers, and what is found there must pass a second test.
+ * Finding objects: the allocators propose blocks, and the runtimes recognise them. An object whose
+ * block no allocator vouches for may be a false positive, and must pass a second test.
  */
 #include "base/alloc.h"
 #include "base/order.h"
 #include "base/progress.h"
+#include "heap/allocator/allocator.h"
 #include "heap/free_memory.h"
-#include "heap/glibc.h"
 #include "heap/scan.h"
 #include "target/registers.h"
 
@@ -15,14 +15,19 @@
 #define OBJECTS_PER_CHECK (1 << 18)
 #define SCAN_STEP (16 << 20)
 
+/* Each is asked in turn about each page, so the fallback comes last. */
+static const struct rc_allocator_ops *const allocators[] = { &rc_glibc_allocator,
+							     &rc_unknown_allocator };
+
 struct finder {
+	struct rc_block_search search; /* first, so that its callback can find the rest */
+	size_t allocator;	       /* whose turn it is */
+	uint64_t states[RC_LENGTH(allocators)];
 	struct rc_heap_scan *scan;
-	struct rc_space *space;
 	struct rc_span *excluded; /* variables and stacks, by their starts */
 	size_t excluded_count;
 	size_t next_excluded;
-	uint64_t tried; /* see rc_glibc_piece_at */
-	bool scanned_any;
+	bool any_unsized;
 	struct rc_progress_step progress;
 	struct rc_error *error;
 };
@@ -31,7 +36,7 @@ static void check_limits(struct finder *finder, const uint8_t *header)
 {
 	uint64_t count = finder->scan->context.graph->node_count;
 
-	rc_progress_show(&finder->progress, header - finder->space->buffer);
+	rc_progress_show(&finder->progress, header - finder->search.space->buffer);
 	if (count > RC_GRAPH_LIMIT - OBJECTS_PER_CHECK)
 		finder->error = rc_error_new(0, NULL, "a graph holds at most 4 billion objects");
 	else
@@ -41,9 +46,10 @@ static void check_limits(struct finder *finder, const uint8_t *header)
 					       "the graph");
 }
 
-static bool consider(struct finder *finder, uint64_t address, const uint8_t *header,
-		     uint64_t allocated)
+static bool identify_block(struct rc_block_search *search, uint64_t address, struct rc_block block)
 {
+	struct finder *finder = (struct finder *)search;
+	const uint8_t *header = rc_space_at(search->space, address, RC_OBJECT_ALIGNMENT);
 	struct rc_heap_scan *scan = finder->scan;
 	struct rc_graph *graph = scan->context.graph;
 
@@ -51,17 +57,18 @@ static bool consider(struct finder *finder, uint64_t address, const uint8_t *hea
 		const struct rc_runtime_reader *runtime = &scan->runtimes[i];
 		struct rc_node node = { .address = address };
 		enum rc_heap_match match =
-			runtime->ops->identify(runtime->reader, header, allocated, &node);
+			runtime->ops->identify(runtime->reader, header, block, &node);
 
 		if (match == RC_MATCH_NONE)
 			continue;
 		scan->origins = rc_grow(scan->origins, graph->node_count, sizeof(*scan->origins));
 		scan->origins[rc_graph_add_node(graph, node)] = (struct rc_node_origin){
 			.runtime = i,
-			.in_block = allocated != RC_SIZE_UNKNOWN,
+			.allocator = finder->allocator,
+			.in_block = block.size != 0,
 			.likely = match == RC_MATCH_LIKELY,
 		};
-		finder->scanned_any |= allocated == RC_SIZE_UNKNOWN;
+		finder->any_unsized |= !block.size;
 		if (graph->node_count % OBJECTS_PER_CHECK == 0)
 			check_limits(finder, header);
 		return true;
@@ -69,11 +76,14 @@ static bool consider(struct finder *finder, uint64_t address, const uint8_t *hea
 	return false;
 }
 
-static bool consider_block(struct finder *finder, struct rc_span block)
+struct rc_block rc_heap_block_of(const struct rc_heap_scan *scan, uint32_t node)
 {
-	return consider(finder, block.start,
-			rc_space_at(finder->space, block.start, RC_OBJECT_ALIGNMENT),
-			block.end - block.start);
+	struct rc_node_origin origin = scan->origins[node];
+
+	if (!origin.in_block)
+		return (struct rc_block){ 0 };
+	return allocators[origin.allocator]->block_at(scan->context.space,
+						      scan->context.graph->nodes[node].address);
 }
 
 static uint64_t skip_excluded(struct finder *finder, uint64_t page)
@@ -88,36 +98,18 @@ static uint64_t skip_excluded(struct finder *finder, uint64_t page)
 	return page;
 }
 
-/* No object's extent is skipped: one false find could hide thousands. */
-static void scan_for_headers(struct finder *finder, uint64_t page, uint64_t size)
+/* Searches the region that starts at the page, and returns where it ends. */
+static uint64_t search_region(struct finder *finder, uint64_t page)
 {
-	const uint8_t *bytes = rc_space_at(finder->space, page, size);
+	uint64_t end = 0;
 
-	for (uint64_t at = 0; bytes && at < size; at += RC_OBJECT_ALIGNMENT)
-		if (rc_load_word(bytes + at))
-			consider(finder, page + at, bytes + at, RC_SIZE_UNKNOWN);
-}
-
-/* Searches what starts at the page, and returns where that ends. */
-static uint64_t search_from(struct finder *finder, uint64_t page, bool may_be_heap)
-{
-	struct rc_space *space = finder->space;
-	struct rc_span chunks;
-	struct rc_span block;
-
-	if ((may_be_heap && rc_glibc_heap_at(space, page, &chunks)) ||
-	    rc_glibc_piece_at(space, page, &finder->tried, &chunks)) {
-		/* The walk may have started beyond a chunk that malloc was changing. */
-		for (; page < chunks.start; page += RC_PAGE)
-			scan_for_headers(finder, page, rc_lesser(RC_PAGE, chunks.start - page));
-		while (rc_glibc_next_block(space, &chunks, &block))
-			consider_block(finder, block);
-		return chunks.end;
+	for (size_t i = 0; !end && i < RC_LENGTH(allocators); i++) {
+		finder->allocator = i;
+		finder->search.state = finder->states[i];
+		end = allocators[i]->visit_region(&finder->search, page);
+		finder->states[i] = finder->search.state;
 	}
-	if (rc_glibc_mapped_block(space, page, &block) && consider_block(finder, block))
-		return block.end;
-	scan_for_headers(finder, page, RC_PAGE);
-	return page + RC_PAGE;
+	return end;
 }
 
 static uint64_t next_copied_page(const struct rc_space *space, uint64_t page)
@@ -129,14 +121,12 @@ static uint64_t next_copied_page(const struct rc_space *space, uint64_t page)
 
 static uint64_t search_span(struct finder *finder, struct rc_span span)
 {
-	uint64_t first = skip_excluded(finder, span.start);
-	uint64_t page = first;
+	uint64_t page = finder->search.first_page = skip_excluded(finder, span.start);
 
 	while (page < span.end && !finder->error) {
-		page = search_from(finder, page,
-				   page == first || page % RC_GLIBC_HEAP_ALIGNMENT == 0);
+		page = search_region(finder, page);
 
-		uint64_t next = next_copied_page(finder->space, page);
+		uint64_t next = next_copied_page(finder->search.space, page);
 
 		if (next >= span.end)
 			break;
@@ -147,10 +137,10 @@ static uint64_t search_span(struct finder *finder, struct rc_span span)
 
 static void search_mappings(struct finder *finder)
 {
-	struct rc_space *space = finder->space;
+	struct rc_space *space = finder->search.space;
 	uint64_t searched = 0;
 
-	/* The last of all is the first thread's stack. */
+	/* The last mapping is the main thread's stack. */
 	for (size_t i = 0; i + 1 < space->anonymous_count; i++) {
 		const struct rc_span *mapping = &space->anonymous[i];
 
@@ -161,9 +151,9 @@ static void search_mappings(struct finder *finder)
 }
 
 /*
- * Where a stack starts that has this top, or else the top. The stack of a thread, even of one that
- * has ended, is topped by a control block: a pointer to itself, and later the stack's address and
- * size. The first thread's has none.
+ * The start of the thread stack that ends at `top`, or `top` if none does. glibc keeps a thread's
+ * control block at the top of its stack, even after the thread has ended. That holds a pointer to
+ * itself, and later the stack's address and size. The main thread's stack has none.
  */
 static uint64_t stack_start(struct rc_space *space, uint64_t top)
 {
@@ -185,7 +175,7 @@ static uint64_t stack_start(struct rc_space *space, uint64_t top)
 /* From glibc 2.42 a guard page need not split a mapping, so one may hold many stacks, and more. */
 static void exclude_stacks(struct finder *finder)
 {
-	struct rc_space *space = finder->space;
+	struct rc_space *space = finder->search.space;
 	RC_AUTO_FREE uint64_t *tops = NULL;
 	size_t count = 0;
 
@@ -208,7 +198,7 @@ static void exclude_stacks(struct finder *finder)
 /* Objects that the compiler has put in variables or on a stack are not the heap's. */
 static void list_excluded(struct finder *finder)
 {
-	const struct rc_space *space = finder->space;
+	const struct rc_space *space = finder->search.space;
 
 	for (size_t i = 0; i < space->module_count; i++)
 		for (size_t j = 0; j < space->modules[i]->segment_count; j++)
@@ -244,8 +234,9 @@ static void mark_all_pointed_to(struct rc_heap_scan *scan)
 }
 
 /*
- * A scanned find stays if something points to it. One that was retained and then forgotten has no
- * pointer, so a likely one stays too, unless it is part of an object such as an array of types.
+ * An object outside a known block must pass two of three tests: something points to it, its runtime
+ * finds it likely, and it is not inside another object. No one test can be required: nothing points
+ * to an object that was retained and then forgotten, and an array of types looks like many objects.
  */
 static void drop_false_positives(struct rc_heap_scan *scan)
 {
@@ -274,7 +265,7 @@ struct rc_error *rc_heap_find_objects(struct rc_heap_scan *scan)
 {
 	struct finder finder = {
 		.scan = scan,
-		.space = scan->context.space,
+		.search = { .space = scan->context.space, .visit = identify_block },
 		.progress = rc_progress_start("Finding objects", scan->context.space->length),
 	};
 
@@ -282,7 +273,7 @@ struct rc_error *rc_heap_find_objects(struct rc_heap_scan *scan)
 	search_mappings(&finder);
 	free(finder.excluded);
 	RC_TRY(finder.error);
-	if (finder.scanned_any) {
+	if (finder.any_unsized) {
 		rc_heap_index_nodes(scan);
 		mark_all_pointed_to(scan);
 		drop_false_positives(scan);

@@ -6,7 +6,6 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/progress.h"
-#include "heap/glibc.h"
 
 #define NODES_PER_DRAW 16384
 
@@ -66,16 +65,12 @@ static struct rc_error *describe_objects(struct rc_heap_scan *scan)
 	struct rc_progress_step progress = rc_progress_start("Reading objects", graph->node_count);
 
 	for (uint32_t node = 0; node < graph->node_count; node++) {
-		struct rc_node_origin origin = scan->origins[node];
-		const struct rc_runtime_reader *runtime = &scan->runtimes[origin.runtime];
-		uint64_t allocated = origin.in_block
-					     ? rc_glibc_block_size(scan->context.space,
-								   graph->nodes[node].address)
-					     : RC_SIZE_UNKNOWN;
+		const struct rc_runtime_reader *runtime =
+			&scan->runtimes[scan->origins[node].runtime];
 
 		if (graph->edge_count + graph->nodes[node].size / 8 > RC_GRAPH_LIMIT)
 			return rc_error_new(0, NULL, "a graph holds at most 4 billion references");
-		runtime->ops->describe(runtime->reader, node, allocated);
+		runtime->ops->describe(runtime->reader, node, rc_heap_block_of(scan, node));
 		if (node % NODES_PER_DRAW == 0)
 			rc_progress_show(&progress, node);
 	}

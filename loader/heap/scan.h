@@ -4,8 +4,6 @@
 #include "runtime/heap_ops.h"
 #include "runtime/runtime.h"
 
-#define RC_OBJECT_ALIGNMENT 16
-
 struct rc_runtime_reader {
 	const struct rc_heap_ops *ops;
 	void *reader;
@@ -13,32 +11,34 @@ struct rc_runtime_reader {
 
 /* How a node was found. */
 struct rc_node_origin {
-	uint8_t runtime : 4; /* index in the survey's */
-	bool in_block : 1;   /* at the start of a block that malloc says is in use */
-	bool likely : 1;
+	uint8_t allocator;
+	uint8_t runtime : 4; /* index in the scan's */
+	bool in_block : 1;   /* at the start of a block that its allocator says is in use */
+	bool likely : 1;     /* see RC_MATCH_LIKELY */
 	bool pointed_to : 1;
 };
 
 struct rc_heap_scan {
-	struct rc_heap_context context; /* first, so that its callbacks can find the survey */
+	struct rc_heap_context context; /* first, so that its callbacks can find the scan */
 	struct rc_runtime_reader *runtimes;
 	size_t runtime_count;
 	uint64_t pointer_mask;
 	uint32_t *in_registers; /* nodes in the registers of threads that were running */
 	size_t in_registers_count;
 	struct rc_node_origin *origins; /* one for each node */
-	/* A bit for each place in the buffer that starts a node; the nodes before each word. */
+	/* A bitmap of the aligned offsets in the buffer that start a node, and its rank index. */
 	uint64_t *starts;
 	uint32_t *ranks;
 };
 
-/* survey.c: fills and finishes the graph. `pid` is 0 for a core file. */
+/* scan.c: fills and finishes the graph. `pid` is 0 for a core file. */
 RC_MUST_CHECK struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid,
 						  struct rc_binaries *binaries,
 						  struct rc_graph *graph);
 
 /* finder.c: adds the nodes, in the order of their addresses. */
 RC_MUST_CHECK struct rc_error *rc_heap_find_objects(struct rc_heap_scan *scan);
+struct rc_block rc_heap_block_of(const struct rc_heap_scan *scan, uint32_t node);
 
 /* index.c */
 void rc_heap_index_nodes(struct rc_heap_scan *scan);
@@ -52,8 +52,9 @@ void rc_heap_visit_pointers(struct rc_heap_scan *scan, struct rc_span span,
 
 /* roots.c: labels what variables, stacks and registers point to. */
 void rc_heap_label_roots(struct rc_heap_scan *scan);
-/* Makes roots of what running threads point to, where it would be leaked. For a finished graph. */
+/* Makes roots of the leaked objects that running threads' registers point to. Finish the graph
+ * first. */
 void rc_heap_pin_objects_in_registers(struct rc_heap_scan *scan);
 
-/* guesses.c: keeps only those guessed edges that the counts bear out. It needs the labels. */
+/* guesses.c: drops the guessed edges that the strong counts contradict. Label the roots first. */
 void rc_heap_filter_guesses(struct rc_heap_scan *scan);

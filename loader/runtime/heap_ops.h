@@ -20,10 +20,13 @@ enum rc_heap_match {
 	RC_MATCH_LIKELY,
 };
 
-/* Of a block whose size the allocator has not told. */
-#define RC_SIZE_UNKNOWN 0
-/* Malloc adds less than this to what was asked for, unless it rounds up to pages. */
-#define RC_BLOCK_SLACK 40
+#define RC_OBJECT_ALIGNMENT 16
+
+/* What the allocator knows of a block. All zero if the allocator is unknown. */
+struct rc_block {
+	uint64_t size;	/* usable bytes */
+	uint64_t slack; /* the size exceeds what was asked for by less than this */
+};
 
 struct rc_heap_ops {
 	/* It declares the program's types to the graph. */
@@ -33,21 +36,22 @@ struct rc_heap_ops {
 
 	/*
 	 * Whether a live object starts at node->address, which is a multiple of 16 and holds the
-	 * two words of `header`, in a block of `allocated` bytes. If so, fills in the node's type,
+	 * two words of `header`. If so, fills in the node's type,
 	 * size, count and flags. It moves the address on if the block starts with a prefix, and
-	 * `describe` is then given no useful size.
+	 * `describe` is then given no useful block.
 	 */
-	enum rc_heap_match (*identify)(void *reader, const uint8_t *header, uint64_t allocated,
+	enum rc_heap_match (*identify)(void *reader, const uint8_t *header, struct rc_block block,
 				       struct rc_node *node);
 	/*
 	 * Adds a node's edges and values. A strong edge that is guessed is only a proposal: it
 	 * stays if it explains a count that nothing else does.
 	 */
-	void (*describe)(void *reader, uint32_t node, uint64_t allocated);
+	void (*describe)(void *reader, uint32_t node, struct rc_block block);
 	/* How many counted references to the object are neither strong nor weak. May be null. */
 	uint32_t (*unowned_count)(void *reader, uint64_t address);
-	/* May be null. The rest of a variable's name if that says it is a type's; else null. */
+	/* May be null. If a variable is a type's static member, its name without the prefix that
+	 * says so. */
 	const char *(*static_name)(const char *name);
-	/* A guessed field that the counts do not bear out is still an object: it stays, unowned. */
+	/* Whether a guessed field that the counts contradict stays, as an unowned edge. */
 	bool keeps_unconfirmed_fields;
 };

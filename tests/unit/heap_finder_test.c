@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/order.h"
-#include "heap/glibc.h"
+#include "heap/allocator/allocator.h"
 #include "heap/pages.h"
 #include "seeded.h"
 
@@ -96,18 +96,30 @@ static void *allocate_and_free_some(void *list)
 	return NULL;
 }
 
+struct block_list {
+	struct rc_block_search search;
+	uint64_t *found;
+	size_t count;
+};
+
+static bool add_block(struct rc_block_search *search, uint64_t address, struct rc_block block)
+{
+	struct block_list *list = (struct block_list *)search;
+
+	if (block.size) {
+		cr_assert_eq(rc_glibc_allocator.block_at(search->space, address).size, block.size);
+		RC_PUSH(list->found, list->count, address);
+	}
+	return true;
+}
+
 static size_t list_blocks(struct rc_space *space, uint64_t heap, uint64_t **found)
 {
-	struct rc_span chunks;
-	struct rc_span block;
-	size_t count = 0;
+	struct block_list list = { { .space = space, .visit = add_block }, *found, 0 };
 
-	cr_assert(rc_glibc_heap_at(space, heap, &chunks));
-	while (rc_glibc_next_block(space, &chunks, &block)) {
-		cr_assert_eq(rc_glibc_block_size(space, block.start), block.end - block.start);
-		RC_PUSH(*found, count, block.start);
-	}
-	return count;
+	rc_glibc_allocator.visit_region(&list.search, heap);
+	*found = list.found;
+	return list.count;
 }
 
 Test(glibc, gives_the_blocks_in_use_of_a_full_heap_and_of_the_next)
@@ -134,6 +146,7 @@ Test(glibc, gives_the_blocks_in_use_of_a_full_heap_and_of_the_next)
 		if (heap != address - address % HEAP_SIZE) {
 			heap = address - address % HEAP_SIZE;
 			count = list_blocks(&space, heap, &found);
+			cr_assert_gt(count, 0);
 			heaps++;
 		}
 		cr_assert_eq(!found || !bsearch(&address, found, count, sizeof(*found),
@@ -144,7 +157,7 @@ Test(glibc, gives_the_blocks_in_use_of_a_full_heap_and_of_the_next)
 
 	/* As if a thread had been stopped in the middle of malloc. */
 	memset(rc_space_at(&space, found[count / 2] - 8, 8), 0, 8);
-	cr_assert_not(rc_glibc_heap_at(&space, heap, &(struct rc_span){ 0 }));
+	cr_assert_eq(list_blocks(&space, heap, &found), 0);
 	rc_space_destroy(&space);
 	rc_image_close(image);
 }

@@ -40,29 +40,29 @@ static void close_heap(void *reader)
 
 /* Before an object come a word of zeros and its count. Freeing it overwrites its class. */
 static enum rc_heap_match identify(void *reader, const uint8_t *header RC_UNUSED,
-				   uint64_t allocated, struct rc_node *node)
+				   struct rc_block block, struct rc_node *node)
 {
 	struct objc_heap *heap = reader;
-	uint64_t address = node->address + (allocated == RC_SIZE_UNKNOWN ? 0 : GNUSTEP_PREFIX);
-	const uint8_t *block =
+	uint64_t address = node->address + (block.size ? GNUSTEP_PREFIX : 0);
+	const uint8_t *prefix =
 		rc_space_at(heap->space, address - GNUSTEP_PREFIX, GNUSTEP_PREFIX + 8);
 
-	if (!block || rc_load_word(block))
+	if (!prefix || rc_load_word(prefix))
 		return RC_MATCH_NONE;
 
-	uint64_t word = rc_load_word(block + GNUSTEP_PREFIX + GNUSTEP_COUNT) & ~FLAGS_AFTER_COUNT;
+	uint64_t word = rc_load_word(prefix + GNUSTEP_PREFIX + GNUSTEP_COUNT) & ~FLAGS_AFTER_COUNT;
 	const struct objc_class *class =
-		word <= LARGEST_COUNT ? objc_class_at(heap, rc_load_word(block + GNUSTEP_PREFIX))
+		word <= LARGEST_COUNT ? objc_class_at(heap, rc_load_word(prefix + GNUSTEP_PREFIX))
 				      : NULL;
 	uint64_t size = class ? GNUSTEP_PREFIX + class->size : 0;
 
-	if (!class || (allocated != RC_SIZE_UNKNOWN && allocated < size))
+	if (!class || (block.size && block.size < size))
 		return RC_MATCH_NONE;
 	node->address = address;
 	node->type = class->type;
 	node->strong = word + 1;
 	/* Any object may have been given extra bytes. */
-	node->size = allocated >= size + RC_BLOCK_SLACK ? allocated : size;
+	node->size = block.size >= size + block.slack ? block.size : size;
 	return RC_MATCH_POSSIBLE;
 }
 
@@ -101,7 +101,7 @@ static void describe_ivars(struct objc_heap *heap, const struct objc_class *clas
 		describe_ivar(heap, &class->ivars[i], node);
 }
 
-static void describe(void *reader, uint32_t node, uint64_t allocated RC_UNUSED)
+static void describe(void *reader, uint32_t node, struct rc_block block RC_UNUSED)
 {
 	struct objc_heap *heap = reader;
 	const struct objc_class *class =

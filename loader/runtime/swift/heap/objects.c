@@ -3,7 +3,6 @@
 
 #include "runtime/swift/heap/state.h"
 
-#define MAPPED_BLOCK_HEADER 16
 /* How far a closure context is scanned when nothing tells its size. */
 #define CONTEXT_GUESS 64
 #define MAX_RESOLUTIONS 20000000
@@ -115,23 +114,17 @@ static const struct swift_layout *body_of(struct swift_heap *heap, const struct 
 	return shape->captures ? swift_context_body(heap, shape->captures, address) : shape->body;
 }
 
-/* A block is mapped on its own if it is big, but also when its arena cannot grow. */
-static uint64_t slack_of(uint64_t allocated)
-{
-	return RC_BLOCK_SLACK + ((allocated + MAPPED_BLOCK_HEADER) % RC_PAGE ? 0 : RC_PAGE);
-}
-
-/* Whether the body is all of a closure context. Its block, if that is known, has the last word. */
+/* Whether the body covers all of a closure context. A known block's size must agree. */
 static bool is_whole(const struct swift_shape *shape, const struct swift_layout *body,
-		     uint64_t allocated)
+		     struct rc_block block)
 {
 	return shape->captures && body->form == FORM_RECORD &&
-	       (allocated == RC_SIZE_UNKNOWN || allocated - body->size < slack_of(allocated));
+	       (!block.size || block.size - body->size < block.slack);
 }
 
 /* What was asked of malloc, so that it is the same with every allocator. 0 if that is not known. */
 static uint64_t size_asked(struct swift_heap *heap, const struct swift_shape *shape,
-			   uint64_t address, uint64_t allocated)
+			   uint64_t address, struct rc_block block)
 {
 	const struct swift_layout *body = body_of(heap, shape, address);
 
@@ -140,18 +133,18 @@ static uint64_t size_asked(struct swift_heap *heap, const struct swift_shape *sh
 	if (shape->kind == RC_OBJECT_STRING)
 		return swift_string_storage_size(heap, address);
 	if (shape->kind == RC_OBJECT_CLOSURE)
-		return is_whole(shape, body, allocated) ? body->size : allocated ? 0 : body->size;
-	/* Any class may have a tail. */
-	return shape->element || allocated >= body->size + slack_of(allocated) ? 0 : body->size;
+		return is_whole(shape, body, block) || !block.size ? body->size : 0;
+	/* Any class may have tail-allocated elements. */
+	return shape->element || block.size >= body->size + block.slack ? 0 : body->size;
 }
 
 static uint64_t size_of(struct swift_heap *heap, const struct swift_shape *shape, uint64_t address,
-			uint64_t allocated)
+			struct rc_block block)
 {
-	uint64_t size = size_asked(heap, shape, address, allocated);
+	uint64_t size = size_asked(heap, shape, address, block);
 
-	if (allocated != RC_SIZE_UNKNOWN)
-		return size ? rc_lesser(size, allocated) : allocated;
+	if (block.size)
+		return size ? rc_lesser(size, block.size) : block.size;
 
 	const struct rc_span *mapping =
 		size > RC_PAGE ? rc_space_mapping_at(heap->space, address) : NULL;
@@ -165,7 +158,7 @@ static uint64_t size_of(struct swift_heap *heap, const struct swift_shape *shape
 }
 
 /* A freed object keeps its deiniting bit, unless the allocator has written over its header. */
-static enum rc_heap_match identify(void *reader, const uint8_t *header, uint64_t allocated,
+static enum rc_heap_match identify(void *reader, const uint8_t *header, struct rc_block block,
 				   struct rc_node *node)
 {
 	struct swift_heap *heap = reader;
@@ -175,12 +168,12 @@ static enum rc_heap_match identify(void *reader, const uint8_t *header, uint64_t
 
 	if (!(counts & SWIFT_COUNT_NATIVE) || !SWIFT_COUNT_UNOWNED(counts) ||
 	    (counts & SWIFT_COUNT_DEINITING) ||
-	    (!has_side_table(word) && (counts & SWIFT_COUNT_SLOW) && !(immortal && allocated)))
+	    (!has_side_table(word) && (counts & SWIFT_COUNT_SLOW) && !(immortal && block.size)))
 		return RC_MATCH_NONE;
 
 	const struct swift_shape *shape = swift_shape_of(heap, rc_load_word(header), node->address);
 
-	if (!shape || (allocated != RC_SIZE_UNKNOWN && allocated < shape->body->size))
+	if (!shape || (block.size && block.size < shape->body->size))
 		return RC_MATCH_NONE;
 	node->type = shape->type;
 	node->strong = SWIFT_COUNT_STRONG(counts);
@@ -189,7 +182,7 @@ static enum rc_heap_match identify(void *reader, const uint8_t *header, uint64_t
 	if (shape->kind == RC_OBJECT_TASK)
 		swift_identify_task(heap, node);
 	else
-		node->size = size_of(heap, shape, node->address, allocated);
+		node->size = size_of(heap, shape, node->address, block);
 	return has_side_table(word) || SWIFT_COUNT_UNOWNED(counts) == 1 ? RC_MATCH_LIKELY
 									: RC_MATCH_POSSIBLE;
 }
@@ -203,11 +196,11 @@ static void guess_rest(struct swift_heap *heap, uint32_t node, uint64_t from, ui
 }
 
 static void describe_context(struct swift_heap *heap, const struct swift_shape *shape,
-			     uint32_t node, uint64_t allocated)
+			     uint32_t node, struct rc_block block)
 {
 	const struct rc_node *context = &heap->graph->nodes[node];
 	const struct swift_layout *body = body_of(heap, shape, context->address);
-	bool whole = is_whole(shape, body, allocated);
+	bool whole = is_whole(shape, body, block);
 	/* A record of the wrong size is not to be trusted in any part. */
 	bool typed = whole || (body->form == FORM_OPAQUE && body->size <= context->size);
 	uint8_t *bytes = typed ? swift_bytes_to_walk(heap, context->address, body->size) : NULL;
@@ -221,7 +214,7 @@ static void describe_context(struct swift_heap *heap, const struct swift_shape *
 	}
 	if (whole)
 		return;
-	if (allocated == RC_SIZE_UNKNOWN)
+	if (!block.size)
 		end += CONTEXT_GUESS;
 	if (node + 1 < heap->graph->node_count)
 		end = rc_lesser(end, context[1].address - context->address);
@@ -252,7 +245,7 @@ static void describe_instance(struct swift_heap *heap, const struct swift_shape 
 		guess_rest(heap, node, shape->body->size, object->size);
 }
 
-static void describe(void *reader, uint32_t node, uint64_t allocated)
+static void describe(void *reader, uint32_t node, struct rc_block block)
 {
 	struct swift_heap *heap = reader;
 	uint64_t address = heap->graph->nodes[node].address;
@@ -265,7 +258,7 @@ static void describe(void *reader, uint32_t node, uint64_t allocated)
 	else if (shape->kind == RC_OBJECT_STRING)
 		swift_describe_string_storage(heap, node);
 	else if (shape->kind == RC_OBJECT_CLOSURE)
-		describe_context(heap, shape, node, allocated);
+		describe_context(heap, shape, node, block);
 	else if (shape->kind == RC_OBJECT_TASK)
 		swift_describe_task(heap, node);
 	else

@@ -1,6 +1,7 @@
-#include "heap/glibc.h"
-
+/* glibc's malloc, read from its chunk headers alone. */
 #include <string.h>
+
+#include "heap/allocator/allocator.h"
 
 /* A chunk: the previous one's size if that is free, its own size and flags, then the block. */
 #define CHUNK_SIZE 8
@@ -12,7 +13,11 @@
 #define FLAGS 7ULL
 /* In the first word of a mapped chunk, from glibc 2.43. */
 #define ON_HUGE_PAGES 1ULL
+/* Alignment, and a remainder too small to split off, add less than this to a request. */
+#define SLACK 40
 
+/* An arena's heaps start at multiples of 64 MiB, or of four huge pages if those are asked for. */
+#define HEAP_ALIGNMENT (8ULL << 20)
 /* A heap of an arena starts with the arena, the previous heap, and its length. */
 #define HEAP_LENGTH 16
 #define HEAP_HEADER 32
@@ -29,7 +34,7 @@ static uint64_t size_word(struct rc_space *space, uint64_t chunk)
 	return rc_space_word(space, chunk + CHUNK_SIZE);
 }
 
-/* `room` is the most that it may take. Only near an end is it as small as a fence. */
+/* Only near the end of a region can a chunk be as small as a fencepost. */
 static bool is_chunk(uint64_t word, uint64_t max_size, uint64_t to_an_end)
 {
 	uint64_t size = word & ~FLAGS;
@@ -38,13 +43,13 @@ static bool is_chunk(uint64_t word, uint64_t max_size, uint64_t to_an_end)
 	       (size >= SMALLEST_CHUNK || to_an_end <= 2ULL * SMALLEST_CHUNK);
 }
 
-/* Where the chunks lead, and in how many steps. */
+/* Steps from chunk to chunk, and returns the address where that stops. */
 static uint64_t follow(struct rc_space *space, uint64_t chunk, uint64_t limit, uint64_t *steps)
 {
 	for (*steps = 0; chunk < limit; ++*steps) {
 		uint64_t word = size_word(space, chunk);
 
-		/* A full heap ends with a fence: perhaps a bare header, then one of size 0. */
+		/* A full heap ends with fenceposts: perhaps a bare header, then one of size 0. */
 		if (word == PREVIOUS_IN_USE && limit - chunk <= SMALLEST_CHUNK)
 			return limit;
 		if (!is_chunk(word, limit - chunk, limit - chunk))
@@ -85,7 +90,11 @@ static bool find_chunks(struct rc_space *space, struct rc_span within, bool open
 	return false;
 }
 
-bool rc_glibc_heap_at(struct rc_space *space, uint64_t address, struct rc_span *chunks)
+/*
+ * Whether a heap starts at the address and its chunks lead exactly to its end. They may not while a
+ * thread is within malloc. `chunks` runs from the first chunk to that end.
+ */
+static bool heap_at(struct rc_space *space, uint64_t address, struct rc_span *chunks)
 {
 	const struct rc_span *mapping = rc_space_mapping_at(space, address);
 
@@ -95,9 +104,8 @@ bool rc_glibc_heap_at(struct rc_space *space, uint64_t address, struct rc_span *
 	uint64_t arena = rc_space_word(space, address);
 	uint64_t length = rc_space_word(space, address + HEAP_LENGTH);
 
-	if (address % RC_GLIBC_HEAP_ALIGNMENT == 0 && arena &&
-	    arena % RC_GLIBC_HEAP_ALIGNMENT < RC_PAGE && length && length % RC_PAGE == 0 &&
-	    length <= mapping->end - address)
+	if (address % HEAP_ALIGNMENT == 0 && arena && arena % HEAP_ALIGNMENT < RC_PAGE && length &&
+	    length % RC_PAGE == 0 && length <= mapping->end - address)
 		return find_chunks(space,
 				   (struct rc_span){ address + HEAP_HEADER, address + length },
 				   false, chunks);
@@ -111,7 +119,7 @@ bool rc_glibc_heap_at(struct rc_space *space, uint64_t address, struct rc_span *
 	return find_chunks(space, (struct rc_span){ address, last->end }, true, chunks);
 }
 
-/* The main arena is a variable, and points to the chunk that is yet to be handed out. */
+/* The main arena is a variable, and points to the top chunk. */
 static bool is_in_a_variable(struct rc_space *space, uint64_t value)
 {
 	for (size_t i = 0; i < space->module_count; i++) {
@@ -132,8 +140,11 @@ static bool is_in_a_variable(struct rc_space *space, uint64_t value)
 	return false;
 }
 
-bool rc_glibc_piece_at(struct rc_space *space, uint64_t page, uint64_t *tried,
-		       struct rc_span *chunks)
+/*
+ * Like heap_at, for a piece that the main arena has mapped, which may lie anywhere in a mapping.
+ * `tried` is where the last long walk failed, so that it is not repeated from each of its pages.
+ */
+static bool piece_at(struct rc_space *space, uint64_t page, uint64_t *tried, struct rc_span *chunks)
 {
 	if (page < *tried || size_word(space, page) % CHUNK_HEADER != PREVIOUS_IN_USE ||
 	    rc_space_word(space, page))
@@ -166,49 +177,72 @@ bool rc_glibc_piece_at(struct rc_space *space, uint64_t page, uint64_t *tried,
 	return last.start > page && is_in_a_variable(space, last.start);
 }
 
-bool rc_glibc_next_block(struct rc_space *space, struct rc_span *chunks, struct rc_span *block)
-{
-	while (chunks->start < chunks->end) {
-		uint64_t chunk = chunks->start;
-		uint64_t size = size_word(space, chunk) & ~FLAGS;
-
-		/* The last chunk is the part that is yet to be handed out. */
-		if (!size || size >= chunks->end - chunk)
-			break;
-		chunks->start += size;
-		if (size >= SMALLEST_CHUNK && (size_word(space, chunks->start) & PREVIOUS_IN_USE)) {
-			*block = (struct rc_span){ chunk + CHUNK_HEADER,
-						   chunks->start + CHUNK_SIZE };
-			return true;
-		}
-	}
-	return false;
-}
-
 /* The size word of a mapped chunk has the mapping's size; from glibc 2.43, less a header. */
 static uint64_t mapping_size(uint64_t word)
 {
 	return rc_round_up(word & ~FLAGS, RC_PAGE);
 }
 
-bool rc_glibc_mapped_block(struct rc_space *space, uint64_t page, struct rc_span *block)
+/* A block is mapped on its own if it is big, but also when its arena cannot grow. */
+static struct rc_block block_of(uint64_t word)
 {
-	uint64_t word = size_word(space, page);
+	if (word & MAPPED)
+		return (struct rc_block){ mapping_size(word) - CHUNK_HEADER, SLACK + RC_PAGE };
+	return (struct rc_block){ (word & ~FLAGS) - CHUNK_SIZE, SLACK };
+}
+
+/* Chunks in the tcache and the fast bins count as in use. The last chunk is the top, and free. */
+static void visit_chunks(struct rc_block_search *search, struct rc_span chunks)
+{
+	for (uint64_t chunk = chunks.start, size; chunk < chunks.end; chunk += size) {
+		uint64_t word = size_word(search->space, chunk);
+
+		size = word & ~FLAGS;
+		if (!size || size >= chunks.end - chunk)
+			break;
+		if (size >= SMALLEST_CHUNK &&
+		    (size_word(search->space, chunk + size) & PREVIOUS_IN_USE))
+			search->visit(search, chunk + CHUNK_HEADER, block_of(word));
+	}
+}
+
+/* Other data can look like a mapped chunk's header, so only one with an object is believed. */
+static uint64_t visit_mapped_chunk(struct rc_block_search *search, uint64_t page)
+{
+	uint64_t word = size_word(search->space, page);
 	uint64_t size = mapping_size(word);
 
 	if (!size || (word != size + MAPPED && word != size - CHUNK_HEADER + MAPPED) ||
-	    (rc_space_word(space, page) & ~ON_HUGE_PAGES))
-		return false;
+	    (rc_space_word(search->space, page) & ~ON_HUGE_PAGES))
+		return 0;
 
-	const struct rc_span *mapping = rc_space_mapping_at(space, page);
+	const struct rc_span *mapping = rc_space_mapping_at(search->space, page);
 
-	*block = (struct rc_span){ page + CHUNK_HEADER, page + size };
-	return mapping && size <= mapping->end - page;
+	if (!mapping || size > mapping->end - page)
+		return 0;
+	return search->visit(search, page + CHUNK_HEADER, block_of(word)) ? page + size : 0;
 }
 
-uint64_t rc_glibc_block_size(struct rc_space *space, uint64_t block)
+static uint64_t visit_region(struct rc_block_search *search, uint64_t page)
 {
-	uint64_t word = size_word(space, block - CHUNK_HEADER);
+	bool may_be_heap = page == search->first_page || page % HEAP_ALIGNMENT == 0;
+	struct rc_span chunks;
 
-	return word & MAPPED ? mapping_size(word) - CHUNK_HEADER : (word & ~FLAGS) - CHUNK_SIZE;
+	if (!(may_be_heap && heap_at(search->space, page, &chunks)) &&
+	    !piece_at(search->space, page, &search->state, &chunks))
+		return visit_mapped_chunk(search, page);
+	/* The walk may have started beyond a chunk that malloc was changing. */
+	rc_visit_possible_blocks(search, (struct rc_span){ page, chunks.start });
+	visit_chunks(search, chunks);
+	return chunks.end;
 }
+
+static struct rc_block block_at(struct rc_space *space, uint64_t address)
+{
+	return block_of(size_word(space, address - CHUNK_HEADER));
+}
+
+const struct rc_allocator_ops rc_glibc_allocator = {
+	.visit_region = visit_region,
+	.block_at = block_at,
+};
