@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "runtime/runtime.h"
 #include "target/lines.h"
 #include "unwind.h"
 

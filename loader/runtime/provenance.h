@@ -1,9 +1,7 @@
 /* Where code and types came from: names that people can read, and source lines. */
 #pragma once
 
-#include "point.h"
-#include "target/binary.h"
-#include "target/memory.h"
+#include "runtime/ops.h"
 
 /* The files of one address space. */
 struct rc_program {
@@ -30,13 +28,6 @@ const struct rc_module *rc_program_module(const struct rc_program *program, uint
 struct rc_file_address rc_program_locate(const struct rc_program *program, uint64_t address);
 /* The function or variable around an address of the process, or null. */
 const struct rc_symbol *rc_program_symbol(const struct rc_program *program, uint64_t address);
-
-/* Whose code a symbol is, as far as its name tells. */
-enum rc_author {
-	RC_ANYONE,
-	RC_USER,
-	RC_LIBRARY,
-};
 
 /* Demangled, or raw if no runtime knows how. `author` may be null. */
 char *rc_display_name(const char *symbol, enum rc_author *author);

@@ -1,27 +1,13 @@
 #include "runtime/runtime.h"
 
-#include <assert.h>
 #include <string.h>
 
 #include "base/alloc.h"
-#include "cpu.h"
 #include "model/profile.h"
-#include "runtime/gobject/gobject.h"
-#include "runtime/objc/objc.h"
-#include "runtime/swift/swift.h"
 #include "target/calls.h"
 
-/* What a probe's cookie has room for. */
+/* The most that a probe's cookie can encode. */
 #define LARGEST_FRAME (8 * UINT8_MAX)
-
-const struct rc_runtime_ops *const rc_runtimes[] = {
-	&rc_swift_ops,
-#if RC_HAS_ALL_RUNTIMES
-	&rc_gnustep_ops, &rc_libobjc2_ops, &rc_gobject_ops, &rc_gstreamer_ops,
-#endif
-};
-const size_t rc_runtime_count = sizeof(rc_runtimes) / sizeof(void *);
-static_assert(sizeof(rc_runtimes) / sizeof(void *) <= RC_MAX_RUNTIMES, "the runtimes");
 
 bool rc_runtime_in(const struct rc_module *module)
 {
