@@ -1,4 +1,4 @@
-/* What the probes of `rcprobe history` and their loader share. */
+/* Single calls on objects, as probes report them to the loader. */
 #pragma once
 
 #include "count.h"
@@ -9,7 +9,7 @@
 
 /*
  * A lost event adds one to its object's slot, and every event that is sent carries the slot's
- * value. Objects that share a slot can only be doubted too often, and the table cannot fill.
+ * value. Objects that share a slot may be marked unsure needlessly, but the table cannot fill.
  */
 #define RC_LOSS_SLOTS (1U << 20)
 #define RC_LOSS_SLOT(address) ((address)*0x9e3779b97f4a7c15ULL >> 44)
@@ -21,8 +21,8 @@ enum rc_event_flag {
 	RC_EVENT_NEW_CLASS = 1 << 3, /* the object was first seen with another class */
 };
 
-struct rc_probed_event {
-	struct rc_traffic_key key;
+/* The same for every engine. */
+struct rc_call_record {
 	__u64 address;
 	__u64 time; /* nanoseconds on CLOCK_MONOTONIC, when the call began */
 	__u32 thread;
@@ -32,6 +32,11 @@ struct rc_probed_event {
 	__u32 events; /* RC_EVENT_BITs */
 	__u32 flags;
 	char thread_name[RC_THREAD_NAME_BYTES];
+};
+
+struct rc_probed_event {
+	struct rc_traffic_key key;
+	struct rc_call_record call;
 };
 
 /* A type without one sends events, so that nothing is missed while the loader finds its name. */

@@ -55,3 +55,40 @@ struct rc_rule_slot {
 #define RC_WORD_CALLER (1ULL << 49)  /* the innermost that is not glue */
 #define RC_WORD_DIRECT (1ULL << 50)  /* and no glue came before it */
 #define RC_WORD_CUT (1ULL << 51)     /* alone, in the place of the frames that were not reached */
+
+/* The registers of one frame, as far as unwinding needs them. */
+struct rc_unwind_cursor {
+	__u64 stack_pointer;
+	__u64 frame_pointer;
+	__u64 address; /* in the frame's function: where the frame just left returns to */
+};
+
+/* Where the cursor's frame ends. 0 if the rule cannot say, or leads nowhere up the stack. */
+static inline __attribute__((always_inline)) __u64
+rc_frame_end(const struct rc_unwind_cursor *cursor, struct rc_rule rule)
+{
+	__u64 base =
+		rule.flags & RC_RULE_FROM_FRAME ? cursor->frame_pointer : cursor->stack_pointer;
+	__u64 end = base + rule.end_offset;
+
+	return (rule.flags & RC_RULE_OPAQUE) || end <= cursor->stack_pointer || end % 8 ? 0 : end;
+}
+
+/* A slot below the stack pointer has been popped already. */
+static inline __attribute__((always_inline)) int
+rc_frame_has_slot(const struct rc_unwind_cursor *cursor, __u64 end, __u8 slot)
+{
+	return slot && end - 8ULL * slot >= cursor->stack_pointer;
+}
+
+/* Moves the cursor to its caller's frame. It reads only between the stack pointer and `end`. */
+static inline __attribute__((always_inline)) void
+rc_unwind_step(struct rc_unwind_cursor *cursor, struct rc_rule rule, __u64 end,
+	       __u64 (*read_word)(void *context, __u64 address), void *context)
+{
+	if (rc_frame_has_slot(cursor, end, rule.frame_slot))
+		cursor->frame_pointer =
+			RC_ADDRESS_OF(read_word(context, end - 8ULL * rule.frame_slot));
+	cursor->address = read_word(context, end - 8);
+	cursor->stack_pointer = end;
+}

@@ -1,4 +1,4 @@
-/* For `rcprobe history`: each event on an object of the chosen types goes to the loader. */
+/* For an analysis with a sink: each call on an object of a wanted type goes to the loader. */
 #pragma once
 
 #include "event.h"
@@ -153,8 +153,8 @@ static __always_inline void submit_event(struct rc_probed_event *event, __u64 ad
 	__u64 wake = waiting % (event_ring_bytes / 4) < sizeof(*event) + BPF_RINGBUF_HDR_SZ &&
 		     waiting >= event_ring_bytes / 4;
 
-	event->address = address;
-	event->losses = slot ? *slot : 0;
+	event->call.address = address;
+	event->call.losses = slot ? *slot : 0;
 	bpf_ringbuf_submit(event, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
@@ -171,14 +171,14 @@ static __always_inline __u32 thread_id(void)
 static __always_inline void read_count(const volatile struct rc_layout *layout, __u64 word,
 				       struct rc_probed_event *event)
 {
-	if (!layout->strong_mask || (event->flags & RC_EVENT_IMMORTAL) ||
+	if (!layout->strong_mask || (event->call.flags & RC_EVENT_IMMORTAL) ||
 	    ((word & layout->side_table_bit) &&
 	     read_target(&word, sizeof(word),
 			 (word << layout->side_table_shift) + layout->side_table_count_offset)))
-		event->flags |= RC_EVENT_NO_COUNT;
+		event->call.flags |= RC_EVENT_NO_COUNT;
 	else
-		event->count = (word >> layout->strong_shift & layout->strong_mask) +
-			       (word & layout->dying_bits ? 0 : layout->strong_bias);
+		event->call.count = (word >> layout->strong_shift & layout->strong_mask) +
+				    (word & layout->dying_bits ? 0 : layout->strong_bias);
 }
 
 static __always_inline void describe_event(struct rc_probed_event *event,
@@ -189,18 +189,18 @@ static __always_inline void describe_event(struct rc_probed_event *event,
 	event->key.type = call->key;
 	event->key.path[0] = walker ? walker->stack.key.path[0] : 0;
 	event->key.path[1] = walker ? walker->stack.key.path[1] : 0;
-	event->time = bpf_ktime_get_ns();
-	event->thread = thread_id();
-	event->weight = weight;
-	event->count = 0;
-	event->events = probe->point.events;
-	event->flags = (call->immortal ? RC_EVENT_IMMORTAL : 0) |
-		       (call->new_class ? RC_EVENT_NEW_CLASS : 0) |
-		       (probe->point.on_stack ? RC_EVENT_ON_STACK : 0);
-	bpf_get_current_comm(event->thread_name, sizeof(event->thread_name));
+	event->call.time = bpf_ktime_get_ns();
+	event->call.thread = thread_id();
+	event->call.weight = weight;
+	event->call.count = 0;
+	event->call.events = probe->point.events;
+	event->call.flags = (call->immortal ? RC_EVENT_IMMORTAL : 0) |
+			    (call->new_class ? RC_EVENT_NEW_CLASS : 0) |
+			    (probe->point.on_stack ? RC_EVENT_ON_STACK : 0);
+	bpf_get_current_comm(event->call.thread_name, sizeof(event->call.thread_name));
 	if (call->object && may_change_class(probe) && !probe->point.count_offset &&
 	    probe->point.guard != RC_IF_SWAPPED)
-		event->flags |= RC_EVENT_NO_COUNT;
+		event->call.flags |= RC_EVENT_NO_COUNT;
 	else if (call->object)
 		read_count(&probe->layout, call->count, event);
 }

@@ -36,9 +36,7 @@ struct {
 struct walker {
 	__u32 busy;
 	__u32 space;
-	__u64 stack_pointer;
-	__u64 frame_pointer;
-	__u64 address; /* that the frame just left returns to */
+	struct rc_unwind_cursor cursor;
 	struct rc_rule rule;
 	__u32 seen_through;
 	__u32 has_caller;
@@ -112,8 +110,9 @@ static __always_inline int find_rule(struct walker *walker, __u64 address)
 }
 
 /* 0 if it is unreadable. */
-static __always_inline __u64 stack_word(struct walker *walker, __u64 address)
+static __always_inline __u64 stack_word(void *context, __u64 address)
 {
+	struct walker *walker = context;
 	__u64 size = whole_stacks ? WINDOW_BYTES : SITE_WINDOW_BYTES;
 	__u64 start = address & -size;
 
@@ -145,28 +144,23 @@ static __always_inline void add_word(struct walker *walker, __u64 word)
 static __always_inline int leave_frame(struct walker *walker)
 {
 	struct rc_rule rule = walker->rule;
-	__u64 floor = walker->stack_pointer;
-	__u64 end =
-		(rule.flags & RC_RULE_FROM_FRAME ? walker->frame_pointer : floor) + rule.end_offset;
+	struct rc_unwind_cursor *cursor = &walker->cursor;
+	__u64 end = rc_frame_end(cursor, rule);
 
 	if (HAS_LINK_REGISTER && (rule.flags & RC_RULE_LINKED))
-		return walker->address != 0;
-	if ((rule.flags & RC_RULE_OPAQUE) || end <= floor || end % 8)
+		return cursor->address != 0;
+	if (!end)
 		return 0;
-	/* A slot below the stack pointer has been popped already. */
-	if (whole_stacks && rule.context_slot && end - 8ULL * rule.context_slot >= floor) {
+	if (whole_stacks && rc_frame_has_slot(cursor, end, rule.context_slot)) {
 		add_candidate(walker, stack_word(walker, end - 8ULL * rule.context_slot));
 	} else if (whole_stacks && (rule.flags & RC_RULE_FROM_FRAME)) {
 		/* It is the first or the second to be pushed after the frame pointer, if at all. */
 		add_candidate(walker, stack_word(walker, end - 32));
 		add_candidate(walker, stack_word(walker, end - 24));
 	}
-	if (rule.frame_slot && end - 8ULL * rule.frame_slot >= floor)
-		walker->frame_pointer =
-			RC_ADDRESS_OF(stack_word(walker, end - 8ULL * rule.frame_slot));
-	walker->address = RETURN_ADDRESS(stack_word(walker, end - 8));
-	walker->stack_pointer = end;
-	return walker->address && walker->address == RC_ADDRESS_OF(walker->address);
+	rc_unwind_step(cursor, rule, end, stack_word, walker);
+	cursor->address = RETURN_ADDRESS(cursor->address);
+	return cursor->address && cursor->address == RC_ADDRESS_OF(cursor->address);
 }
 
 /* Leaves a frame, and notes its caller's. */
@@ -175,7 +169,8 @@ static __always_inline enum progress step_frame(struct walker *walker)
 	if (!leave_frame(walker))
 		return CUT;
 
-	__u64 word = walker->address | (find_rule(walker, walker->address) ? 0 : RC_WORD_GUESSED);
+	__u64 word = walker->cursor.address |
+		     (find_rule(walker, walker->cursor.address) ? 0 : RC_WORD_GUESSED);
 	__u32 flags = walker->rule.flags;
 	__u64 *path = walker->stack.key.path;
 
@@ -189,7 +184,7 @@ static __always_inline enum progress step_frame(struct walker *walker)
 		}
 	}
 	if (!whole_stacks) {
-		path[walker->has_caller ? 1 : 0] = walker->address;
+		path[walker->has_caller ? 1 : 0] = walker->cursor.address;
 		return walker->has_caller ? WHOLE : GO_ON;
 	}
 	add_word(walker, word);
@@ -199,7 +194,7 @@ static __always_inline enum progress step_frame(struct walker *walker)
 		return GO_ON;
 	/* With a frame pointer, it keeps its context just below that. */
 	if (flags & RC_RULE_FROM_FRAME)
-		add_candidate(walker, stack_word(walker, walker->frame_pointer - 8));
+		add_candidate(walker, stack_word(walker, walker->cursor.frame_pointer - 8));
 	return AWAITED;
 }
 
@@ -280,11 +275,11 @@ static __always_inline struct walker *take_walk(const struct pt_regs *registers,
 	if (!walker)
 		return NULL;
 	walker->space = rule_spaces[image % RC_MAX_IMAGES] ?: RC_RULE_SPACE(image);
-	walker->stack_pointer = PT_REGS_SP(registers);
-	walker->frame_pointer = PT_REGS_FP(registers);
+	walker->cursor.stack_pointer = PT_REGS_SP(registers);
+	walker->cursor.frame_pointer = PT_REGS_FP(registers);
 	walker->candidates[0] = ASYNC_CONTEXT(registers);
 	if (HAS_LINK_REGISTER)
-		walker->address = RETURN_ADDRESS(PT_REGS_RET(registers));
+		walker->cursor.address = RETURN_ADDRESS(PT_REGS_RET(registers));
 	walker->candidate_count = 1;
 	walker->rule = rule;
 	walker->seen_through = walker->has_caller = walker->stack.count = 0;

@@ -51,7 +51,7 @@ static void show_progress(struct progress *progress, const struct rc_profile *pr
 		    measures->observation);
 }
 
-static void notice_high_cost(struct cost_watch *watch, const struct rc_engine_ops *engine,
+static void notice_high_cost(struct cost_watch *watch, const struct rc_options *options,
 			     const struct rc_profile *profile)
 {
 	double window = profile->duration - watch->window_start;
@@ -71,13 +71,16 @@ static void notice_high_cost(struct cost_watch *watch, const struct rc_engine_op
 		return;
 
 	RC_AUTO_FREE char *effect = rc_describe_cost(cost);
+	const struct rc_analysis_ops *analysis = options->engine_options.analysis;
+	const char *advice = analysis ? analysis->cheaper : NULL;
 
-	for (size_t i = 0; i < rc_engine_count; i++)
+	for (size_t i = 0; !advice && i < rc_engine_count; i++)
 		if (rc_engines[i]->name == profile->engine)
-			engine = rc_engines[i];
+			advice = rc_engines[i]->cheaper;
 	watch->noticed = true;
 	rc_log("rcprobe: notice: at %s calls a second, the probes cost %s. %s",
-	       rc_scaled((double)cost.hits / window).text, effect, engine->cheaper);
+	       rc_scaled((double)cost.hits / window).text, effect,
+	       advice ?: options->engine->cheaper);
 }
 
 static bool step_progress(struct rc_display *display, struct rc_session *session RC_UNUSED,
@@ -146,7 +149,7 @@ static void count_until_done(struct rc_reporting *reporting, struct rc_session *
 		keeping_up = rc_outputs_flush(&reporting->outputs);
 		if (keeping_up && profile->duration >= next_report)
 			next_report = end_interval(reporting, session);
-		notice_high_cost(&watch, options->engine, profile);
+		notice_high_cost(&watch, options, profile);
 		if (!display->step(display, session, profile))
 			break;
 	}
@@ -211,9 +214,6 @@ struct rc_error *rc_count_check(struct rc_options *options)
 
 	RC_TRY(rc_options_check_target(options));
 	options->engine = options->engine ?: rc_engines[0];
-	if (options->engine->unavailable)
-		return rc_error_new(0, "count with --engine uprobe", "%s",
-				    options->engine->unavailable);
 	/* The run collects whatever its outputs and budgets need. */
 	for (size_t id = 0; id < RC_MAX_FORMATS; id++) {
 		if (!options->exports[id])
@@ -225,9 +225,7 @@ struct rc_error *rc_count_check(struct rc_options *options)
 	engine->inventory = options->exports[RC_FORMAT_RECORDING] || options->budget_count;
 	if (options->view.grouping == RC_BY_SITE)
 		engine->depth = engine->depth ?: RC_SITES;
-	if (engine->depth > options->engine->deepest)
-		return rc_error_new(0, "use --sites, --engine uprobe or `rcprobe sample`",
-				    "--engine %s cannot take --stacks", options->engine->name);
+	RC_TRY(rc_engine_check(options->engine, engine));
 	return rc_options_view(
 		options, options->engine->samples ? &rc_activity_measures : &rc_event_measures,
 		&options->view);

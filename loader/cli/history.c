@@ -1,5 +1,5 @@
 /* `rcprobe history`: a count with stacks, whose report also has each object's events. */
-#include "engine/kernel/history.h"
+#include "analysis/history/sink.h"
 
 #include <string.h>
 
@@ -39,11 +39,7 @@ static const struct rc_flag buffer_flag =
 
 static struct rc_error *check(struct rc_options *options)
 {
-	struct rc_engine_options *engine = &options->engine_options;
-
-	options->engine = &rc_history_ops;
-	engine->depth = RC_STACKS;
-	engine->event_ring_bytes = engine->event_ring_bytes ?: RC_DEFAULT_EVENT_RING_BYTES;
+	options->engine_options.analysis = &rc_history_ops;
 	RC_TRY(rc_count_check(options));
 	if (options->view.type_glob_count)
 		return NULL;

@@ -258,8 +258,8 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 	struct auto_engine *engine = state_of(base);
 	struct candidate *candidate = find_candidate(engine, image);
 
-	/* The inline engine takes no stacks, and a command's slowness is its own user's choice. */
-	if (image->followed || engine->uprobes->options.depth > RC_SITES)
+	/* A command's slowness is its own user's choice. */
+	if (image->followed || !rc_engine_serves(&rc_inline_ops, &engine->uprobes->options))
 		return uprobe_attach(&engine->uprobes->base, image, copies, count);
 	if (!candidate) {
 		candidate = rc_calloc(1, sizeof(*candidate));
@@ -367,6 +367,7 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 const struct rc_engine_ops rc_auto_ops = {
 	.name = "auto",
 	.deepest = RC_STACKS,
+	.sends_events = true,
 	.open = open_engine,
 	.close = close_engine,
 	.attach = attach,

@@ -10,6 +10,30 @@
 const struct rc_engine_ops *const rc_engines[] = { &rc_auto_ops, &rc_uprobe_ops, &rc_inline_ops };
 const size_t rc_engine_count = sizeof(rc_engines) / sizeof(void *);
 
+bool rc_engine_serves(const struct rc_engine_ops *ops, const struct rc_engine_options *options)
+{
+	return options->depth <= ops->deepest &&
+	       (ops->sends_events || !options->analysis || !options->analysis->sink);
+}
+
+struct rc_error *rc_engine_check(const struct rc_engine_ops *ops, struct rc_engine_options *options)
+{
+	const struct rc_analysis_ops *analysis = options->analysis;
+
+	if (ops->unavailable)
+		return rc_error_new(0, "count with --engine uprobe", "%s", ops->unavailable);
+	if (analysis && analysis->depth > options->depth)
+		options->depth = analysis->depth;
+	if (rc_engine_serves(ops, options))
+		return NULL;
+	if (analysis)
+		return rc_error_new(0, "use --engine uprobe",
+				    "--engine %s cannot deliver what %s needs", ops->name,
+				    analysis->name);
+	return rc_error_new(0, "use --sites, --engine uprobe or `rcprobe sample`",
+			    "--engine %s cannot take --stacks", ops->name);
+}
+
 void rc_engine_list_entry_points(struct rc_profile *profile, const struct rc_runtime_copy *copy)
 {
 	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];

@@ -1,19 +1,26 @@
-/* A way of counting, as one table. An engine adds its counts to the profile it was opened on. */
+/*
+ * A way of observing calls, as one table. An engine adds its counts to the profile that it was
+ * opened on, and gives single calls to the analysis's sink, if there is one.
+ */
 #pragma once
 
-#include "model/profile.h"
+#include "analysis/analysis.h"
 #include "runtime/runtime.h"
 #include "target/image.h"
 
 #define RC_DEFAULT_MAX_TYPES 131072
 #define RC_DEFAULT_MAX_STACKS 1048576
+#define RC_DEFAULT_EVENT_RING_BYTES (32U << 20)
+#define RC_SMALLEST_EVENT_RING 4096U
+#define RC_LARGEST_EVENT_RING (1U << 30)
 /* A prime, so as not to beat with work that is itself periodic. */
 #define RC_DEFAULT_FREQUENCY 997
 
 struct rc_engine_options {
+	const struct rc_analysis_ops *analysis; /* null for plain counting */
 	uint32_t max_types;
 	uint32_t max_stacks;
-	uint32_t event_ring_bytes; /* for `rcprobe history`: a power of two */
+	uint32_t event_ring_bytes; /* for a sink: a power of two, or 0 for the default */
 	enum rc_depth depth;
 	bool provenance; /* find where each type came from */
 	bool inventory;	 /* list the threads, the files and the classes that they declare */
@@ -39,8 +46,9 @@ enum rc_sync {
 struct rc_engine_ops {
 	const char *name;
 	const char *cheaper;	 /* what to use when it costs too much */
-	const char *unavailable; /* on this CPU; if it is set, only the name is too */
+	const char *unavailable; /* why not on this CPU; it then has no functions */
 	enum rc_depth deepest;
+	bool sends_events; /* it can feed an rc_event_sink */
 	bool samples;	 /* it changes no code of a running target, and a late start costs little */
 	bool needs_hold; /* in a command, it can attach only before the runtime has run */
 	struct rc_error *(*open)(const struct rc_engine_options *options,
@@ -77,6 +85,12 @@ struct rc_engine_ops {
 /* The first is the default. */
 extern const struct rc_engine_ops *const rc_engines[];
 extern const size_t rc_engine_count;
+
+/* Whether the engine can deliver the depth and the events that are asked for. */
+bool rc_engine_serves(const struct rc_engine_ops *ops, const struct rc_engine_options *options);
+/* Deepens the options to what their analysis needs. Fails if the engine cannot serve them here. */
+RC_MUST_CHECK struct rc_error *rc_engine_check(const struct rc_engine_ops *ops,
+					       struct rc_engine_options *options);
 
 /* Puts the entry points that were found into the profile, with no calls yet. */
 void rc_engine_list_entry_points(struct rc_profile *profile, const struct rc_runtime_copy *copy);

@@ -16,7 +16,7 @@ struct rc_namer rc_namer_for(struct rc_image *image, const struct rc_engine_opti
 							       : 0 };
 
 	binaries->debug_directory = options->debug_directory;
-	rc_symbolizer_init(&namer.symbolizer);
+	rc_symbolizer_init(&namer.symbolizer, &profile->stacks, &profile->texts);
 	return namer;
 }
 
@@ -84,13 +84,35 @@ static struct rc_memory memory_for(const struct rc_namer *namer, size_t runtime)
 						  : rc_image_constants(namer->image);
 }
 
-uint32_t rc_namer_stack(struct rc_namer *namer, struct rc_profile *profile, uint32_t path)
+void rc_namer_add_rules(struct rc_rule_table table, uint32_t space, struct rc_namer *namer,
+			struct rc_profile *profile)
+{
+	const struct rc_image *image = namer->image;
+	struct rc_program program = rc_namer_program(namer);
+
+	if (!profile->depth || namer->modules_with_rules == image->module_count)
+		return;
+
+	RC_AUTO_FREE bool *chosen = rc_rule_table_choose(table, image);
+
+	for (size_t i = namer->modules_with_rules; i < image->module_count; i++)
+		if (chosen[i] && !rc_rule_table_add(table, space, &program, image->modules[i],
+						    profile->depth == RC_STACKS))
+			rc_profile_warn_of_gap(
+				profile,
+				"there is no room for the unwind rules of %s: its stacks may be cut "
+				"short, and its sites be the compiler's helpers; trace fewer processes",
+				basename(image->modules[i]->path));
+	namer->modules_with_rules = image->module_count;
+}
+
+uint32_t rc_namer_stack(struct rc_namer *namer, uint32_t path)
 {
 	refresh(namer);
 
 	struct rc_program program = rc_namer_program(namer);
 
-	return rc_symbolize(&namer->symbolizer, &program, profile, path);
+	return rc_symbolize(&namer->symbolizer, &program, path);
 }
 
 static void add_origin(struct rc_namer *namer, struct rc_profile *profile, size_t runtime,

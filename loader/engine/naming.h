@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "stack/rule_table.h"
 #include "stack/symbolizer.h"
 
 struct rc_namer {
@@ -30,8 +31,12 @@ struct rc_program rc_namer_program(const struct rc_namer *namer);
 /* Brings the anchors up to date with the modules. */
 void rc_namer_find_anchors(struct rc_namer *namer);
 
+/* Adds the unwind rules of the modules that are new since the last call. */
+void rc_namer_add_rules(struct rc_rule_table table, uint32_t space, struct rc_namer *namer,
+			struct rc_profile *profile);
+
 /* `path` is one of the symbolizer's. */
-uint32_t rc_namer_stack(struct rc_namer *namer, struct rc_profile *profile, uint32_t path);
+uint32_t rc_namer_stack(struct rc_namer *namer, uint32_t path);
 struct rc_type *rc_namer_type(struct rc_namer *namer, struct rc_profile *profile, size_t runtime,
 			      const struct rc_type_key *key);
 

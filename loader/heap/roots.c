@@ -10,7 +10,7 @@
 static void label_variable(struct rc_heap_scan *scan, uint64_t slot, uint32_t node, void *module)
 {
 	const struct rc_heap_ops *ops = scan->runtimes[scan->origins[node].runtime].ops;
-	RC_AUTO_FREE char *name = rc_name_at(&scan->context.program, module, slot, NULL);
+	RC_AUTO_FREE char *name = rc_name_at(&scan->context.program, module, slot);
 	const char *member = ops->static_name ? ops->static_name(name) : NULL;
 
 	rc_graph_add_root(scan->context.graph,

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/progress.h"
+#include "stack/own_code.h"
 
 #define NODES_PER_DRAW 16384
 
@@ -99,7 +100,8 @@ struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid, struct rc
 		.context = { space,
 			     graph,
 			     { pid, space->modules, space->module_count, binaries, NULL },
-			     rc_heap_node_at },
+			     rc_heap_node_at,
+			     rc_owner_of_code },
 		.pointer_mask = UINT64_MAX,
 	};
 	struct rc_error *error = fill(&scan);

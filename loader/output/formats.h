@@ -1,7 +1,7 @@
 /* The table of output formats. Export flags, their help and their checks all come from it. */
 #pragma once
 
-#include "model/report.h"
+#include "analysis/report.h"
 #include "output/diff.h"
 #include "output/graph/formats.h"
 

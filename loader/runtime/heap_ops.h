@@ -12,6 +12,7 @@ struct rc_heap_context {
 	struct rc_program program;
 	/* The node that starts at the address, or RC_NONE. Only `describe` may ask. */
 	uint32_t (*node_at)(const struct rc_heap_context *context, uint64_t address);
+	enum rc_code_owner (*owner_of)(const struct rc_program *program, uint64_t code);
 };
 
 enum rc_heap_match {

@@ -88,12 +88,11 @@ const struct rc_symbol *rc_program_symbol(const struct rc_program *program, uint
 	return at.binary ? rc_binary_symbol_at(at.binary, at.address) : NULL;
 }
 
-char *rc_name_at(const struct rc_program *program, const struct rc_module *module, uint64_t address,
-		 enum rc_author *author)
+char *rc_name_at(const struct rc_program *program, const struct rc_module *module, uint64_t address)
 {
 	const struct rc_symbol *symbol = rc_program_symbol(program, address);
 
-	return symbol ? rc_display_name(symbol->name, author)
+	return symbol ? rc_display_name(symbol->name, NULL)
 		      : rc_format("%s+%#" PRIx64, basename(module->path), address - module->bias);
 }
 

@@ -29,11 +29,18 @@ struct rc_file_address rc_program_locate(const struct rc_program *program, uint6
 /* The function or variable around an address of the process, or null. */
 const struct rc_symbol *rc_program_symbol(const struct rc_program *program, uint64_t address);
 
+/* See stack/own_code.h. */
+enum rc_code_owner {
+	RC_SYSTEM_CODE, /* the system's or the toolchain's */
+	RC_OTHER_CODE,	/* a dependency's, or unknown */
+	RC_OWN_CODE,
+};
+
 /* Demangled, or raw if no runtime knows how. `author` may be null. */
 char *rc_display_name(const char *symbol, enum rc_author *author);
 /* That of what is at an address of the process, in that module; without a symbol, `file+0x10`. */
-char *rc_name_at(const struct rc_program *program, const struct rc_module *module, uint64_t address,
-		 enum rc_author *author);
+char *rc_name_at(const struct rc_program *program, const struct rc_module *module,
+		 uint64_t address);
 /* RC_RULE_FORWARDS, _GLUE, _ASYNC and _RESUMES, by a function's symbol. */
 unsigned rc_classify(const char *symbol);
 bool rc_matches_any(const char *text, const char *const *globs); /* up to a null */

@@ -3,31 +3,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "runtime/runtime.h"
+#include "stack/own_code.h"
 #include "stack/rules.h"
 #include "target/calls.h"
 
 #define UNKNOWN_CODE "<unknown code>"
-#define SYSTEM_HEADERS "/usr/include/"
 #define SEEN_THROUGH (RC_RULE_FORWARDS | RC_RULE_GLUE)
-
-static bool is_own(const struct rc_binary *binary, const struct rc_frame *frame,
-		   enum rc_author author)
-{
-	/* SwiftPM keeps the packages that a program depends on there. */
-	if (rc_is_system_library(binary->file->path) || strstr(frame->file, "/.build/checkouts/"))
-		return false;
-	if (!strncmp(frame->file, SYSTEM_HEADERS, strlen(SYSTEM_HEADERS)))
-		return false;
-	if (frame->line)
-		return true;
-	if (author == RC_LIBRARY || (frame->flags & RC_FRAME_GLUE) ||
-	    !strcmp(frame->function, "_start"))
-		return false;
-	/* In a static binary, C and C++ without lines is the runtime's, or libc's. */
-	return author == RC_USER || !strcmp(frame->function, "main") ||
-	       !rc_runtime_in(binary->file);
-}
 
 static char *name_unnamed(struct rc_binary *binary, uint64_t address)
 {
@@ -65,7 +48,10 @@ static void add_frames(struct rc_pool *texts, struct rc_file_address at, bool un
 		frame.flags |= i ? RC_FRAME_INLINED : glue ? RC_FRAME_GLUE : 0;
 		frame.flags |=
 			frame.line && (unsure || source.approximate) ? RC_FRAME_APPROXIMATE : 0;
-		frame.flags |= is_own(at.binary, &frame, author) ? RC_FRAME_OWN : 0;
+		/* Glue without a line belongs to its caller. */
+		if ((frame.line || !(frame.flags & RC_FRAME_GLUE)) &&
+		    rc_owner_of_frame(at.binary, mangled, author, path, frame.line) == RC_OWN_CODE)
+			frame.flags |= RC_FRAME_OWN;
 		list->frames[list->count++] = frame;
 	}
 }

@@ -1,5 +1,6 @@
 #include "stack/rule_table.h"
 
+#include "base/alloc.h"
 #include "stack/rules.h"
 
 bool rc_rule_table_put(struct rc_rule_table table, uint64_t key, struct rc_rule rule)
@@ -17,7 +18,7 @@ bool rc_rule_table_put(struct rc_rule_table table, uint64_t key, struct rc_rule 
 	return false;
 }
 
-static bool *choose_modules(struct rc_rule_table table, const struct rc_image *image)
+bool *rc_rule_table_choose(struct rc_rule_table table, const struct rc_image *image)
 {
 	bool *chosen = rc_calloc(image->module_count, sizeof(*chosen));
 
@@ -28,39 +29,18 @@ static bool *choose_modules(struct rc_rule_table table, const struct rc_image *i
 	return chosen;
 }
 
-void rc_rule_table_update(struct rc_rule_table table, uint32_t space, struct rc_namer *namer,
-			  struct rc_profile *profile)
+bool rc_rule_table_add(struct rc_rule_table table, uint32_t space, const struct rc_program *program,
+		       const struct rc_module *module, bool whole_stacks)
 {
-	const struct rc_image *image = namer->image;
-	struct rc_program program = rc_namer_program(namer);
+	struct rc_binary *binary = module->unmapped ? NULL : rc_program_binary(program, module);
+	const struct rc_call_rule *rules = NULL;
+	size_t count = binary ? rc_list_rules(binary, whole_stacks, &rules) : 0;
 
-	if (!profile->depth || namer->modules_with_rules == image->module_count)
-		return;
-
-	RC_AUTO_FREE bool *chosen = choose_modules(table, image);
-
-	while (namer->modules_with_rules < image->module_count) {
-		size_t index = namer->modules_with_rules++;
-		const struct rc_module *module = image->modules[index];
-		struct rc_binary *binary = chosen[index] && !module->unmapped
-						   ? rc_program_binary(&program, module)
-						   : NULL;
-		const struct rc_call_rule *rules = NULL;
-		size_t count =
-			binary ? rc_list_rules(binary, profile->depth == RC_STACKS, &rules) : 0;
-		bool fits = true;
-
-		for (size_t i = 0; i < count && fits; i++)
-			fits = rc_rule_table_put(
-				table, RC_RULE_KEY(space, module->bias + rules[i].address),
-				rules[i].rule);
-		if (!fits)
-			rc_profile_warn_of_gap(
-				profile,
-				"there is no room for the unwind rules of %s: its stacks may be cut "
-				"short, and its sites be the compiler's helpers; trace fewer processes",
-				basename(module->path));
-	}
+	for (size_t i = 0; i < count; i++)
+		if (!rc_rule_table_put(table, RC_RULE_KEY(space, module->bias + rules[i].address),
+				       rules[i].rule))
+			return false;
+	return true;
 }
 
 void rc_rule_table_remove(struct rc_rule_table table, uint32_t space, struct rc_extent extent)

@@ -1,5 +1,6 @@
 #include "stack/symbolizer.h"
 
+#include "base/alloc.h"
 #include "stack/frames.h"
 #include "unwind.h"
 
@@ -19,9 +20,10 @@ struct word {
 	bool known;
 };
 
-void rc_symbolizer_init(struct rc_symbolizer *symbolizer)
+void rc_symbolizer_init(struct rc_symbolizer *symbolizer, struct rc_stacks *stacks,
+			struct rc_pool *texts)
 {
-	*symbolizer = (struct rc_symbolizer){ RC_INDEX_OF(struct path),
+	*symbolizer = (struct rc_symbolizer){ stacks, texts, RC_INDEX_OF(struct path),
 					      .words = RC_INDEX_OF(struct word) };
 	rc_index_add(&symbolizer->paths, (uint64_t[]){ 0, UINT64_MAX }, NULL);
 }
@@ -67,52 +69,51 @@ uint32_t rc_symbolizer_add_site(struct rc_symbolizer *symbolizer, const __u64 si
 }
 
 static const struct word *look_up(struct rc_symbolizer *symbolizer,
-				  const struct rc_program *program, struct rc_profile *profile,
-				  uint64_t key)
+				  const struct rc_program *program, uint64_t key)
 {
 	struct word *word = rc_index_item(&symbolizer->words, &key, NULL);
 	struct rc_frame_list list;
 
 	if (word->known)
 		return word;
-	rc_frames_of(program, &profile->texts, key, &list);
+	rc_frames_of(program, symbolizer->texts, key, &list);
 	*word = (struct word){ key, symbolizer->frame_count, list.count, list.ends_stack, true };
 	for (size_t i = 0; i < list.count; i++)
 		RC_PUSH(symbolizer->frames, symbolizer->frame_count,
-			rc_stacks_frame(&profile->stacks, &list.frames[i]));
+			rc_stacks_frame(symbolizer->stacks, &list.frames[i]));
 	return word;
 }
 
-static uint32_t cut_short(struct rc_profile *profile)
+static uint32_t cut_short(struct rc_symbolizer *symbolizer)
 {
-	const char *empty = rc_pool_add(&profile->texts, "");
-	struct rc_frame marker = { rc_pool_add(&profile->texts, RC_CUT_SHORT), empty, empty, 0, 0 };
+	const char *empty = rc_pool_add(symbolizer->texts, "");
+	struct rc_frame marker = { rc_pool_add(symbolizer->texts, RC_CUT_SHORT), empty, empty, 0,
+				   0 };
 
-	return rc_stacks_push(&profile->stacks, RC_NO_STACK,
-			      rc_stacks_frame(&profile->stacks, &marker));
+	return rc_stacks_push(symbolizer->stacks, RC_NO_STACK,
+			      rc_stacks_frame(symbolizer->stacks, &marker));
 }
 
 /* A path is at most RC_MAX_STACK deep. */
 uint32_t rc_symbolize(struct rc_symbolizer *symbolizer, const struct rc_program *program,
-		      struct rc_profile *profile, uint32_t number)
+		      uint32_t number)
 {
 	struct path *path = rc_index_at(&symbolizer->paths, number);
 
 	if (!number || path->stack)
 		return path->stack;
 	if (path->key.word == RC_WORD_CUT)
-		return path->stack = cut_short(profile);
+		return path->stack = cut_short(symbolizer);
 
-	struct word word = *look_up(symbolizer, program, profile, path->key.word);
-	uint32_t stack = word.ends_stack
-				 ? RC_NO_STACK
-				 : rc_symbolize(symbolizer, program, profile, path->key.outer);
+	struct word word = *look_up(symbolizer, program, path->key.word);
+	uint32_t stack =
+		word.ends_stack ? RC_NO_STACK : rc_symbolize(symbolizer, program, path->key.outer);
 
 	if (word.ends_stack ||
-	    rc_stack_at(&profile->stacks, stack)->depth + word.frame_count > RC_MAX_FRAMES)
-		stack = cut_short(profile);
+	    rc_stack_at(symbolizer->stacks, stack)->depth + word.frame_count > RC_MAX_FRAMES)
+		stack = cut_short(symbolizer);
 	for (uint32_t i = 0; i < word.frame_count; i++)
-		stack = rc_stacks_push(&profile->stacks, stack,
+		stack = rc_stacks_push(symbolizer->stacks, stack,
 				       symbolizer->frames[word.first_frame + i]);
 	return path->stack = stack;
 }

@@ -1,14 +1,17 @@
-#include "base/text.h"
+#include "analysis/history/objects.h"
+
+#include <assert.h>
 
 #include "analysis/history/state.h"
+#include "base/text.h"
 #include "model/view.h"
-#include <assert.h>
 
 #define FIRST_USE_CAPACITY 4
 
 void rc_history_init(struct rc_history *history, struct rc_profile *profile)
 {
 	*history = (struct rc_history){ profile, .max_objects = RC_DEFAULT_MAX_OBJECTS,
+					.thread_numbers = RC_SET_OF(uint32_t[2]),
 					.freed_stats = RC_INDEX_OF(struct rc_freed_stats),
 					.lives = RC_SET_OF(uint64_t) };
 	profile->history = history;
@@ -26,6 +29,7 @@ void rc_history_destroy(struct rc_history *history)
 	history_free_shared(history, 0);
 	rc_index_clear(&history->freed_stats);
 	rc_index_clear(&history->lives);
+	rc_index_clear(&history->thread_numbers);
 	free(history->shared);
 	free(history->timeline.object.uses);
 	free(history->timeline.events);
@@ -40,8 +44,7 @@ void rc_history_add_glob(struct rc_history *history, const char *glob)
 
 bool rc_history_wants(const struct rc_history *history, const struct rc_type *type)
 {
-	return !history ||
-	       (history->glob_count && rc_globs_select(history->globs, history->glob_count, type));
+	return history->glob_count && rc_globs_select(history->globs, history->glob_count, type);
 }
 
 bool rc_history_follows(const struct rc_history *history, struct rc_object_key key, uint32_t flags,
@@ -56,13 +59,11 @@ bool rc_history_follows(const struct rc_history *history, struct rc_object_key k
 	return object;
 }
 
-uint32_t rc_history_add_thread(struct rc_history *history, uint32_t pid, uint32_t id,
-			       const char *name)
+void rc_history_add_thread(struct rc_history *history, uint32_t pid, uint32_t id, const char *name)
 {
 	RC_PUSH(history->threads, history->thread_count,
 		(struct rc_listed_thread){ { pid, id },
 					   rc_pool_add(&history->profile->texts, name) });
-	return history->thread_count - 1;
 }
 
 /* The use, or the free slot where it belongs. */

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "event.h"
-#include "model/profile.h"
+#include "analysis/analysis.h"
 
 #define RC_DEFAULT_MAX_OBJECTS (1U << 20)
 #define RC_HIGHEST_MAX_OBJECTS (1U << 24)
@@ -20,11 +19,6 @@
 
 /* Not an event: it only brings an object's `losses` up to date. */
 #define RC_LOSS_CHECK RC_EVENT_KINDS
-
-struct rc_object_key {
-	uint64_t address;
-	uint64_t space; /* numbers the address spaces */
-};
 
 struct rc_object_event {
 	struct rc_object_key object;
@@ -151,6 +145,8 @@ struct rc_history {
 	uint64_t last_space;
 	struct rc_listed_thread *threads;
 	size_t thread_count;
+	struct rc_index thread_numbers; /* in a live run: by process and thread id */
+	uint64_t start_time;	/* in a live run: on the calls' clock; 0 until the first call */
 	struct rc_object *live; /* in the order of their ids */
 	uint64_t live_uses;
 	struct rc_index freed_stats;
@@ -167,14 +163,12 @@ void rc_history_init(struct rc_history *history, struct rc_profile *profile);
 void rc_history_destroy(struct rc_history *history);
 
 void rc_history_add_glob(struct rc_history *history, const char *glob);
-/* With a null history, every type is wanted. */
 bool rc_history_wants(const struct rc_history *history, const struct rc_type *type);
 /* For an event of a type that is not wanted: is it of an object that was? Gives the type it had. */
 bool rc_history_follows(const struct rc_history *history, struct rc_object_key key, uint32_t flags,
 			uint32_t *type);
-/* Returns its number. */
-uint32_t rc_history_add_thread(struct rc_history *history, uint32_t pid, uint32_t id,
-			       const char *name);
+/* Threads are numbered in the order that they are added. */
+void rc_history_add_thread(struct rc_history *history, uint32_t pid, uint32_t id, const char *name);
 void rc_history_add(struct rc_history *history, const struct rc_object_event *event);
 /* After the last event. Ranks the shared objects, and warns of what is missing. */
 void rc_history_end(struct rc_history *history);

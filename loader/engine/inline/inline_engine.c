@@ -78,10 +78,10 @@ static void update_rules(struct inline_engine *engine, struct patched *patched)
 		if (!patched->readers[i].table)
 			continue;
 		patched->namer.modules_with_rules = done;
-		rc_rule_table_update((struct rc_rule_table){ patched->readers[i].table->rules,
-							     RC_INLINE_RULES,
-							     patched->patches[i].copy.module },
-				     0, &patched->namer, engine->profile);
+		rc_namer_add_rules((struct rc_rule_table){ patched->readers[i].table->rules,
+							   RC_INLINE_RULES,
+							   patched->patches[i].copy.module },
+				   0, &patched->namer, engine->profile);
 	}
 }
 

@@ -104,11 +104,10 @@ static void read_entry(struct pass *pass, struct readings *readings, size_t inde
 		reading->type = type_of(
 			pass, (struct rc_type_key){ entry->type, entry->detail, point->form });
 		if (pass->profile->depth)
-			reading->stack =
-				rc_namer_stack(pass->namer, pass->profile,
-					       rc_symbolizer_add_site(&pass->namer->symbolizer,
-								      (__u64[]){ entry->site[0],
-										 entry->site[1] }));
+			reading->stack = rc_namer_stack(
+				pass->namer, rc_symbolizer_add_site(
+						     &pass->namer->symbolizer,
+						     (__u64[]){ entry->site[0], entry->site[1] }));
 	}
 
 	struct rc_counts counts = rc_counts_of_point(point, weight, operand == RC_OPERAND_IMMORTAL);

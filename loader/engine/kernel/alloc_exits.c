@@ -1,5 +1,5 @@
 /* An allocator is probed a second time on its way out, where the new object has an address. */
-#include "engine/kernel/history_state.h"
+#include "engine/kernel/state.h"
 #include "target/exits.h"
 
 struct site_list {
@@ -54,7 +54,7 @@ struct rc_error *kernel_attach_alloc_exits(struct kernel_engine *engine,
 	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
 	struct site_list list = { 0 };
 
-	for (size_t entry = 0; entry < ops->entry_count; entry++) {
+	for (size_t entry = 0; engine->sink && entry < ops->entry_count; entry++) {
 		const struct rc_point *point = &ops->entries[entry].point;
 
 		if (copy->located.functions[entry].address && (point->events & RC_ALLOCS) &&

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "analysis/history/objects.h"
 #include "engine/kernel/state.h"
 
 #define BATCH 1024
@@ -143,7 +142,7 @@ struct counter *kernel_counter(struct kernel_engine *engine, struct probed_image
 		counter.type = kernel_counter(engine, probed,
 					      &(struct rc_traffic_key){ .type = key->type }, false)
 				       ->type;
-		if (rc_history_wants(engine->profile->history, counter.type))
+		if (kernel_wants(engine, counter.type))
 			counter.stack = kernel_stack_of(engine, probed, key);
 	} else {
 		counter.type = rc_namer_type(
@@ -182,7 +181,7 @@ static void collect_entry(struct kernel_engine *engine, const void *map_key, con
 		kernel_counter(engine, probed, &key, map == engine->bpf->maps.traffic);
 	struct rc_counts change = rc_counts_since(&counts, &counter->reported);
 
-	if (rc_history_wants(engine->profile->history, counter->type))
+	if (kernel_wants(engine, counter->type))
 		rc_profile_count(engine->profile, counter->type, counter->stack, &change);
 	counter->reported = counts;
 }

@@ -1,225 +1,223 @@
-/* From the probes' events, which have keys and addresses, to the history's, which have names. */
+/* Delivers single calls to an analysis's sink. Without a sink, these functions do nothing. */
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
-#include "engine/kernel/history_state.h"
+#include "base/text.h"
+#include "engine/kernel/state.h"
 
-struct decision {
+#define LOSS_BYTES (RC_LOSS_SLOTS * sizeof(__u64))
+/* How long to wait for a probe that was preempted mid-event, which blocks the ring. */
+#define PREEMPTED_SECONDS 2.0
+
+/* The loader's copy of an entry in the probes' `type_filters`. */
+struct type_filter {
 	struct rc_count_key key;
 	uint32_t type;
-	bool made;
+	bool decided;
 	bool wanted;
-	uint64_t lost; /* already added to the history */
+	uint64_t lost; /* already delivered */
 };
 
-struct known_thread {
-	struct {
-		uint32_t pid;
-		uint32_t id;
-	} key;
-	uint32_t number;
-};
-
-void history_start_events(struct history_probes *state)
+void kernel_size_events(const struct kernel_engine *engine, bool may_fault)
 {
-	state->decisions = RC_INDEX_OF(struct decision);
-	state->threads = RC_INDEX_OF(struct known_thread);
+	struct count_bpf *bpf = engine->bpf;
+	uint32_t ring_bytes = engine->options.event_ring_bytes ?: RC_DEFAULT_EVENT_RING_BYTES;
+	struct stat namespace = { 0 };
+
+	bpf_program__set_autoload(bpf->progs.finish_alloc, engine->sink);
+	if (!engine->sink)
+		return;
+	stat("/proc/self/ns/pid", &namespace);
+	bpf->rodata->with_events = true;
+	bpf->rodata->namespace_device = namespace.st_dev;
+	bpf->rodata->namespace_inode = namespace.st_ino;
+	bpf->rodata->event_ring_bytes = ring_bytes;
+	bpf_map__set_max_entries(bpf->maps.object_events, ring_bytes);
+	bpf_map__set_max_entries(bpf->maps.type_filters, engine->options.max_types);
+	bpf_map__set_max_entries(bpf->maps.first_classes,
+				 engine->sink->max_objects(engine->profile));
+	bpf_map__set_max_entries(bpf->maps.pending_allocs, RC_MAX_PENDING_ALLOCS);
+	bpf_map__set_max_entries(bpf->maps.loss_slots, RC_LOSS_SLOTS);
+	if (may_fault)
+		bpf_program__set_flags(bpf->progs.finish_alloc, BPF_F_SLEEPABLE);
+	if (engine->multi)
+		rc_links_prepare_multi(bpf->progs.finish_alloc);
 }
 
-/* Null if its image is gone, or is the calibration's. */
-static struct decision *decide(struct kernel_engine *engine, const struct rc_count_key *key)
+struct rc_error *kernel_open_events(struct kernel_engine *engine)
+{
+	if (!engine->sink)
+		return NULL;
+
+	void *slots = mmap(NULL, LOSS_BYTES, PROT_READ, MAP_SHARED,
+			   bpf_map__fd(engine->bpf->maps.loss_slots), 0);
+
+	if (slots == MAP_FAILED)
+		return rc_error_new(errno, NULL, "cannot map the probes' table of losses");
+	engine->loss_slots = slots;
+	engine->type_filters = RC_INDEX_OF(struct type_filter);
+	return event_queue_open(&engine->queue, engine->bpf->maps.object_events);
+}
+
+void kernel_close_events(struct kernel_engine *engine)
+{
+	if (!engine->loss_slots)
+		return;
+	event_queue_close(&engine->queue);
+	munmap((void *)engine->loss_slots, LOSS_BYTES);
+	rc_index_clear(&engine->type_filters);
+}
+
+/* Asks the sink about a new type. Null if its image is gone, or is the calibration's. */
+static struct type_filter *filter_of(struct kernel_engine *engine, const struct rc_count_key *key)
 {
 	struct probed_image *probed = kernel_find_image(engine, key->image);
-	struct decision *decision =
-		probed ? rc_index_item(&engine->history->decisions, key, NULL) : NULL;
+	struct type_filter *filter =
+		probed ? rc_index_item(&engine->type_filters, key, NULL) : NULL;
 
-	if (!decision || decision->made)
-		return decision;
+	if (!filter || filter->decided)
+		return filter;
 
 	const struct rc_type *type =
 		kernel_counter(engine, probed, &(struct rc_traffic_key){ .type = *key }, false)
 			->type;
 
-	decision->made = true;
-	decision->type = type->number;
-	decision->wanted = rc_history_wants(engine->profile->history, type);
-	/* If the map is full, the type goes on sending events, which are passed over. */
-	if (!decision->wanted)
+	filter->decided = true;
+	filter->type = type->number;
+	filter->wanted = kernel_wants(engine, type);
+	/* If the map is full, the type goes on sending events, which are dropped here. */
+	if (!filter->wanted)
 		bpf_map_update_elem(bpf_map__fd(engine->bpf->maps.type_filters), key,
 				    &(struct rc_type_filter){ .left_out = true }, BPF_ANY);
-	return decision;
+	return filter;
 }
 
-void history_decide(struct kernel_engine *engine, struct event_batch batch)
+void kernel_reset_filters(struct kernel_engine *engine, const struct probed_image *probed,
+			  struct rc_extent unloaded)
 {
-	const struct rc_probed_event *events = batch.events;
+	for (uint32_t i = 0; i < engine->type_filters.count; i++) {
+		struct type_filter *filter = rc_index_at(&engine->type_filters, i);
 
-	for (size_t i = 0; i < batch.count; i++)
-		if (!i || memcmp(&events[i].key.type, &events[i - 1].key.type,
-				 sizeof(struct rc_count_key)) != 0)
-			decide(engine, &events[i].key.type);
-}
-
-void history_forget_decisions(struct kernel_engine *engine, const struct probed_image *probed,
-			      struct rc_extent unloaded)
-{
-	for (uint32_t i = 0; i < engine->history->decisions.count; i++) {
-		struct decision *decision = rc_index_at(&engine->history->decisions, i);
-
-		if (decision->key.image != probed->id || !decision->made)
+		if (filter->key.image != probed->id || !filter->decided)
 			continue;
-		if (!decision->wanted)
+		if (!filter->wanted)
 			bpf_map_delete_elem(bpf_map__fd(engine->bpf->maps.type_filters),
-					    &decision->key);
-		if (!decision->wanted || kernel_key_in(&decision->key, unloaded))
-			decision->lost = 0;
-		decision->made = false;
+					    &filter->key);
+		if (!filter->wanted || kernel_key_in(&filter->key, unloaded))
+			filter->lost = 0;
+		filter->decided = false;
 	}
 }
 
-static void count_losses_of(struct kernel_engine *engine, const void *key, const void *value,
-			    void *context RC_UNUSED)
+static void deliver_lost(struct kernel_engine *engine, const void *key, const void *value,
+			 void *context RC_UNUSED)
 {
-	const struct rc_type_filter *filter = value;
-	struct decision *decision = filter->left_out ? NULL : decide(engine, key);
+	const struct rc_type_filter *entry = value;
+	struct type_filter *filter = entry->left_out ? NULL : filter_of(engine, key);
 
-	if (!decision || !decision->wanted)
+	if (!filter || !filter->wanted)
 		return;
-	engine->profile->history->totals.lost += filter->lost - decision->lost;
-	decision->lost = filter->lost;
-}
-
-void history_count_losses(struct kernel_engine *engine)
-{
-	uint64_t lost = __atomic_load_n(&engine->bpf->bss->events_lost, __ATOMIC_ACQUIRE);
-
-	if (lost != engine->history->lost)
-		kernel_visit_map(engine, engine->bpf->maps.type_filters, count_losses_of, NULL);
-	engine->history->lost = lost;
-}
-
-static uint32_t thread_of(struct kernel_engine *engine, const struct probed_image *probed,
-			  const struct rc_probed_event *event)
-{
-	struct rc_index *threads = &engine->history->threads;
-	/* Beyond the limit, new threads pass for one, with the id 0. */
-	struct known_thread thread = { .key = { probed->namer.image->pid, event->thread } };
-	bool added;
-
-	if (threads->count >= RC_MAX_HISTORY_THREADS - 1 &&
-	    rc_index_find(threads, &thread.key) == RC_NOT_FOUND)
-		thread = (struct known_thread){ 0 };
-
-	struct known_thread *known = rc_index_item(threads, &thread.key, &added);
-
-	if (added) {
-		RC_AUTO_FREE char *name =
-			rc_format("%.*s", RC_THREAD_NAME_BYTES,
-				  thread.key.id ? event->thread_name : "<others>");
-
-		known->number = rc_history_add_thread(engine->profile->history, thread.key.pid,
-						      thread.key.id, name);
-		/* A recording's header, which counts them, can be due before the first interval. */
-		if (engine->options.inventory && thread.key.id)
-			rc_profile_add_thread(engine->profile, thread.key.pid, thread.key.id, name);
-	}
-	return known->number;
-}
-
-static uint64_t time_of(struct kernel_engine *engine, const struct rc_probed_event *event)
-{
-	struct history_probes *state = engine->history;
-
-	if (!state->origin) {
-		struct timeval started = engine->profile->started;
-		double elapsed = rc_clock_seconds(CLOCK_REALTIME) - (double)started.tv_sec -
-				 (double)started.tv_usec / 1e6;
-		double origin = (rc_now() - elapsed) * 1e9;
-
-		state->origin = origin >= 1 && origin < (double)event->time ? (uint64_t)origin
-									    : event->time;
-	}
-	return event->time > state->origin ? event->time - state->origin : 0;
+	engine->sink->add_lost(engine->profile, entry->lost - filter->lost);
+	filter->lost = entry->lost;
 }
 
 static uint32_t stack_of(struct kernel_engine *engine, struct probed_image *probed,
 			 const struct rc_traffic_key *key)
 {
-	if (rc_index_find(&probed->paths, key->path) == RC_NOT_FOUND)
+	if (!engine->options.depth || (engine->options.depth == RC_STACKS &&
+				       rc_index_find(&probed->paths, key->path) == RC_NOT_FOUND))
 		return RC_NO_STACK;
 
 	struct counter *counter = kernel_counter(engine, probed, key, true);
 
-	/* A type that is left out has no stacks, until a followed object changes to it. */
+	/* An unwanted type's stacks are not named until a wanted object changes to that type. */
 	if (counter->stack == RC_NO_STACK)
 		counter->stack = kernel_stack_of(engine, probed, key);
 	return counter->stack;
 }
 
-static uint32_t count_after(const struct rc_probed_event *event, enum rc_event kind)
+static void deliver(struct kernel_engine *engine, const struct rc_probed_event *event)
 {
-	if (kind == RC_ALLOC || kind == RC_FREE)
-		return kind == RC_ALLOC;
-	if (kind == RC_RETAIN)
-		return event->count + event->weight;
-	return event->count > event->weight ? event->count - event->weight : 0;
-}
+	const struct type_filter *filter = filter_of(engine, &event->key.type);
+	struct probed_image *probed = kernel_find_image(engine, event->key.type.image);
 
-static void add_event(struct kernel_engine *engine, const struct rc_probed_event *raw)
-{
-	static const enum rc_event order[] = { RC_ALLOC, RC_RETAIN, RC_RELEASE, RC_FREE };
-	const struct decision *decision = decide(engine, &raw->key.type);
-	struct probed_image *probed = kernel_find_image(engine, raw->key.type.image);
-
-	if (!decision)
+	if (!filter)
 		return;
 
-	struct rc_object_key object = { raw->address, probed->id };
-	uint32_t type = decision->type;
+	struct rc_named_call call = { &event->call, probed->id, probed->namer.image->pid,
+				      .type = filter->type };
+	struct rc_object_key object = { event->call.address, probed->id };
 
-	if (!decision->wanted &&
-	    !rc_history_follows(engine->profile->history, object, raw->flags, &type))
+	if (!filter->wanted && !((event->call.flags & RC_EVENT_NEW_CLASS) &&
+				 engine->sink->wants_object(engine->profile, object, &call.type)))
 		return;
-
-	struct rc_object_event event = { object,
-					 time_of(engine, raw),
-					 type,
-					 stack_of(engine, probed, &raw->key),
-					 thread_of(engine, probed, raw),
-					 raw->weight,
-					 .losses = raw->losses };
-
-	for (size_t i = 0; i < RC_LENGTH(order); i++) {
-		if (!(raw->events & RC_EVENT_BIT(order[i])))
-			continue;
-		event.kind = order[i];
-		event.count = count_after(raw, order[i]);
-		event.flags =
-			raw->flags &
-			(order[i] == RC_ALLOC || order[i] == RC_FREE ? ~RC_EVENT_NO_COUNT : ~0);
-		rc_history_add(engine->profile->history, &event);
-	}
+	call.stack = stack_of(engine, probed, &event->key);
+	engine->sink->add_call(engine->profile, &call);
 }
 
-void history_add_events(struct kernel_engine *engine, struct event_batch batch)
+struct event_batch kernel_take_events(struct kernel_engine *engine)
 {
+	return engine->sink ? event_queue_take(&engine->queue, &engine->events_received)
+			    : (struct event_batch){ 0 };
+}
+
+void kernel_deliver_events(struct kernel_engine *engine, struct event_batch batch)
+{
+	RC_AUTO_FREE struct rc_probed_event *events = batch.events;
+
+	/* Filters come first: naming stacks is slow, and unwanted types fill the ring meanwhile. */
 	for (size_t i = 0; i < batch.count; i++)
-		add_event(engine, &batch.events[i]);
+		if (!i || memcmp(&events[i].key.type, &events[i - 1].key.type,
+				 sizeof(struct rc_count_key)) != 0)
+			filter_of(engine, &events[i].key.type);
+
+	uint64_t lost = __atomic_load_n(&engine->bpf->bss->events_lost, __ATOMIC_ACQUIRE);
+
+	if (lost != engine->events_lost)
+		kernel_visit_map(engine, engine->bpf->maps.type_filters, deliver_lost, NULL);
+	engine->events_lost = lost;
+	for (size_t i = 0; i < batch.count; i++)
+		deliver(engine, &events[i]);
 }
 
-void history_check_objects(struct kernel_engine *engine, const struct probed_image *probed)
+void kernel_flush_events(struct kernel_engine *engine)
 {
-	struct rc_history *history = engine->profile->history;
+	const volatile __u64 *lost = &engine->bpf->bss->events_lost;
+	uint64_t lost_before = *lost;
+	uint64_t offered = __atomic_load_n(&engine->bpf->bss->events_offered, __ATOMIC_ACQUIRE);
 
-	for (const struct rc_object *object = engine->bpf->bss->any_loss ? history->live : NULL;
-	     object; object = object->hh.next) {
-		uint32_t losses = engine->history->loss_slots[RC_LOSS_SLOT(object->key.address)];
+	for (double deadline = 0; engine->sink; usleep(1000)) {
+		uint64_t received = engine->events_received;
 
-		if (object->key.space == probed->id && losses != object->losses)
-			rc_history_add(history,
-				       &(struct rc_object_event){ object->key, object->last_time,
-								  object->type, .losses = losses,
-								  .kind = RC_LOSS_CHECK });
+		kernel_sync(&engine->base, RC_UPKEEP);
+		if (engine->events_received + lost_before >= offered)
+			return;
+		if (!deadline || engine->events_received != received)
+			deadline = rc_now() + PREEMPTED_SECONDS;
+		else if (engine->events_received + *lost >= offered || rc_now() > deadline)
+			return;
 	}
+}
+
+void kernel_end_events(struct kernel_engine *engine, const struct probed_image *probed)
+{
+	if (!engine->stopped)
+		kernel_flush_events(engine);
+	if (engine->sink && engine->bpf->bss->any_loss)
+		engine->sink->check_losses(engine->profile, probed->id, engine->loss_slots);
+}
+
+void kernel_stop_events(struct kernel_engine *engine)
+{
+	kernel_flush_events(engine);
+	if (engine->bpf->bss->allocs_lost)
+		rc_profile_warn_of_gap(
+			engine->profile,
+			"the addresses of at least %s new objects were not seen, so they are "
+			"missing, or pass for older than the attach",
+			rc_grouped(engine->bpf->bss->allocs_lost).text);
 }

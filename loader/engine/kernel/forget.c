@@ -92,6 +92,7 @@ void kernel_unload(struct rc_engine *base, struct rc_image *image, const struct 
 
 	if (!probed || !probed->has_counted)
 		return;
+	kernel_flush_events(engine);
 	/* The file may be written anew before it is loaded again. */
 	if (!is_mapped_elsewhere(image, module))
 		rc_links_close_file(&probed->counting, module);
@@ -110,6 +111,7 @@ void kernel_unload(struct rc_engine *base, struct rc_image *image, const struct 
 	if (had_types)
 		forget_extent(engine, probed, extent);
 	rc_namer_forget(&probed->namer, module);
+	kernel_reset_filters(engine, probed, extent);
 	probed->modules_anchored = 0;
 	engine->has_unloaded |= had_types;
 }

@@ -114,6 +114,8 @@ void kernel_detach(struct rc_engine *base, struct rc_image *image)
 
 	if (!probed)
 		return;
+	if (probed->has_counted)
+		kernel_end_events(engine, probed);
 	*gate_of(engine, probed) = 0;
 	rc_links_close_in_background(&probed->counting);
 	rc_links_close_in_background(&probed->holding);
@@ -166,6 +168,8 @@ static void keep_up_with_paths(struct kernel_engine *engine)
 void kernel_sync(struct rc_engine *base, enum rc_sync depth)
 {
 	struct kernel_engine *engine = kernel_state(base);
+	/* Taken first, so that their stacks and libraries are known when they are delivered. */
+	struct event_batch events = kernel_take_events(engine);
 	bool new_types = engine->bpf->bss->types_seen != engine->types_named;
 	double start = rc_now();
 
@@ -188,6 +192,7 @@ void kernel_sync(struct rc_engine *base, enum rc_sync depth)
 		kernel_collect_types(engine);
 		engine->next_naming = start + NAMING_DUTY * (rc_now() - start);
 	}
+	kernel_deliver_events(engine, events);
 }
 
 void kernel_stop(struct rc_engine *base)
@@ -207,12 +212,14 @@ void kernel_stop(struct rc_engine *base)
 	rc_links_close_in_background(&all);
 	kernel_sync(base, RC_SYNC_COUNTS);
 	engine->stopped = true;
+	kernel_stop_events(engine);
 }
 
 void kernel_close(struct rc_engine *base)
 {
 	struct kernel_engine *engine = kernel_state(base);
 
+	kernel_close_events(engine);
 	rc_meter_destroy(&engine->meter);
 	kernel_close_paths(engine);
 	rc_binaries_destroy(&base->binaries);
@@ -230,6 +237,7 @@ struct rc_error *kernel_open(const struct rc_engine_ops *ops, kernel_start *star
 	engine->base.ops = ops;
 	engine->profile = profile;
 	engine->options = *options;
+	engine->sink = options->analysis ? options->analysis->sink : NULL;
 
 	struct rc_error *error = start(engine);
 

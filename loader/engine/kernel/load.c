@@ -104,7 +104,7 @@ static int try_load(struct kernel_engine *engine, bool sampling, bool recent)
 		return errno;
 	describe_points(bpf->rodata->probes);
 	kernel_size_paths(engine);
-	kernel_size_history(engine, recent);
+	kernel_size_events(engine, recent);
 	bpf_map__set_max_entries(bpf->maps.types, engine->options.max_types);
 	bpf_map__set_max_entries(bpf->maps.visited, engine->options.max_types);
 	bpf_map__set_max_entries(bpf->maps.instructions, sampling ? RC_MAX_INSTRUCTIONS : 1);

@@ -140,7 +140,7 @@ static void match_rules(struct kernel_engine *engine, struct probed_image *probe
 		namer->modules_with_rules = 0;
 	else if (space->signature == signature)
 		namer->modules_with_rules = namer->image->module_count;
-	rc_rule_table_update(engine->rules, number_of(engine, space), namer, engine->profile);
+	rc_namer_add_rules(engine->rules, number_of(engine, space), namer, engine->profile);
 	space->signature = signature;
 	space->users++;
 	engine->bpf->bss->rule_spaces[probed->id % RC_MAX_IMAGES] = number_of(engine, space);
@@ -179,5 +179,5 @@ uint32_t kernel_stack_of(struct kernel_engine *engine, struct probed_image *prob
 			       ? 0
 			       : ((struct known_path *)rc_index_at(&probed->paths, known))->path;
 	}
-	return rc_namer_stack(&probed->namer, engine->profile, path);
+	return rc_namer_stack(&probed->namer, path);
 }

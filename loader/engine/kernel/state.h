@@ -1,9 +1,10 @@
-/* The state of the engines that count in BPF maps: uprobes, histories and the sampler. */
+/* The state of the engines that count in BPF maps: uprobes and the sampler. */
 #pragma once
 
 #include "count.h"
 #include "count.skel.h"
 
+#include "engine/kernel/event_queue.h"
 #include "engine/kernel/links.h"
 #include "engine/meter.h"
 #include "engine/naming.h"
@@ -48,8 +49,7 @@ struct kernel_engine {
 	struct rc_rule_table rules;
 	struct rule_space rule_spaces[RC_MAX_IMAGES + 1]; /* by number; the first is unused */
 	uint64_t traffic_seen;
-	struct history_probes *history; /* null but for `rcprobe history` */
-	struct clock *clocks;		/* the sampler's perf events */
+	struct clock *clocks; /* the sampler's perf events */
 	size_t clock_count;
 	struct probed_image *images[RC_MAX_IMAGES]; /* at id % RC_MAX_IMAGES */
 	uint32_t last_id;
@@ -58,6 +58,13 @@ struct kernel_engine {
 	uint64_t types_named;
 	bool has_unloaded; /* a library with types; so an old entry may need a new name */
 	double next_naming;
+
+	const struct rc_event_sink *sink; /* null if only counts are wanted; the rest is for it */
+	struct event_queue queue;
+	const volatile __u64 *loss_slots;
+	struct rc_index type_filters;
+	uint64_t events_received;
+	uint64_t events_lost; /* when the filters were last read */
 };
 
 /* Points are numbered through all runtimes' tables. */
@@ -88,8 +95,7 @@ void kernel_close(struct rc_engine *base);
 RC_MUST_CHECK struct rc_error *kernel_load_uprobes(struct kernel_engine *engine);
 RC_MUST_CHECK struct rc_error *kernel_load_sampler(struct kernel_engine *engine);
 
-/* The uprobe engine's, on which a history builds. */
-RC_MUST_CHECK struct rc_error *uprobe_start(struct kernel_engine *engine);
+/* The uprobe engine's. */
 RC_MUST_CHECK struct rc_error *uprobe_attach(struct rc_engine *base, struct rc_image *image,
 					     const struct rc_runtime_copy *copies, size_t count);
 RC_MUST_CHECK struct rc_error *uprobe_hold_at(struct rc_engine *base, struct rc_image *image,
@@ -131,5 +137,26 @@ void kernel_release_rules(struct kernel_engine *engine, struct probed_image *pro
 uint32_t kernel_stack_of(struct kernel_engine *engine, struct probed_image *probed,
 			 const struct rc_traffic_key *key);
 
-/* Before loading. Without a history, it leaves those probes out. */
-void kernel_size_history(const struct kernel_engine *engine, bool may_fault);
+static inline bool kernel_wants(const struct kernel_engine *engine, const struct rc_type *type)
+{
+	return !engine->sink || engine->sink->wants_type(engine->profile, type);
+}
+
+/* These do nothing without a sink. The first comes before loading. */
+void kernel_size_events(const struct kernel_engine *engine, bool may_fault);
+RC_MUST_CHECK struct rc_error *kernel_open_events(struct kernel_engine *engine);
+void kernel_close_events(struct kernel_engine *engine);
+/* Probes the places where the copy's allocators have the new object's address. */
+RC_MUST_CHECK struct rc_error *kernel_attach_alloc_exits(struct kernel_engine *engine,
+							 struct probed_image *probed,
+							 const struct rc_runtime_copy *copy);
+struct event_batch kernel_take_events(struct kernel_engine *engine);
+/* Frees the batch. */
+void kernel_deliver_events(struct kernel_engine *engine, struct event_batch batch);
+/* Delivers every event that has been sent so far. */
+void kernel_flush_events(struct kernel_engine *engine);
+/* After an unload, the image's keys may stand for other types. */
+void kernel_reset_filters(struct kernel_engine *engine, const struct probed_image *probed,
+			  struct rc_extent unloaded);
+void kernel_end_events(struct kernel_engine *engine, const struct probed_image *probed);
+void kernel_stop_events(struct kernel_engine *engine);

@@ -114,8 +114,10 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 
 	RC_TRY(kernel_add_image(engine, image, &probed));
 	engine->bpf->bss->exec_ids[probed->id % RC_MAX_IMAGES] = read_exec_id(image);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		RC_TRY(kernel_attach_alloc_exits(engine, probed, &copies[i]));
 		RC_TRY(attach_copy(engine, probed, &copies[i], for_handover));
+	}
 	/* Probes go in one by one. Without the gate, the first ones would count for longer. */
 	kernel_open_gate(engine, probed, copies, count);
 	return NULL;
@@ -144,24 +146,25 @@ struct rc_error *uprobe_hold_at(struct rc_engine *base, struct rc_image *image,
 			       &(struct rc_site){ hook.address, 0 }, 1);
 }
 
-struct rc_error *uprobe_start(struct kernel_engine *engine)
+static struct rc_error *start(struct kernel_engine *engine)
 {
 	double seconds;
 
 	RC_TRY(kernel_load_uprobes(engine) ?: uprobe_calibrate(engine, &seconds));
 	rc_meter_init(&engine->meter, engine->profile, seconds);
-	return NULL;
+	return kernel_open_events(engine);
 }
 
 static struct rc_error *open_engine(const struct rc_engine_options *options,
 				    struct rc_profile *profile, struct rc_engine **result)
 {
-	return kernel_open(&rc_uprobe_ops, uprobe_start, options, profile, result);
+	return kernel_open(&rc_uprobe_ops, start, options, profile, result);
 }
 
 const struct rc_engine_ops rc_uprobe_ops = {
 	.name = "uprobe",
 	.deepest = RC_STACKS,
+	.sends_events = true,
 	.cheaper = RC_CHEAPER_THAN_UPROBES,
 	.open = open_engine,
 	.close = kernel_close,

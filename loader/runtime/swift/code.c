@@ -27,13 +27,18 @@ char *rc_swift_display_name(const char *symbol, enum rc_author *author)
 		NULL,
 	};
 	struct rc_swift_symbol demangled;
+	/* The user's top-level code, which is in no module. */
+	bool top_level = strstr(symbol, ASYNC_MAIN);
 
+	*author = top_level ? RC_USER : RC_ANYONE;
 	if (!fnmatch(ASYNC_MAIN "T[QY]*_", symbol, 0))
 		return rc_strdup(ASYNC_MAIN);
 	if (!rc_swift_demangle(symbol, true, &demangled))
 		return NULL;
-	*author = !*demangled.module || rc_matches_any(demangled.module, toolchain) ? RC_LIBRARY
-										    : RC_USER;
+	if (!top_level)
+		*author = !*demangled.module || rc_matches_any(demangled.module, toolchain)
+				  ? RC_LIBRARY
+				  : RC_USER;
 	free(demangled.module);
 
 	RC_AUTO_FREE char *text = demangled.text;

@@ -4,7 +4,7 @@
 #include "runtime/swift/heap/state.h"
 
 #define STATIC "static "
-#define OWN_CODE (1ULL << 32)
+#define OWNER_SHIFT 32
 
 /* What an async function or a closure is split into is of no interest here. */
 static const char *without_prefixes(const char *name)
@@ -22,7 +22,7 @@ static const char *without_prefixes(const char *name)
 	return start;
 }
 
-/* Its name, and OWN_CODE unless it is known to be the toolchain's. */
+/* Its name, with its rc_code_owner above that. */
 static uint64_t look_up(struct swift_heap *heap, uint64_t code)
 {
 	const struct rc_program *program = &heap->context->program;
@@ -31,12 +31,10 @@ static uint64_t look_up(struct swift_heap *heap, uint64_t code)
 	if (!module)
 		return 0;
 
-	const struct rc_symbol *symbol = rc_program_symbol(program, code);
-	enum rc_author author = rc_is_system_library(module->path) ? RC_LIBRARY : RC_USER;
-	RC_AUTO_FREE char *name = rc_name_at(program, module, code, &author);
-	bool own = author == RC_USER || (symbol && strstr(symbol->name, "async_Main"));
+	RC_AUTO_FREE char *name = rc_name_at(program, module, code);
+	uint64_t owner = heap->context->owner_of(program, code);
 
-	return rc_graph_intern(heap->graph, without_prefixes(name)) | (own ? OWN_CODE : 0);
+	return rc_graph_intern(heap->graph, without_prefixes(name)) | owner << OWNER_SHIFT;
 }
 
 static uint64_t recall(struct swift_heap *heap, uint64_t code)
@@ -59,14 +57,14 @@ rc_text_id swift_function_name(struct swift_heap *heap, uint64_t code)
 
 bool swift_is_own_code(struct swift_heap *heap, uint64_t code)
 {
-	return recall(heap, code) & OWN_CODE;
+	return recall(heap, code) >> OWNER_SHIFT == RC_OWN_CODE;
 }
 
 /* The context may be a captured object itself, which is no closure. */
 void swift_note_closure(struct swift_heap *heap, uint32_t context, uint64_t code)
 {
 	if (rc_node_type(heap->graph, context)->kind == RC_OBJECT_CLOSURE &&
-	    swift_is_own_code(heap, code))
+	    recall(heap, code) >> OWNER_SHIFT != RC_SYSTEM_CODE)
 		heap->graph->nodes[context].detail = swift_function_name(heap, code);
 }
 

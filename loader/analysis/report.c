@@ -1,4 +1,4 @@
-#include "model/report.h"
+#include "analysis/report.h"
 
 #include "model/view.h"
 
