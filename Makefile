@@ -20,7 +20,7 @@ CC := $(ARCH)-linux-gnu-gcc $(SYSROOT:%=--sysroot=%)
 endif
 include $(ARCH_DIR)/arch.mk
 
-WARNINGS := -Wall -Wextra -Werror -Wmissing-prototypes -Wstrict-prototypes -Wshadow
+WARNINGS := -Wall -Wextra -Werror -Wmissing-prototypes -Wstrict-prototypes -Wshadow -Wundef
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iloader -I$(ARCH_DIR) -isystem $(BUILD) $(WARNINGS)
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -D__$(ARCH)__ \
 	-Iinclude -I$(ARCH_DIR) -idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu $(WARNINGS)

@@ -103,34 +103,34 @@ static struct rc_error *read_segments(struct loader *loader, uint64_t file_size)
 }
 
 /* Cores keep the first page of each ELF file, which has its headers and its build id. */
-static bool read_first_page(const struct loader *loader, uint64_t start, uint8_t page[RC_PAGE])
+static bool read_first_page(const struct loader *loader, uint64_t start, uint8_t page[RC_MIN_PAGE])
 {
 	for (size_t i = 0; i < loader->segment_count; i++) {
 		const Elf64_Phdr *segment = &loader->segments[i];
 
 		if (segment->p_type == PT_LOAD && segment->p_vaddr == start &&
-		    segment->p_filesz >= RC_PAGE && !(segment->p_flags & PF_W))
-			return read_at(loader->fd, segment->p_offset, page, RC_PAGE);
+		    segment->p_filesz >= RC_MIN_PAGE && !(segment->p_flags & PF_W))
+			return read_at(loader->fd, segment->p_offset, page, RC_MIN_PAGE);
 	}
 	return false;
 }
 
 static bool is_same_file(const struct loader *loader, uint64_t start, int fd)
 {
-	uint8_t ours[RC_PAGE] = { 0 };
-	uint8_t theirs[RC_PAGE];
+	uint8_t ours[RC_MIN_PAGE] = { 0 };
+	uint8_t theirs[RC_MIN_PAGE];
 	/* Stripping a file changes its ELF header, and nothing else that is loaded. */
 	const size_t skip = sizeof(Elf64_Ehdr);
 
 	return !read_first_page(loader, start, theirs) ||
-	       (pread(fd, ours, RC_PAGE, 0) > 0 &&
-		!memcmp(ours + skip, theirs + skip, RC_PAGE - skip));
+	       (pread(fd, ours, RC_MIN_PAGE, 0) > 0 &&
+		!memcmp(ours + skip, theirs + skip, RC_MIN_PAGE - skip));
 }
 
 static bool is_program_or_library(const struct loader *loader, const struct mapped_file *file,
 				  const char *path)
 {
-	uint8_t page[RC_PAGE];
+	uint8_t page[RC_MIN_PAGE];
 
 	if (read_first_page(loader, file->start, page))
 		return !memcmp(page, ELFMAG, SELFMAG);
@@ -220,9 +220,16 @@ static struct rc_error *read_note(struct loader *loader, uint32_t type, const ui
 		memcpy(&process, note, sizeof(process));
 		loader->graph->pid = process.pr_pid;
 	}
-	for (size_t at = 0; type == NT_AUXV && at + 16 <= size; at += 16)
-		if (rc_load_word(note + at) == AT_ENTRY)
-			loader->entry = rc_load_word(note + at + 8);
+	for (size_t at = 0; type == NT_AUXV && at + 16 <= size; at += 16) {
+		uint64_t key = rc_load_word(note + at);
+		uint64_t value = rc_load_word(note + at + 8);
+
+		if (key == AT_ENTRY)
+			loader->entry = value;
+		if (key == AT_PAGESZ && value >= RC_MIN_PAGE && value <= RC_MAX_PAGE &&
+		    !(value & (value - 1)))
+			space->page_size = value;
+	}
 	return type == NT_FILE ? read_files(loader, note, size) : NULL;
 }
 
@@ -252,7 +259,7 @@ static struct rc_error *read_notes(struct loader *loader, const Elf64_Phdr *segm
 
 static bool is_zero(const uint8_t *page)
 {
-	return !page[0] && !memcmp(page, page + 1, RC_PAGE - 1);
+	return !page[0] && !memcmp(page, page + 1, RC_MIN_PAGE - 1);
 }
 
 static struct rc_error *grow_buffer(struct loader *loader)
@@ -270,7 +277,7 @@ static struct rc_error *grow_buffer(struct loader *loader)
 static struct rc_error *load_pages(struct loader *loader, const Elf64_Phdr *segment, bool anonymous)
 {
 	struct rc_space *space = &loader->core->space;
-	uint64_t whole = segment->p_filesz - segment->p_filesz % RC_PAGE;
+	uint64_t whole = segment->p_filesz - segment->p_filesz % RC_MIN_PAGE;
 
 	for (uint64_t done = 0; done < whole; done += BYTES_AT_ONCE) {
 		size_t size = rc_lesser(whole - done, BYTES_AT_ONCE);
@@ -282,13 +289,13 @@ static struct rc_error *load_pages(struct loader *loader, const Elf64_Phdr *segm
 		if (!read_at(loader->fd, segment->p_offset + done, space->buffer + space->length,
 			     size))
 			return damaged(loader);
-		for (size_t at = 0; at < size; at += RC_PAGE) {
+		for (size_t at = 0; at < size; at += RC_MIN_PAGE) {
 			uint64_t address = segment->p_vaddr + done + at;
 
 			if (anonymous && is_zero(pages + at))
 				continue;
-			memmove(space->buffer + space->length, pages + at, RC_PAGE);
-			rc_space_add_run(space, address, address + RC_PAGE);
+			memmove(space->buffer + space->length, pages + at, RC_MIN_PAGE);
+			rc_space_add_run(space, address, address + RC_MIN_PAGE);
 		}
 		rc_progress_show(&loader->progress, segment->p_offset + done);
 	}
@@ -309,7 +316,7 @@ static struct rc_error *load_memory(struct loader *loader)
 		if (segment->p_type != PT_LOAD)
 			continue;
 		if (span.start < loaded || span.end < span.start ||
-		    (span.start | span.end) % RC_PAGE || segment->p_filesz > segment->p_memsz)
+		    (span.start | span.end) % RC_MIN_PAGE || segment->p_filesz > segment->p_memsz)
 			return damaged(loader);
 		loaded = span.end;
 

@@ -91,9 +91,9 @@ static uint64_t skip_excluded(struct finder *finder, uint64_t page)
 	for (; finder->next_excluded < finder->excluded_count; finder->next_excluded++) {
 		struct rc_span data = finder->excluded[finder->next_excluded];
 
-		if (page + RC_PAGE <= data.start)
+		if (page + RC_MIN_PAGE <= data.start)
 			break;
-		page = rc_greater(page, rc_round_up(data.end, RC_PAGE));
+		page = rc_greater(page, rc_round_up(data.end, RC_MIN_PAGE));
 	}
 	return page;
 }
@@ -164,8 +164,8 @@ static uint64_t stack_start(struct rc_space *space, uint64_t top)
 	for (uint64_t at = top - reach; at + 16 <= top; at += 8) {
 		uint64_t word = rc_space_word(space, at);
 
-		if (in_control_block && word && word % RC_PAGE == 0 && word < top &&
-		    rc_space_word(space, at + 8) == top - word)
+		if (in_control_block && word && word % rc_space_page_size(space) == 0 &&
+		    word < top && rc_space_word(space, at + 8) == top - word)
 			return word;
 		in_control_block |= word == at;
 	}
@@ -182,7 +182,8 @@ static void exclude_stacks(struct finder *finder)
 	for (size_t i = 0; i < space->anonymous_count; i++)
 		RC_PUSH(tops, count, space->anonymous[i].end);
 	for (size_t i = 0; i < space->thread_count; i++)
-		RC_PUSH(tops, count, rc_round_up(space->threads[i].thread_pointer, RC_PAGE));
+		RC_PUSH(tops, count,
+			rc_round_up(space->threads[i].thread_pointer, rc_space_page_size(space)));
 	if (tops)
 		qsort(tops, count, sizeof(*tops), rc_compare_addresses);
 	for (uint64_t top = UINT64_MAX; tops && count--;) {

@@ -28,7 +28,7 @@ void rc_heap_index_nodes(struct rc_heap_scan *scan)
 uint32_t rc_heap_node_at(const struct rc_heap_context *context, uint64_t address)
 {
 	const struct rc_heap_scan *scan = (const struct rc_heap_scan *)context;
-	const uint8_t *bytes = address % RC_OBJECT_ALIGNMENT || address < RC_PAGE
+	const uint8_t *bytes = address % RC_OBJECT_ALIGNMENT || address < RC_MIN_PAGE
 				       ? NULL
 				       : rc_space_at(context->space, address, 1);
 

@@ -33,18 +33,19 @@ bool rc_path_is_anonymous(const char *path)
 
 static bool list_mapping(int pagemap, struct rc_span span, struct rc_space *space)
 {
+	uint64_t page_size = rc_space_page_size(space);
 	uint64_t entries[ENTRIES_AT_ONCE];
 
 	for (uint64_t page = span.start; page < span.end;) {
-		size_t count = rc_lesser((span.end - page) / RC_PAGE, ENTRIES_AT_ONCE);
+		size_t count = rc_lesser((span.end - page) / page_size, ENTRIES_AT_ONCE);
 		size_t size = count * sizeof(*entries);
 
-		if (pread(pagemap, entries, size, (off_t)(page / RC_PAGE * sizeof(*entries))) !=
+		if (pread(pagemap, entries, size, (off_t)(page / page_size * sizeof(*entries))) !=
 		    (ssize_t)size)
 			return false;
-		for (size_t i = 0; i < count; i++, page += RC_PAGE)
+		for (size_t i = 0; i < count; i++, page += page_size)
 			if (is_written(entries[i]))
-				rc_space_add_run(space, page, page + RC_PAGE);
+				rc_space_add_run(space, page, page + page_size);
 	}
 	return true;
 }
@@ -69,7 +70,7 @@ struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *sp
 
 	if (pagemap < 0)
 		return cannot_list(image->pid, errno);
-	if (getpagesize() != RC_PAGE)
+	if (getpagesize() != RC_MIN_PAGE)
 		return rc_error_new(0, "boot a kernel with pages of 4 KiB",
 				    "cannot copy a heap with pages of %d KiB",
 				    getpagesize() / 1024);
@@ -138,7 +139,7 @@ struct rc_error *rc_pages_copy(pid_t thread, struct rc_space *space, uint64_t *l
 				errno == EPERM ? rc_remedy_grant(RC_CAP(SYS_PTRACE)).text : NULL,
 				"cannot read the memory of process %d", thread);
 		if (length <= 0) {
-			length = RC_PAGE;
+			length = (ssize_t)rc_space_page_size(space);
 			memset(ours.iov_base, 0, length);
 			*lost += length;
 		}

@@ -54,7 +54,7 @@ static void label_thread(struct rc_heap_scan *scan, const struct rc_thread_state
 
 	/* Its control block ends it, where the mapping goes on with other threads' stacks. */
 	if (thread->thread_pointer > used.start && thread->thread_pointer < used.end)
-		used.end = rc_lesser(used.end, thread->thread_pointer + RC_PAGE);
+		used.end = rc_lesser(used.end, thread->thread_pointer + RC_MIN_PAGE);
 	rc_heap_visit_pointers(scan, used, label_stack, &name);
 }
 

@@ -55,7 +55,7 @@ static struct rc_error *prepare_buffer(struct snapshot *snapshot)
 
 	struct rc_progress_step progress = rc_progress_start("Making room", snapshot->prepared);
 
-	for (uint64_t at = 0; at < snapshot->prepared; at += RC_PAGE) {
+	for (uint64_t at = 0; at < snapshot->prepared; at += RC_MIN_PAGE) {
 		((volatile uint8_t *)space->buffer)[at] = 0;
 		if (at % PROGRESS_BYTES == 0)
 			rc_progress_show(&progress, at);

@@ -13,7 +13,7 @@
 struct rc_file_block {
 	uint64_t address;
 	UT_hash_handle hh;
-	uint8_t bytes[RC_PAGE];
+	uint8_t bytes[RC_MIN_PAGE];
 };
 
 void rc_space_destroy(struct rc_space *space)
@@ -121,7 +121,7 @@ bool rc_space_has_module_data(const struct rc_space *space, struct rc_span span)
 
 static const uint8_t *file_page(struct rc_space *space, uint64_t address)
 {
-	uint64_t page = address - address % RC_PAGE;
+	uint64_t page = address - address % RC_MIN_PAGE;
 	struct rc_file_block *block;
 
 	HASH_FIND(hh, space->blocks, &page, sizeof(page), block);
@@ -140,7 +140,7 @@ static const uint8_t *file_page(struct rc_space *space, uint64_t address)
 	block->address = page;
 	if (first <= address)
 		rc_module_read(module, first - module->bias, block->bytes + (first - page),
-			       RC_PAGE - (first - page));
+			       RC_MIN_PAGE - (first - page));
 	HASH_ADD(hh, space->blocks, address, sizeof(page), block);
 	return block->bytes;
 }
@@ -148,9 +148,9 @@ static const uint8_t *file_page(struct rc_space *space, uint64_t address)
 bool rc_space_read(struct rc_space *space, uint64_t address, void *buffer, uint64_t size)
 {
 	for (uint8_t *to = buffer; size;) {
-		uint64_t into = address % RC_PAGE;
-		uint64_t part = rc_lesser(size, RC_PAGE - into);
-		const uint8_t *page = rc_space_at(space, address - into, RC_PAGE);
+		uint64_t into = address % RC_MIN_PAGE;
+		uint64_t part = rc_lesser(size, RC_MIN_PAGE - into);
+		const uint8_t *page = rc_space_at(space, address - into, RC_MIN_PAGE);
 
 		if (!page && rc_space_mapping_at(space, address))
 			memset(to, 0, part);
@@ -173,7 +173,7 @@ uint8_t *rc_space_view(struct rc_space *space, uint64_t address, uint64_t size)
 		return bytes;
 	if (size >= space->scratch_size) {
 		free(space->scratch);
-		space->scratch_size = size + RC_PAGE;
+		space->scratch_size = size + RC_MIN_PAGE;
 		space->scratch = rc_calloc(space->scratch_size, 1);
 	}
 	return rc_space_read(space, address, space->scratch, size) ? space->scratch : NULL;

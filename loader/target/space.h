@@ -5,12 +5,15 @@
 #pragma once
 
 #include <stddef.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "target/memory.h"
 #include "target/module.h"
 
-#define RC_PAGE 4096
+/* Every page size is a multiple of this, so it is the unit of a copy. See rc_space_page_size. */
+#define RC_MIN_PAGE 4096
+#define RC_MAX_PAGE 65536
 
 struct rc_span {
 	uint64_t start;
@@ -49,6 +52,7 @@ struct rc_space {
 	size_t module_count;
 	struct rc_thread_state *threads;
 	size_t thread_count;
+	uint64_t page_size; /* from a core file; 0 if it is this machine's */
 
 	size_t last_run;
 	struct rc_file_block *blocks;
@@ -72,6 +76,11 @@ struct rc_module *rc_space_module_at(const struct rc_space *space, uint64_t addr
 /* Where a segment of variables is in the process. Empty for any other segment. */
 struct rc_span rc_module_data(const struct rc_module *module, size_t segment);
 bool rc_space_has_module_data(const struct rc_space *space, struct rc_span span);
+
+static inline uint64_t rc_space_page_size(const struct rc_space *space)
+{
+	return space->page_size ?: (uint64_t)getpagesize();
+}
 
 /* The bytes, if they are all in one run; else null. */
 static inline uint8_t *rc_space_at(struct rc_space *space, uint64_t address, uint64_t size)

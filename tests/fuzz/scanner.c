@@ -48,10 +48,10 @@ static struct {
 
 static void add_pages(struct rc_space *to, struct rc_space *from, uint64_t start, uint64_t end)
 {
-	for (uint64_t page = start; page < end; page += RC_PAGE) {
-		fuzz_must(rc_space_reserve(to, to->length + RC_PAGE));
-		if (rc_space_read(from, page, to->buffer + to->length, RC_PAGE))
-			rc_space_add_run(to, page, page + RC_PAGE);
+	for (uint64_t page = start; page < end; page += RC_MIN_PAGE) {
+		fuzz_must(rc_space_reserve(to, to->length + RC_MIN_PAGE));
+		if (rc_space_read(from, page, to->buffer + to->length, RC_MIN_PAGE))
+			rc_space_add_run(to, page, page + RC_MIN_PAGE);
 	}
 }
 

@@ -32,27 +32,27 @@ static struct rc_space copy_self(struct rc_image **image)
 
 Test(snapshot, reads_as_the_process_does_and_faults_nothing_in)
 {
-	uint8_t *sparse = mmap(NULL, PAGES * RC_PAGE, PROT_READ | PROT_WRITE,
+	uint8_t *sparse = mmap(NULL, PAGES * RC_MIN_PAGE, PROT_READ | PROT_WRITE,
 			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	static const char constant[] = "only the file has this";
 	char text[sizeof(constant)];
 	uint8_t resident[PAGES];
 	struct rc_image *image;
 
-	madvise(sparse, PAGES * RC_PAGE, MADV_NOHUGEPAGE);
+	madvise(sparse, PAGES * RC_MIN_PAGE, MADV_NOHUGEPAGE);
 	for (int page = 0; page < PAGES; page += 3)
-		memset(sparse + page * RC_PAGE, page + 1, RC_PAGE);
+		memset(sparse + page * RC_MIN_PAGE, page + 1, RC_MIN_PAGE);
 
 	struct rc_space space = copy_self(&image);
 
-	cr_assert_eq(mincore(sparse, PAGES * RC_PAGE, resident), 0);
+	cr_assert_eq(mincore(sparse, PAGES * RC_MIN_PAGE, resident), 0);
 	for (int page = 0; page < PAGES; page++) {
 		cr_assert_eq(resident[page] & 1, page % 3 == 0);
-		cr_assert_eq(!!rc_space_at(&space, (uint64_t)sparse + page * RC_PAGE, 1),
+		cr_assert_eq(!!rc_space_at(&space, (uint64_t)sparse + page * RC_MIN_PAGE, 1),
 			     page % 3 == 0);
 	}
-	cr_assert_arr_eq(rc_space_view(&space, (uint64_t)sparse + 5, PAGES * RC_PAGE - 5),
-			 sparse + 5, PAGES * RC_PAGE - 5);
+	cr_assert_arr_eq(rc_space_view(&space, (uint64_t)sparse + 5, PAGES * RC_MIN_PAGE - 5),
+			 sparse + 5, PAGES * RC_MIN_PAGE - 5);
 	cr_assert(rc_space_read(&space, (uint64_t)constant, text, sizeof(text)));
 	cr_assert_str_eq(text, constant);
 	cr_assert_not(rc_space_read(&space, 8, text, 8));
@@ -63,19 +63,19 @@ Test(snapshot, reads_as_the_process_does_and_faults_nothing_in)
 
 Test(snapshot, counts_a_page_that_has_gone_and_copies_the_rest)
 {
-	uint8_t *pages =
-		mmap(NULL, 3 * RC_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint8_t *pages = mmap(NULL, 3 * RC_MIN_PAGE, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct rc_space space = { 0 };
 	uint64_t lost;
 
-	memset(pages, 7, 3 * RC_PAGE);
-	mprotect(pages + RC_PAGE, RC_PAGE, PROT_NONE);
-	rc_space_add_run(&space, (uint64_t)pages, (uint64_t)pages + 3 * RC_PAGE);
+	memset(pages, 7, 3 * RC_MIN_PAGE);
+	mprotect(pages + RC_MIN_PAGE, RC_MIN_PAGE, PROT_NONE);
+	rc_space_add_run(&space, (uint64_t)pages, (uint64_t)pages + 3 * RC_MIN_PAGE);
 	cr_assert_null(rc_space_reserve(&space, space.length));
 	cr_assert_null(rc_pages_copy(getpid(), &space, &lost));
-	cr_assert_eq(lost, RC_PAGE);
+	cr_assert_eq(lost, RC_MIN_PAGE);
 	for (int page = 0; page < 3; page++)
-		cr_assert_eq(space.buffer[page * RC_PAGE], page == 1 ? 0 : 7);
+		cr_assert_eq(space.buffer[page * RC_MIN_PAGE], page == 1 ? 0 : 7);
 	rc_space_destroy(&space);
 }
 
@@ -120,6 +120,20 @@ static size_t list_blocks(struct rc_space *space, uint64_t heap, uint64_t **foun
 	rc_glibc_allocator.visit_region(&list.search, heap);
 	*found = list.found;
 	return list.count;
+}
+
+Test(glibc, rounds_a_mapped_block_to_the_pages_of_the_target)
+{
+	const uint64_t chunk = 1 << 20;
+	/* Its size word says 20 KiB, and that it is mapped. */
+	uint64_t words[RC_MIN_PAGE / 8] = { 0, 20480 | 2 };
+	struct rc_space space = { .buffer = (uint8_t *)words, .page_size = 4096 };
+
+	rc_space_add_run(&space, chunk, chunk + sizeof(words));
+	cr_assert_eq(rc_glibc_allocator.block_at(&space, chunk + 16).size, 20480 - 16);
+	space.page_size = 16384;
+	cr_assert_eq(rc_glibc_allocator.block_at(&space, chunk + 16).size, 32768 - 16);
+	free(space.runs);
 }
 
 Test(glibc, gives_the_blocks_in_use_of_a_full_heap_and_of_the_next)

@@ -8,7 +8,7 @@
 #define SVC 0xd4000001
 
 /* The thread's own variables are above it. */
-const uint64_t rc_arch_control_block_reach = 16ULL * RC_PAGE;
+const uint64_t rc_arch_control_block_reach = 16ULL * RC_MIN_PAGE;
 
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)
 {

@@ -104,8 +104,8 @@ static bool heap_at(struct rc_space *space, uint64_t address, struct rc_span *ch
 	uint64_t arena = rc_space_word(space, address);
 	uint64_t length = rc_space_word(space, address + HEAP_LENGTH);
 
-	if (address % HEAP_ALIGNMENT == 0 && arena && arena % HEAP_ALIGNMENT < RC_PAGE && length &&
-	    length % RC_PAGE == 0 && length <= mapping->end - address)
+	if (address % HEAP_ALIGNMENT == 0 && arena && arena % HEAP_ALIGNMENT < RC_MIN_PAGE &&
+	    length && length % rc_space_page_size(space) == 0 && length <= mapping->end - address)
 		return find_chunks(space,
 				   (struct rc_span){ address + HEAP_HEADER, address + length },
 				   false, chunks);
@@ -152,16 +152,17 @@ static bool piece_at(struct rc_space *space, uint64_t page, uint64_t *tried, str
 
 	const struct rc_span *mapping = rc_space_mapping_at(space, page);
 	struct rc_span last = { page, page };
+	uint64_t page_size = rc_space_page_size(space);
 	uint64_t chunk = page;
 	uint64_t steps = 0;
 
 	/* Other memory may follow in the mapping, so the piece must show its own end. */
 	for (uint64_t word; mapping && is_chunk(word = size_word(space, chunk),
-				       mapping->end - chunk, RC_PAGE - chunk % RC_PAGE);
+				       mapping->end - chunk, page_size - chunk % page_size);
 	     steps++) {
 		uint64_t next = chunk + (word & ~FLAGS);
 
-		if (next % RC_PAGE == 0 && next - page >= SMALLEST_PIECE) {
+		if (next % page_size == 0 && next - page >= SMALLEST_PIECE) {
 			last = (struct rc_span){ chunk, next };
 			if (word == FENCE &&
 			    (size_word(space, chunk - CHUNK_HEADER) | PREVIOUS_IN_USE) == FENCE) {
@@ -178,16 +179,17 @@ static bool piece_at(struct rc_space *space, uint64_t page, uint64_t *tried, str
 }
 
 /* The size word of a mapped chunk has the mapping's size; from glibc 2.43, less a header. */
-static uint64_t mapping_size(uint64_t word)
+static uint64_t mapping_size(const struct rc_space *space, uint64_t word)
 {
-	return rc_round_up(word & ~FLAGS, RC_PAGE);
+	return rc_round_up(word & ~FLAGS, rc_space_page_size(space));
 }
 
 /* A block is mapped on its own if it is big, but also when its arena cannot grow. */
-static struct rc_block block_of(uint64_t word)
+static struct rc_block block_of(const struct rc_space *space, uint64_t word)
 {
 	if (word & MAPPED)
-		return (struct rc_block){ mapping_size(word) - CHUNK_HEADER, SLACK + RC_PAGE };
+		return (struct rc_block){ mapping_size(space, word) - CHUNK_HEADER,
+					  SLACK + rc_space_page_size(space) };
 	return (struct rc_block){ (word & ~FLAGS) - CHUNK_SIZE, SLACK };
 }
 
@@ -202,7 +204,7 @@ static void visit_chunks(struct rc_block_search *search, struct rc_span chunks)
 			break;
 		if (size >= SMALLEST_CHUNK &&
 		    (size_word(search->space, chunk + size) & PREVIOUS_IN_USE))
-			search->visit(search, chunk + CHUNK_HEADER, block_of(word));
+			search->visit(search, chunk + CHUNK_HEADER, block_of(search->space, word));
 	}
 }
 
@@ -210,7 +212,7 @@ static void visit_chunks(struct rc_block_search *search, struct rc_span chunks)
 static uint64_t visit_mapped_chunk(struct rc_block_search *search, uint64_t page)
 {
 	uint64_t word = size_word(search->space, page);
-	uint64_t size = mapping_size(word);
+	uint64_t size = mapping_size(search->space, word);
 
 	if (!size || (word != size + MAPPED && word != size - CHUNK_HEADER + MAPPED) ||
 	    (rc_space_word(search->space, page) & ~ON_HUGE_PAGES))
@@ -220,7 +222,9 @@ static uint64_t visit_mapped_chunk(struct rc_block_search *search, uint64_t page
 
 	if (!mapping || size > mapping->end - page)
 		return 0;
-	return search->visit(search, page + CHUNK_HEADER, block_of(word)) ? page + size : 0;
+	return search->visit(search, page + CHUNK_HEADER, block_of(search->space, word))
+		       ? page + size
+		       : 0;
 }
 
 static uint64_t visit_region(struct rc_block_search *search, uint64_t page)
@@ -239,7 +243,7 @@ static uint64_t visit_region(struct rc_block_search *search, uint64_t page)
 
 static struct rc_block block_at(struct rc_space *space, uint64_t address)
 {
-	return block_of(size_word(space, address - CHUNK_HEADER));
+	return block_of(space, size_word(space, address - CHUNK_HEADER));
 }
 
 const struct rc_allocator_ops rc_glibc_allocator = {

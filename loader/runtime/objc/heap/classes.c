@@ -172,7 +172,7 @@ static const struct objc_class *find_class(struct objc_heap *heap, uint64_t addr
 {
 	uint64_t known = 0;
 
-	if (address < RC_PAGE || address % 8 || depth > DEEPEST ||
+	if (address < RC_MIN_PAGE || address % 8 || depth > DEEPEST ||
 	    rc_words_get(&heap->by_address, address, &known) || heap->steps_left-- <= 0)
 		return (const struct objc_class *)known;
 	/* A class that claims to descend from itself finds this. */

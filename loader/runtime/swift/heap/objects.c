@@ -147,7 +147,7 @@ static uint64_t size_of(struct swift_heap *heap, const struct swift_shape *shape
 		return size ? rc_lesser(size, block.size) : block.size;
 
 	const struct rc_span *mapping =
-		size > RC_PAGE ? rc_space_mapping_at(heap->space, address) : NULL;
+		size > RC_MIN_PAGE ? rc_space_mapping_at(heap->space, address) : NULL;
 	const struct rc_span *end = heap->space->anonymous + heap->space->anonymous_count;
 
 	/* It cannot be bigger than the memory that it is in, which may be several mappings. */

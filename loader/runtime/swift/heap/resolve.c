@@ -197,7 +197,7 @@ static struct swift_layout *bits(struct swift_heap *heap, uint64_t width)
 {
 	uint32_t size = 1;
 
-	if (!width || width > 8ULL * RC_PAGE)
+	if (!width || width > 8ULL * RC_MIN_PAGE)
 		return heap->unknown;
 	while (8ULL * size < width)
 		size *= 2;

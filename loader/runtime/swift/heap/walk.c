@@ -80,7 +80,7 @@ void swift_guess_span(struct swift_walk *walk, struct rc_span span, rc_text_id n
 	uint64_t object = walk->heap->graph->nodes[walk->edge.from].address;
 
 	for (uint64_t at = rc_round_up(span.start, SWIFT_WORD); at < span.end;) {
-		uint64_t size = rc_lesser(span.end - at, RC_PAGE - at % RC_PAGE);
+		uint64_t size = rc_lesser(span.end - at, RC_MIN_PAGE - at % RC_MIN_PAGE);
 		const uint8_t *words = swift_bytes_to_walk(walk->heap, at, size);
 
 		if (!words)
