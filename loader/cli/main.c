@@ -5,7 +5,7 @@
 #include "base/capabilities.h"
 #include "cli/parse.h"
 
-/* Or an export would take the number of a closed stream, and get what is written to that. */
+/* Otherwise an export could get the descriptor of a closed stream, and what is sent there. */
 static void reserve_standard_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

@@ -86,11 +86,11 @@ static struct rc_error *check_parts(const struct rc_options *options, unsigned p
 static int check_merge(unsigned parts, const struct rc_chunk_reader *reader)
 {
 	enum rc_part part = rc_recording_part(reader);
-	unsigned rival = parts & (part == RC_PART_HEAP ? RC_PART_HEAP : RC_PROFILE_PARTS);
+	unsigned same_slot = parts & (part == RC_PART_HEAP ? RC_PART_HEAP : RC_PROFILE_PARTS);
 
-	if (!rival)
+	if (!same_slot)
 		return RC_SUCCESS;
-	if (rival == RC_PART_COUNTS && (part == RC_PART_COUNTS || parts == RC_PART_COUNTS))
+	if (same_slot == RC_PART_COUNTS && (part == RC_PART_COUNTS || parts == RC_PART_COUNTS))
 		return rc_status_of(rc_recording_expect(reader, RC_CONTENT_COUNTS), RC_FAILURE);
 	return rc_status_of(rc_error_new(0, "report them one at a time, or compare two with diff",
 					 "only recordings of counts can be merged"),

@@ -21,9 +21,9 @@ struct top {
 	struct rc_display base;
 	const struct rc_view_options *view;
 	struct rc_terminal terminal;
-	struct rc_board board;
+	struct rc_top_state state;
 	bool unicode;
-	bool stale; /* the screen is behind the board */
+	bool stale; /* the screen is behind the state */
 	double interval;
 	double next_tick;
 	double next_look;
@@ -37,7 +37,7 @@ static void tick(struct top *top, struct rc_session *session, const struct rc_pr
 
 	rc_session_collect(session);
 	rc_view_build(&view, profile, top->view, RC_WHOLE_RUN);
-	rc_board_tick(&top->board, &view);
+	rc_top_tick(&top->state, &view);
 	rc_view_destroy(&view);
 	top->next_tick = profile->duration + fmax(top->interval, TICK_DUTY * (rc_now() - start));
 }
@@ -50,7 +50,7 @@ static void redraw(struct top *top)
 
 	if ((!top->stale && message_count == top->messages_shown) || !rc_is_writable_now(stdout))
 		return;
-	rc_screen_draw(&top->board, top->unicode);
+	rc_screen_draw(&top->state, top->unicode);
 	top->messages_shown = message_count;
 	top->stale = false;
 }
@@ -65,16 +65,16 @@ static bool step(struct rc_display *display, struct rc_session *session,
 		return true;
 	top->next_look = profile->duration + LOOK_SECONDS;
 	if (!top->terminal.screen) {
-		rc_board_init(&top->board, profile, top->view->sort);
+		rc_top_init(&top->state, profile, top->view->sort);
 		rc_terminal_take(&top->terminal);
 		top->stale = true;
 	}
 	for (int i = 0; i < KEYS_AT_ONCE && (key = rc_terminal_key()) != RC_NO_KEY; i++) {
-		if (!rc_board_press(&top->board, key))
+		if (!rc_top_press(&top->state, key))
 			return false;
 		top->stale = true;
 	}
-	if (!top->board.paused && profile->duration >= top->next_tick) {
+	if (!top->state.paused && profile->duration >= top->next_tick) {
 		tick(top, session, profile);
 		top->stale = true;
 	}
@@ -86,8 +86,8 @@ static void end(struct rc_display *display)
 {
 	struct top *top = (struct top *)display;
 
-	rc_terminal_give_back(&top->terminal);
-	rc_board_destroy(&top->board);
+	rc_terminal_restore(&top->terminal);
+	rc_top_destroy(&top->state);
 }
 
 static int run_top(const struct rc_options *options)

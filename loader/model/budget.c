@@ -9,7 +9,7 @@
 #include "model/view.h"
 
 /* Real chains are far shorter, but a recording may hold a loop. */
-#define MOST_SUPERCLASSES 64
+#define MAX_SUPERCLASSES 64
 
 /* The definitions that have a superclass, by their names without generic parameters. */
 struct subclasses {
@@ -32,7 +32,7 @@ static bool inherits(struct subclasses *subclasses, const struct rc_type *type, 
 {
 	RC_AUTO_FREE char *name = rc_strdup(type->name);
 
-	for (int i = 0; i < MOST_SUPERCLASSES; i++) {
+	for (int i = 0; i < MAX_SUPERCLASSES; i++) {
 		const struct rc_definition *definition = *find_subclass(subclasses, name);
 
 		if (!definition)

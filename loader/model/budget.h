@@ -7,7 +7,7 @@
 /* On the sum over the types that the glob matches, and their subclasses. */
 struct rc_budget {
 	char *glob;
-	bool live; /* it caps a heap's objects, not an event */
+	bool live; /* it caps the live objects of a heap, not an event */
 	enum rc_event event;
 	uint64_t most;
 };
@@ -25,6 +25,6 @@ bool *rc_budget_covers(const struct rc_profile *profile, const char *glob);
 RC_MUST_CHECK struct rc_error *rc_budget_spent(const struct rc_budget *budget,
 					       const struct rc_profile *profile, uint64_t *spent);
 
-/* If it does, says so of the `what` of that type. */
+/* If so, prints a message about that type's `what`, such as "retains". */
 bool rc_growth_exceeds(const struct rc_growth_limit *limit, const char *what, const char *type,
 		       uint64_t before, uint64_t after);

@@ -5,7 +5,7 @@
 #include "base/order.h"
 #include "model/sites.h"
 
-/* Each starts with the counts of one side only. */
+/* Each row starts with the counts of one side only. */
 static void list_rows(struct rc_changes *changes, const struct rc_view *view, enum rc_side side,
 		      bool sites)
 {
@@ -25,7 +25,7 @@ static void list_rows(struct rc_changes *changes, const struct rc_view *view, en
 	}
 }
 
-/* Not by directory, which differs from one checkout to the next. */
+/* Ignores the directory, which differs from one checkout to the next. */
 static int compare_functions(const struct rc_change *left, const struct rc_change *right)
 {
 	int order = strcmp(left->type->name, right->type->name)

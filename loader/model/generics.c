@@ -78,8 +78,7 @@ static struct nominal parse_nominal(const char *at)
 	return nominal;
 }
 
-/* Where the next name starts, outer ones before their arguments; or null. It moves past its head.
- */
+/* Finds the next type name, outer ones before their arguments, and skips its head; or null. */
 static const char *next_nominal(const char **cursor)
 {
 	const char *at = *cursor;

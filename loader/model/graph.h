@@ -39,7 +39,7 @@ enum rc_object_kind {
 	RC_OBJECT_KINDS,
 };
 
-/* Types of the same name may repeat: answers count them as one. */
+/* Types of the same name may repeat: an analysis counts them as one. */
 struct rc_graph_type {
 	rc_text_id runtime;
 	rc_text_id name;

@@ -7,8 +7,8 @@
 
 /* Closure contexts with the same captures are one type, from any number of places. */
 #define LONGEST_LOCATIONS 1024
-/* A service can restart for ever, and each of its processes can earn a warning. */
-#define MOST_PROCESSES 65536
+/* A service can restart for ever, so the list of its processes needs a limit. */
+#define MAX_PROCESSES 65536
 
 void rc_profile_init(struct rc_profile *profile)
 {
@@ -81,12 +81,12 @@ void rc_profile_add_runtime(struct rc_profile *profile, const char *runtime)
 
 void rc_profile_add_process(struct rc_profile *profile, pid_t pid, const char *name)
 {
-	if (profile->process_count < MOST_PROCESSES)
+	if (profile->process_count < MAX_PROCESSES)
 		RC_PUSH(profile->processes, profile->process_count,
 			(struct rc_traced_process){ pid, rc_text_valid(name) });
 	else if (!profile->unlisted_processes++)
 		rc_profile_warn(profile, "only the first %s processes are listed; all are counted",
-				rc_grouped(MOST_PROCESSES).text);
+				rc_grouped(MAX_PROCESSES).text);
 }
 
 void rc_profile_add_thread(struct rc_profile *profile, uint32_t pid, uint32_t id, const char *name)
@@ -176,7 +176,7 @@ void rc_profile_deepen(struct rc_profile *profile, enum rc_depth depth)
 	profile->depth = depth > profile->depth ? depth : profile->depth;
 }
 
-/* A sampler expects some: a register can point to what has just been freed. */
+/* Normal when sampling, where a register can point to an object that has just been freed. */
 static uint64_t unnamed_types(const struct rc_profile *profile)
 {
 	return rc_profile_measures(profile)->sampled ? 0 : profile->losses.unnamed_types;
@@ -217,7 +217,7 @@ void rc_profile_warn_of_losses(struct rc_profile *profile)
 			rc_profile_warn_of_gap(profile, "%s %s %s%s %s", kinds[i].before,
 					       rc_grouped(kinds[i].count).text, kinds[i].unit,
 					       rc_plural(kinds[i].count), kinds[i].after);
-	/* No gap: each of those types still has its row, with all of its events. */
+	/* Not incomplete: each of those types still has its row, with all of its events. */
 	if (losses->partial_names)
 		rc_profile_warn(profile, "incomplete metadata: %s name%s with a ? for some part",
 				rc_grouped(losses->partial_names).text,

@@ -3,9 +3,8 @@
 #include "base/text.h"
 
 /*
- * A program's start-up can use hundreds of types once each. So one part in this many of the room is
- * kept for those that turn out to be busy: that have this share and this number of an update's
- * events.
+ * A program's start-up can use hundreds of types once each, so 1 in RESERVED_PART series is kept
+ * for busy types: those with 1 in BUSY_PART of an update's events, and at least BUSY_EVENTS.
  */
 #define RESERVED_PART 4
 #define BUSY_PART 100

@@ -29,5 +29,5 @@ struct rc_series_set {
 void rc_series_init(struct rc_series_set *set, size_t most_types);
 void rc_series_destroy(struct rc_series_set *set);
 
-/* Adds what a view of the whole run has gained. Unless it is the `only` one, room is held back. */
+/* Adds the view's new events. Unless it is the `only` update, some series stay in reserve. */
 void rc_series_update(struct rc_series_set *set, const struct rc_view *view, bool only);

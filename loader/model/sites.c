@@ -33,7 +33,7 @@ static int compare_sites(const void *left_row, const void *right_row, void *cont
 					    right->key.place);
 }
 
-size_t rc_view_sites(const struct rc_view *view, enum rc_charge charge, bool each_type,
+size_t rc_view_sites(const struct rc_view *view, enum rc_attribution attribution, bool each_type,
 		     struct rc_site_row **rows)
 {
 	struct rc_index sites = RC_INDEX_OF(struct rc_site_row);
@@ -42,9 +42,10 @@ size_t rc_view_sites(const struct rc_view *view, enum rc_charge charge, bool eac
 
 	for (size_t cursor = 0; rc_view_next_stack(view, &cursor, &row);) {
 		const struct rc_stack *stack = rc_stack_at(&view->profile->stacks, row.stack);
-		struct rc_site_row key = { .key = { each_type ? row.type->number : 0,
-						    charge == RC_TO_CALLER ? stack->site
-									   : stack->own_site } };
+		struct rc_site_row key = {
+			.key = { each_type ? row.type->number : 0,
+				 attribution == RC_TO_CALLER ? stack->site : stack->own_site }
+		};
 		struct rc_site_row *site = rc_index_item(&sites, &key, NULL);
 
 		rc_counts_add(&site->counts, &row.counts);
@@ -55,11 +56,12 @@ size_t rc_view_sites(const struct rc_view *view, enum rc_charge charge, bool eac
 	return count;
 }
 
-const char *rc_site_function(const struct rc_stacks *stacks, enum rc_charge charge, uint32_t place)
+const char *rc_site_function(const struct rc_stacks *stacks, enum rc_attribution attribution,
+			     uint32_t place)
 {
 	if (place)
 		return rc_place_frame(stacks, place)->function;
-	return charge == RC_TO_CALLER ? RC_LOST_STACK : "<no frame of yours>";
+	return attribution == RC_TO_CALLER ? RC_LOST_STACK : "<no frame of yours>";
 }
 
 char *rc_frame_text(const struct rc_frame *frame)
@@ -71,11 +73,11 @@ char *rc_frame_text(const struct rc_frame *frame)
 			 frame->function);
 }
 
-char *rc_site_text(const struct rc_stacks *stacks, enum rc_charge charge, uint32_t place)
+char *rc_site_text(const struct rc_stacks *stacks, enum rc_attribution attribution, uint32_t place)
 {
 	uint32_t outer = place;
 	char *text = place ? rc_frame_text(rc_place_frame(stacks, place))
-			   : rc_strdup(rc_site_function(stacks, charge, place));
+			   : rc_strdup(rc_site_function(stacks, attribution, place));
 
 	while (outer && rc_place_at(stacks, outer)->caller)
 		outer = rc_place_at(stacks, outer)->caller;
@@ -84,18 +86,18 @@ char *rc_site_text(const struct rc_stacks *stacks, enum rc_charge charge, uint32
 	return text;
 }
 
-struct rc_stack_gaps rc_view_gaps(const struct rc_view *view)
+struct rc_stack_losses rc_view_stack_losses(const struct rc_view *view)
 {
-	struct rc_stack_gaps gaps = { 0 };
+	struct rc_stack_losses losses = { 0 };
 	struct rc_stack_row row;
 
 	for (size_t cursor = 0; rc_view_next_stack(view, &cursor, &row);) {
 		uint64_t events = rc_counts_all(&row.counts);
 
-		gaps.all += events;
-		gaps.lost += row.stack == RC_NO_STACK ? events : 0;
-		gaps.cut_short +=
+		losses.all += events;
+		losses.lost += row.stack == RC_NO_STACK ? events : 0;
+		losses.cut_short +=
 			rc_stack_at(&view->profile->stacks, row.stack)->cut_short ? events : 0;
 	}
-	return gaps;
+	return losses;
 }

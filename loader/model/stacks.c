@@ -30,7 +30,7 @@ uint32_t rc_stacks_frame(struct rc_stacks *stacks, const struct rc_frame *frame)
 {
 	struct rc_frame key;
 
-	/* Member by member, so that no padding comes along. */
+	/* Copied member by member, as padding would be part of the key. */
 	memset(&key, 0, sizeof(key));
 	key.function = frame->function;
 	key.file = frame->file;

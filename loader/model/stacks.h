@@ -45,7 +45,7 @@ struct rc_link {
 struct rc_stack {
 	struct rc_link key;
 	uint32_t depth;
-	/* Places: a frame, linked only to the frames that it is inlined into. 0 for none. */
+	/* These number places. A place is a frame and those that it is inlined into. 0 for none. */
 	uint32_t place;
 	uint32_t site;	   /* where its events are charged */
 	uint32_t own_site; /* the same, within the user's own code */
@@ -75,7 +75,7 @@ static inline const struct rc_stack *rc_stack_at(const struct rc_stacks *stacks,
 	return rc_index_at(&stacks->stacks, stack);
 }
 
-/* Its innermost. */
+/* A stack's innermost frame. */
 static inline const struct rc_frame *rc_stack_frame(const struct rc_stacks *stacks, uint32_t stack)
 {
 	return rc_frame_at(stacks, rc_stack_at(stacks, stack)->key.frame);

@@ -85,7 +85,7 @@ static bool matches_with_or_without_modules(const char *name, const char *glob)
 	       matches_as_written(bare, glob);
 }
 
-/* Adds the places that are reached by leaving out a module, or the space after a comma. */
+/* Adds the positions that are reached by skipping a module, or the space after a comma. */
 static void skip_optional(const char *name, bool *reached)
 {
 	for (size_t i = 0; name[i]; i++) {
@@ -116,7 +116,7 @@ bool rc_generic_name_matches(const char *name, const char *glob)
 		return rc_type_name_matches(name, plain);
 	}
 
-	/* The places in the name up to which the glob so far can match. */
+	/* The positions in the name up to which the glob so far can match. */
 	size_t length = strlen(name);
 	RC_AUTO_FREE bool *reached = rc_calloc(length + 1, sizeof(*reached));
 

@@ -5,7 +5,7 @@
 
 #define RC_NO_MODULE "<no module>"
 
-/* In place, "Swift.Array<App.Node>" becomes "Array<App.Node>": that module says the least. */
+/* Removes "Swift." in place: "Swift.Array<App.Node>" becomes "Array<App.Node>". */
 void rc_drop_standard_module(char *name);
 
 /* "App.Cache<App.Key>.Entry" becomes "Cache<Key>.Entry". */

@@ -13,7 +13,7 @@ bool rc_name_matches(const char *name, const char *module, const char *glob)
 	if (!strncmp(name, module, length) && name[length] == '.' &&
 	    !fnmatch(glob, name + length + 1, 0))
 		return true;
-	/* Against shortened names, `*Storage` would take in every array's storage too. */
+	/* Wildcards match only full names, or `*Storage` would match every array's storage too. */
 	if (strpbrk(glob, "*?["))
 		return !fnmatch(glob, name, 0) || rc_generic_name_matches(name, glob);
 	return rc_type_name_matches(name, glob);

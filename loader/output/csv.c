@@ -33,18 +33,18 @@ static void write_row(FILE *stream, const char *scope, const struct rc_row *row,
 	fputs("\r\n", stream);
 }
 
-static void write_sites(FILE *stream, const char *scope, enum rc_charge charge,
+static void write_sites(FILE *stream, const char *scope, enum rc_attribution attribution,
 			const struct rc_view *view)
 {
 	const struct rc_stacks *stacks = &view->profile->stacks;
 	RC_AUTO_FREE struct rc_site_row *sites = NULL;
-	size_t count = rc_view_sites(view, charge, true, &sites);
+	size_t count = rc_view_sites(view, attribution, true, &sites);
 
 	for (size_t i = 0; i < count; i++) {
 		const struct rc_type *type = view->profile->type_list[sites[i].key.type];
 		struct rc_frame frame = *rc_place_frame(stacks, sites[i].key.place);
 
-		frame.function = rc_site_function(stacks, charge, sites[i].key.place);
+		frame.function = rc_site_function(stacks, attribution, sites[i].key.place);
 		write_row(stream, scope,
 			  &(struct rc_row){ type->runtime, type->name, type, sites[i].counts },
 			  &frame, view);

@@ -133,7 +133,7 @@ static struct rc_error *send_buffered(struct rc_destination *destination, bool w
 		if (!has_room(destination->fd, wait))
 			return NULL;
 
-		/* A pipe that has room has room for this much. */
+		/* A pipe that polls as writable takes this much without blocking. */
 		ssize_t sent = write(destination->fd, destination->buffer + destination->sent,
 				     left < PIPE_BUF ? left : PIPE_BUF);
 

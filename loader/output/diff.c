@@ -52,7 +52,7 @@ static void draw_changes(const struct rc_sink *sink, const struct rc_diff *diff,
 	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
 	struct rc_number headings[RC_MAX_MEASURES] = { 0 };
 	struct rc_histogram histogram = { .headings[RC_MAX_MEASURES] = "GROWTH",
-					  .expendable = { 0, 1, 3, 4, 2 },
+					  .drop_order = { 0, 1, 3, 4, 2 },
 					  .name_heading = heading,
 					  .rows = rows,
 					  .row_count = shown };

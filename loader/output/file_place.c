@@ -13,7 +13,7 @@
 #include "base/caller.h"
 
 /* As many as the kernel follows. */
-#define MOST_LINKS 40
+#define MAX_LINKS 40
 
 struct walk {
 	const char *path; /* as it was given */
@@ -64,7 +64,7 @@ static struct rc_error *follow(struct walk *walk, int link, const char *name, co
 		return rc_error_new(0, "remove the link, or give the path that it points to",
 				    "will not write %s: '%s' is another user's symbolic link",
 				    walk->path, name);
-	if (++walk->links > MOST_LINKS)
+	if (++walk->links > MAX_LINKS)
 		return failure(walk, ELOOP);
 	if (fstatfs(link, &system) || readlinkat(link, "", target, sizeof(target) - 1) < 0)
 		return failure(walk, errno);
@@ -103,7 +103,7 @@ static struct rc_error *step(struct walk *walk)
 	return NULL;
 }
 
-/* In a directory such as /tmp, anyone can put one where an output is expected, and read that. */
+/* In a directory such as /tmp, anyone could put a FIFO at the output's path, and read it. */
 static bool is_planted_pipe(const struct rc_file_place *place)
 {
 	struct stat directory;

@@ -15,11 +15,11 @@
 #define NOTES_TOP 84
 #define NOTE_COLUMNS 140
 #define NOTE_LINES 6
-#define MOST_WARNINGS 20
+#define MAX_WARNINGS 20
 /* Without the script. */
 #define NARROWEST_DRAWN 0.001
 #define NARROWEST_LABELLED 0.02
-#define MOST_DRAWN 4000
+#define MAX_DRAWN 4000
 #define DRAWN_NAME_COLUMNS 200
 
 __asm__(".pushsection .rodata\n"
@@ -119,11 +119,11 @@ static struct notes list_notes(const struct rc_view *view, const struct rc_boxes
 	const struct rc_profile *profile = view->profile;
 	struct notes notes = { 0 };
 
-	for (size_t i = 0; i < profile->warnings.count && i < MOST_WARNINGS; i++)
+	for (size_t i = 0; i < profile->warnings.count && i < MAX_WARNINGS; i++)
 		add_note(&notes, rc_format("Warning: %s.", profile->warnings.texts[i]));
-	if (profile->warnings.count > MOST_WARNINGS)
+	if (profile->warnings.count > MAX_WARNINGS)
 		add_note(&notes, rc_format("There are %zu more warnings; --json has them all.",
-					   profile->warnings.count - MOST_WARNINGS));
+					   profile->warnings.count - MAX_WARNINGS));
 	if (profile->depth != RC_STACKS)
 		add_note(&notes, rc_format("This run kept %s; --stacks keeps whole stacks.",
 					   profile->depth ? "only call sites" : "only types"));
@@ -202,7 +202,7 @@ static void draw_boxes(FILE *stream, const struct rc_boxes *boxes, const char *u
 
 	if (!boxes->items[0].weight)
 		return;
-	while (count_wider(boxes, least) > MOST_DRAWN)
+	while (count_wider(boxes, least) > MAX_DRAWN)
 		least *= 2;
 	for (size_t i = 0; i < boxes->count; i++) {
 		const struct rc_box *box = &boxes->items[i];

@@ -24,7 +24,7 @@ enum rc_format_objects {
 struct rc_format {
 	const char *flag; /* null for the table, and in unused rows */
 	const char *help;
-	const char *extension; /* another format in a file of this name earns a notice */
+	const char *extension; /* there is a notice if another format goes to such a file */
 	int letter;
 	unsigned parts; /* that it can show, which decides the commands that take it */
 	enum rc_format_objects objects;

@@ -117,8 +117,8 @@ static bool drop_column(const struct rc_histogram *histogram, struct layout *lay
 
 	for (int column = 0; column < RC_HISTOGRAM_COLUMNS; column++)
 		if (layout->widths[column] &&
-		    histogram->expendable[column] >
-			    (choice < 0 ? 0 : histogram->expendable[choice]))
+		    histogram->drop_order[column] >
+			    (choice < 0 ? 0 : histogram->drop_order[choice]))
 			choice = column;
 	if (choice >= 0)
 		layout->widths[choice] = 0;
@@ -184,8 +184,7 @@ static int continue_name(const struct rc_sink *sink, const struct layout *layout
 	return room;
 }
 
-/* A generic type's arguments are what tells it from its neighbours, so it wraps before it is cut.
- */
+/* Generic types differ in their arguments, so a long name is wrapped before it is cut. */
 static void draw_name(const struct rc_sink *sink, const struct layout *layout,
 		      const struct rc_histogram_row *row)
 {

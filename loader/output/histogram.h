@@ -16,7 +16,7 @@ struct rc_histogram_row {
 struct rc_histogram {
 	const char *headings[RC_HISTOGRAM_COLUMNS]; /* up to the first null */
 	/* On a narrow terminal, the columns with the highest numbers go first; 0 never goes. */
-	int expendable[RC_HISTOGRAM_COLUMNS];
+	int drop_order[RC_HISTOGRAM_COLUMNS];
 	const char *name_heading;
 	const struct rc_histogram_row *rows;
 	size_t row_count;
@@ -40,7 +40,7 @@ void rc_draw_text(const struct rc_sink *sink, enum rc_emphasis emphasis, const c
 	__attribute__((format(printf, 3, 4)));
 /* Says how many of `count` rows were not shown, if any. */
 void rc_draw_remainder(const struct rc_sink *sink, size_t count, size_t shown);
-/* On a terminal a warning is already in sight; a saved report must carry it itself. */
+/* Draws nothing on a terminal, where standard error has shown them already. */
 void rc_draw_warnings(const struct rc_sink *sink, const struct rc_warnings *warnings);
 /* Call it for each of `count` processes in turn: "a (pid 1), b (pid 2) and 3 more". */
 void rc_list_process(char **text, size_t index, size_t count, const char *name, pid_t pid);

@@ -50,17 +50,17 @@ static void write_rows(FILE *stream, const char *key, const struct rc_row *rows,
 	fputs("]", stream);
 }
 
-static void set_place(json_object *object, const struct rc_stacks *stacks, enum rc_charge charge,
-		      uint32_t place)
+static void set_place(json_object *object, const struct rc_stacks *stacks,
+		      enum rc_attribution attribution, uint32_t place)
 {
 	const struct rc_frame *frame = rc_place_frame(stacks, place);
 
-	rc_json_text(object, "function", rc_site_function(stacks, charge, place));
+	rc_json_text(object, "function", rc_site_function(stacks, attribution, place));
 	rc_json_text(object, "file", frame->file);
 	rc_json_count(object, "line", frame->line);
 }
 
-static json_object *describe_site(const struct rc_site_row *site, enum rc_charge charge,
+static json_object *describe_site(const struct rc_site_row *site, enum rc_attribution attribution,
 				  const struct rc_view *view)
 {
 	const struct rc_stacks *stacks = &view->profile->stacks;
@@ -71,7 +71,7 @@ static json_object *describe_site(const struct rc_site_row *site, enum rc_charge
 
 	rc_json_text(object, "runtime", type->runtime);
 	rc_json_text(object, "type", type->name);
-	set_place(object, stacks, charge, site->key.place);
+	set_place(object, stacks, attribution, site->key.place);
 	rc_json_flag(object, "approximate", frame->flags & RC_FRAME_APPROXIMATE);
 	rc_json_text(object, "binary", frame->binary);
 	set_counts(object, &site->counts, view);
@@ -79,22 +79,22 @@ static json_object *describe_site(const struct rc_site_row *site, enum rc_charge
 	     place && (place = rc_place_at(stacks, place)->caller);) {
 		json_object *caller = rc_json_object();
 
-		set_place(caller, stacks, charge, place);
+		set_place(caller, stacks, attribution, place);
 		json_object_array_add(callers, caller);
 	}
 	json_object_object_add(object, "inlined_in", callers);
 	return object;
 }
 
-static void write_sites(FILE *stream, const char *key, enum rc_charge charge,
+static void write_sites(FILE *stream, const char *key, enum rc_attribution attribution,
 			const struct rc_view *view)
 {
 	RC_AUTO_FREE struct rc_site_row *sites = NULL;
-	size_t count = rc_view_sites(view, charge, true, &sites);
+	size_t count = rc_view_sites(view, attribution, true, &sites);
 
 	fprintf(stream, ",\n\"%s\":[", key);
 	for (size_t i = 0; i < count; i++)
-		rc_json_write_element(stream, describe_site(&sites[i], charge, view), !i);
+		rc_json_write_element(stream, describe_site(&sites[i], attribution, view), !i);
 	fputs("]", stream);
 }
 
@@ -126,10 +126,10 @@ static void write_counts(FILE *stream, const struct rc_view *view)
 		set_calls(members, view);
 	}
 	if (view->profile->depth) {
-		struct rc_stack_gaps gaps = rc_view_gaps(view);
+		struct rc_stack_losses losses = rc_view_stack_losses(view);
 
-		rc_json_count(members, "lost_stack_events", gaps.lost);
-		rc_json_count(members, "cut_stack_events", gaps.cut_short);
+		rc_json_count(members, "lost_stack_events", losses.lost);
+		rc_json_count(members, "cut_stack_events", losses.cut_short);
 	}
 	rc_json_write_members(stream, members);
 	write_rows(stream, "global", view->globals, view->profile->runtime_count, view);

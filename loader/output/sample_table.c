@@ -26,7 +26,7 @@ static void write_activities(const struct rc_sink *sink, const struct rc_view *v
 	for (size_t i = 0; i < measures->count; i++)
 		rows[i] = row_of(view, measures->items[i].title, view->unfiltered.events[i]);
 	rc_draw_histogram(sink, &(struct rc_histogram){ .headings = { "SAMPLES", "OF CPU", "+/-" },
-							.expendable = { 1 },
+							.drop_order = { 1 },
 							.name_heading = "ACTIVITY",
 							.rows = rows,
 							.row_count = measures->count });
@@ -43,7 +43,7 @@ static void write_types(const struct rc_sink *sink, const struct rc_view *view)
 	if (shown)
 		rc_draw_histogram(sink, &(struct rc_histogram){
 						.headings = { "SAMPLES", "OF CPU", "+/-", "SHARE" },
-						.expendable = { 2, 0, 0, 1 },
+						.drop_order = { 2, 0, 0, 1 },
 						.name_heading = table_name_heading(view),
 						.rows = rows,
 						.row_count = shown,

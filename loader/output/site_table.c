@@ -29,11 +29,11 @@ static void add_row(struct listing *listing, char *name, const struct rc_counts 
 	RC_PUSH(listing->rows, listing->count, row);
 }
 
-static void add_site(struct listing *listing, const char *indent, enum rc_charge charge,
+static void add_site(struct listing *listing, const char *indent, enum rc_attribution attribution,
 		     const struct rc_site_row *site)
 {
 	const struct rc_stacks *stacks = &listing->view->profile->stacks;
-	RC_AUTO_FREE char *text = rc_site_text(stacks, charge, site->key.place);
+	RC_AUTO_FREE char *text = rc_site_text(stacks, attribution, site->key.place);
 
 	listing->approximate |=
 		rc_place_frame(stacks, site->key.place)->flags & RC_FRAME_APPROXIMATE;
@@ -43,13 +43,13 @@ static void add_site(struct listing *listing, const char *indent, enum rc_charge
 static void draw(const struct rc_sink *sink, struct listing *listing, const char *heading)
 {
 	struct rc_histogram counted = { { "RETAINS", "RELEASES", "ALLOCS", "FREES", "SHARE" },
-					.expendable = { 1, 2, 4, 5, 3 } };
+					.drop_order = { 1, 2, 4, 5, 3 } };
 	struct rc_histogram sampled = { { "SAMPLES", "OF CPU", "SHARE" },
-					.expendable = { 2, 0, 1 } };
+					.drop_order = { 2, 0, 1 } };
 	struct rc_histogram *histogram = listing->view->measures->sampled ? &sampled : &counted;
 	enum rc_sort sort = listing->view->options->sort;
 
-	counted.expendable[sort < RC_SORT_TOTAL ? sort : 0] = 0;
+	counted.drop_order[sort < RC_SORT_TOTAL ? sort : 0] = 0;
 	histogram->name_heading = heading;
 	histogram->rows = listing->rows;
 	histogram->row_count = listing->count;
@@ -68,16 +68,17 @@ static void note_lines(struct listing *listing, const struct rc_site_row *sites,
 			0;
 }
 
-static void write_flat(const struct rc_sink *sink, struct listing *listing, enum rc_charge charge)
+static void write_flat(const struct rc_sink *sink, struct listing *listing,
+		       enum rc_attribution attribution)
 {
 	RC_AUTO_FREE struct rc_site_row *sites = NULL;
-	size_t count = rc_view_sites(listing->view, charge, false, &sites);
+	size_t count = rc_view_sites(listing->view, attribution, false, &sites);
 	size_t shown = rc_rows_shown(sink, count);
 
 	note_lines(listing, sites, count);
 	for (size_t i = 0; i < shown; i++)
-		add_site(listing, "", charge, &sites[i]);
-	draw(sink, listing, charge == RC_TO_CALLER ? "SITE" : "FIRST FRAME IN YOUR CODE");
+		add_site(listing, "", attribution, &sites[i]);
+	draw(sink, listing, attribution == RC_TO_CALLER ? "SITE" : "FIRST FRAME IN YOUR CODE");
 	rc_draw_remainder(sink, count, shown);
 }
 
@@ -122,19 +123,19 @@ static void write_nested(const struct rc_sink *sink, struct listing *listing)
 
 static void write_notes(const struct rc_sink *sink, const struct listing *listing)
 {
-	struct rc_stack_gaps gaps = rc_view_gaps(listing->view);
+	struct rc_stack_losses losses = rc_view_stack_losses(listing->view);
 
 	if (listing->approximate)
 		rc_draw_text(
 			sink, RC_FAINT,
 			"A line with ~ is the nearest one: the call has none, or is through a pointer.");
-	if (gaps.all && !listing->has_lines)
+	if (losses.all && !listing->has_lines)
 		rc_draw_text(sink, RC_FAINT,
 			     "No site has a line: build with -g, or give --debug-dir.");
-	if (gaps.cut_short)
+	if (losses.cut_short)
 		rc_draw_text(sink, RC_PLAIN, "%s of %s events (%s) have stacks that are cut short.",
-			     rc_grouped(gaps.cut_short).text, rc_grouped(gaps.all).text,
-			     rc_share_text(gaps.cut_short, gaps.all).text);
+			     rc_grouped(losses.cut_short).text, rc_grouped(losses.all).text,
+			     rc_share_text(losses.cut_short, losses.all).text);
 }
 
 void table_sites(const struct rc_sink *sink, const struct rc_view *view)

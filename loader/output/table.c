@@ -22,7 +22,7 @@ char *rc_describe_cost(struct rc_cost cost)
 	double part = rc_cost_share(cost);
 	const char *about = cost.sampled ? "about" : "at least";
 
-	/* Traps also slow the code between them, which then is most of what is left. */
+	/* Traps also slow the code between them, so at this share the estimate is only a floor. */
 	if (part >= 1 - 1.0 / LARGEST_MEASURED_SLOWDOWN)
 		return rc_format("most of the target's CPU time, which slows it %.0f times or more",
 				 floor(fmin(1 / fmax(1 - part, 0.01), LARGEST_STATED_SLOWDOWN)));
@@ -72,7 +72,7 @@ static void write_entry_points(const struct rc_sink *sink, const struct rc_view 
 	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(view->call_count, sizeof(*rows));
 	struct rc_histogram histogram = {
 		.headings = { "CALLS", "SHARE", "PER SEC" },
-		.expendable = { 0, 1, 2 },
+		.drop_order = { 0, 1, 2 },
 		.name_heading =
 			view->options->type_glob_count ? "ENTRY POINT (ALL TYPES)" : "ENTRY POINT",
 		.rows = rows,
@@ -136,14 +136,14 @@ static struct rc_counts write_types(const struct rc_sink *sink, const struct rc_
 	bool by_type = view->options->grouping == RC_BY_TYPE;
 	struct rc_histogram histogram = {
 		.headings = { "RETAINS", "RELEASES", "ALLOCS", "FREES", "SHARE", "PER SEC" },
-		.expendable = { 1, 2, 4, 5, 3, 6 },
+		.drop_order = { 1, 2, 4, 5, 3, 6 },
 		.name_heading = table_name_heading(view),
 		.rows = rows,
 		.row_count = shown,
 	};
 	struct rc_counts marked = { 0 };
 
-	histogram.expendable[view->options->sort < RC_SORT_TOTAL ? view->options->sort : 0] = 0;
+	histogram.drop_order[view->options->sort < RC_SORT_TOTAL ? view->options->sort : 0] = 0;
 	for (size_t i = 0; i < shown; i++) {
 		const struct rc_counts *counts = &view->rows[i].counts;
 		struct rc_histogram_row *row = &rows[i];

@@ -79,7 +79,7 @@ struct rc_chunk_reader {
 	size_t position;
 	bool bad; /* a field ran past its chunk or made no sense; later ones read as zero */
 	bool cut; /* the file ended early */
-	struct rc_record_kinds guest; /* read along with whichever kinds are asked for */
+	struct rc_record_kinds extra_kinds; /* read as well as those given to rc_chunks_read */
 };
 
 /* "-" is standard input. Close the reader even if this fails. */

@@ -9,7 +9,7 @@
 #include "record/chunks.h"
 
 #define TAG_BYTES 4
-/* So that its products with counts, and sums of those, are finite. */
+/* A limit on real numbers, so that sums of their products with counts stay finite. */
 #define LARGEST_REAL 1e15
 
 const uint8_t *rc_get_bytes(struct rc_chunk_reader *reader, size_t size)
@@ -87,7 +87,7 @@ static struct rc_error *cannot_read(const struct rc_chunk_reader *reader)
 			    "cannot read %s", reader->path);
 }
 
-/* Makes the file's next bytes the fields to get. False if there are too few. */
+/* Reads the file's next bytes, for rc_get_*() to take. False if there are too few. */
 static bool load(struct rc_chunk_reader *reader, size_t size)
 {
 	reader->position = 0;
@@ -125,7 +125,7 @@ struct rc_error *rc_chunks_open(struct rc_chunk_reader *reader, const char *path
 	unsigned major = get_number(reader, 2);
 	unsigned minor = get_number(reader, 2);
 
-	/* Before the checksum, which a later format may put elsewhere. */
+	/* Check the version before the checksum, which a later format may put elsewhere. */
 	if (major > RC_FORMAT_MAJOR)
 		return rc_error_new(0, "open it with a newer rcprobe",
 				    "%s has format version %u.%u, and this rcprobe reads %d.%d",
@@ -240,7 +240,7 @@ struct rc_error *rc_chunks_read(struct rc_chunk_reader *reader, const struct rc_
 		if (reader->cut)
 			return NULL;
 		read_records(reader, tag, (struct rc_record_kinds){ kinds, count, context });
-		read_records(reader, tag, reader->guest);
+		read_records(reader, tag, reader->extra_kinds);
 		if (reader->bad) {
 			RC_AUTO_FREE char *how = rc_format("a %s record makes no sense", tag);
 

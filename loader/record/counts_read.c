@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "record/counts.h"
 
-/* Each is looked up by a scan. Real runs have a few. */
-#define MOST_RUNTIMES 64
-#define MOST_ENTRY_POINTS 1024
+/* Limits on lists that are searched linearly. Real runs have only a few of each. */
+#define MAX_RUNTIMES 64
+#define MAX_ENTRY_POINTS 1024
 
 struct numbers {
 	uint32_t *items; /* the profile's number for each of the file's */
@@ -31,7 +31,7 @@ struct loader {
 
 	/* Of an interval that is not yet known to be whole. */
 	struct rc_index counts; /* of struct rc_traffic */
-	struct rc_calls calls[MOST_ENTRY_POINTS];
+	struct rc_calls calls[MAX_ENTRY_POINTS];
 };
 
 static const char *get_pooled(struct rc_chunk_reader *reader, struct loader *loader)
@@ -123,7 +123,7 @@ static void read_runtime(struct rc_chunk_reader *reader, void *context)
 	struct loader *loader = context;
 
 	rc_profile_add_runtime(loader->profile, get_identifier(reader, loader));
-	reader->bad |= loader->profile->runtime_count > MOST_RUNTIMES;
+	reader->bad |= loader->profile->runtime_count > MAX_RUNTIMES;
 }
 
 static void read_process(struct rc_chunk_reader *reader, void *context)
@@ -260,12 +260,12 @@ static void read_calls(struct rc_chunk_reader *reader, void *context)
 	struct rc_entry_point *point =
 		rc_profile_entry_point(profile, runtime, get_identifier(reader, loader));
 	struct rc_calls *pending =
-		&loader->calls[(point - profile->entry_points) % MOST_ENTRY_POINTS];
+		&loader->calls[(point - profile->entry_points) % MAX_ENTRY_POINTS];
 
 	point->helper = rc_get_u32(reader);
 	pending->with_object += rc_get_u64(reader);
 	pending->ignored += rc_get_u64(reader);
-	reader->bad |= profile->entry_point_count > MOST_ENTRY_POINTS;
+	reader->bad |= profile->entry_point_count > MAX_ENTRY_POINTS;
 }
 
 static void apply_pending(struct loader *loader)
@@ -342,7 +342,7 @@ static struct rc_error *check_whole(const struct rc_chunk_reader *reader, struct
 			"first %s of its run",
 			reader->path, rc_seconds(loader->duration).text);
 	}
-	/* Format 1.0 does not say which warnings are the reasons, and losses get theirs last. */
+	/* Format 1.0 has only a flag, and a cut file may lack the warnings about its losses. */
 	if (loader->flagged_incomplete && !loader->has_reasons)
 		rc_profile_warn_of_gap(loader->profile,
 				       "%s is of a run whose counts were incomplete", reader->path);

@@ -7,7 +7,7 @@
 #include "record/graph.h"
 
 /* So that sums of sizes, and their differences, fit in 63 bits. */
-#define MOST_BYTES (1ULL << 60)
+#define MAX_BYTES (1ULL << 60)
 
 struct loader {
 	struct rc_graph *graph;
@@ -15,7 +15,7 @@ struct loader {
 	uint64_t bytes;
 	struct rc_edge edge;
 	uint32_t valued;
-	bool summed; /* nothing has been added since a summary that agreed */
+	bool summed; /* an HSUM record matched, and nothing has followed it */
 };
 
 static rc_text_id check_text(struct rc_chunk_reader *reader, const struct rc_graph *graph,
@@ -112,8 +112,7 @@ static void read_node(struct rc_chunk_reader *reader, void *context)
 	node.strong = rc_get_u32(reader);
 	node.detail = get_name(reader, graph);
 	node.flags = rc_get_u8(reader);
-	reader->bad |=
-		node.size > MOST_BYTES - loader->bytes || graph->node_count >= RC_GRAPH_LIMIT;
+	reader->bad |= node.size > MAX_BYTES - loader->bytes || graph->node_count >= RC_GRAPH_LIMIT;
 	loader->bytes += node.size;
 	loader->summed = false;
 	rc_graph_add_node(graph, node);

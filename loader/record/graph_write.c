@@ -66,7 +66,7 @@ static void put_types(struct rc_chunk_writer *writer, const struct rc_graph *gra
 	}
 }
 
-/* Here and below, differences make like objects give like bytes, which compress well and fast. */
+/* Here and below, fields are deltas, so that similar objects compress well and fast. */
 static void put_nodes(struct rc_chunk_writer *writer, const struct rc_graph *graph)
 {
 	for (uint32_t i = 0; i < graph->node_count; i++) {

@@ -13,7 +13,7 @@ struct rc_history_recorder {
 	uint64_t time; /* of the last event written */
 };
 
-/* True when it is time to write those that wait. */
+/* Buffers the event. True when it is time to write the buffer. */
 bool rc_history_recorder_add(struct rc_history_recorder *events,
 			     const struct rc_object_event *event);
 void rc_history_recorder_write(struct rc_history_recorder *events, struct rc_recorder *recorder,

@@ -2,7 +2,7 @@
 #include "model/view.h"
 #include "record/history.h"
 
-#define MOST_GLOBS 65536
+#define MAX_GLOBS 65536
 
 struct loader {
 	struct rc_history *history;
@@ -29,7 +29,7 @@ static void read_glob(struct rc_chunk_reader *reader, void *context)
 	struct rc_history *history = ((struct loader *)context)->history;
 
 	rc_history_add_glob(history, rc_get_text(reader));
-	reader->bad |= history->glob_count > MOST_GLOBS;
+	reader->bad |= history->glob_count > MAX_GLOBS;
 }
 
 static void read_thread(struct rc_chunk_reader *reader, void *context)
@@ -92,11 +92,11 @@ struct rc_error *rc_history_load(struct rc_chunk_reader *reader, struct rc_histo
 	};
 	struct loader loader = { history, globs, .glob_count = glob_count };
 
-	reader->guest = (struct rc_record_kinds){ kinds, RC_LENGTH(kinds), &loader };
+	reader->extra_kinds = (struct rc_record_kinds){ kinds, RC_LENGTH(kinds), &loader };
 
 	struct rc_error *error = rc_recording_load(reader, history->profile, NULL, NULL);
 
-	reader->guest = (struct rc_record_kinds){ 0 };
+	reader->extra_kinds = (struct rc_record_kinds){ 0 };
 	rc_progress_clear();
 	free(loader.taken);
 	if (!error && !history->glob_count)

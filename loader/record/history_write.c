@@ -48,7 +48,7 @@ void rc_history_recorder_write(struct rc_history_recorder *events, struct rc_rec
 	rc_recorder_define(recorder, history->profile);
 	while (events->threads < history->thread_count)
 		rc_put_thread(writer, "LTHR", &history->threads[events->threads++]);
-	/* Before the events, so that a file that is cut among them knows of the gaps in them. */
+	/* Written before the events, so that a truncated file still says that some were lost. */
 	if (events->lost != history->totals.lost) {
 		rc_put_record(writer, "LOST");
 		rc_put_u64(writer, events->lost = history->totals.lost);

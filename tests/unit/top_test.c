@@ -5,7 +5,7 @@
 #include "seeded.h"
 
 static struct rc_profile profile;
-static struct rc_board board;
+static struct rc_top_state state;
 
 static void set_up(void)
 {
@@ -13,12 +13,12 @@ static void set_up(void)
 	rc_profile_deepen(&profile, RC_SITES);
 	rc_profile_add_process(&profile, 7, "型\033[2J");
 	profile.engine = "uprobe";
-	rc_board_init(&board, &profile, RC_SORT_TOTAL);
+	rc_top_init(&state, &profile, RC_SORT_TOTAL);
 }
 
 static void tear_down(void)
 {
-	rc_board_destroy(&board);
+	rc_top_destroy(&state);
 	rc_profile_destroy(&profile);
 }
 
@@ -41,21 +41,21 @@ static void tick_after(double seconds)
 	profile.duration += seconds;
 	rc_view_build(&view, &profile, &(struct rc_view_options){ .sort = RC_SORT_TOTAL },
 		      RC_WHOLE_RUN);
-	rc_board_tick(&board, &view);
+	rc_top_tick(&state, &view);
 	rc_view_destroy(&view);
 }
 
 static void press(const char *keys)
 {
 	for (; *keys; keys++)
-		cr_assert(rc_board_press(&board, (unsigned char)*keys));
+		cr_assert(rc_top_press(&state, (unsigned char)*keys));
 }
 
 static void assert_row(size_t row, const char *name, double measure)
 {
-	cr_assert_lt(row, board.row_count);
-	cr_assert_str_eq(board.rows[row].name, name);
-	cr_assert_eq(rc_board_measure(&board, board.rows[row].series), measure);
+	cr_assert_lt(row, state.row_count);
+	cr_assert_str_eq(state.rows[row].name, name);
+	cr_assert_eq(rc_top_measure(&state, state.rows[row].series), measure);
 }
 
 Test(top, rates_are_of_the_last_tick_whatever_the_marks)
@@ -69,7 +69,7 @@ Test(top, rates_are_of_the_last_tick_whatever_the_marks)
 	tick_after(2);
 	assert_row(0, "B", 50);
 	assert_row(1, "A", 20);
-	cr_assert_eq(rc_trend_rate(&board.trends, board.rows[1].series, RC_SORT_TOTAL, 1), 1000);
+	cr_assert_eq(rc_trend_rate(&state.trends, state.rows[1].series, RC_SORT_TOTAL, 1), 1000);
 	press("j\n");
 	assert_row(0, "a.swift:2 f()", 15);
 	assert_row(1, "a.swift:1 f()", 5);
@@ -87,7 +87,7 @@ Test(top, the_cursor_stays_with_its_type)
 	count("C", 1, 9);
 	tick_after(1);
 	press("\n");
-	cr_assert_str_eq(board.opened->name, "B");
+	cr_assert_str_eq(state.opened->name, "B");
 }
 
 Test(top, a_filter_takes_any_text)
@@ -96,11 +96,11 @@ Test(top, a_filter_takes_any_text)
 	count("Stack", 1, 2);
 	tick_after(1);
 	press("/queue<型型\177\n");
-	cr_assert_str_eq(board.types.filter, "queue<型");
-	cr_assert_eq(board.row_count, 1);
+	cr_assert_str_eq(state.types.filter, "queue<型");
+	cr_assert_eq(state.row_count, 1);
 	press("\033");
-	cr_assert_eq(board.row_count, 2);
-	cr_assert_not(rc_board_press(&board, 'q'));
+	cr_assert_eq(state.row_count, 2);
+	cr_assert_not(rc_top_press(&state, 'q'));
 }
 
 Test(top, any_keys_at_any_size_keep_the_cursor_in_sight)
@@ -122,15 +122,15 @@ Test(top, any_keys_at_any_size_keep_the_cursor_in_sight)
 			tick_after(1);
 		resize_term(1 + (int)(next_random(&seed) % 20),
 			    1 + (int)(next_random(&seed) % 130));
-		rc_board_press(&board, keys[next_random(&seed) % RC_LENGTH(keys)]);
-		rc_screen_draw(&board, i % 2);
+		rc_top_press(&state, keys[next_random(&seed) % RC_LENGTH(keys)]);
+		rc_screen_draw(&state, i % 2);
 
-		const struct rc_board_list *listing = rc_board_current_list(&board);
+		const struct rc_top_list *list = rc_top_current_list(&state);
 
-		if (board.page != RC_PAGE_TABLE || !board.row_count)
+		if (state.page != RC_PAGE_TABLE || !state.row_count)
 			continue;
-		cr_assert_lt(listing->cursor, board.row_count);
-		cr_assert_lt(listing->cursor - listing->first_shown, board.height);
+		cr_assert_lt(list->cursor, state.row_count);
+		cr_assert_lt(list->cursor - list->first_shown, state.height);
 	}
 	endwin();
 	delscreen(screen);

@@ -1,8 +1,8 @@
-/* A drawing for Graphviz: unless all objects are asked for, a few that explain the answer. */
+/* A drawing for Graphviz: all objects, or by default the few that explain the report. */
 #include "output/graph/formats.h"
 #include "output/graph/words.h"
 
-#define MOST_NODES 40
+#define MAX_NODES 40
 #define LEAKS_DRAWN 5
 #define HOLDERS_DRAWN 5
 #define ROUTES_DRAWN 5
@@ -94,7 +94,7 @@ static void choose_routes(struct drawing *drawing)
 	const struct rc_heap_analysis *analysis = drawing->analysis;
 
 	for (uint32_t i = 0;
-	     i < analysis->why.count && i < ROUTES_DRAWN && drawing->count < MOST_NODES; i++) {
+	     i < analysis->why.count && i < ROUTES_DRAWN && drawing->count < MAX_NODES; i++) {
 		const struct rc_route *route = &analysis->why.items[i];
 		struct rc_path path =
 			rc_path_to(&analysis->census, &analysis->reach, route->nearest);
@@ -110,7 +110,7 @@ static void choose_leaks(struct drawing *drawing)
 	const struct rc_leaks *leaks = &drawing->analysis->leaks;
 	size_t drawn = 0;
 
-	for (uint32_t i = 0; i < leaks->count && drawn < LEAKS_DRAWN && drawing->count < MOST_NODES;
+	for (uint32_t i = 0; i < leaks->count && drawn < LEAKS_DRAWN && drawing->count < MAX_NODES;
 	     i++) {
 		const struct rc_leak *leak = &leaks->items[i];
 
@@ -128,7 +128,7 @@ static void choose_holders(struct drawing *drawing)
 	const struct rc_heap_analysis *analysis = drawing->analysis;
 
 	for (uint32_t i = 0;
-	     i < analysis->holders.count && i < HOLDERS_DRAWN && drawing->count < MOST_NODES; i++) {
+	     i < analysis->holders.count && i < HOLDERS_DRAWN && drawing->count < MAX_NODES; i++) {
 		const struct rc_holder *holder = &analysis->holders.items[i];
 
 		if (i && holder->contents.bytes < analysis->bytes / RC_SMALLEST_PART)

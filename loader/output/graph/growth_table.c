@@ -23,7 +23,7 @@ static void write_title(const struct rc_sink *sink, const struct rc_growth *grow
 	rc_draw_warnings(sink, &after->warnings);
 }
 
-/* --top keeps the largest changes, which are at both ends. Returns how many are of the front. */
+/* --top keeps the largest changes, which are at both ends. Returns how many are at the start. */
 static size_t gains_shown(const struct rc_growth *growth, size_t shown)
 {
 	size_t front = 0;
@@ -45,7 +45,7 @@ static void write_types(const struct rc_sink *sink, const struct rc_growth *grow
 	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
 	struct rc_histogram histogram = {
 		.headings = { "BEFORE", "AFTER", "OBJECTS", "BYTES" },
-		.expendable = { 3, 2, 1, 0 },
+		.drop_order = { 3, 2, 1, 0 },
 		.name_heading = "TYPE",
 		.rows = rows,
 		.row_count = shown,

@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 
-/* Every object pays for every field of its class, so both have a limit, far above real use. */
-#define MOST_FIELDS 2048
+/* Each instance stores every field of its class, so both have a limit, far above real use. */
+#define MAX_FIELDS 2048
 #define DEEPEST 32
 
 enum hprof_type hprof_type_of(enum rc_value_kind kind)
@@ -53,7 +53,7 @@ static struct hprof_field *take(struct hprof_classes *classes, uint32_t node,
 	key.row = rc_row_of(classes->census, node);
 
 	uint32_t number = rc_index_find(&classes->fields, &key);
-	bool has_room = classes->by_row[key.row].field_count < MOST_FIELDS;
+	bool has_room = classes->by_row[key.row].field_count < MAX_FIELDS;
 
 	if (number == RC_NOT_FOUND && !classes->complete &&
 	    (has_room || key.role == HPROF_ELEMENTS))

@@ -1,7 +1,7 @@
 /* The leaked cycles, for people. */
 #include "output/graph/sections.h"
 
-/* Under a census, leaks get a line each, and only a few of them. */
+/* In the report of `heap`, only the first few leaks are shown, a line each. */
 #define BRIEF_LEAKS 5
 #define LINKS_SHOWN 12
 

@@ -27,7 +27,7 @@ static void write_census(const struct rc_sink *sink, const struct rc_heap_analys
 	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
 	struct rc_histogram histogram = {
 		.headings = { "OBJECTS", "BYTES", "RETAINED" },
-		.expendable = { order == RC_MOST_OBJECTS ? 0 : 1, order == RC_MOST_BYTES ? 0 : 2,
+		.drop_order = { order == RC_MOST_OBJECTS ? 0 : 1, order == RC_MOST_BYTES ? 0 : 2,
 				order == RC_MOST_RETAINED ? 0 : 3 },
 		.name_heading = analysis->query->by_module ? "MODULE" : "TYPE",
 		.rows = rows,

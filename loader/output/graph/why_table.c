@@ -28,7 +28,7 @@ static void write_edge(const struct rc_sink *sink, const struct rc_graph *graph,
 		heap_item(sink, RC_FAINT, "    ", "(%s more)", rc_grouped(step->skipped).text);
 }
 
-/* An unknown holder says little, so show a known one too. It costs a pass over the edges. */
+/* A path from an unknown root says little, so find a known one too, in a pass over the edges. */
 static void write_known_holder(const struct rc_sink *sink, const struct rc_heap_analysis *analysis,
 			       uint32_t node)
 {

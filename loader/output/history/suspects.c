@@ -43,7 +43,7 @@ static const char *verdict_of(const struct rc_suspect *suspect)
 {
 	if (rc_suspect_is_certain(suspect))
 		return "Certain";
-	/* A single object that was made and kept is most often meant to last. */
+	/* A lone object that was allocated and never released is most often a singleton. */
 	return suspect->objects > (suspect->freed ?: suspect->key.kind == RC_USE_BIRTH)
 		       ? "Likely"
 		       : "Possible";

@@ -8,7 +8,7 @@
 /* Of a longer chain of calls with no branch, only the ends are shown. */
 #define CHAIN_HEAD 2
 #define CHAIN_TAIL 6
-#define MOST_INDENT 40
+#define MAX_INDENT 40
 #define NARROWEST_TEXT 24
 #define PRUNED UINT32_MAX
 
@@ -40,8 +40,9 @@ static bool is_shown(const struct rc_stacks *stacks, const struct rc_balance_nod
 	       !(stack->own_site && (frame->flags & (RC_FRAME_INLINED | RC_FRAME_GLUE)));
 }
 
-/* Of the ways through a library that the user's code called, the first stands for all. */
-static bool is_side_road(const struct rc_stacks *stacks, const struct rc_balance *balance, size_t i)
+/* If a call into a library branches, only its first branch is shown. */
+static bool is_later_library_branch(const struct rc_stacks *stacks,
+				    const struct rc_balance *balance, size_t i)
 {
 	const struct rc_balance_node *node = &balance->nodes[i];
 
@@ -66,7 +67,8 @@ static size_t choose_rows(struct drawing *drawing, const struct rc_balance *bala
 			(charged || node->leads_to_own ||
 			 !rc_stack_at(drawing->stacks, node->stack)->own_site);
 		blamed += charged;
-		above[i] = parent == PRUNED || (most && is_side_road(drawing->stacks, balance, i))
+		above[i] = parent == PRUNED || (most && is_later_library_branch(drawing->stacks,
+										balance, i))
 				   ? PRUNED
 				   : parent;
 		if (full || above[i] == PRUNED || !is_shown(drawing->stacks, node))
@@ -105,7 +107,7 @@ static void draw_line(const struct drawing *drawing, const char *number, uint32_
 		      const char *raw, const char *mark)
 {
 	const struct rc_style *style = &drawing->sink->style;
-	int most_indent = style->columns ? style->columns / 5 : MOST_INDENT;
+	int most_indent = style->columns ? style->columns / 5 : MAX_INDENT;
 	int indent = (int)depth < most_indent ? (int)depth : most_indent;
 	int room = style->columns - drawing->width - 2 - indent;
 	bool below = style->columns && room - (int)strlen(mark) < 2 * NARROWEST_TEXT;

@@ -1,4 +1,4 @@
-/* Draws the board. Each line is cut to the width, and a low terminal loses the headers first. */
+/* Draws the state. Each line is cut to the width, and a low terminal loses the headers first. */
 #include "output/top/screen.h"
 
 #include <curses.h>
@@ -19,7 +19,7 @@
 #define LEVELS 7
 
 struct canvas {
-	struct rc_board *board;
+	struct rc_top_state *state;
 	bool unicode;
 	int top; /* the lines that are still free */
 	int bottom;
@@ -89,42 +89,43 @@ static void put_named(const struct canvas *canvas, int line, attr_t attributes, 
 
 static void draw_title(struct canvas *canvas)
 {
-	const struct rc_board *board = canvas->board;
-	const struct rc_profile *profile = board->profile;
+	const struct rc_top_state *state = canvas->state;
+	const struct rc_profile *profile = state->profile;
 	const struct rc_traced_process *latest = &profile->processes[profile->process_count - 1];
 	RC_AUTO_FREE char *rest = rc_format(" (pid %d)", latest->pid);
 
 	if (profile->process_count > 1)
 		rc_append(&rest, " and %zu more", profile->process_count - 1);
-	rc_append(&rest, ", %s engine, %.1f s", profile->engine, board->trends.time);
+	rc_append(&rest, ", %s engine, %.1f s", profile->engine, state->trends.time);
 	put_named(canvas, canvas->top++, A_BOLD, "", latest->name, rest);
 }
 
-static struct rc_number cell(const struct rc_board *board, const struct rc_trend *series, int event)
+static struct rc_number cell(const struct rc_top_state *state, const struct rc_trend *series,
+			     int event)
 {
 	uint64_t count = series->counts.events[event];
 	struct rc_number exact = rc_grouped(count);
-	double rate = rc_trend_rate(&board->trends, series, event, 0);
+	double rate = rc_trend_rate(&state->trends, series, event, 0);
 
-	if (!board->totals)
+	if (!state->totals)
 		return rate > 0 ? rc_scaled(rate) : rc_grouped(0);
 	return strlen(exact.text) < NUMBER_COLUMNS ? exact : rc_scaled((double)count);
 }
 
 static void draw_summary(struct canvas *canvas)
 {
-	const struct rc_board *board = canvas->board;
-	RC_AUTO_FREE char *text = rc_strdup(board->totals ? "In all:" : "Per second:");
+	const struct rc_top_state *state = canvas->state;
+	RC_AUTO_FREE char *text = rc_strdup(state->totals ? "In all:" : "Per second:");
 
 	for (int event = 0; event < RC_EVENT_KINDS; event++)
 		rc_append(&text, "%s %s %s", event ? "," : "",
-			  cell(board, &board->trends.all, event).text, rc_event_name(event));
+			  cell(state, &state->trends.all, event).text, rc_event_name(event));
 	put(canvas->top++, A_NORMAL, text);
 }
 
 static void draw_cost(struct canvas *canvas)
 {
-	struct rc_cost cost = canvas->board->trends.new_cost;
+	struct rc_cost cost = canvas->state->trends.new_cost;
 	RC_AUTO_FREE char *effect = cost.hits ? rc_describe_cost(cost) : rc_strdup("none");
 	RC_AUTO_FREE char *text = rc_format("Probe cost: %s", effect);
 
@@ -146,11 +147,11 @@ static bool is_cramped(const struct layout *layout, int name)
 }
 
 /* Sites have long names, so they get more of the width. The sorted column always stays. */
-static struct layout plan(const struct rc_board *board)
+static struct layout plan(const struct rc_top_state *state)
 {
 	struct layout layout = { { true, true, true, true }, true, RC_TREND_TICKS };
-	int kept = board->sort < RC_SORT_TOTAL ? (int)board->sort : RC_RETAIN;
-	int name = board->opened && COLS / 2 > LEAST_NAME_COLUMNS ? COLS / 2 : LEAST_NAME_COLUMNS;
+	int kept = state->sort < RC_SORT_TOTAL ? (int)state->sort : RC_RETAIN;
+	int name = state->opened && COLS / 2 > LEAST_NAME_COLUMNS ? COLS / 2 : LEAST_NAME_COLUMNS;
 
 	if (is_cramped(&layout, 2 * LEAST_NAME_COLUMNS))
 		layout.trend = SHORT_TREND;
@@ -167,14 +168,14 @@ static void append_trend(const struct canvas *canvas, char **text, const struct 
 {
 	static const char *const blocks[LEVELS + 1] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇" };
 	static const char letters[] = " _.-=+*#";
-	const struct rc_board *board = canvas->board;
+	const struct rc_top_state *state = canvas->state;
 	double peak = 0;
 
 	for (size_t age = 0; age < ticks; age++)
-		peak = fmax(peak, rc_trend_rate(&board->trends, series, board->sort, age));
+		peak = fmax(peak, rc_trend_rate(&state->trends, series, state->sort, age));
 	rc_append(text, " ");
 	for (size_t age = ticks; age--;) {
-		double rate = rc_trend_rate(&board->trends, series, board->sort, age);
+		double rate = rc_trend_rate(&state->trends, series, state->sort, age);
 		int level = rate > 0 ? (int)fmax(1, round(rate / peak * LEVELS)) : 0;
 
 		if (canvas->unicode)
@@ -185,23 +186,23 @@ static void append_trend(const struct canvas *canvas, char **text, const struct 
 }
 
 static void draw_row(struct canvas *canvas, const struct layout *layout,
-		     const struct rc_board_row *row, bool chosen)
+		     const struct rc_top_row *row, bool chosen)
 {
-	const struct rc_board *board = canvas->board;
-	double whole = rc_board_measure(board, &board->trends.all);
+	const struct rc_top_state *state = canvas->state;
+	double whole = rc_top_measure(state, &state->trends.all);
 	RC_AUTO_FREE char *text = NULL;
 
 	for (int event = 0; event < RC_EVENT_KINDS; event++)
 		if (layout->events[event])
 			rc_append(&text, "%*s", NUMBER_COLUMNS,
-				  cell(board, row->series, event).text);
+				  cell(state, row->series, event).text);
 	if (layout->share)
 		rc_append(&text, "%*.1f%%", SHARE_COLUMNS - 1,
-			  whole > 0 ? 100 * rc_board_measure(board, row->series) / whole : 0);
+			  whole > 0 ? 100 * rc_top_measure(state, row->series) / whole : 0);
 	if (layout->trend)
 		append_trend(canvas, &text, row->series, layout->trend);
 	rc_append(&text, " ");
-	/* In reverse, a trend would seem to hang from the top. */
+	/* In reverse video, the bars of a trend would seem to hang from the top. */
 	put_named(canvas, canvas->top, chosen ? A_BOLD : A_NORMAL, text, row->name, "");
 	if (chosen) {
 		mvaddch(canvas->top, 0, '>' | A_BOLD);
@@ -214,56 +215,56 @@ static void draw_headings(struct canvas *canvas, const struct layout *layout)
 {
 	static const char *const rates[] = { "RETAIN/s", "RELEASE/s", "ALLOC/s", "FREE/s" };
 	static const char *const totals[] = { "RETAINS", "RELEASES", "ALLOCS", "FREES" };
-	const struct rc_board *board = canvas->board;
+	const struct rc_top_state *state = canvas->state;
 	RC_AUTO_FREE char *text = NULL;
 
 	for (int event = 0; event < RC_EVENT_KINDS; event++)
 		if (layout->events[event])
 			rc_append(&text, "%*s", NUMBER_COLUMNS,
-				  (board->totals ? totals : rates)[event]);
+				  (state->totals ? totals : rates)[event]);
 	if (layout->share)
 		rc_append(&text, "%*s", SHARE_COLUMNS, "SHARE");
 	if (layout->trend)
 		rc_append(&text, " %*s", layout->trend, "TREND");
-	rc_append(&text, " %s", board->opened ? "SITES OF " : "TYPE");
-	put_named(canvas, canvas->top++, A_REVERSE, text, board->opened ? board->opened->name : "",
+	rc_append(&text, " %s", state->opened ? "SITES OF " : "TYPE");
+	put_named(canvas, canvas->top++, A_REVERSE, text, state->opened ? state->opened->name : "",
 		  "");
 }
 
 static void draw_table(struct canvas *canvas)
 {
-	struct rc_board *board = canvas->board;
-	struct rc_board_list *listing = rc_board_current_list(board);
-	struct layout layout = plan(board);
+	struct rc_top_state *state = canvas->state;
+	struct rc_top_list *list = rc_top_current_list(state);
+	struct layout layout = plan(state);
 
 	if (canvas->bottom - canvas->top > 1)
 		draw_headings(canvas, &layout);
-	board->height = canvas->bottom - canvas->top;
-	if (listing->first_shown + board->height > board->row_count)
-		listing->first_shown =
-			board->row_count > board->height ? board->row_count - board->height : 0;
-	if (listing->cursor < listing->first_shown)
-		listing->first_shown = listing->cursor;
-	if (listing->cursor >= listing->first_shown + board->height)
-		listing->first_shown = listing->cursor + 1 - board->height;
-	if (!board->row_count)
+	state->height = canvas->bottom - canvas->top;
+	if (list->first_shown + state->height > state->row_count)
+		list->first_shown =
+			state->row_count > state->height ? state->row_count - state->height : 0;
+	if (list->cursor < list->first_shown)
+		list->first_shown = list->cursor;
+	if (list->cursor >= list->first_shown + state->height)
+		list->first_shown = list->cursor + 1 - state->height;
+	if (!state->row_count)
 		put(canvas->top, A_DIM,
-		    *listing->filter ? "Nothing matches the filter."
-				     : "Nothing has been counted yet.");
-	for (size_t i = listing->first_shown; i < board->row_count && canvas->top < canvas->bottom;
+		    *list->filter ? "Nothing matches the filter."
+				  : "Nothing has been counted yet.");
+	for (size_t i = list->first_shown; i < state->row_count && canvas->top < canvas->bottom;
 	     i++)
-		draw_row(canvas, &layout, &board->rows[i], i == listing->cursor);
+		draw_row(canvas, &layout, &state->rows[i], i == list->cursor);
 }
 
-/* The warnings from before the screen was up, and then all that has been said since. */
-static size_t list_messages(const struct rc_board *board, const char ***messages)
+/* The warnings from before the screen was up, and then all messages since. */
+static size_t list_messages(const struct rc_top_state *state, const char ***messages)
 {
 	char *const *held;
 	size_t held_count = rc_log_held(&held);
 	size_t count = 0;
 
-	for (size_t i = 0; i < board->earlier_warnings; i++)
-		RC_PUSH(*messages, count, board->profile->warnings.texts[i]);
+	for (size_t i = 0; i < state->earlier_warnings; i++)
+		RC_PUSH(*messages, count, state->profile->warnings.texts[i]);
 	for (size_t i = 0; i < held_count; i++)
 		RC_PUSH(*messages, count, held[i]);
 	return count;
@@ -283,7 +284,7 @@ static size_t flow(const struct canvas *canvas, const char *const *paragraphs, s
 			size_t length = rc_text_first_line(rest, COLS, " ") ?: strlen(rest);
 			RC_AUTO_FREE char *line = rc_format("%.*s", (int)length, rest);
 
-			if (total >= first && total - first < canvas->board->height)
+			if (total >= first && total - first < canvas->state->height)
 				put(canvas->top + (int)(total - first), A_NORMAL, line);
 			rest += length;
 			total++;
@@ -294,37 +295,37 @@ static size_t flow(const struct canvas *canvas, const char *const *paragraphs, s
 
 static void draw_page(const struct canvas *canvas, const char *const *paragraphs, size_t count)
 {
-	struct rc_board *board = canvas->board;
+	struct rc_top_state *state = canvas->state;
 	size_t total = flow(canvas, paragraphs, count, SIZE_MAX);
 
-	board->height = canvas->bottom - canvas->top;
-	if (board->page_scroll + board->height > total)
-		board->page_scroll = total > board->height ? total - board->height : 0;
-	flow(canvas, paragraphs, count, board->page_scroll);
+	state->height = canvas->bottom - canvas->top;
+	if (state->page_scroll + state->height > total)
+		state->page_scroll = total > state->height ? total - state->height : 0;
+	flow(canvas, paragraphs, count, state->page_scroll);
 	if (!count)
 		put(canvas->top, A_DIM, "There are no messages.");
 }
 
 static void draw_footer(struct canvas *canvas)
 {
-	struct rc_board *board = canvas->board;
-	const struct rc_board_list *listing = rc_board_current_list(board);
-	const char *order = board->sort < RC_SORT_TOTAL	   ? rc_event_name(board->sort)
-			    : board->sort == RC_SORT_TOTAL ? "total"
+	struct rc_top_state *state = canvas->state;
+	const struct rc_top_list *list = rc_top_current_list(state);
+	const char *order = state->sort < RC_SORT_TOTAL	   ? rc_event_name(state->sort)
+			    : state->sort == RC_SORT_TOTAL ? "total"
 							   : "name";
-	RC_AUTO_FREE char *filter = displayable(canvas, listing->filter);
-	RC_AUTO_FREE char *text = rc_strdup(board->paused ? "PAUSED  " : "");
+	RC_AUTO_FREE char *filter = displayable(canvas, list->filter);
+	RC_AUTO_FREE char *text = rc_strdup(state->paused ? "PAUSED  " : "");
 
-	if (board->page != RC_PAGE_TABLE)
+	if (state->page != RC_PAGE_TABLE)
 		rc_append(&text, "Up and Down scroll; q quits; any other key goes back");
-	else if (board->typing)
+	else if (state->typing)
 		rc_append(&text, "Filter: %s_  (Enter keeps it, Esc clears it)", filter);
 	else
 		rc_append(&text,
 			  "%zu/%zu by %s%s%s | q quit  ? help  s sort  / filter  p pause  %s",
-			  listing->cursor + !!board->row_count, board->row_count, order,
+			  list->cursor + !!state->row_count, state->row_count, order,
 			  *filter ? ", with " : "", filter,
-			  board->opened ? "Esc back" : "Enter sites");
+			  state->opened ? "Esc back" : "Enter sites");
 	put(--canvas->bottom, A_REVERSE, text);
 }
 
@@ -339,11 +340,11 @@ static void draw_latest_message(struct canvas *canvas, const char *message, size
 	put(--canvas->bottom, A_BOLD, text);
 }
 
-void rc_screen_draw(struct rc_board *board, bool unicode)
+void rc_screen_draw(struct rc_top_state *state, bool unicode)
 {
-	struct canvas canvas = { board, unicode, 0, LINES };
+	struct canvas canvas = { state, unicode, 0, LINES };
 	RC_AUTO_FREE const char **messages = NULL;
-	size_t message_count = list_messages(board, &messages);
+	size_t message_count = list_messages(state, &messages);
 
 	erase();
 	if (LINES >= LINES_FOR_HEADER) {
@@ -354,14 +355,14 @@ void rc_screen_draw(struct rc_board *board, bool unicode)
 		draw_cost(&canvas);
 		draw_footer(&canvas);
 	}
-	if (message_count && board->page == RC_PAGE_TABLE && LINES > LINES_FOR_FOOTER)
+	if (message_count && state->page == RC_PAGE_TABLE && LINES > LINES_FOR_FOOTER)
 		draw_latest_message(&canvas, messages[message_count - 1], message_count);
-	if (board->page == RC_PAGE_TABLE) {
+	if (state->page == RC_PAGE_TABLE) {
 		draw_table(&canvas);
 	} else {
 		canvas.top += LINES >= LINES_FOR_HEADER;
-		draw_page(&canvas, board->page == RC_PAGE_HELP ? help : messages,
-			  board->page == RC_PAGE_HELP ? RC_LENGTH(help) : message_count);
+		draw_page(&canvas, state->page == RC_PAGE_HELP ? help : messages,
+			  state->page == RC_PAGE_HELP ? RC_LENGTH(help) : message_count);
 	}
 	refresh();
 }

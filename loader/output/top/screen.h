@@ -1,6 +1,6 @@
 #pragma once
 
-#include "output/top/board.h"
+#include "output/top/state.h"
 
-/* On a terminal that has been taken. Scrolls the board so that its cursor is in sight. */
-void rc_screen_draw(struct rc_board *board, bool unicode);
+/* On a terminal that has been taken. Scrolls the state so that its cursor is in sight. */
+void rc_screen_draw(struct rc_top_state *state, bool unicode);

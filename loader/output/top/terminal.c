@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 
-/* Last, as it makes macros of common words. */
+/* Included last, as it defines common words as macros. */
 #include <term.h>
 
 #define ESCAPE_MILLISECONDS 25
@@ -70,7 +70,7 @@ void rc_terminal_take(struct rc_terminal *terminal)
 	disable_stopping_keys();
 }
 
-void rc_terminal_give_back(struct rc_terminal *terminal)
+void rc_terminal_restore(struct rc_terminal *terminal)
 {
 	if (!terminal->screen)
 		return;

@@ -15,7 +15,7 @@ RC_MUST_CHECK struct rc_error *rc_terminal_check(void);
 /* Messages are held until it is given back. */
 void rc_terminal_take(struct rc_terminal *terminal);
 /* Does nothing unless it is taken. */
-void rc_terminal_give_back(struct rc_terminal *terminal);
+void rc_terminal_restore(struct rc_terminal *terminal);
 
 /* Never waits. A change of size is a key too. */
 int rc_terminal_key(void);

@@ -1,10 +1,10 @@
-/* What `top` remembers of each type and site. It changes only at a tick, so a pause holds still. */
+/* The recent counts of each type and site. They change only at a tick, so `top` can pause. */
 #pragma once
 
 #include "model/sites.h"
 
 #define RC_TREND_TICKS 16
-/* In place of a place: the whole of a type. */
+/* A `place` that stands for all of a type's sites. */
 #define RC_ALL_PLACES RC_NOT_FOUND
 
 struct rc_trend {

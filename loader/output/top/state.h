@@ -12,7 +12,7 @@ enum rc_page {
 };
 
 /* The types, or the sites of one. */
-struct rc_board_list {
+struct rc_top_list {
 	char filter[RC_FILTER_BYTES + 1];
 	size_t cursor;
 	size_t first_shown;
@@ -20,20 +20,20 @@ struct rc_board_list {
 	uint32_t followed; /* the number of that series */
 };
 
-struct rc_board_row {
+struct rc_top_row {
 	const struct rc_trend *series;
 	uint32_t number;
 	char *name; /* any text */
 };
 
-struct rc_board {
+struct rc_top_state {
 	const struct rc_profile *profile;
 	size_t earlier_warnings; /* how many were printed before the screen was up */
 	struct rc_trends trends;
-	struct rc_board_row *rows;
+	struct rc_top_row *rows;
 	size_t row_count;
-	struct rc_board_list types;
-	struct rc_board_list sites;
+	struct rc_top_list types;
+	struct rc_top_list sites;
 	const struct rc_type *opened; /* whose sites are shown, or null */
 	enum rc_sort sort;
 	enum rc_page page;
@@ -44,16 +44,16 @@ struct rc_board {
 	bool typing;
 };
 
-void rc_board_init(struct rc_board *board, const struct rc_profile *profile, enum rc_sort sort);
-void rc_board_destroy(struct rc_board *board);
-void rc_board_tick(struct rc_board *board, const struct rc_view *view);
+void rc_top_init(struct rc_top_state *state, const struct rc_profile *profile, enum rc_sort sort);
+void rc_top_destroy(struct rc_top_state *state);
+void rc_top_tick(struct rc_top_state *state, const struct rc_view *view);
 /* Takes a byte or a curses key. False means quit. */
-bool rc_board_press(struct rc_board *board, int key);
+bool rc_top_press(struct rc_top_state *state, int key);
 
 /* The number that rows are ranked by, and that shares show. */
-double rc_board_measure(const struct rc_board *board, const struct rc_trend *series);
+double rc_top_measure(const struct rc_top_state *state, const struct rc_trend *series);
 
-static inline struct rc_board_list *rc_board_current_list(struct rc_board *board)
+static inline struct rc_top_list *rc_top_current_list(struct rc_top_state *state)
 {
-	return board->opened ? &board->sites : &board->types;
+	return state->opened ? &state->sites : &state->types;
 }
