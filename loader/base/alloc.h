@@ -21,7 +21,7 @@ char *rc_vformat(const char *format, va_list arguments)
 /* Appends to a string on the heap, which may be null. */
 void rc_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Makes room for one more element in an array that only this function has sized. */
+/* Grows an array by one element. Only this function may have allocated it. */
 void *rc_grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 
 #define RC_PUSH(array, count, ...)                                                                 \

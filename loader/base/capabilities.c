@@ -64,7 +64,7 @@ struct rc_remedy rc_remedy_grant(uint64_t needed)
 
 void rc_capabilities_allow_self_inspection(void)
 {
-	/* Others still cannot: the kernel asks of a tracer every capability that we have. */
+	/* This exposes us to nobody: a tracer needs every capability that we have. */
 	if (getuid() == geteuid() && getgid() == getegid())
 		prctl(PR_SET_DUMPABLE, 1);
 }

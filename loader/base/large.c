@@ -11,7 +11,7 @@ void rc_prefer_huge_pages(void *block)
 	size_t size = malloc_usable_size(block);
 	size_t before = (uintptr_t)block % getpagesize();
 
-	/* All of its pages: realloc could not move a mapping that is split without a copy. */
+	/* Advise the whole mapping: realloc would have to copy one that madvise had split. */
 	if (size >= HUGE_PAGE)
 		madvise((char *)block - before, before + size, MADV_HUGEPAGE);
 }

@@ -18,5 +18,5 @@ void rc_progress_clear(void);
 
 /* The width of the terminal behind `stream`, or 0 if it is not one. */
 int rc_terminal_columns(FILE *stream);
-/* Whether a write would be taken now. */
+/* Whether a write would not block. */
 bool rc_is_writable_now(FILE *stream);

@@ -12,8 +12,7 @@ struct rc_pool {
 
 /* Keys are compared as bytes, so they must have no padding. A new one gets the old `count`. */
 uint32_t rc_pool_number(struct rc_pool *pool, const void *key, size_t size);
-/* The pool's copy of a text, as valid UTF-8, so equal texts have one address. Null stands for "".
- */
+/* Interns a text as valid UTF-8, so equal texts have one address. Null stands for "". */
 const char *rc_pool_add(struct rc_pool *pool, const char *text) __attribute__((returns_nonnull));
 void rc_pool_destroy(struct rc_pool *pool);
 

@@ -194,7 +194,9 @@ static struct rc_error *read_files(struct loader *loader, const uint8_t *note, s
 			RC_TRY(add_module(loader, first, path));
 		/* The segments of a small file can all start in its first page. */
 		first = continues || loader->files[i].page ? NULL : &loader->files[i];
-		/* Such an entry is no file's, and is emptied so that no segment starts at it. */
+		/*
+		 * Anonymous memory that has a path. Empty the entry, so that no segment matches it.
+		 */
 		if (rc_path_is_anonymous(path)) {
 			loader->files[i] = (struct mapped_file){ 0 };
 			first = NULL;

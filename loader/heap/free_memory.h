@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-/* Fails unless the machine, and each cgroup that we are in, have that many bytes to spare. */
+/* Fails unless the machine, and each cgroup that we are in, have that many bytes available. */
 RC_MUST_CHECK struct rc_error *rc_require_free_memory(uint64_t bytes, const char *what);
 
 /* The number after the first line of the file that starts with `label`. */

@@ -10,7 +10,7 @@ struct tally {
 	int64_t unexplained; /* strong references */
 	uint32_t unowned;    /* known edges of that strength */
 	uint32_t guesses;    /* from fields */
-	uint32_t last_task;  /* plus 1 */
+	uint32_t last_task;  /* the last task that explained one, plus 1 */
 };
 
 static bool is_guess(const struct rc_edge *edge)
@@ -40,7 +40,7 @@ static void count_labels(const struct rc_graph *graph, struct tally *tallies, bo
 			tallies[graph->roots[i].node].unexplained--;
 }
 
-/* A frame has several copies of what it holds once. */
+/* An async frame may have several copies of one reference, so count one for each task. */
 static void filter_frame_guesses(struct rc_graph *graph, struct tally *tallies)
 {
 	for (struct rc_edge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++) {
@@ -58,7 +58,7 @@ static void filter_frame_guesses(struct rc_graph *graph, struct tally *tallies)
 	}
 }
 
-/* If any of the guesses at an object must be wrong, there is no telling which. */
+/* If the count cannot explain all the guesses at an object, none is believed. */
 static bool counts_confirm_guesses(const struct rc_heap_scan *scan, uint32_t node,
 				   const struct tally *tally)
 {

@@ -11,7 +11,7 @@
 #include "heap/snapshot.h"
 #include "target/process.h"
 
-/* Should memory run out after all, the kernel is to kill us and not the target. */
+/* If memory runs out after all, the OOM killer should choose us and not the target. */
 static void raise_oom_score(void)
 {
 	RC_AUTO_FCLOSE FILE *file = fopen("/proc/self/oom_score_adj", "we");

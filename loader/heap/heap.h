@@ -22,8 +22,7 @@ rc_heap_of_process(struct rc_image *image, const char *debug_directory, struct r
 RC_MUST_CHECK struct rc_error *rc_heap_of_core(const char *path, const char *debug_directory,
 					       struct rc_graph *graph);
 
-/* The steps before and after the copy of a live process. Files are looked for as `pid` sees them.
- */
+/* The steps before and after a live process is copied. Files are looked up in `pid`'s root. */
 void rc_heap_begin(const struct rc_image *image, struct rc_graph *graph);
 RC_MUST_CHECK struct rc_error *rc_heap_of_space(struct rc_space *space, pid_t pid,
 						const char *debug_directory,

@@ -25,7 +25,7 @@ struct rc_heap_reading {
 /* Building a graph takes several times the memory of the copy, so one is built at a time. */
 static pthread_mutex_t building = PTHREAD_MUTEX_INITIALIZER;
 
-static bool is_ours_too(pid_t pid, const char *name)
+static bool is_same_as_ours(pid_t pid, const char *name)
 {
 	RC_AUTO_FREE char *their_path = rc_format("/proc/%d/%s", pid, name);
 	RC_AUTO_FREE char *our_path = rc_format("/proc/self/%s", name);
@@ -36,7 +36,7 @@ static bool is_ours_too(pid_t pid, const char *name)
 	       theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
 }
 
-static void let_process_go(struct rc_heap_reading *reading)
+static void release_process(struct rc_heap_reading *reading)
 {
 	if (atomic_exchange(&reading->needs_process, false))
 		pthread_kill(reading->tracer, SIGCHLD);
@@ -46,27 +46,28 @@ static void *read_heap(void *context)
 {
 	struct rc_heap_reading *reading = context;
 	struct rc_image *image = reading->image;
-	/* Debug files are looked for as the process sees them, which may take the process. */
-	pid_t viewer = is_ours_too(image->pid, "root") && is_ours_too(image->pid, "ns/mnt")
-			       ? getpid()
-			       : image->pid;
+	/* Debug files are looked up in its root, so in a container the process must stay alive. */
+	pid_t root_pid =
+		is_same_as_ours(image->pid, "root") && is_same_as_ours(image->pid, "ns/mnt")
+			? getpid()
+			: image->pid;
 	struct rc_error *error = rc_snapshot_held(image, &reading->space, &reading->graph);
 
-	if (!error && viewer != image->pid)
-		let_process_go(reading);
+	if (!error && root_pid != image->pid)
+		release_process(reading);
 	pthread_mutex_lock(&building);
-	/* The heap before this one has given its memory back by now. */
+	/* Retry, since the previous graph has freed its memory by now. */
 	if (error && error->code == ENOMEM) {
 		rc_error_free(error);
 		error = rc_snapshot_held(image, &reading->space, &reading->graph);
 	}
 	reading->error = error
-				 ?: rc_heap_of_space(&reading->space, viewer,
+				 ?: rc_heap_of_space(&reading->space, root_pid,
 						     reading->debug_directory, &reading->graph);
 	rc_space_destroy(&reading->space);
 	rc_image_close(image);
 	pthread_mutex_unlock(&building);
-	let_process_go(reading);
+	release_process(reading);
 	sem_post(&reading->finished);
 	return NULL;
 }

@@ -1,5 +1,4 @@
-/* Taking the graph of a process at its exit, in a thread, while the caller sees to other tracees.
- */
+/* Taking the graph of an exiting process in a thread, while the caller serves other tracees. */
 #pragma once
 
 #include "model/graph.h"

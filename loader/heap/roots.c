@@ -42,7 +42,7 @@ static void label_thread(struct rc_heap_scan *scan, const struct rc_thread_state
 		if (node == RC_NONE)
 			continue;
 		label_stack(scan, 0, node, &name);
-		/* Not so on the stack, where a stale word could hide a leak for good. */
+		/* Pin registers only: a stale stack slot could hide a leak in every snapshot. */
 		if (is_running)
 			RC_PUSH(scan->in_registers, scan->in_registers_count, node);
 	}
@@ -52,7 +52,7 @@ static void label_thread(struct rc_heap_scan *scan, const struct rc_thread_state
 	struct rc_span used = { rc_greater(stack->start, thread->stack_pointer - RED_ZONE_BYTES),
 				rc_lesser(stack->end, thread->stack_pointer + MAX_STACK) };
 
-	/* Its control block ends it, where the mapping goes on with other threads' stacks. */
+	/* Stop at the thread's control block, as other stacks may share the mapping. */
 	if (thread->thread_pointer > used.start && thread->thread_pointer < used.end)
 		used.end = rc_lesser(used.end, thread->thread_pointer + RC_MIN_PAGE);
 	rc_heap_visit_pointers(scan, used, label_stack, &name);

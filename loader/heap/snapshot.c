@@ -18,7 +18,7 @@
 #include "target/registers.h"
 #include "target/threads.h"
 
-/* The target may grow between our two looks at it. */
+/* The target may grow between the first listing of its pages and the pause. */
 #define GROWTH(length) ((length) / 64 + (1 << 20))
 #define ATTEMPTS 5
 #define COPIER_STACK_BYTES (8 << 20)
@@ -138,8 +138,7 @@ static struct rc_error *copy_in_pause(struct copier *copier)
 			rc_strdup(error->code == EAGAIN ? "try again"
 							: "detach that debugger or rcprobe first");
 	}
-	/* Now the target takes no harm if we die, and need not wait for a copy that nobody wants.
-	 */
+	/* From here our death is harmless, so die with the parent and free the target at once. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (getppid() != copier->parent)
 		_exit(EXIT_FAILURE);
@@ -155,8 +154,7 @@ static int run_copier(void *context)
 	struct copier *copier = context;
 	sigset_t all;
 
-	/* Nothing may hold us up while the target waits: no Ctrl-Z, and no thread that we resume.
-	 */
+	/* Nothing may delay us while the target waits: neither Ctrl-Z nor a resumed thread. */
 	setsid();
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);

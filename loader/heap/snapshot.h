@@ -9,8 +9,7 @@
 RC_MUST_CHECK struct rc_error *rc_snapshot_running(struct rc_image *image, struct rc_space *space,
 						   struct rc_graph *graph);
 
-/* For one that we trace, and that runs no more of its own code. Only its tracer can do the first.
- */
+/* For a traced process that is held at its exit. Only its tracer can read the registers. */
 void rc_snapshot_held_registers(const struct rc_image *image, struct rc_space *space);
 RC_MUST_CHECK struct rc_error *rc_snapshot_held(struct rc_image *image, struct rc_space *space,
 						struct rc_graph *graph);

@@ -7,13 +7,13 @@ struct rc_program;
 struct rc_recent_name;
 
 struct rc_naming_state {
-	/* Naming gives up when this is spent, so that no target can keep us busy for long. */
+	/* A budget of work. It keeps a corrupt or hostile target from occupying us for long. */
 	int64_t effort;
 	struct rc_recent_name *recent;	  /* types share their generic arguments */
 	const struct rc_program *program; /* during name_type, for a runtime with anchors */
 };
 
-/* Enough for so many types. A typical name takes a thousand; a second's work is 100 million. */
+/* The budget for that many types. A typical name costs 1,000; a second's work is 100 million. */
 #define RC_NAMING_EFFORT(types) (50000000 + 2500 * (int64_t)(types))
 
 /* Null if it has been forgotten. The text lasts until the next rc_remember_name. */

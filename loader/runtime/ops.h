@@ -17,7 +17,7 @@ struct rc_entry {
 	bool helper; /* see struct rc_entry_point */
 };
 
-/* A function that takes time in reference counting but is no entry point; or, RC_ELSEWHERE, not. */
+/* A function that is no entry point, but whose samples count; with RC_ELSEWHERE, they do not. */
 struct rc_related {
 	const char *symbol;
 	enum rc_activity activity;
@@ -26,13 +26,13 @@ struct rc_related {
 
 #define RC_MAX_INNER_POINTS 48
 
-/* An event that has no function of its own. An entry may have several. */
+/* An event inside a function, such as an inlined retain. An entry may have several. */
 struct rc_inner_point {
 	size_t entry;
 	struct rc_function function; /* that it lies in */
-	uint64_t start;		     /* where a jump goes */
-	uint64_t probed;	     /* there or soon after, and nothing else leads to it */
-	uint8_t holder;		     /* plus `offset` is the subject, at both */
+	uint64_t start;		     /* where the inline engine's jump goes */
+	uint64_t probed;	     /* the uprobe's: at `start`, or reached only from it */
+	uint8_t holder;		     /* the register that, plus `offset`, is the subject */
 	uint8_t offset;
 	struct rc_rule rule;
 };
@@ -42,7 +42,7 @@ struct rc_located {
 	struct rc_function *functions; /* one for each entry */
 	/* Without symbols, a function that was not found may still be there. */
 	bool guessed;
-	bool unknown_release; /* so that is likely */
+	bool unknown_release; /* of the runtime, so a missed function is likely */
 	uint64_t detail_type; /* the address of the type that has the layout's detail_tag, or 0 */
 	struct rc_inner_point inner[RC_MAX_INNER_POINTS];
 	size_t inner_count;
@@ -88,7 +88,7 @@ struct rc_runtime_ops {
 	size_t entry_count;
 	const struct rc_related *related;
 	size_t related_count;
-	/* But for the retain's, what all those call does other work too, and is not sampled. */
+	/* Helpers that these functions call do other work too, so only the retain's are sampled. */
 	bool shares_helpers;
 	struct rc_layout layout;
 
@@ -99,9 +99,9 @@ struct rc_runtime_ops {
 	enum rc_naming (*name_type)(const struct rc_memory *memory, const struct rc_type_key *key,
 				    struct rc_naming_state *state, struct rc_type_name *name);
 	/*
-	 * May be null. Notes what one more module of the process tells; it comes back in the
-	 * rc_program. What anchors lead to can change, so such a runtime's names are read from live
-	 * memory.
+	 * May be null. Looks in one more module for the runtime's private tables, which the other
+	 * functions get in rc_program.anchors. The tables change, so such a runtime's names are
+	 * read from live memory.
 	 */
 	void (*find_anchors)(const struct rc_module *module, struct rc_anchors *anchors);
 	enum rc_role (*role)(const char *executable_name);

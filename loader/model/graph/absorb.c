@@ -1,4 +1,4 @@
-/* Copying one graph into another: to answer for several processes at once, or to drop values. */
+/* Copying one graph into another: to report several processes as one, or to drop values. */
 #include "base/alloc.h"
 #include "model/graph.h"
 

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "model/generics.h"
 
-/* Below this, every stage is over before it could be read. */
+/* With fewer objects, a stage is over before its progress line could be read. */
 #define LONG_WORK 200000
 
 static void announce(const struct rc_graph *graph, const char *stage)
@@ -114,7 +114,7 @@ static struct rc_error *check_type_exists(const struct rc_graph *graph, const ch
 	return error;
 }
 
-/* By the rows of the census. */
+/* For each row of the census: whether the glob matches its type or a superclass. */
 static bool *rows_covered(const struct rc_census *census, const char *glob)
 {
 	RC_AUTO_FREE bool *types = rc_types_covered(census->graph, glob);
@@ -152,7 +152,7 @@ static struct rc_error *explain_address(struct rc_heap_analysis *analysis, const
 	for (uint32_t node = 0; !*end && !errno && node < graph->node_count; node++) {
 		const struct rc_node *object = &graph->nodes[node];
 
-		/* An object's own address beats the inside of one whose size is an estimate. */
+		/* Prefer an exact match: an earlier object's size may be an overestimate. */
 		if (address == object->address || address - object->address < object->size)
 			analysis->why_node = node;
 		if (address == object->address)
@@ -175,17 +175,17 @@ static struct rc_error *explain_address(struct rc_heap_analysis *analysis, const
 
 struct rc_error *rc_heap_explain(struct rc_heap_analysis *analysis)
 {
-	const char *question = analysis->query->why;
+	const char *why = analysis->query->why;
 	const struct rc_census *census = &analysis->census;
 	uint64_t count;
 
-	if (!question)
+	if (!why)
 		return NULL;
-	if (!strncasecmp(question, "0x", 2))
-		return explain_address(analysis, question);
-	RC_TRY(rc_heap_count_objects(analysis, question, &count));
+	if (!strncasecmp(why, "0x", 2))
+		return explain_address(analysis, why);
+	RC_TRY(rc_heap_count_objects(analysis, why, &count));
 
-	RC_AUTO_FREE bool *wanted = rows_covered(census, question);
+	RC_AUTO_FREE bool *wanted = rows_covered(census, why);
 
 	announce(analysis->graph, "paths");
 	rc_routes_find(&analysis->why, census, &analysis->reach, wanted);

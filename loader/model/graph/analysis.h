@@ -1,4 +1,4 @@
-/* All that is said about one graph. Live commands and `report` build it alike; outputs read it. */
+/* Everything that is reported of one graph. Live commands and `report` both build it. */
 #pragma once
 
 #include "base/error.h"
@@ -41,14 +41,14 @@ struct rc_heap_analysis {
 	size_t row_count;
 
 	struct rc_routes why;
-	uint32_t why_node; /* if the question was an address; else RC_NONE */
+	uint32_t why_node; /* if --why gave an address; else RC_NONE */
 };
 
 void rc_heap_analyze(struct rc_heap_analysis *analysis, const struct rc_graph *graph,
 		     const struct rc_heap_query *query);
 void rc_heap_analysis_destroy(struct rc_heap_analysis *analysis);
 
-/* Fills `why`. Fails if the question names neither an object nor a type of the program. */
+/* Fills `why`. Fails if --why names neither an object nor a type of the program. */
 RC_MUST_CHECK struct rc_error *rc_heap_explain(struct rc_heap_analysis *analysis);
 
 /* Counts those types' objects, and their subclasses'. Fails if the program has no such type. */

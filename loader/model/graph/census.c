@@ -46,8 +46,8 @@ static bool familiar_name_matches(const char *noun, const char *name, const char
 	return rc_type_name_matches(full, glob);
 }
 
-bool rc_type_matches(const struct rc_graph *graph, const struct rc_graph_type *type,
-		     const char *glob)
+static bool type_matches(const struct rc_graph *graph, const struct rc_graph_type *type,
+			 const char *glob)
 {
 	const char *name = rc_graph_text(graph, type->name);
 
@@ -64,7 +64,7 @@ bool *rc_types_covered(const struct rc_graph *graph, const char *glob)
 		const struct rc_graph_type *type = &graph->types[i];
 
 		covered[i] = (type->superclass != RC_NONE && covered[type->superclass]) ||
-			     rc_type_matches(graph, type, glob);
+			     type_matches(graph, type, glob);
 	}
 	return covered;
 }
@@ -81,7 +81,7 @@ bool rc_type_matches_any(const struct rc_graph *graph, const struct rc_graph_typ
 			 const char *const *globs, size_t glob_count)
 {
 	for (size_t i = 0; i < glob_count; i++)
-		if (rc_type_matches(graph, type, globs[i]))
+		if (type_matches(graph, type, globs[i]))
 			return true;
 	return false;
 }
@@ -145,7 +145,9 @@ void rc_census_init(struct rc_census *census, const struct rc_graph *graph, bool
 void rc_census_count(struct rc_census *census, const struct rc_reach *reach,
 		     const struct rc_dominators *dominators)
 {
-	/* Up to this place in the tree, objects are already in the row's retained bytes. */
+	/*
+	 * For each row: the position in the dominator tree up to which retained bytes are counted.
+	 */
 	RC_AUTO_FREE uint32_t *covered = rc_calloc(census->row_count, sizeof(*covered));
 
 	for (uint32_t place = 0; place < census->graph->node_count; place++) {

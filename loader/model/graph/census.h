@@ -41,8 +41,6 @@ int rc_census_compare(const struct rc_census *left_census, const struct rc_censu
 char *rc_familiar_name(const struct rc_graph_type *type, const char *name);
 
 /* A glob may also give the familiar name, so that whatever a report prints can be asked about. */
-bool rc_type_matches(const struct rc_graph *graph, const struct rc_graph_type *type,
-		     const char *glob);
 bool rc_type_matches_any(const struct rc_graph *graph, const struct rc_graph_type *type,
 			 const char *const *globs, size_t glob_count);
 /* By type: whether the glob matches it, or one of its superclasses. */

@@ -12,9 +12,8 @@ struct frame {
 struct search {
 	const struct rc_reach *reach;
 	/*
-	 * 0 until a node is entered; then the lowest place that it is known to lead to; and once
-	 * its component is closed, that component's number. Those count down from the top, so they
-	 * are always above every place.
+	 * Tarjan's lowlink: 0 until a node is entered, and its component's number once that is
+	 * complete. Components count down from UINT32_MAX, so their numbers exceed every lowlink.
 	 */
 	uint32_t *low;
 	uint32_t next_component;

@@ -8,8 +8,8 @@
 struct tally {
 	const struct rc_census *census;
 	struct rc_share *by_row;
-	uint32_t *rows_met;
-	uint32_t met_count;
+	uint32_t *rows_seen;
+	uint32_t seen_count;
 };
 
 static void add(struct tally *tally, uint32_t node)
@@ -18,7 +18,7 @@ static void add(struct tally *tally, uint32_t node)
 	struct rc_share *share = &tally->by_row[row];
 
 	if (!share->count++)
-		tally->rows_met[tally->met_count++] = row;
+		tally->rows_seen[tally->seen_count++] = row;
 	share->row = &tally->census->rows[row];
 	share->bytes += tally->census->graph->nodes[node].size;
 }
@@ -36,12 +36,12 @@ static struct rc_contents sum_up(struct tally *tally)
 {
 	struct rc_contents contents = { 0 };
 
-	qsort_r(tally->rows_met, tally->met_count, sizeof(uint32_t), compare_rows, tally->by_row);
+	qsort_r(tally->rows_seen, tally->seen_count, sizeof(uint32_t), compare_rows, tally->by_row);
 	for (int pass = 0; pass < 2; pass++) {
 		size_t limit = pass ? RC_CONTENT_TYPES : RC_CONTENT_TYPES / 2;
 
-		for (uint32_t i = 0; i < tally->met_count; i++) {
-			struct rc_share *share = &tally->by_row[tally->rows_met[i]];
+		for (uint32_t i = 0; i < tally->seen_count; i++) {
+			struct rc_share *share = &tally->by_row[tally->rows_seen[i]];
 			bool fits = contents.type_count < limit;
 
 			if (!share->count ||
@@ -55,7 +55,7 @@ static struct rc_contents sum_up(struct tally *tally)
 			*share = (struct rc_share){ 0 };
 		}
 	}
-	tally->met_count = 0;
+	tally->seen_count = 0;
 	return contents;
 }
 
@@ -84,11 +84,11 @@ struct rc_contents *rc_contents_of_groups(const struct rc_census *census,
 	uint32_t node_count = census->graph->node_count;
 	struct rc_contents *contents = rc_calloc(group_count, sizeof(*contents));
 	RC_AUTO_FREE struct rc_share *by_row = rc_calloc(census->row_count, sizeof(*by_row));
-	RC_AUTO_FREE uint32_t *rows_met = rc_calloc(census->row_count, sizeof(*rows_met));
+	RC_AUTO_FREE uint32_t *rows_seen = rc_calloc(census->row_count, sizeof(*rows_seen));
 	RC_AUTO_FREE uint32_t *first = rc_calloc(group_count, sizeof(*first));
 	RC_AUTO_FREE uint32_t *next = rc_calloc_large(node_count, sizeof(*next));
 	RC_AUTO_FREE uint32_t *seen = rc_calloc(shared ? node_count : 0, sizeof(*seen));
-	struct tally tally = { census, by_row, rows_met, 0 };
+	struct tally tally = { census, by_row, rows_seen, 0 };
 
 	memset(first, 0xff, group_count * sizeof(*first));
 	for (uint32_t node = node_count; node--;) {

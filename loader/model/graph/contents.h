@@ -14,7 +14,7 @@ struct rc_share {
 struct rc_contents {
 	uint64_t objects;
 	uint64_t bytes;
-	/* The program's biggest classes, which say the most; then the types with the most bytes. */
+	/* The program's own biggest classes first, then the types with the most bytes. */
 	struct rc_share types[RC_CONTENT_TYPES];
 	size_t type_count;
 };

@@ -25,7 +25,7 @@ struct search {
 	uint32_t *stack;
 };
 
-/* A leaked holder takes nothing from what the reachable ones retain. */
+/* Edges from leaked objects are ignored, or they would shrink what reachable ones retain. */
 static bool counts(const struct rc_reach *reach, const struct rc_edge *edge)
 {
 	return rc_edge_holds(reach, edge) && !rc_starts_path(reach, edge->to) &&

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/order.h"
 
-/* For each row of one side's census: whether it grew, and if so, as which of the changed types. */
+/* For each row of one snapshot's census: whether it grew, and its index in the changed types. */
 struct side {
 	bool *grew;
 	uint32_t *type_of_row;

@@ -27,7 +27,7 @@ struct finder {
 	uint64_t reachable_bytes;
 };
 
-/* Roots are alike if they have one type and one label; shared objects if one link leads to them. */
+/* Roots are grouped by type and label, and shared objects by the link that leads to them. */
 static uint32_t group_for(const struct finder *finder, struct rc_pool *groups, uint32_t node)
 {
 	const struct rc_edge *edge = rc_edge_to(finder->reach, node);
@@ -79,10 +79,11 @@ static void group_undominated(struct finder *finder)
 }
 
 /*
- * An application's object retains everything, which says nothing. So go down through single big
- * objects, and stop where they become many: at a collection, or a type that holds its own kind.
+ * Whether to split the node off as a holder. That an application's top object retains everything
+ * tells nothing, so descend through single big objects, and stop where they become many: at a
+ * collection, or at a type that holds others of its type.
  */
-static bool stands_alone(const struct finder *finder, uint32_t node)
+static bool is_own_holder(const struct finder *finder, uint32_t node)
 {
 	const uint64_t *retained = finder->dominators->retained;
 	uint32_t parent = finder->dominators->parent[node];
@@ -116,7 +117,7 @@ static void split_candidates(struct finder *finder)
 		__builtin_prefetch(&finder->dominators->retained[ahead]);
 		__builtin_prefetch(&finder->group_of[ahead]);
 		__builtin_prefetch(&finder->reach->graph->nodes[ahead].size);
-		if (parent != RC_NONE && stands_alone(finder, node)) {
+		if (parent != RC_NONE && is_own_holder(finder, node)) {
 			struct candidate own = { node, 1, group,
 						 finder->candidates[group].depth + 1, 0 };
 

@@ -5,12 +5,12 @@
 #include "model/graph/paths.h"
 
 #define RC_MOST_HOLDERS 100
-/* What has less than one part in this many of the bytes is not split off, nor worth a line. */
+/* An object that retains under 1/200 of the reachable bytes is no holder of its own. */
 #define RC_SMALLEST_PART 200
 
 /*
- * One object, or a crowd of alike ones that nothing dominates, with what it dominates. That leaves
- * out what belongs to a holder further down, so no object is in two holders.
+ * One object, or a group of similar ones that nothing dominates, with all that they dominate. What
+ * belongs to a holder further down is left out, so no object is in two holders.
  */
 struct rc_holder {
 	uint64_t count;

@@ -1,4 +1,4 @@
-/* A key is also a value of the objects that store it, such as a string's characters. */
+/* Removing dictionary keys from a graph's values, where they recur as the text of strings. */
 #include "base/alloc.h"
 #include "model/graph.h"
 
@@ -19,7 +19,7 @@ static bool is_storage(const struct rc_graph *graph, uint32_t node)
 	return kind == RC_OBJECT_STRING || kind == RC_OBJECT_ARRAY || kind == RC_OBJECT_BOX;
 }
 
-/* The keys and the members of sets, with the strings and arrays that they hold. False if none. */
+/* Marks keys and set members, with the strings and arrays that they hold. False if none. */
 static bool mark_keys(const struct rc_graph *graph, bool *is_key)
 {
 	RC_AUTO_FREE uint32_t *found = NULL;
@@ -49,7 +49,7 @@ static bool mark_keys(const struct rc_graph *graph, bool *is_key)
 	return count;
 }
 
-/* As `session.token` does, if the session is filed under its token. */
+/* Whether a text field is also a key, as `session.token` is in `sessions[session.token]`. */
 static bool shares_key(const struct rc_graph *graph, const bool *is_key, uint32_t node,
 		       const struct rc_value *value)
 {

@@ -16,7 +16,7 @@ struct finder {
 	uint32_t *leak_of; /* by node */
 	uint32_t *anchor_of;
 	/* By link: the last pass over a cycle that met it, counting from 1. */
-	uint32_t *link_met;
+	uint32_t *link_seen;
 	uint32_t pass;
 };
 
@@ -28,10 +28,10 @@ static uint32_t record_link(struct finder *finder, const struct rc_edge *edge)
 	uint32_t number = rc_pool_number(&finder->links, &link, sizeof(link));
 
 	if (number == known)
-		RC_PUSH(finder->link_met, known, 0);
-	if (finder->link_met[number] == finder->pass)
+		RC_PUSH(finder->link_seen, known, 0);
+	if (finder->link_seen[number] == finder->pass)
 		return RC_NONE;
-	finder->link_met[number] = finder->pass;
+	finder->link_seen[number] = finder->pass;
 	return number;
 }
 
@@ -232,7 +232,7 @@ void rc_leaks_find(struct rc_leaks *leaks, const struct rc_census *census, struc
 	qsort_r(leaks->items, leaks->count, sizeof(*leaks->items), compare_leaks, (void *)census);
 	rc_pool_destroy(&finder.links);
 	rc_pool_destroy(&finder.shapes);
-	free(finder.link_met);
+	free(finder.link_seen);
 }
 
 void rc_leaks_suppress(struct rc_leaks *leaks, const struct rc_graph *graph,

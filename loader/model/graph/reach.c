@@ -4,7 +4,7 @@
 
 #include "base/large.h"
 
-/* Marks the roots twice over: believing the guessed edges, and not. */
+/* Marks the roots both with the guessed edges and without them. */
 static void find_roots(struct rc_reach *reach)
 {
 	const struct rc_graph *graph = reach->graph;
@@ -60,11 +60,11 @@ struct rc_root rc_root_label(const struct rc_reach *reach, uint32_t node)
 	return label;
 }
 
-/* What a doubtful leak holds is doubtful too. */
-static void spread_doubt(struct rc_reach *reach)
+/* What an uncertain leak holds is uncertain too. */
+static void spread_uncertainty(struct rc_reach *reach)
 {
 	const struct rc_graph *graph = reach->graph;
-	/* This part of `order` is still free, and has room for every leaked node. */
+	/* The unused end of `order` has a slot for every leaked node. */
 	uint32_t *stack = reach->order + reach->reachable;
 	uint32_t pending = 0;
 
@@ -121,7 +121,7 @@ static void search(struct rc_reach *reach, uint32_t next, uint8_t mark)
 	}
 }
 
-/* Of two paths of one length, the one from the more telling root wins. */
+/* In the order of rc_root_kind, so that of two equally short paths the better named wins. */
 static void queue_roots(struct rc_reach *reach)
 {
 	for (int kind = 0; kind < RC_ROOT_KINDS; kind++)
@@ -145,7 +145,7 @@ void rc_reach_find(struct rc_reach *reach, const struct rc_graph *graph)
 	queue_roots(reach);
 	search(reach, 0, RC_IS_REACHABLE | RC_MAY_BE_REACHABLE);
 	reach->reachable = reach->ordered;
-	spread_doubt(reach);
+	spread_uncertainty(reach);
 }
 
 void rc_reach_extend(struct rc_reach *reach)

@@ -9,7 +9,7 @@ enum rc_reach_flag {
 	RC_IS_REACHABLE = 2,
 	/* Reachable if every guessed edge is wrong. What is not, is certainly leaked. */
 	RC_MAY_BE_REACHABLE = 4,
-	/* Typed edges explain its whole count, so the guessed ones that lead to it are wrong. */
+	/* Typed edges explain its whole count, so any guessed edge to it is wrong. */
 	RC_REFUTES_GUESSES = 8,
 	RC_IN_CYCLE = 16,
 	/* The one object of a leaked cycle that stands in for a root. */

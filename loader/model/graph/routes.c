@@ -4,7 +4,7 @@
 #include "base/order.h"
 #include "base/pool.h"
 
-/* Edges of a path that tell routes apart, at most. */
+/* Only this many edges from the root distinguish routes. */
 #define LONGEST_PREFIX 12
 #define FNV_BASIS 0xcbf29ce484222325
 #define FNV_PRIME 0x100000001b3
@@ -50,7 +50,7 @@ static struct route_state start_route(const struct rc_reach *reach, uint32_t nod
 	struct rc_root label = rc_root_label(reach, node);
 	uint64_t hash = mix_byte(FNV_BASIS, rc_is_leaked(reach, node) ? RC_ROOT_KINDS : label.kind);
 
-	/* Which thread it is changes from one moment to the next. */
+	/* A stack's label is left out, as the thread differs between snapshots. */
 	if (label.kind != RC_ROOT_STACK)
 		hash = mix_text(hash, rc_graph_text(reach->graph, label.name));
 	return (struct route_state){ hash, RC_NONE, 0 };

@@ -7,7 +7,7 @@
 #define G_TYPE_OBJECT 80
 #define MOST_ANCESTORS 255
 #define MOST_CHILDREN 65536
-/* Before the number of a type's name, in its description. */
+/* Offsets back from the quark of a type's name, in its TypeNode. */
 #define CHILDREN 16
 #define CHILD_COUNT 24
 
@@ -16,9 +16,8 @@ static bool is_copy(const struct rc_module *module)
 	return !module->unmapped && rc_module_exported_function(module, "g_type_qname").address;
 }
 
-/* The address of the number of the type's name. */
-static uint64_t describe(const struct rc_memory *memory, const struct rc_anchors *anchors,
-			 uint64_t type)
+uint64_t rc_gtype_quark_address(const struct rc_memory *memory, const struct rc_anchors *anchors,
+				uint64_t type)
 {
 	if (type <= GTYPE_LAST_FUNDAMENTAL)
 		type = rc_memory_number(memory, GTYPE_FUNDAMENTAL_SLOT(anchors->small_types, type),
@@ -26,11 +25,11 @@ static uint64_t describe(const struct rc_memory *memory, const struct rc_anchors
 	return type ? type + anchors->text_number_offset : 0;
 }
 
-/* Its last ancestor but one is among the children of this copy's fundamental type. */
+/* Whether the type descends from one of the children of this copy's fundamental type. */
 static bool has_type(const struct rc_memory *memory, const struct rc_anchors *anchors,
 		     uint64_t type)
 {
-	uint64_t ancestors = describe(memory, anchors, type) + GTYPE_ANCESTORS;
+	uint64_t ancestors = rc_gtype_quark_address(memory, anchors, type) + GTYPE_ANCESTORS;
 	uint64_t child = 0;
 
 	for (uint64_t i = 1; i <= MOST_ANCESTORS && type > GTYPE_LAST_FUNDAMENTAL; i++) {
@@ -38,7 +37,7 @@ static bool has_type(const struct rc_memory *memory, const struct rc_anchors *an
 		type = rc_memory_number(memory, ancestors + 8 * i, 8);
 	}
 
-	uint64_t fundamental = describe(memory, anchors, type);
+	uint64_t fundamental = rc_gtype_quark_address(memory, anchors, type);
 
 	if (!fundamental || !child)
 		return fundamental;
@@ -52,11 +51,12 @@ static bool has_type(const struct rc_memory *memory, const struct rc_anchors *an
 	return false;
 }
 
-/* Its GLib is the one in which GObject's name is a constant of this copy. */
+/* Finds the quark table of this copy's GLib: there, "GObject" is a string inside this copy. */
 static uint64_t find_texts(const struct rc_program *program, const struct rc_memory *memory,
 			   const struct rc_module *copy, const struct rc_anchors *anchors)
 {
-	uint64_t number = rc_memory_number(memory, describe(memory, anchors, G_TYPE_OBJECT), 4);
+	uint64_t number =
+		rc_memory_number(memory, rc_gtype_quark_address(memory, anchors, G_TYPE_OBJECT), 4);
 
 	for (size_t i = 0; i < program->module_count; i++) {
 		struct rc_anchors glib = { 0 };

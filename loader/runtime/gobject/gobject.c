@@ -68,7 +68,7 @@ static bool creates(const char *symbol)
 	return !strcmp(symbol, "g_type_create_instance");
 }
 
-/* Stripped, the functions between g_object_new and the allocation have no names to be known by. */
+/* Names the functions between g_object_new and the allocation in a stripped library. */
 static void recover_symbols(struct rc_binary *binary)
 {
 	RC_AUTO_FREE struct rc_symbol *found = NULL;

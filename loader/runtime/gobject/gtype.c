@@ -9,7 +9,7 @@
 #include "runtime/text.h"
 #include "target/lines.h"
 
-/* GLib's private tables differ between releases, but two short functions show the way to them. */
+/* GLib's private tables differ between releases, so find them in the code that reads them. */
 void rc_gtype_find_anchors(const struct rc_module *module, struct rc_anchors *anchors)
 {
 	uint64_t fundamentals = rc_runtime_sole_use(module, "g_type_qname", RC_TAKES_ADDRESS);
@@ -33,12 +33,7 @@ static uint64_t find_name(const struct rc_memory *memory, const struct rc_progra
 	if (!anchors->texts || !anchors->text_number_offset || type % 4)
 		return 0;
 
-	uint64_t node =
-		type > GTYPE_LAST_FUNDAMENTAL
-			? type
-			: rc_memory_number(memory,
-					   GTYPE_FUNDAMENTAL_SLOT(anchors->small_types, type), 8);
-	uint64_t quark = rc_memory_number(memory, node + anchors->text_number_offset, 4);
+	uint64_t quark = rc_memory_number(memory, rc_gtype_quark_address(memory, anchors, type), 4);
 	uint64_t names = rc_memory_number(memory, anchors->texts, 8);
 
 	/* The probes know of one copy only. */

@@ -36,7 +36,7 @@ bool rc_objc_class_name(const struct rc_memory *memory, uint64_t class,
 	       read_name(memory, meta, meta_name) && !strcmp(name, meta_name);
 }
 
-/* Every metaclass belongs to the root's, and that one to itself. */
+/* A metaclass's class is the root metaclass, which is its own class. */
 static bool is_metaclass(const struct rc_memory *memory, uint64_t class)
 {
 	uint64_t root = rc_memory_number(memory, class + OBJC_CLASS_META, 8);

@@ -144,7 +144,7 @@ static void locate(struct rc_module *module, struct rc_located *located)
 		       "changes counts is not recognised";
 }
 
-/* Stripped, the function that drains pools has no name to be known by. */
+/* Names the functions that change counts, such as the pool drain, in a stripped library. */
 static void recover_symbols(struct rc_binary *binary)
 {
 	RC_AUTO_FREE struct rc_symbol *found = NULL;

@@ -6,8 +6,8 @@
 #include "runtime/objc/objc.h"
 
 /*
- * _i_Class_Category_first_second_ is -[Class(Category) first:second:]. That loses which underscores
- * were colons; all are, but for those that start the selector, if the last one is.
+ * _i_Class_Category_first_second_ is -[Class(Category) first:second:]. The symbol does not say
+ * which underscores were colons. If it ends in one, take all but leading ones for colons.
  */
 static char *demangle(const char *symbol)
 {

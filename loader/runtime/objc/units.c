@@ -23,7 +23,7 @@
 #define METHOD_CODE 16
 
 #define LARGEST_DATA (256U << 20)
-/* Reads of a file. Base takes about 50,000. */
+/* The most reads for one file. GNUstep Base takes about 50,000. */
 #define EFFORT 4000000
 
 struct walk {
@@ -150,7 +150,7 @@ static void add_methods(struct walk *walk, char sign, const char *owner, uint64_
 		RC_PUSH(recovery->symbols, recovery->count,
 			(struct rc_symbol){ code, function.size,
 					    rc_format("%c[%s %s]", sign, owner, selector), true });
-		/* Long names are charged for, so that they cannot fill our memory. */
+		/* Long names use up the budget, so that they cannot fill our memory. */
 		walk->effort -= (int64_t)(strlen(owner) + strlen(selector)) / 16;
 	}
 }

@@ -28,7 +28,7 @@ static const char *name_at(struct swift_reader *reader, uint64_t slot)
 	return swift_metadata_type(reader, swift_read(reader, slot, 8)).text;
 }
 
-/* More than any real type has come back as one unreadable member. */
+/* A count that no real type has gives one unreadable member. */
 static struct swift_arguments names_at(struct swift_reader *reader, uint64_t slots, uint64_t count,
 				       uint64_t stride)
 {

@@ -88,7 +88,7 @@ const char *swift_read_text(struct swift_reader *reader, uint64_t address, size_
 	return NULL;
 }
 
-/* What is this deep or this long is a cycle or a bomb; its other branches are no better. */
+/* A type this deep or this long is cyclic or malicious, so abandon all of it. */
 static const char *give_up(struct swift_reader *reader)
 {
 	reader->gave_up = true;

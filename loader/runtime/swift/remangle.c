@@ -119,7 +119,7 @@ static const char *mangle_existential(struct swift_reader *reader, uint64_t meta
 		return NULL;
 	if (!count)
 		return flags & SWIFT_EXISTENTIAL_ANY_TYPE ? "yp" : "yXl";
-	/* With AnyObject or without, it would look the same. */
+	/* A class-bound existential does not say whether it was written with AnyObject. */
 	return flags & SWIFT_EXISTENTIAL_ANY_TYPE
 		       ? join(reader, mangle_context(reader, protocol, 0).text, "_p")
 		       : NULL;

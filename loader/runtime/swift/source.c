@@ -32,8 +32,8 @@ static bool allocates(const char *symbol)
 }
 
 /*
- * By the code that hands its metadata to the allocator. Found in the file, so it needs no probe and
- * holds for contexts that are older than the run.
+ * Finds the code that passes its metadata to the allocator. That is read from the file, so it needs
+ * no probe, and works for contexts that were allocated before the run.
  */
 static void locate_context(struct rc_file_address metadata, struct rc_type_source *source)
 {

@@ -91,7 +91,7 @@ static uint32_t offset_of(const struct objc_heap *heap, const struct objc_class 
 	return 0;
 }
 
-/* By names, so that a release that moves the variables is still read right. */
+/* Looks variables up by name, as their offsets differ between releases. */
 static void find_storage(const struct objc_heap *heap, const char *name, struct objc_class *class,
 			 struct rc_graph_type *type)
 {
@@ -105,7 +105,7 @@ static void find_storage(const struct objc_heap *heap, const char *name, struct 
 		if (found) {
 			class->storage = storages[i].storage;
 			type->kind = storages[i].kind;
-			/* They are its workings, or a pool's links to other pools. */
+			/* Its variables are internals, or a pool's links to other pools. */
 			class->ivar_count = 0;
 		}
 	}
@@ -175,7 +175,7 @@ static const struct objc_class *find_class(struct objc_heap *heap, uint64_t addr
 	if (address < RC_MIN_PAGE || address % 8 || depth > DEEPEST ||
 	    rc_words_get(&heap->by_address, address, &known) || heap->steps_left-- <= 0)
 		return (const struct objc_class *)known;
-	/* A class that claims to descend from itself finds this. */
+	/* Ends the recursion if corrupt data makes a class its own ancestor. */
 	rc_words_put(&heap->by_address, address, 0);
 
 	const struct objc_class *class = read_class(heap, address, depth);

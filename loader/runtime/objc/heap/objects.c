@@ -73,7 +73,7 @@ void objc_add_edge(const struct objc_heap *heap, struct rc_edge edge, uint64_t t
 		rc_graph_add_edge(heap->graph, edge);
 }
 
-/* Nothing says whether a variable retains its object, so the counts have to settle that. */
+/* Nothing says whether a variable retains its object, so the edge is a guess. */
 static void describe_ivar(struct objc_heap *heap, const struct objc_ivar *ivar, uint32_t node)
 {
 	uint64_t object = heap->graph->nodes[node].address;
@@ -92,7 +92,7 @@ static void describe_ivar(struct objc_heap *heap, const struct objc_ivar *ivar, 
 			   (struct rc_value){ ivar->name, ivar->value_kind, .data = &number });
 }
 
-/* The root's first. */
+/* The root class's variables come first. */
 static void describe_ivars(struct objc_heap *heap, const struct objc_class *class, uint32_t node)
 {
 	if (class->super && heap->steps_left-- > 0)

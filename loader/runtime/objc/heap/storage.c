@@ -24,7 +24,7 @@ static uint64_t field(const struct objc_heap *heap, const struct objc_class *cla
 	return rc_space_number(heap->space, object + class->storage_offsets[number], size);
 }
 
-/* Storage may be at the end of the object itself, whose size then takes it in. */
+/* Storage at the end of the object itself is already in its size. */
 static void add_size(struct rc_node *node, const struct objc_class *class, uint64_t storage,
 		     uint64_t bytes)
 {

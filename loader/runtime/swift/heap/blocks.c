@@ -1,6 +1,7 @@
 /*
- * Blocks, as a DispatchWorkItem keeps its closure in. They have counts of their own and are no
- * nodes, so one is looked through only while it has a single holder, which then owns what it holds.
+ * C blocks, such as the one in which a DispatchWorkItem keeps its closure. They have reference
+ * counts but are not nodes. So a block is followed only while it has a single holder, which is then
+ * taken to own its captures.
  */
 #include <string.h>
 
@@ -25,7 +26,7 @@
 
 #define CLOSURE_BYTES (2ULL * SWIFT_WORD)
 
-/* Other libraries that copy blocks count in ones, where our count of one would be two holders. */
+/* Swift's blocks runtime counts in twos. In any other, the same count means two holders. */
 static bool is_counted_by_swift(const struct swift_heap *heap, uint64_t block)
 {
 	const struct rc_module *module =

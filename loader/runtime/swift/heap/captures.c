@@ -71,7 +71,7 @@ struct swift_captures *swift_read_captures(struct swift_heap *heap, uint64_t met
 	return captures;
 }
 
-/* It ends before the first capture of unknown layout. */
+/* Stops before the first capture of unknown layout, and then leaves the body opaque. */
 static void lay_out_captures(struct swift_heap *heap, const struct swift_captures *captures,
 			     struct swift_layout *body)
 {
@@ -110,7 +110,7 @@ swift_context_body(struct swift_heap *heap, const struct swift_captures *capture
 			heap, swift_word(heap, object + SWIFT_OBJECT_HEADER +
 						       SWIFT_WORD * captures->sources[i].binding));
 
-	/* Our own address is a key that no descriptor has. */
+	/* The inverted pointer is a key that no descriptor can have. */
 	struct swift_layout *body =
 		swift_instance(heap, ~(uint64_t)captures, types, captures->source_count);
 

@@ -47,7 +47,7 @@ static struct swift_catalog_entry *entry_for(struct swift_heap *heap, const void
 	return entry;
 }
 
-/* An address ends with a zero byte, and a name has none. */
+/* The two kinds of key cannot collide: an address has a zero top byte, and a name has none. */
 static struct swift_catalog_entry *by_descriptor(struct swift_heap *heap, uint64_t descriptor)
 {
 	return entry_for(heap, &descriptor, sizeof(descriptor));
@@ -113,7 +113,7 @@ uint64_t swift_catalog_descriptor(struct swift_heap *heap, const struct swift_no
 	return node->kind == SWIFT_NODE_NOMINAL && !entry->ambiguous ? entry->descriptor : 0;
 }
 
-/* Each module has its own descriptor for a C type. */
+/* A C type goes by its name, as each module has its own descriptor for it. */
 static struct swift_catalog_entry *record_holder(struct swift_heap *heap, uint64_t descriptor)
 {
 	return swift_catalog_is_foreign(heap, descriptor)

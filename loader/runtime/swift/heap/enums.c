@@ -50,7 +50,7 @@ static enum swift_form lay_out_plain(struct swift_layout *type, struct cases cas
 	return FORM_PLAIN;
 }
 
-/* They are the lowest bits of the payload that are not spare. */
+/* Empty cases are numbered in the lowest bits of the payload that are not spare. */
 static void place_case_bits(struct swift_tag *tag, uint64_t cases, const uint32_t *spare,
 			    size_t spare_count)
 {
@@ -121,7 +121,7 @@ static enum swift_form place_tag(struct swift_layout *type, struct cases cases,
 
 	if (needed > SWIFT_MAX_TAG_BITS)
 		return FORM_UNKNOWN;
-	/* The tag takes the highest bits, and what is no value sets the lowest 32. */
+	/* The tag takes the highest spare bits; invalid patterns set the lowest 32. */
 	tag->used_count = rc_lesser(needed, count);
 	tag->spare_count = rc_lesser(count - tag->used_count, SWIFT_MAX_TAG_BITS - tag->used_count);
 	for (size_t i = 0; i < tag->used_count; i++)
@@ -139,8 +139,8 @@ static enum swift_form place_tag(struct swift_layout *type, struct cases cases,
 }
 
 /*
- * The runtime uses no spare bits. The compiler records those of a layout that it has fixed, but it
- * too leaves them alone if the enum cannot be held in registers, which only the size shows.
+ * Layouts that the runtime computes use no spare bits. The compiler records the spare bits of those
+ * that it computes, but does not use them for an address-only enum. Only the size shows that.
  */
 static enum swift_form lay_out_many(struct swift_heap *heap, struct swift_layout *type,
 				    struct cases cases)
@@ -217,7 +217,7 @@ static uint64_t gather(const struct swift_tag *tag, const uint8_t *value, unsign
 	       pick_bits(value, tag->bits, bits);
 }
 
-/* Patterns that are no value of an enum count down from a tag of all ones. */
+/* An enum's invalid patterns count down from a tag of all ones. */
 static uint64_t read_pattern(const struct swift_invalid *invalid, const uint8_t *value)
 {
 	if (invalid->marked &&
@@ -233,7 +233,7 @@ static uint64_t read_pattern(const struct swift_invalid *invalid, const uint8_t 
 
 	/*
 	 * With over 32 spare bits only the lowest are set, and they need not include the tag's. Any
-	 * of them shows that it is no value.
+	 * one of them marks the pattern as invalid.
 	 */
 	if (bits == SWIFT_MAX_TAG_BITS && pattern >> tag->used_count) {
 		uint64_t low = all >> tag->used_count;

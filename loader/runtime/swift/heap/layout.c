@@ -160,7 +160,7 @@ static enum swift_form standard_form(struct swift_layout *type, const char *name
 	return FORM_RECORD;
 }
 
-/* These have no fields, but the room for a value of another type. */
+/* Raw-layout types have no fields, but the size and alignment of another type. */
 static enum swift_form lay_out_raw(struct swift_heap *heap, struct swift_layout *type,
 				   const char *name)
 {
@@ -219,7 +219,7 @@ static enum swift_form lay_out_nominal(struct swift_heap *heap, struct swift_lay
 	}
 }
 
-/* It is as big as a strong one, which for an existential includes its witness tables. */
+/* A weak or unowned reference has a strong one's size, witness tables included. */
 static enum swift_form lay_out_non_owning(struct swift_heap *heap, struct swift_layout *type)
 {
 	const struct swift_layout *strong = swift_lay_out(heap, type->arguments[0]);

@@ -27,22 +27,17 @@ static void *open_heap(const struct rc_heap_context *context)
 		.search_bytes_left = MAX_SEARCH_BYTES,
 	};
 	for (size_t i = 0; i < space->module_count; i++) {
-		for (size_t j = 0; j < space->modules[i]->segment_count; j++) {
-			const GElf_Phdr *segment = &space->modules[i]->segments[j];
-			uint64_t start = space->modules[i]->bias + segment->p_vaddr;
+		struct rc_extent extent = rc_module_extent(space->modules[i]);
 
-			if (segment->p_type != PT_LOAD)
-				continue;
-			heap->modules.start = rc_lesser(heap->modules.start, start);
-			heap->modules.end = rc_greater(heap->modules.end, start + segment->p_memsz);
-		}
+		heap->modules.start = rc_lesser(heap->modules.start, extent.start);
+		heap->modules.end = rc_greater(heap->modules.end, extent.end);
 	}
 	swift_types_init(heap);
 	swift_catalog_load(heap);
 	return heap;
 }
 
-/* Some that were read as closure contexts have since turned out to be boxes. */
+/* Boxes look like closure contexts until a reference to them is read, so fix their edges. */
 static void rename_box_edges(struct rc_graph *graph)
 {
 	for (struct rc_edge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++)
@@ -177,7 +172,7 @@ static enum rc_heap_match identify(void *reader, const uint8_t *header, struct r
 		return RC_MATCH_NONE;
 	node->type = shape->type;
 	node->strong = SWIFT_COUNT_STRONG(counts);
-	/* XCTest ties each test to its run for good. No author of a test can mend that cycle. */
+	/* XCTest makes a cycle of each test and its run, which users cannot fix. */
 	node->flags = immortal || shape->test_run ? RC_NODE_PINNED : 0;
 	if (shape->kind == RC_OBJECT_TASK)
 		swift_identify_task(heap, node);

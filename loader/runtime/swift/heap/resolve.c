@@ -93,7 +93,7 @@ struct protocols {
 	bool known;
 };
 
-/* They exist only at compile time, and so have neither a descriptor nor a witness table. */
+/* Marker protocols exist only at compile time, and have no descriptor or witness table. */
 static bool is_marker(const struct swift_node *protocol)
 {
 	static const char *const markers[] = { "Sendable", "SendableMetatype", "Copyable",
@@ -186,7 +186,7 @@ static struct swift_layout *resolve_non_owning(struct swift_heap *heap,
 	if (!type)
 		return heap->unknown;
 	type->strength = node->kind == SWIFT_NODE_WEAK ? RC_EDGE_WEAK : RC_EDGE_UNOWNED;
-	/* Whether it is optional, which a parameter that we do not know would hide. */
+	/* Look at the mangled name: an Optional of an unknown parameter has no layout. */
 	type->optional = referent->kind == SWIFT_NODE_BOUND_GENERIC &&
 			 !strcmp(swift_catalog_name(heap, swift_catalog_descriptor(heap, referent)),
 				 "Swift.Optional");
@@ -309,7 +309,7 @@ static struct swift_layout *resolve(struct swift_heap *heap, const struct swift_
 	return type;
 }
 
-/* As a field, the metatype of a struct or an enum takes no room: it has only one value. */
+/* As a field, the metatype of a struct or an enum has size 0: it has only one value. */
 static bool is_thin_metatype(struct swift_heap *heap, const struct swift_node *node)
 {
 	if (node->kind != SWIFT_NODE_METATYPE || node->letter)

@@ -32,7 +32,7 @@ static bool is_class(const struct swift_heap *heap, uint64_t metadata)
 	       SWIFT_CONTEXT_KIND(swift_u32(heap, descriptor)) == SWIFT_CONTEXT_CLASS;
 }
 
-/* Most words that are tried are nothing of the kind, so the cheapest tests come first. */
+/* Most candidates are not metadata, so the cheapest tests come first. */
 static bool is_object_metadata(const struct swift_heap *heap, uint64_t metadata)
 {
 	if (metadata % SWIFT_WORD ||
@@ -48,7 +48,7 @@ static bool is_object_metadata(const struct swift_heap *heap, uint64_t metadata)
 	       (kind != SWIFT_CLASS || is_class(heap, metadata));
 }
 
-/* What lies between a field and the next is all that the field can be. */
+/* A field whose type is unknown or does not fit becomes opaque, up to the next field. */
 static void place_field(struct swift_heap *heap, struct swift_layout *body,
 			struct swift_member field, uint64_t start, uint64_t end)
 {
@@ -116,7 +116,7 @@ static void find_tail(struct swift_heap *heap, struct swift_shape *shape,
 	}
 }
 
-/* It starts as a copy of its superclass. Returns that one's type in the graph. */
+/* Copies the superclass's fields and adds its own. Returns the superclass's type in the graph. */
 static uint32_t shape_class(struct swift_heap *heap, struct swift_shape *shape, uint64_t metadata)
 {
 	uint64_t descriptor = swift_word(heap, metadata + SWIFT_CLASS_DESCRIPTOR);
@@ -219,8 +219,8 @@ static struct swift_shape *make_shape(struct swift_heap *heap, const struct rc_t
 	return shape;
 }
 
-static const struct swift_shape *remembered(struct swift_heap *heap, uint64_t handle,
-					    struct rc_type_key key)
+static const struct swift_shape *cached_shape(struct swift_heap *heap, uint64_t handle,
+					      struct rc_type_key key)
 {
 	uint64_t known;
 
@@ -230,7 +230,7 @@ static const struct swift_shape *remembered(struct swift_heap *heap, uint64_t ha
 	    heap->shapes_by_metadata.count >= SWIFT_MAX_SHAPES ||
 	    !is_object_metadata(heap, key.type))
 		return NULL;
-	/* In case it is its own superclass. */
+	/* Ends the recursion if corrupt data makes a class its own superclass. */
 	rc_words_put(&heap->shapes_by_metadata, handle, 0);
 	heap->depth++;
 
@@ -247,18 +247,18 @@ const struct swift_shape *swift_shape_of(struct swift_heap *heap, uint64_t metad
 	const struct swift_shape *shape =
 		metadata % SWIFT_WORD
 			? NULL
-			: remembered(heap, metadata, (struct rc_type_key){ .type = metadata });
+			: cached_shape(heap, metadata, (struct rc_type_key){ .type = metadata });
 
 	if (!shape || shape->kind != RC_OBJECT_ERROR)
 		return shape;
 
-	/* All errors share their metadata. An odd handle is that of an error's payload. */
+	/* All errors share their metadata, so cache them by the payload type, with bit 0 set. */
 	uint64_t payload = swift_word(heap, object + ERROR_TYPE);
 
 	if (swift_type_of_metadata(heap, payload) == heap->unknown)
 		return shape;
-	return remembered(heap, payload | 1,
-			  (struct rc_type_key){ .type = metadata, .detail = payload });
+	return cached_shape(heap, payload | 1,
+			    (struct rc_type_key){ .type = metadata, .detail = payload });
 }
 
 void swift_shapes_destroy(struct swift_heap *heap)

@@ -42,7 +42,7 @@ struct swift_heap {
 	struct rc_index function_names;
 	struct rc_index frame_sizes;
 
-	/* False objects can overlap, so the bytes that may be walked have a limit of their own. */
+	/* False positives can overlap, so the total of bytes walked has a limit. */
 	int64_t bytes_left;
 	int64_t search_bytes_left; /* for the sizes of frames */
 	uint64_t undescribed;	   /* objects whose classes have no reflection metadata */
@@ -104,7 +104,7 @@ uint64_t swift_catalog_associated(struct swift_heap *heap, uint64_t descriptor, 
 
 void swift_types_init(struct swift_heap *heap);
 void swift_types_destroy(struct swift_heap *heap);
-/* Null, though, once a target has made up too many. */
+/* The exception: null after SWIFT_MAX_LAYOUTS. */
 struct swift_layout *swift_new_layout(struct swift_heap *heap, enum swift_form form,
 				      size_t argument_count);
 struct swift_layout *swift_sized(struct swift_heap *heap, enum swift_form form, uint32_t size,

@@ -133,7 +133,7 @@ static uint64_t resume_function(struct swift_heap *heap, uint64_t task)
 		frame = swift_word(heap, frame);
 	}
 
-	/* One that has yet to start stands in an adapter of the runtime's. */
+	/* A task that has not started resumes in a runtime thunk, so name its entry function. */
 	frame = first_frame(heap, task);
 	return frame ? swift_word(heap, frame + FIRST_FRAME_FUNCTION)
 		     : swift_word(heap, task + TASK_RESUME_FUNCTION);
@@ -215,7 +215,7 @@ void swift_describe_task(struct swift_heap *heap, uint32_t node)
 			walk_result(&walk, task->address);
 		return;
 	}
-	/* A running task's resume point is where it last was. */
+	/* A running task's resume function is stale. */
 	if (!(task->flags & RC_NODE_RUNNING))
 		task->detail = swift_function_name(heap, resume_function(heap, task->address));
 	walk_frames(&walk, task->address, 0);

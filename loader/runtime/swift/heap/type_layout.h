@@ -56,9 +56,9 @@ struct swift_member {
 };
 
 /*
- * The bit patterns that are no value of a type, which enums around it use for their empty cases:
- * `count` numbers from `first`, in `width` bytes at `offset`, or in the tag of an enum that is
- * there. With neither a width nor a tag, we cannot tell them.
+ * A type's extra inhabitants: the invalid bit patterns that an enclosing enum uses for its empty
+ * cases. They are `count` numbers from `first`, in `width` bytes at `offset`, or in the tag of the
+ * enum `tagged` there. With neither a width nor a tag, we cannot recognise them.
  */
 struct swift_invalid {
 	uint64_t first;
@@ -77,10 +77,10 @@ struct swift_tag {
 	uint32_t payload_size;
 	uint8_t extra_bytes;
 	uint8_t used_count;  /* the tag is in the first of `bits`, from its lowest bit up */
-	uint8_t spare_count; /* the rest are set only in what is no value */
+	uint8_t spare_count; /* the rest are set only in invalid patterns */
 	uint32_t bits[2 * SWIFT_MAX_TAG_BITS];
 	uint32_t payloads;	       /* cases that have one; they are numbered first */
-	struct swift_invalid borrowed; /* of an only payload, for the first of the other cases */
+	struct swift_invalid borrowed; /* a single payload's, used for empty cases */
 	/* The other cases that share a tag are numbered in these bits of the payload. */
 	uint8_t case_bit_count;
 	uint32_t case_bits[SWIFT_MAX_CASE_BITS];

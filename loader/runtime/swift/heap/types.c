@@ -159,7 +159,7 @@ struct swift_layout *swift_class_in(struct swift_heap *heap, uint64_t metadata, 
 	return with_arguments(heap, descriptor, metadata + swift_class_members(heap, descriptor));
 }
 
-/* A type of its own: one with unknown arguments may share its key with another. */
+/* Makes a separate layout, since types with unknown arguments can share a key. */
 static struct swift_layout *value_type(struct swift_heap *heap, uint64_t metadata)
 {
 	const struct swift_layout *named =
@@ -284,7 +284,7 @@ struct swift_layout *swift_type_of_metadata(struct swift_heap *heap, uint64_t me
 	    heap->layouts_by_metadata.count >= SWIFT_MAX_LAYOUTS ||
 	    !swift_read_witnesses(heap, metadata, &witnesses))
 		return heap->unknown;
-	/* In case it is among its own arguments. */
+	/* Ends the recursion if corrupt data makes a type its own argument. */
 	rc_words_put(&heap->layouts_by_metadata, metadata, (uint64_t)heap->unknown);
 	heap->depth++;
 

@@ -8,8 +8,7 @@
 
 static rc_text_id join_names(struct swift_heap *heap, rc_text_id outer, rc_text_id inner)
 {
-	/* The table hashes all but the lowest bits, which a multiplication spreads. */
-	uint64_t key = ((uint64_t)outer << 32 | inner) * 0x9e3779b97f4a7c15ULL;
+	uint64_t key = (uint64_t)outer << 32 | inner;
 	char path[MAX_PATH];
 	uint64_t known;
 

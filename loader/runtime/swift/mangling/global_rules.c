@@ -23,7 +23,7 @@ static const struct swift_node *specialized(struct parser *parser, const struct 
 	return mangling_apply(parser, rule);
 }
 
-/* What became of each argument is not shown, so only its alphabet is checked. */
+/* The changes to arguments are not printed, so only check their letters. */
 static void skip_argument_changes(struct parser *parser)
 {
 	parser->cursor += strspn(parser->cursor, "ncECpedgxisrofkbwSDGOX-0123456789");

@@ -110,7 +110,7 @@ const struct swift_node *mangling_pop_types(struct parser *parser)
 const struct swift_node *mangling_pop_list(struct parser *parser,
 					   const struct swift_node *(*pop)(struct parser *parser))
 {
-	/* Each element frees a slot or more, so they can gather where the stack's top was. */
+	/* Each element frees at least one slot, so collect them above the stack's new top. */
 	const struct swift_node **end = parser->stack.items + parser->stack.count;
 	const struct swift_node **start = end;
 

@@ -97,7 +97,7 @@ static void push_onto(struct parser *parser, struct node_stack *stack,
 
 void mangling_push(struct parser *parser, const struct swift_node *node, int times)
 {
-	/* A few bytes can ask for thousands, so they are paid for. */
+	/* A few bytes can ask for thousands of copies, so charge them to the budget. */
 	if (times > 1)
 		swift_spend(parser->reader, times);
 	mangling_require(parser, !parser->reader->gave_up);
