@@ -74,7 +74,7 @@ struct rc_new_stack {
 /* The type's counts are these plus, if it has a hot slot, those of every CPU there. */
 struct rc_count_value {
 	struct rc_counts counts;
-	__u32 slot_lock;    /* only one thread may give it a slot */
+	__u32 slot_lock;    /* so that only one thread gives it a slot */
 	__u16 hot_slot;	    /* 0 if it has none */
 	__u16 needs_detail; /* then it counts nothing: the entries with a detail do */
 };

@@ -17,7 +17,7 @@ static __always_inline void unlock(volatile __u32 *lock)
 	ADD(*lock, -1);
 }
 
-/* At most one caller holds the word. Two that come at the same moment may both fail. */
+/* At most one caller holds the lock. Two that come at the same moment may both fail. */
 static __always_inline int try_lock(volatile __u32 *lock)
 {
 	if (*lock)

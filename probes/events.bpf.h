@@ -57,7 +57,7 @@ struct {
 	__type(value, __u64);
 } first_classes SEC(".maps");
 
-static const struct rc_type_filter undecided;
+static const struct rc_type_filter default_filter;
 static const struct rc_pending_alloc blank_alloc;
 
 /* One look-up, in place of the one that plain counting makes. */
@@ -136,7 +136,7 @@ static __always_inline struct rc_probed_event *reserve_event(const struct rc_cou
 	struct rc_type_filter *filter = bpf_map_lookup_elem(&type_filters, type);
 
 	if (!filter) {
-		bpf_map_update_elem(&type_filters, type, &undecided, BPF_NOEXIST);
+		bpf_map_update_elem(&type_filters, type, &default_filter, BPF_NOEXIST);
 		filter = bpf_map_lookup_elem(&type_filters, type);
 	}
 	if (filter)

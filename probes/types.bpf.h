@@ -46,7 +46,7 @@ struct {
 } point_stats SEC(".maps");
 
 static const struct rc_count_value new_type;
-static const struct rc_count_value new_family = { .needs_detail = 1 };
+static const struct rc_count_value new_type_with_detail = { .needs_detail = 1 };
 
 enum outcome {
 	COUNTS,
@@ -79,7 +79,7 @@ struct call {
 	__u64 count;  /* its count word */
 	__u64 type_flags;
 	int immortal;
-	int new_class; /* for histories */
+	int new_class; /* the object was first seen with another */
 	struct rc_count_value *entry;
 };
 
@@ -150,7 +150,7 @@ static __always_inline enum outcome find_entry(const volatile struct rc_layout *
 	if (!call->entry) {
 		if (!needs_detail(layout, call->key.type))
 			return add_type(layout, call);
-		bpf_map_update_elem(&types, &call->key, &new_family, BPF_NOEXIST);
+		bpf_map_update_elem(&types, &call->key, &new_type_with_detail, BPF_NOEXIST);
 	}
 	if (!call->object)
 		return CHANGES_NOTHING;

@@ -3,12 +3,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "engine/auto.h"
-#include "engine/inline/inline_engine.h"
-#include "engine/kernel/uprobe.h"
-
-const struct rc_engine_ops *const rc_engines[] = { &rc_auto_ops, &rc_uprobe_ops, &rc_inline_ops };
-const size_t rc_engine_count = sizeof(rc_engines) / sizeof(void *);
 
 bool rc_engine_serves(const struct rc_engine_ops *ops, const struct rc_engine_options *options)
 {

@@ -9,9 +9,9 @@ struct rc_rule_table {
 	volatile struct rc_rule_slot *slots;
 	size_t count; /* a power of two */
 	/*
-	 * Null, or for a table that the target itself follows, the module that holds its runtime. A
-	 * rule that outlived its library would then crash it, so only those that cannot be unloaded
-	 * get any.
+	 * For a table that code in the target reads, the module that holds its runtime; else null.
+	 * A stale rule would crash such a target, so only modules that cannot be unloaded get
+	 * rules.
 	 */
 	const struct rc_module *host;
 };

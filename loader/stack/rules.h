@@ -11,6 +11,6 @@ struct rc_call_rule {
 /* As rc_classify, by an address in the function. */
 unsigned rc_classify_at(struct rc_binary *binary, uint64_t address);
 
-/* For a site, only forwarders and glue need them. A binary keeps the first list that is made. */
+/* Sites need rules only for forwarders and glue. The first list made is cached in the binary. */
 size_t rc_list_rules(struct rc_binary *binary, bool whole_stacks,
 		     const struct rc_call_rule **rules);

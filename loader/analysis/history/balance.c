@@ -3,7 +3,7 @@
 #include "analysis/history/suspects.h"
 #include "base/order.h"
 
-/* Objects that lived alike are paired once. */
+/* Objects with the same deltas in the same order are paired only once. */
 struct shape {
 	uint64_t key[2];
 	const struct rc_object *object;

@@ -14,34 +14,33 @@ static bool is_called_at(const struct rc_stacks *stacks, const struct rc_ref_del
 	return release->frame->line && rc_stack_frame(stacks, call)->line == release->frame->line;
 }
 
-/* How readily a retain's release is taken to be the birth's instead. */
-enum looseness {
-	FIRM,
+/* How weak the evidence for a pair is. The birth takes the release of the weakest. */
+enum weakness {
+	STRONG,
 	ONE_LINE,
 	ONE_OWNER,
 	BOTH_IN_LIBRARIES,
 	ONE_CALLER,
 	APART,
 	ABOVE_THE_BIRTH,
-	LOOSENESSES,
+	WEAKNESS_LEVELS,
 };
 
-static enum looseness looseness_of(const struct rc_stacks *stacks,
-				   const struct rc_ref_delta *retain,
-				   const struct rc_ref_delta *birth)
+static enum weakness weakness_of(const struct rc_stacks *stacks, const struct rc_ref_delta *retain,
+				 const struct rc_ref_delta *birth)
 {
 	const struct rc_ref_delta *release = retain->released_by;
-	uint32_t nearness = rc_deltas_nearness(stacks, birth, release);
+	uint32_t nearness = rc_delta_nearness(stacks, birth, release);
 	bool in_libraries = retain->indirect && release->indirect;
 
 	/* A compiler puts a release on the line of the last use, as well as on that of a getter. */
 	if (!release->indirect && rc_delta_is_above(stacks, release, birth) &&
 	    is_called_at(stacks, retain, release))
 		return ONE_LINE;
-	if (rc_deltas_nearness(stacks, retain, release) > nearness)
-		return FIRM;
+	if (rc_delta_nearness(stacks, retain, release) > nearness)
+		return STRONG;
 	if (retain->caller == release->caller)
-		return in_libraries ? FIRM : ONE_CALLER;
+		return in_libraries ? STRONG : ONE_CALLER;
 	if (retain->owner && retain->owner == release->owner)
 		return ONE_OWNER;
 	if (in_libraries)
@@ -64,44 +63,45 @@ static uint64_t last_held_once(const struct rc_ref_delta *deltas, size_t count)
 	return when;
 }
 
-static void hand_to_birth(struct rc_ref_delta *retain, struct rc_ref_delta *birth)
+static void move_release_to_birth(struct rc_ref_delta *retain, struct rc_ref_delta *birth)
 {
 	retain->left++;
 	retain->released_by->left++;
 	retain->released_by->partner = 0;
-	rc_delta_give_back(retain->released_by, birth);
+	rc_delta_cancel(retain->released_by, birth);
 }
 
 /*
- * The birth reference is usually given back, so it takes the release of the loosest pair. Had a
- * leaked reference ever been the only one, the program would have used a freed object without it.
+ * The birth's reference is usually released, so it takes the release of the weakest pair. Retains
+ * after the count was last 1 are preferred: a reference that was ever the only one was needed, so
+ * it is unlikely to be the leak.
  */
 void rc_birth_take_release(const struct rc_stacks *stacks, struct rc_ref_delta *deltas,
 			   size_t count, uint8_t round)
 {
 	uint64_t held_once = last_held_once(deltas, count);
-	struct rc_ref_delta *loosest = NULL;
+	struct rc_ref_delta *weakest = NULL;
 	int most = 0;
 
 	for (struct rc_ref_delta *retain = deltas + 1; retain < deltas + count; retain++) {
 		if (!retain->released_by || retain->round != round)
 			continue;
 
-		int rank = looseness_of(stacks, retain, deltas);
+		int rank = weakness_of(stacks, retain, deltas);
 
-		rank += rank && retain->use.when > held_once ? LOOSENESSES : 0;
+		rank += rank && retain->use.when > held_once ? WEAKNESS_LEVELS : 0;
 		if (rank > most ||
-		    (loosest && rank == most &&
-		     retain->released_by->use.when > loosest->released_by->use.when)) {
-			loosest = retain;
+		    (weakest && rank == most &&
+		     retain->released_by->use.when > weakest->released_by->use.when)) {
+			weakest = retain;
 			most = rank;
 		}
 	}
-	if (loosest)
-		hand_to_birth(loosest, deltas);
+	if (weakest)
+		move_release_to_birth(weakest, deltas);
 }
 
-/* A retain that stored the object, and took the release with which its maker then let go of it. */
+/* A retain that stored the object, and was wrongly paired with the creator's own release. */
 static struct rc_ref_delta *find_store(const struct rc_stacks *stacks, struct rc_ref_delta *deltas,
 				       const struct rc_ref_delta *spare)
 {
@@ -110,10 +110,10 @@ static struct rc_ref_delta *find_store(const struct rc_stacks *stacks, struct rc
 		    retain->class != spare->class)
 			continue;
 
-		enum looseness looseness = looseness_of(stacks, retain, deltas);
+		enum weakness weakness = weakness_of(stacks, retain, deltas);
 
-		if (looseness == ABOVE_THE_BIRTH || (looseness == ONE_CALLER && retain->indirect) ||
-		    (looseness == ONE_LINE && is_called_at(stacks, deltas, retain->released_by)))
+		if (weakness == ABOVE_THE_BIRTH || (weakness == ONE_CALLER && retain->indirect) ||
+		    (weakness == ONE_LINE && is_called_at(stacks, deltas, retain->released_by)))
 			return retain;
 	}
 	return NULL;
@@ -131,7 +131,7 @@ void rc_birth_find_release(const struct rc_stacks *stacks, struct rc_ref_delta *
 		    release->class != deltas->class)
 			continue;
 
-		uint32_t nearness = 1 + rc_deltas_nearness(stacks, deltas, release);
+		uint32_t nearness = 1 + rc_delta_nearness(stacks, deltas, release);
 
 		nearest = nearness > most ? release : nearest;
 		most = nearness > most ? nearness : most;
@@ -143,6 +143,6 @@ void rc_birth_find_release(const struct rc_stacks *stacks, struct rc_ref_delta *
 	struct rc_ref_delta *store = suits ? NULL : find_store(stacks, deltas, nearest);
 
 	if (store)
-		hand_to_birth(store, deltas);
-	rc_delta_give_back(nearest, store ?: deltas);
+		move_release_to_birth(store, deltas);
+	rc_delta_cancel(nearest, store ?: deltas);
 }

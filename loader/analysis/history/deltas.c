@@ -72,8 +72,8 @@ void rc_describe_delta(const struct rc_history *history, uint32_t type, struct r
 	delta->owner = owner_of(function);
 }
 
-uint32_t rc_deltas_nearness(const struct rc_stacks *stacks, const struct rc_ref_delta *left,
-			    const struct rc_ref_delta *right)
+uint32_t rc_delta_nearness(const struct rc_stacks *stacks, const struct rc_ref_delta *left,
+			   const struct rc_ref_delta *right)
 {
 	uint32_t at[2] = { left->use.who, right->use.who };
 	const char *callee[2] = { NULL, NULL };
@@ -97,10 +97,10 @@ uint32_t rc_deltas_nearness(const struct rc_stacks *stacks, const struct rc_ref_
 bool rc_delta_is_above(const struct rc_stacks *stacks, const struct rc_ref_delta *release,
 		       const struct rc_ref_delta *other)
 {
-	return rc_deltas_nearness(stacks, other, release) + 1 >= 2 * release->depth;
+	return rc_delta_nearness(stacks, other, release) + 1 >= 2 * release->depth;
 }
 
-void rc_delta_give_back(struct rc_ref_delta *release, struct rc_ref_delta *retain)
+void rc_delta_cancel(struct rc_ref_delta *release, struct rc_ref_delta *retain)
 {
 	uint64_t amount = release->left < retain->left ? release->left : retain->left;
 

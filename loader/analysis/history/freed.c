@@ -1,4 +1,4 @@
-/* What the freed objects of a type went through: what is normal for the survivors. */
+/* Statistics of a type's freed objects, which tell what is normal for its survivors. */
 #include "analysis/history/pairing.h"
 #include "analysis/history/state.h"
 
@@ -29,7 +29,7 @@ static const struct rc_freed_stats *add(struct rc_history *history, uint32_t typ
 	return stats;
 }
 
-/* A whole life has every release in it, so it pairs better than a survivor's does. */
+/* A freed object has all of its releases, so its pairs are more reliable than a survivor's. */
 static void learn_partners(struct rc_history *history, const struct rc_object *object)
 {
 	RC_AUTO_FREE struct rc_ref_delta *deltas = NULL;
@@ -48,8 +48,8 @@ static void learn_partners(struct rc_history *history, const struct rc_object *o
 void history_add_freed(struct rc_history *history, const struct rc_object *object)
 {
 	struct rc_object_use birth = { RC_USE_BIRTH, object->birth_stack, 1, 0 };
-	uint64_t life = object->type + rc_use_hash(&birth);
-	bool unpartnered = false;
+	uint64_t lifetime = object->type + rc_use_hash(&birth);
+	bool lacks_partner = false;
 
 	add(history, object->type, RC_NO_STACK, RC_USE_NONE);
 	if (object->born)
@@ -57,18 +57,18 @@ void history_add_freed(struct rc_history *history, const struct rc_object *objec
 	for (uint32_t i = 0; i < object->use_capacity; i++) {
 		const struct rc_object_use *use = &object->uses[i];
 
-		/* What its own destructor did says nothing about those that live. */
+		/* What its own destructor did says nothing about live objects. */
 		if ((use->kind != RC_USE_RETAIN && use->kind != RC_USE_RELEASE) ||
 		    (object->emptied_at && use->when > object->emptied_at))
 			continue;
-		unpartnered |= !add(history, object->type, use->who, use->kind)->partner &&
-			       use->kind == RC_USE_RELEASE;
-		life += rc_use_hash(use);
+		lacks_partner |= !add(history, object->type, use->who, use->kind)->partner &&
+				 use->kind == RC_USE_RELEASE;
+		lifetime += rc_use_hash(use);
 	}
 	if (!object->born || object->unsure || rc_object_references(object))
 		return;
-	if (history->lives.count < RC_MAX_LIVES)
-		rc_index_add(&history->lives, &life, NULL);
-	if (unpartnered)
+	if (history->lifetimes.count < RC_MAX_LIFETIMES)
+		rc_index_add(&history->lifetimes, &lifetime, NULL);
+	if (lacks_partner)
 		learn_partners(history, object);
 }

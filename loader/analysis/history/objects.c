@@ -13,7 +13,7 @@ void rc_history_init(struct rc_history *history, struct rc_profile *profile)
 	*history = (struct rc_history){ profile, .max_objects = RC_DEFAULT_MAX_OBJECTS,
 					.thread_numbers = RC_SET_OF(uint32_t[2]),
 					.freed_stats = RC_INDEX_OF(struct rc_freed_stats),
-					.lives = RC_SET_OF(uint64_t) };
+					.lifetimes = RC_SET_OF(uint64_t) };
 	profile->history = history;
 }
 
@@ -28,7 +28,7 @@ void rc_history_destroy(struct rc_history *history)
 	RC_HASH_DESTROY(history->live, free_object);
 	history_free_shared(history, 0);
 	rc_index_clear(&history->freed_stats);
-	rc_index_clear(&history->lives);
+	rc_index_clear(&history->lifetimes);
 	rc_index_clear(&history->thread_numbers);
 	free(history->shared);
 	free(history->timeline.object.uses);
@@ -169,8 +169,10 @@ static bool is_same_object(const struct rc_history *history, const struct rc_obj
 	if (known->born || !known->emptied || event->kind == RC_FREE ||
 	    event->count <= change_of(event))
 		return true;
-	/* Some have neither alloc nor free. One that has references again is new, but in a
-	 * destructor. */
+	/*
+	 * Some objects have no alloc or free event. A count that rises from zero then means a new
+	 * object at the same address, unless it happens inside the last release, in a destructor.
+	 */
 	while (stack && stack != known->emptied_stack)
 		stack = rc_stack_at(stacks, stack)->key.caller;
 	return stack && stack != event->stack;
@@ -223,7 +225,7 @@ static void note_change(struct rc_history *history, struct rc_object *object,
 	object->uncounted |= (event->flags & RC_EVENT_NO_COUNT) != 0;
 	if (object->uncounted)
 		return;
-	/* With one thread nothing races, so a header that disagrees was changed unseen. */
+	/* One thread cannot race, so a header that disagrees means that we missed a change. */
 	object->unsure |=
 		was_held && !object->many_threads && rc_object_references(object) != event->count;
 	object->emptied = !event->count;

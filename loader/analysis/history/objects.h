@@ -1,6 +1,6 @@
 /*
- * The lives of objects, summed as their events come: a freed object leaves only totals behind. A
- * live run and `report` feed it the same events, so they give the same answers.
+ * The state of each live object, updated by its events. A freed object leaves only totals. A live
+ * run and `report` feed it the same events, so they give the same answers.
  */
 #pragma once
 
@@ -8,11 +8,12 @@
 
 #define RC_DEFAULT_MAX_OBJECTS (1U << 20)
 #define RC_HIGHEST_MAX_OBJECTS (1U << 24)
-/* Stacks and threads that the live objects have between them, for each object there is room for. */
+/* The limit on uses in all live objects: this many times max_objects, and RC_FEWEST_USES at least.
+ */
 #define RC_USES_AN_OBJECT 8
 #define RC_FEWEST_USES (1U << 20)
 #define RC_MAX_SHARED 1000
-#define RC_MAX_LIVES 65536
+#define RC_MAX_LIFETIMES 65536
 /* A timeline keeps this many events from its start, and as many from its end. */
 #define RC_TIMELINE_HALF 32768
 #define RC_MAX_HISTORY_THREADS (1U << 20)
@@ -57,7 +58,7 @@ struct rc_object {
 	uint64_t emptied_at; /* the number of the first event to leave no reference, or 0 */
 	uint64_t retains;
 	uint64_t releases;
-	struct rc_object_use *uses; /* open addressing */
+	struct rc_object_use *uses; /* a hash table, with open addressing */
 	uint32_t use_count;
 	uint32_t use_capacity;
 	uint32_t type;
@@ -65,12 +66,12 @@ struct rc_object {
 	uint32_t emptied_stack;
 	uint32_t first_thread;
 	uint32_t retainers; /* threads */
-	uint32_t inherited; /* the references that an older object came with */
+	uint32_t inherited; /* its references when first seen, if its alloc was not */
 	uint32_t losses;
 	bool born; /* else it is older than the attach */
 	bool freed;
 	bool emptied; /* its last event left no reference */
-	bool unsure;
+	bool unsure;  /* some of its events may be missing */
 	bool immortal;
 	bool on_stack;
 	bool uncounted; /* its header does not give its count */
@@ -86,7 +87,7 @@ struct rc_freed_stats {
 		uint64_t kind;
 	} key;
 	uint64_t freed;
-	uint64_t partner; /* for a release: what it first gave back, as rc_use_identity; or 0 */
+	uint64_t partner; /* for a release: the rc_use_identity that it undid, or 0 */
 };
 
 struct rc_site_use {
@@ -111,10 +112,10 @@ struct rc_object_choice {
 };
 
 struct rc_timeline {
-	struct rc_object object; /* a copy once it is gone; see rc_timeline_object */
+	struct rc_object object; /* a copy, once it is freed; see rc_timeline_object */
 	uint64_t previous;	 /* the id of the one that had the address before, or 0 */
-	uint64_t objects;	 /* that had it */
-	uint64_t event_count;	 /* those left out of the middle too */
+	uint64_t objects;	 /* how many have had the address */
+	uint64_t event_count;	 /* including those that were not kept */
 	struct rc_object_event *events;
 };
 
@@ -150,8 +151,8 @@ struct rc_history {
 	struct rc_object *live; /* in the order of their ids */
 	uint64_t live_uses;
 	struct rc_index freed_stats;
-	struct rc_index
-		lives; /* of freed objects: each is the type plus the rc_use_hash of its uses */
+	/* A hash of each freed object's uses: its type plus the rc_use_hash of each. */
+	struct rc_index lifetimes;
 	struct rc_shared *shared; /* of the objects that are gone; after the end, of all */
 	size_t shared_count;
 	uint64_t shared_floor; /* less contention than this cannot make the list */
@@ -164,7 +165,7 @@ void rc_history_destroy(struct rc_history *history);
 
 void rc_history_add_glob(struct rc_history *history, const char *glob);
 bool rc_history_wants(const struct rc_history *history, const struct rc_type *type);
-/* For an event of a type that is not wanted: is it of an object that was? Gives the type it had. */
+/* Whether the event is of a followed object that has changed its class. Gives its first type. */
 bool rc_history_follows(const struct rc_history *history, struct rc_object_key key, uint32_t flags,
 			uint32_t *type);
 /* Threads are numbered in the order that they are added. */
@@ -176,12 +177,12 @@ void rc_history_end(struct rc_history *history);
 /* Null if no freed object of the type had that use. */
 struct rc_freed_stats *rc_history_freed_stats(const struct rc_history *history, uint32_t type,
 					      uint32_t stack, enum rc_use_kind kind);
-/* With RC_NO_STACK and RC_USE_NONE, all of the type that were freed. */
+/* How many freed objects had that use; with RC_NO_STACK and RC_USE_NONE, how many were freed. */
 uint64_t rc_history_freed_with(const struct rc_history *history, uint32_t type, uint32_t stack,
 			       enum rc_use_kind kind);
 /* Where a stack's events are charged: in the user's own code, if it has any. */
 uint32_t rc_history_place(const struct rc_history *history, uint32_t stack);
-/* The same for an alloc, but past a constructor that the compiler made, which all of them share. */
+/* The same for an alloc, skipping a compiler-made constructor, which every alloc goes through. */
 uint32_t rc_history_alloc_place(const struct rc_history *history, uint32_t type, uint32_t stack);
 /* What called the frame at that place of the stack. */
 uint32_t rc_history_caller(const struct rc_history *history, uint32_t stack, uint32_t place);

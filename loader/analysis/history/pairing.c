@@ -7,7 +7,7 @@
 /* A release chooses among so many of the latest retains. */
 #define CHOICES 8
 
-/* Only deltas of one class pair in a round. 0 sits it out. */
+/* Deltas can pair only if this gives them the same value, and not 0. */
 typedef uint64_t classify(const struct rc_ref_delta *delta);
 
 static uint64_t equally_often(const struct rc_ref_delta *delta)
@@ -15,7 +15,7 @@ static uint64_t equally_often(const struct rc_ref_delta *delta)
 	return delta->use.count >= BUSY ? delta->use.count << 1 | delta->usual : 0;
 }
 
-static uint64_t as_in_the_freed(const struct rc_ref_delta *delta)
+static uint64_t as_in_freed_objects(const struct rc_ref_delta *delta)
 {
 	return delta->use.kind == RC_USE_RELEASE ? delta->partner : rc_use_identity(&delta->use);
 }
@@ -40,9 +40,9 @@ static uint64_t any(const struct rc_ref_delta *delta RC_UNUSED)
 	return 1;
 }
 
-static classify *const rounds[] = {
-	equally_often, as_in_the_freed, usual_and_busy, usual, busy, any
-};
+static classify *const rounds[] = { equally_often,  as_in_freed_objects,
+				    usual_and_busy, usual,
+				    busy,	    any };
 
 static uint64_t one_caller_alike(const struct rc_ref_delta *delta)
 {
@@ -69,13 +69,13 @@ static uint64_t one_owner(const struct rc_ref_delta *delta)
 	return delta->owner;
 }
 
-/* A library gives back what it took for itself, and the user's code what that took. */
+/* A library's releases mostly undo its own retains, and likewise for the user's code. */
 static uint64_t alike(const struct rc_ref_delta *delta)
 {
 	return 1 + delta->indirect;
 }
 
-/* Deltas that are as near to each other pair within these, in this order. */
+/* Among deltas at the same position, these are tried in order. */
 static classify *const tiebreaks[] = { one_caller_alike, one_caller, one_line, repeated_alike,
 				       one_owner,	 alike,	     any };
 
@@ -86,7 +86,7 @@ static int compare_positions(const void *left_item, const void *right_item)
 	int order = RC_DESCENDING(left->at, right->at)
 			    ?: RC_DESCENDING((uintptr_t)left->function, (uintptr_t)right->function);
 
-	return order ?: RC_DESCENDING(left->spot, right->spot) ?: RC_DESCENDING(left->class, right->class);
+	return order ?: RC_DESCENDING(left->line_part, right->line_part) ?: RC_DESCENDING(left->class, right->class);
 }
 
 static int compare_buckets(const void *left_item, const void *right_item)
@@ -98,7 +98,7 @@ static int compare_buckets(const void *left_item, const void *right_item)
 		       ?: RC_ASCENDING(left->use.when, right->use.when);
 }
 
-/* The lower, the better it suits a release that it has met; UINT32_MAX if nothing speaks for it. */
+/* The lower, the likelier that the release undoes the retain; UINT32_MAX without any evidence. */
 static uint32_t distance(const struct rc_stacks *stacks, const struct rc_ref_delta *retain,
 			 const struct rc_ref_delta *release, uint32_t newer)
 {
@@ -110,16 +110,15 @@ static uint32_t distance(const struct rc_stacks *stacks, const struct rc_ref_del
 				       retain->line == release->line
 			       ? CHOICES - newer
 			       : UINT32_MAX;
-	/* A function that gives a reference back is mostly written soon after the one that takes
-	 * it. */
+	/* The releasing function is usually written soon after the retaining one. */
 	if (release->depth < depth || retain->frame->file != release->frame->file ||
 	    retain->frame->line > release->frame->line)
 		return UINT32_MAX;
 	return release->frame->line - retain->frame->line;
 }
 
-static void give_back_latest(const struct rc_stacks *stacks, struct rc_ref_delta *release,
-			     struct rc_ref_delta **latest)
+static void cancel_latest(const struct rc_stacks *stacks, struct rc_ref_delta *release,
+			  struct rc_ref_delta **latest)
 {
 	while (release->left && *latest) {
 		struct rc_ref_delta **best = latest;
@@ -132,13 +131,13 @@ static void give_back_latest(const struct rc_stacks *stacks, struct rc_ref_delta
 			best = far < least ? link : best;
 			least = far < least ? far : least;
 		}
-		rc_delta_give_back(release, *best);
+		rc_delta_cancel(release, *best);
 		if (!(*best)->left)
 			*best = (*best)->below;
 	}
 }
 
-/* Like brackets, among the deltas that have met. */
+/* Within each bucket, pairs retains and releases in time order, like brackets. */
 static void pair_buckets(const struct rc_stacks *stacks, struct rc_ref_delta **deltas, size_t count)
 {
 	struct rc_ref_delta *latest[2] = { 0 }; /* by `usual` */
@@ -152,8 +151,8 @@ static void pair_buckets(const struct rc_stacks *stacks, struct rc_ref_delta **d
 		if (!delta->bucket)
 			continue;
 		if (delta->use.kind == RC_USE_RELEASE) {
-			give_back_latest(stacks, delta, &latest[true]);
-			give_back_latest(stacks, delta, &latest[false]);
+			cancel_latest(stacks, delta, &latest[true]);
+			cancel_latest(stacks, delta, &latest[false]);
 		} else {
 			delta->below = latest[delta->usual];
 			latest[delta->usual] = delta;
@@ -221,7 +220,7 @@ static size_t gather(const struct rc_stacks *stacks, struct rc_ref_delta **delta
 	return found;
 }
 
-/* The deltas climb their stacks together, so those that share the most frames meet first. */
+/* Moves all deltas outwards together, so those that share the most frames are paired first. */
 static void pair_nearest(const struct rc_stacks *stacks, struct rc_ref_delta **deltas, size_t count)
 {
 	uint32_t deepest = 0;
@@ -240,16 +239,15 @@ static void pair_nearest(const struct rc_stacks *stacks, struct rc_ref_delta **d
 			deltas[i]->at = rc_stack_at(stacks, deltas[i]->at)->key.caller;
 			deltas[i]->function = frame->function;
 			deltas[i]->line = frame->line;
-			/* One that the compiler has moved need have nothing to do with the line's
-			 * calls. */
-			deltas[i]->spot = 2 * frame->line + (deltas[i]->depth == depth &&
-							     !deltas[i]->indirect &&
-							     (frame->flags & RC_FRAME_APPROXIMATE));
+			/* An event with a guessed line may be unrelated to that line's calls. */
+			deltas[i]->line_part = 2 * frame->line +
+					       (deltas[i]->depth == depth && !deltas[i]->indirect &&
+						(frame->flags & RC_FRAME_APPROXIMATE));
 		}
 		/* Those on one line, and then those in one call of a function. */
 		pair_neighbours(stacks, deltas, here);
 		for (size_t i = 0; i < here; i++)
-			deltas[i]->spot = 0;
+			deltas[i]->line_part = 0;
 		pair_neighbours(stacks, deltas, here);
 		for (size_t i = 0; i < here; i++)
 			deltas[i]->function = NULL;
@@ -298,13 +296,12 @@ bool rc_deltas_could_swap(const struct rc_stacks *stacks, const struct rc_ref_de
 	if (held->use.when > release->use.when || paired->usual != held->usual ||
 	    rounds[paired->round](paired) != rounds[paired->round](held))
 		return false;
-	/* A birth and a release above it are a pair too, unless the other is as much alike. */
+	/* A birth and a release in one of its callers stay paired, unless `held` fits as well. */
 	if (paired->use.kind == RC_USE_BIRTH && rc_delta_is_above(stacks, release, paired))
 		return held->caller == release->caller || (held->indirect && release->indirect);
 	if (paired->caller != release->caller)
 		return true;
-	/* A pair in one caller is doubted only for another reference that is taken there, as near.
-	 */
-	return held->caller == release->caller && rc_deltas_nearness(stacks, paired, release) <=
-							  rc_deltas_nearness(stacks, held, release);
+	/* A pair within one function yields only to a retain there that is at least as near. */
+	return held->caller == release->caller && rc_delta_nearness(stacks, paired, release) <=
+							  rc_delta_nearness(stacks, held, release);
 }

@@ -1,4 +1,5 @@
 /* The objects that several threads retain, taking a cache line from each other. */
+#include "analysis/history/objects.h"
 #include "analysis/history/state.h"
 #include "base/order.h"
 

@@ -1,7 +1,11 @@
-/* What the files that sum a history share. */
+/* What objects.c calls in the other files as events come. */
 #pragma once
 
-#include "analysis/history/objects.h"
+#include <stddef.h>
+
+struct rc_history;
+struct rc_object;
+struct rc_object_event;
 
 /* Learns from an object that was freed. */
 void history_add_freed(struct rc_history *history, const struct rc_object *object);

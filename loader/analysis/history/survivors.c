@@ -2,7 +2,7 @@
 
 #include "base/order.h"
 
-/* A release is a habit of its type once this many objects were freed, and this share had it. */
+/* A release is usual for its type once this many objects were freed, and this share had it. */
 #define FEWEST_FOR_USUAL 3
 #define SHARE_FOR_USUAL 0.9
 
@@ -100,7 +100,7 @@ static void find_missed(struct finder *finder, struct rc_survivor_group *group)
 {
 	uint32_t link = finder->usual_releases[group->key.type];
 
-	/* Objects made elsewhere, or before the attach, may well lead other lives. */
+	/* Objects made elsewhere, or before the attach, may be used differently. */
 	if (!link || group->freed < FEWEST_FOR_USUAL || group->unsure == group->count)
 		return;
 	for (size_t i = 0; i < group->count; i++)

@@ -18,12 +18,12 @@ static struct rc_suspect *suspect_of(struct rc_index *suspects, uint32_t type,
 static bool has_only_extra_retains(const struct rc_history *history, uint32_t type,
 				   const struct rc_ref_delta *deltas, size_t count)
 {
-	uint64_t life = type;
+	uint64_t lifetime = type;
 
 	for (const struct rc_ref_delta *delta = deltas; delta < deltas + count; delta++)
 		if (delta->usual || delta->use.kind != RC_USE_RETAIN)
-			life += rc_use_hash(&delta->use);
-	return rc_index_find(&history->lives, &life) != RC_NOT_FOUND;
+			lifetime += rc_use_hash(&delta->use);
+	return rc_index_find(&history->lifetimes, &lifetime) != RC_NOT_FOUND;
 }
 
 static void add_alternatives(struct rc_index *suspects, const struct rc_history *history,
@@ -61,7 +61,7 @@ void rc_suspects_add(struct rc_index *suspects, const struct rc_history *history
 			continue;
 
 		struct rc_suspect *suspect = suspect_of(suspects, type, delta);
-		/* Any object in use has a first reference, or one that others gave back in time. */
+		/* Neither a birth, nor a retain that freed objects had too, can be proven. */
 		bool proven = delta->use.kind == RC_USE_RETAIN && !delta->usual &&
 			      (extra || delta->use.count > later_releases);
 
@@ -76,7 +76,7 @@ void rc_suspects_add(struct rc_index *suspects, const struct rc_history *history
 			add_alternatives(suspects, history, type, delta, unproven, objects);
 }
 
-/* Its references, less by the share of the objects with that stack that were freed all the same. */
+/* Its references, scaled down by how often objects with that stack were freed anyway. */
 static double weight_of(const struct rc_suspect *suspect)
 {
 	double objects = (double)(suspect->objects ?: suspect->possible);

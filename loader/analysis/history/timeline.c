@@ -1,6 +1,7 @@
 /* The events of the one object that was asked for. */
 #include <string.h>
 
+#include "analysis/history/objects.h"
 #include "analysis/history/state.h"
 
 #define ROOM (2 * RC_TIMELINE_HALF)

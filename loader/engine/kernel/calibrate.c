@@ -1,5 +1,4 @@
-/* What a probe costs on this machine. That also proves that they fire before a target is touched.
- */
+/* Measures a probe's cost here, which also proves that probes work before a target is touched. */
 #include "base/clock.h"
 #include "engine/kernel/state.h"
 #include "target/arch.h"

@@ -173,7 +173,7 @@ static void collect_entry(struct kernel_engine *engine, const void *map_key, con
 	const struct counter *known =
 		number == RC_NOT_FOUND ? NULL : rc_index_at(&probed->counters, number);
 
-	/* What an unload left without a name may never have one again. */
+	/* After an unload its type may be gone, so name it again only if it has new counts. */
 	if (known && !known->type && !memcmp(&known->reported, &counts, sizeof(counts)))
 		return;
 

@@ -3,9 +3,9 @@
 
 #include "engine/kernel/state.h"
 
-struct forgetting {
+struct removal {
 	const struct bpf_map *map;
-	bool by_type; /* or else by address */
+	bool by_type; /* its keys are types, not addresses */
 	bool has_counts;
 	uint32_t image;
 	struct rc_extent extent;
@@ -16,15 +16,14 @@ bool kernel_key_in(const struct rc_count_key *key, struct rc_extent extent)
 	return rc_extent_has(extent, key->type) || rc_extent_has(extent, key->detail);
 }
 
-static bool is_forgotten(const struct forgetting *forgetting, const void *key)
+static bool is_removed(const struct removal *removal, const void *key)
 {
 	const struct rc_count_key *type = key;
 	const struct rc_visit_key *place = key;
 
-	if (forgetting->by_type)
-		return type->image == forgetting->image && kernel_key_in(type, forgetting->extent);
-	return place->image == forgetting->image &&
-	       rc_extent_has(forgetting->extent, place->address);
+	if (removal->by_type)
+		return type->image == removal->image && kernel_key_in(type, removal->extent);
+	return place->image == removal->image && rc_extent_has(removal->extent, place->address);
 }
 
 static void free_hot_slot(const struct kernel_engine *engine, uint32_t slot)
@@ -39,13 +38,13 @@ static void free_hot_slot(const struct kernel_engine *engine, uint32_t slot)
 static void forget_entry(struct kernel_engine *engine, const void *key, const void *value,
 			 void *context)
 {
-	const struct forgetting *forgetting = context;
-	const struct rc_count_value *counts = forgetting->has_counts ? value : NULL;
+	const struct removal *removal = context;
+	const struct rc_count_value *counts = removal->has_counts ? value : NULL;
 
-	if (!is_forgotten(forgetting, key))
+	if (!is_removed(removal, key))
 		return;
-	if (!bpf_map_delete_elem(bpf_map__fd(forgetting->map), key) &&
-	    forgetting->map == engine->bpf->maps.traffic)
+	if (!bpf_map_delete_elem(bpf_map__fd(removal->map), key) &&
+	    removal->map == engine->bpf->maps.traffic)
 		__atomic_fetch_sub(&engine->bpf->bss->traffic_entries, 1, __ATOMIC_RELAXED);
 	if (counts && counts->hot_slot)
 		free_hot_slot(engine, counts->hot_slot);
@@ -54,7 +53,7 @@ static void forget_entry(struct kernel_engine *engine, const void *key, const vo
 static void forget_extent(struct kernel_engine *engine, const struct probed_image *probed,
 			  struct rc_extent extent)
 {
-	struct forgetting maps[] = {
+	struct removal maps[] = {
 		{ engine->bpf->maps.types, true, true, probed->id, extent },
 		{ engine->bpf->maps.traffic, true, true, probed->id, extent },
 		{ engine->bpf->maps.type_filters, true, false, probed->id, extent },
