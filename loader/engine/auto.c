@@ -8,6 +8,7 @@
 #include <math.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/timerfd.h>
 #include <utlist.h>
 
@@ -27,11 +28,17 @@
 #define MOST_EXCESS_SECONDS 0.025
 /* One a window, for a process that forks or loads libraries whenever we try. */
 #define MOST_ATTEMPTS 50
+/* A process that used less than this share of the busiest one's CPU time is left on uprobes. */
+#define LEAST_SHARE_OF_BUSIEST 0.1
+/* With many workers, the session gets a turn this often. */
+#define BATCH_SECONDS 0.1
+#define URGENT_PRIORITY (-20)
 
 /* An image that is being counted, and could be or has been handed over. */
 struct candidate {
 	struct rc_image *image;
 	bool patched;
+	bool due; /* to be handed over */
 	int attempts;
 	struct rc_runtime_copy *copies; /* that the uprobes count */
 	size_t copy_count;
@@ -53,6 +60,7 @@ struct auto_engine {
 	uint64_t calls_before_excess;
 	double excess; /* seconds that the uprobes have cost beyond their share */
 	int dear_windows;
+	double call_rate; /* that made the last ones due */
 	double last_naming;
 };
 
@@ -112,6 +120,7 @@ static struct rc_error *patch(struct auto_engine *engine, struct candidate *cand
 		RC_TRY(rc_inline_ops.open(&uprobes->options, uprobes->profile, &engine->inlined));
 		wake_on(engine, engine->inlined->wake_fd);
 	}
+	engine->inlined->paused = engine->base.paused;
 	if (probed) {
 		handover.gate = &uprobes->bpf->bss->gates[probed->id % RC_MAX_IMAGES];
 		handover.space = probed->namer.space;
@@ -136,45 +145,62 @@ static bool is_held_by_us(const struct rc_image *image)
 	return false;
 }
 
-/* Returns whether it should be tried again soon. */
-static bool hand_over(struct auto_engine *engine, struct candidate *candidate, double call_rate)
+/* It stays due if it should be tried again. */
+static void hand_over(struct auto_engine *engine, struct candidate *candidate)
 {
+	struct rc_profile *profile = engine->uprobes->profile;
 	struct rc_image *image = candidate->image;
 	bool may_wait = ++candidate->attempts < MOST_ATTEMPTS;
+	bool first = profile->engine != rc_inline_ops.name;
 
 	if (may_wait && is_held_by_us(image))
-		return true;
+		return;
 
 	struct rc_error *error = patch(engine, candidate, candidate->copies, candidate->copy_count);
-	bool again = error && may_wait && is_held_by_us(image);
 
-	if (!error) {
+	candidate->due = error && may_wait && is_held_by_us(image);
+	if (!error && first) {
 		rc_log("Uprobes are too slow for %s calls a second; counting goes on with the inline "
-		       "engine in pid %d",
-		       rc_scaled(call_rate).text, image->pid);
-	} else if (error->code != ESRCH && rc_image_alive(image) && !again) {
+		       "engine",
+		       rc_scaled(engine->call_rate).text);
+	} else if (error && !candidate->due && rc_image_alive(image) &&
+		   !rc_process_is_ending(image->pid)) {
 		engine->base.gave_up = true;
 		rc_profile_warn_of_gap(
-			engine->uprobes->profile,
+			profile,
 			"the run ended early, with exact counts so far: uprobes are too slow for %s calls "
 			"a second, and the inline engine cannot take over: %s. Use --engine uprobe to "
 			"accept their cost, or `rcprobe sample` to see where the time goes",
-			rc_scaled(call_rate).text, error->message);
+			rc_scaled(engine->call_rate).text, error->message);
 	}
 	rc_error_free(error);
-	return again;
 }
 
-/* A process that hardly ran cannot be what the uprobes slow down. */
-static bool hand_over_busy(struct auto_engine *engine, double seconds, uint64_t calls)
+/* Returns whether any are left. */
+static bool hand_over_due(struct auto_engine *engine)
 {
+	double end = rc_now() + BATCH_SECONDS;
 	struct candidate *candidate;
-	bool again = false;
 
-	LL_FOREACH(engine->candidates, candidate)
-		if (!candidate->patched && candidate->copy_count && !engine->base.gave_up &&
-		    candidate->cpu_in_excess > ALLOWED_SHARE * seconds)
-			again |= hand_over(engine, candidate, (double)calls / seconds);
+	LL_SEARCH_SCALAR(engine->candidates, candidate, due, true);
+	if (!candidate)
+		return false;
+
+	/* The probes keep every CPU busy until we are done. */
+	int priority = getpriority(PRIO_PROCESS, 0);
+
+	setpriority(PRIO_PROCESS, 0, URGENT_PRIORITY);
+	for (; candidate && !engine->base.gave_up && rc_now() < end; candidate = candidate->next) {
+		if (candidate->due)
+			hand_over(engine, candidate);
+		if (candidate->patched && candidate->copy_count)
+			rc_links_close_in_background(
+				&kernel_find_probed(engine->uprobes, candidate->image)->counting);
+	}
+	setpriority(PRIO_PROCESS, 0, priority);
+	LL_SEARCH_SCALAR(engine->candidates, candidate, due, true);
+	if (candidate)
+		return true;
 	/* Only now, as naming the last counts can take long. */
 	LL_FOREACH(engine->candidates, candidate) {
 		if (candidate->patched && candidate->copy_count) {
@@ -183,7 +209,19 @@ static bool hand_over_busy(struct auto_engine *engine, double seconds, uint64_t 
 		}
 	}
 	set_timer(engine);
-	return again;
+	return false;
+}
+
+static void mark_busy_as_due(struct auto_engine *engine)
+{
+	struct candidate *candidate;
+	double most = 0;
+
+	LL_FOREACH(engine->candidates, candidate)
+		most = fmax(most, candidate->cpu_in_excess);
+	LL_FOREACH(engine->candidates, candidate)
+		candidate->due |= !candidate->patched && candidate->copy_count &&
+				  candidate->cpu_in_excess > LEAST_SHARE_OF_BUSIEST * most;
 }
 
 /* Returns the CPU time of those on uprobes since the last call. */
@@ -225,9 +263,10 @@ static void check_cost(struct auto_engine *engine)
 	engine->dear_windows = over > 0 ? engine->dear_windows + 1 : 0;
 	if (engine->dear_windows < DEAR_WINDOWS && engine->excess < MOST_EXCESS_SECONDS)
 		return;
-	if (!hand_over_busy(engine, now - engine->excess_start,
-			    uprobes->meter.calls - engine->calls_before_excess))
-		engine->excess = engine->dear_windows = 0;
+	engine->call_rate = (double)(uprobes->meter.calls - engine->calls_before_excess) /
+			    (now - engine->excess_start);
+	engine->excess = engine->dear_windows = 0;
+	mark_busy_as_due(engine);
 }
 
 static void sync_counts(struct rc_engine *base, enum rc_sync depth)
@@ -235,14 +274,18 @@ static void sync_counts(struct rc_engine *base, enum rc_sync depth)
 	struct auto_engine *engine = state_of(base);
 	uint64_t ticks;
 
-	if (read(engine->timer_fd, &ticks, sizeof(ticks)) > 0 && !base->gave_up)
+	/* Other depths come from threads that hold a part of the target. */
+	bool may_patch = depth == RC_UPKEEP && !base->gave_up;
+
+	if (may_patch && read(engine->timer_fd, &ticks, sizeof(ticks)) > 0)
 		check_cost(engine);
 
 	/* Naming can read debug information for seconds. It waits while a handover may be near. */
-	bool undecided = engine->dear_windows || engine->uprobes->meter.calls == 0;
+	bool undecided = engine->candidates &&
+			 (engine->dear_windows || !engine->uprobes->meter.calls) &&
+			 rc_now() < engine->last_naming + (DEAR_WINDOWS + 1) * WINDOW_SECONDS;
 
-	if (depth == RC_UPKEEP && engine->candidates && undecided &&
-	    rc_now() < engine->last_naming + (DEAR_WINDOWS + 1) * WINDOW_SECONDS) {
+	if (may_patch && (hand_over_due(engine) || undecided)) {
 		ring_buffer__consume(engine->uprobes->captured);
 	} else {
 		kernel_sync(&engine->uprobes->base, depth);
@@ -258,6 +301,7 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 	struct auto_engine *engine = state_of(base);
 	struct candidate *candidate = find_candidate(engine, image);
 
+	engine->uprobes->base.paused = base->paused;
 	/* A command's slowness is its own user's choice. */
 	if (image->followed || !rc_engine_serves(&rc_inline_ops, &engine->uprobes->options))
 		return uprobe_attach(&engine->uprobes->base, image, copies, count);
@@ -265,8 +309,6 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 		candidate = rc_calloc(1, sizeof(*candidate));
 		*candidate =
 			(struct candidate){ image, .cpu_seconds = rc_image_cpu_seconds(image) };
-		if (!engine->candidates)
-			engine->window_start = engine->last_naming = rc_now();
 		LL_PREPEND(engine->candidates, candidate);
 		/* Its threads may be in the stubs, where no handover could tell what was counted.
 		 */
@@ -279,6 +321,18 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 		RC_PUSH(candidate->copies, candidate->copy_count, rc_engine_clone_copy(&copies[i]));
 	set_timer(engine);
 	return NULL;
+}
+
+static void resume(struct rc_engine *base)
+{
+	struct auto_engine *engine = state_of(base);
+
+	base->paused = false;
+	engine->window_start = engine->last_naming = rc_now();
+	account_cpu(engine);
+	kernel_resume(&engine->uprobes->base);
+	if (engine->inlined)
+		rc_inline_ops.resume(engine->inlined);
 }
 
 static struct rc_error *hold_at(struct rc_engine *base, struct rc_image *image,
@@ -372,6 +426,7 @@ const struct rc_engine_ops rc_auto_ops = {
 	.close = close_engine,
 	.attach = attach,
 	.hold_at = hold_at,
+	.resume = resume,
 	.unload = unload,
 	.detach = detach,
 	.sync = sync_counts,

@@ -34,6 +34,7 @@ struct rc_engine {
 	const char *method; /* how it attaches on this machine, for `doctor` */
 	int wake_fd;	    /* readable when RC_UPKEEP should not wait for its turn */
 	bool gave_up;	    /* it has said why, and the run must end */
+	bool paused;	    /* an attach counts nothing until `resume` */
 	struct rc_binaries binaries;
 };
 
@@ -61,6 +62,8 @@ struct rc_engine_ops {
 	 */
 	struct rc_error *(*attach)(struct rc_engine *engine, struct rc_image *image,
 				   const struct rc_runtime_copy *copies, size_t count);
+	/* Ends `paused`, and starts counting in every image at the same moment. */
+	void (*resume)(struct rc_engine *engine);
 	/* Has a process of an rc_process_tree held whenever it runs `hook`. May be null. */
 	struct rc_error *(*hold_at)(struct rc_engine *engine, struct rc_image *image,
 				    const struct rc_module *module, struct rc_function hook);

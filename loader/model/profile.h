@@ -97,10 +97,11 @@ struct rc_profile {
 	bool unfinished; /* it comes from a recording that was cut short */
 	double interval; /* if not 0, each interval is reported */
 	double duration;
-	double mark;	    /* when the current interval began, in seconds from the start */
-	double call_cost;   /* seconds that a probe has added to a call, on average */
-	bool cost_sampled;  /* in the targets; otherwise it is a floor */
-	double cpu_seconds; /* that the targets used while traced, probes included */
+	double mark;	     /* when the current interval began, in seconds from the start */
+	double call_cost;    /* seconds that a probe has added to a call, on average */
+	bool cost_sampled;   /* in the targets; otherwise it is a floor */
+	double cpu_seconds;  /* that the targets used while traced, probes included */
+	double held_seconds; /* that their threads waited at forks, execs and library loads */
 };
 
 void rc_profile_init(struct rc_profile *profile);

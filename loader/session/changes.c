@@ -261,6 +261,8 @@ static void take_misses(struct rc_session *session)
 
 	for (size_t i = 0; i < count; i++)
 		on_miss(session, &misses[i]);
+	if (session->holds)
+		session->profile->held_seconds = rc_holds_seconds(session->holds);
 }
 
 /* All that shows, without BPF, of a child that came and went between two looks. */

@@ -99,16 +99,20 @@ void session_note_unloads(struct rc_session *session, struct watched *watched)
 	}
 }
 
+void session_start_clock(struct rc_session *session)
+{
+	session->started = rc_now();
+	gettimeofday(&session->profile->started, NULL);
+}
+
 static void announce(struct rc_session *session, struct watched *watched,
 		     const struct rc_runtime_copy *copies, size_t count)
 {
 	const struct rc_image *image = watched->image;
 	RC_AUTO_FREE char *runtimes = NULL;
 
-	if (!session->started) {
-		session->started = rc_now();
-		gettimeofday(&session->profile->started, NULL);
-	}
+	if (!session->started)
+		session_start_clock(session);
 	if (!watched->counted) {
 		watched->counted = true;
 		session->profile->attached++;
@@ -200,9 +204,10 @@ struct rc_error *session_examine(struct rc_session *session, struct watched *wat
 
 	struct rc_error *error = count ? attach(session, watched, copies, count) : NULL;
 
-	/* That code excuses only a process that has ended. */
-	if (error && error->code == ESRCH && rc_image_alive(image) &&
-	    !rc_process_is_ending(image->pid))
+	/* That code excuses a process that has ended, whatever failed, and no other. */
+	if (error && (!rc_image_alive(image) || rc_process_is_ending(image->pid)))
+		error->code = ESRCH;
+	else if (error && error->code == ESRCH)
 		error->code = 0;
 	for (size_t i = 0; i < count; i++)
 		free(copies[i].located.functions);

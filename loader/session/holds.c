@@ -1,6 +1,7 @@
 #include "session/holds.h"
 
 #include <errno.h>
+#include <math.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
@@ -18,6 +19,10 @@
 #define STACK_BYTES (8U << 20)
 /* A thread whose wait has run out may be in any call, which a stop would disturb. */
 #define LATEST_SECONDS (0.75 * RC_WATCH_WAIT_NANOSECONDS / 1e9)
+/* Forks and library loads are held for this long in a burst, and this share of the time after it.
+ */
+#define BURST_SECONDS 3.0
+#define ALLOWED_SHARE 0.05
 #define STOP_SECONDS 1
 
 /* A place in the queue. The first has the turn. */
@@ -53,7 +58,8 @@ struct rc_holds {
 	struct rc_watch_event *misses;
 	size_t miss_count;
 	bool stopped;
-	bool overloaded; /* a child has waited too long, so no more are held */
+	double allowance_full_at; /* as the time of turns is paid off at ALLOWED_SHARE */
+	double held_seconds;
 };
 
 static struct timespec after(int seconds)
@@ -132,13 +138,17 @@ static void handle_in_turn(const struct hold *hold, enum rc_hook hook, pid_t pid
 	bool has_turn = holds->queue == &place && !stopped;
 
 	pthread_mutex_unlock(&holds->lock);
-	if (has_turn)
+	if (has_turn) {
+		double start = rc_now();
+
 		holds->handle(holds->context, hook, pid, thread);
-	else if (!stopped)
+		pthread_mutex_lock(&holds->lock);
+		holds->allowance_full_at =
+			fmax(holds->allowance_full_at, start) + (rc_now() - start) / ALLOWED_SHARE;
+		pthread_mutex_unlock(&holds->lock);
+	} else if (!stopped) {
 		note_miss(holds, &hold->event);
-	if (hook == RC_HOOK_FORK &&
-	    rc_now() >= (double)deadline.tv_sec + (double)deadline.tv_nsec / 1e9)
-		__atomic_store_n(&holds->overloaded, true, __ATOMIC_RELAXED);
+	}
 	leave_queue(holds, &place);
 }
 
@@ -183,8 +193,6 @@ static bool may_trace(const struct hold *hold)
 {
 	enum rc_hook hook = hold->event.hook;
 
-	if (hook == RC_HOOK_FORK)
-		return !__atomic_load_n(&hold->holds->overloaded, __ATOMIC_RELAXED);
 	/* Under any other tracer, a set-user-ID program starts without its privileges. */
 	return (hook != RC_HOOK_EXEC && hook != RC_HOOK_SPAWN) ||
 	       rc_capabilities_held(RC_CAP(SYS_PTRACE));
@@ -221,6 +229,7 @@ static void finish(struct hold *hold)
 
 	pthread_mutex_lock(&holds->lock);
 	LL_DELETE(holds->active, hold);
+	holds->held_seconds += rc_now() - (double)hold->event.time / 1e9;
 	if (!--holds->active_count)
 		pthread_cond_signal(&holds->idle);
 	free(hold);
@@ -262,7 +271,11 @@ static bool start_hold(struct rc_holds *holds, const struct rc_watch_event *even
 	pthread_mutex_lock(&holds->lock);
 	LL_PREPEND(holds->active, hold);
 
-	bool started = ++holds->active_count <= MAX_HOLDS && !holds->stopped;
+	bool repeats = event->hook == RC_HOOK_FORK || event->hook == RC_HOOK_SPAWN ||
+		       event->hook == RC_HOOK_LIBRARIES;
+	bool too_dear =
+		repeats && (holds->allowance_full_at - rc_now()) * ALLOWED_SHARE > BURST_SECONDS;
+	bool started = ++holds->active_count <= MAX_HOLDS && !holds->stopped && !too_dear;
 
 	pthread_mutex_unlock(&holds->lock);
 	CPU_CLR(event->cpu, &others);
@@ -410,4 +423,14 @@ size_t rc_holds_take_misses(struct rc_holds *holds, struct rc_watch_event **miss
 	holds->miss_count = 0;
 	pthread_mutex_unlock(&holds->lock);
 	return count;
+}
+
+double rc_holds_seconds(struct rc_holds *holds)
+{
+	pthread_mutex_lock(&holds->lock);
+
+	double seconds = holds->held_seconds;
+
+	pthread_mutex_unlock(&holds->lock);
+	return seconds;
 }

@@ -34,6 +34,9 @@ void rc_holds_take_turn(struct rc_holds *holds);
 /* Whether a thread or a new child of that process is held; or of any, for 0. */
 bool rc_holds_busy(struct rc_holds *holds, pid_t pid);
 
+/* For which the targets' threads have waited so far. */
+double rc_holds_seconds(struct rc_holds *holds);
+
 /* Readable when there are misses. */
 int rc_holds_fd(const struct rc_holds *holds);
 /* Hands over the events that no handler saw. One with no pid stands for any number of lost ones. */

@@ -1,6 +1,7 @@
 /* Targets that are already running, or that someone else starts: -p, --exe and --wait. */
 #include <errno.h>
 #include <math.h>
+#include <utlist.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -53,11 +54,24 @@ static void watch_ancestor(struct rc_session *session, bool has_workers)
 		session_tolerate(session, begin(session, image, has_workers));
 }
 
+/* Attaching to hundreds of workers takes seconds, which must not pass for counted time. */
+static void start_together(struct rc_session *session)
+{
+	struct watched *watched;
+
+	DL_FOREACH(session->watched, watched)
+		watched->cpu_seconds = rc_image_cpu_seconds(watched->image);
+	if (session->started)
+		session_start_clock(session);
+	session->engine->ops->resume(session->engine);
+}
+
 static struct rc_error *search(struct rc_session *session)
 {
 	struct rc_found found;
 	struct rc_error *error = rc_find_targets(session->target, is_watched, session, &found);
 
+	session->engine->paused = !session->started && found.count;
 	for (size_t i = 0; !error && i < found.count; i++) {
 		error = begin(session, found.images[i], false);
 		found.images[i] = NULL;
@@ -66,13 +80,13 @@ static struct rc_error *search(struct rc_session *session)
 			rc_error_free(error);
 			error = NULL;
 		}
-		if (session->target->exe)
-			session_announce(session);
 	}
 	if (!error && found.are_workers)
 		watch_ancestor(session, true);
 	if (!error && found.count)
 		changes_add_workers(session);
+	if (session->engine->paused)
+		start_together(session);
 	session_announce(session);
 	rc_found_destroy(&found);
 	return error;

@@ -79,6 +79,7 @@ void session_unwatch(struct rc_session *session, struct watched *watched);
 RC_MUST_CHECK struct rc_error *session_examine(struct rc_session *session, struct watched *watched);
 /* Says which running targets are now counted. It can wait until their workers are too. */
 void session_announce(struct rc_session *session);
+void session_start_clock(struct rc_session *session);
 void session_account_cpu(struct rc_session *session, struct watched *watched);
 
 /* Of those that an image has loaded since it was last examined. */

@@ -1,6 +1,6 @@
-test-programs: $(PROGRAMS)/handover
+test-programs: $(PROGRAMS)/handover $(PROGRAMS)/workers
 
-$(PROGRAMS)/handover: tests/programs/handover.c
+$(PROGRAMS)/handover $(PROGRAMS)/workers: $(PROGRAMS)/%: tests/programs/%.c
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) -O2 -g -fPIC -c -o $@.o $<
 	$(SWIFTC) -o $@ $@.o

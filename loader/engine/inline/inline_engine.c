@@ -85,10 +85,10 @@ static void update_rules(struct inline_engine *engine, struct patched *patched)
 	}
 }
 
-static void close_gates(const struct patched *patched)
+static void set_gates(const struct patched *patched, bool open)
 {
 	for (size_t i = 0; i < patched->count; i++)
-		patch_set_gate(&patched->patches[i], false);
+		patch_set_gate(&patched->patches[i], open);
 }
 
 static struct guardian_job job_for(struct patched *patched, enum guardian_start start)
@@ -137,7 +137,7 @@ static void close_table(struct inline_engine *engine, struct patched *patched, s
 
 static void discard(struct inline_engine *engine, struct patched *patched)
 {
-	close_gates(patched);
+	set_gates(patched, false);
 	/* Now, while the guardian keeps the names readable. */
 	collect(engine, patched);
 	epoll_ctl(engine->base.wake_fd, EPOLL_CTL_DEL, patched->guardian.socket, NULL);
@@ -244,7 +244,7 @@ static struct rc_error *apply(struct inline_engine *engine, struct patched *patc
 	if (uprobe_gate)
 		RC_TRY(guardian_take_over(&patched->guardian));
 	for (size_t i = 0; i < count; i++) {
-		patch_set_gate(&patched->patches[i], true);
+		patch_set_gate(&patched->patches[i], !engine->base.paused);
 		rc_meter_add(&engine->meter, image, patched->patches[i].region.address, CODE_BYTES);
 	}
 	epoll_ctl(engine->base.wake_fd, EPOLL_CTL_ADD, patched->guardian.socket,
@@ -282,6 +282,15 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 			       const struct rc_runtime_copy *copies, size_t count)
 {
 	return rc_inline_take_over(base, image, copies, count, NULL);
+}
+
+static void resume(struct rc_engine *base)
+{
+	struct patched *patched;
+
+	base->paused = false;
+	LL_FOREACH(state_of(base)->patched, patched)
+		set_gates(patched, true);
 }
 
 static void unload(struct rc_engine *base, struct rc_image *image, const struct rc_module *module)
@@ -349,7 +358,7 @@ static void stop(struct rc_engine *base)
 	struct patched *patched;
 
 	LL_FOREACH(engine->patched, patched)
-		close_gates(patched);
+		set_gates(patched, false);
 	while (engine->patched)
 		discard(engine, engine->patched);
 }
@@ -392,6 +401,7 @@ const struct rc_engine_ops rc_inline_ops = {
 	.open = open_engine,
 	.close = close_engine,
 	.attach = attach,
+	.resume = resume,
 	.unload = unload,
 	.detach = detach,
 	.sync = sync_counts,

@@ -104,7 +104,18 @@ void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed,
 	kernel_update_rules(engine, probed);
 	keep_links(engine, probed);
 	probed->has_counted = true;
-	*gate_of(engine, probed) = probed->id;
+	if (!engine->base.paused)
+		*gate_of(engine, probed) = probed->id;
+}
+
+void kernel_resume(struct rc_engine *base)
+{
+	struct kernel_engine *engine = kernel_state(base);
+
+	base->paused = false;
+	for (size_t i = 0; i < RC_MAX_IMAGES; i++)
+		if (engine->images[i] && engine->images[i]->has_counted)
+			*gate_of(engine, engine->images[i]) = engine->images[i]->id;
 }
 
 void kernel_detach(struct rc_engine *base, struct rc_image *image)

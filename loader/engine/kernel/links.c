@@ -12,7 +12,7 @@
 #include "target/process.h"
 
 #define UPROBE_PMU "/sys/bus/event_source/devices/uprobe/type"
-#define MAX_CLOSED_AT_ONCE 4
+#define MAX_CLOSING_THREADS 64
 #define YIELD_MICROSECONDS 10000
 
 /* From Linux 6.6's linux/bpf.h; libbpf 1.1 and its headers are older. */
@@ -345,14 +345,14 @@ static void close_in_a_thread(struct rc_links *links)
 
 void rc_links_close_in_background(struct rc_links *links)
 {
-	/* A few at once share their grace periods. */
-	while (links->count > 1 && links->count <= MAX_CLOSED_AT_ONCE) {
-		struct rc_links one = { 0 };
+	/* Each waits for a grace period, which those that close at once share. */
+	for (size_t first = 0; first < links->count && first < MAX_CLOSING_THREADS; first++) {
+		struct rc_links some = { 0 };
 
-		RC_PUSH(one.items, one.count, links->items[links->count - 1]);
-		links->count--;
-		close_in_a_thread(&one);
+		for (size_t i = first; i < links->count; i += MAX_CLOSING_THREADS)
+			RC_PUSH(some.items, some.count, links->items[i]);
+		close_in_a_thread(&some);
 	}
-	if (links->count)
-		close_in_a_thread(links);
+	free(links->items);
+	*links = (struct rc_links){ 0 };
 }

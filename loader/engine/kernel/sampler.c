@@ -207,6 +207,7 @@ const struct rc_engine_ops rc_sampler_ops = {
 	.open = open_engine,
 	.close = close_engine,
 	.attach = attach,
+	.resume = kernel_resume,
 	.unload = kernel_unload,
 	.detach = kernel_detach,
 	.sync = sync_engine,

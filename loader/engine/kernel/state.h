@@ -87,6 +87,7 @@ void kernel_open_gate(struct kernel_engine *engine, struct probed_image *probed,
 struct probed_image *kernel_find_probed(const struct kernel_engine *engine,
 					const struct rc_image *image);
 void kernel_unload(struct rc_engine *base, struct rc_image *image, const struct rc_module *module);
+void kernel_resume(struct rc_engine *base);
 void kernel_detach(struct rc_engine *base, struct rc_image *image);
 void kernel_sync(struct rc_engine *base, enum rc_sync depth);
 void kernel_stop(struct rc_engine *base);

@@ -170,6 +170,7 @@ const struct rc_engine_ops rc_uprobe_ops = {
 	.close = kernel_close,
 	.attach = uprobe_attach,
 	.hold_at = uprobe_hold_at,
+	.resume = kernel_resume,
 	.unload = kernel_unload,
 	.detach = kernel_detach,
 	.sync = kernel_sync,
