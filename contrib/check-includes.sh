@@ -1,7 +1,9 @@
 #!/bin/bash
-# Fails if a folder of loader/ includes one that docs/architecture.md does not let it.
+# Usage: check-includes.sh [DIRECTORY], by default loader/.
+# Fails if a folder includes one that docs/architecture.md does not let it, or if modules include
+# each other in a circle. A module is x.c with x.h.
 set -euo pipefail
-cd "$(dirname "$0")/../loader"
+cd "${1:-$(dirname "$0")/../loader}"
 
 declare -A allowed=(
 	[base]=""
@@ -27,4 +29,8 @@ for folder in */; do
 		status=1
 	fi
 done
+
+# Pairs of a module and one that it includes. tsort names the members of each circle.
+grep -rE '^#include "[a-z]+/' -- * | sed -E 's/\.\w+:#include "(.*)\.\w+".*/ \1/' |
+	tsort >/dev/null || status=1
 exit $status
