@@ -131,7 +131,7 @@ void kernel_detach(struct rc_engine *base, struct rc_image *image)
 	rc_links_close_in_background(&probed->counting);
 	rc_links_close_in_background(&probed->holding);
 	if (probed->has_counted && !engine->stopped) {
-		if (!engine->profile->frequency)
+		if (!base->ops->samples)
 			kernel_collect_calls(engine);
 		kernel_collect_all(engine);
 		kernel_forget(engine, probed);
@@ -193,7 +193,7 @@ void kernel_sync(struct rc_engine *base, enum rc_sync depth)
 			keep_links(engine, engine->images[i]);
 		}
 	}
-	if (engine->profile->frequency)
+	if (base->ops->samples)
 		kernel_collect_samples(engine);
 	else
 		kernel_collect_calls(engine);
