@@ -104,8 +104,7 @@ static int add_recording(struct replay *replay, struct rc_chunk_reader *reader, 
 	const struct rc_options *options = reporting->options;
 	struct rc_report *report = &reporting->report;
 	int status = check_merge(report->parts, reader);
-	/* The intervals of different runs do not line up, so only a lone recording shows its own.
-	 */
+	/* The intervals of different runs do not line up, so they are shown only for one. */
 	rc_interval_hook *hook = options->file_count == 1 ? replay_interval : NULL;
 
 	report->parts |= rc_recording_part(reader);

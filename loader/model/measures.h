@@ -1,5 +1,4 @@
-/* What the numbers in a struct rc_counts mean. Outputs take their names and their total from here.
- */
+/* What the numbers in a struct rc_counts mean. Outputs take names and totals from here. */
 #pragma once
 
 #include <stdbool.h>
