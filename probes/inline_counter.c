@@ -107,6 +107,11 @@ INLINE struct call identify(const struct rc_inline_probe *probe, __u64 subject)
 	return call;
 }
 
+INLINE __u64 load_stack(void *context __attribute__((unused)), __u64 address)
+{
+	return load(address);
+}
+
 INLINE const struct rc_rule_slot *find_rule(const struct rc_inline_table *table, __u64 address)
 {
 	for (__u64 probe = 0; probe < RC_RULE_PROBES; probe++) {
@@ -126,7 +131,10 @@ INLINE void find_site(const struct rc_inline_probe *probe, __u64 stack, __u64 fr
 	stack = probe->from_frame ? frame : stack;
 	frame = probe->frame_slot ? load(stack + 8 * (probe->frame_slot - 1)) : frame;
 	stack += 8 * (probe->return_slot + 1);
-	call->site[1] = load(stack - 8);
+
+	struct rc_unwind_cursor cursor = { stack, frame, load(stack - 8) };
+
+	call->site[1] = cursor.address;
 	for (int step = 0; step < RC_MAX_SEEN_THROUGH; step++) {
 		const struct rc_rule_slot *slot = find_rule(probe->control->table, call->site[1]);
 
@@ -134,15 +142,16 @@ INLINE void find_site(const struct rc_inline_probe *probe, __u64 stack, __u64 fr
 			return;
 
 		struct rc_rule rule = slot->rule;
-		__u64 end = (rule.flags & RC_RULE_FROM_FRAME ? frame : stack) + rule.end_offset;
+		__u64 end = rc_frame_end(&cursor, rule);
 
-		if ((rule.flags & (RC_RULE_OPAQUE | RC_RULE_OUTERMOST | RC_RULE_UNSURE)) ||
-		    end - stack - 8 > LARGEST_GLUE_FRAME || 8ULL * rule.frame_slot > end - stack)
+		/* A wrong frame pointer would make a later step read wild memory. */
+		if (!end || (rule.flags & (RC_RULE_OUTERMOST | RC_RULE_UNSURE)) ||
+		    end - cursor.stack_pointer - 8 > LARGEST_GLUE_FRAME ||
+		    (rule.frame_slot && !rc_frame_has_slot(&cursor, end, rule.frame_slot)))
 			return;
 		call->site[0] = rule.flags & RC_RULE_GLUE ? call->site[1] : call->site[0];
-		call->site[1] = load(end - 8);
-		frame = rule.frame_slot ? load(end - 8ULL * rule.frame_slot) : frame;
-		stack = end;
+		rc_unwind_step(&cursor, rule, end, load_stack, 0);
+		call->site[1] = cursor.address;
 	}
 }
 

@@ -26,11 +26,11 @@ enum {
 /* How many words below the frame's end a register is saved, or one of the values above. */
 static int slot_of(Dwarf_Frame *frame, int number)
 {
-	Dwarf_Op room[3];
+	Dwarf_Op buffer[3];
 	Dwarf_Op *steps;
 	size_t count;
 
-	if (dwarf_frame_register(frame, number, room, &steps, &count))
+	if (dwarf_frame_register(frame, number, buffer, &steps, &count))
 		return ELSEWHERE;
 	if (!count)
 		return steps ? UNDEFINED : UNCHANGED;
