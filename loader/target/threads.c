@@ -12,6 +12,9 @@
 #include "target/restart.h"
 
 #define STOP_TIMEOUT_NANOSECONDS 25000000
+/* For a thread that only waits for a CPU: while others are stopped, and while none is. */
+#define RUNNABLE_SECONDS 0.25
+#define RUNNABLE_ALONE_SECONDS 1.0
 
 int rc_thread_peek_stop(pid_t thread)
 {
@@ -74,6 +77,16 @@ static bool await_sigchld(void)
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	return sigtimedwait(&child, NULL, &(struct timespec){ 0, STOP_TIMEOUT_NANOSECONDS }) > 0;
+}
+
+/* On a saturated host, a thread stops as soon as it gets a CPU. It may just have done so. */
+static bool will_stop_soon(const struct rc_threads *threads, pid_t thread, bool alone)
+{
+	struct rc_process_status status;
+
+	return rc_now() - threads->stopped_at <
+		       (alone ? RUNNABLE_ALONE_SECONDS : RUNNABLE_SECONDS) &&
+	       rc_process_status(thread, &status) && (status.state == 'R' || status.state == 't');
 }
 
 /* A thread cannot stop, as in vfork or a disk wait. Releases the others, then waits for it. */
@@ -157,7 +170,8 @@ static struct rc_error *stop_new(struct rc_threads *threads, bool *found)
 			RC_PUSH(threads->ids, threads->count, ids[asked - 1]);
 		if (progress != RUNNING) {
 			asked--;
-		} else if (!await_sigchld()) {
+		} else if (!await_sigchld() && !will_stop_soon(threads, ids[asked - 1],
+							       asked == 1 && !threads->count)) {
 			rc_error_free(error);
 			return give_up(threads, ids, asked);
 		}
