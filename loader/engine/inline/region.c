@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
+#include "target/blocking.h"
 
 #define TABLE_NAME "rcprobe-"
 #define TABLE_BYTES ((sizeof(struct rc_inline_table) + PAGE_SIZE - 1) & PAGE_MASK)
@@ -128,6 +129,28 @@ static int adopt_table(pid_t thread, long remote_fd)
 	return -code;
 }
 
+/*
+ * After mlockall(MCL_FUTURE), mmap would lock and populate the whole table, or exceed the target's
+ * RLIMIT_MEMLOCK. So we map one page, unlock it and grow it. An earlier table is replaced in one
+ * call.
+ */
+static long map_unlocked(const struct rc_remote *remote, uint64_t address, long fd)
+{
+	long page =
+		RC_REMOTE(remote, SYS_mmap, 0, PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
+
+	if (page < 0)
+		return page;
+
+	long result = RC_REMOTE(remote, SYS_munlock, page, PAGE_SIZE)
+			      ?: RC_REMOTE(remote, SYS_mremap, page, PAGE_SIZE, TABLE_BYTES,
+					   MREMAP_MAYMOVE | (address ? MREMAP_FIXED : 0), address);
+
+	if (result < 0)
+		RC_REMOTE(remote, SYS_munmap, page, PAGE_SIZE);
+	return result;
+}
+
 static long map_table(const struct rc_remote *remote, struct region *region, int *table_fd)
 {
 	long fd =
@@ -138,7 +161,10 @@ static long map_table(const struct rc_remote *remote, struct region *region, int
 
 	long result = *table_fd = adopt_table(remote->thread, fd);
 
-	if (result >= 0)
+	/* Under MCL_FUTURE, at least the region that we have mapped is locked. */
+	if (result >= 0 && rc_thread_proc_number(remote->thread, "status", "VmLck:", 10))
+		result = map_unlocked(remote, region->table, fd);
+	else if (result >= 0)
 		result = RC_REMOTE(remote, SYS_mmap, region->table, TABLE_BYTES,
 				   PROT_READ | PROT_WRITE,
 				   MAP_SHARED | (region->table ? MAP_FIXED : 0), fd);
