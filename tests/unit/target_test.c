@@ -42,7 +42,8 @@ Test(first_callee, is_a_direct_call_or_jump_before_the_return)
 
 Test(unwind_table, gives_the_sizes_that_symbols_give)
 {
-	const char *names[] = { "rc_words_get", "rc_words_put", "rc_module_open", "rc_image_open" };
+	const char *names[] = { "rc_index_find", "rc_index_add", "rc_module_open",
+				"rc_image_open" };
 	struct rc_function named[RC_LENGTH(names)];
 	struct rc_module *self = rc_module_open(open("/proc/self/exe", O_RDONLY), "self");
 	RC_AUTO_FREE struct rc_function *all = NULL;
@@ -89,7 +90,7 @@ static int copy_of_this_program(off_t *size)
 
 static uint64_t examine(struct rc_module *module)
 {
-	static const char *const name = "rc_words_put";
+	static const char *const name = "rc_index_add";
 	RC_AUTO_FREE struct rc_function *all = NULL;
 	struct rc_function function;
 	struct rc_relocated word;
@@ -113,7 +114,7 @@ Test(module, reads_a_real_file_and_survives_damaged_headers)
 	uint64_t seed = 5;
 
 	cr_assert_eq(rc_module_read(module, examine(module), code, sizeof(code)), sizeof(code));
-	cr_assert_arr_eq(code, (const void *)rc_words_put, sizeof(code));
+	cr_assert_arr_eq(code, (const void *)rc_index_add, sizeof(code));
 	cr_assert(rc_module_needs(module, "libc.") && !rc_module_needs(module, "libswift"));
 	gelf_getehdr(module->elf, &header);
 	rc_module_close(module);
