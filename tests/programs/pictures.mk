@@ -4,8 +4,6 @@ $(BUILD)/plain/loader/output/flamegraph.o $(BUILD)/sanitized/loader/output/flame
 test-programs: $(PROGRAMS)/made-up $(PROGRAMS)/shop
 bench-programs: $(PROGRAMS)/made-up
 
-MADE_UP_SOURCES := tests/programs/made_up.c $(wildcard loader/base/*.c loader/model/*.c loader/output/*.c \
-	loader/model/graph/*.c loader/analysis/history/*.c loader/output/history/*.c)
-$(PROGRAMS)/made-up: $(MADE_UP_SOURCES:%.c=$(BUILD)/plain/%.o)
+$(PROGRAMS)/made-up: $(BUILD)/plain/tests/programs/made_up.o $(filter-out %/cli/main.o,$(OBJECTS))
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)

@@ -9,7 +9,7 @@ int main(int argc, char **argv)
 
 	rc_profile_init(&profile);
 
-	struct rc_error *error = rc_recording_open(&reader, argv[argc - 1], RC_CONTENT_COUNTS)
+	struct rc_error *error = rc_recording_open(&reader, argv[argc - 1])
 					 ?: rc_recording_load(&reader, &profile, NULL, NULL);
 
 	if (error) {
