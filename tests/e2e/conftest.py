@@ -1,4 +1,6 @@
 import os
+import re
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -7,7 +9,7 @@ from pathlib import Path
 import harness
 import on_demand
 import pytest
-from harness import PROGRAMS, WORKLOAD, Target, children, copy_of, runtime_path
+from harness import CHECKOUT, PROGRAMS, WORKLOAD, Target, children, copy_of, runtime_path
 
 
 def pytest_sessionstart():
@@ -19,8 +21,25 @@ def pytest_sessionstart():
         on_demand.start()
 
 
+def group_of(item):
+    """Tests of one group run in one worker of xdist. The others go to whichever is free."""
+    # The kernel removes perf-event uprobes one at a time, so these would only wait for each other.
+    if re.search("old.kernel|perf_event_uprobes", item.nodeid):
+        return "old-kernel"
+    # A fixture that tests share is made once in each worker that needs it.
+    for name, (*_, fixture) in sorted(item._fixtureinfo.name2fixturedefs.items()):
+        if fixture.scope != "function" and name != "tmp_path_factory":
+            return f"{fixture.func.__module__}.{name}"
+    return None
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+    for item in items:
+        if group := group_of(item):
+            item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: not (item.get_closest_marker("slow")
+                                     or group_of(item) in ("old-kernel", "conftest.package")))
 
 
 @pytest.fixture(autouse=True)
@@ -62,6 +81,13 @@ def made_up(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def package(tmp_path_factory):
+    """A Swift package with tests. It is shared, as its first build is slow."""
+    copy = tmp_path_factory.mktemp("swiftpm") / "package"
+    return shutil.copytree(CHECKOUT / "tests/programs/package", copy)
 
 
 @pytest.fixture

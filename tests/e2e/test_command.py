@@ -2,7 +2,6 @@
 
 import os
 import pwd
-import shutil
 import signal
 import time
 from pathlib import Path
@@ -79,12 +78,6 @@ def test_exe_chooses_among_the_processes(tmp_path):
     chosen = copy_of(WORKLOAD, tmp_path / "chosen")
     script = f"{WORKLOAD} pairs 1; {chosen} pairs 1"
     assert count_command("sh", "-c", script, flags=["--exe", "cho*"]).process_names() == ["chosen"]
-
-
-@pytest.fixture(scope="module")
-def package(tmp_path_factory):
-    copy = tmp_path_factory.mktemp("swiftpm") / "package"
-    return shutil.copytree(Path(__file__).parent.parent / "programs/package", copy)
 
 
 @pytest.mark.parametrize("engine", ["uprobe", "inline"])

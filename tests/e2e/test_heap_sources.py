@@ -285,8 +285,8 @@ def test_a_command_without_a_runtime_is_an_error_and_inherits_nothing():
     run("leaks", "--", "/no/such/program").assert_fails(1, "cannot run")
 
 
-def test_swift_test_is_a_gate(tmp_path):
-    package = shutil.copytree(Path(__file__).parent.parent / "programs/package", tmp_path / "p")
+def test_swift_test_is_a_gate(package):
+    # Without LEAK, these change nothing for the package's other users.
     with open(package / "Tests/LibraryTests/LibraryTests.swift", "a") as tests:
         tests.write("""
             final class Ring { var next: Ring? }

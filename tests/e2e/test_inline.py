@@ -1,7 +1,10 @@
 """The inline engine: the uprobe engine's counts, and no harm to the target."""
 
+import contextlib
+import json
 import os
 import random
+import select
 import signal
 import struct
 import time
@@ -9,10 +12,10 @@ from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from harness import (AS_NOBODY, HOST, PLUGIN, PROGRAMS, RCPROBE, SANITIZED, SELF_CONTAINED,
-                     WORKLOAD, Target, Tracer, children, copy_of, count_command, count_running,
-                     is_patched, is_reading_its_input, read_until, run, spawn, state_of,
-                     swift_format, trace, wait_for)
+from harness import (AS_NOBODY, HOST, PATIENCE, PLUGIN, PROGRAMS, RCPROBE, SANITIZED,
+                     SELF_CONTAINED, WORKLOAD, Result, Target, Tracer, children, copy_of,
+                     count_command, count_running, is_patched, is_reading_its_input, read_until,
+                     run, spawn, state_of, swift_format, trace, wait_for)
 
 INLINE = ["--engine", "inline"]
 UPROBE = ["--engine", "uprobe"]
@@ -130,14 +133,42 @@ def storm():
     assert target.process.stdout.read() == untraced.process.stdout.read()
 
 
+def read_json(stream):
+    text = b""
+    while select.select([stream], [], [], PATIENCE)[0] and (more := stream.read(65536)):
+        text += more
+        with contextlib.suppress(ValueError):
+            json.loads(text)
+            break
+    return text.decode()
+
+
+def brief_attaches(target, times):
+    """The report of each. The next starts once the last has reported, while that one still waits
+    for the kernel to remove its hooks."""
+
+    def finish(tracer, text):
+        result = Result(tracer)
+        result.stdout = text + result.stdout
+        return result.report()
+
+    exiting = []
+    for _ in range(times):
+        tracer = spawn(RCPROBE, "-p", target.pid, *INLINE, "-d", "2ms", "--json", "-")
+        exiting.append((tracer, read_json(tracer.stdout)))
+        if len(exiting) > 10:
+            yield finish(*exiting.pop(0))
+    yield from (finish(*each) for each in exiting)
+
+
+@pytest.mark.slow
 def test_a_thousand_attaches(storm):
-    names = set()
-    for cycle in range(1000):
-        report = run("-p", storm.pid, *INLINE, "-d", "2ms", "--json", "-").report()
+    reports = list(brief_attaches(storm, 50))
+    before = footprint(storm.pid), resident_kilobytes(storm.pid)
+    reports += brief_attaches(storm, 950)
+    for report in reports:
         report.assert_complete()
-        names |= report.types.keys()
-        if cycle == 50:
-            before = footprint(storm.pid), resident_kilobytes(storm.pid)
+    names = {name for report in reports for name in report.types}
     assert footprint(storm.pid) == before[0]
     assert resident_kilobytes(storm.pid) < before[1] + 1000
     assert {"App.Counted", "App.Shared", "Swift.__StringStorage"} <= names and len(names) < 20
@@ -151,6 +182,7 @@ def caught_mid_run(target, moments):
     return tracer, guardian
 
 
+@pytest.mark.slow
 def test_kill_9_at_random_moments(storm):
     moments = random.Random(1)
     patched = 0
@@ -164,6 +196,7 @@ def test_kill_9_at_random_moments(storm):
     assert patched > 10
 
 
+@pytest.mark.slow
 def test_a_kill_of_every_process_is_harmless_and_repaired(storm):
     moments = random.Random(2)
     left_patched = 0

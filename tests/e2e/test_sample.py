@@ -2,15 +2,30 @@
 
 import csv
 import json
+import os
 import signal
+from pathlib import Path
 
 import pytest
 from harness import (PROGRAMS, SANITIZED, WORKLOAD, Target, Tracer, is_patched, read_until, run,
-                     spawn)
+                     spawn, wait_for)
 
 
 def sample(*arguments, **options):
     return run("sample", "--json", "-", *arguments, **options).answer()
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def sample_for(seconds, target, *flags, **options):
+    """Seconds of the target's CPU time, so that a busy machine gives as many samples."""
+    tracer = Tracer("sample", "--json", "-", "-p", target.pid, *flags, **options)
+    end = cpu_seconds(target.pid) + seconds
+    wait_for(lambda: cpu_seconds(target.pid) >= end)
+    return tracer.result(signal.SIGINT).answer()
 
 
 def working(*command):
@@ -32,7 +47,7 @@ def assert_three_to_one(report):
 @pytest.mark.parametrize("program", ["workload", "workload-static-executable-stripped"])
 def test_a_known_mix_is_recovered_and_a_twin_is_not(program):
     target, _ = working(PROGRAMS / program, "mix"), working(PROGRAMS / program, "busy")
-    report = sample("-p", target.pid, "-d", "2", "-F", "4k", program=SANITIZED)
+    report = sample_for(1, target, "-F", "4k", program=SANITIZED)
     assert_three_to_one(report)
     assert 0.5 < report["share"] <= 1 and 0 < report["margin"] < 0.03
     assert report["frequency"] == 4000 and report["samples"] <= 4000 * report["duration_s"] + 10
@@ -40,7 +55,7 @@ def test_a_known_mix_is_recovered_and_a_twin_is_not(program):
 
 def test_a_command_in_a_pid_namespace():
     command = ["unshare", "--pid", "--fork", "--kill-child", WORKLOAD, "mix"]
-    tracer = Tracer("sample", "--json", "-", "-F", "4k", "-d", "1.5", "--", *command)
+    tracer = Tracer("sample", "--json", "-", "-F", "10k", "-d", "2", "--", *command)
     read_until(tracer.process.stderr, "SIGTERM")
     report = json.loads(read_until(tracer.process.stdout, "]}").rpartition("]}")[0] + "]}")
     assert_three_to_one(report)
@@ -56,7 +71,7 @@ def test_it_changes_nothing_in_the_target_even_under_seccomp():
 
 
 def test_work_without_reference_counting_has_no_share():
-    report = sample("-p", working(WORKLOAD, "arithmetic").pid, "-d", "0.5")
+    report = sample_for(0.3, working(WORKLOAD, "arithmetic"))
     assert report["samples"] > 100 and report["rc_samples"] == 0 < report["margin"]
 
 
@@ -69,7 +84,7 @@ def test_throttling_is_said():
 
 
 def test_every_activity_is_seen_in_real_work():
-    overall = sample("-p", working(WORKLOAD, "storm").pid, "-d", "2", "-F", "10k")["global"][0]
+    overall = sample_for(1.5, working(WORKLOAD, "storm"), "-F", "10k")["global"][0]
     assert all(overall[activity] for activity in ("retain", "release", "allocation", "weak"))
 
 
