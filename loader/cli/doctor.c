@@ -50,7 +50,7 @@ static bool check_engine(const struct rc_engine_ops *ops, struct rc_engine_optio
 	bool works = passes(ops->name, ops->open(&options, &profile, &engine));
 
 	if (works) {
-		if (profile.frequency)
+		if (ops->samples)
 			say("ok", ops->name, "%s", engine->method);
 		else
 			say("ok", ops->name, "%s; a counted call costs about %s ns", engine->method,
