@@ -98,15 +98,20 @@ static struct rc_error *check_unseen(const struct rc_profile *profile, const cha
 	for (size_t i = 0; i < inventory->definitions.count; i++)
 		RC_PUSH(known.names, known.count,
 			((struct rc_definition *)rc_index_at(&inventory->definitions, i))->name);
-	for (size_t i = 0; !known.has_definitions && i < inventory->declared.count; i++)
-		RC_PUSH(known.names, known.count,
-			((struct rc_declared_type *)rc_index_at(&inventory->declared, i))->name);
+	for (size_t i = 0; i < inventory->declared.count; i++) {
+		const struct rc_declared_type *type = rc_index_at(&inventory->declared, i);
+
+		RC_PUSH(known.classes, known.class_count, type->name);
+		if (!known.has_definitions)
+			RC_PUSH(known.names, known.count, type->name);
+	}
 	for (size_t i = 0; i < profile->type_count; i++)
 		RC_PUSH(known.names, known.count, profile->type_list[i]->name);
 
 	struct rc_error *error = rc_check_generic_arguments(glob, &known);
 
 	free(known.names);
+	free(known.classes);
 	if (!error && !known.has_definitions)
 		rc_log("rcprobe: notice: '%s' had no events, but this recording is too old to say "
 		       "whether it has subclasses that did; record anew",

@@ -173,6 +173,57 @@ static bool is_well_formed(const struct nominal *nominal, const char *glob)
 	       (!nominal->unclosed || glob[strlen(glob) - 1] == '*');
 }
 
+static bool is_class(const char *plain, const struct rc_known_names *known)
+{
+	for (size_t i = 0; i < known->class_count; i++) {
+		RC_AUTO_FREE char *class = rc_type_name_plain(known->classes[i]);
+
+		if (!strcmp(class, plain))
+			return true;
+	}
+	return false;
+}
+
+/* A short name or a wildcard may stand for a struct too. */
+static bool names_only_classes(const char *wanted, const struct rc_known_names *known)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < known->count; i++) {
+		RC_AUTO_FREE char *plain = rc_type_name_plain(known->names[i]);
+
+		if (!rc_type_name_matches(plain, wanted))
+			continue;
+		if (!is_class(plain, known))
+			return false;
+		any = true;
+	}
+	return any && !rc_type_name_matches("Swift.AnyObject", wanted);
+}
+
+/* Swift gives one type to the storage of all arrays of classes or actors, optionals aside. */
+static struct rc_error *check_array(const char *glob, const struct rc_known_names *known)
+{
+	AUTO_NOMINAL struct nominal array = parse_nominal(glob);
+
+	rc_drop_standard_module(array.plain);
+	if (array.count != 1 || memchr(array.arguments->text, '&', array.arguments->length) ||
+	    (strcmp(array.plain, "Array") != 0 &&
+	     strcmp(array.plain, "_ContiguousArrayStorage") != 0))
+		return NULL;
+
+	AUTO_NOMINAL struct nominal element = parse_nominal(array.arguments->text);
+	RC_AUTO_FREE char *remedy = rc_format(
+		"write %s<AnyObject>, which covers the arrays of every class", array.plain);
+
+	if (!names_only_classes(element.plain, known))
+		return NULL;
+	return rc_error_new(
+		0, remedy,
+		"'%s' names no type of the program: an array does not keep the class of its elements",
+		glob);
+}
+
 struct rc_error *rc_check_generic_arguments(const char *glob, const struct rc_known_names *known)
 {
 	const char *cursor = glob;
@@ -192,7 +243,7 @@ struct rc_error *rc_check_generic_arguments(const char *glob, const struct rc_kn
 		if (!is_built_in(wanted.plain) && (!outermost || known->has_definitions))
 			RC_TRY(check_nominal(glob, &wanted, known));
 	}
-	return NULL;
+	return check_array(glob, known);
 }
 
 char *rc_bind_parameters(const char *name, const char *definition, const char *text)

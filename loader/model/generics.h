@@ -10,6 +10,8 @@
 struct rc_known_names {
 	const char **names;
 	size_t count;
+	const char **classes; /* those that it declares; a generic one may end in "<>" */
+	size_t class_count;
 	/* Otherwise only its classes, without their parameters, as in recordings of format 1.0. */
 	bool has_definitions;
 };

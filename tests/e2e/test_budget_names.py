@@ -24,9 +24,13 @@ NAMES = {
     "Cache<Fsh*>": TYPO, "Store<*, Fsh>": TYPO, "*<Fsh>": TYPO, "Cahce<Int>": TYPO,
     "Cache<Int, Int>": TYPO, "Store<Int>": TYPO, "Cache<Array>": TYPO, "Fish<Int>": TYPO,
     "Cache<[Int]>": TYPO, "Cache<Cat?>": TYPO, "Cache<Int": TYPO, "Cache<>": TYPO,
+    # An array of a class is named after AnyObject, but one of anything else after that.
+    "_ContiguousArrayStorage<Fish>": TYPO, "Swift._ContiguousArrayStorage<Cache<Int>>": TYPO,
+    "_ContiguousArrayStorage<Point>": 0, "_ContiguousArrayStorage<Optional<Fish>>": 0,
+    "_ContiguousArrayStorage<Fish.Type>": 0, "Cache<Array<Fish>>": 0,
 }
 ONLY_IN_HEAPS = {
-    "Swift.Array<App.Session>": 0, "Array<Point>": 0, "Dictionary<Int, Fish>": 0,
+    "Swift.Array<App.Session>": TYPO, "Array<Point>": 0, "Dictionary<Int, Fish>": 0,
     "Swift.Array<App.Sesion>": TYPO, "Dictionary<Int>": TYPO, "closure<Int>": TYPO,
 }
 
@@ -83,7 +87,7 @@ def test_a_cap_on_growth(recordings, command):
 def test_a_live_heap():
     target = Target(BUDGETS, 10)
     target.work()
-    for glob, number in ("Animal", 4), ("Array<Fish>", 0), ("Swift.Array<App.Sesion>", TYPO):
+    for glob, number in ("Animal", 4), ("Array<Point>", 0), ("Swift.Array<App.Sesion>", TYPO):
         assert_verdict(run("leaks", "-p", target.pid, "--max-live", f"{glob}=0"), number, ": {} of")
 
 
@@ -114,7 +118,7 @@ def test_other_runtimes(program, root, leaf):
 
 
 def test_recordings_of_the_first_format():
-    for glob, status in ("Record", 3), ("Array<Entry>", 0), ("Array<Enty>", 2):
+    for glob, status in ("Record", 3), ("Set<Entry>", 0), ("Set<Enty>", 2):
         assert run("report", SAMPLES / "heap-1.0.rcp", "--max-live", f"{glob}=0").status == status
 
 

@@ -105,12 +105,15 @@ static struct rc_error *check_type_exists(const struct rc_graph *graph, const ch
 		RC_PUSH(known.names, known.count, rc_graph_text(graph, graph->definitions[i]));
 	for (uint32_t i = 0; !known.has_definitions && i < graph->declared_count; i++)
 		RC_PUSH(known.names, known.count, rc_graph_text(graph, graph->declared[i]));
+	for (uint32_t i = 0; i < graph->declared_count; i++)
+		RC_PUSH(known.classes, known.class_count, rc_graph_text(graph, graph->declared[i]));
 	for (uint32_t i = 0; i < graph->type_count; i++)
 		RC_PUSH(known.names, known.count, rc_graph_text(graph, graph->types[i].name));
 
 	struct rc_error *error = rc_check_generic_arguments(glob, &known);
 
 	free(known.names);
+	free(known.classes);
 	return error;
 }
 
