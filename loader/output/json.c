@@ -171,6 +171,7 @@ static json_object *describe_run(const struct rc_profile *profile)
 	rc_json_real(overhead, "ns_per_hit", profile->call_cost * 1e9);
 	rc_json_real(overhead, "probe_s", cost.seconds);
 	rc_json_real(overhead, "target_cpu_s", cost.cpu_seconds);
+	rc_json_real(overhead, "held_s", profile->held_seconds);
 	json_object_object_add(overhead, "sampled", json_object_new_boolean(cost.sampled));
 	json_object_object_add(members, "overhead", overhead);
 	return members;

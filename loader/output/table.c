@@ -14,6 +14,7 @@ static struct rc_number rate(const struct rc_view *view, uint64_t count)
 	return rc_scaled(view->end > view->start ? (double)count / (view->end - view->start) : 0);
 }
 
+#define NOTABLE_HOLD_SECONDS 0.01
 #define LARGEST_MEASURED_SLOWDOWN 7
 #define LARGEST_STATED_SLOWDOWN 20
 
@@ -189,6 +190,11 @@ static void write_notes(const struct rc_sink *sink, const struct rc_view *view,
 			     effect);
 	else
 		rc_draw_text(sink, RC_PLAIN, "Probe cost: none.");
+	if (profile->held_seconds > NOTABLE_HOLD_SECONDS)
+		rc_draw_text(
+			sink, RC_PLAIN,
+			"Forks, execs and library loads waited %s in all; --no-follow leaves forks alone.",
+			rc_seconds(profile->held_seconds).text);
 }
 
 static void write_counts(const struct rc_sink *sink, const struct rc_view *view)

@@ -24,6 +24,7 @@ struct loader {
 	bool has_reasons;
 	double call_cost;
 	bool cost_sampled;
+	double held_seconds;
 	struct rc_cost earlier_cost;
 	double duration;
 	size_t intervals;
@@ -71,7 +72,7 @@ static void set_engine(struct loader *loader, const char *engine)
 	loader->profile->engine = !earlier || earlier == engine ? engine : "mixed";
 }
 
-/* Both change in the course of a run. */
+/* These change in the course of a run. */
 static void read_cost(struct rc_chunk_reader *reader, void *context)
 {
 	struct loader *loader = context;
@@ -79,6 +80,7 @@ static void read_cost(struct rc_chunk_reader *reader, void *context)
 	set_engine(loader, get_identifier(reader, loader));
 	loader->call_cost = rc_get_real(reader);
 	loader->cost_sampled = rc_get_u32(reader);
+	loader->held_seconds = rc_get_real(reader);
 	reader->bad |= !loader->has_run;
 }
 
@@ -307,6 +309,7 @@ static void read_tick(struct rc_chunk_reader *reader, void *context)
 	loader->duration = rc_get_real(reader);
 	profile->duration = fmax(earlier->duration, loader->duration);
 	profile->cpu_seconds = earlier->cpu_seconds + rc_get_real(reader);
+	profile->held_seconds = earlier->held_seconds + loader->held_seconds;
 	profile->samples = earlier->samples + rc_get_u64(reader);
 	profile->losses.dropped = earlier->losses.dropped + rc_get_u64(reader);
 	profile->losses.unreadable = earlier->losses.unreadable + rc_get_u64(reader);

@@ -192,6 +192,7 @@ void rc_recorder_interval(struct rc_recorder *recorder, const struct rc_profile 
 	rc_put_text(writer, profile->engine);
 	rc_put_real(writer, profile->call_cost);
 	rc_put_u32(writer, profile->cost_sampled);
+	rc_put_real(writer, profile->held_seconds);
 	rc_put_record(writer, "TICK");
 	rc_put_real(writer, profile->duration);
 	rc_put_real(writer, profile->cpu_seconds);
