@@ -4,7 +4,6 @@
 #include <time.h>
 
 #include "base/alloc.h"
-#include "base/log.h"
 #include "heap/core.h"
 #include "heap/free_memory.h"
 #include "heap/scan.h"

@@ -1,12 +1,10 @@
 #include "output/diff.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "output/fields.h"
 #include "output/histogram.h"
-#include "output/table.h"
 
 static const struct rc_measures *measures_of(const struct rc_diff *diff)
 {

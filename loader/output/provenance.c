@@ -1,5 +1,4 @@
 /* The provenance table: for each metadata pointer, where its type came from. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/order.h"

@@ -5,7 +5,6 @@
 #include <zlib.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "record/chunks.h"
 
 #define TAG_BYTES 4

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "runtime/runtime.h"
 #include "stack/own_code.h"
 #include "stack/rules.h"
 #include "target/calls.h"

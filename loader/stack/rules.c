@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 #include "runtime/provenance.h"
-#include "runtime/runtime.h"
 #include "target/maps.h"
 
 #define BLOCK_BYTES (256U << 10)

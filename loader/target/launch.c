@@ -1,7 +1,6 @@
 #include "target/launch.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <string.h>

@@ -1,6 +1,5 @@
 #include "target/seccomp.h"
 
-#include <errno.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>

@@ -10,7 +10,6 @@
 #include <sys/user.h>
 
 #include "arch/x86_64/restart_stub.h"
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "target/seccomp.h"
 

@@ -1,7 +1,5 @@
 #include "arch/x86_64/window.h"
 
-#include "target/arch.h"
-
 #define FLAGS_SEARCH 32
 #define UNKNOWN_BYTES (-1)
 

@@ -1,6 +1,5 @@
 /* The call tree of the references that were not given back, cut down to what a reader needs. */
 #include <assert.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "output/history/parts.h"
