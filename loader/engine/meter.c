@@ -20,16 +20,11 @@
 /* The timed cost counts for as much as this many samples in a probe. */
 #define TIMED_WEIGHT 2
 
-struct range {
-	uint64_t start;
-	uint64_t size;
-};
-
 struct metered_image {
 	const struct rc_image *image;
-	struct range *ranges;
+	struct rc_span *ranges;
 	size_t range_count;
-	struct range step_page;
+	struct rc_span step_page;
 	double cpu_seconds;
 	bool maps_read; /* in this round */
 };
@@ -87,19 +82,18 @@ static void find_step_page(struct metered_image *metered)
 	metered->maps_read = true;
 	for (struct rc_mapping mapping; rc_maps_next(&maps, &mapping);)
 		if (!strcmp(mapping.path, "[uprobes]"))
-			metered->step_page =
-				(struct range){ mapping.start, mapping.end - mapping.start };
+			metered->step_page = (struct rc_span){ mapping.start, mapping.end };
 }
 
 static bool is_in_probe(struct metered_image *metered, uint64_t address)
 {
 	for (size_t i = 0; i < metered->range_count; i++)
-		if (address - metered->ranges[i].start < metered->ranges[i].size)
+		if (rc_span_has(metered->ranges[i], address))
 			return true;
-	if (!metered->step_page.size && !metered->maps_read &&
+	if (!metered->step_page.end && !metered->maps_read &&
 	    !rc_image_module_at(metered->image, address))
 		find_step_page(metered);
-	return address - metered->step_page.start < metered->step_page.size;
+	return rc_span_has(metered->step_page, address);
 }
 
 static void read_timer(struct rc_meter *meter, const struct thread_timer *timer)
@@ -243,7 +237,7 @@ void rc_meter_add(struct rc_meter *meter, const struct rc_image *image, uint64_t
 
 	struct metered_image *metered = find_image(meter, image);
 
-	RC_PUSH(metered->ranges, metered->range_count, ((struct range){ start, size }));
+	RC_PUSH(metered->ranges, metered->range_count, ((struct rc_span){ start, start + size }));
 }
 
 void rc_meter_remove(struct rc_meter *meter, const struct rc_image *image, uint64_t start)

@@ -43,7 +43,7 @@ bool rc_rule_table_add(struct rc_rule_table table, uint32_t space, const struct 
 	return true;
 }
 
-void rc_rule_table_remove(struct rc_rule_table table, uint32_t space, struct rc_extent extent)
+void rc_rule_table_remove(struct rc_rule_table table, uint32_t space, struct rc_span extent)
 {
 	/* Backwards, as a slot is free for good only if no search has to pass it for the next. */
 	for (size_t i = table.count; i--;) {
@@ -51,7 +51,7 @@ void rc_rule_table_remove(struct rc_rule_table table, uint32_t space, struct rc_
 
 		if (key == RC_RULE_REMOVED ||
 		    (key && key - RC_ADDRESS_OF(key) == RC_RULE_KEY(space, 0) &&
-		     rc_extent_has(extent, RC_ADDRESS_OF(key))))
+		     rc_span_has(extent, RC_ADDRESS_OF(key))))
 			table.slots[i].key =
 				table.slots[(i + 1) & (table.count - 1)].key ? RC_RULE_REMOVED : 0;
 	}

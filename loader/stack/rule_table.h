@@ -23,4 +23,4 @@ bool *rc_rule_table_choose(struct rc_rule_table table, const struct rc_image *im
 /* Adds a module's rules. False if they do not all fit. */
 bool rc_rule_table_add(struct rc_rule_table table, uint32_t space, const struct rc_program *program,
 		       const struct rc_module *module, bool whole_stacks);
-void rc_rule_table_remove(struct rc_rule_table table, uint32_t space, struct rc_extent extent);
+void rc_rule_table_remove(struct rc_rule_table table, uint32_t space, struct rc_span extent);

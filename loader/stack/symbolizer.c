@@ -35,14 +35,14 @@ void rc_symbolizer_destroy(struct rc_symbolizer *symbolizer)
 	free(symbolizer->frames);
 }
 
-void rc_symbolizer_forget(struct rc_symbolizer *symbolizer, struct rc_extent extent)
+void rc_symbolizer_forget(struct rc_symbolizer *symbolizer, struct rc_span extent)
 {
 	for (uint32_t i = 0; i < symbolizer->paths.count; i++)
 		((struct path *)rc_index_at(&symbolizer->paths, i))->stack = RC_NO_STACK;
 	for (uint32_t i = 0; i < symbolizer->words.count; i++) {
 		struct word *word = rc_index_at(&symbolizer->words, i);
 
-		word->known &= !rc_extent_has(extent, RC_ADDRESS_OF(word->key));
+		word->known &= !rc_span_has(extent, RC_ADDRESS_OF(word->key));
 	}
 }
 

@@ -19,7 +19,7 @@ void rc_symbolizer_init(struct rc_symbolizer *symbolizer, struct rc_stacks *stac
 			struct rc_pool *texts);
 void rc_symbolizer_destroy(struct rc_symbolizer *symbolizer);
 /* Paths keep their numbers, but are named anew; so is each address in the extent. */
-void rc_symbolizer_forget(struct rc_symbolizer *symbolizer, struct rc_extent extent);
+void rc_symbolizer_forget(struct rc_symbolizer *symbolizer, struct rc_span extent);
 
 /* These return a path, which is never 0. */
 uint32_t rc_symbolizer_add_stack(struct rc_symbolizer *symbolizer, const __u64 *words,

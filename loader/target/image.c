@@ -222,12 +222,12 @@ struct rc_error *rc_image_refresh(struct rc_image *image)
 
 void rc_image_drop(struct rc_image *image, struct rc_module *module)
 {
-	struct rc_extent extent = rc_module_extent(module);
+	struct rc_span extent = rc_module_extent(module);
 	const struct rc_word *words = image->known.items;
 	struct rc_index kept = { 0 };
 
 	for (size_t i = 0; i < image->known.count; i++)
-		if (!rc_extent_has(extent, words[i].key))
+		if (!rc_span_has(extent, words[i].key))
 			rc_words_put(&kept, words[i].key, words[i].value);
 	rc_index_clear(&image->known);
 	image->known = kept;

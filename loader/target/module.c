@@ -93,9 +93,9 @@ bool rc_module_place(struct rc_module *module, uint64_t start, uint64_t end, uin
 	return false;
 }
 
-struct rc_extent rc_module_extent(const struct rc_module *module)
+struct rc_span rc_module_extent(const struct rc_module *module)
 {
-	struct rc_extent extent = { UINT64_MAX, 0 };
+	struct rc_span extent = { UINT64_MAX, 0 };
 
 	for (size_t i = 0; i < module->segment_count; i++) {
 		const GElf_Phdr *segment = &module->segments[i];
@@ -111,8 +111,8 @@ struct rc_extent rc_module_extent(const struct rc_module *module)
 
 bool rc_modules_overlap(const struct rc_module *left, const struct rc_module *right)
 {
-	struct rc_extent one = rc_module_extent(left);
-	struct rc_extent other = rc_module_extent(right);
+	struct rc_span one = rc_module_extent(left);
+	struct rc_span other = rc_module_extent(right);
 
 	return one.start < other.end && other.start < one.end;
 }

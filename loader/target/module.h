@@ -39,18 +39,18 @@ static inline bool rc_modules_same_file(const struct rc_module *left, const stru
 }
 
 /* Addresses in the process. */
-struct rc_extent {
+struct rc_span {
 	uint64_t start;
 	uint64_t end;
 };
 
-static inline bool rc_extent_has(struct rc_extent extent, uint64_t address)
+static inline bool rc_span_has(struct rc_span span, uint64_t address)
 {
-	return address >= extent.start && address < extent.end;
+	return address >= span.start && address < span.end;
 }
 
 /* From its first loadable segment to the end of its last. */
-struct rc_extent rc_module_extent(const struct rc_module *module);
+struct rc_span rc_module_extent(const struct rc_module *module);
 
 /* Sets `bias` from one of the file's executable mappings. */
 bool rc_module_place(struct rc_module *module, uint64_t start, uint64_t end, uint64_t offset);

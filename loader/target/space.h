@@ -15,11 +15,6 @@
 #define RC_MIN_PAGE 4096
 #define RC_MAX_PAGE 65536
 
-struct rc_span {
-	uint64_t start;
-	uint64_t end;
-};
-
 /* Adjacent pages in the copy. */
 struct rc_run {
 	uint64_t start;

@@ -99,7 +99,7 @@ Test(unwind, removing_one_process_leaves_the_rules_of_the_others_in_reach)
 		cr_assert(rc_rule_table_put(table, keys[i], RC_FRAME_POINTER_RULE));
 	}
 	for (uint32_t removed = 1; removed <= 3; removed++) {
-		rc_rule_table_remove(table, removed, (struct rc_extent){ 0, UINT64_MAX });
+		rc_rule_table_remove(table, removed, (struct rc_span){ 0, UINT64_MAX });
 		for (size_t i = 0; i < RC_LENGTH(keys); i++)
 			cr_assert_eq(can_be_found(table, keys[i]), 1 + i % 3 > removed);
 	}

@@ -97,7 +97,7 @@ static struct type_filter *filter_of(struct kernel_engine *engine, const struct 
 }
 
 void kernel_reset_filters(struct kernel_engine *engine, const struct probed_image *probed,
-			  struct rc_extent unloaded)
+			  struct rc_span unloaded)
 {
 	for (uint32_t i = 0; i < engine->type_filters.count; i++) {
 		struct type_filter *filter = rc_index_at(&engine->type_filters, i);

@@ -8,12 +8,12 @@ struct removal {
 	bool by_type; /* its keys are types, not addresses */
 	bool has_counts;
 	uint32_t image;
-	struct rc_extent extent;
+	struct rc_span extent;
 };
 
-bool kernel_key_in(const struct rc_count_key *key, struct rc_extent extent)
+bool kernel_key_in(const struct rc_count_key *key, struct rc_span extent)
 {
-	return rc_extent_has(extent, key->type) || rc_extent_has(extent, key->detail);
+	return rc_span_has(extent, key->type) || rc_span_has(extent, key->detail);
 }
 
 static bool is_removed(const struct removal *removal, const void *key)
@@ -23,7 +23,7 @@ static bool is_removed(const struct removal *removal, const void *key)
 
 	if (removal->by_type)
 		return type->image == removal->image && kernel_key_in(type, removal->extent);
-	return place->image == removal->image && rc_extent_has(removal->extent, place->address);
+	return place->image == removal->image && rc_span_has(removal->extent, place->address);
 }
 
 static void free_hot_slot(const struct kernel_engine *engine, uint32_t slot)
@@ -51,7 +51,7 @@ static void forget_entry(struct kernel_engine *engine, const void *key, const vo
 }
 
 static void forget_extent(struct kernel_engine *engine, const struct probed_image *probed,
-			  struct rc_extent extent)
+			  struct rc_span extent)
 {
 	struct removal maps[] = {
 		{ engine->bpf->maps.types, true, true, probed->id, extent },
@@ -67,7 +67,7 @@ static void forget_extent(struct kernel_engine *engine, const struct probed_imag
 
 void kernel_forget(struct kernel_engine *engine, const struct probed_image *probed)
 {
-	forget_extent(engine, probed, (struct rc_extent){ 0, UINT64_MAX });
+	forget_extent(engine, probed, (struct rc_span){ 0, UINT64_MAX });
 }
 
 static bool is_mapped_elsewhere(const struct rc_image *image, const struct rc_module *module)
@@ -86,7 +86,7 @@ void kernel_unload(struct rc_engine *base, struct rc_image *image, const struct 
 {
 	struct kernel_engine *engine = kernel_state(base);
 	struct probed_image *probed = kernel_find_probed(engine, image);
-	struct rc_extent extent = rc_module_extent(module);
+	struct rc_span extent = rc_module_extent(module);
 	bool had_types = rc_runtime_types_in(module) || rc_runtime_in(module);
 
 	if (!probed || !probed->has_counted)

@@ -108,7 +108,7 @@ void kernel_release_rules(struct kernel_engine *engine, struct probed_image *pro
 
 	if (space && !--space->users)
 		rc_rule_table_remove(engine->rules, number_of(engine, space),
-				     (struct rc_extent){ 0, UINT64_MAX });
+				     (struct rc_span){ 0, UINT64_MAX });
 	probed->rule_space = NULL;
 }
 
@@ -156,7 +156,7 @@ void kernel_update_rules(struct kernel_engine *engine, struct probed_image *prob
 }
 
 void kernel_unload_rules(struct kernel_engine *engine, struct probed_image *probed,
-			 struct rc_extent extent)
+			 struct rc_span extent)
 {
 	if (!probed->rule_space)
 		return;

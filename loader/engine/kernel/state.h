@@ -124,7 +124,7 @@ struct counter *kernel_counter(struct kernel_engine *engine, struct probed_image
 /* Frees the image's entries in the kernel's maps. */
 void kernel_forget(struct kernel_engine *engine, const struct probed_image *probed);
 /* Whether an unload of those addresses frees the type's. */
-bool kernel_key_in(const struct rc_count_key *key, struct rc_extent extent);
+bool kernel_key_in(const struct rc_count_key *key, struct rc_span extent);
 
 /* These do nothing unless sites or stacks are wanted. The first comes before loading. */
 void kernel_size_paths(const struct kernel_engine *engine);
@@ -133,7 +133,7 @@ void kernel_close_paths(const struct kernel_engine *engine);
 void kernel_start_paths(struct probed_image *probed);
 void kernel_update_rules(struct kernel_engine *engine, struct probed_image *probed);
 void kernel_unload_rules(struct kernel_engine *engine, struct probed_image *probed,
-			 struct rc_extent extent);
+			 struct rc_span extent);
 void kernel_release_rules(struct kernel_engine *engine, struct probed_image *probed);
 uint32_t kernel_stack_of(struct kernel_engine *engine, struct probed_image *probed,
 			 const struct rc_traffic_key *key);
@@ -158,6 +158,6 @@ void kernel_deliver_events(struct kernel_engine *engine, struct event_batch batc
 void kernel_flush_events(struct kernel_engine *engine);
 /* After an unload, the image's keys may stand for other types. */
 void kernel_reset_filters(struct kernel_engine *engine, const struct probed_image *probed,
-			  struct rc_extent unloaded);
+			  struct rc_span unloaded);
 void kernel_end_events(struct kernel_engine *engine, const struct probed_image *probed);
 void kernel_stop_events(struct kernel_engine *engine);

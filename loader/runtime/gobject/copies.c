@@ -66,8 +66,8 @@ static uint64_t find_texts(const struct rc_program *program, const struct rc_mem
 
 		uint64_t names = glib.texts ? rc_memory_number(memory, glib.texts, 8) : 0;
 
-		if (names && rc_extent_has(rc_module_extent(copy),
-					   rc_memory_number(memory, names + 8 * number, 8)))
+		if (names && rc_span_has(rc_module_extent(copy),
+					 rc_memory_number(memory, names + 8 * number, 8)))
 			return glib.texts;
 	}
 	return 0;

@@ -27,7 +27,7 @@ static void *open_heap(const struct rc_heap_context *context)
 		.search_bytes_left = MAX_SEARCH_BYTES,
 	};
 	for (size_t i = 0; i < space->module_count; i++) {
-		struct rc_extent extent = rc_module_extent(space->modules[i]);
+		struct rc_span extent = rc_module_extent(space->modules[i]);
 
 		heap->modules.start = rc_lesser(heap->modules.start, extent.start);
 		heap->modules.end = rc_greater(heap->modules.end, extent.end);
