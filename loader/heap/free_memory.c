@@ -32,30 +32,24 @@ static const struct hierarchy hierarchies[] = {
 	  { "total_inactive_file ", "total_active_file " } },
 };
 
-bool rc_read_labelled_number(const char *path, const char *label, uint64_t *number)
-{
-	RC_AUTO_FCLOSE FILE *file = fopen(path, "re");
-	RC_AUTO_FREE char *line = NULL;
-	size_t capacity = 0;
-
-	while (file && getline(&line, &capacity, file) > 0) {
-		char *end;
-
-		if (strncmp(line, label, strlen(label)) != 0)
-			continue;
-		*number = strtoull(line + strlen(label), &end, 10);
-		return end != line + strlen(label);
-	}
-	return false;
-}
-
+/* The number after `label` on the first line that starts with it. */
 static uint64_t number_in(const char *directory, const char *name, const char *label,
 			  uint64_t otherwise)
 {
 	RC_AUTO_FREE char *path = rc_format("%s/%s", directory, name);
-	uint64_t number;
+	RC_AUTO_FCLOSE FILE *file = fopen(path, "re");
+	RC_AUTO_FREE char *line = NULL;
 
-	return rc_read_labelled_number(path, label, &number) ? number : otherwise;
+	for (size_t capacity = 0; file && getline(&line, &capacity, file) > 0;) {
+		if (strncmp(line, label, strlen(label)) != 0)
+			continue;
+
+		char *end;
+		uint64_t number = strtoull(line + strlen(label), &end, 10);
+
+		return end == line + strlen(label) ? otherwise : number;
+	}
+	return otherwise;
 }
 
 static uint64_t available_in_group(const struct hierarchy *hierarchy, const char *directory)

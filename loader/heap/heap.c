@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 #include "heap/core.h"
-#include "heap/free_memory.h"
 #include "heap/scan.h"
 #include "heap/snapshot.h"
 #include "target/process.h"
@@ -31,15 +30,13 @@ struct rc_error *rc_heap_of_space(struct rc_space *space, pid_t pid, const char 
 
 void rc_heap_begin(const struct rc_image *image, struct rc_graph *graph)
 {
-	RC_AUTO_FREE char *status_path = rc_format("/proc/%d/status", image->thread);
 	struct rc_process_status status;
 
 	raise_oom_score();
 	graph->pid = rc_process_status(image->pid, &status) ? status.pid : image->pid;
 	graph->process = rc_graph_intern(graph, basename(image->executable));
 	graph->time = time(NULL);
-	if (rc_read_labelled_number(status_path, "VmRSS:", &graph->resident))
-		graph->resident *= 1024;
+	graph->resident = rc_proc_number(image->thread, "status", "\nVmRSS:", 10) * 1024;
 }
 
 struct rc_error *rc_heap_of_process(struct rc_image *image, const char *debug_directory,

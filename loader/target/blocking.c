@@ -78,18 +78,6 @@ bool rc_thread_read(pid_t thread, uint64_t address, void *bytes, size_t size)
 				&(struct iovec){ (void *)address, size }, 1, 0) == (ssize_t)size;
 }
 
-uint64_t rc_thread_proc_number(pid_t thread, const char *name, const char *label, int base)
-{
-	RC_AUTO_FREE char *path = rc_format("/proc/%d/%s", thread, name);
-	RC_AUTO_FCLOSE FILE *file = fopen(path, "re");
-	RC_AUTO_FREE char *line = NULL;
-
-	for (size_t size = 0; file && getline(&line, &size, file) > 0;)
-		if (!strncmp(line, label, strlen(label)))
-			return strtoull(line + strlen(label), NULL, base);
-	return 0;
-}
-
 static bool read_timespec(pid_t thread, uint64_t address, double *seconds)
 {
 	struct timespec time;
@@ -237,7 +225,7 @@ static bool is_blocking_file(pid_t thread, int fd)
 {
 	RC_AUTO_FREE char *name = rc_format("fdinfo/%d", fd);
 
-	return !(rc_thread_proc_number(thread, name, "flags:", 8) & O_NONBLOCK);
+	return !(rc_proc_number(thread, name, "\nflags:", 8) & O_NONBLOCK);
 }
 
 static bool describe_file(pid_t thread, const struct rc_syscall *call, struct rc_blocking *blocking)

@@ -60,6 +60,3 @@ bool rc_blocking_describe(pid_t thread, const struct rc_syscall *call,
 bool rc_blocking_skip(pid_t thread, struct rc_syscall *call, uint64_t done);
 
 bool rc_thread_read(pid_t thread, uint64_t address, void *bytes, size_t size);
-
-/* The number after `label` on a line of /proc/THREAD/NAME, or 0. */
-uint64_t rc_thread_proc_number(pid_t thread, const char *name, const char *label, int base);

@@ -21,6 +21,7 @@
 #define STAT_FLAGS 9
 #define STAT_CHILDREN_FAULTS 11
 #define STAT_PENDING 31
+#define STAT_PROCESSOR 39
 #define PF_EXITING 0x4
 #define PF_SIGNALED 0x400
 
@@ -64,7 +65,7 @@ int rc_process_open(pid_t pid, const char *name, int flags)
 }
 
 /* Up to the first null byte, however far: in `status`, all of its groups precede what we need. */
-static char *read_text(pid_t pid, const char *name)
+char *rc_proc_text(pid_t pid, const char *name)
 {
 	RC_AUTO_FREE char *path = rc_format("/proc/%d/%s", pid, name);
 	RC_AUTO_FCLOSE FILE *file = fopen(path, "re");
@@ -88,9 +89,16 @@ static int number(const char *status, const char *label)
 	return (int)strtol(field(status, label), NULL, 10);
 }
 
+uint64_t rc_proc_number(pid_t thread, const char *name, const char *label, int base)
+{
+	RC_AUTO_FREE char *text = rc_proc_text(thread, name);
+
+	return text ? strtoull(field(text, label), NULL, base) : 0;
+}
+
 bool rc_process_status(pid_t thread, struct rc_process_status *status)
 {
-	RC_AUTO_FREE char *text = read_text(thread, "status");
+	RC_AUTO_FREE char *text = rc_proc_text(thread, "status");
 
 	if (!text)
 		return false;
@@ -152,14 +160,14 @@ bool rc_process_identity(pid_t pid, struct rc_process_identity *identity)
 
 long rc_process_system_call(pid_t thread)
 {
-	RC_AUTO_FREE char *text = read_text(thread, "syscall");
+	RC_AUTO_FREE char *text = rc_proc_text(thread, "syscall");
 
 	return text ? strtol(text, NULL, 10) : -1;
 }
 
 char *rc_thread_name(pid_t thread)
 {
-	char *name = read_text(thread, "comm") ?: rc_strdup("");
+	char *name = rc_proc_text(thread, "comm") ?: rc_strdup("");
 
 	name[strcspn(name, "\n")] = '\0';
 	return name;
@@ -193,7 +201,7 @@ bool rc_process_matches(pid_t pid, const char *glob)
 	if (!fnmatch(glob, basename(path), 0))
 		return true;
 
-	RC_AUTO_FREE char *first_argument = read_text(rc_process_live_thread(pid, 0), "cmdline");
+	RC_AUTO_FREE char *first_argument = rc_proc_text(rc_process_live_thread(pid, 0), "cmdline");
 
 	return first_argument && !fnmatch(glob, basename(first_argument), 0);
 }
@@ -281,9 +289,16 @@ static uint64_t stat_field(const char *text, int wanted)
 
 uint64_t rc_process_children_faults(pid_t pid)
 {
-	RC_AUTO_FREE char *text = read_text(pid, "stat");
+	RC_AUTO_FREE char *text = rc_proc_text(pid, "stat");
 
 	return text ? stat_field(text, STAT_CHILDREN_FAULTS) : 0;
+}
+
+int rc_thread_last_cpu(pid_t thread)
+{
+	RC_AUTO_FREE char *text = rc_proc_text(thread, "stat");
+
+	return text ? (int)stat_field(text, STAT_PROCESSOR) : -1;
 }
 
 static bool is_thread(pid_t pid, pid_t thread, pid_t innermost)
@@ -313,7 +328,7 @@ pid_t rc_process_find_thread(pid_t pid, pid_t innermost, pid_t guess)
 static bool is_dying(pid_t pid, pid_t thread)
 {
 	RC_AUTO_FREE char *name = rc_format("task/%d/stat", thread);
-	RC_AUTO_FREE char *text = read_text(pid, name);
+	RC_AUTO_FREE char *text = rc_proc_text(pid, name);
 
 	return !text || (stat_field(text, STAT_FLAGS) & (PF_EXITING | PF_SIGNALED)) ||
 	       (stat_field(text, STAT_PENDING) & 1U << (SIGKILL - 1));

@@ -35,6 +35,11 @@ pid_t rc_process_live_thread(pid_t pid, pid_t leaving);
 /* As open(), for /proc/ID/NAME with that id. */
 int rc_process_open(pid_t pid, const char *name, int flags);
 
+/* The text of /proc/ID/NAME, or null. */
+char *rc_proc_text(pid_t pid, const char *name);
+/* The number after `label` in that text, or 0. Start the label with a newline to match a line. */
+uint64_t rc_proc_number(pid_t thread, const char *name, const char *label, int base);
+
 bool rc_process_status(pid_t thread, struct rc_process_status *status);
 
 struct rc_error *rc_process_missing(pid_t pid);
@@ -57,6 +62,9 @@ struct rc_process_identity {
 };
 
 bool rc_process_identity(pid_t pid, struct rc_process_identity *identity);
+
+/* -1 if it is gone. */
+int rc_thread_last_cpu(pid_t thread);
 
 /* Empty if it is gone. */
 char *rc_thread_name(pid_t thread);

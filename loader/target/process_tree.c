@@ -190,7 +190,7 @@ static void restart_call(struct task *task)
 
 static bool has_handler(pid_t id, int signal)
 {
-	return rc_thread_proc_number(id, "status", "SigCgt:", 16) >> (signal - 1) & 1;
+	return rc_proc_number(id, "status", "\nSigCgt:", 16) >> (signal - 1) & 1;
 }
 
 static void on_signal(struct rc_process_tree *tree, struct task *task, int signal)
@@ -207,7 +207,7 @@ static void on_signal(struct rc_process_tree *tree, struct task *task, int signa
 	if (ours || !has_handler(task->id, signal)) {
 		restart_call(task);
 		if (!ours && rc_restart_is_possible &&
-		    rc_thread_proc_number(task->id, "status", "Threads:", 10) > 1)
+		    rc_proc_number(task->id, "status", "\nThreads:", 10) > 1)
 			task->watched_calls = WATCHED_CALLS;
 	}
 	resume(tree, task, ours ? 0 : signal);

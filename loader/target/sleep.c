@@ -1,6 +1,5 @@
 #include "target/sleep.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <string.h>
 
@@ -8,33 +7,22 @@
 #include "base/clock.h"
 #include "target/process.h"
 
-#define STAT_PROCESSOR 39
 /* More than the scheduler's clock can run ahead of ours. */
 #define CLOCK_DRIFT 0.001
 #define OFFSET_LIFETIME_SECONDS 0.05
 
-static bool read_file(pid_t thread, const char *name, char *text, size_t size)
-{
-	RC_AUTO_FREE char *path = rc_format("/proc/%d/%s", thread, name);
-	RC_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
-
-	text[length > 0 ? length : 0] = '\0';
-	return length > 0;
-}
-
 static uint64_t switches_of(pid_t thread)
 {
-	return rc_thread_proc_number(thread, "status", "voluntary_ctxt_switches:", 10);
+	return rc_proc_number(thread, "status", "\nvoluntary_ctxt_switches:", 10);
 }
 
 /* False unless it is off the CPU, in a system call. */
 static bool read_call(pid_t thread, struct rc_sleep *sleep)
 {
-	char text[256];
+	RC_AUTO_FREE char *text = rc_proc_text(thread, "syscall");
 	char *end = text;
 
-	if (read_file(thread, "syscall", text, sizeof(text)))
+	if (text)
 		sleep->call.number = strtol(text, &end, 10);
 	if (end == text || sleep->call.number < 0)
 		return false;
@@ -48,10 +36,8 @@ static bool read_call(pid_t thread, struct rc_sleep *sleep)
 /* When it last ran, by the scheduler's clock of that CPU; or 0. */
 static double last_ran(pid_t thread)
 {
-	char text[512];
-	const char *line = read_file(thread, "sched", text, sizeof(text))
-				   ? strstr(text, "\nse.exec_start         ")
-				   : NULL;
+	RC_AUTO_FREE char *text = rc_proc_text(thread, "sched");
+	const char *line = text ? strstr(text, "\nse.exec_start         ") : NULL;
 	const char *colon = line ? strchr(line, ':') : NULL;
 	char *end;
 
@@ -61,16 +47,6 @@ static double last_ran(pid_t thread)
 	double milliseconds = (double)strtoull(colon + 1, &end, 10);
 
 	return milliseconds / 1e3 + (*end == '.' ? (double)strtoull(end + 1, NULL, 10) / 1e9 : 0);
-}
-
-static int last_cpu(pid_t thread)
-{
-	char text[1024];
-	const char *at = read_file(thread, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
-
-	for (int field = 2; at && field < STAT_PROCESSOR; field++)
-		at = strchr(at + 1, ' ');
-	return at ? (int)strtol(at, NULL, 10) : -1;
 }
 
 /*
@@ -104,7 +80,7 @@ static double seconds_since_run(pid_t thread)
 		double taken;
 	} clocks[CPU_SETSIZE];
 	double ran = last_ran(thread);
-	int cpu = last_cpu(thread);
+	int cpu = rc_thread_last_cpu(thread);
 
 	if (!ran || cpu < 0 || cpu >= CPU_SETSIZE)
 		return 0;

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
-#include "target/blocking.h"
+#include "target/process.h"
 
 #define TABLE_NAME "rcprobe-"
 #define TABLE_BYTES ((sizeof(struct rc_inline_table) + PAGE_SIZE - 1) & PAGE_MASK)
@@ -162,7 +162,7 @@ static long map_table(const struct rc_remote *remote, struct region *region, int
 	long result = *table_fd = adopt_table(remote->thread, fd);
 
 	/* Under MCL_FUTURE, at least the region that we have mapped is locked. */
-	if (result >= 0 && rc_thread_proc_number(remote->thread, "status", "VmLck:", 10))
+	if (result >= 0 && rc_proc_number(remote->thread, "status", "\nVmLck:", 10))
 		result = map_unlocked(remote, region->table, fd);
 	else if (result >= 0)
 		result = RC_REMOTE(remote, SYS_mmap, region->table, TABLE_BYTES,
