@@ -248,9 +248,9 @@ int count_call(struct pt_regs *registers)
 		add_events(counts_of(call.entry), &probe->point, weight, call.immortal);
 	if (outcome == UNREADABLE)
 		ADD(stats->unreadable, 1);
-	if (outcome == NO_ROOM)
+	if (outcome == MAP_FULL)
 		ADD(stats->dropped, 1);
-	if (outcome == UNREADABLE || outcome == NO_ROOM)
+	if (outcome == UNREADABLE || outcome == MAP_FULL)
 		ADD(stats->untyped, weight);
 	return 0;
 }

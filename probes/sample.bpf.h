@@ -99,7 +99,7 @@ int take_sample(struct bpf_perf_event_data *sample)
 		ADD(call.entry->counts.events[instruction->activity % RC_EVENT_KINDS], 1);
 	else
 		ADD(stats->untyped, 1);
-	if (outcome == NO_ROOM)
+	if (outcome == MAP_FULL)
 		ADD(stats->dropped, 1);
 	return 0;
 }

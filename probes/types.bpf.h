@@ -53,7 +53,7 @@ enum outcome {
 	CHANGES_NOTHING,
 	NO_OBJECT,
 	UNREADABLE,
-	NO_ROOM,
+	MAP_FULL,
 };
 
 /* Only for what the runtime is about to read itself: a fault here is one it would have taken. */
@@ -137,7 +137,7 @@ static __always_inline enum outcome add_type(const volatile struct rc_layout *la
 		ADD(types_seen, 1);
 	}
 	call->entry = bpf_map_lookup_elem(&types, &call->key);
-	return call->entry ? COUNTS : NO_ROOM;
+	return call->entry ? COUNTS : MAP_FULL;
 }
 
 /* A read of the target costs more than a look-up, so the map remembers who needs a detail. */

@@ -11,7 +11,7 @@
 #define LONGEST_TEXT (1 << 20)
 
 /* Offsets into texts and values have 32 bits. */
-static bool has_room(struct rc_graph *graph, const struct rc_buffer *buffer, size_t more)
+static bool has_space(struct rc_graph *graph, const struct rc_buffer *buffer, size_t more)
 {
 	bool fits = buffer->length + more < UINT32_MAX;
 
@@ -53,14 +53,14 @@ static bool is_ascii(const char *text)
 
 rc_text_id rc_graph_store(struct rc_graph *graph, const char *text)
 {
-	RC_AUTO_FREE char *mended = is_ascii(text) ? NULL : rc_text_valid(text);
-	const char *valid = mended ? mended : text;
+	RC_AUTO_FREE char *escaped = is_ascii(text) ? NULL : rc_text_valid(text);
+	const char *valid = escaped ? escaped : text;
 	size_t size = strnlen(valid, LONGEST_TEXT);
 
 	/* A cut does not split a character. */
 	while ((valid[size] & 0xc0) == 0x80)
 		size--;
-	if (!has_room(graph, &graph->texts, size + 1))
+	if (!has_space(graph, &graph->texts, size + 1))
 		return 0;
 
 	rc_text_id id = graph->texts.length;
@@ -192,7 +192,7 @@ void rc_graph_add_value(struct rc_graph *graph, uint32_t node, struct rc_value v
 	size_t size = kept * rc_value_width(value.kind);
 
 	if (!rc_graph_takes_values(graph) ||
-	    !has_room(graph, values, size + 3 * RC_LONGEST_VARINT + 2))
+	    !has_space(graph, values, size + 3 * RC_LONGEST_VARINT + 2))
 		return;
 	/* A list ends with a zero byte. */
 	if (node == graph->last_valued)

@@ -33,7 +33,8 @@ void rc_drop_standard_module(char *name)
 	drop_modules(name, "Swift.");
 }
 
-void rc_drop_all_modules(char *name)
+/* "App.Cache<App.Key>.Entry" becomes "Cache<Key>.Entry". */
+static void drop_all_modules(char *name)
 {
 	drop_modules(name, NULL);
 }
@@ -80,7 +81,7 @@ static bool matches_with_or_without_modules(const char *name, const char *glob)
 		return true;
 	rc_drop_standard_module(local);
 	rc_drop_standard_module(shortened);
-	rc_drop_all_modules(bare);
+	drop_all_modules(bare);
 	return matches_as_written(local, glob) || matches_as_written(shortened, glob) ||
 	       matches_as_written(bare, glob);
 }

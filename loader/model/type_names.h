@@ -8,8 +8,6 @@
 /* Removes "Swift." in place: "Swift.Array<App.Node>" becomes "Array<App.Node>". */
 void rc_drop_standard_module(char *name);
 
-/* "App.Cache<App.Key>.Entry" becomes "Cache<Key>.Entry". */
-void rc_drop_all_modules(char *name);
 /* The name without its module, if it starts with one. */
 const char *rc_type_name_local(const char *name);
 /* Copies the name without its generic arguments. */

@@ -102,7 +102,7 @@ struct rc_error *rc_destination_open(struct rc_destination *destination, const c
 }
 
 /* While it waits, Ctrl-C and SIGTERM end the program. */
-static bool has_room(int fd, bool wait)
+static bool is_writable(int fd, bool wait)
 {
 	struct pollfd output = { .fd = fd, .events = POLLOUT };
 	sigset_t none;
@@ -130,7 +130,7 @@ static struct rc_error *send_buffered(struct rc_destination *destination, bool w
 	while (rc_destination_backed_up(destination)) {
 		size_t left = destination->length - destination->sent;
 
-		if (!has_room(destination->fd, wait))
+		if (!is_writable(destination->fd, wait))
 			return NULL;
 
 		/* A pipe that polls as writable takes this much without blocking. */
@@ -196,7 +196,7 @@ static struct rc_error *keep_place(struct rc_destination *destination)
 }
 
 /* Nothing is written by name: the rename replaces whatever has the name, even a link. */
-static struct rc_error *put_in_place(struct rc_destination *destination, bool lasting)
+static struct rc_error *put_in_place(struct rc_destination *destination, bool durable)
 {
 	RC_TRY(keep_place(destination));
 
@@ -206,15 +206,15 @@ static struct rc_error *put_in_place(struct rc_destination *destination, bool la
 
 	if (fd < 0)
 		return cannot_write(destination, errno);
-	if (!fill(fd, destination) || (lasting && fsync(fd)) ||
+	if (!fill(fd, destination) || (durable && fsync(fd)) ||
 	    renameat(place->directory, name, place->directory, place->name)) {
 		int code = errno;
 
 		unlinkat(place->directory, name, 0);
 		return cannot_write(destination, code);
 	}
-	destination->placed = lasting;
-	if (lasting && dup3(fd, fileno(destination->stream), O_CLOEXEC) < 0)
+	destination->placed = durable;
+	if (durable && dup3(fd, fileno(destination->stream), O_CLOEXEC) < 0)
 		return cannot_write(destination, errno);
 	return NULL;
 }

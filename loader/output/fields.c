@@ -50,7 +50,8 @@ void rc_json_append_text(json_object *array, const char *text)
 	json_object_array_add(array, json_object_new_string(text));
 }
 
-json_object *rc_json_list(json_object *object, const char *key)
+/* The array under that key, which is added if it is missing. */
+static json_object *list_under(json_object *object, const char *key)
 {
 	json_object *list = json_object_object_get(object, key);
 
@@ -63,8 +64,8 @@ json_object *rc_json_list(json_object *object, const char *key)
 
 void rc_json_warnings(json_object *object, const struct rc_warnings *warnings)
 {
-	json_object *all = rc_json_list(object, "warnings");
-	json_object *incomplete = rc_json_list(object, "incomplete");
+	json_object *all = list_under(object, "warnings");
+	json_object *incomplete = list_under(object, "incomplete");
 
 	for (size_t i = 0; i < warnings->count; i++)
 		rc_json_append_text(all, warnings->texts[i]);

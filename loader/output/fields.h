@@ -21,8 +21,6 @@ void rc_json_append_text(json_object *array, const char *text);
 void rc_json_append_process(json_object *array, pid_t pid, const char *name);
 /* Adds `warnings` and `incomplete`, or adds to them. */
 void rc_json_warnings(json_object *object, const struct rc_warnings *warnings);
-/* The array under that key, which is added if it is missing. */
-json_object *rc_json_list(json_object *object, const char *key) __attribute__((returns_nonnull));
 /* These add to an object. */
 void rc_json_signed(json_object *object, const char *key, int64_t value);
 void rc_json_count(json_object *object, const char *key, uint64_t value);

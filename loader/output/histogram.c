@@ -104,7 +104,7 @@ void rc_list_process(char **text, size_t index, size_t count, const char *name, 
 		rc_append(text, " and %zu more", count - index);
 }
 
-static int room_after_numbers(const struct layout *layout, int columns)
+static int columns_after_numbers(const struct layout *layout, int columns)
 {
 	for (int column = 0; column < RC_HISTOGRAM_COLUMNS; column++)
 		columns -= layout->widths[column] ? layout->widths[column] + 1 : 0;
@@ -150,14 +150,14 @@ static struct layout plan(const struct rc_histogram *histogram, int columns)
 
 	int needed = MIN_BAR + MIN(widest_name, MIN_NAME);
 
-	while (room_after_numbers(&layout, columns) < needed && drop_column(histogram, &layout))
+	while (columns_after_numbers(&layout, columns) < needed && drop_column(histogram, &layout))
 		;
 
-	int room = room_after_numbers(&layout, columns);
+	int available = columns_after_numbers(&layout, columns);
 
-	layout.bar = MIN(MAX_BAR, MAX(room - widest_name, room / 5));
-	layout.bar = MAX(layout.bar, MIN(MIN_BAR, MAX(room / 3, 0)));
-	layout.name = MAX(room - layout.bar, 1);
+	layout.bar = MIN(MAX_BAR, MAX(available - widest_name, available / 5));
+	layout.bar = MAX(layout.bar, MIN(MIN_BAR, MAX(available / 3, 0)));
+	layout.name = MAX(available - layout.bar, 1);
 	return layout;
 }
 
@@ -175,13 +175,13 @@ static void draw_bar(const struct rc_sink *sink, const struct layout *layout, ui
 		layout->bar - (length + 7) / 8, "");
 }
 
-/* Returns the room on the new line. */
+/* Returns the columns left on the new line. */
 static int continue_name(const struct rc_sink *sink, const struct layout *layout)
 {
-	int room = MAX(layout->name - HANGING_INDENT, 1);
+	int available = MAX(layout->name - HANGING_INDENT, 1);
 
-	fprintf(sink->stream, "\n%*s", sink->style.columns - room, "");
-	return room;
+	fprintf(sink->stream, "\n%*s", sink->style.columns - available, "");
+	return available;
 }
 
 /* Generic types differ in their arguments, so a long name is wrapped before it is cut. */
@@ -191,26 +191,26 @@ static void draw_name(const struct rc_sink *sink, const struct layout *layout,
 	RC_AUTO_FREE char *name = rc_text_printable(row->name);
 	const char *rest = name;
 	int mark = row->mark ? (int)strlen(row->mark) + 1 : 0;
-	int room = layout->name ?: rc_text_columns(name) + mark;
+	int available = layout->name ?: rc_text_columns(name) + mark;
 
-	if (rc_text_columns(name) + mark > room)
+	if (rc_text_columns(name) + mark > available)
 		rc_drop_standard_module(name);
-	for (int line = 1; line < NAME_LINES && rc_text_columns(rest) > room; line++) {
-		rest += fwrite(rest, 1, rc_text_first_line(rest, room, "< ."), sink->stream);
-		room = continue_name(sink, layout);
+	for (int line = 1; line < NAME_LINES && rc_text_columns(rest) > available; line++) {
+		rest += fwrite(rest, 1, rc_text_first_line(rest, available, "< ."), sink->stream);
+		available = continue_name(sink, layout);
 	}
 
-	RC_AUTO_FREE char *last = shorten(sink, rest, room);
+	RC_AUTO_FREE char *last = shorten(sink, rest, available);
 
 	fputs(last, sink->stream);
-	room -= rc_text_columns(last);
-	if (mark && mark > room)
-		room = continue_name(sink, layout);
+	available -= rc_text_columns(last);
+	if (mark && mark > available)
+		available = continue_name(sink, layout);
 	else if (mark)
 		putc(' ', sink->stream);
 	if (mark)
-		fprintf(sink->stream, "%s%.*s%s", start_emphasis(sink, RC_FAINT), room, row->mark,
-			paint(sink, RESET));
+		fprintf(sink->stream, "%s%.*s%s", start_emphasis(sink, RC_FAINT), available,
+			row->mark, paint(sink, RESET));
 	putc('\n', sink->stream);
 }
 

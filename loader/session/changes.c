@@ -224,15 +224,15 @@ void changes_add_workers(struct rc_session *session)
 static void on_miss(struct rc_session *session, const struct rc_watch_event *miss)
 {
 	struct watched *watched = changes_find(session, (pid_t)miss->pid);
-	bool excused = session->engine->ops->samples &&
-		       rc_now() - (double)miss->time / 1e9 < SAMPLER_DELAY_SECONDS;
+	bool expected = session->engine->ops->samples &&
+			rc_now() - (double)miss->time / 1e9 < SAMPLER_DELAY_SECONDS;
 
 	if (miss->hook == RC_HOOK_FORK || miss->hook == RC_HOOK_SPAWN || !miss->pid)
 		session->next_worker_search = session->earliest_worker_search;
 	if (!miss->pid)
 		rc_profile_warn_of_gap(session->profile,
 				       "there were too many forks to keep up with");
-	if (miss->hook == RC_HOOK_FORK && !excused)
+	if (miss->hook == RC_HOOK_FORK && !expected)
 		rc_profile_warn_of_gap(
 			session->profile,
 			"process %u forked a child that could not be held, whose first "

@@ -11,7 +11,7 @@
 #include "target/process.h"
 #include "target/process_tree.h"
 
-#define LEAVERS 32
+#define RECENT_EXITS 32
 /* More often than we must, as nothing else needs our time. */
 #define SERVE_NANOSECONDS ((long)(RC_PROCESS_TREE_SERVE_SECONDS / 2 * 1e9))
 
@@ -19,8 +19,8 @@
 struct member {
 	pid_t pid;
 	bool looked_at;
-	pid_t leavers[LEAVERS]; /* the latest threads to exit on their own */
-	size_t leaver_count;
+	pid_t recent_exits[RECENT_EXITS]; /* the latest threads to exit on their own */
+	size_t exit_count;
 	UT_hash_handle hh;
 };
 
@@ -84,8 +84,8 @@ static bool is_leaving(const struct member *member, pid_t thread)
 {
 	struct rc_process_status status;
 
-	for (size_t i = 0; i < LEAVERS; i++)
-		if (member->leavers[i] == thread)
+	for (size_t i = 0; i < RECENT_EXITS; i++)
+		if (member->recent_exits[i] == thread)
 			return true;
 	return !rc_process_status(thread, &status) || strchr("ZX", status.state);
 }
@@ -96,8 +96,8 @@ static bool is_last_to_leave(struct member *member, pid_t thread)
 	struct rc_process_status status;
 	RC_AUTO_FREE pid_t *threads = NULL;
 
-	member->leavers[member->leaver_count++ % LEAVERS] = thread;
-	if (!rc_process_status(member->pid, &status) || status.threads > LEAVERS)
+	member->recent_exits[member->exit_count++ % RECENT_EXITS] = thread;
+	if (!rc_process_status(member->pid, &status) || status.threads > RECENT_EXITS)
 		return false;
 	for (size_t i = 0, count = rc_process_threads(member->pid, &threads); i < count; i++)
 		if (!is_leaving(member, threads[i]))

@@ -4,7 +4,7 @@
 #include "analysis/history/objects.h"
 #include "analysis/history/state.h"
 
-#define ROOM (2 * RC_TIMELINE_HALF)
+#define CAPACITY (2 * RC_TIMELINE_HALF)
 
 void timeline_begin(struct rc_history *history, const struct rc_object *object)
 {
@@ -22,7 +22,7 @@ void timeline_begin(struct rc_history *history, const struct rc_object *object)
 	free(timeline->object.uses);
 	timeline->object = (struct rc_object){ object->key, .id = object->id };
 	timeline->event_count = 0;
-	timeline->events = timeline->events ?: rc_calloc(ROOM, sizeof(*timeline->events));
+	timeline->events = timeline->events ?: rc_calloc(CAPACITY, sizeof(*timeline->events));
 }
 
 /* The second half is a ring. */
@@ -42,7 +42,7 @@ void timeline_add(struct rc_history *history, const struct rc_object *object,
 	uint64_t number = timeline->event_count++;
 
 	/* An alloc goes before what its initialisers did. */
-	if (event->kind == RC_ALLOC && number < ROOM) {
+	if (event->kind == RC_ALLOC && number < CAPACITY) {
 		memmove(timeline->events + 1, timeline->events, number * sizeof(*event));
 		number = 0;
 	}
@@ -68,7 +68,7 @@ const struct rc_object *rc_timeline_object(const struct rc_history *history)
 
 size_t rc_timeline_length(const struct rc_timeline *timeline)
 {
-	return timeline->event_count < ROOM ? timeline->event_count : ROOM;
+	return timeline->event_count < CAPACITY ? timeline->event_count : CAPACITY;
 }
 
 const struct rc_object_event *rc_timeline_at(const struct rc_timeline *timeline, size_t index)

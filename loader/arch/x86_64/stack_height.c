@@ -18,7 +18,7 @@ struct step {
 		uint8_t frame_slot;
 		uint8_t context_slot;
 		uint8_t has_frame_pointer;
-		uint8_t confused;
+		uint8_t ambiguous;
 	} frame;
 };
 
@@ -90,11 +90,11 @@ static void merge_at(struct walk *walk, uint64_t address, struct frame frame)
 	struct step *step =
 		bsearch(&address, walk->steps, walk->count, sizeof(*step), rc_compare_addresses);
 
-	if (!step || step->frame.confused)
+	if (!step || step->frame.ambiguous)
 		return;
 	if (step->reached && !memcmp(&step->frame, &frame, sizeof(frame)))
 		return;
-	frame.confused |= step->reached;
+	frame.ambiguous |= step->reached;
 	*step = (struct step){ address, true, frame };
 	walk->changed = true;
 }
@@ -116,7 +116,7 @@ static struct rc_rule rule_of(const struct step *step)
 {
 	const struct frame *frame = &step->frame;
 
-	if (!step->reached || frame->confused || (!frame->has_frame_pointer && frame->height < 8))
+	if (!step->reached || frame->ambiguous || (!frame->has_frame_pointer && frame->height < 8))
 		return (struct rc_rule){ .flags = RC_RULE_OPAQUE };
 	return frame->has_frame_pointer ? RC_FRAME_POINTER_RULE
 					: (struct rc_rule){ frame->height, frame->frame_slot,

@@ -37,11 +37,11 @@ static void *keep_draining(void *context)
 		pthread_mutex_lock(&queue->lock);
 		running = queue->running;
 
-		bool has_room = drain(queue);
+		bool has_space = drain(queue);
 
 		pthread_mutex_unlock(&queue->lock);
 		if (running)
-			poll(&ring, has_room, DRAIN_MILLISECONDS);
+			poll(&ring, has_space, DRAIN_MILLISECONDS);
 	}
 	return NULL;
 }

@@ -53,10 +53,10 @@ static struct hprof_field *take(struct hprof_classes *classes, uint32_t node,
 	key.row = rc_row_of(classes->census, node);
 
 	uint32_t number = rc_index_find(&classes->fields, &key);
-	bool has_room = classes->by_row[key.row].field_count < MAX_FIELDS;
+	bool has_space = classes->by_row[key.row].field_count < MAX_FIELDS;
 
 	if (number == RC_NOT_FOUND && !classes->complete &&
-	    (has_room || key.role == HPROF_ELEMENTS))
+	    (has_space || key.role == HPROF_ELEMENTS))
 		number = add_field(classes, &key);
 	if (number == RC_NOT_FOUND || field_at(classes, number)->last_user == node + 1)
 		return NULL;

@@ -108,22 +108,23 @@ static void draw_line(const struct drawing *drawing, const char *number, uint32_
 	const struct rc_style *style = &drawing->sink->style;
 	int most_indent = style->columns ? style->columns / 5 : MAX_INDENT;
 	int indent = (int)depth < most_indent ? (int)depth : most_indent;
-	int room = style->columns - drawing->width - 2 - indent;
-	bool below = style->columns && room - (int)strlen(mark) < 2 * NARROWEST_TEXT;
+	int available = style->columns - drawing->width - 2 - indent;
+	bool below = style->columns && available - (int)strlen(mark) < 2 * NARROWEST_TEXT;
 	RC_AUTO_FREE char *whole = rc_text_printable(raw);
 
-	room -= below ? 0 : (int)strlen(mark);
+	available -= below ? 0 : (int)strlen(mark);
 
 	RC_AUTO_FREE char *text =
 		style->columns
-			? rc_text_shorten(whole, room > NARROWEST_TEXT ? room : NARROWEST_TEXT,
+			? rc_text_shorten(whole,
+					  available > NARROWEST_TEXT ? available : NARROWEST_TEXT,
 					  rc_ellipsis(style->unicode))
 			: rc_strdup(whole);
 	bool bold = *mark && style->colour;
 
 	fprintf(drawing->sink->stream, "%s%*s  %*s%s", bold ? "\033[1m" : "", drawing->width,
 		number, indent, "", text);
-	if (*mark && below && rc_text_columns(text) + (int)strlen(mark) > room)
+	if (*mark && below && rc_text_columns(text) + (int)strlen(mark) > available)
 		fprintf(drawing->sink->stream, "\n%*s", drawing->width + 2 + indent, "");
 	fprintf(drawing->sink->stream, "%s%s\n", mark, bold ? "\033[0m" : "");
 }

@@ -76,12 +76,12 @@ static void put_named(const struct canvas *canvas, int line, attr_t attributes, 
 		      const char *name, const char *after)
 {
 	RC_AUTO_FREE char *whole = displayable(canvas, name);
-	int room = COLS - rc_text_columns(before) - rc_text_columns(after);
+	int available = COLS - rc_text_columns(before) - rc_text_columns(after);
 
-	if (rc_text_columns(whole) > room)
+	if (rc_text_columns(whole) > available)
 		rc_drop_standard_module(whole);
 
-	RC_AUTO_FREE char *fitted = rc_text_shorten(whole, room, rc_ellipsis(canvas->unicode));
+	RC_AUTO_FREE char *fitted = rc_text_shorten(whole, available, rc_ellipsis(canvas->unicode));
 	RC_AUTO_FREE char *text = rc_format("%s%s%s", before, fitted, after);
 
 	put(line, attributes, text);
@@ -141,7 +141,7 @@ static int width_of(const struct layout *layout)
 	return width;
 }
 
-static bool is_cramped(const struct layout *layout, int name)
+static bool is_too_narrow(const struct layout *layout, int name)
 {
 	return width_of(layout) + name > COLS;
 }
@@ -153,13 +153,13 @@ static struct layout plan(const struct rc_top_state *state)
 	int kept = state->sort < RC_SORT_TOTAL ? (int)state->sort : RC_RETAIN;
 	int name = state->opened && COLS / 2 > LEAST_NAME_COLUMNS ? COLS / 2 : LEAST_NAME_COLUMNS;
 
-	if (is_cramped(&layout, 2 * LEAST_NAME_COLUMNS))
+	if (is_too_narrow(&layout, 2 * LEAST_NAME_COLUMNS))
 		layout.trend = SHORT_TREND;
-	for (int event = RC_EVENT_KINDS; event-- && is_cramped(&layout, name);)
+	for (int event = RC_EVENT_KINDS; event-- && is_too_narrow(&layout, name);)
 		layout.events[event] = event == kept;
-	if (is_cramped(&layout, name))
+	if (is_too_narrow(&layout, name))
 		layout.trend = 0;
-	layout.share = !is_cramped(&layout, name);
+	layout.share = !is_too_narrow(&layout, name);
 	return layout;
 }
 
