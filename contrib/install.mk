@@ -12,7 +12,8 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || stat -c %Y loader/base/version.h)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/plain/%.o) $(STUBS)
 REFERENCE := $(BUILD)/reference
-MANUAL := LICENSE README.md contrib/Ledger.swift contrib/retains-by-name.bt $(shell find docs -type f | sort)
+MANUAL := LICENSE README.md CONTRIBUTING.md contrib/Ledger.swift contrib/retains-by-name.bt \
+	$(shell find docs -type f | sort)
 UNITS := $(notdir $(wildcard contrib/*.service))
 
 .PHONY: reference install uninstall deb static

@@ -24,8 +24,8 @@ def pytest_sessionstart():
 def group_of(item):
     """Tests of one group run in one worker of xdist. The others go to whichever is free."""
     # The kernel removes perf-event uprobes one at a time, so these would only wait for each other.
-    if re.search("old.kernel|perf_event_uprobes", item.nodeid):
-        return "old-kernel"
+    if re.search("old.kernel|perf_event_uprobes|main_thread_exits", item.nodeid):
+        return "perf-uprobes"
     # A fixture that tests share is made once in each worker that needs it.
     for name, (*_, fixture) in sorted(item._fixtureinfo.name2fixturedefs.items()):
         if fixture.scope != "function" and name != "tmp_path_factory":
@@ -39,7 +39,7 @@ def pytest_collection_modifyitems(items):
         if group := group_of(item):
             item.add_marker(pytest.mark.xdist_group(group))
     items.sort(key=lambda item: not (item.get_closest_marker("slow")
-                                     or group_of(item) in ("old-kernel", "conftest.package")))
+                                     or group_of(item) in ("perf-uprobes", "conftest.package")))
 
 
 @pytest.fixture(autouse=True)

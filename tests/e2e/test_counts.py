@@ -91,7 +91,15 @@ def test_totals_are_not_skewed_by_attaching_to_a_busy_target():
 
 @pytest.mark.parametrize("types", [5000, 50000])
 def test_many_types_are_all_named_and_none_dropped(types):
-    report = count_running(WORKLOAD, "types", types)
+    target = Target(WORKLOAD, "types", types)
+    tracer = Tracer("-p", target.pid, "--json", "-")
+    # On a busy machine, 50,000 names take longer than the 3 s for which an exit is held.
+    if types > 5000:
+        target.work()
+        tracer.process.send_signal(signal.SIGINT)
+    else:
+        target.finish()
+    report = tracer.result().report()
     report.assert_complete()
     pairs = [counts for name, counts in report.all_counts().items() if name.startswith("App.Pair<")]
     assert len(pairs) == types

@@ -59,7 +59,8 @@ def faults(words):
     return [flag for flag in flags if SHORT_FLAGS.get(flag, flag) not in accepted()[command]]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, CHECKOUT / "CONTRIBUTING.md"],
+                         ids=lambda page: page.name)
 def test_links_resolve(page):
     for path, anchor in links(page):
         assert path.is_file()

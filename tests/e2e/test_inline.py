@@ -126,6 +126,9 @@ def storm():
     untraced = Target(WORKLOAD, "storm")
     untraced.finish()
     target = Target("nice", WORKLOAD, "storm")
+    # Where the scheduler shares time out by session, only the session's niceness counts.
+    with contextlib.suppress(FileNotFoundError):
+        Path(f"/proc/{target.pid}/autogroup").write_text("10")
     target.go()
     yield target
     wait_for(lambda: not is_patched(target.pid))
