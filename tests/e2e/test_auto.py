@@ -5,8 +5,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import (PATIENCE, PROGRAMS, SANITIZED, WORKLOAD, Target, Tracer, count_command, count_running,
-                     is_patched, run, wait_for)
+from harness import (PATIENCE, PROGRAMS, SANITIZED, WORKLOAD, Target, Tracer, count_command,
+                     count_running, is_patched, run, wait_for)
 
 HANDOVER = PROGRAMS / "handover"
 HANDED_OVER = "goes on with the inline engine"
@@ -17,8 +17,8 @@ def has_counter(pid):
 
 
 def tracers_of(pid):
-    return {int(Path(f"/proc/{pid}/task/{thread}/status").read_text().split("TracerPid:")[1].split()[0])
-            for thread in os.listdir(f"/proc/{pid}/task")}
+    return {int((thread / "status").read_text().split("TracerPid:")[1].split()[0])
+            for thread in Path(f"/proc/{pid}/task").iterdir()}
 
 
 def count_across_a_handover(*flags, **options):

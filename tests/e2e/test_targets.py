@@ -1,11 +1,11 @@
 """Running targets: how they are linked, where they live, and how they are chosen."""
 
 import ctypes
-import fcntl
 import os
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -130,19 +130,32 @@ def test_exe_takes_every_match(two_workers, under_pid):
 @pytest.mark.parametrize("engine", ["uprobe", "inline"])
 def test_a_match_that_exits_during_the_attach_costs_the_others_nothing(tmp_path, engine):
     service = copy_of(WORKLOAD, tmp_path / f"service-{os.getpid()}")
-    targets = [Target(service, "pairs", 7) for _ in range(2)]
-    # With its pipe full, rcprobe waits at its first message: between the two attaches.
-    reader, writer = os.pipe()
-    os.write(writer, b"\n" * fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ))
-    tracer = spawn(RCPROBE, "--engine", engine, "--exe", service, "--json", "-", stderr=writer)
-    os.close(writer)
-    [first] = wait_for(lambda: [target for target in targets if is_patched(target.pid)])
-    targets.remove(first)
-    targets[0].finish()
-    with open(reader, "rb") as messages:
-        assert any(b"Tracing" in line for line in messages)
-        first.finish()
-        assert Result(tracer).report().counts("App.Counted") == (7, 7, 0, 0)
+    targets = [Target(service, "pairs", 7) for _ in range(4)]
+
+    def run_for_a_moment():
+        tracer.send_signal(signal.SIGCONT)
+        time.sleep(0.001)
+        tracer.send_signal(signal.SIGSTOP)
+        os.waitpid(tracer.pid, os.WUNTRACED)
+        return [target for target in targets if is_patched(target.pid)]
+
+    # On a busy machine, one moment can be long enough for all the attaches.
+    for _ in range(20):
+        tracer = spawn(RCPROBE, "--engine", engine, "--exe", service, "--json", "-")
+        attached = wait_for(run_for_a_moment)
+        if attached != targets:
+            break
+        tracer.kill()
+        wait_for(lambda: not any(is_patched(target.pid) for target in targets))
+    assert attached != targets
+    for target in set(targets) - set(attached):
+        target.process.kill()
+    tracer.send_signal(signal.SIGCONT)
+    read_until(tracer.stderr, "Tracing")
+    for target in attached:
+        target.finish()
+    pairs = 7 * len(attached)
+    assert Result(tracer).report().counts("App.Counted") == (pairs, pairs, 0, 0)
 
 
 def test_wait_follows_restarts(tmp_path):
