@@ -22,6 +22,7 @@
 #define PENDING_SIGNALS 32
 /* After an ignored signal, how many of the thread's system calls we watch. */
 #define WATCHED_CALLS 32
+#define CALLS_WATCHED_AFTER_CLONE 4
 #define POLL_SECONDS 0.01
 /* With many threads, polling their sleeps takes at most one part in this many of our time. */
 #define POLL_DUTY 50
@@ -229,8 +230,10 @@ static void check_result(struct task *task, long result)
 	if (result == -EINTR ||
 	    (result > 0 && rc_blocking_describe(task->id, &task->call, &blocking) &&
 	     !blocking.form && blocking.transfer != RC_TRANSFER_PEEK &&
-	     blocking.transfer != RC_TRANSFER_OTHER))
+	     blocking.transfer != RC_TRANSFER_OTHER)) {
 		interrupt(task);
+		task->watched_calls = WATCHED_CALLS;
+	}
 }
 
 static void on_system_call(const struct rc_process_tree *tree, struct task *task)
@@ -307,6 +310,10 @@ static void on_stop(struct rc_process_tree *tree, struct task *task, int signal,
 		break;
 	default:
 		on_new_task(tree, task, event);
+		/* As it starts, the new thread may take a signal that has woken its creator. */
+		if (event == PTRACE_EVENT_CLONE && rc_restart_is_possible &&
+		    task->watched_calls < CALLS_WATCHED_AFTER_CLONE)
+			task->watched_calls = CALLS_WATCHED_AFTER_CLONE;
 	}
 	resume(tree, task, 0);
 }
