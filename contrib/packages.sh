@@ -20,7 +20,7 @@ declare -A groups=(
 	[bench]="bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[matrix]="mmdebstrap debian-archive-keyring qemu-system-x86 qemu-system-arm cpio kmod xz-utils
 		python3-pytest libjemalloc2 libmimalloc-dev"
-	[lint]="clang-format clang-tidy shellcheck flake8 mypy libcriterion-dev libglib2.0-dev
+	[lint]="clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy libcriterion-dev libglib2.0-dev
 		libc6-dev-arm64-cross"
 	# What a toolchain from swift.org links to.
 	[swift]="libcurl4 libncurses6 libsqlite3-0 libxml2"

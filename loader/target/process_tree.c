@@ -82,8 +82,9 @@ static void remove_task(struct rc_process_tree *tree, pid_t id)
 
 static void resume(struct rc_process_tree *tree, const struct task *task, long signal)
 {
-	/* While SIGCONT is unblocked for us, it has one more stop to make. */
-	if (tree->detaching && !task->blocks_sigcont) {
+	/* It has one more stop to make while SIGCONT is unblocked for us, or a call awaits its
+	 * restart. */
+	if (tree->detaching && !task->blocks_sigcont && !task->interrupted) {
 		ptrace(PTRACE_DETACH, task->id, NULL, signal);
 		remove_task(tree, task->id);
 		return;
@@ -285,6 +286,9 @@ static void on_stop(struct rc_process_tree *tree, struct task *task, int signal,
 			return;
 		}
 		on_system_call(tree, task);
+		/* This stop has taken the place of the one at which a cut call is restarted. */
+		if (tree->detaching)
+			interrupt(task);
 		break;
 	case PTRACE_EVENT_STOP:
 		if (signal != SIGTRAP && !tree->detaching) {

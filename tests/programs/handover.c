@@ -62,7 +62,8 @@ int main(void)
 	shared = swift_allocBox(int_type);
 	swift_weakInit(&weak, shared);
 	pthread_barrier_init(&start, NULL, THREADS + 1);
-	signal(SIGALRM, on_timer);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_timer, .sa_flags = SA_RESTART },
+		  NULL);
 	for (int i = 0; i < THREADS; i++)
 		pthread_create(&threads[i], NULL, work, swift_allocBox(int_type));
 	sigemptyset(&timer);

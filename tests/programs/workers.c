@@ -40,7 +40,7 @@ static void work(void)
 static void run_worker(int in_step)
 {
 	pthread_barrier_wait(&shared->barrier);
-	while (in_step) {
+	while (in_step && !shared->stop) {
 		swift_release(swift_retain(object));
 		pthread_barrier_wait(&shared->barrier);
 	}
@@ -56,8 +56,8 @@ static void kill_children(long count)
 	for (long i = 0; i < count; i++) {
 		pid_t child = fork();
 
-		while (!child)
-			pause();
+		if (!child)
+			_exit(pause());
 		usleep(200 * i);
 		kill(child, SIGKILL);
 		wait(NULL);
@@ -84,7 +84,7 @@ int main(int argument_count __attribute__((unused)), char **arguments)
 	setvbuf(stdin, NULL, _IONBF, 0);
 	puts("ready");
 	fflush(stdout);
-	while (in_step) {
+	while (in_step && !shared->stop) {
 		pthread_barrier_wait(&shared->barrier);
 		swift_release(swift_tryRetain(object));
 		usleep(2000);
