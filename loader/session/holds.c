@@ -3,6 +3,7 @@
 #include <math.h>
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <sys/eventfd.h>
 #include <utlist.h>
 
@@ -44,6 +45,7 @@ struct rc_holds {
 	cpu_set_t cpus;
 	pthread_t listeners[LISTENERS];
 	size_t listener_count;
+	sem_t listening;
 	pthread_mutex_t reading;
 	int stop_fd;
 	int wake_fd;
@@ -306,6 +308,7 @@ static void *listen_for_events(void *context)
 
 	/* The target's thread is using a CPU until we have run. Holds inherit this. */
 	set_urgent(true);
+	sem_post(&holds->listening);
 	while (!waits[0].revents) {
 		poll(waits, RC_LENGTH(waits), -1);
 		pthread_mutex_lock(&holds->reading);
@@ -321,6 +324,7 @@ static bool start_listeners(struct rc_holds *holds)
 {
 	cpu_set_t shares[LISTENERS] = { 0 };
 
+	sem_init(&holds->listening, 0, 0);
 	sched_getaffinity(0, sizeof(holds->cpus), &holds->cpus);
 	for (size_t cpu = 0, given = 0; cpu < CPU_SETSIZE; cpu++) {
 		if (CPU_ISSET(cpu, &holds->cpus)) {
@@ -332,6 +336,9 @@ static bool start_listeners(struct rc_holds *holds)
 	       start_thread(&holds->listeners[holds->listener_count],
 			    &shares[holds->listener_count], listen_for_events, holds))
 		holds->listener_count++;
+	/* Under ASan a starting thread holds locks, which a guardian forked now would inherit. */
+	for (size_t i = 0; i < holds->listener_count; i++)
+		sem_wait(&holds->listening);
 	return holds->listener_count;
 }
 
