@@ -24,7 +24,7 @@ def assert_entry_point_counts(report):
 
 
 def test_every_entry_point_counts_once(kernel):
-    report = count_running(WORKLOAD, "entry-points", env=kernel)
+    report = count_running(WORKLOAD, "entry-points", flags=["--engine", "uprobe"], env=kernel)
     report.assert_complete()
     assert_entry_point_counts(report)
     assert len(report["calls"]) == 26
