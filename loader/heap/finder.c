@@ -15,18 +15,12 @@
 #define OBJECTS_PER_CHECK (1 << 18)
 #define SCAN_STEP (16 << 20)
 
-/* Each is asked in turn about each page, so the fallback comes last. */
-static const struct rc_allocator_ops *const allocators[] = { &rc_glibc_allocator,
-							     &rc_unknown_allocator };
-
 struct finder {
-	struct rc_block_search search; /* first, so that its callback can find the rest */
-	size_t allocator;	       /* whose turn it is */
-	uint64_t states[RC_LENGTH(allocators)];
 	struct rc_heap_scan *scan;
 	struct rc_span *excluded; /* variables and stacks, by their starts */
 	size_t excluded_count;
 	size_t next_excluded;
+	size_t next_block;
 	bool any_unsized;
 	struct rc_progress_step progress;
 	struct rc_error *error;
@@ -36,7 +30,7 @@ static void check_limits(struct finder *finder, const uint8_t *header)
 {
 	uint64_t count = finder->scan->context.graph->node_count;
 
-	rc_progress_show(&finder->progress, header - finder->search.space->buffer);
+	rc_progress_show(&finder->progress, header - finder->scan->context.space->buffer);
 	if (count > RC_GRAPH_LIMIT - OBJECTS_PER_CHECK)
 		finder->error = rc_error_new(0, NULL, "a graph holds at most 4 billion objects");
 	else
@@ -46,10 +40,10 @@ static void check_limits(struct finder *finder, const uint8_t *header)
 					       "the graph");
 }
 
-static bool identify_block(struct rc_block_search *search, uint64_t address, struct rc_block block)
+static bool identify_block(struct finder *finder, uint64_t address, struct rc_block block)
 {
-	struct finder *finder = (struct finder *)search;
-	const uint8_t *header = rc_space_at(search->space, address, RC_OBJECT_ALIGNMENT);
+	const uint8_t *header =
+		rc_space_at(finder->scan->context.space, address, RC_OBJECT_ALIGNMENT);
 	struct rc_heap_scan *scan = finder->scan;
 	struct rc_graph *graph = scan->context.graph;
 
@@ -64,7 +58,6 @@ static bool identify_block(struct rc_block_search *search, uint64_t address, str
 		scan->origins = rc_grow(scan->origins, graph->node_count, sizeof(*scan->origins));
 		scan->origins[rc_graph_add_node(graph, node)] = (struct rc_node_origin){
 			.runtime = i,
-			.allocator = finder->allocator,
 			.in_block = block.size != 0,
 			.likely = match == RC_MATCH_LIKELY,
 		};
@@ -78,12 +71,12 @@ static bool identify_block(struct rc_block_search *search, uint64_t address, str
 
 struct rc_block rc_heap_block_of(const struct rc_heap_scan *scan, uint32_t node)
 {
-	struct rc_node_origin origin = scan->origins[node];
+	const struct rc_allocation *block =
+		rc_allocation_at(&scan->allocations, scan->context.graph->nodes[node].address);
 
-	if (!origin.in_block)
-		return (struct rc_block){ 0 };
-	return allocators[origin.allocator]->block_at(scan->context.space,
-						      scan->context.graph->nodes[node].address);
+	return block && scan->origins[node].in_block
+		       ? rc_allocation_block(scan->context.space, *block)
+		       : (struct rc_block){ 0 };
 }
 
 static uint64_t skip_excluded(struct finder *finder, uint64_t page)
@@ -98,18 +91,40 @@ static uint64_t skip_excluded(struct finder *finder, uint64_t page)
 	return page;
 }
 
-/* Searches the region that starts at the page, and returns where it ends. */
+/* Offers the blocks below the address to the runtimes. */
+static void identify_blocks(struct finder *finder, uint64_t below)
+{
+	const struct rc_allocations *allocations = &finder->scan->allocations;
+
+	for (; finder->next_block < allocations->count; finder->next_block++) {
+		struct rc_allocation block = allocations->blocks[finder->next_block];
+
+		if (block.address >= below)
+			break;
+		if (block.address % RC_OBJECT_ALIGNMENT == 0)
+			identify_block(finder, block.address,
+				       rc_allocation_block(finder->scan->context.space, block));
+	}
+}
+
+/*
+ * Outside the allocators' regions any aligned address may start an object. One that is found is not
+ * skipped over, since one false positive could hide thousands. Returns where to go on.
+ */
 static uint64_t search_region(struct finder *finder, uint64_t page)
 {
-	uint64_t end = 0;
+	const struct rc_allocations *allocations = &finder->scan->allocations;
+	size_t region = rc_allocations_region_from(allocations, page);
+	const uint8_t *bytes = rc_space_at(finder->scan->context.space, page, RC_MIN_PAGE);
 
-	for (size_t i = 0; !end && i < RC_LENGTH(allocators); i++) {
-		finder->allocator = i;
-		finder->search.state = finder->states[i];
-		end = allocators[i]->visit_region(&finder->search, page);
-		finder->states[i] = finder->search.state;
-	}
-	return end;
+	if (region < allocations->region_count &&
+	    allocations->regions[region].start < page + RC_MIN_PAGE)
+		return rc_round_up(allocations->regions[region].end, RC_MIN_PAGE);
+	identify_blocks(finder, page);
+	for (uint64_t at = 0; bytes && at < RC_MIN_PAGE; at += RC_OBJECT_ALIGNMENT)
+		if (rc_load_word(bytes + at))
+			identify_block(finder, page + at, (struct rc_block){ 0 });
+	return page + RC_MIN_PAGE;
 }
 
 static uint64_t next_copied_page(const struct rc_space *space, uint64_t page)
@@ -121,12 +136,12 @@ static uint64_t next_copied_page(const struct rc_space *space, uint64_t page)
 
 static uint64_t search_span(struct finder *finder, struct rc_span span)
 {
-	uint64_t page = finder->search.first_page = skip_excluded(finder, span.start);
+	uint64_t page = skip_excluded(finder, span.start);
 
 	while (page < span.end && !finder->error) {
 		page = search_region(finder, page);
 
-		uint64_t next = next_copied_page(finder->search.space, page);
+		uint64_t next = next_copied_page(finder->scan->context.space, page);
 
 		if (next >= span.end)
 			break;
@@ -137,7 +152,7 @@ static uint64_t search_span(struct finder *finder, struct rc_span span)
 
 static void search_mappings(struct finder *finder)
 {
-	struct rc_space *space = finder->search.space;
+	struct rc_space *space = finder->scan->context.space;
 	uint64_t searched = 0;
 
 	/* The last mapping is the main thread's stack. */
@@ -175,7 +190,7 @@ static uint64_t stack_start(struct rc_space *space, uint64_t top)
 /* From glibc 2.42 a guard page need not split a mapping, so one may hold many stacks, and more. */
 static void exclude_stacks(struct finder *finder)
 {
-	struct rc_space *space = finder->search.space;
+	struct rc_space *space = finder->scan->context.space;
 	RC_AUTO_FREE uint64_t *tops = NULL;
 	size_t count = 0;
 
@@ -199,7 +214,7 @@ static void exclude_stacks(struct finder *finder)
 /* Objects that the compiler has put in variables or on a stack are not the heap's. */
 static void list_excluded(struct finder *finder)
 {
-	const struct rc_space *space = finder->search.space;
+	const struct rc_space *space = finder->scan->context.space;
 
 	for (size_t i = 0; i < space->module_count; i++)
 		for (size_t j = 0; j < space->modules[i]->segment_count; j++)
@@ -266,12 +281,14 @@ struct rc_error *rc_heap_find_objects(struct rc_heap_scan *scan)
 {
 	struct finder finder = {
 		.scan = scan,
-		.search = { .space = scan->context.space, .visit = identify_block },
 		.progress = rc_progress_start("Finding objects", scan->context.space->length),
 	};
 
 	list_excluded(&finder);
+	rc_allocations_read(&scan->allocations, scan->context.space, finder.excluded,
+			    finder.excluded_count);
 	search_mappings(&finder);
+	identify_blocks(&finder, UINT64_MAX);
 	free(finder.excluded);
 	RC_TRY(finder.error);
 	if (finder.any_unsized) {

@@ -110,6 +110,7 @@ struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid, struct rc
 	rc_heap_pin_objects_in_registers(&scan);
 	for (size_t i = 0; i < scan.runtime_count; i++)
 		scan.runtimes[i].ops->close(scan.runtimes[i].reader);
+	rc_allocations_destroy(&scan.allocations);
 	free(scan.runtimes);
 	free(scan.origins);
 	free(scan.in_registers);

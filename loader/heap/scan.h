@@ -1,7 +1,7 @@
 /* The state of turning a copy of memory into a graph, which the steps share. */
 #pragma once
 
-#include "runtime/heap_ops.h"
+#include "heap/allocator/allocator.h"
 #include "runtime/runtime.h"
 
 struct rc_runtime_reader {
@@ -11,7 +11,6 @@ struct rc_runtime_reader {
 
 /* How a node was found. */
 struct rc_node_origin {
-	uint8_t allocator;
 	uint8_t runtime : 4; /* index in the scan's */
 	bool in_block : 1;   /* at the start of a block that its allocator says is in use */
 	bool likely : 1;     /* see RC_MATCH_LIKELY */
@@ -22,6 +21,7 @@ struct rc_heap_scan {
 	struct rc_heap_context context; /* first, so that its callbacks can find the scan */
 	struct rc_runtime_reader *runtimes;
 	size_t runtime_count;
+	struct rc_allocations allocations;
 	uint64_t pointer_mask;
 	uint32_t *in_registers; /* nodes in the registers of threads that were running */
 	size_t in_registers_count;

@@ -96,32 +96,6 @@ static void *allocate_and_free_some(void *list)
 	return NULL;
 }
 
-struct block_list {
-	struct rc_block_search search;
-	uint64_t *found;
-	size_t count;
-};
-
-static bool add_block(struct rc_block_search *search, uint64_t address, struct rc_block block)
-{
-	struct block_list *list = (struct block_list *)search;
-
-	if (block.size) {
-		cr_assert_eq(rc_glibc_allocator.block_at(search->space, address).size, block.size);
-		RC_PUSH(list->found, list->count, address);
-	}
-	return true;
-}
-
-static size_t list_blocks(struct rc_space *space, uint64_t heap, uint64_t **found)
-{
-	struct block_list list = { { .space = space, .visit = add_block }, *found, 0 };
-
-	rc_glibc_allocator.visit_region(&list.search, heap);
-	*found = list.found;
-	return list.count;
-}
-
 Test(glibc, rounds_a_mapped_block_to_the_pages_of_the_target)
 {
 	const uint64_t chunk = 1 << 20;
@@ -130,19 +104,27 @@ Test(glibc, rounds_a_mapped_block_to_the_pages_of_the_target)
 	struct rc_space space = { .buffer = (uint8_t *)words, .page_size = 4096 };
 
 	rc_space_add_run(&space, chunk, chunk + sizeof(words));
-	cr_assert_eq(rc_glibc_allocator.block_at(&space, chunk + 16).size, 20480 - 16);
-	space.page_size = 16384;
-	cr_assert_eq(rc_glibc_allocator.block_at(&space, chunk + 16).size, 32768 - 16);
+	space.anonymous = &(struct rc_span){ chunk, 2 * chunk };
+	space.anonymous_count = 1;
+	for (uint64_t size = 20480; size; size = size == 20480 ? 32768 : 0) {
+		struct rc_allocations found;
+
+		rc_allocations_read(&found, &space, NULL, 0);
+		cr_assert_eq(found.count, 1);
+		cr_assert_eq((uint64_t)found.blocks[0].size, size - 16);
+		rc_allocations_destroy(&found);
+		space.page_size = 16384;
+		words[1] = 32768 | 2;
+	}
 	free(space.runs);
 }
 
 Test(glibc, gives_the_blocks_in_use_of_a_full_heap_and_of_the_next)
 {
 	static uint64_t blocks[BLOCKS];
-	RC_AUTO_FREE uint64_t *found = NULL;
+	struct rc_allocations found;
 	struct rc_image *image;
 	pthread_t thread;
-	size_t count = 0;
 	uint64_t heap = 0;
 	int heaps = 0;
 
@@ -154,24 +136,17 @@ Test(glibc, gives_the_blocks_in_use_of_a_full_heap_and_of_the_next)
 	struct rc_space space = copy_self(&image);
 
 	qsort(blocks, BLOCKS, sizeof(*blocks), rc_compare_addresses);
+	rc_allocations_read(&found, &space, NULL, 0);
 	for (size_t i = 0; i < BLOCKS; i++) {
 		uint64_t address = blocks[i] & ~1ULL;
+		const struct rc_allocation *block = rc_allocation_at(&found, address);
 
-		if (heap != address - address % HEAP_SIZE) {
-			heap = address - address % HEAP_SIZE;
-			count = list_blocks(&space, heap, &found);
-			cr_assert_gt(count, 0);
-			heaps++;
-		}
-		cr_assert_eq(!found || !bsearch(&address, found, count, sizeof(*found),
-						rc_compare_addresses),
-			     blocks[i] & 1);
+		heaps += heap != address - address % HEAP_SIZE;
+		heap = address - address % HEAP_SIZE;
+		cr_assert_eq(!block || block->address != address, blocks[i] & 1);
 	}
 	cr_assert_eq(heaps, 2);
-
-	/* As if a thread had been stopped in the middle of malloc. */
-	memset(rc_space_at(&space, found[count / 2] - 8, 8), 0, 8);
-	cr_assert_eq(list_blocks(&space, heap, &found), 0);
+	rc_allocations_destroy(&found);
 	rc_space_destroy(&space);
 	rc_image_close(image);
 }

@@ -1,30 +1,42 @@
-/* A memory allocator, as one table. It finds its blocks in a snapshot, and knows no runtime. */
+/* The blocks that a process has allocated, read from its allocators' own structures. */
 #pragma once
 
 #include "runtime/heap_ops.h"
 
-/* One allocator's pass over the anonymous memory, in ascending order of addresses. */
-struct rc_block_search {
-	struct rc_space *space;
-	uint64_t first_page; /* of the current mapping, after any variables and stacks */
-	uint64_t state;	     /* the allocator's own; starts as 0 */
-	/* Call it in ascending order of addresses. True if the block holds an object. */
-	bool (*visit)(struct rc_block_search *search, uint64_t address, struct rc_block block);
+/* A block that the program has allocated and not freed. */
+struct rc_allocation {
+	uint64_t address;
+	uint64_t size : 48;	/* usable bytes */
+	uint64_t allocator : 8; /* its row in the table */
+	/* A thread may be allocating or freeing it, so that nothing need point to it. */
+	bool in_transit : 1;
+	bool mapped : 1; /* it has its pages to itself */
 };
 
-struct rc_allocator_ops {
+/* What all the allocators of a process hold. It can use several, as libc keeps its own. */
+struct rc_allocations {
+	struct rc_allocation *blocks; /* ascending */
+	size_t count;
 	/*
-	 * If a region of this allocator starts at the page, visits its blocks that are in use and
-	 * returns where it ends. Otherwise returns 0, and the next allocator is asked.
+	 * The allocators' memory, ascending and disjoint, which includes some of their variables.
+	 * What lies there outside the blocks is free or bookkeeping, and keeps nothing alive.
 	 */
-	uint64_t (*visit_region)(struct rc_block_search *search, uint64_t page);
-	/* Gives again what `visit` was told of a block. Null if it is never told a size. */
-	struct rc_block (*block_at)(struct rc_space *space, uint64_t address);
+	struct rc_span *regions;
+	size_t region_count;
+	const char *name; /* of the allocator that has the most bytes, or "unknown" */
+	/* Null if every block is listed. Otherwise why not; the rest lie outside the regions. */
+	char *problem;
 };
 
-extern const struct rc_allocator_ops rc_glibc_allocator;
-/* The fallback, which takes every page. */
-extern const struct rc_allocator_ops rc_unknown_allocator;
+/* It cannot fail, whatever the memory holds. `stacks` is ascending; no allocator is sought there.
+ */
+void rc_allocations_read(struct rc_allocations *allocations, struct rc_space *space,
+			 const struct rc_span *stacks, size_t stack_count);
+void rc_allocations_destroy(struct rc_allocations *allocations);
 
-/* Visits each aligned address of the span that might start a block, with no size. */
-void rc_visit_possible_blocks(struct rc_block_search *search, struct rc_span span);
+/* The block that contains the address, or null. */
+struct rc_allocation *rc_allocation_at(const struct rc_allocations *allocations, uint64_t address);
+/* The index of the first region that ends above the address, or region_count. */
+size_t rc_allocations_region_from(const struct rc_allocations *allocations, uint64_t address);
+/* What a runtime is told of a block. */
+struct rc_block rc_allocation_block(const struct rc_space *space, struct rc_allocation allocation);

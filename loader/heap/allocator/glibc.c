@@ -1,7 +1,7 @@
 /* glibc's malloc, read from its chunk headers alone. */
 #include <string.h>
 
-#include "heap/allocator/allocator.h"
+#include "heap/allocator/reader.h"
 
 /* A chunk: the previous one's size if that is free, its own size and flags, then the block. */
 #define CHUNK_SIZE 8
@@ -184,69 +184,67 @@ static uint64_t mapping_size(const struct rc_space *space, uint64_t word)
 	return rc_round_up(word & ~FLAGS, rc_space_page_size(space));
 }
 
-/* A block is mapped on its own if it is big, but also when its arena cannot grow. */
-static struct rc_block block_of(const struct rc_space *space, uint64_t word)
-{
-	if (word & MAPPED)
-		return (struct rc_block){ mapping_size(space, word) - CHUNK_HEADER,
-					  SLACK + rc_space_page_size(space) };
-	return (struct rc_block){ (word & ~FLAGS) - CHUNK_SIZE, SLACK };
-}
-
-/* Chunks in the tcache and the fast bins count as in use. The last chunk is the top, and free. */
-static void visit_chunks(struct rc_block_search *search, struct rc_span chunks)
+/* The last chunk is the top, and free. */
+static void add_chunks(struct rc_allocator_reader *reader, struct rc_span chunks)
 {
 	for (uint64_t chunk = chunks.start, size; chunk < chunks.end; chunk += size) {
-		uint64_t word = size_word(search->space, chunk);
-
-		size = word & ~FLAGS;
+		size = size_word(reader->space, chunk) & ~FLAGS;
 		if (!size || size >= chunks.end - chunk)
 			break;
 		if (size >= SMALLEST_CHUNK &&
-		    (size_word(search->space, chunk + size) & PREVIOUS_IN_USE))
-			search->visit(search, chunk + CHUNK_HEADER, block_of(search->space, word));
+		    (size_word(reader->space, chunk + size) & PREVIOUS_IN_USE))
+			rc_reader_add_block(reader,
+					    (struct rc_allocation){ .address = chunk + CHUNK_HEADER,
+								    .size = size - CHUNK_SIZE });
 	}
 }
 
-/* Other data can look like a mapped chunk's header, so only one with an object is believed. */
-static uint64_t visit_mapped_chunk(struct rc_block_search *search, uint64_t page)
+static uint64_t add_mapped_chunk(struct rc_allocator_reader *reader, uint64_t page)
 {
-	uint64_t word = size_word(search->space, page);
-	uint64_t size = mapping_size(search->space, word);
+	uint64_t word = size_word(reader->space, page);
+	uint64_t size = mapping_size(reader->space, word);
 
 	if (!size || (word != size + MAPPED && word != size - CHUNK_HEADER + MAPPED) ||
-	    (rc_space_word(search->space, page) & ~ON_HUGE_PAGES))
-		return 0;
-
-	const struct rc_span *mapping = rc_space_mapping_at(search->space, page);
-
-	if (!mapping || size > mapping->end - page)
-		return 0;
-	return search->visit(search, page + CHUNK_HEADER, block_of(search->space, word))
-		       ? page + size
-		       : 0;
+	    (rc_space_word(reader->space, page) & ~ON_HUGE_PAGES) ||
+	    size > rc_space_mapping_at(reader->space, page)->end - page)
+		return page + RC_MIN_PAGE;
+	rc_reader_add_block(reader, (struct rc_allocation){ .address = page + CHUNK_HEADER,
+							    .size = size - CHUNK_HEADER,
+							    .mapped = true });
+	rc_reader_add_region(reader, (struct rc_span){ page, page + size });
+	return page + size;
 }
 
-static uint64_t visit_region(struct rc_block_search *search, uint64_t page)
+static void read_glibc(struct rc_allocator_reader *reader)
 {
-	bool may_be_heap = page == search->first_page || page % HEAP_ALIGNMENT == 0;
-	struct rc_span chunks;
+	const struct rc_span *last = NULL;
+	uint64_t tried = 0;
 
-	if (!(may_be_heap && heap_at(search->space, page, &chunks)) &&
-	    !piece_at(search->space, page, &search->state, &chunks))
-		return visit_mapped_chunk(search, page);
-	/* The walk may have started beyond a chunk that malloc was changing. */
-	rc_visit_possible_blocks(search, (struct rc_span){ page, chunks.start });
-	visit_chunks(search, chunks);
-	return chunks.end;
+	for (uint64_t page = 0; (page = rc_reader_next_page(reader, page)) != UINT64_MAX;) {
+		const struct rc_span *mapping = rc_space_mapping_at(reader->space, page);
+		bool may_be_heap = mapping != last || page % HEAP_ALIGNMENT == 0;
+		struct rc_span chunks;
+
+		last = mapping;
+		if ((may_be_heap && heap_at(reader->space, page, &chunks)) ||
+		    piece_at(reader->space, page, &tried, &chunks)) {
+			add_chunks(reader, chunks);
+			rc_reader_add_region(reader, chunks);
+			page = chunks.end;
+		} else {
+			page = add_mapped_chunk(reader, page);
+		}
+	}
 }
 
-static struct rc_block block_at(struct rc_space *space, uint64_t address)
+/* A block is mapped on its own if it is big, but also when its arena cannot grow. */
+static uint64_t slack(const struct rc_space *space, struct rc_allocation block)
 {
-	return block_of(space, size_word(space, address - CHUNK_HEADER));
+	return SLACK + (block.mapped ? rc_space_page_size(space) : 0);
 }
 
 const struct rc_allocator_ops rc_glibc_allocator = {
-	.visit_region = visit_region,
-	.block_at = block_at,
+	.name = "glibc",
+	.read = read_glibc,
+	.slack = slack,
 };
