@@ -18,6 +18,15 @@ static bool is_present(const struct rc_runtime_ops *runtime, const struct rc_spa
 	return false;
 }
 
+static void open_runtime(struct rc_heap_scan *scan, const struct rc_heap_ops *ops)
+{
+	for (size_t i = 0; i < scan->runtime_count; i++)
+		if (scan->runtimes[i].ops == ops)
+			return;
+	RC_PUSH(scan->runtimes, scan->runtime_count,
+		(struct rc_runtime_reader){ ops, ops->open(&scan->context) });
+}
+
 static struct rc_error *open_runtimes(struct rc_heap_scan *scan)
 {
 	struct rc_graph *graph = scan->context.graph;
@@ -33,9 +42,8 @@ static struct rc_error *open_runtimes(struct rc_heap_scan *scan)
 			continue;
 		}
 		scan->pointer_mask &= runtime->layout.pointer_mask;
-		RC_PUSH(scan->runtimes, scan->runtime_count,
-			(struct rc_runtime_reader){ runtime->heap,
-						    runtime->heap->open(&scan->context) });
+		for (const struct rc_heap_ops *ops = runtime->heap; ops; ops = ops->companion)
+			open_runtime(scan, ops);
 	}
 	if (scan->runtime_count && unsupported)
 		rc_graph_warn_of_gap(graph,
@@ -88,6 +96,9 @@ static struct rc_error *fill(struct rc_heap_scan *scan)
 			"no object was found: all have been freed, unless the process keeps them "
 			"in shared memory or mapped files");
 	RC_TRY(describe_objects(scan));
+	for (size_t i = 0; i < scan->runtime_count; i++)
+		if (scan->runtimes[i].ops->finish)
+			scan->runtimes[i].ops->finish(scan->runtimes[i].reader);
 	rc_heap_label_roots(scan);
 	rc_heap_filter_guesses(scan);
 	return NULL;
@@ -100,8 +111,13 @@ struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid, struct rc
 		.context = { space,
 			     graph,
 			     { pid, space->modules, space->module_count, binaries, NULL },
-			     rc_heap_node_at,
-			     rc_owner_of_code },
+			     .owner_of = rc_owner_of_code,
+			     .block_type = rc_heap_block_type,
+			     .node_at = rc_heap_node_at,
+			     .node_around = rc_heap_node_at,
+			     .claim = rc_heap_claim,
+			     .set_words = rc_heap_set_words,
+			     .ignore = rc_heap_ignore },
 		.pointer_mask = UINT64_MAX,
 	};
 	struct rc_error *error = fill(&scan);
@@ -113,6 +129,8 @@ struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid, struct rc
 	rc_allocations_destroy(&scan.allocations);
 	free(scan.runtimes);
 	free(scan.origins);
+	free(scan.ignored);
+	rc_index_clear(&scan.block_types);
 	free(scan.in_registers);
 	free(scan.starts);
 	free(scan.ranks);

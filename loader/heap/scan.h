@@ -1,6 +1,7 @@
 /* The state of turning a copy of memory into a graph, which the steps share. */
 #pragma once
 
+#include "base/index.h"
 #include "heap/allocator/allocator.h"
 #include "runtime/runtime.h"
 
@@ -15,6 +16,9 @@ struct rc_node_origin {
 	bool in_block : 1;   /* at the start of a block that its allocator says is in use */
 	bool likely : 1;     /* see RC_MATCH_LIKELY */
 	bool pointed_to : 1;
+	bool unclaimed : 1;
+	bool owned : 1;
+	uint8_t words : 2;
 };
 
 struct rc_heap_scan {
@@ -23,6 +27,9 @@ struct rc_heap_scan {
 	size_t runtime_count;
 	struct rc_allocations allocations;
 	uint64_t pointer_mask;
+	struct rc_index block_types; /* by name */
+	struct rc_span *ignored;
+	size_t ignored_count;
 	uint32_t *in_registers; /* nodes in the registers of threads that were running */
 	size_t in_registers_count;
 	struct rc_node_origin *origins; /* one for each node */
@@ -39,6 +46,13 @@ RC_MUST_CHECK struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t 
 /* finder.c: adds the nodes, in the order of their addresses. */
 RC_MUST_CHECK struct rc_error *rc_heap_find_objects(struct rc_heap_scan *scan);
 struct rc_block rc_heap_block_of(const struct rc_heap_scan *scan, uint32_t node);
+
+/* blocks.c: see struct rc_heap_context. */
+uint32_t rc_heap_block_type(const struct rc_heap_context *context, const char *name);
+bool rc_heap_claim(const struct rc_heap_context *context, uint32_t node,
+		   struct rc_block_claim claim);
+void rc_heap_set_words(const struct rc_heap_context *context, uint32_t node, enum rc_words words);
+void rc_heap_ignore(const struct rc_heap_context *context, struct rc_span span);
 
 /* index.c */
 void rc_heap_index_nodes(struct rc_heap_scan *scan);

@@ -36,6 +36,7 @@ enum rc_object_kind {
 	RC_OBJECT_ERROR,
 	RC_OBJECT_TASK,
 	RC_OBJECT_OTHER,
+	RC_OBJECT_BLOCK, /* allocated memory that is no runtime's object; its `runtime` is empty */
 	RC_OBJECT_KINDS,
 };
 
@@ -58,13 +59,22 @@ enum rc_node_flag {
 	RC_NODE_PINNED = 1,
 	/* A task that is running or about to; any other with a `detail` is suspended. */
 	RC_NODE_RUNNING = 2,
+	/*
+	 * Alive only while a root or a live node points to it: it has no count, as a plain block
+	 * has none, or its count has holders that were not found.
+	 */
+	RC_NODE_TRACED = 4,
+	/* A traced task that waits to be resumed. If it is not alive, it is abandoned, not lost. */
+	RC_NODE_WAITING = 8,
+	/* Kept for good by a test framework. A cycle that only such nodes hold is a leak. */
+	RC_NODE_FIXTURE = 16,
 };
 
 struct rc_node {
 	uint64_t address;
 	uint64_t size;
 	uint32_t type;
-	uint32_t strong;   /* the real strong count */
+	uint32_t strong;   /* the real strong count; 0 if it has none */
 	rc_text_id detail; /* the function where a task resumes, or that a closure runs */
 	uint32_t flags;
 	/* The builder's own. */
@@ -102,19 +112,23 @@ struct rc_edge {
 	bool guessed; /* a word that looks like a pointer, where the layout is unknown */
 };
 
-/* From the most telling to the least. */
 enum rc_root_kind {
 	RC_ROOT_GLOBAL,
 	RC_ROOT_STATIC,
 	RC_ROOT_TASK,
 	RC_ROOT_STACK,
 	RC_ROOT_UNKNOWN,
+	RC_ROOT_DISPATCH,     /* name: the queue, or what else keeps it */
+	RC_ROOT_THREAD_LOCAL, /* name: the thread */
+	RC_ROOT_MAPPING,      /* memory that the program mapped itself */
+	RC_ROOT_RUNTIME,      /* name: the runtime or framework that keeps it */
 	RC_ROOT_KINDS,
 };
 
 /*
- * Who points to a node from outside the graph. It is only a label, so a stale word does no harm:
- * a node is a root if it is pinned, or if its strong count differs from its incoming strong edges.
+ * Who points to a node from outside the graph. It makes a root of a traced node. For any other it
+ * is only a label, so a stale word does no harm: that node is a root if it is pinned, or if its
+ * strong count differs from its incoming strong edges.
  */
 struct rc_root {
 	uint32_t node;
@@ -174,6 +188,17 @@ enum rc_graph_contents {
 	RC_CONTENTS_FIELDS, /* all but keys and the members of sets; recorded as RC_CONTENTS_ALL */
 };
 
+/* Resident bytes. The last six add up to the first. All zero if they are not known. */
+struct rc_memory_rows {
+	uint64_t resident;
+	uint64_t objects;
+	uint64_t blocks; /* allocated or mapped by the program, and no runtime's object */
+	uint64_t free;	 /* kept by the allocator, with its own bookkeeping */
+	uint64_t stacks;
+	uint64_t files;
+	uint64_t other;
+};
+
 /* Its nodes run up to the next one's first. */
 struct rc_graph_process {
 	pid_t pid;
@@ -184,10 +209,12 @@ struct rc_graph_process {
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each array stands by its count */
 struct rc_graph {
 	pid_t pid;
-	rc_text_id process; /* its name */
-	int64_t time;	    /* of the snapshot, in seconds since 1970 */
-	double pause;	    /* seconds; 0 for a core file */
-	uint64_t resident;  /* bytes; 0 if unknown */
+	rc_text_id process;   /* its name */
+	int64_t time;	      /* of the snapshot, in seconds since 1970 */
+	double pause;	      /* seconds; 0 for a core file */
+	uint64_t resident;    /* bytes; 0 if unknown */
+	rc_text_id allocator; /* such as `glibc`, or `unknown`; empty if it was not recorded */
+	struct rc_memory_rows memory;
 	enum rc_graph_contents contents;
 
 	struct rc_graph_type *types;
@@ -279,6 +306,11 @@ static inline const struct rc_graph_type *rc_node_type(const struct rc_graph *gr
 static inline const char *rc_node_type_name(const struct rc_graph *graph, uint32_t node)
 {
 	return rc_graph_text(graph, rc_node_type(graph, node)->name);
+}
+
+static inline bool rc_is_block(const struct rc_graph *graph, uint32_t node)
+{
+	return rc_node_type(graph, node)->kind == RC_OBJECT_BLOCK;
 }
 
 /* In a finished graph, a node's edges run from its `first_edge` up to this. */

@@ -14,6 +14,17 @@ static rc_text_id copy_name(const struct copy *copy, rc_text_id name)
 	return rc_graph_intern(copy->graph, rc_graph_text(copy->other, name));
 }
 
+static void add_memory(struct rc_memory_rows *sum, const struct rc_memory_rows *rows)
+{
+	sum->resident += rows->resident;
+	sum->objects += rows->objects;
+	sum->blocks += rows->blocks;
+	sum->free += rows->free;
+	sum->stacks += rows->stacks;
+	sum->files += rows->files;
+	sum->other += rows->other;
+}
+
 static void copy_header(const struct copy *copy)
 {
 	struct rc_graph *graph = copy->graph;
@@ -23,9 +34,11 @@ static void copy_header(const struct copy *copy)
 		graph->pid = other->pid;
 		graph->process = copy_name(copy, other->process);
 		graph->time = other->time;
+		graph->allocator = copy_name(copy, other->allocator);
 	}
 	graph->pause += other->pause;
 	graph->resident += other->resident;
+	add_memory(&graph->memory, &other->memory);
 	for (uint32_t i = 0; i < other->process_count; i++) {
 		struct rc_graph_process process = other->processes[i];
 

@@ -24,9 +24,29 @@ struct rc_leak {
 	struct rc_contents contents;
 };
 
+/* The lost objects of one type, or the lost blocks of one name. */
+struct rc_lost {
+	const struct rc_census_row *row; /* its type's kind is RC_OBJECT_BLOCK for blocks */
+	bool suppressed;
+	uint64_t count;
+	uint32_t example;
+	struct rc_contents contents; /* these nodes, and the leaked nodes that they hold */
+};
+
 struct rc_leaks {
 	struct rc_leak *items; /* the most bytes first */
 	uint32_t count;
+	struct rc_lost *lost; /* the most bytes first */
+	uint32_t lost_count;
+	/* The abandoned tasks, which are in neither list, and the leaked nodes that they hold. */
+	uint64_t abandoned_count;
+	struct rc_contents abandoned;
+	/*
+	 * For each node: its index in `items`, or `count` plus its index in `lost`, or else
+	 * RC_NONE. Null if nothing is leaked. RC_IN_CYCLE and RC_IS_LOST tell a group's members
+	 * from what they hold.
+	 */
+	uint32_t *group_of;
 };
 
 /* Also marks the cycles in `reach`, and extends it over the leaked objects. */

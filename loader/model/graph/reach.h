@@ -12,8 +12,12 @@ enum rc_reach_flag {
 	/* Typed edges explain its whole count, so any guessed edge to it is wrong. */
 	RC_REFUTES_GUESSES = 8,
 	RC_IN_CYCLE = 16,
-	/* The one object of a leaked cycle that stands in for a root. */
+	/* It stands in for a root: one object of each leaked cycle, and each lost node. */
 	RC_IS_ANCHOR = 32,
+	/* An anchor that is no cycle's: a lost object, a lost block or an abandoned task. */
+	RC_IS_LOST = 64,
+	/* No strong path leads to this traced node, so any pointer to it is taken to hold it. */
+	RC_HELD_BY_POINTER = 128,
 };
 
 struct rc_reach {
@@ -63,6 +67,11 @@ static inline bool rc_edge_holds(const struct rc_reach *reach, const struct rc_e
 static inline bool rc_is_leaked(const struct rc_reach *reach, uint32_t node)
 {
 	return !(reach->flags[node] & RC_IS_REACHABLE);
+}
+
+static inline bool rc_is_abandoned(const struct rc_reach *reach, uint32_t node)
+{
+	return rc_is_leaked(reach, node) && reach->graph->nodes[node].flags & RC_NODE_WAITING;
 }
 
 static inline bool rc_starts_path(const struct rc_reach *reach, uint32_t node)

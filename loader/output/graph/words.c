@@ -8,14 +8,15 @@
 
 const char *const rc_object_kind_names[RC_OBJECT_KINDS] = {
 	"instance", "actor", "array", "dictionary", "set",   "string",
-	"closure",  "box",   "error", "task",	    "other",
+	"closure",  "box",   "error", "task",	    "other", "block",
 };
 const char *const rc_edge_kind_names[RC_EDGE_KINDS] = {
 	"field", "index", "value", "key", "member", "capture", "frame", "unknown",
 };
 const char *const rc_strength_names[RC_STRENGTHS] = { "strong", "weak", "unowned" };
 const char *const rc_root_kind_names[RC_ROOT_KINDS] = {
-	"global", "static", "task", "stack", "unknown",
+	"global",   "static",	    "task",    "stack",	  "unknown",
+	"dispatch", "thread-local", "mapping", "runtime",
 };
 
 struct rc_number rc_address_text(const struct rc_graph *graph, uint32_t node)
@@ -62,6 +63,10 @@ char *rc_root_text(const struct rc_reach *reach, uint32_t node)
 		[RC_ROOT_TASK] = { "a task", "task in " },
 		[RC_ROOT_STACK] = { "a stack", "stack of " },
 		[RC_ROOT_UNKNOWN] = { "unknown holder", "" },
+		[RC_ROOT_DISPATCH] = { "Dispatch", "Dispatch: " },
+		[RC_ROOT_THREAD_LOCAL] = { "a thread-local variable", "thread-local of " },
+		[RC_ROOT_MAPPING] = { "mapped memory", "mapped memory at " },
+		[RC_ROOT_RUNTIME] = { "a runtime", "" },
 	};
 	struct rc_root label = rc_root_label(reach, node);
 	const char *name = rc_graph_text(reach->graph, label.name);
