@@ -13,6 +13,7 @@
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define SPACES " \t\r\n"
 #define AMOUNT_FORMS "write a whole number, as 1500, 1,500, 1.5k or 2M"
+#define SIZE_FORMS "write a size as 4096, 512k, 1.5MB or 1GiB"
 #define FREQUENCY_FORMS "write a rate as 997, 997Hz or 5k"
 #define DURATION_FORMS "write a duration as 10, 10s, 1.5m, 500ms, 2h or 1m30s"
 
@@ -150,6 +151,47 @@ const char *rc_parse_limit(const char *text, uint32_t *limit)
 	return NULL;
 }
 
+static char *trimmed(const char *start, const char *end)
+{
+	start += strspn(start, SPACES);
+	while (end > start && strchr(SPACES, end[-1]))
+		end--;
+	return strndup(start, end > start ? end - start : 0);
+}
+
+/* 0 unless it is a unit. */
+static double unit_bytes(const char *unit)
+{
+	static const char prefixes[] = "kmgt";
+	const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
+	bool binary = prefix && tolower((unsigned char)unit[1]) == 'i';
+	const char *rest = unit + (prefix != NULL) + binary;
+
+	if (*rest && rc_find_word(rest, (const char *const[]){ "b", "byte" }, 2) < 0)
+		return 0;
+	return pow(binary ? 1024 : 1000, prefix ? (double)(prefix - prefixes + 1) : 0);
+}
+
+const char *rc_parse_size(const char *text, uint64_t *bytes)
+{
+	const char *letters = text + strcspn(text, LETTERS);
+	RC_AUTO_FREE char *digits = rc_allocated(trimmed(text, letters));
+	RC_AUTO_FREE char *unit = rc_allocated(trimmed(letters, strchr(letters, '\0')));
+	const char *rest = digits;
+	double number = 0;
+
+	if (!rc_parse_amount(digits, bytes))
+		number = (double)*bytes;
+	else if (!read_decimal(&rest, &number) || *rest || unit_bytes(unit) == 1)
+		return SIZE_FORMS;
+	if (!unit_bytes(unit))
+		return SIZE_FORMS;
+	if (number * unit_bytes(unit) >= (double)INT64_MAX)
+		return "that is too large";
+	*bytes = llround(number * unit_bytes(unit));
+	return NULL;
+}
+
 const char *rc_parse_percentage(const char *text, double *percent)
 {
 	text += strspn(text, SPACES "+");
@@ -158,14 +200,6 @@ const char *rc_parse_percentage(const char *text, double *percent)
 	if (*percent > 0 && *percent < 1 && !strchr(text, '%'))
 		return "that could be a fraction or a percentage; write it with a % sign";
 	return NULL;
-}
-
-static char *trimmed(const char *start, const char *end)
-{
-	start += strspn(start, SPACES);
-	while (end > start && strchr(SPACES, end[-1]))
-		end--;
-	return strndup(start, end > start ? end - start : 0);
 }
 
 const char *rc_parse_budget(const char *text, struct rc_budget *budget)

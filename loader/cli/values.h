@@ -21,6 +21,8 @@ const char *rc_parse_amount(const char *text, uint64_t *amount);
 
 /* The same, for the size of a table: from 1 to 16777216. */
 const char *rc_parse_limit(const char *text, uint32_t *limit);
+/* 4096, 512k, 1.5MB, 1GiB. A k is 1,000 bytes, and a Ki is 1,024. */
+const char *rc_parse_size(const char *text, uint64_t *bytes);
 /* 5% or 5. */
 const char *rc_parse_percentage(const char *text, double *percent);
 

@@ -68,3 +68,26 @@ Test(frequency, takes_a_prefix_and_a_unit)
 	cr_assert_not_null(rc_parse_frequency("101k", 100000, &hertz));
 	cr_assert_not_null(rc_parse_frequency("5m", 100000, &hertz));
 }
+
+Test(values, sizes_take_decimal_and_binary_units_in_any_case)
+{
+	static const struct {
+		const char *text;
+		uint64_t bytes;
+	} sizes[] = {
+		{ "0", 0 },	     { "4096", 4096 },	   { "4,096 bytes", 4096 },
+		{ "512k", 512000 },  { "1.5MB", 1500000 }, { " 1.5 mb ", 1500000 },
+		{ "1GiB", 1 << 30 }, { "2kib", 2048 },	   { "1Mi", 1 << 20 },
+		{ "10B", 10 },
+	};
+	static const char *const wrong[] = { "",    "k",   "-1",  "1.5",   "1,5k",
+					     "1e3", "1kk", "1iB", "1 k 2", "99999999T" };
+	uint64_t bytes;
+
+	for (size_t i = 0; i < sizeof(sizes) / sizeof(*sizes); i++) {
+		cr_assert_null(rc_parse_size(sizes[i].text, &bytes), "%s", sizes[i].text);
+		cr_assert_eq(bytes, sizes[i].bytes, "%s", sizes[i].text);
+	}
+	for (size_t i = 0; i < sizeof(wrong) / sizeof(*wrong); i++)
+		cr_assert_not_null(rc_parse_size(wrong[i], &bytes), "%s", wrong[i]);
+}
