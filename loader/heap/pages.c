@@ -15,6 +15,7 @@
 #define PAGE_SWAPPED (1ULL << 62)
 #define PAGE_OF_FILE (1ULL << 61)
 #define PAGE_GUARD (1ULL << 58)
+#define PAGE_EXCLUSIVE (1ULL << 56)
 
 #define ENTRIES_AT_ONCE 8192
 /* The kernel cuts a longer transfer short. */
@@ -31,6 +32,43 @@ bool rc_path_is_anonymous(const char *path)
 	return !strcmp(path, "/anon_hugepage (deleted)") || !strcmp(path, "/dev/zero");
 }
 
+static void extend_spans(struct rc_span **spans, size_t *count, struct rc_span page)
+{
+	if (*count && (*spans)[*count - 1].end == page.start)
+		(*spans)[*count - 1].end = page.end;
+	else
+		RC_PUSH(*spans, *count, page);
+}
+
+static void add_page(struct rc_space *space, struct rc_span page, uint64_t entry)
+{
+	struct rc_residency *residency = &space->residency;
+
+	rc_space_add_run(space, page.start, page.end);
+	if (!(entry & PAGE_PRESENT))
+		extend_spans(&residency->swapped, &residency->swapped_count, page);
+	else if (!(entry & PAGE_EXCLUSIVE))
+		extend_spans(&residency->shared, &residency->shared_count, page);
+}
+
+static uint64_t status_bytes(const char *status, const char *label)
+{
+	const char *line = status ? strstr(status, label) : NULL;
+
+	return line ? strtoull(line + strlen(label), NULL, 10) * 1024 : 0;
+}
+
+static void start_residency(pid_t thread, struct rc_residency *residency)
+{
+	RC_AUTO_FREE char *status = rc_proc_text(thread, "status");
+
+	residency->bytes =
+		status_bytes(status, "\nVmRSS:") + status_bytes(status, "\nHugetlbPages:");
+	residency->file_bytes =
+		status_bytes(status, "\nRssFile:") + status_bytes(status, "\nRssShmem:");
+	residency->swapped_count = residency->shared_count = 0;
+}
+
 static bool list_mapping(int pagemap, struct rc_span span, struct rc_space *space)
 {
 	uint64_t page_size = rc_space_page_size(space);
@@ -45,7 +83,8 @@ static bool list_mapping(int pagemap, struct rc_span span, struct rc_space *spac
 			return false;
 		for (size_t i = 0; i < count; i++, page += page_size)
 			if (is_written(entries[i]))
-				rc_space_add_run(space, page, page + page_size);
+				add_page(space, (struct rc_span){ page, page + page_size },
+					 entries[i]);
 	}
 	return true;
 }
@@ -77,6 +116,7 @@ struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *sp
 	space->modules = image->modules;
 	space->module_count = image->module_count;
 	space->length = space->run_count = space->anonymous_count = *too_big = 0;
+	start_residency(image->thread, &space->residency);
 	for (struct rc_mapping mapping; rc_maps_next(&maps, &mapping);) {
 		/* A process that runs can change its mappings between two lines. */
 		struct rc_span span = { rc_greater(mapping.start, listed), mapping.end };

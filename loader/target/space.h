@@ -33,6 +33,17 @@ struct rc_thread_state {
 	uint64_t registers[RC_REGISTERS];
 };
 
+/* What the kernel says of a live process's memory. All zero for a core file. */
+struct rc_residency {
+	uint64_t bytes;	     /* the resident size, with hugetlb pages */
+	uint64_t file_bytes; /* of those, in files and shared memory */
+	/* Pages of the copy that were in swap, and that others map too. Both are ascending. */
+	struct rc_span *swapped;
+	size_t swapped_count;
+	struct rc_span *shared;
+	size_t shared_count;
+};
+
 struct rc_file_block;
 
 struct rc_space {
@@ -48,6 +59,7 @@ struct rc_space {
 	struct rc_thread_state *threads;
 	size_t thread_count;
 	uint64_t page_size; /* from a core file; 0 if it is this machine's */
+	struct rc_residency residency;
 
 	size_t last_run;
 	struct rc_file_block *blocks;

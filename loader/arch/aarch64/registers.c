@@ -5,6 +5,7 @@
 #include "arch/aarch64/decode.h"
 
 #define PROGRAM_COUNTER 32
+#define CALL_NUMBER 8
 #define SVC 0xd4000001
 
 /* The thread's own variables are above it. */
@@ -28,6 +29,7 @@ struct rc_thread_state rc_thread_state_asleep(pid_t id, const struct rc_sleep *s
 					 .stack_pointer = sleep->stack_pointer };
 
 	memcpy(state.registers, sleep->call.arguments, sizeof(sleep->call.arguments));
+	state.registers[CALL_NUMBER] = sleep->call.number;
 	return state;
 }
 
@@ -36,4 +38,9 @@ bool rc_thread_is_in_system_call(struct rc_space *space, const struct rc_thread_
 {
 	return rc_space_number(space, thread->program_counter - 4, 4) == SVC ||
 	       rc_space_number(space, thread->program_counter, 4) == SVC;
+}
+
+uint64_t rc_thread_system_call(const struct rc_thread_state *thread)
+{
+	return thread->registers[CALL_NUMBER];
 }

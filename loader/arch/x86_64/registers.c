@@ -32,3 +32,8 @@ bool rc_thread_is_in_system_call(struct rc_space *space RC_UNUSED,
 {
 	return (int64_t)thread->registers[ORIG_RAX] >= 0;
 }
+
+uint64_t rc_thread_system_call(const struct rc_thread_state *thread)
+{
+	return thread->registers[ORIG_RAX];
+}
