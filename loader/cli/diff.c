@@ -136,6 +136,11 @@ static int compare_heaps(struct comparison *comparison)
 		if (rc_growth_exceeds(limit, "objects", growth.types[i].name,
 				      growth.types[i].before.count, growth.types[i].after.count))
 			status = RC_FINDING;
+	/* Blocks come and go with the system's libraries, so only those that are named count. */
+	for (size_t i = 0; written && comparison->glob_count && i < growth.block_count; i++)
+		if (rc_growth_exceeds(limit, "blocks", growth.blocks[i].name,
+				      growth.blocks[i].before.count, growth.blocks[i].after.count))
+			status = RC_FINDING;
 	rc_growth_destroy(&growth);
 	return status;
 }

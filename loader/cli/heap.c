@@ -168,9 +168,9 @@ static const struct rc_flag core_flag =
 static const struct rc_flag sort_flag =
 	RC_FLAG(RC_SORT_FLAG, .choices = "bytes retained count name",
 		.help = "By bytes (default), retained, count or name");
-static const struct rc_flag type_flag = RC_FLAG(
-	RC_TYPE_FLAG, .help = "Only these types, in exports too, though no leaked cycle is hidden; "
-			      "repeatable");
+static const struct rc_flag type_flag =
+	RC_FLAG(RC_TYPE_FLAG, .help = "Only these types, in exports too, though no leak is hidden; "
+				      "repeatable");
 static const struct rc_flag by_flag =
 	RC_FLAG(RC_BY_FLAG, .choices = "type module",
 		.help = "Group the table by type (default) or module");
@@ -182,11 +182,12 @@ static const struct rc_flag by_flag =
 
 const struct rc_command rc_heap_command = {
 	.name = "heap",
-	.summary = "show what is alive, and what holds it",
+	.summary = "show where the memory is, and what holds it",
 	.usage = RC_TARGET_USAGE "\n--core FILE",
 	.description =
-		"Show the live objects by type, and what holds the most memory. A running process "
-		"is paused while its memory is copied, and a COMMAND is read as it exits.",
+		"Show where the resident memory is, the live objects and blocks, and what holds the "
+"most. A running process is paused while its memory is copied, and a COMMAND is "
+"read as it exits.",
 	.examples = {
 		{ "sudo rcprobe heap -p 1234 -o before.rcp",
 		  "See what is alive, and keep it to compare later." },
@@ -204,12 +205,13 @@ const struct rc_command rc_heap_command = {
 
 const struct rc_command rc_leaks_command = {
 	.name = "leaks",
-	.summary = "find reference cycles that nothing else holds",
+	.summary = "find leaked cycles, lost objects and lost blocks",
 	.usage = RC_TARGET_USAGE "\n--core FILE",
 	.description =
-		"Find reference cycles that nothing else holds, and end with status 3 if there is "
-		"one. A running process is paused while its memory is copied, and a COMMAND is read "
-		"as it exits.",
+		"Find reference cycles that nothing else holds, and objects that nothing points to, "
+		"and end with status 3 if there is one. Lost blocks are listed too, but fail only "
+		"through --max-lost. A running process is paused while its memory is copied, and a "
+		"COMMAND is read as it exits.",
 	.examples = {
 		{ "sudo rcprobe leaks -p 1234 --dot leaks.dot",
 		  "Find a service's cycles, and draw them with Graphviz." },

@@ -29,15 +29,24 @@ static const char *parse_max_live(struct rc_options *options, const char *value)
 	return problem;
 }
 
+static const char *parse_max_lost(struct rc_options *options, const char *value)
+{
+	options->heap.caps_lost = true;
+	return rc_parse_size(value, &options->heap.most_lost);
+}
+
 const struct rc_flag rc_why_flag =
 	RC_FLAG("why", 0, "TYPE|ADDRESS", RC_GROUP_HEAP, parse_why, .parts = RC_PART_HEAP,
 		.once = true, .help = "The shortest strong paths from a root to those objects");
-const struct rc_flag rc_suppress_flag =
-	RC_FLAG("suppress", 0, "GLOB", RC_GROUP_HEAP, parse_suppress, .parts = RC_PART_HEAP,
-		.help = "Accept the cycles that such a type is part of; repeatable");
+const struct rc_flag rc_suppress_flag = RC_FLAG(
+	"suppress", 0, "GLOB", RC_GROUP_HEAP, parse_suppress, .parts = RC_PART_HEAP,
+	.help = "Accept the cycles that such a type is part of, and what is lost of it; repeatable");
 const struct rc_flag rc_max_live_flag =
 	RC_FLAG("max-live", 0, "'GLOB=N'", RC_GROUP_BUDGET, parse_max_live, .parts = RC_PART_HEAP,
 		.help = "A cap on how many such objects are alive; repeatable");
+const struct rc_flag rc_max_lost_flag = RC_FLAG(
+	"max-lost", 0, "SIZE", RC_GROUP_BUDGET, parse_max_lost, .parts = RC_PART_HEAP, .once = true,
+	.help = "A cap on the bytes of lost blocks that are no runtime's objects, such as 64k");
 const struct rc_flag rc_values_flag =
 	RC_FLAG("values", 0, NULL, RC_GROUP_HEAP, RC_STORE(heap.values), .parts = RC_PART_HEAP,
 		.help = "Show dictionary keys and the members of sets; every file then has "

@@ -3,11 +3,12 @@
 
 #include "cli/command.h"
 
-extern const struct rc_flag rc_why_flag, rc_suppress_flag, rc_max_live_flag, rc_values_flag,
-	rc_no_values_flag, rc_objects_flag;
+extern const struct rc_flag rc_why_flag, rc_suppress_flag, rc_max_live_flag, rc_max_lost_flag,
+	rc_values_flag, rc_no_values_flag, rc_objects_flag;
 
 #define RC_HEAP_FLAGS                                                                              \
-	&rc_suppress_flag, &rc_max_live_flag, &rc_values_flag, &rc_no_values_flag, &rc_objects_flag
+	&rc_suppress_flag, &rc_max_live_flag, &rc_max_lost_flag, &rc_values_flag,                  \
+		&rc_no_values_flag, &rc_objects_flag
 
 /* The rc_census_order that a key of --sort names, or -1. */
 int rc_heap_order(const char *key);

@@ -20,6 +20,8 @@ struct rc_heap_options {
 	bool all_objects;
 	const char **suppressions;
 	size_t suppression_count;
+	bool caps_lost;
+	uint64_t most_lost; /* bytes of plain blocks */
 };
 
 struct rc_options {

@@ -171,7 +171,7 @@ static const struct rc_flag provenance_flag = RC_FLAG(
 	.help = "Where each type came from, in place of the counts");
 static const struct rc_flag leaks_flag =
 	RC_FLAG("leaks", 0, NULL, RC_GROUP_HEAP, RC_STORE(heap.leaks), .parts = RC_PART_HEAP,
-		.help = "Show the leaked cycles, and end with status 3 if there is one");
+		.help = "Show the leaks, with the status that `leaks` would have");
 
 const struct rc_command rc_report_command = {
 	.name = "report",

@@ -198,12 +198,29 @@ static int check_budgets(const struct rc_options *options, const struct rc_repor
 	return status;
 }
 
+static int check_lost_blocks(const struct rc_options *options, const struct rc_report *report)
+{
+	uint64_t lost = rc_lost_totals(&report->heap, false).blocks.bytes;
+
+	if (options->heap.caps_lost && !report->graph.allocator)
+		return rc_status_of(
+			rc_error_new(0, "take a new snapshot",
+				     "--max-lost needs blocks, and the recording has none"),
+			RC_USAGE);
+	if (!options->heap.caps_lost || lost <= options->heap.most_lost)
+		return RC_SUCCESS;
+	rc_log("rcprobe: over budget: %s bytes of blocks are lost, and at most %s may be",
+	       rc_grouped(lost).text, rc_grouped(options->heap.most_lost).text);
+	return RC_FINDING;
+}
+
 static int check_leaks(const struct rc_options *options, const struct rc_report *report)
 {
-	if (!options->heap.leaks || !rc_leak_totals(&report->heap, false).cycles)
+	if (!options->heap.leaks || !(rc_leak_totals(&report->heap, false).cycles ||
+				      rc_lost_totals(&report->heap, false).objects.count))
 		return RC_SUCCESS;
 	if (options->view.type_glob_count)
-		rc_log("rcprobe: notice: --type does not choose among cycles; --suppress accepts those of a type");
+		rc_log("rcprobe: notice: --type does not choose among leaks; --suppress accepts those of a type");
 	return RC_FINDING;
 }
 
@@ -227,6 +244,7 @@ int rc_reporting_finish(struct rc_reporting *reporting)
 	rc_outputs_commit(&reporting->outputs);
 	status = status ?: rc_status_of(check_object(&report->history), RC_FAILURE);
 	status = status ?: check_budgets(options, report);
+	status = status ?: check_lost_blocks(options, report);
 	status = status ?: check_leaks(options, report);
 	if (reporting->outputs.failed)
 		return RC_FAILURE;

@@ -171,6 +171,42 @@ static void read_root(struct rc_chunk_reader *reader, void *context)
 	rc_graph_add_root(graph, root);
 }
 
+static void read_type_kind(struct rc_chunk_reader *reader, void *context)
+{
+	struct rc_graph *graph = ((struct loader *)context)->graph;
+	uint32_t type = rc_get_index(reader, graph->type_count);
+	uint8_t kind = get_choice(reader, RC_OBJECT_KINDS);
+
+	if (!reader->bad)
+		graph->types[type].kind = kind;
+}
+
+static void read_root_kind(struct rc_chunk_reader *reader, void *context)
+{
+	struct rc_graph *graph = ((struct loader *)context)->graph;
+	uint32_t root = rc_get_index(reader, graph->root_count);
+	uint8_t kind = get_choice(reader, RC_ROOT_KINDS);
+
+	if (!reader->bad)
+		graph->roots[root].kind = kind;
+}
+
+static void read_memory(struct rc_chunk_reader *reader, void *context)
+{
+	struct rc_graph *graph = ((struct loader *)context)->graph;
+	struct rc_memory_rows *memory = &graph->memory;
+	uint64_t *rows[] = { &memory->objects, &memory->blocks, &memory->free,
+			     &memory->stacks,  &memory->files,	&memory->other };
+
+	graph->allocator = get_name(reader, graph);
+	memory->resident = 0;
+	for (size_t i = 0; i < RC_LENGTH(rows); i++) {
+		*rows[i] = rc_get_u64(reader);
+		reader->bad |= *rows[i] > MAX_BYTES - memory->resident;
+		memory->resident += *rows[i];
+	}
+}
+
 static void read_process(struct rc_chunk_reader *reader, void *context)
 {
 	struct rc_graph *graph = ((struct loader *)context)->graph;
@@ -204,10 +240,11 @@ static void read_summary(struct rc_chunk_reader *reader, void *context)
 struct rc_error *rc_graph_load(struct rc_chunk_reader *reader, struct rc_graph *graph)
 {
 	static const struct rc_record_kind kinds[] = {
-		{ "HTXT", read_text },	  { "HWAR", read_warning }, { "HDEC", read_declared },
-		{ "HTYP", read_type },	  { "HOBJ", read_node },    { "HREF", read_edge },
-		{ "HVAL", read_value },	  { "HROO", read_root },    { "HPRO", read_process },
-		{ "HSUM", read_summary }, { "HGAP", read_gap },	    { "HDEF", read_definition },
+		{ "HTXT", read_text },	    { "HWAR", read_warning },	{ "HDEC", read_declared },
+		{ "HTYP", read_type },	    { "HOBJ", read_node },	{ "HREF", read_edge },
+		{ "HVAL", read_value },	    { "HROO", read_root },	{ "HPRO", read_process },
+		{ "HSUM", read_summary },   { "HGAP", read_gap },	{ "HDEF", read_definition },
+		{ "HTKI", read_type_kind }, { "HRKI", read_root_kind }, { "HMEM", read_memory },
 	};
 	struct loader loader = { .graph = graph };
 

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/progress.h"
+#include "model/graph/analysis.h"
 #include "record/graph.h"
 
 static void put_texts(struct rc_chunk_writer *writer, const struct rc_graph *graph)
@@ -48,6 +49,13 @@ static void put_warnings(struct rc_chunk_writer *writer, const struct rc_graph *
 				put_names(writer, "HGAP", &ids[j], 1);
 }
 
+static void put_kind(struct rc_chunk_writer *writer, const char *tag, uint32_t index, uint8_t kind)
+{
+	rc_put_record(writer, tag);
+	rc_put_u32(writer, index);
+	rc_put_u8(writer, kind);
+}
+
 static void put_types(struct rc_chunk_writer *writer, const struct rc_graph *graph)
 {
 	for (uint32_t i = 0; i < graph->type_count; i++) {
@@ -62,8 +70,12 @@ static void put_types(struct rc_chunk_writer *writer, const struct rc_graph *gra
 		rc_put_u32(writer, type->line);
 		rc_put_u32(writer, type->superclass);
 		rc_put_u32(writer, type->instance_size);
-		rc_put_u8(writer, type->kind);
+		rc_put_u8(writer, type->kind > RC_OBJECT_OTHER ? RC_OBJECT_OTHER : type->kind);
 	}
+	/* A reader of format 1.0 refuses a kind that it does not know, but skips a chunk. */
+	for (uint32_t i = 0; i < graph->type_count; i++)
+		if (graph->types[i].kind > RC_OBJECT_OTHER)
+			put_kind(writer, "HTKI", i, graph->types[i].kind);
 }
 
 /* Here and below, fields are deltas, so that similar objects compress well and fast. */
@@ -132,8 +144,22 @@ static void put_roots(struct rc_chunk_writer *writer, const struct rc_graph *gra
 		rc_put_record(writer, "HROO");
 		rc_put_u32(writer, graph->roots[i].node);
 		rc_put_u32(writer, graph->roots[i].name);
-		rc_put_u8(writer, graph->roots[i].kind);
+		rc_put_u8(writer, graph->roots[i].kind > RC_ROOT_UNKNOWN ? RC_ROOT_UNKNOWN
+									 : graph->roots[i].kind);
 	}
+	for (uint32_t i = 0; i < graph->root_count; i++)
+		if (graph->roots[i].kind > RC_ROOT_UNKNOWN)
+			put_kind(writer, "HRKI", i, graph->roots[i].kind);
+}
+
+static void put_memory(struct rc_chunk_writer *writer, const struct rc_graph *graph)
+{
+	if (!graph->allocator)
+		return;
+	rc_put_record(writer, "HMEM");
+	rc_put_u32(writer, graph->allocator);
+	for (int i = 0; i < RC_MEMORY_ROWS; i++)
+		rc_put_u64(writer, rc_memory_row(&graph->memory, i));
 }
 
 static void put_facts(struct rc_chunk_writer *writer, const struct rc_graph *graph)
@@ -167,6 +193,7 @@ void rc_graph_record(FILE *stream, const struct rc_graph *graph)
 	put_edges(&writer, graph);
 	put_values(&writer, graph);
 	put_roots(&writer, graph);
+	put_memory(&writer, graph);
 	put_facts(&writer, graph);
 	rc_chunks_finish(&writer);
 	rc_chunk_writer_destroy(&writer);

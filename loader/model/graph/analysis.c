@@ -42,11 +42,32 @@ static void select_rows(struct rc_heap_analysis *analysis)
 		       query->type_count);
 	rc_census_count(selection, &analysis->reach, &analysis->dominators);
 	analysis->rows = rc_calloc(selection->row_count, sizeof(*analysis->rows));
-	for (uint32_t i = 0; i < selection->row_count; i++)
-		if (selection->rows[i].count)
-			analysis->rows[analysis->row_count++] = selection->rows[i];
+	analysis->block_rows = rc_calloc(selection->row_count, sizeof(*analysis->rows));
+	for (uint32_t i = 0; i < selection->row_count; i++) {
+		const struct rc_census_row *row = &selection->rows[i];
+
+		if (row->count && rc_row_is_block(row))
+			analysis->block_rows[analysis->block_row_count++] = *row;
+		else if (row->count)
+			analysis->rows[analysis->row_count++] = *row;
+	}
+	qsort_r(analysis->block_rows, analysis->block_row_count, sizeof(*analysis->rows),
+		compare_rows, (void *)query);
 	qsort_r(analysis->rows, analysis->row_count, sizeof(*analysis->rows), compare_rows,
 		(void *)query);
+}
+
+static void add_up(struct rc_heap_analysis *analysis)
+{
+	for (uint32_t i = 0; i < analysis->census.row_count; i++) {
+		const struct rc_census_row *row = &analysis->census.rows[i];
+		struct rc_amount *sum =
+			rc_row_is_block(row) ? &analysis->blocks : &analysis->objects;
+
+		sum->count += row->count;
+		sum->bytes += row->bytes;
+		analysis->bytes += row->bytes;
+	}
 }
 
 void rc_heap_analyze(struct rc_heap_analysis *analysis, const struct rc_graph *graph,
@@ -66,8 +87,7 @@ void rc_heap_analyze(struct rc_heap_analysis *analysis, const struct rc_graph *g
 	announce(graph, "what holds the most");
 	rc_holders_find(&analysis->holders, &analysis->census, &analysis->reach,
 			&analysis->dominators);
-	for (uint32_t i = 0; i < analysis->census.row_count; i++)
-		analysis->bytes += analysis->census.rows[i].bytes;
+	add_up(analysis);
 	rc_progress_clear();
 }
 
@@ -80,6 +100,7 @@ void rc_heap_analysis_destroy(struct rc_heap_analysis *analysis)
 	rc_leaks_destroy(&analysis->leaks);
 	rc_holders_destroy(&analysis->holders);
 	free(analysis->rows);
+	free(analysis->block_rows);
 	free(analysis->why.items);
 }
 
@@ -91,15 +112,24 @@ static bool is_declared(const struct rc_graph *graph, const char *glob)
 	return false;
 }
 
+/* A limit on the blocks of one size must hold when there are none. */
+static bool names_size_class(const struct rc_graph *graph, const char *glob)
+{
+	const char *rest = glob + strspn(glob, "0123456789");
+
+	return graph->allocator && rest > glob && !strcmp(rest, "-byte block");
+}
+
 static struct rc_error *check_type_exists(const struct rc_graph *graph, const char *glob)
 {
 	RC_AUTO_FREE char *plain = rc_type_name_plain(glob);
 	struct rc_known_names known = { .has_definitions = graph->definition_count };
 
-	if (!rc_glob_names_kind(plain) && !is_declared(graph, plain))
+	if (!rc_glob_names_kind(plain) && !is_declared(graph, plain) &&
+	    !names_size_class(graph, glob))
 		return rc_error_new(
 			0,
-			"`rcprobe heap --top all` lists the types, which structs and enums are not among; quote a glob",
+			"`rcprobe heap --top all` lists the blocks and the types, which structs and enums are not among; quote a glob",
 			"'%s' names no type of the program", glob);
 	for (uint32_t i = 0; i < graph->definition_count; i++)
 		RC_PUSH(known.names, known.count, rc_graph_text(graph, graph->definitions[i]));
@@ -133,14 +163,20 @@ struct rc_error *rc_heap_count_objects(const struct rc_heap_analysis *analysis, 
 {
 	const struct rc_census *census = &analysis->census;
 	RC_AUTO_FREE bool *covered = rows_covered(census, glob);
-	bool seen = false;
+	uint64_t blocks = 0;
+	bool seen_type = false;
+	bool seen_blocks = false;
 
 	*count = 0;
 	for (uint32_t i = 0; i < census->row_count; i++) {
-		*count += covered[i] ? census->rows[i].count : 0;
-		seen |= covered[i];
+		bool is_block = rc_row_is_block(&census->rows[i]);
+
+		*(is_block ? &blocks : count) += covered[i] ? census->rows[i].count : 0;
+		*(is_block ? &seen_blocks : &seen_type) |= covered[i];
 	}
-	return seen ? NULL : check_type_exists(analysis->graph, glob);
+	if (!seen_type)
+		*count = blocks;
+	return seen_type || seen_blocks ? NULL : check_type_exists(analysis->graph, glob);
 }
 
 static struct rc_error *explain_address(struct rc_heap_analysis *analysis, const char *text)
@@ -211,4 +247,42 @@ struct rc_leak_totals rc_leak_totals(const struct rc_heap_analysis *analysis, bo
 		totals.shapes++;
 	}
 	return totals;
+}
+
+struct rc_lost_totals rc_lost_totals(const struct rc_heap_analysis *analysis, bool suppressed)
+{
+	struct rc_lost_totals totals = { 0 };
+
+	for (uint32_t i = 0; i < analysis->leaks.lost_count; i++) {
+		const struct rc_lost *lost = &analysis->leaks.lost[i];
+		struct rc_amount *sum =
+			rc_row_is_block(lost->row) ? &totals.blocks : &totals.objects;
+
+		if (lost->suppressed != suppressed)
+			continue;
+		sum->count += lost->count;
+		sum->bytes += lost->contents.bytes;
+		totals.bytes += lost->contents.bytes;
+		totals.groups++;
+	}
+	return totals;
+}
+
+uint64_t rc_leaked_bytes(const struct rc_heap_analysis *analysis, bool suppressed)
+{
+	return rc_leak_totals(analysis, suppressed).bytes +
+	       rc_lost_totals(analysis, suppressed).bytes +
+	       (suppressed ? 0 : analysis->leaks.abandoned.bytes);
+}
+
+const char *const rc_memory_row_names[RC_MEMORY_ROWS] = {
+	"objects", "blocks", "free", "stacks", "files", "other",
+};
+
+uint64_t rc_memory_row(const struct rc_memory_rows *memory, int row)
+{
+	const uint64_t rows[RC_MEMORY_ROWS] = { memory->objects, memory->blocks, memory->free,
+						memory->stacks,	 memory->files,	 memory->other };
+
+	return rows[row];
 }

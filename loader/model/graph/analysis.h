@@ -25,6 +25,11 @@ struct rc_heap_query {
 	size_t suppression_count;
 };
 
+struct rc_amount {
+	uint64_t count;
+	uint64_t bytes;
+};
+
 struct rc_heap_analysis {
 	const struct rc_graph *graph;
 	const struct rc_heap_query *query;
@@ -33,12 +38,16 @@ struct rc_heap_analysis {
 	struct rc_census census; /* of every type */
 	struct rc_leaks leaks;
 	struct rc_holders holders;
-	uint64_t bytes;
+	struct rc_amount objects;
+	struct rc_amount blocks;
+	uint64_t bytes; /* of both */
 
 	/* The types that were asked for, and of those the ones with objects, in order. */
 	struct rc_census selection;
 	struct rc_census_row *rows;
 	size_t row_count;
+	struct rc_census_row *block_rows; /* likewise */
+	size_t block_row_count;
 
 	struct rc_routes why;
 	uint32_t why_node; /* if --why gave an address; else RC_NONE */
@@ -51,7 +60,10 @@ void rc_heap_analysis_destroy(struct rc_heap_analysis *analysis);
 /* Fills `why`. Fails if --why names neither an object nor a type of the program. */
 RC_MUST_CHECK struct rc_error *rc_heap_explain(struct rc_heap_analysis *analysis);
 
-/* Counts those types' objects, and their subclasses'. Fails if the program has no such type. */
+/*
+ * Counts those types' objects, and their subclasses'; or the blocks of that name, if it is no
+ * type's. Fails if the program has neither.
+ */
 RC_MUST_CHECK struct rc_error *rc_heap_count_objects(const struct rc_heap_analysis *analysis,
 						     const char *glob, uint64_t *count);
 
@@ -63,3 +75,25 @@ struct rc_leak_totals {
 };
 
 struct rc_leak_totals rc_leak_totals(const struct rc_heap_analysis *analysis, bool suppressed);
+
+struct rc_lost_totals {
+	struct rc_amount objects; /* in both, the bytes include what only they hold */
+	struct rc_amount blocks;
+	uint64_t bytes;
+	uint32_t groups;
+};
+
+struct rc_lost_totals rc_lost_totals(const struct rc_heap_analysis *analysis, bool suppressed);
+/* Of cycles, lost nodes and abandoned tasks. */
+uint64_t rc_leaked_bytes(const struct rc_heap_analysis *analysis, bool suppressed);
+
+/* 0 if it is not known. */
+static inline uint64_t rc_resident_bytes(const struct rc_graph *graph)
+{
+	return graph->memory.resident ?: graph->resident;
+}
+
+/* The parts of the resident size, by number. */
+#define RC_MEMORY_ROWS 6
+extern const char *const rc_memory_row_names[RC_MEMORY_ROWS];
+uint64_t rc_memory_row(const struct rc_memory_rows *memory, int row);

@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "base/order.h"
 
+#define OWNED_BY "bytes of "
+
 static const char *const nouns[RC_OBJECT_KINDS] = {
 	[RC_OBJECT_ARRAY] = "Array",	 [RC_OBJECT_DICTIONARY] = "Dictionary",
 	[RC_OBJECT_SET] = "Set",	 [RC_OBJECT_STRING] = "String",
@@ -20,7 +22,9 @@ static char *name_by_noun(const char *noun, const char *name)
 char *rc_familiar_name(const struct rc_graph_type *type, const char *name)
 {
 	const char *noun = nouns[type->kind];
-	char *text = noun ? name_by_noun(noun, name) : rc_strdup(rc_type_name_local(name));
+	char *text =
+		noun ? name_by_noun(noun, name)
+		     : rc_strdup(type->kind == RC_OBJECT_BLOCK ? name : rc_type_name_local(name));
 
 	rc_drop_standard_module(text);
 	return text;
@@ -50,7 +54,11 @@ static bool type_matches(const struct rc_graph *graph, const struct rc_graph_typ
 			 const char *glob)
 {
 	const char *name = rc_graph_text(graph, type->name);
+	const char *owner = type->kind == RC_OBJECT_BLOCK ? strstr(name, OWNED_BY) : NULL;
 
+	/* `Data` is a struct, so those who ask for it mean `bytes of Data`. */
+	if (owner && rc_type_name_matches(owner + strlen(OWNED_BY), glob))
+		return true;
 	return rc_type_name_matches(name, glob) ||
 	       familiar_name_matches(nouns[type->kind], name, glob);
 }
@@ -130,9 +138,10 @@ void rc_census_init(struct rc_census *census, const struct rc_graph *graph, bool
 
 		census->row_of_type[i] = RC_NONE;
 		if (!glob_count || rc_type_matches_any(graph, type, globs, glob_count))
-			rows[selected++] =
-				(struct rc_census_row){ .name = by_module ? module : name,
-							.type = type };
+			rows[selected++] = (struct rc_census_row){
+				.name = by_module && type->kind != RC_OBJECT_BLOCK ? module : name,
+				.type = type
+			};
 	}
 	qsort_r(rows, selected, sizeof(*rows), compare_rows, census);
 	for (uint32_t i = 0; i < selected; i++) {

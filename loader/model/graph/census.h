@@ -1,4 +1,4 @@
-/* Objects counted by the name of their type, or of its module. */
+/* Objects counted by the name of their type, or of its module; and blocks by their name. */
 #pragma once
 
 #include "model/graph/dominators.h"
@@ -13,6 +13,11 @@ struct rc_census_row {
 	uint64_t retained;
 	uint64_t leaked; /* of `count` */
 };
+
+static inline bool rc_row_is_block(const struct rc_census_row *row)
+{
+	return row->type->kind == RC_OBJECT_BLOCK;
+}
 
 struct rc_census {
 	const struct rc_graph *graph;

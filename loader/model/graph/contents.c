@@ -50,7 +50,8 @@ static struct rc_contents sum_up(struct tally *tally)
 				continue;
 			if (fits)
 				contents.types[contents.type_count++] = *share;
-			contents.objects += share->count;
+			*(rc_row_is_block(share->row) ? &contents.blocks : &contents.objects) +=
+				share->count;
 			contents.bytes += share->bytes;
 			*share = (struct rc_share){ 0 };
 		}

@@ -13,11 +13,17 @@ struct rc_share {
 
 struct rc_contents {
 	uint64_t objects;
-	uint64_t bytes;
+	uint64_t blocks;
+	uint64_t bytes; /* of both */
 	/* The program's own biggest classes first, then the types with the most bytes. */
 	struct rc_share types[RC_CONTENT_TYPES];
 	size_t type_count;
 };
+
+static inline uint64_t rc_contents_nodes(const struct rc_contents *contents)
+{
+	return contents->objects + contents->blocks;
+}
 
 /*
  * Returns the contents of each group. `group_of` has a group or RC_NONE for each node. If `shared`

@@ -11,12 +11,19 @@ struct side {
 	uint32_t *type_of_row;
 };
 
+static bool is_block(const struct rc_type_growth *type)
+{
+	return rc_row_is_block(type->after.type ? &type->after : &type->before);
+}
+
 static bool is_wanted(const struct rc_growth *growth, const struct rc_type_growth *type,
 		      uint64_t min_delta)
 {
 	const struct rc_heap_query *query = growth->after->query;
 	const struct rc_graph *graph = (type->after.type ? growth->after : growth->before)->graph;
 
+	if (is_block(type) && !growth->has_blocks)
+		return false;
 	if (query->type_count && !rc_type_matches_any(graph, type->after.type ?: type->before.type,
 						      query->types, query->type_count))
 		return false;
@@ -24,10 +31,30 @@ static bool is_wanted(const struct rc_growth *growth, const struct rc_type_growt
 	       (uint64_t)llabs(rc_count_gained(type)) >= min_delta;
 }
 
+/* For each row of the census, what of it is lost and not suppressed. */
+static struct rc_census_row *lost_rows(const struct rc_heap_analysis *analysis)
+{
+	struct rc_census_row *rows = rc_calloc(analysis->census.row_count, sizeof(*rows));
+
+	for (uint32_t i = 0; i < analysis->leaks.lost_count; i++) {
+		const struct rc_lost *lost = &analysis->leaks.lost[i];
+		struct rc_census_row *row = &rows[lost->row - analysis->census.rows];
+
+		if (lost->suppressed)
+			continue;
+		row->type = lost->row->type;
+		row->count += lost->count;
+		row->retained = row->bytes += lost->contents.bytes;
+	}
+	return rows;
+}
+
 /* Both censuses are in the order of their names. */
 static void pair_rows(struct rc_growth *growth, uint64_t min_delta, bool *grew_before,
 		      const struct side *later)
 {
+	RC_AUTO_FREE struct rc_census_row *lost_before = lost_rows(growth->before);
+	RC_AUTO_FREE struct rc_census_row *lost_after = lost_rows(growth->after);
 	const struct rc_census *before = &growth->before->census;
 	const struct rc_census *after = &growth->after->census;
 
@@ -45,11 +72,19 @@ static void pair_rows(struct rc_growth *growth, uint64_t min_delta, bool *grew_b
 			.runtime = rc_graph_text((order < 0 ? before : after)->graph,
 						 row->type->runtime),
 		};
+		struct rc_type_growth lost = type;
 
-		if (order <= 0)
+		if (order <= 0) {
+			lost.before = lost_before[old];
 			type.before = before->rows[old++];
-		if (order >= 0)
+		}
+		if (order >= 0) {
+			lost.after = lost_after[new];
 			type.after = after->rows[new ++];
+		}
+		if (growth->has_blocks && (lost.before.count || lost.after.count) &&
+		    is_wanted(growth, &lost, min_delta))
+			RC_PUSH(growth->lost, growth->lost_count, lost);
 		if (!is_wanted(growth, &type, min_delta))
 			continue;
 		if (rc_count_gained(&type) > 0 || rc_bytes_gained(&type) > 0) {
@@ -120,6 +155,19 @@ static int compare_types(const void *left, const void *right)
 				 ((const struct rc_type_growth *)right)->name);
 }
 
+static void set_blocks_apart(struct rc_growth *growth)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < growth->type_count; i++) {
+		if (is_block(&growth->types[i]))
+			RC_PUSH(growth->blocks, growth->block_count, growth->types[i]);
+		else
+			growth->types[kept++] = growth->types[i];
+	}
+	growth->type_count = kept;
+}
+
 void rc_growth_find(struct rc_growth *growth, const struct rc_heap_analysis *before,
 		    const struct rc_heap_analysis *after, uint64_t min_delta)
 {
@@ -128,17 +176,26 @@ void rc_growth_find(struct rc_growth *growth, const struct rc_heap_analysis *bef
 	RC_AUTO_FREE uint32_t *type_of_row = rc_calloc(after->census.row_count, sizeof(uint32_t));
 	struct side later = { grew, type_of_row };
 
-	*growth = (struct rc_growth){ .before = before, .after = after };
+	*growth = (struct rc_growth){
+		.before = before,
+		.after = after,
+		.has_blocks = before->graph->allocator && after->graph->allocator,
+	};
 	pair_rows(growth, min_delta, grew_before, &later);
+	if (growth->lost)
+		qsort(growth->lost, growth->lost_count, sizeof(*growth->lost), compare_types);
 	if (!growth->type_count)
 		return;
 	compare_routes(growth, grew_before, &later);
 	rank_routes(growth, &later);
 	qsort(growth->types, growth->type_count, sizeof(*growth->types), compare_types);
+	set_blocks_apart(growth);
 }
 
 void rc_growth_destroy(struct rc_growth *growth)
 {
 	free(growth->types);
+	free(growth->blocks);
+	free(growth->lost);
 	free(growth->routes);
 }

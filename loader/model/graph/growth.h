@@ -25,6 +25,13 @@ struct rc_growth {
 	const struct rc_heap_analysis *after;
 	struct rc_type_growth *types; /* from the most bytes gained to the most lost */
 	size_t type_count;
+	/* False if one of the two was recorded without blocks: there are then none of these. */
+	bool has_blocks;
+	struct rc_type_growth *blocks; /* likewise, by their names */
+	size_t block_count;
+	/* What is lost, of either kind. Its rows have counts, and bytes with what they hold. */
+	struct rc_type_growth *lost;
+	size_t lost_count;
 	struct rc_route_growth *routes; /* of all the types that grew, the most bytes first */
 	size_t route_count;
 };

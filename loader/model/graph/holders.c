@@ -35,7 +35,7 @@ static uint32_t group_for(const struct finder *finder, struct rc_pool *groups, u
 	struct rc_type_edge key = {
 		RC_NONE,
 		rc_row_of(finder->census, node),
-		label.kind == RC_ROOT_STACK ? 0 : label.name,
+		rc_label_is_incidental(label) ? 0 : label.name,
 		label.kind,
 	};
 
@@ -93,7 +93,8 @@ static bool is_own_holder(const struct finder *finder, uint32_t node)
 	if (retained[node] < finder->reachable_bytes / RC_SMALLEST_PART ||
 	    above->biggest != parent || above->count > 1 || above->depth == DEEPEST)
 		return false;
-	if (rc_is_collection(finder->reach->graph, parent) &&
+	if ((rc_is_collection(finder->reach->graph, parent) ||
+	     rc_is_block(finder->reach->graph, parent)) &&
 	    retained[node] <= retained[parent] / 2)
 		return false;
 	for (; group != RC_NONE; group = finder->candidates[group].above)

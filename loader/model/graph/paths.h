@@ -30,6 +30,13 @@ struct rc_type_edge {
 
 struct rc_type_edge rc_type_edge_of(const struct rc_census *census, const struct rc_edge *edge);
 
+/* Whether the label names a thread or an address, which says nothing of how a node is held. */
+static inline bool rc_label_is_incidental(struct rc_root label)
+{
+	return label.kind == RC_ROOT_STACK || label.kind == RC_ROOT_THREAD_LOCAL ||
+	       label.kind == RC_ROOT_MAPPING;
+}
+
 /* `edges` are indices, from the last edge back to the first. */
 struct rc_path rc_path_of_edges(const struct rc_census *census, const uint32_t *edges,
 				uint32_t length, uint32_t end);

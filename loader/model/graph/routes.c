@@ -48,10 +48,12 @@ static uint64_t mix_edge(const struct hasher *hasher, uint64_t hash, const struc
 static struct route_state start_route(const struct rc_reach *reach, uint32_t node)
 {
 	struct rc_root label = rc_root_label(reach, node);
-	uint64_t hash = mix_byte(FNV_BASIS, rc_is_leaked(reach, node) ? RC_ROOT_KINDS : label.kind);
+	uint64_t hash =
+		mix_byte(FNV_BASIS, rc_is_leaked(reach, node)
+					    ? RC_ROOT_KINDS + !(reach->flags[node] & RC_IS_LOST)
+					    : label.kind);
 
-	/* A stack's label is left out, as the thread differs between snapshots. */
-	if (label.kind != RC_ROOT_STACK)
+	if (!rc_label_is_incidental(label))
 		hash = mix_text(hash, rc_graph_text(reach->graph, label.name));
 	return (struct route_state){ hash, RC_NONE, 0 };
 }
@@ -59,7 +61,7 @@ static struct route_state start_route(const struct rc_reach *reach, uint32_t nod
 static bool repeats_class(const struct rc_census *census, const struct rc_reach *reach,
 			  uint32_t node)
 {
-	if (!rc_is_instance(reach->graph, node))
+	if (!rc_is_instance(reach->graph, node) && !rc_is_block(reach->graph, node))
 		return false;
 	for (const struct rc_edge *edge = rc_edge_to(reach, node); edge;
 	     edge = rc_edge_to(reach, edge->from))

@@ -13,17 +13,25 @@ static void start_row(FILE *stream, const char *scope, const char *runtime, cons
 	rc_csv_field(stream, name);
 }
 
-static void write_census(FILE *stream, const struct rc_heap_analysis *analysis)
+static void write_rows(FILE *stream, const struct rc_graph *graph, const char *scope,
+		       const struct rc_census_row *rows, size_t count)
 {
-	fputs("scope,runtime,type,count,bytes,retained,leaked\r\n", stream);
-	for (size_t i = 0; i < analysis->row_count; i++) {
-		const struct rc_census_row *row = &analysis->rows[i];
+	for (size_t i = 0; i < count; i++) {
+		const struct rc_census_row *row = &rows[i];
 
-		start_row(stream, analysis->query->by_module ? "module" : "type",
-			  rc_graph_text(analysis->graph, row->type->runtime), row->name);
+		start_row(stream, scope, rc_graph_text(graph, row->type->runtime), row->name);
 		fprintf(stream, ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\r\n", row->count,
 			row->bytes, row->retained, row->leaked);
 	}
+}
+
+static void write_census(FILE *stream, const struct rc_heap_analysis *analysis)
+{
+	fputs("scope,runtime,type,count,bytes,retained,leaked\r\n", stream);
+	write_rows(stream, analysis->graph, analysis->query->by_module ? "module" : "type",
+		   analysis->rows, analysis->row_count);
+	write_rows(stream, analysis->graph, "block", analysis->block_rows,
+		   analysis->block_row_count);
 }
 
 static void write_leaks(FILE *stream, const struct rc_heap_analysis *analysis)
@@ -42,6 +50,14 @@ static void write_leaks(FILE *stream, const struct rc_heap_analysis *analysis)
 			leak->certain ? "certain" : "probable", leak->count, leak->contents.objects,
 			leak->contents.bytes);
 	}
+	for (uint32_t i = 0; i < analysis->leaks.lost_count; i++) {
+		const struct rc_lost *lost = &analysis->leaks.lost[i];
+
+		start_row(stream, lost->suppressed ? "suppressed_lost" : "lost",
+			  rc_graph_text(graph, lost->row->type->runtime), lost->row->name);
+		fprintf(stream, ",,%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\r\n", lost->count,
+			lost->contents.objects, lost->contents.bytes);
+	}
 }
 
 void rc_write_heap_csv(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
@@ -49,17 +65,13 @@ void rc_write_heap_csv(const struct rc_sink *sink, const struct rc_heap_analysis
 	(analysis->query->leaks ? write_leaks : write_census)(sink->stream, analysis);
 }
 
-void rc_write_growth_csv(const struct rc_sink *sink, const struct rc_growth *growth)
+static void write_changes(FILE *stream, const struct rc_heap_analysis *after, const char *scope,
+			  const struct rc_type_growth *types, size_t count)
 {
-	const struct rc_heap_analysis *after = growth->after;
-	FILE *stream = sink->stream;
+	for (size_t i = 0; i < count; i++) {
+		const struct rc_type_growth *type = &types[i];
 
-	fputs("scope,runtime,type,count_before,count_after,bytes_before,bytes_after,held_by\r\n",
-	      stream);
-	for (size_t i = 0; i < growth->type_count; i++) {
-		const struct rc_type_growth *type = &growth->types[i];
-
-		start_row(stream, "type", type->runtime, type->name);
+		start_row(stream, scope, type->runtime, type->name);
 		fprintf(stream, ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",",
 			type->before.count, type->after.count, type->before.bytes,
 			type->after.bytes);
@@ -72,4 +84,15 @@ void rc_write_growth_csv(const struct rc_sink *sink, const struct rc_growth *gro
 		}
 		fputs("\r\n", stream);
 	}
+}
+
+void rc_write_growth_csv(const struct rc_sink *sink, const struct rc_growth *growth)
+{
+	FILE *stream = sink->stream;
+
+	fputs("scope,runtime,type,count_before,count_after,bytes_before,bytes_after,held_by\r\n",
+	      stream);
+	write_changes(stream, growth->after, "type", growth->types, growth->type_count);
+	write_changes(stream, growth->after, "block", growth->blocks, growth->block_count);
+	write_changes(stream, growth->after, "lost", growth->lost, growth->lost_count);
 }

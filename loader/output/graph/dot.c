@@ -7,6 +7,7 @@
 #define HOLDERS_DRAWN 5
 #define ROUTES_DRAWN 5
 #define CONTENT_DEPTH 4
+#define LEAKED_FILL "#fbdcd7"
 #define LABEL_COLUMNS 48
 /* From one object of a small drawing, beside those on paths. */
 #define EDGES_DRAWN 16
@@ -123,6 +124,27 @@ static void choose_leaks(struct drawing *drawing)
 	}
 }
 
+static void choose_lost(struct drawing *drawing)
+{
+	const struct rc_leaks *leaks = &drawing->analysis->leaks;
+	size_t drawn = 0;
+
+	for (uint32_t i = 0;
+	     i < leaks->lost_count && drawn < LEAKS_DRAWN && drawing->count < MAX_NODES; i++) {
+		const struct rc_lost *lost = &leaks->lost[i];
+
+		/* System libraries lose a few small blocks. */
+		if (lost->suppressed ||
+		    (rc_row_is_block(lost->row) &&
+		     lost->contents.bytes < drawing->analysis->bytes / RC_SMALLEST_PART))
+			continue;
+		drawn++;
+		choose(drawing, lost->example);
+		choose_contents(drawing, lost->example);
+		put_note(drawing, lost->example, lost->count, lost->contents.bytes);
+	}
+}
+
 static void choose_holders(struct drawing *drawing)
 {
 	const struct rc_heap_analysis *analysis = drawing->analysis;
@@ -152,6 +174,7 @@ static void choose_nodes(struct drawing *drawing)
 		choose_routes(drawing);
 	} else {
 		choose_leaks(drawing);
+		choose_lost(drawing);
 		if (!query->leaks || !drawing->count)
 			choose_holders(drawing);
 	}
@@ -167,7 +190,7 @@ static void draw_node(const struct drawing *drawing, uint32_t node)
 	RC_AUTO_FREE char *familiar = rc_familiar_name(rc_node_type(graph, node), name);
 
 	fprintf(stream, "n%u [fillcolor=\"%s\", label=\"", node,
-		rc_is_leaked(&analysis->reach, node) ? "#fbdcd7" : fill);
+		rc_is_leaked(&analysis->reach, node) ? LEAKED_FILL : fill);
 	put_line(stream, rc_is_instance(graph, node) ? name : familiar);
 	if (*rc_function_of(graph, node)) {
 		fputs("\\n", stream);
@@ -176,13 +199,14 @@ static void draw_node(const struct drawing *drawing, uint32_t node)
 	fprintf(stream, "\\n%s\\n%s, retains %s\"];\n", rc_address_text(graph, node).text,
 		rc_bytes_text(graph->nodes[node].size).text,
 		rc_bytes_text(analysis->dominators.retained[node]).text);
-	if (!(analysis->reach.flags[node] & RC_IS_ROOT) ||
+	if (!(analysis->reach.flags[node] & (RC_IS_ROOT | RC_IS_LOST)) ||
 	    rc_node_type(graph, node)->kind == RC_OBJECT_TASK)
 		return;
 
 	RC_AUTO_FREE char *root = rc_root_text(&analysis->reach, node);
 
-	fprintf(stream, "root%u [style=filled, fillcolor=\"#dff0d8\", label=\"", node);
+	fprintf(stream, "root%u [style=filled, fillcolor=\"%s\", label=\"", node,
+		rc_is_leaked(&analysis->reach, node) ? LEAKED_FILL : "#dff0d8");
 	put_line(stream, root);
 	fprintf(stream, "\"];\nroot%u -> n%u;\n", node, node);
 }

@@ -3,34 +3,42 @@
 
 static void write_title(const struct rc_sink *sink, const struct rc_growth *growth)
 {
-	const struct rc_graph *before = growth->before->graph;
-	const struct rc_graph *after = growth->after->graph;
-	RC_AUTO_FREE char *old_names = heap_process_names(before);
-	RC_AUTO_FREE char *new_names = heap_process_names(after);
+	const struct rc_heap_analysis *before = growth->before;
+	const struct rc_heap_analysis *after = growth->after;
+	RC_AUTO_FREE char *old_names = heap_process_names(before->graph);
+	RC_AUTO_FREE char *new_names = heap_process_names(after->graph);
+	bool whole = growth->has_blocks;
 
 	rc_draw_text(sink, RC_STRONG, "From %s to %s", old_names, new_names);
 	rc_draw_text(sink, RC_PLAIN, "Objects: %s -> %s. Live: %s -> %s. Leaked: %s -> %s.",
-		     rc_grouped(before->node_count).text, rc_grouped(after->node_count).text,
-		     rc_bytes_text(growth->before->bytes).text,
-		     rc_bytes_text(growth->after->bytes).text,
-		     rc_bytes_text(rc_leak_totals(growth->before, false).bytes).text,
-		     rc_bytes_text(rc_leak_totals(growth->after, false).bytes).text);
-	if (before->resident && after->resident)
+		     rc_grouped(before->objects.count).text, rc_grouped(after->objects.count).text,
+		     rc_bytes_text(whole ? before->bytes : before->objects.bytes).text,
+		     rc_bytes_text(whole ? after->bytes : after->objects.bytes).text,
+		     rc_bytes_text(whole ? rc_leaked_bytes(before, false)
+					 : rc_leak_totals(before, false).bytes)
+			     .text,
+		     rc_bytes_text(whole ? rc_leaked_bytes(after, false)
+					 : rc_leak_totals(after, false).bytes)
+			     .text);
+	if (rc_resident_bytes(before->graph) && rc_resident_bytes(after->graph))
 		rc_draw_text(sink, RC_PLAIN, "Resident: %s -> %s.",
-			     rc_bytes_text(before->resident).text,
-			     rc_bytes_text(after->resident).text);
-	rc_draw_warnings(sink, &before->warnings);
-	rc_draw_warnings(sink, &after->warnings);
+			     rc_bytes_text(rc_resident_bytes(before->graph)).text,
+			     rc_bytes_text(rc_resident_bytes(after->graph)).text);
+	if (!whole && (before->graph->allocator || after->graph->allocator))
+		rc_draw_text(sink, RC_PLAIN,
+			     "Only objects are compared, as the %s recording has no blocks.",
+			     after->graph->allocator ? "first" : "second");
+	rc_draw_warnings(sink, &before->graph->warnings);
+	rc_draw_warnings(sink, &after->graph->warnings);
 }
 
 /* --top keeps the largest changes, which are at both ends. Returns how many are at the start. */
-static size_t gains_shown(const struct rc_growth *growth, size_t shown)
+static size_t gains_shown(const struct rc_type_growth *types, size_t count, size_t shown)
 {
 	size_t front = 0;
 
-	for (size_t back = growth->type_count; shown--;) {
-		if (rc_bytes_gained(&growth->types[front]) >=
-		    -rc_bytes_gained(&growth->types[back - 1]))
+	for (size_t back = count; shown--;) {
+		if (rc_bytes_gained(&types[front]) >= -rc_bytes_gained(&types[back - 1]))
 			front++;
 		else
 			back--;
@@ -38,22 +46,22 @@ static size_t gains_shown(const struct rc_growth *growth, size_t shown)
 	return front;
 }
 
-static void write_types(const struct rc_sink *sink, const struct rc_growth *growth)
+static void write_changes(const struct rc_sink *sink, const struct rc_type_growth *types,
+			  size_t count, const char *count_heading, const char *name_heading)
 {
-	size_t shown = heap_shown(sink, growth->type_count, SIZE_MAX);
-	size_t front = gains_shown(growth, shown);
+	size_t shown = heap_shown(sink, count, SIZE_MAX);
+	size_t front = gains_shown(types, count, shown);
 	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
 	struct rc_histogram histogram = {
-		.headings = { "BEFORE", "AFTER", "OBJECTS", "BYTES" },
+		.headings = { "BEFORE", "AFTER", count_heading, "BYTES" },
 		.drop_order = { 3, 2, 1, 0 },
-		.name_heading = "TYPE",
+		.name_heading = name_heading,
 		.rows = rows,
 		.row_count = shown,
 	};
 
 	for (size_t i = 0; i < shown; i++) {
-		const struct rc_type_growth *type =
-			&growth->types[i < front ? i : growth->type_count - shown + i];
+		const struct rc_type_growth *type = &types[i < front ? i : count - shown + i];
 
 		rows[i] = (struct rc_histogram_row){
 			{ rc_grouped(type->before.count), rc_grouped(type->after.count),
@@ -65,9 +73,7 @@ static void write_types(const struct rc_sink *sink, const struct rc_growth *grow
 	}
 	if (shown)
 		rc_draw_histogram(sink, &histogram);
-	else
-		rc_draw_text(sink, RC_PLAIN, "No type changed.");
-	rc_draw_remainder(sink, growth->type_count, shown);
+	rc_draw_remainder(sink, count, shown);
 }
 
 static void write_holders(const struct rc_sink *sink, const struct rc_growth *growth)
@@ -93,6 +99,11 @@ static void write_holders(const struct rc_sink *sink, const struct rc_growth *gr
 void rc_write_growth_table(const struct rc_sink *sink, const struct rc_growth *growth)
 {
 	write_title(sink, growth);
-	write_types(sink, growth);
+	heap_memory_growth(sink, growth);
+	if (!growth->type_count)
+		rc_draw_text(sink, RC_PLAIN, "No type changed.");
+	write_changes(sink, growth->types, growth->type_count, "OBJECTS", "TYPE");
+	write_changes(sink, growth->blocks, growth->block_count, "BLOCKS", "OWNER OR SIZE");
+	write_changes(sink, growth->lost, growth->lost_count, "LOST", "TYPE, OWNER OR SIZE");
 	write_holders(sink, growth);
 }

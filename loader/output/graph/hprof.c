@@ -85,7 +85,7 @@ static void dump_globals(struct dump *dump)
 		uint32_t node = reach->order[dump->named_roots];
 		struct rc_root label = rc_root_label(reach, node);
 
-		if (label.kind > RC_ROOT_STATIC)
+		if (label.kind != RC_ROOT_GLOBAL && label.kind != RC_ROOT_STATIC)
 			break;
 
 		struct hprof_member member = {
@@ -179,7 +179,8 @@ void rc_write_heap_hprof(const struct rc_sink *sink, const struct rc_heap_analys
 	dump_globals(&dump);
 	for (uint32_t row = 0; row < analysis->census.row_count; row++)
 		dump_class(&dump, row);
-	/* Leaked cycles get a root too, or some readers would drop them as garbage. */
+	/* Leaked cycles and lost nodes get a root too, or some readers would drop them as garbage.
+	 */
 	for (uint32_t i = dump.named_roots; i < reach->ordered; i++)
 		if (rc_starts_path(reach, reach->order[i]))
 			hprof_dump_root(&dump.writer, id_of(analysis->graph, reach->order[i]));

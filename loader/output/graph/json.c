@@ -1,5 +1,40 @@
 /* One object, written an element at a time. */
+#include "model/graph/diagnosis.h"
 #include "output/graph/json_parts.h"
+
+/* With `before`, the changes since then. */
+static void describe_memory(json_object *members, const struct rc_heap_analysis *analysis,
+			    const struct rc_heap_analysis *before)
+{
+	static const char *const causes[RC_HEAP_CAUSES] = { "in use", "leak", "fragmentation" };
+	const struct rc_memory_rows *memory = &analysis->graph->memory;
+	const struct rc_memory_rows *old =
+		before ? &before->graph->memory : &(struct rc_memory_rows){ 0 };
+	struct rc_diagnosis diagnosis = rc_diagnose(analysis, before);
+	json_object *names = rc_json_array();
+	json_object *rows = NULL;
+
+	if (memory->resident && (!before || old->resident)) {
+		rows = rc_json_object();
+		rc_json_signed(rows, "resident", (int64_t)(memory->resident - old->resident));
+		for (int i = 0; i < RC_MEMORY_ROWS; i++)
+			rc_json_signed(rows, rc_memory_row_names[i],
+				       (int64_t)(rc_memory_row(memory, i) - rc_memory_row(old, i)));
+	}
+	for (size_t i = 0; i < diagnosis.cause_count; i++)
+		rc_json_append_text(names, causes[diagnosis.causes[i]]);
+	json_object_object_add(members, "memory", rows);
+	json_object_object_add(members, "diagnosis", names);
+}
+
+/* A plain block has none. */
+static void describe_runtime(json_object *object, const char *runtime)
+{
+	if (*runtime)
+		rc_json_text(object, "runtime", runtime);
+	else
+		json_object_object_add(object, "runtime", NULL);
+}
 
 static json_object *describe_snapshot(const struct rc_heap_analysis *analysis)
 {
@@ -12,11 +47,16 @@ static json_object *describe_snapshot(const struct rc_heap_analysis *analysis)
 				       rc_graph_text(graph, graph->processes[i].name));
 	json_object_object_add(members, "processes", processes);
 	rc_json_real(members, "pause_ms", graph->pause * 1000);
-	rc_json_count(members, "objects", graph->node_count);
+	rc_json_count(members, "objects", analysis->objects.count);
 	rc_json_count(members, "references", graph->edge_count);
-	rc_json_count(members, "bytes", analysis->bytes);
-	rc_json_count(members, "resident_bytes", graph->resident);
+	rc_json_count(members, "bytes", analysis->objects.bytes);
+	rc_json_count(members, "block_bytes", analysis->blocks.bytes);
+	rc_json_count(members, "resident_bytes", rc_resident_bytes(graph));
 	rc_json_count(members, "leaked_bytes", rc_leak_totals(analysis, false).bytes);
+	rc_json_count(members, "lost_bytes", rc_lost_totals(analysis, false).bytes);
+	rc_json_text(members, "allocator",
+		     graph->allocator ? rc_graph_text(graph, graph->allocator) : "unknown");
+	describe_memory(members, analysis, NULL);
 	rc_json_warnings(members, &graph->warnings);
 	return members;
 }
@@ -33,6 +73,15 @@ static void describe_type(json_object *object, const struct rc_graph *graph,
 			     rc_graph_text(graph, graph->types[type->superclass].name));
 }
 
+static void describe_row(json_object *object, const struct rc_census_row *row)
+{
+	rc_json_text(object, "name", row->name);
+	rc_json_count(object, "count", row->count);
+	rc_json_count(object, "bytes", row->bytes);
+	rc_json_count(object, "retained", row->retained);
+	rc_json_count(object, "leaked", row->leaked);
+}
+
 static void write_types(FILE *stream, const struct rc_heap_analysis *analysis)
 {
 	fputs("\"types\":[", stream);
@@ -41,13 +90,20 @@ static void write_types(FILE *stream, const struct rc_heap_analysis *analysis)
 		json_object *object = rc_json_object();
 
 		rc_json_text(object, "runtime", rc_graph_text(analysis->graph, row->type->runtime));
-		rc_json_text(object, "name", row->name);
-		rc_json_count(object, "count", row->count);
-		rc_json_count(object, "bytes", row->bytes);
-		rc_json_count(object, "retained", row->retained);
-		rc_json_count(object, "leaked", row->leaked);
+		describe_row(object, row);
 		if (!analysis->query->by_module)
 			describe_type(object, analysis->graph, row->type);
+		rc_json_write_element(stream, object, !i);
+	}
+}
+
+static void write_blocks(FILE *stream, const struct rc_heap_analysis *analysis)
+{
+	fputs("],\n\"blocks\":[", stream);
+	for (size_t i = 0; i < analysis->block_row_count; i++) {
+		json_object *object = rc_json_object();
+
+		describe_row(object, &analysis->block_rows[i]);
 		rc_json_write_element(stream, object, !i);
 	}
 }
@@ -73,6 +129,7 @@ static json_object *describe_group(uint64_t count, const struct rc_contents *con
 
 	rc_json_count(object, "count", count);
 	rc_json_count(object, "objects", contents->objects);
+	rc_json_count(object, "blocks", contents->blocks);
 	rc_json_count(object, "bytes", contents->bytes);
 	json_object_object_add(object, "holds", list_shares(contents));
 	return object;
@@ -115,6 +172,30 @@ static void write_leaks(FILE *stream, const struct rc_heap_analysis *analysis, b
 		if (analysis->leaks.items[i].suppressed == suppressed)
 			rc_json_write_element(
 				stream, describe_leak(analysis->graph, &analysis->leaks.items[i]),
+				!written++);
+}
+
+static json_object *describe_lost(const struct rc_graph *graph, const struct rc_lost *lost)
+{
+	json_object *object = describe_group(lost->count, &lost->contents);
+	json_object *example = rc_json_object();
+
+	rc_json_text(object, "name", lost->row->name);
+	describe_runtime(object, rc_graph_text(graph, lost->row->type->runtime));
+	heap_json_identify(example, graph, lost->example);
+	json_object_object_add(object, "example", example);
+	return object;
+}
+
+static void write_lost(FILE *stream, const struct rc_heap_analysis *analysis, bool suppressed)
+{
+	size_t written = 0;
+
+	fprintf(stream, "],\n\"%s\":[", suppressed ? "suppressed_lost" : "lost");
+	for (uint32_t i = 0; i < analysis->leaks.lost_count; i++)
+		if (analysis->leaks.lost[i].suppressed == suppressed)
+			rc_json_write_element(
+				stream, describe_lost(analysis->graph, &analysis->leaks.lost[i]),
 				!written++);
 }
 
@@ -187,8 +268,11 @@ void rc_write_heap_json(const struct rc_sink *sink, const struct rc_heap_analysi
 	putc('{', stream);
 	rc_json_write_members(stream, describe_snapshot(analysis));
 	write_types(stream, analysis);
+	write_blocks(stream, analysis);
 	write_leaks(stream, analysis, false);
 	write_leaks(stream, analysis, true);
+	write_lost(stream, analysis, false);
+	write_lost(stream, analysis, true);
 	write_holders(stream, analysis);
 	write_tasks(stream, analysis);
 	if (analysis->query->why)
@@ -218,7 +302,7 @@ static json_object *describe_change(const struct rc_heap_analysis *after,
 		json_object_array_add(routes,
 				      describe_route(after, type->routes[i].nearest,
 						     type->routes[i].count, type->routes[i].bytes));
-	rc_json_text(object, "runtime", type->runtime);
+	describe_runtime(object, type->runtime);
 	rc_json_text(object, "name", type->name);
 	rc_json_signed(object, "count", rc_count_gained(type));
 	rc_json_signed(object, "bytes", rc_bytes_gained(type));
@@ -226,6 +310,13 @@ static json_object *describe_change(const struct rc_heap_analysis *after,
 	json_object_object_add(object, "after", describe_side(&type->after));
 	json_object_object_add(object, "held_by", routes);
 	return object;
+}
+
+static void write_changes(FILE *stream, const struct rc_growth *growth,
+			  const struct rc_type_growth *types, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		rc_json_write_element(stream, describe_change(growth->after, &types[i]), !i);
 }
 
 void rc_write_growth_json(const struct rc_sink *sink, const struct rc_growth *growth)
@@ -236,11 +327,14 @@ void rc_write_growth_json(const struct rc_sink *sink, const struct rc_growth *gr
 	rc_json_warnings(members, &growth->after->graph->warnings);
 	json_object_object_add(members, "before", describe_snapshot(growth->before));
 	json_object_object_add(members, "after", describe_snapshot(growth->after));
+	describe_memory(members, growth->after, growth->before);
 	putc('{', sink->stream);
 	rc_json_write_members(sink->stream, members);
 	fputs("\"types\":[", sink->stream);
-	for (size_t i = 0; i < growth->type_count; i++)
-		rc_json_write_element(sink->stream,
-				      describe_change(growth->after, &growth->types[i]), !i);
+	write_changes(sink->stream, growth, growth->types, growth->type_count);
+	fputs("],\n\"blocks\":[", sink->stream);
+	write_changes(sink->stream, growth, growth->blocks, growth->block_count);
+	fputs("],\n\"lost\":[", sink->stream);
+	write_changes(sink->stream, growth, growth->lost, growth->lost_count);
 	fputs("]}\n", sink->stream);
 }

@@ -42,9 +42,10 @@ static json_object *describe_root(const struct rc_reach *reach, uint32_t node)
 {
 	json_object *object = rc_json_object();
 	struct rc_root label = rc_root_label(reach, node);
+	const char *leaked = reach->flags[node] & RC_IS_LOST ? "lost" : "leak";
 
 	rc_json_text(object, "kind",
-		     rc_is_leaked(reach, node) ? "leak" : rc_root_kind_names[label.kind]);
+		     rc_is_leaked(reach, node) ? leaked : rc_root_kind_names[label.kind]);
 	rc_json_text(object, "name", rc_graph_text(reach->graph, label.name));
 	return object;
 }

@@ -1,4 +1,4 @@
-/* The leaked cycles, for people. */
+/* The leaked cycles and what is lost, for people. */
 #include "output/graph/sections.h"
 
 /* In the report of `heap`, only the first few leaks are shown, a line each. */
@@ -38,13 +38,13 @@ static void write_details(const struct rc_sink *sink, const struct rc_graph *gra
 static void write_leak(const struct rc_sink *sink, const struct rc_heap_analysis *analysis,
 		       const struct rc_leak *leak)
 {
-	RC_AUTO_FREE char *ring = rc_ring_text(analysis->graph, &leak->ring);
+	RC_AUTO_FREE char *text = rc_leak_text(analysis->graph, leak);
 	bool detailed = analysis->query->leaks;
 
 	if (detailed)
 		putc('\n', sink->stream);
-	rc_draw_text(sink, detailed ? RC_STRONG : RC_PLAIN, "%s x %s (%s, %s)",
-		     rc_grouped(leak->count).text, ring, rc_bytes_text(leak->contents.bytes).text,
+	rc_draw_text(sink, detailed ? RC_STRONG : RC_PLAIN, "%s (%s, %s)", text,
+		     rc_bytes_text(leak->contents.bytes).text,
 		     leak->certain ? "certain" : "probable");
 	if (detailed)
 		write_details(sink, analysis->graph, leak);
@@ -72,7 +72,7 @@ static void write_totals(const struct rc_sink *sink, const struct rc_heap_analys
 			     rc_bytes_text(suppressed.bytes).text);
 }
 
-void heap_leaks(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
+static void write_cycles(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
 	struct rc_leak_totals totals = rc_leak_totals(analysis, false);
 	size_t shown =
@@ -87,4 +87,60 @@ void heap_leaks(const struct rc_sink *sink, const struct rc_heap_analysis *analy
 		left--;
 	}
 	rc_draw_remainder(sink, totals.shapes, shown);
+}
+
+static void write_lost(const struct rc_sink *sink, const struct rc_heap_analysis *analysis,
+		       const struct rc_lost *lost)
+{
+	const struct rc_graph *graph = analysis->graph;
+	RC_AUTO_FREE char *text = rc_lost_text(lost);
+	RC_AUTO_FREE char *contents = rc_contents_text(&lost->contents);
+	RC_AUTO_FREE char *place = rc_declaration_text(graph, lost->row->type);
+	const char *function = rc_function_of(graph, lost->example);
+	bool holds_more = rc_contents_nodes(&lost->contents) > lost->count;
+
+	rc_draw_text(sink, RC_PLAIN, "%s (%s)", text, rc_bytes_text(lost->contents.bytes).text);
+	if (!analysis->query->leaks)
+		return;
+	if (*function || *place)
+		heap_item(sink, RC_PLAIN, "    ", "%s%s%s%s%s", lost->row->name,
+			  *function ? " of " : "", function, *place ? " at " : "", place);
+	heap_item(sink, RC_FAINT, "    ", "%s%sone is at %s", holds_more ? contents : "",
+		  holds_more ? "; " : "", rc_address_text(graph, lost->example).text);
+}
+
+static void write_lost_kind(const struct rc_sink *sink, const struct rc_heap_analysis *analysis,
+			    bool blocks, struct rc_amount total)
+{
+	const struct rc_leaks *leaks = &analysis->leaks;
+	size_t most = heap_shown(sink, SIZE_MAX, analysis->query->leaks ? SIZE_MAX : BRIEF_LEAKS);
+	size_t count = 0;
+
+	if (!total.count)
+		return;
+	putc('\n', sink->stream);
+	rc_draw_text(sink, RC_STRONG, "%s lost %s%s, %s: %s, %s of live bytes",
+		     rc_grouped(total.count).text, blocks ? "block" : "object",
+		     rc_plural(total.count), blocks ? "never freed" : "never released",
+		     rc_bytes_text(total.bytes).text,
+		     rc_share_text(total.bytes, analysis->bytes).text);
+	for (uint32_t i = 0; i < leaks->lost_count; i++)
+		if (!leaks->lost[i].suppressed && rc_row_is_block(leaks->lost[i].row) == blocks &&
+		    count++ < most)
+			write_lost(sink, analysis, &leaks->lost[i]);
+	rc_draw_remainder(sink, count, count < most ? count : most);
+}
+
+void heap_leaks(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
+{
+	struct rc_lost_totals lost = rc_lost_totals(analysis, false);
+	struct rc_lost_totals suppressed = rc_lost_totals(analysis, true);
+
+	write_cycles(sink, analysis);
+	write_lost_kind(sink, analysis, false, lost.objects);
+	write_lost_kind(sink, analysis, true, lost.blocks);
+	if (suppressed.groups)
+		rc_draw_text(sink, RC_FAINT, "Suppressed: %s lost, %s.",
+			     rc_grouped(suppressed.objects.count + suppressed.blocks.count).text,
+			     rc_bytes_text(suppressed.bytes).text);
 }

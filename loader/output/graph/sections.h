@@ -13,5 +13,9 @@ void heap_heading(const struct rc_sink *sink, const char *heading);
 size_t heap_shown(const struct rc_sink *sink, size_t count, size_t most);
 char *heap_process_names(const struct rc_graph *graph);
 
+void heap_memory(const struct rc_sink *sink, const struct rc_heap_analysis *analysis);
+void heap_memory_growth(const struct rc_sink *sink, const struct rc_growth *growth);
+/* The holders, cycles and lost groups that have much of the heap, ranked together. */
+void heap_largest(const struct rc_sink *sink, const struct rc_heap_analysis *analysis);
 void heap_leaks(const struct rc_sink *sink, const struct rc_heap_analysis *analysis);
 void heap_why(const struct rc_sink *sink, const struct rc_heap_analysis *analysis);

@@ -1,6 +1,7 @@
 /* The report for people: the census, the leaks, and what holds the rest. */
 #include "output/graph/sections.h"
 
+#define BLOCKS_SHOWN 8
 #define HOLDERS_SHOWN 8
 #define TASKS_SHOWN 8
 
@@ -9,33 +10,42 @@ static void write_title(const struct rc_sink *sink, const struct rc_heap_analysi
 	const struct rc_graph *graph = analysis->graph;
 	RC_AUTO_FREE char *names = heap_process_names(graph);
 	RC_AUTO_FREE char *totals =
-		rc_format("%s object%s, %s live", rc_grouped(graph->node_count).text,
-			  rc_plural(graph->node_count), rc_bytes_text(analysis->bytes).text);
+		rc_format("%s object%s, ", rc_grouped(analysis->objects.count).text,
+			  rc_plural(analysis->objects.count));
 
 	if (graph->pause > 0)
 		rc_append(&names, ", paused for %s", rc_seconds(graph->pause).text);
-	if (graph->resident)
-		rc_append(&totals, ", %s resident", rc_bytes_text(graph->resident).text);
+	if (analysis->blocks.count)
+		rc_append(&totals, "%s other block%s, ", rc_grouped(analysis->blocks.count).text,
+			  rc_plural(analysis->blocks.count));
+	rc_append(&totals, "%s live", rc_bytes_text(analysis->bytes).text);
+	if (rc_resident_bytes(graph))
+		rc_append(&totals, ", %s resident", rc_bytes_text(rc_resident_bytes(graph)).text);
 	rc_draw_text(sink, RC_STRONG, "%s", names);
 	rc_draw_text(sink, RC_PLAIN, "%s", totals);
 }
 
-static void write_census(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
+static void write_rows(const struct rc_sink *sink, const struct rc_heap_analysis *analysis,
+		       bool blocks)
 {
+	const struct rc_census_row *all = blocks ? analysis->block_rows : analysis->rows;
+	size_t count = blocks ? analysis->block_row_count : analysis->row_count;
 	enum rc_census_order order = analysis->query->order;
-	size_t shown = heap_shown(sink, analysis->row_count, SIZE_MAX);
+	size_t shown = heap_shown(sink, count, blocks ? BLOCKS_SHOWN : SIZE_MAX);
 	RC_AUTO_FREE struct rc_histogram_row *rows = rc_calloc(shown, sizeof(*rows));
 	struct rc_histogram histogram = {
-		.headings = { "OBJECTS", "BYTES", "RETAINED" },
+		.headings = { blocks ? "BLOCKS" : "OBJECTS", "BYTES", "RETAINED" },
 		.drop_order = { order == RC_MOST_OBJECTS ? 0 : 1, order == RC_MOST_BYTES ? 0 : 2,
 				order == RC_MOST_RETAINED ? 0 : 3 },
-		.name_heading = analysis->query->by_module ? "MODULE" : "TYPE",
+		.name_heading = blocks			     ? "OWNER OR SIZE"
+				: analysis->query->by_module ? "MODULE"
+							     : "TYPE",
 		.rows = rows,
 		.row_count = shown,
 	};
 
 	for (size_t i = 0; i < shown; i++) {
-		const struct rc_census_row *row = &analysis->rows[i];
+		const struct rc_census_row *row = &all[i];
 		const uint64_t measures[] = { row->bytes, row->retained, row->count, row->bytes };
 
 		rows[i] = (struct rc_histogram_row){
@@ -49,9 +59,15 @@ static void write_census(const struct rc_sink *sink, const struct rc_heap_analys
 	}
 	if (shown)
 		rc_draw_histogram(sink, &histogram);
-	else if (analysis->query->type_count)
+	rc_draw_remainder(sink, count, shown);
+}
+
+static void write_census(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
+{
+	if (analysis->query->type_count && !analysis->row_count && !analysis->block_row_count)
 		rc_draw_text(sink, RC_PLAIN, "No object has one of those types.");
-	rc_draw_remainder(sink, analysis->row_count, shown);
+	write_rows(sink, analysis, false);
+	write_rows(sink, analysis, true);
 }
 
 static char *lead_of(const struct rc_heap_analysis *analysis, uint64_t bytes)
@@ -72,13 +88,10 @@ static void write_holder(const struct rc_sink *sink, const struct rc_heap_analys
 			 const struct rc_holder *holder)
 {
 	RC_AUTO_FREE char *lead = lead_of(analysis, holder->contents.bytes);
-	RC_AUTO_FREE char *path = rc_path_text(&analysis->reach, &holder->path);
-	RC_AUTO_FREE char *times =
-		holder->count > 1 ? rc_format("%s x ", rc_grouped(holder->count).text) : NULL;
+	RC_AUTO_FREE char *text = rc_holder_text(&analysis->reach, holder);
 
-	heap_item(sink, RC_PLAIN, lead, "%s%s%s", times ?: "", path,
-		  holder->shared ? " (and other holders)" : "");
-	if (holder->contents.objects > holder->count)
+	heap_item(sink, RC_PLAIN, lead, "%s", text);
+	if (rc_contents_nodes(&holder->contents) > holder->count)
 		write_contents(sink, "", &holder->contents);
 }
 
@@ -126,8 +139,11 @@ void rc_write_heap_table(const struct rc_sink *sink, const struct rc_heap_analys
 		heap_why(sink, analysis);
 		return;
 	}
-	if (!analysis->query->leaks)
+	if (!analysis->query->leaks) {
+		heap_memory(sink, analysis);
+		heap_largest(sink, analysis);
 		write_census(sink, analysis);
+	}
 	heap_leaks(sink, analysis);
 	write_tasks(sink, analysis);
 	write_holders(sink, analysis);

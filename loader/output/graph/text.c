@@ -24,9 +24,10 @@ static void write_head(FILE *stream, const struct rc_heap_analysis *analysis, ui
 	put(stream, " ", rc_graph_text(graph, type->name));
 	if (type->superclass != RC_NONE)
 		put(stream, " : ", rc_graph_text(graph, graph->types[type->superclass].name));
-	fprintf(stream, " size=%" PRIu64 " strong=%u retained=%" PRIu64 "%s\n",
-		graph->nodes[node].size, graph->nodes[node].strong,
-		analysis->dominators.retained[node],
+	fprintf(stream, " size=%" PRIu64, graph->nodes[node].size);
+	if (!rc_is_block(graph, node))
+		fprintf(stream, " strong=%u", graph->nodes[node].strong);
+	fprintf(stream, " retained=%" PRIu64 "%s\n", analysis->dominators.retained[node],
 		rc_is_leaked(&analysis->reach, node) ? " leaked" : "");
 	if (analysis->reach.flags[node] & RC_IS_ROOT) {
 		RC_AUTO_FREE char *root = rc_root_text(&analysis->reach, node);

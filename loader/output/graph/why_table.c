@@ -71,12 +71,15 @@ static void write_referrers(const struct rc_sink *sink, const struct rc_heap_ana
 {
 	const struct rc_graph *graph = analysis->graph;
 	uint32_t node = analysis->why_node;
+	RC_AUTO_FREE char *what =
+		rc_is_block(graph, node)
+			? rc_format("Its size is %s", rc_bytes_text(graph->nodes[node].size).text)
+			: rc_format("Its strong count is %s",
+				    rc_grouped(graph->nodes[node].strong).text);
 	size_t count = 0;
 
 	putc('\n', sink->stream);
-	rc_draw_text(sink, RC_STRONG,
-		     "Its strong count is %s, and it retains %s. References to it:",
-		     rc_grouped(graph->nodes[node].strong).text,
+	rc_draw_text(sink, RC_STRONG, "%s, and it retains %s. References to it:", what,
 		     rc_bytes_text(analysis->dominators.retained[node]).text);
 	if (analysis->reach.flags[node] & RC_IS_ROOT) {
 		RC_AUTO_FREE char *root = rc_root_text(&analysis->reach, node);

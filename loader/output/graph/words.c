@@ -71,8 +71,10 @@ char *rc_root_text(const struct rc_reach *reach, uint32_t node)
 	struct rc_root label = rc_root_label(reach, node);
 	const char *name = rc_graph_text(reach->graph, label.name);
 
+	if (rc_is_abandoned(reach, node))
+		return rc_format("abandoned task%s%s", *name ? " in " : "", name);
 	if (rc_is_leaked(reach, node))
-		return rc_strdup("leaked cycle");
+		return rc_strdup(reach->flags[node] & RC_IS_LOST ? "lost" : "leaked cycle");
 	return rc_format("%s%s", phrases[label.kind][*name != '\0'], name);
 }
 
@@ -98,8 +100,10 @@ static void append_step(char **text, const struct rc_graph *graph, const struct 
 	if (*label == '[')
 		rc_append(text, "%s", label);
 	else if (edge->kind != RC_EDGE_CAPTURE && edge->kind != RC_EDGE_FRAME &&
-		 (edge->name || !folded))
-		rc_append(text, ".%s", label);
+		 (edge->name || (!folded && !(general && edge->kind == RC_EDGE_UNKNOWN &&
+					      rc_is_block(graph, edge->from)))))
+		rc_append(text, "%s%s",
+			  edge->name || edge->kind != RC_EDGE_UNKNOWN || general ? "." : "", label);
 }
 
 static void append_gaps(char **text, const struct rc_step *step)
@@ -143,12 +147,35 @@ char *rc_ring_text(const struct rc_graph *graph, const struct rc_path *ring)
 	return text;
 }
 
+char *rc_holder_text(const struct rc_reach *reach, const struct rc_holder *holder)
+{
+	RC_AUTO_FREE char *path = rc_path_text(reach, &holder->path);
+	RC_AUTO_FREE char *times =
+		holder->count > 1 ? rc_format("%s x ", rc_grouped(holder->count).text) : NULL;
+
+	return rc_format("%s%s%s", times ?: "", path, holder->shared ? " (and other holders)" : "");
+}
+
+char *rc_leak_text(const struct rc_graph *graph, const struct rc_leak *leak)
+{
+	RC_AUTO_FREE char *ring = rc_ring_text(graph, &leak->ring);
+
+	return rc_format("%s x %s", rc_grouped(leak->count).text, ring);
+}
+
+char *rc_lost_text(const struct rc_lost *lost)
+{
+	RC_AUTO_FREE char *name = rc_familiar_name(lost->row->type, lost->row->name);
+
+	return rc_format("%s x %s", rc_grouped(lost->count).text, name);
+}
+
 char *rc_contents_text(const struct rc_contents *contents)
 {
 	char *text = rc_strdup("");
 	char *names[RC_CONTENT_TYPES];
 	uint64_t counts[RC_CONTENT_TYPES] = { 0 };
-	uint64_t rest = contents->objects;
+	uint64_t rest = rc_contents_nodes(contents);
 
 	/* Several types can have one familiar name. */
 	for (size_t i = 0; i < contents->type_count; i++) {
@@ -161,9 +188,10 @@ char *rc_contents_text(const struct rc_contents *contents)
 		counts[first] += contents->types[i].count;
 	}
 	for (size_t i = 0; i < contents->type_count; i++) {
+		/* `1,000 bytes of Data` would read as a size. */
 		if (counts[i])
-			rc_append(&text, "%s%s %s", i ? ", " : "", rc_grouped(counts[i]).text,
-				  names[i]);
+			rc_append(&text, "%s%s %s%s", i ? ", " : "", rc_grouped(counts[i]).text,
+				  rc_row_is_block(contents->types[i].row) ? "x " : "", names[i]);
 		rest -= counts[i];
 		free(names[i]);
 	}

@@ -13,12 +13,17 @@ struct rc_number rc_address_text(const struct rc_graph *graph, uint32_t node);
 
 /* `timer`, `[3].owner`, `["alice"]`, `capture 0`. A `general` one leaves out indices and keys. */
 char *rc_edge_text(const struct rc_graph *graph, const struct rc_edge *edge, bool general);
-/* `global App.cache`, `task in App.serve()`, `leaked cycle`: for a node that starts a path. */
+/* `global App.cache`, `task in App.serve()`, `leaked cycle`, `lost`: for a node that starts a path.
+ */
 char *rc_root_text(const struct rc_reach *reach, uint32_t node);
 /* `global App.cache -> Cache.entries["alice"] -> Entry` */
 char *rc_path_text(const struct rc_reach *reach, const struct rc_path *path);
 /* `Handler.timer -> Timer.callback -> Handler` */
 char *rc_ring_text(const struct rc_graph *graph, const struct rc_path *ring);
+/* These three start with `1,000 x`, though a single holder does not. */
+char *rc_holder_text(const struct rc_reach *reach, const struct rc_holder *holder);
+char *rc_leak_text(const struct rc_graph *graph, const struct rc_leak *leak);
+char *rc_lost_text(const struct rc_lost *lost);
 /* `1,000 App.Entry, 1,000 Swift.__StringStorage` */
 char *rc_contents_text(const struct rc_contents *contents);
 /* `main.swift:12`, or empty. */
