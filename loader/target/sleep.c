@@ -10,10 +10,17 @@
 /* More than the scheduler's clock can run ahead of ours. */
 #define CLOCK_DRIFT 0.001
 #define OFFSET_LIFETIME_SECONDS 0.05
+/* More CPU time than a woken thread needs to return from its call. */
+#define RETURN_NANOSECONDS 100000
 
 static uint64_t switches_of(pid_t thread)
 {
 	return rc_proc_number(thread, "status", "\nvoluntary_ctxt_switches:", 10);
+}
+
+static uint64_t run_time_of(pid_t thread)
+{
+	return rc_proc_number(thread, "schedstat", "", 10);
 }
 
 /* False unless it is off the CPU, in a system call. */
@@ -95,11 +102,11 @@ static double seconds_since_run(pid_t thread)
 	return age > 0 ? age * (1 - CLOCK_DRIFT) : 0;
 }
 
-static bool is_asleep(pid_t thread)
+static bool is_in_state(pid_t thread, char state)
 {
 	struct rc_process_status status;
 
-	return rc_process_status(thread, &status) && status.state == 'S';
+	return rc_process_status(thread, &status) && status.state == state;
 }
 
 void rc_sleep_update(pid_t thread, struct rc_sleep *sleep)
@@ -112,32 +119,48 @@ void rc_sleep_update(pid_t thread, struct rc_sleep *sleep)
 	found.needs_restart = rc_blocking_describe(thread, &found.call, &blocking);
 	if (!found.needs_restart) {
 		/* If it is stopped, the call may be one that has just been cut short. */
-		if (!sleep->needs_restart || is_asleep(thread))
+		if (!sleep->needs_restart || is_in_state(thread, 'S'))
 			*sleep = found;
 		return;
 	}
 
 	double age = seconds_since_run(thread);
 
+	found.run_time = run_time_of(thread);
 	found.since_is_exact = age;
 	found.since = rc_now() - age;
 	found.deadline = blocking.form ? found.since + blocking.timeout : 0;
-	if (is_asleep(thread) && rc_sleep_continues(thread, &found))
+	if (is_in_state(thread, 'S') && rc_sleep_continues(thread, &found))
 		*sleep = found;
 }
 
-void rc_sleep_update_runnable(pid_t thread, struct rc_sleep *sleep)
+static bool has_run(pid_t thread, const struct rc_sleep *sleep)
 {
-	int policy = sched_getscheduler(thread) & ~SCHED_RESET_ON_FORK;
+	return run_time_of(thread) > sleep->run_time + RETURN_NANOSECONDS;
+}
 
-	/* A real-time thread could keep us waiting for its CPU for ever. */
-	if (policy != SCHED_OTHER && policy != SCHED_BATCH)
+void rc_sleep_look(pid_t thread, struct rc_sleep *sleep)
+{
+	if (sleep->needs_restart && has_run(thread, sleep))
+		*sleep = (struct rc_sleep){ 0 };
+	rc_sleep_update(thread, sleep);
+	if (sleep->seen)
 		return;
-	*sleep = (struct rc_sleep){ .runnable = true, .switches = switches_of(thread) };
+	*sleep = (struct rc_sleep){ .runnable = true,
+				    .run_time = run_time_of(thread),
+				    .switches = switches_of(thread) };
 
-	double age = seconds_since_run(thread);
+	int policy = sched_getscheduler(thread) & ~SCHED_RESET_ON_FORK;
+	/* A real-time thread could keep us waiting for its CPU for ever. */
+	double age = policy == SCHED_FIFO || policy == SCHED_RR ? 0 : seconds_since_run(thread);
 
 	sleep->since = rc_now() - age;
+}
+
+bool rc_sleep_may_be_ending(pid_t thread, const struct rc_sleep *sleep)
+{
+	return sleep->runnable && sleep->run_time && !has_run(thread, sleep) &&
+	       switches_of(thread) == sleep->switches && is_in_state(thread, 'R');
 }
 
 bool rc_sleep_continues(pid_t thread, const struct rc_sleep *sleep)

@@ -15,6 +15,9 @@
 /* For a thread that only waits for a CPU: while others are stopped, and while none is. */
 #define RUNNABLE_SECONDS 0.25
 #define RUNNABLE_ALONE_SECONDS 1.0
+/* The stop is put off for this long, for threads that it would disturb. None waits meanwhile. */
+#define PUT_OFF_SECONDS 0.5
+#define LOOK_MICROSECONDS 500
 
 int rc_thread_peek_stop(pid_t thread)
 {
@@ -181,24 +184,38 @@ static struct rc_error *stop_new(struct rc_threads *threads, bool *found)
 	return error;
 }
 
-/* Only while a thread sleeps can we learn how much of its timeout is left. */
-static void find_sleepers(struct rc_threads *threads, pid_t process)
+static void look_at_all(struct rc_threads *threads)
+{
+	for (size_t i = 0; i < threads->sleeper_count; i++)
+		rc_sleep_look(threads->sleepers[i].id, &threads->sleepers[i].sleep);
+}
+
+/*
+ * Only while a thread sleeps can we learn how much of its timeout is left. So one that has been
+ * woken gets until `deadline` to leave its call.
+ */
+static void find_sleepers(struct rc_threads *threads, pid_t process, double deadline)
 {
 	RC_AUTO_FREE pid_t *ids = NULL;
 	size_t count = rc_process_threads(process, &ids);
+	bool waited = false;
 
 	*threads = (struct rc_threads){ .process = process };
 	if (count)
 		qsort(ids, count, sizeof(*ids), compare_ids);
+	for (size_t i = 0; i < count; i++)
+		RC_PUSH(threads->sleepers, threads->sleeper_count,
+			(struct rc_sleeper){ .id = ids[i] });
+	look_at_all(threads);
 	for (size_t i = 0; i < count; i++) {
-		struct rc_sleeper sleeper = { .id = ids[i] };
-
-		rc_sleep_update(ids[i], &sleeper.sleep);
-		if (!sleeper.sleep.seen)
-			rc_sleep_update_runnable(ids[i], &sleeper.sleep);
-		if (sleeper.sleep.needs_restart || sleeper.sleep.runnable)
-			RC_PUSH(threads->sleepers, threads->sleeper_count, sleeper);
+		while (rc_sleep_may_be_ending(ids[i], &threads->sleepers[i].sleep) &&
+		       rc_now() < deadline) {
+			usleep(LOOK_MICROSECONDS);
+			waited = true;
+		}
 	}
+	if (waited)
+		look_at_all(threads);
 }
 
 static struct rc_error *stop_all(struct rc_threads *threads)
@@ -218,7 +235,7 @@ static struct rc_error *stop_all(struct rc_threads *threads)
 
 struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process)
 {
-	find_sleepers(threads, process);
+	find_sleepers(threads, process, rc_now() + PUT_OFF_SECONDS);
 	return stop_all(threads);
 }
 
@@ -237,7 +254,7 @@ static bool will_stay_asleep(const struct rc_sleep *sleep, double seconds)
 
 struct rc_error *rc_threads_stop_others(struct rc_threads *threads, pid_t process, double seconds)
 {
-	find_sleepers(threads, process);
+	find_sleepers(threads, process, rc_now() + PUT_OFF_SECONDS);
 	for (size_t i = 0; i < threads->sleeper_count; i++) {
 		struct rc_sleeper *sleeper = &threads->sleepers[i];
 		struct rc_process_status status;

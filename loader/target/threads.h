@@ -26,7 +26,7 @@ struct rc_threads {
 	pid_t process;
 	pid_t *ids; /* those that are stopped. A main thread that has exited is not among them */
 	size_t count;
-	struct rc_sleeper *sleepers; /* those that may be in a call of target/blocking.h */
+	struct rc_sleeper *sleepers; /* what each thread was doing just before the stop */
 	size_t sleeper_count;
 	size_t left_asleep_count;
 	double stopped_at;

@@ -102,6 +102,14 @@ def test_heaps_taken_again_and_again(disturbance):
     assert_undisturbed(Result(target.process).stdout, late=LATE_UNATTENDED)
 
 
+def test_a_thread_that_its_timeout_has_woken_but_that_has_not_run():
+    target = Target(BLOCKING, SECONDS, "none", "kept-waiting")
+    read_until(target.process.stdout, "woken")
+    run("heap", "-p", target.pid)
+    _, result, seconds = Result(target.process).stdout.split()
+    assert int(result) == 0 and SECONDS <= float(seconds) < SECONDS + SLACK
+
+
 def test_heap_killed_at_any_moment():
     target = Target(PROGRAMS / "storm", "quiet")
     start = time.monotonic()

@@ -2,7 +2,7 @@
  * blocking SECONDS DISTURBANCE [CASE]: makes each blocking call in a thread of its own, or one in
  * the main thread, and prints "NAME RESULT SECONDS" for each. Every call should take SECONDS.
  * DISTURBANCE is none, signal or signals (which it ignores), loads (of a library), or orphaned
- * (the main thread exits).
+ * (the main thread exits). The CASE kept-waiting is a call whose thread gets no CPU at its timeout.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -13,6 +13,7 @@
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -346,6 +347,35 @@ static long end_by_handler(const char *name)
 	return CALL(SYS_epoll_pwait, epoll_create1(0), AT(&event), 1, 100000);
 }
 
+static void *keep_cpu(void *unused)
+{
+	usleep((useconds_t)((seconds - 0.05) * 1e6));
+	for (double end = now() + 0.06; now() < end;)
+		continue;
+	puts("woken");
+	for (double end = now() + 0.2; now() < end;)
+		continue;
+	return unused;
+}
+
+/* Of two real-time threads on one CPU, the second waits for as long as the first runs. */
+static long wait_behind_another(const char *name __attribute__((unused)))
+{
+	cpu_set_t here;
+
+	CPU_ZERO(&here);
+	CPU_SET(sched_getcpu(), &here);
+	if (sched_setaffinity(0, sizeof(here), &here) ||
+	    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }))
+		abort();
+	pthread_create(&(pthread_t){ 0 }, NULL, keep_cpu, NULL);
+
+	long result = wait_in_kernel("io_getevents");
+
+	sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 });
+	return result;
+}
+
 static struct job {
 	long (*run)(const char *name);
 	const char *name;
@@ -395,6 +425,8 @@ int main(int argc, char **argv)
 		data[i] = (char)(i % 251);
 	setlinebuf(stdout);
 	add_all_jobs();
+	if (argc > 3)
+		add_jobs(wait_behind_another, "kept-waiting");
 	for (int i = 0; i < job_count; i++) {
 		if (argc <= 3)
 			pthread_create(&(pthread_t){ 0 }, NULL, run, &jobs[i]);
