@@ -42,8 +42,9 @@ all: $(BUILD)/rcprobe
 $(BUILD)/rcprobe: $(SOURCES:%.c=$(BUILD)/plain/%.o) $(STUBS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/rcprobe-sanitized: $(SOURCES:%.c=$(BUILD)/sanitized/%.o) $(STUBS)
-	$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+$(BUILD)/rcprobe-sanitized: $(SOURCES:%.c=$(BUILD)/sanitized/%.o) $(STUBS) \
+		$(BUILD)/plain/tests/sanitized_fork.o
+	$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -Wl,--wrap=fork -o $@ $^ $(LDLIBS)
 
 $(BUILD)/unit: $(UNIT_SOURCES:%.c=$(BUILD)/plain/%.o) $(STUBS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcriterion
