@@ -220,3 +220,20 @@ struct rc_function rc_binary_function_at(struct rc_binary *binary, uint64_t addr
 
 	return function ? *function : (struct rc_function){ 0 };
 }
+
+void rc_binary_name_functions(struct rc_binary *binary, const char *name,
+			      bool (*matches)(struct rc_binary *binary,
+					      struct rc_function function))
+{
+	RC_AUTO_FREE struct rc_symbol *found = NULL;
+	const struct rc_function *functions;
+	size_t count = 0;
+
+	for (size_t i = 0, all = rc_binary_functions(binary, &functions); i < all; i++)
+		if (!rc_binary_symbol_at(binary, functions[i].address) &&
+		    matches(binary, functions[i]))
+			RC_PUSH(found, count,
+				(struct rc_symbol){ functions[i].address, functions[i].size, name,
+						    true });
+	rc_binary_add_symbols(binary, found, count);
+}

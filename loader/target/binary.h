@@ -55,6 +55,10 @@ void rc_binaries_destroy(struct rc_binaries *binaries);
 size_t rc_binary_symbols(struct rc_binary *binary, const struct rc_symbol **symbols);
 /* Adds functions whose names the file has elsewhere than in a symbol table. Copies the names. */
 void rc_binary_add_symbols(struct rc_binary *binary, const struct rc_symbol *symbols, size_t count);
+/* Gives `name` to each function that has none and `matches`, as in a stripped library. */
+void rc_binary_name_functions(struct rc_binary *binary, const char *name,
+			      bool (*matches)(struct rc_binary *binary,
+					      struct rc_function function));
 /* Null unless the address is within one. */
 const struct rc_symbol *rc_binary_symbol_at(struct rc_binary *binary, uint64_t address);
 /* Those whose names start so, in the order of their names. */

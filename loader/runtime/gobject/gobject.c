@@ -68,22 +68,16 @@ static bool creates(const char *symbol)
 	return !strcmp(symbol, "g_type_create_instance");
 }
 
+static bool constructs(struct rc_binary *binary, struct rc_function function)
+{
+	return rc_find_branch(binary, function, function.address, RC_CALL, creates);
+}
+
 /* Names the functions between g_object_new and the allocation in a stripped library. */
 static void recover_symbols(struct rc_binary *binary)
 {
-	RC_AUTO_FREE struct rc_symbol *found = NULL;
-	const struct rc_function *functions;
-	size_t count = 0;
-
-	if (!detect(binary->file))
-		return;
-	for (size_t i = 0, all = rc_binary_functions(binary, &functions); i < all; i++)
-		if (!rc_binary_symbol_at(binary, functions[i].address) &&
-		    rc_find_branch(binary, functions[i], functions[i].address, RC_CALL, creates))
-			RC_PUSH(found, count,
-				(struct rc_symbol){ functions[i].address, functions[i].size,
-						    CONSTRUCTOR, true });
-	rc_binary_add_symbols(binary, found, count);
+	if (detect(binary->file))
+		rc_binary_name_functions(binary, CONSTRUCTOR, constructs);
 }
 
 static unsigned classify(const char *symbol)

@@ -144,28 +144,19 @@ static void locate(struct rc_module *module, struct rc_located *located)
 		       "changes counts is not recognised";
 }
 
+static bool changes_counts(struct rc_binary *binary, struct rc_function function)
+{
+	struct rc_swaps swaps = swaps_in(binary->file, function);
+
+	free(swaps.items);
+	return swaps.count;
+}
+
 /* Names the functions that change counts, such as the pool drain, in a stripped library. */
 static void recover_symbols(struct rc_binary *binary)
 {
-	RC_AUTO_FREE struct rc_symbol *found = NULL;
-	const struct rc_function *functions;
-	size_t count = 0;
-
-	if (!detect(binary->file))
-		return;
-	for (size_t i = 0, all = rc_binary_functions(binary, &functions); i < all; i++) {
-		if (rc_binary_symbol_at(binary, functions[i].address))
-			continue;
-
-		struct rc_swaps swaps = swaps_in(binary->file, functions[i]);
-
-		if (swaps.count)
-			RC_PUSH(found, count,
-				(struct rc_symbol){ functions[i].address, functions[i].size,
-						    INNER_PART, true });
-		free(swaps.items);
-	}
-	rc_binary_add_symbols(binary, found, count);
+	if (detect(binary->file))
+		rc_binary_name_functions(binary, INNER_PART, changes_counts);
 }
 
 /* As in GNUstep, what a pool releases is charged to the line that drains it. */
