@@ -10,6 +10,7 @@ struct member {
 	struct watched *watched;
 	int stops;	 /* since its exec */
 	int quiet_stops; /* since it last mapped code */
+	bool is_dynamic;
 	UT_hash_handle hh;
 };
 

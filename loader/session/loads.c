@@ -11,56 +11,46 @@
 #define QUIET_STOPS_WATCHED 400
 #define LATE_LOOK_SECONDS 0.25
 
-/* With the engine's own probe if it has one. Failing to place ours is no error. */
-static struct rc_error *hold_at(struct rc_session *session, struct watched *watched,
-				const struct rc_module *module, struct rc_function hook)
+static void hold_at(struct rc_session *session, struct watched *watched,
+		    const struct rc_module *module, struct rc_function hook)
 {
 	struct command *command = session->source_state;
-	struct rc_engine *engine = session->engine;
 
-	if (engine->ops->hold_at) {
-		RC_TRY(engine->ops->hold_at(engine, watched->image, module, hook));
-		watched->hooked.sees_loads = true;
-		return NULL;
-	}
 	if (!command->hooks_tried)
 		session->hooks = rc_hooks_open(RC_HOOKS_FOLLOW);
 	command->hooks_tried = true;
 	if (session->hooks)
 		rc_hooks_hold_follower(session->hooks, &watched->hooked, watched->image->pid,
 				       module, hook);
-	return NULL;
 }
 
 /* The dynamic loader calls its debugger hook when libraries are mapped, before they run. */
-static struct rc_error *hold_at_library_loads(struct rc_session *session, struct watched *watched)
+static void hold_at_library_loads(struct rc_session *session, struct member *member)
 {
 	static const char *const hook_name = "_dl_debug_state";
+	struct watched *watched = member->watched;
 	const struct rc_image *image = watched->image;
-	bool dynamic = false;
 
+	member->is_dynamic = false;
 	for (size_t i = 0; i < image->module_count; i++) {
 		const struct rc_module *module = image->modules[i];
 		struct rc_function hook = { 0 };
 
 		if (rc_module_find_segment(module, PT_INTERP))
-			dynamic = true;
+			member->is_dynamic = true;
 		else if (!rc_module_needs(module, ""))
 			rc_module_find_functions(module, &hook_name, 1, &hook);
-		if (hook.address)
-			return hold_at(session, watched, module, hook);
+		if (hook.address) {
+			hold_at(session, watched, module, hook);
+			return;
+		}
 	}
-	if (!dynamic || !session->engine->ops->hold_at)
-		return NULL;
-	return rc_error_new(0, "start it yourself and use -p",
-			    "the libraries of %s, whose dynamic loader has no %s",
-			    basename(image->executable), hook_name);
 }
 
 void loads_begin(struct rc_session *session, struct member *member)
 {
 	member->stops = member->quiet_stops = 0;
-	session_tolerate(session, hold_at_library_loads(session, member->watched));
+	hold_at_library_loads(session, member);
 	session_tolerate(session, session_examine(session, member->watched));
 }
 
@@ -99,7 +89,8 @@ static bool is_watching_loads(const struct command *command, pid_t pid)
 	const struct member *member = find_member(command, pid);
 	const struct rc_session *session = command->session;
 
-	if (!watched || watched->hooked.sees_loads || session->engine->ops->hold_at)
+	if (!watched || watched->hooked.sees_loads ||
+	    (!member->is_dynamic && !session->engine->ops->needs_hold))
 		return false;
 	if (watched->counted)
 		return member->quiet_stops < QUIET_STOPS_WATCHED;
@@ -127,6 +118,9 @@ void loads_look_late(const struct command *command, pid_t pid)
 		return;
 	rc_error_free(rc_image_refresh(watched->image));
 	if (!session->engine->ops->needs_hold) {
+		if (!session->engine->ops->samples)
+			session_warn_of_new_runtimes(session, watched,
+						     "whose first moments are not counted");
 		session_tolerate(session, session_examine(session, watched));
 		return;
 	}
