@@ -8,9 +8,6 @@
 #define RC_WATCH_THREADS 1024
 #define RC_WATCH_RING_BYTES (256U << 10)
 
-/* How long a thread waits in its probe for the loader to take it over. */
-#define RC_WATCH_WAIT_NANOSECONDS 200000000ULL
-
 /* What a thread is about to do. A probe's cookie is one of these. */
 enum rc_hook {
 	RC_HOOK_LIBRARIES = 1, /* the dynamic loader starts or ends a change of them */

@@ -16,11 +16,14 @@
 
 #define SIGCONT 18
 /* Three nested loops of this many looks at the clock take longer than any wait. */
-#define ROUNDS 256
-#define MOST_YIELDS (1 << 23)
+#define ROUNDS 512
+#define MOST_YIELDS (1 << 23) /* that bpf_loop allows */
+#define YIELDING_ROUNDS 32
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+/* For which a thread waits in its probe for the loader to take it over. */
+volatile __u64 wait_nanoseconds;
 volatile struct rc_watch_namespace namespaces[RC_WATCH_NAMESPACES];
 /* The time of the event whose thread may go on, at the thread's id % RC_WATCH_THREADS. */
 volatile __u64 released[RC_WATCH_THREADS];
@@ -63,7 +66,7 @@ static __always_inline int is_released(__u64 time, __u32 thread)
 
 static __always_inline int is_over(__u64 time, __u32 thread)
 {
-	return is_released(time, thread) || bpf_ktime_get_ns() - time > RC_WATCH_WAIT_NANOSECONDS;
+	return is_released(time, thread) || bpf_ktime_get_ns() - time > wait_nanoseconds;
 }
 
 /* These say whether the wait is over. The verifier goes through a global function only once. */
@@ -95,6 +98,12 @@ static long yield(__u32 round __attribute__((unused)), const struct wait *wait)
 	char byte;
 
 	bpf_copy_from_user_task(&byte, 1, (void *)wait->code, bpf_get_current_task_btf(), 0);
+	return is_over(wait->time, wait->thread);
+}
+
+static long yield_longer(__u32 round __attribute__((unused)), struct wait *wait)
+{
+	bpf_loop(MOST_YIELDS, yield, wait, 0);
 	return is_over(wait->time, wait->thread);
 }
 
@@ -147,10 +156,11 @@ static __always_inline int hold(struct pt_regs *registers, int may_sleep)
 	if (!unattended) {
 		if (!send(&event))
 			return 0;
+
+		struct wait wait = { event.time, PT_REGS_IP(registers), event.thread };
+
 		if (may_sleep)
-			bpf_loop(MOST_YIELDS, yield,
-				 &(struct wait){ event.time, PT_REGS_IP(registers), event.thread },
-				 0);
+			bpf_loop(YIELDING_ROUNDS, yield_longer, &wait, 0);
 		for (loop_counter i = 0; !may_sleep && i < ROUNDS; i++)
 			if (spin_longer(event.time, event.thread))
 				break;
@@ -176,7 +186,11 @@ int hold_spinning(struct pt_regs *registers)
 	return hold(registers, 0);
 }
 
-/* For a command, whose threads the loader traces all along: see hold_loader in count.bpf.c. */
+/*
+ * On the dynamic loader's debugger hook in a command, whose threads the loader traces all along.
+ * SIGCONT makes a seized thread stop for its tracer even where the signal is blocked, and does
+ * nothing if the tracer has died. A breakpoint or a SIGSTOP would then kill or freeze the target.
+ */
 SEC("uprobe")
 int hold_follower(void *registers __attribute__((unused)))
 {

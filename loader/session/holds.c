@@ -3,8 +3,8 @@
 #include <math.h>
 #include <poll.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <utlist.h>
 
 #include "base/alloc.h"
@@ -18,12 +18,15 @@
 #define MAX_HOLDS 512
 #define STACK_BYTES (8U << 20)
 /* A thread whose wait has run out may be in any call, which a stop would disturb. */
-#define LATEST_SECONDS (0.75 * RC_WATCH_WAIT_NANOSECONDS / 1e9)
+#define LATEST_SHARE_OF_WAIT 0.75
 /* Forks and library loads are held for this long in a burst, and this share of the time after it.
  */
 #define BURST_SECONDS 3.0
 #define ALLOWED_SHARE 0.05
 #define STOP_SECONDS 1
+/* Above that of a guardian or a heap's copier, which can run for long. */
+#define REAL_TIME_PRIORITY 2
+#define HIGHEST_NICE (-20)
 
 /* A place in the queue. The first has the turn. */
 struct place {
@@ -45,7 +48,6 @@ struct rc_holds {
 	cpu_set_t cpus;
 	pthread_t listeners[LISTENERS];
 	size_t listener_count;
-	sem_t listening;
 	pthread_mutex_t reading;
 	int stop_fd;
 	int wake_fd;
@@ -116,9 +118,19 @@ static void note_miss(struct rc_holds *holds, const struct rc_watch_event *event
 	pthread_mutex_unlock(&holds->lock);
 }
 
-static void set_urgent(bool urgent)
+static void set_real_time(bool on)
 {
-	sched_setscheduler(0, urgent ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){ urgent });
+	sched_setscheduler(0, on ? SCHED_FIFO : SCHED_OTHER,
+			   &(struct sched_param){ on ? REAL_TIME_PRIORITY : 0 });
+}
+
+/* It stands still while this thread waits for a CPU, as the target would have had to. */
+static double own_clock(void)
+{
+	RC_AUTO_FREE char *text = rc_proc_text(gettid(), "schedstat");
+	const char *waited = text ? strchr(text, ' ') : NULL;
+
+	return rc_now() - (waited ? strtod(waited, NULL) / 1e9 : 0);
 }
 
 static void handle_in_turn(const struct hold *hold, enum rc_hook hook, pid_t pid, pid_t thread)
@@ -127,7 +139,7 @@ static void handle_in_turn(const struct hold *hold, enum rc_hook hook, pid_t pid
 	struct place place = { .first = PTHREAD_COND_INITIALIZER };
 	struct timespec deadline = after(RC_HOLD_SECONDS);
 
-	set_urgent(false);
+	set_real_time(false);
 	sched_setaffinity(0, sizeof(holds->cpus), &holds->cpus);
 	pthread_mutex_lock(&holds->lock);
 	DL_APPEND(holds->queue, &place);
@@ -141,11 +153,15 @@ static void handle_in_turn(const struct hold *hold, enum rc_hook hook, pid_t pid
 	pthread_mutex_unlock(&holds->lock);
 	if (has_turn) {
 		double start = rc_now();
+		double own_start = own_clock();
 
 		holds->handle(holds->context, hook, pid, thread);
+
+		double cost = own_clock() - own_start;
+
 		pthread_mutex_lock(&holds->lock);
 		holds->allowance_full_at =
-			fmax(holds->allowance_full_at, start) + (rc_now() - start) / ALLOWED_SHARE;
+			fmax(holds->allowance_full_at, start) + cost / ALLOWED_SHARE;
 		pthread_mutex_unlock(&holds->lock);
 	} else if (!stopped) {
 		note_miss(holds, &hold->event);
@@ -209,7 +225,8 @@ static void serve(const struct hold *hold)
 	struct rc_tracee tracee;
 
 	/* Its probe reports the miss. */
-	if (rc_now() - (double)event->time / 1e9 > LATEST_SECONDS)
+	if (rc_now() - (double)event->time / 1e9 >
+	    LATEST_SHARE_OF_WAIT * rc_hooks_wait_seconds(hooks))
 		return;
 	if (thread && may_trace(hold) && rc_tracee_seize(&tracee, thread)) {
 		rc_hooks_set_traced(hooks, event, true);
@@ -306,9 +323,12 @@ static void *listen_for_events(void *context)
 	struct pollfd waits[] = { { holds->stop_fd, POLLIN, 0 },
 				  { rc_hooks_fd(holds->hooks), POLLIN, 0 } };
 
-	/* The target's thread is using a CPU until we have run. Holds inherit this. */
-	set_urgent(true);
-	sem_post(&holds->listening);
+	/*
+	 * The target's thread is using a CPU until we have run. Holds inherit both settings. The
+	 * nice value serves in their turns, and in a cgroup that is given no real time.
+	 */
+	setpriority(PRIO_PROCESS, 0, HIGHEST_NICE);
+	set_real_time(true);
 	while (!waits[0].revents) {
 		poll(waits, RC_LENGTH(waits), -1);
 		pthread_mutex_lock(&holds->reading);
@@ -324,7 +344,6 @@ static bool start_listeners(struct rc_holds *holds)
 {
 	cpu_set_t shares[LISTENERS] = { 0 };
 
-	sem_init(&holds->listening, 0, 0);
 	sched_getaffinity(0, sizeof(holds->cpus), &holds->cpus);
 	for (size_t cpu = 0, given = 0; cpu < CPU_SETSIZE; cpu++) {
 		if (CPU_ISSET(cpu, &holds->cpus)) {
@@ -336,9 +355,6 @@ static bool start_listeners(struct rc_holds *holds)
 	       start_thread(&holds->listeners[holds->listener_count],
 			    &shares[holds->listener_count], listen_for_events, holds))
 		holds->listener_count++;
-	/* Under ASan a starting thread holds locks, which a guardian forked now would inherit. */
-	for (size_t i = 0; i < holds->listener_count; i++)
-		sem_wait(&holds->listening);
 	return holds->listener_count;
 }
 

@@ -3,10 +3,19 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 #include "base/alloc.h"
 #include "target/process.h"
 #include "watch.skel.h"
+
+/*
+ * Even a real-time listener can wait long, for a kernel lock whose holder gets no CPU. Before Linux
+ * 6.0 the waiting thread keeps its CPU, which may be the only one.
+ */
+#define YIELDING_WAIT_SECONDS 2.0
+#define SPINNING_WAIT_SECONDS 1.0
+#define ONLY_CPU_WAIT_SECONDS 0.2
 
 struct rc_hooks {
 	struct watch_bpf *bpf;
@@ -70,6 +79,12 @@ static bool load(struct rc_hooks *hooks, bool may_sleep)
 		if (failed)
 			return false;
 	}
+
+	double wait = may_sleep		 ? YIELDING_WAIT_SECONDS
+		      : get_nprocs() > 1 ? SPINNING_WAIT_SECONDS
+					 : ONLY_CPU_WAIT_SECONDS;
+
+	bpf->bss->wait_nanoseconds = (uint64_t)(wait * 1e9);
 	return !watch_bpf__load(bpf);
 }
 
@@ -228,6 +243,11 @@ bool rc_hooks_read(struct rc_hooks *hooks, rc_hooks_visitor *visit, void *contex
 	ring_buffer__consume(hooks->events);
 	hooks->bpf->bss->unattended = 0;
 	return !hooks->bpf->bss->events_lost;
+}
+
+double rc_hooks_wait_seconds(const struct rc_hooks *hooks)
+{
+	return (double)hooks->bpf->bss->wait_nanoseconds / 1e9;
 }
 
 void rc_hooks_release(struct rc_hooks *hooks, const struct rc_watch_event *event)

@@ -28,7 +28,7 @@ void rc_hooks_close(struct rc_hooks *hooks);
 /* Has the process's events reported, and hooks the modules that are new since the last call. */
 RC_MUST_CHECK struct rc_error *rc_hooks_place(struct rc_hooks *hooks, struct rc_hooked *hooked,
 					      const struct rc_image *image, bool forks_matter);
-/* As an engine's hold_at. Sets `sees_loads` if it succeeds. */
+/* Has a followed thread stop for its tracer at `hook`. Sets `sees_loads` if it succeeds. */
 void rc_hooks_hold_follower(struct rc_hooks *hooks, struct rc_hooked *hooked, pid_t pid,
 			    const struct rc_module *module, struct rc_function hook);
 void rc_hooks_remove(struct rc_hooks *hooks, struct rc_hooked *hooked);
@@ -41,6 +41,8 @@ typedef void rc_hooks_visitor(void *context, const struct rc_watch_event *event)
 int rc_hooks_fd(const struct rc_hooks *hooks);
 /* One thread at a time. False if any have been lost. */
 bool rc_hooks_read(struct rc_hooks *hooks, rc_hooks_visitor *visit, void *context);
+/* After which a thread's wait ends by itself. */
+double rc_hooks_wait_seconds(const struct rc_hooks *hooks);
 /* Ends the wait of the event's thread. */
 void rc_hooks_release(struct rc_hooks *hooks, const struct rc_watch_event *event);
 /* While it is traced, the event's thread passes every hook. */
