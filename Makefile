@@ -66,8 +66,8 @@ $(BUILD)/%.bpf.o: probes/%.bpf.c $(wildcard probes/*.h include/*.h $(ARCH_DIR)/c
 	$(BPF_CC) $(BPF_FLAGS) -c -o $@ $<
 
 # The inline counter is copied into a target as bare code, so it must refer to nothing outside itself.
-$(BUILD)/inline_counter.bin: probes/inline_counter.c $(wildcard include/*.h $(ARCH_DIR)/cpu*.h) \
-	| $(SKELETON)
+$(BUILD)/inline_counter.bin: probes/inline_counter.c \
+	$(wildcard probes/inline*.h include/*.h $(ARCH_DIR)/cpu*.h) | $(SKELETON)
 	$(CC) $(HOST_FLAGS) $(BARE_FLAGS) -c -o $(@:.bin=.o) $<
 	! readelf -r $(@:.bin=.o) | grep -F .rela.text
 	objcopy -O binary -j .text $(@:.bin=.o) $@

@@ -1,6 +1,7 @@
 /* What the counter inside a target shares with the loader and with the stubs in assembly. */
 #pragma once
 
+#include "inline_common.h"
 #include "inline_hash.h"
 #include "point.h"
 #include "unwind.h"
@@ -30,16 +31,33 @@ enum rc_operand {
 	((1 + (__u64)(point)*RC_OPERAND_KINDS + (operand)) * ((1ULL << RC_TAG_SHIFT) + 0x278dc0))
 #define RC_TAG_INDEX(tag) (((tag) >> RC_TAG_SHIFT) - 1)
 #define RC_TAGS (RC_INLINE_POINTS * RC_OPERAND_KINDS)
+/* In place of a tag, for the one entry that describes a type when stacks are taken. */
+#define RC_TYPE_TAG(form) ((1ULL + RC_TAGS + (form)) << RC_TAG_SHIFT)
 
 /* A cache line, so that threads do not share one. */
 struct rc_inline_entry {
 	__u64 owner; /* the tag; in a private entry, plus the thread pointer */
 	__u64 type;
 	__u64 calls;
-	__u64 weight; /* kept only for weighted points */
+	__u64 weight; /* read only for weighted points */
 	__u64 detail;
-	__u64 next;    /* in a bucket's chain: an index plus one */
-	__u64 site[2]; /* see rc_symbolizer_add_site; zeros unless sites are wanted */
+	__u64 next; /* in a bucket's chain: an index plus one */
+	union {
+		__u64 site[2]; /* see rc_symbolizer_add_site; zeros if only types are wanted */
+		/* The rest are for when stacks are taken. In a private entry: */
+		struct {
+			__u64 limit; /* the value of `calls` at which the next stack is due */
+			__u64 gap;   /* the mean that it was drawn with */
+		};
+		/* In a shared entry, and in a type's: */
+		struct {
+			__u64 seen; /* an estimate of its events in all threads */
+			union {
+				__u64 lost;	/* events that found no room in the ring */
+				__u64 left_out; /* the sink does not want the type */
+			};
+		};
+	};
 };
 
 /*
@@ -64,9 +82,18 @@ struct rc_inline_table {
  * address stays: a child forked in a signal handler can find itself past the gate.
  */
 struct rc_inline_control {
+	void *extra; /* for the hooks of an analysis: see rc_engine_options.hook_bytes */
+	struct rc_inline_common *common; /* null unless stacks are taken */
 	struct rc_inline_table *table;
 	__u64 open;  /* only its low byte changes, so no write can tear it */
 	__u64 owner; /* the process that opened it */
+};
+
+/* Where a strong count from before the call is found. */
+enum rc_count_source {
+	RC_COUNT_IN_OBJECT,
+	RC_COUNT_RAISED, /* there too, but the call has been made */
+	RC_COUNT_IN_RESULT,
 };
 
 /* The constants at the start of an entry point's stub. */
@@ -76,11 +103,28 @@ struct rc_inline_probe {
 	struct rc_layout layout;
 	__u64 detail_type; /* the one type whose objects need a detail */
 	const volatile struct rc_inline_control *control;
-	struct rc_point point;
-	__u8 sites;
 	/* In words above the stack pointer at the jump: where the function's return address is, */
 	__u8 return_slot;
 	/* and its caller's frame pointer, plus one; 0 if that is still in its register. */
 	__u8 frame_slot;
 	__u8 from_frame; /* both count from the frame pointer instead */
+	__u8 sites;
+	__u8 stacks;
+	__u8 sends; /* every call on a wanted type goes to a sink */
+	__u8 wraps; /* and the object is the function's result */
+	__u8 count_source;
+	__u8 runtime;
+	__u8 entry; /* its number in the runtime's table */
+	struct rc_point point;
+};
+
+#define RC_INLINE_FRAME_BYTES 224
+
+/* What a stub puts on the stack for the counter. It stays there while a wrapped function runs. */
+struct rc_inline_frame {
+	__u64 arguments[6]; /* the first two and the subject are as the caller passed them */
+	__u64 result;
+	__u64 scratch[2];
+	__u64 run; /* the control block's owner when the function was entered */
+	struct rc_inline_event event;
 };

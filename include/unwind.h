@@ -17,6 +17,7 @@ enum rc_rule_flag {
 	RC_RULE_OPAQUE = 1 << 6, /* its caller cannot be found */
 	RC_RULE_UNSURE = 1 << 7, /* not to be followed where a bad read is fatal */
 	RC_RULE_LINKED = 1 << 8, /* it has no frame yet, and returns by the link register */
+	RC_RULE_HIDDEN = 1 << 9, /* an inline stub that waits for a function's result */
 };
 
 /* A frame ends just above its return address. Slots count words down from there; 0 is none. */
@@ -48,6 +49,8 @@ struct rc_rule_slot {
 /* Forwarders and glue that a site is looked for through. */
 #define RC_MAX_SEEN_THROUGH 15
 #define RC_MAX_STACK 256
+/* Frames that a walk passes, forwarders included. */
+#define RC_MAX_WALK_STEPS 240
 
 /* A stack is return addresses, the innermost first, with these above them. */
 #define RC_ADDRESS_OF(word) ((word) & ((1ULL << 48) - 1))
@@ -55,6 +58,39 @@ struct rc_rule_slot {
 #define RC_WORD_CALLER (1ULL << 49)  /* the innermost that is not glue */
 #define RC_WORD_DIRECT (1ULL << 50)  /* and no glue came before it */
 #define RC_WORD_CUT (1ULL << 51)     /* alone, in the place of the frames that were not reached */
+
+/* Two lanes of 64 bits, so that no two stacks share a hash by chance. */
+static inline __attribute__((always_inline)) void rc_hash_word(__u64 hash[static 2], __u64 word)
+{
+	__u64 first = (hash[0] ^ word) * 0x9e3779b97f4a7c15;
+	__u64 second = (hash[1] + word) * 0xd6e8feb86659fd93;
+
+	hash[0] = first ^ first >> 32;
+	hash[1] = second ^ second >> 29;
+}
+
+struct rc_caller_search {
+	__u32 seen_through;
+	__u32 has_caller;
+};
+
+/* The word for a frame whose rule has `flags`, after `count` others; 0 if it is left out. */
+static inline __attribute__((always_inline)) __u64 rc_stack_word(struct rc_caller_search *search,
+								 __u64 address, int has_rule,
+								 __u32 flags, __u64 count)
+{
+	__u64 word = address | (has_rule ? 0 : RC_WORD_GUESSED);
+
+	if (flags & RC_RULE_HIDDEN)
+		return 0;
+	if (search->has_caller)
+		return word;
+	if ((flags & (RC_RULE_FORWARDS | RC_RULE_GLUE)) &&
+	    search->seen_through++ != RC_MAX_SEEN_THROUGH)
+		return flags & RC_RULE_FORWARDS ? 0 : word;
+	search->has_caller = 1;
+	return word | RC_WORD_CALLER | (count ? 0 : RC_WORD_DIRECT);
+}
 
 /* The registers of one frame, as far as unwinding needs them. */
 struct rc_unwind_cursor {

@@ -38,8 +38,7 @@ struct walker {
 	__u32 space;
 	struct rc_unwind_cursor cursor;
 	struct rc_rule rule;
-	__u32 seen_through;
-	__u32 has_caller;
+	struct rc_caller_search search;
 	__u64 context;
 	/* What the register of an async context may have held, the outermost last. */
 	__u64 candidates[CANDIDATES];
@@ -128,15 +127,9 @@ static __always_inline void add_candidate(struct walker *walker, __u64 value)
 	walker->candidates[walker->candidate_count++ % CANDIDATES] = value;
 }
 
-/* Two lanes of 64 bits, so that no two stacks share a key by chance. */
 static __always_inline void add_word(struct walker *walker, __u64 word)
 {
-	__u64 *path = walker->stack.key.path;
-	__u64 first = (path[0] ^ word) * 0x9e3779b97f4a7c15;
-	__u64 second = (path[1] + word) * 0xd6e8feb86659fd93;
-
-	path[0] = first ^ first >> 32;
-	path[1] = second ^ second >> 29;
+	rc_hash_word(walker->stack.key.path, word);
 	walker->stack.words[walker->stack.count++ % RC_MAX_STACK] = word;
 }
 
@@ -169,23 +162,16 @@ static __always_inline enum progress step_frame(struct walker *walker)
 	if (!leave_frame(walker))
 		return CUT;
 
-	__u64 word = walker->cursor.address |
-		     (find_rule(walker, walker->cursor.address) ? 0 : RC_WORD_GUESSED);
+	int has_rule = find_rule(walker, walker->cursor.address);
 	__u32 flags = walker->rule.flags;
-	__u64 *path = walker->stack.key.path;
+	__u64 word = rc_stack_word(&walker->search, walker->cursor.address, has_rule, flags,
+				   walker->stack.count);
 
-	if (!walker->has_caller) {
-		if (!(flags & (RC_RULE_FORWARDS | RC_RULE_GLUE)) ||
-		    walker->seen_through++ == RC_MAX_SEEN_THROUGH) {
-			walker->has_caller = 1;
-			word |= RC_WORD_CALLER | (walker->stack.count ? 0 : RC_WORD_DIRECT);
-		} else if (flags & RC_RULE_FORWARDS) {
-			return GO_ON;
-		}
-	}
+	if (!word)
+		return GO_ON;
 	if (!whole_stacks) {
-		path[walker->has_caller ? 1 : 0] = walker->cursor.address;
-		return walker->has_caller ? WHOLE : GO_ON;
+		walker->stack.key.path[walker->search.has_caller ? 1 : 0] = walker->cursor.address;
+		return walker->search.has_caller ? WHOLE : GO_ON;
 	}
 	add_word(walker, word);
 	if (flags & RC_RULE_OUTERMOST)
@@ -249,7 +235,7 @@ __noinline int walk_stack(struct walker *walker)
 	if (!walker)
 		return 0;
 	for (loop_counter i = 0;
-	     progress == GO_ON && i < (whole_stacks ? (RC_MAX_STACK - 2) / STEPS_AT_ONCE : 1); i++)
+	     progress == GO_ON && i < (whole_stacks ? RC_MAX_WALK_STEPS / STEPS_AT_ONCE : 1); i++)
 		progress = step_frames(walker);
 	if (progress == AWAITED)
 		progress = follow_awaits(walker);
@@ -282,7 +268,7 @@ static __always_inline struct walker *take_walk(const struct pt_regs *registers,
 		walker->cursor.address = RETURN_ADDRESS(PT_REGS_RET(registers));
 	walker->candidate_count = 1;
 	walker->rule = rule;
-	walker->seen_through = walker->has_caller = walker->stack.count = 0;
+	walker->search.seen_through = walker->search.has_caller = walker->stack.count = 0;
 	walker->stack.key.path[0] = walker->stack.key.path[1] = 0;
 	walker->window_address = 1;
 	walk_stack(walker);

@@ -35,7 +35,7 @@ static const struct rc_flag max_objects_flag =
 		.help = "Room for N live objects (default 1048576)");
 static const struct rc_flag buffer_flag =
 	RC_FLAG("buffer", 0, "SIZE", RC_GROUP_HISTORY, parse_buffer,
-		.help = "The kernel's buffer of events (default 32M)");
+		.help = "The buffer of events (default 32M)");
 
 static struct rc_error *check(struct rc_options *options)
 {
@@ -54,15 +54,15 @@ const struct rc_command rc_history_command = {
 	.description =
 		"Follow every retain and release of the objects of some types, with its stack. For "
 		"the objects that survive, show which retains were never undone.\n"
-		"Each call costs the target a microsecond or more, which can slow a busy program "
-		"many times over.",
+		"Under uprobes every call costs the target a microsecond or more. Under the inline "
+		"engine only the calls on those types are dear.",
 	.examples = {
 		{ "sudo rcprobe history --type 'App.Conn*' -p 1234",
 		  "Find who retains connections and never lets go." },
 		{ "sudo rcprobe history --type Session -o run.rcp -- ./app",
 		  "Keep every event, to look at one object's timeline later." },
 	},
-	.flags = RC_FLAG_LIST(RC_RUN_FLAGS, &type_flag, &rc_object_flag, &max_objects_flag,
+	.flags = RC_FLAG_LIST(RC_RUN_FLAGS, &type_flag, &rc_engine_flag, &rc_object_flag, &max_objects_flag,
 			      &buffer_flag),
 	.parts = RC_PART_HISTORY,
 	.operands = RC_PROGRAM,

@@ -4,6 +4,7 @@
  */
 #include "engine/auto.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
@@ -33,6 +34,7 @@
 /* With many workers, the session gets a turn this often. */
 #define BATCH_SECONDS 0.1
 #define URGENT_PRIORITY (-20)
+#define ALLOCATION_SECONDS 0.5
 
 /* An image that is being counted, and could be or has been handed over. */
 struct candidate {
@@ -124,6 +126,7 @@ static struct rc_error *patch(struct auto_engine *engine, struct candidate *cand
 	if (probed) {
 		handover.gate = &uprobes->bpf->bss->gates[probed->id % RC_MAX_IMAGES];
 		handover.space = probed->namer.space;
+		handover.sink_space = probed->id;
 	}
 	RC_TRY(rc_inline_take_over(engine->inlined, candidate->image, copies, count, &handover));
 	candidate->patched = true;
@@ -176,6 +179,18 @@ static void hand_over(struct auto_engine *engine, struct candidate *candidate)
 	rc_error_free(error);
 }
 
+/* An allocation that began under the uprobes gets its address from them. */
+static void await_allocations(const struct auto_engine *engine)
+{
+	int pending = bpf_map__fd(engine->uprobes->bpf->maps.pending_allocs);
+	double end = rc_now() + ALLOCATION_SECONDS;
+	struct rc_pending_key key;
+
+	while (engine->uprobes->sink && !bpf_map_get_next_key(pending, NULL, &key) &&
+	       rc_now() < end)
+		usleep(1000);
+}
+
 /* Returns whether any are left. */
 static bool hand_over_due(struct auto_engine *engine)
 {
@@ -191,8 +206,10 @@ static bool hand_over_due(struct auto_engine *engine)
 
 	setpriority(PRIO_PROCESS, 0, URGENT_PRIORITY);
 	for (; candidate && !engine->base.gave_up && rc_now() < end; candidate = candidate->next) {
-		if (candidate->due)
+		if (candidate->due) {
 			hand_over(engine, candidate);
+			await_allocations(engine);
+		}
 		if (candidate->patched && candidate->copy_count)
 			rc_links_close_in_background(
 				&kernel_find_probed(engine->uprobes, candidate->image)->counting);
@@ -205,6 +222,7 @@ static bool hand_over_due(struct auto_engine *engine)
 	LL_FOREACH(engine->candidates, candidate) {
 		if (candidate->patched && candidate->copy_count) {
 			kernel_detach(&engine->uprobes->base, candidate->image);
+			rc_inline_follow_on(engine->inlined, candidate->image);
 			drop_copies(candidate, NULL);
 		}
 	}

@@ -21,6 +21,7 @@ struct rc_engine_options {
 	uint32_t max_types;
 	uint32_t max_stacks;
 	uint32_t event_ring_bytes; /* for a sink: a power of two, or 0 for the default */
+	uint64_t hook_bytes;	   /* that the inline engine maps for an analysis's own use */
 	enum rc_depth depth;
 	bool provenance; /* find where each type came from */
 	bool inventory;	 /* list the threads, the files and the classes that they declare */

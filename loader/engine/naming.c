@@ -94,10 +94,12 @@ void rc_namer_add_rules(struct rc_rule_table table, uint32_t space, struct rc_na
 		return;
 
 	RC_AUTO_FREE bool *chosen = rc_rule_table_choose(table, image);
+	bool whole = profile->depth == RC_STACKS;
 
 	for (size_t i = namer->modules_with_rules; i < image->module_count; i++)
-		if (chosen[i] && !rc_rule_table_add(table, space, &program, image->modules[i],
-						    profile->depth == RC_STACKS))
+		if ((chosen[i] || whole) &&
+		    !rc_rule_table_add(table, space, &program, image->modules[i], whole,
+				       chosen[i] ? 0 : RC_RULE_UNSURE))
 			rc_profile_warn_of_gap(
 				profile,
 				"there is no room for the unwind rules of %s: its stacks may be cut "

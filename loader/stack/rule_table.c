@@ -30,16 +30,20 @@ bool *rc_rule_table_choose(struct rc_rule_table table, const struct rc_image *im
 }
 
 bool rc_rule_table_add(struct rc_rule_table table, uint32_t space, const struct rc_program *program,
-		       const struct rc_module *module, bool whole_stacks)
+		       const struct rc_module *module, bool whole_stacks, unsigned flags)
 {
 	struct rc_binary *binary = module->unmapped ? NULL : rc_program_binary(program, module);
 	const struct rc_call_rule *rules = NULL;
 	size_t count = binary ? rc_list_rules(binary, whole_stacks, &rules) : 0;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		struct rc_rule rule = rules[i].rule;
+
+		rule.flags |= flags;
 		if (!rc_rule_table_put(table, RC_RULE_KEY(space, module->bias + rules[i].address),
-				       rules[i].rule))
+				       rule))
 			return false;
+	}
 	return true;
 }
 

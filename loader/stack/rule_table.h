@@ -10,8 +10,8 @@ struct rc_rule_table {
 	size_t count; /* a power of two */
 	/*
 	 * For a table that code in the target reads, the module that holds its runtime; else null.
-	 * A stale rule would crash such a target, so only modules that cannot be unloaded get
-	 * rules.
+	 * A stale rule could crash such a target. So a module that can be unloaded gets no rules
+	 * for sites, and its rules for stacks are marked as unsure.
 	 */
 	const struct rc_module *host;
 };
@@ -20,7 +20,7 @@ struct rc_rule_table {
 bool rc_rule_table_put(struct rc_rule_table table, uint64_t key, struct rc_rule rule);
 /* Says for each of the image's modules whether the table may hold its rules. Free the result. */
 bool *rc_rule_table_choose(struct rc_rule_table table, const struct rc_image *image);
-/* Adds a module's rules. False if they do not all fit. */
+/* Adds a module's rules, with these flags too. False if they do not all fit. */
 bool rc_rule_table_add(struct rc_rule_table table, uint32_t space, const struct rc_program *program,
-		       const struct rc_module *module, bool whole_stacks);
+		       const struct rc_module *module, bool whole_stacks, unsigned flags);
 void rc_rule_table_remove(struct rc_rule_table table, uint32_t space, struct rc_span extent);

@@ -350,7 +350,6 @@ def test_a_report_says_when_asked_of_types_that_were_not_followed():
 
 @pytest.mark.parametrize("arguments, status, phrase", [
     (["history", "-p", "1"], 2, "--type '*'"),
-    (["history", "--type", "A", "-p", "1", "--engine", "inline"], 2, "does not take --engine"),
     (["history", "--type", "A", "-p", "1", "-i", "1"], 2, "does not take --interval"),
     (["history", "--type", "A", "-p", "1", "--buffer", "2GiB"], 2, "4k to 1G"),
     (["report", SAMPLE, "--object", "0x12@"], 2, "as the report prints it"),

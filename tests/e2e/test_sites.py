@@ -314,7 +314,3 @@ def test_csv_has_module_location_and_sites():
 def test_the_table_shows_sites(flags):
     assert re.search(r"9,000 .* main.swift:~?\d+ App.hot\(_:\)",
                      run(*flags, "--", BARE, "two").stdout)
-
-
-def test_the_inline_engine_refuses_stacks():
-    run("--stacks", "--engine", "inline", "--", BARE, "two").assert_fails(2, "--sites")

@@ -20,7 +20,7 @@ static void set_up(void)
 		      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	table = (struct rc_inline_table *)(region + REGION_BYTES);
 	table->shared_limit = 100;
-	memcpy(region + CODE_BYTES, &(struct rc_inline_control){ table, 1, 0 },
+	memcpy(region + CODE_BYTES, &(struct rc_inline_control){ .table = table, .open = 1 },
 	       sizeof(struct rc_inline_control));
 	stubs_begin(&stubs, (uintptr_t)region);
 }

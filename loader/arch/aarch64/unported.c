@@ -5,7 +5,6 @@
 
 const struct rc_engine_ops rc_inline_ops = {
 	.name = "inline",
-	.deepest = RC_SITES,
 	.unavailable = "the inline engine is not available on arm64",
 };
 
@@ -16,6 +15,10 @@ struct rc_error *rc_inline_take_over(struct rc_engine *engine RC_UNUSED,
 				     const struct rc_handover *handover RC_UNUSED)
 {
 	return rc_error_new(0, NULL, "%s", rc_inline_ops.unavailable);
+}
+
+void rc_inline_follow_on(struct rc_engine *engine RC_UNUSED, const struct rc_image *image RC_UNUSED)
+{
 }
 
 bool rc_inline_is_inherited(const struct rc_image *image RC_UNUSED,

@@ -2,6 +2,7 @@
 
 #define FLAGS_SEARCH 32
 #define UNKNOWN_BYTES (-1)
+#define MOST_COPIED_WORDS 32
 
 static bool is_comparison(const cs_insn *instruction)
 {
@@ -163,6 +164,31 @@ static bool describe_frame(const cs_insn *first, const cs_insn *end, struct rc_i
 	return words <= UINT8_MAX;
 }
 
+/* Whether the prologue's frame can be copied elsewhere: nothing but rbp points into it. */
+static bool can_move_frame(const cs_insn *first, const struct rc_inline_probe *probe,
+			   struct window *window)
+{
+	for (const cs_insn *at = first; at < window->first; at++) {
+		const cs_x86_op *from = &at->detail->x86.operands[1];
+
+		if (at->detail->x86.op_count < 2 || reserves(at) || is_comparison(at))
+			continue;
+
+		x86_reg source = from->type == X86_OP_MEM   ? from->mem.base
+				 : from->type == X86_OP_REG ? from->reg
+							    : X86_REG_INVALID;
+		bool to_frame_pointer = register_written(at) == rc_register_of(X86_REG_RBP, 1);
+
+		if (at->id == X86_INS_MOV && from->type == X86_OP_REG && source == X86_REG_RSP &&
+		    to_frame_pointer)
+			window->sets_frame_pointer = true;
+		else if (source == X86_REG_RSP || (window->sets_frame_pointer &&
+						   (source == X86_REG_RBP || to_frame_pointer)))
+			return false;
+	}
+	return window->first->id != X86_INS_CALL && probe->return_slot <= MOST_COPIED_WORDS;
+}
+
 static const char *try_start(const struct rc_disassembly *listing, uint64_t end,
 			     const cs_insn *start, struct rc_inline_probe *probe,
 			     struct window *window)
@@ -185,16 +211,19 @@ static const char *try_start(const struct rc_disassembly *listing, uint64_t end,
 
 	if (!problem && wraps && start->id == X86_INS_CALL)
 		return "it calls or jumps in its first instructions";
-	if (!problem && !wraps && probe->sites && !describe_frame(first, start, probe))
+	if (!problem && !wraps && (probe->sites || probe->stacks) &&
+	    !describe_frame(first, start, probe))
 		return "its return address cannot be found";
+	if (!problem && probe->wraps && !can_move_frame(first, probe, window))
+		return "its result cannot be seen";
 	return problem;
 }
 
 /*
  * The window never includes the first instruction: a uprobe put there later would run the file's
  * copy of it, and resume in the middle of our jump. The best window is one instruction as long as
- * the jump, since no thread can be stopped inside it. A wrapper (see emit_wrapper) must undo all
- * that ran before it, so its window starts at the second instruction.
+ * the jump, since no thread can be stopped inside it. A wrapper (see emit_weak_wrapper) must undo
+ * all that ran before it, so its window starts at the second instruction.
  */
 const char *window_at_entry(const struct rc_disassembly *listing, uint64_t end,
 			    struct rc_inline_probe *probe, struct window *window)
@@ -240,7 +269,7 @@ const char *window_inside(const struct rc_disassembly *listing, uint64_t end,
 		return "not all of it can be decoded";
 	if (needs_flags(listing, window->first))
 		return "it needs its flags";
-	if (probe->sites && words + below > UINT8_MAX)
+	if ((probe->sites || probe->stacks) && words + below > UINT8_MAX)
 		return "its return address cannot be found";
 	probe->from_frame = from_frame;
 	probe->return_slot = below + words - 1;

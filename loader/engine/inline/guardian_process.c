@@ -216,6 +216,6 @@ _Noreturn void guardian_main(const struct guardian_job *job, int socket)
 	set_gates(job, false);
 	report(job, socket, restore(job));
 	for (size_t i = 0; !asked && job->start != GUARDIAN_WAITS && i < job->count; i++)
-		region_empty_table(job->patches[i].table_fd);
+		region_empty_table(job->patches[i].table_fd, job->patches[i].table_bytes);
 	_exit(EXIT_SUCCESS);
 }

@@ -5,11 +5,13 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <utlist.h>
 
 #include "base/capabilities.h"
 #include "base/clock.h"
+#include "engine/inline/events.h"
 #include "engine/inline/guardian.h"
 #include "engine/inline/table.h"
 #include "engine/meter.h"
@@ -21,10 +23,13 @@
 #define ENTRIES_PER_TYPE 4
 /* Reading the tables takes at most one part in this many of our time. */
 #define COLLECT_DUTY 10
+/* Beyond the uprobes' numbers for address spaces. */
+#define FIRST_SPACE (1ULL << 32)
 
 /* The patches of one attach. */
 struct patched {
-	struct rc_namer namer;
+	struct inline_image *image;
+	size_t modules_with_rules; /* for sites, which each table has its own of */
 	struct guardian guardian;
 	int memory_fd;
 	struct patch patches[MAX_PATCHES];
@@ -41,6 +46,8 @@ struct inline_engine {
 	struct rc_meter meter;
 	struct patched *patched;
 	double next_collection;
+	int hurry_fd; /* the rings' threads signal it */
+	uint64_t spaces;
 };
 
 static struct inline_engine *state_of(struct rc_engine *engine)
@@ -53,36 +60,60 @@ static uint64_t names_lost(const struct rc_profile *profile)
 	return profile->losses.unnamed_types + profile->losses.partial_names;
 }
 
-static void collect(struct inline_engine *engine, struct patched *patched)
-{
-	uint64_t lost = names_lost(engine->profile);
+enum collection {
+	SOME_COUNTS, /* estimates wait for more samples */
+	ALL_COUNTS,
+	LAST_COUNTS,
+};
 
+static void decide(struct patched *patched)
+{
+	patched->image->namer.modules_are_fresh = false;
 	for (size_t i = 0; i < patched->count; i++)
 		if (patched->readers[i].table)
-			rc_meter_charge(&engine->meter, engine->profile,
-					table_collect(&patched->readers[i], &patched->namer,
-						      engine->profile));
+			table_decide(&patched->readers[i], patched->image);
+}
+
+static void collect(struct inline_engine *engine, struct patched *patched, enum collection kind)
+{
+	struct inline_image *image = patched->image;
+	uint64_t lost = names_lost(engine->profile);
+	uint64_t calls = 0;
+
+	decide(patched);
+	for (size_t i = 0; i < patched->count; i++)
+		if (patched->readers[i].table)
+			calls += table_collect(&patched->readers[i], image);
+	calls += events_collect(image, kind == LAST_COUNTS);
+	rc_meter_charge(&engine->meter, engine->profile, calls);
+	if (kind != SOME_COUNTS)
+		estimates_settle(&image->estimates, engine->profile);
 	if (names_lost(engine->profile) > lost && !pread(patched->memory_fd, &(char){ 0 }, 1, 0))
 		rc_profile_warn_of_gap(
 			engine->profile,
 			"process %d was gone before its last types were named: its "
 			"memory is kept for at most %d s, and only with CAP_SYS_PTRACE",
-			patched->namer.image->pid, MEMORY_KEPT_SECONDS);
+			patched->image->namer.image->pid, MEMORY_KEPT_SECONDS);
 }
 
 static void update_rules(struct inline_engine *engine, struct patched *patched)
 {
-	size_t done = patched->namer.modules_with_rules;
+	struct rc_namer *namer = &patched->image->namer;
 
+	if (patched->image->rules.slots) {
+		rc_namer_add_rules(patched->image->rules, 0, namer, engine->profile);
+		return;
+	}
 	for (size_t i = 0; i < patched->count; i++) {
 		if (!patched->readers[i].table)
 			continue;
-		patched->namer.modules_with_rules = done;
+		namer->modules_with_rules = patched->modules_with_rules;
 		rc_namer_add_rules((struct rc_rule_table){ patched->readers[i].table->rules,
 							   RC_INLINE_RULES,
 							   patched->patches[i].copy.module },
-				   0, &patched->namer, engine->profile);
+				   0, namer, engine->profile);
 	}
+	patched->modules_with_rules = namer->modules_with_rules;
 }
 
 static void set_gates(const struct patched *patched, bool open)
@@ -98,7 +129,7 @@ static struct guardian_job job_for(struct patched *patched, enum guardian_start 
 
 static void restore(struct inline_engine *engine, struct patched *patched)
 {
-	const struct rc_image *image = patched->namer.image;
+	const struct rc_image *image = patched->image->namer.image;
 
 	/* We are its tracer until we exit; the guardian acts when the socket closes with us. */
 	if (!patched->guardian.pid || (image->followed && rc_image_alive(image) && patched->loaded))
@@ -131,7 +162,7 @@ static void close_table(struct inline_engine *engine, struct patched *patched, s
 	patch_disown(patch);
 	table_close(&patched->readers[index]);
 	patched->readers[index] = (struct table_reader){ 0 };
-	region_empty_table(patch->table_fd);
+	region_empty_table(patch->table_fd, TABLE_BYTES);
 	rc_close_at(&patch->table_fd);
 }
 
@@ -139,10 +170,10 @@ static void discard(struct inline_engine *engine, struct patched *patched)
 {
 	set_gates(patched, false);
 	/* Now, while the guardian keeps the names readable. */
-	collect(engine, patched);
+	collect(engine, patched, SOME_COUNTS);
 	epoll_ctl(engine->base.wake_fd, EPOLL_CTL_DEL, patched->guardian.socket, NULL);
 	restore(engine, patched);
-	collect(engine, patched);
+	collect(engine, patched, patched->image->users > 1 ? ALL_COUNTS : LAST_COUNTS);
 	for (size_t i = 0; i < patched->count; i++) {
 		if (!patched->patches[i].unloaded)
 			close_table(engine, patched, i);
@@ -151,7 +182,10 @@ static void discard(struct inline_engine *engine, struct patched *patched)
 	}
 	rc_close_at(&patched->memory_fd);
 	LL_DELETE(engine->patched, patched);
-	rc_namer_destroy(&patched->namer);
+	if (!--patched->image->users) {
+		events_end(patched->image);
+		inline_image_free(patched->image);
+	}
 	free(patched);
 }
 
@@ -171,15 +205,21 @@ static void add_patch(struct inline_engine *engine, struct patched *patched,
 	struct patch *patch = &patched->patches[patched->count++];
 	uint64_t limit = (uint64_t)ENTRIES_PER_TYPE * engine->options.max_types;
 
-	if (engine->options.depth)
+	if (engine->options.depth == RC_SITES)
 		limit = engine->options.max_stacks;
+	else if (engine->options.depth == RC_STACKS)
+		limit += engine->options.max_types;
 
 	patched->loaded++;
-	patch->image = patched->namer.image;
+	patch->image = patched->image->namer.image;
 	patch->after_uprobes = after_uprobes;
 	patch->memory_fd = patched->memory_fd;
 	patch->table_fd = -1;
-	patch->sites = engine->options.depth;
+	patch->depth = engine->options.depth;
+	patch->sends = patched->image->sink;
+	patch->table_bytes = TABLE_BYTES;
+	if (patch->depth == RC_STACKS && !patched->image->area && patch == patched->patches)
+		patch->table_bytes += ring_area_bytes(&engine->options);
 	patch->shared_limit = limit < RC_SHARED_ENTRIES ? limit : RC_SHARED_ENTRIES;
 	patch->copy = rc_engine_clone_copy(copy);
 }
@@ -187,7 +227,7 @@ static void add_patch(struct inline_engine *engine, struct patched *patched,
 /* The code has only just been mapped, or the process has one thread: one held thread will do. */
 static struct rc_error *apply_to_held(struct inline_engine *engine, struct patched *patched)
 {
-	struct rc_image *image = patched->namer.image;
+	struct rc_image *image = patched->image->namer.image;
 	struct rc_threads held = { .process = image->pid, .ids = &image->held_thread, .count = 1 };
 	struct rc_error *error = NULL;
 
@@ -204,11 +244,32 @@ static struct rc_error *apply_to_held(struct inline_engine *engine, struct patch
 	return error;
 }
 
+/* The image's first patch has the area behind its table. */
+static struct rc_error *share_area(struct inline_engine *engine, struct patched *patched)
+{
+	struct inline_image *image = patched->image;
+	const struct patch *first = patched->patches;
+
+	if (!image->area) {
+		RC_TRY(ring_open(&image->ring, first->table_fd, first->image, &engine->options,
+				 engine->hurry_fd));
+		image->area = first->region.table + TABLE_BYTES;
+		image->rules = (struct rc_rule_table){ image->ring.common->rules, RC_STACK_RULES,
+						       first->copy.module };
+	}
+	for (struct patch *patch = patched->patches; patch < first + patched->count; patch++) {
+		RC_TRY(patch_share(patch, image->area,
+				   image->area + ring_extra_offset(&engine->options)));
+		RC_TRY(patch_add_rules(patch, image->rules));
+	}
+	return NULL;
+}
+
 static struct rc_error *apply(struct inline_engine *engine, struct patched *patched,
 			      const struct rc_runtime_copy *copies, size_t count,
 			      const struct rc_handover *handover)
 {
-	struct rc_image *image = patched->namer.image;
+	struct rc_image *image = patched->image->namer.image;
 	volatile uint32_t *uprobe_gate = handover ? handover->gate : NULL;
 
 	patched->memory_fd = rc_process_open(image->pid, "mem", O_RDWR);
@@ -240,6 +301,8 @@ static struct rc_error *apply(struct inline_engine *engine, struct patched *patc
 				  copies[i].runtime));
 		rc_engine_list_entry_points(engine->profile, &copies[i]);
 	}
+	if (engine->options.depth == RC_STACKS)
+		RC_TRY(share_area(engine, patched));
 	update_rules(engine, patched);
 	if (uprobe_gate)
 		RC_TRY(guardian_take_over(&patched->guardian));
@@ -252,6 +315,41 @@ static struct rc_error *apply(struct inline_engine *engine, struct patched *patc
 	return NULL;
 }
 
+static struct inline_image *find_image(const struct inline_engine *engine,
+				       const struct rc_image *image)
+{
+	const struct patched *patched;
+
+	LL_FOREACH(engine->patched, patched)
+		if (patched->image->namer.image == image)
+			return patched->image;
+	return NULL;
+}
+
+static struct inline_image *add_image(struct inline_engine *engine, struct rc_image *target,
+				      const struct rc_handover *handover)
+{
+	struct inline_image *image = inline_image_new(
+		rc_namer_for(target, &engine->options, engine->profile,
+			     handover ? handover->binaries : &engine->base.binaries),
+		engine->profile);
+
+	if (handover && handover->space)
+		image->namer.space = handover->space;
+	image->sink = engine->options.analysis ? engine->options.analysis->sink : NULL;
+	image->held_back = image->sink && handover && handover->sink_space;
+	image->space = image->held_back ? handover->sink_space : FIRST_SPACE + engine->spaces++;
+	return image;
+}
+
+void rc_inline_follow_on(struct rc_engine *engine, const struct rc_image *image)
+{
+	struct inline_image *found = find_image(state_of(engine), image);
+
+	if (found)
+		found->held_back = false;
+}
+
 struct rc_error *rc_inline_take_over(struct rc_engine *base, struct rc_image *image,
 				     const struct rc_runtime_copy *copies, size_t count,
 				     const struct rc_handover *handover)
@@ -259,10 +357,8 @@ struct rc_error *rc_inline_take_over(struct rc_engine *base, struct rc_image *im
 	struct inline_engine *engine = state_of(base);
 	struct patched *patched = rc_calloc(1, sizeof(*patched));
 
-	patched->namer = rc_namer_for(image, &engine->options, engine->profile,
-				      handover ? handover->binaries : &base->binaries);
-	if (handover && handover->space)
-		patched->namer.space = handover->space;
+	patched->image = find_image(engine, image) ?: add_image(engine, image, handover);
+	patched->image->users++;
 	patched->memory_fd = patched->guardian.socket = -1;
 	LL_PREPEND(engine->patched, patched);
 
@@ -299,13 +395,16 @@ static void unload(struct rc_engine *base, struct rc_image *image, const struct 
 	struct patched *patched;
 	struct patched *next;
 
+	LL_FOREACH(engine->patched, patched)
+		if (patched->image->namer.image == image)
+			collect(engine, patched, ALL_COUNTS);
+	if (find_image(engine, image))
+		inline_image_forget(find_image(engine, image), module);
 	LL_FOREACH_SAFE(engine->patched, patched, next) {
-		if (patched->namer.image != image)
+		if (patched->image->namer.image != image)
 			continue;
-		collect(engine, patched);
-		rc_namer_forget(&patched->namer, module);
 		for (size_t i = 0; i < patched->count; i++) {
-			table_forget_names(&patched->readers[i]);
+			table_forget_names(&patched->readers[i], patched->image);
 			if (patched->patches[i].copy.module == module &&
 			    !patched->patches[i].unloaded)
 				drop_patch(engine, patched, i);
@@ -322,7 +421,7 @@ static void detach(struct rc_engine *base, struct rc_image *image)
 	struct patched *next;
 
 	LL_FOREACH_SAFE(engine->patched, patched, next)
-		if (patched->namer.image == image)
+		if (patched->image->namer.image == image)
 			discard(engine, patched);
 }
 
@@ -334,17 +433,24 @@ static void sync_counts(struct rc_engine *base, enum rc_sync depth)
 	struct patched *patched;
 	struct patched *next;
 
+	eventfd_read(engine->hurry_fd, &(eventfd_t){ 0 });
 	LL_FOREACH_SAFE(engine->patched, patched, next) {
-		if (due)
-			collect(engine, patched);
+		if (due) {
+			collect(engine, patched,
+				depth == RC_SYNC_COUNTS ? ALL_COUNTS : SOME_COUNTS);
+		} else {
+			decide(patched);
+			rc_meter_charge(&engine->meter, engine->profile,
+					events_collect(patched->image, false));
+		}
 		update_rules(engine, patched);
 		if (!guardian_is_gone(&patched->guardian))
 			continue;
-		if (rc_image_alive(patched->namer.image))
+		if (rc_image_alive(patched->image->namer.image))
 			rc_profile_warn_of_gap(
 				engine->profile,
 				"the guardian was killed, so process %d is no longer counted",
-				patched->namer.image->pid);
+				patched->image->namer.image->pid);
 		discard(engine, patched);
 	}
 	rc_meter_rotate(&engine->meter);
@@ -367,6 +473,7 @@ static void close_engine(struct rc_engine *base)
 {
 	rc_meter_destroy(&state_of(base)->meter);
 	rc_binaries_destroy(&base->binaries);
+	rc_close_at(&state_of(base)->hurry_fd);
 	rc_close_at(&base->wake_fd);
 	free(base);
 }
@@ -387,6 +494,9 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 					   .wake_fd = wake_fd };
 	engine->profile = profile;
 	engine->options = *options;
+	engine->hurry_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	epoll_ctl(wake_fd, EPOLL_CTL_ADD, engine->hurry_fd,
+		  &(struct epoll_event){ .events = EPOLLIN });
 	rc_meter_init(&engine->meter, profile,
 		      stubs_measure(&rc_runtimes[0]->layout, options->depth));
 	*result = &engine->base;
@@ -395,7 +505,8 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 
 const struct rc_engine_ops rc_inline_ops = {
 	.name = "inline",
-	.deepest = RC_SITES,
+	.deepest = RC_STACKS,
+	.sends_events = true,
 	.needs_hold = true,
 	.cheaper = "`rcprobe sample` shows where the time goes for next to nothing.",
 	.open = open_engine,

@@ -59,6 +59,14 @@ static struct rc_error *check_abandoned(const struct patch *patch, const struct 
 			    patch->image->pid, owner);
 }
 
+static bool is_covered(const struct patch *patch, uint64_t address)
+{
+	for (size_t i = 0; i < patch->stubs.jump_count; i++)
+		if (address >= patch->stubs.jumps[i].address && address < patch->stubs.jumps[i].end)
+			return true;
+	return false;
+}
+
 static bool is_our_uprobe(const struct patch *patch, uint64_t file_address, uint8_t byte)
 {
 	const struct rc_located *located = &patch->copy.located;
@@ -68,6 +76,9 @@ static bool is_our_uprobe(const struct patch *patch, uint64_t file_address, uint
 	for (size_t entry = 0; entry < runtime_of(patch)->entry_count; entry++)
 		if (located->functions[entry].address == file_address)
 			return true;
+	/* For a sink, we also probe where allocators return. No jump may cover such a probe. */
+	if (patch->sends && !is_covered(patch, patch->copy.module->bias + file_address))
+		return true;
 	for (size_t i = 0; i < located->inner_count; i++)
 		if (located->inner[i].probed == file_address)
 			return true;
@@ -136,6 +147,7 @@ static struct rc_error *build_inner_stub(struct patch *patch, struct rc_inline_p
 	RC_AUTO_FREE uint8_t *code = file_code(patch, inner.function);
 
 	probe.point = runtime_of(patch)->entries[inner.entry].point;
+	probe.wraps = false;
 	inner.start += bias;
 	inner.probed += bias;
 
@@ -164,7 +176,10 @@ static struct rc_error *build_stubs(struct patch *patch)
 	struct rc_inline_probe probe = {
 		.layout = runtime->layout,
 		.detail_type = located->detail_type ? bias + located->detail_type : UINT64_MAX,
-		.sites = patch->sites,
+		.sites = patch->depth == RC_SITES,
+		.stacks = patch->depth == RC_STACKS,
+		.sends = patch->sends,
+		.runtime = patch->copy.runtime,
 	};
 
 	stubs_begin(&patch->stubs, patch->region.address);
@@ -182,6 +197,8 @@ static struct rc_error *build_stubs(struct patch *patch)
 		RC_AUTO_FREE uint8_t *code = file_code(patch, function);
 
 		probe.point = runtime->entries[entry].point;
+		probe.wraps = patch->sends && (probe.point.events & RC_ALLOCS) &&
+			      !probe.point.born_in_argument;
 
 		const char *problem = stubs_add(&patch->stubs, probe, entry, code, function.size,
 						bias + function.address);
@@ -218,14 +235,15 @@ static struct rc_error *choose_region(struct patch *patch, const struct patch *f
 				      const struct address_space *space)
 {
 	for (size_t i = 0; i < space->region_count; i++) {
-		if (is_taken(space->regions[i].address, first, patch))
+		if (is_taken(space->regions[i].address, first, patch) ||
+		    space->regions[i].table_bytes != patch->table_bytes)
 			continue;
 		patch->region = space->regions[i];
 		RC_TRY(build_stubs(patch));
 		if (can_reuse(patch))
 			return check_abandoned(patch, &patch->region);
 	}
-	patch->region = (struct region){ space->free_address, 0 };
+	patch->region = (struct region){ space->free_address, 0, patch->table_bytes };
 	if (!space->free_address)
 		return rc_error_new(0, RC_REMEDY_UPROBE,
 				    "process %d has no free addresses within 2 GB of %s",
@@ -251,8 +269,8 @@ struct rc_error *patch_plan(struct patch *patch, const struct patch *first)
 
 static bool write_control(const struct patch *patch)
 {
-	struct rc_inline_control control = { (struct rc_inline_table *)patch->region.table, false,
-					     getpid() };
+	struct rc_inline_control control = { .table = (struct rc_inline_table *)patch->region.table,
+					     .owner = getpid() };
 
 	return pwrite(patch->table_fd, &patch->shared_limit, sizeof(patch->shared_limit),
 		      offsetof(struct rc_inline_table, shared_limit)) > 0 &&
@@ -316,6 +334,26 @@ struct rc_error *patch_redirect(struct patch *patch, const struct rc_threads *th
 	return NULL;
 }
 
+struct rc_error *patch_share(const struct patch *patch, uint64_t common, uint64_t extra)
+{
+	struct rc_inline_control control = { (void *)extra, .common = (void *)common };
+
+	return write_target(patch, patch->region.address + CODE_BYTES, &control,
+			    offsetof(struct rc_inline_control, table))
+		       ? NULL
+		       : cannot_write(patch);
+}
+
+struct rc_error *patch_add_rules(struct patch *patch, struct rc_rule_table rules)
+{
+	/* The guardian may have built them, in its own memory. */
+	if (!patch->stubs.size)
+		RC_TRY(build_stubs(patch));
+	for (size_t i = 0; i < patch->stubs.rule_count; i++)
+		rc_rule_table_put(rules, patch->stubs.rules[i].key, patch->stubs.rules[i].rule);
+	return NULL;
+}
+
 void patch_set_gate(const struct patch *patch, bool open)
 {
 	if (patch->region.table && !patch->unloaded)
@@ -356,7 +394,7 @@ bool patch_is_inherited(const struct rc_image *image, const struct rc_runtime_co
 	patch->image = image;
 	patch->memory_fd = image->memory_fd;
 	patch->copy = *copy;
-	patch->after_uprobes = true;
+	patch->after_uprobes = patch->sends = true;
 	region_scan_maps(image->pid, copy->module, NULL, 0, &space);
 	if (space.region_count)
 		rc_error_free(inspect_all(patch, &inspection));

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "engine/inline/region.h"
+#include "model/stacks.h"
+#include "stack/rule_table.h"
 #include "target/threads.h"
 
 #define MAX_PATCHES 8
@@ -15,7 +17,9 @@ struct patch {
 	struct stubs stubs;
 	int table_fd;
 	uint64_t shared_limit;
-	bool sites;
+	uint64_t table_bytes;
+	enum rc_depth depth;
+	bool sends;	    /* single calls, to a sink */
 	bool after_uprobes; /* our uprobes may be present: see uprobe_attach_for_handover */
 	bool redirected;    /* jumps may have been written, so the code needs restoring */
 	bool unloaded;	    /* its addresses may now be another library's */
@@ -37,6 +41,11 @@ RC_MUST_CHECK struct rc_error *patch_map(struct patch *patch, const struct rc_th
 RC_MUST_CHECK struct rc_error *patch_redirect(struct patch *patch,
 					      const struct rc_threads *threads);
 
+/* Tells the counter where, in the target, the area is that the process's patches share. */
+RC_MUST_CHECK struct rc_error *patch_share(const struct patch *patch, uint64_t common,
+					   uint64_t extra);
+/* For the frames of its stubs. */
+RC_MUST_CHECK struct rc_error *patch_add_rules(struct patch *patch, struct rc_rule_table rules);
 /* Starts or ends the counting at once. The target may be running. */
 void patch_set_gate(const struct patch *patch, bool open);
 /* Puts back the file's code. All threads are stopped. */

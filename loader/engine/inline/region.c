@@ -11,7 +11,6 @@
 #include "target/process.h"
 
 #define TABLE_NAME "rcprobe-"
-#define TABLE_BYTES ((sizeof(struct rc_inline_table) + PAGE_SIZE - 1) & PAGE_MASK)
 #define REACH (INT32_MAX - REGION_BYTES)
 #define LOWEST_ADDRESS 0x100000
 /* Other threads take the top of a gap first, and may do so before we have stopped them. */
@@ -76,10 +75,10 @@ void region_scan_maps(pid_t pid, const struct rc_module *module, const uint64_t 
 	*space = (struct address_space){ 0 };
 	for (struct rc_mapping mapping; rc_maps_next(&maps, &mapping);) {
 		if (!strncmp(mapping.path, prefix, strlen(prefix)) &&
-		    mapping.end - mapping.start == TABLE_BYTES)
+		    mapping.end - mapping.start >= TABLE_BYTES)
 			RC_PUSH(space->regions, space->region_count,
 				(struct region){ strtoull(mapping.path + strlen(prefix), NULL, 16),
-						 mapping.start });
+						 mapping.start, mapping.end - mapping.start });
 		/* The stack grows down into its gap. The heap grows up, and we stay at the top. */
 		if (strcmp(mapping.path, "[stack]") != 0)
 			consider_gap(gap_start,
@@ -114,12 +113,12 @@ static long map_code(const struct rc_remote *remote, uint64_t address)
 }
 
 /* Sealed, so that neither side can make the other fault by shrinking it. */
-static int adopt_table(pid_t thread, long remote_fd)
+static int adopt_table(pid_t thread, long remote_fd, uint64_t bytes)
 {
 	RC_AUTO_FREE char *path = rc_format("/proc/%d/fd/%ld", thread, remote_fd);
 	int fd = open(path, O_RDWR | O_CLOEXEC);
 
-	if (fd >= 0 && !ftruncate(fd, TABLE_BYTES) &&
+	if (fd >= 0 && !ftruncate(fd, (off_t)bytes) &&
 	    !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
 		return fd;
 
@@ -134,8 +133,9 @@ static int adopt_table(pid_t thread, long remote_fd)
  * RLIMIT_MEMLOCK. So we map one page, unlock it and grow it. An earlier table is replaced in one
  * call.
  */
-static long map_unlocked(const struct rc_remote *remote, uint64_t address, long fd)
+static long map_unlocked(const struct rc_remote *remote, const struct region *region, long fd)
 {
+	uint64_t address = region->table;
 	long page =
 		RC_REMOTE(remote, SYS_mmap, 0, PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
 
@@ -143,7 +143,7 @@ static long map_unlocked(const struct rc_remote *remote, uint64_t address, long 
 		return page;
 
 	long result = RC_REMOTE(remote, SYS_munlock, page, PAGE_SIZE)
-			      ?: RC_REMOTE(remote, SYS_mremap, page, PAGE_SIZE, TABLE_BYTES,
+			      ?: RC_REMOTE(remote, SYS_mremap, page, PAGE_SIZE, region->table_bytes,
 					   MREMAP_MAYMOVE | (address ? MREMAP_FIXED : 0), address);
 
 	if (result < 0)
@@ -159,18 +159,21 @@ static long map_table(const struct rc_remote *remote, struct region *region, int
 	if (fd < 0)
 		return fd;
 
-	long result = *table_fd = adopt_table(remote->thread, fd);
+	long result = *table_fd = adopt_table(remote->thread, fd, region->table_bytes);
 
 	/* Under MCL_FUTURE, at least the region that we have mapped is locked. */
 	if (result >= 0 && rc_proc_number(remote->thread, "status", "\nVmLck:", 10))
-		result = map_unlocked(remote, region->table, fd);
+		result = map_unlocked(remote, region, fd);
 	else if (result >= 0)
-		result = RC_REMOTE(remote, SYS_mmap, region->table, TABLE_BYTES,
+		result = RC_REMOTE(remote, SYS_mmap, region->table, region->table_bytes,
 				   PROT_READ | PROT_WRITE,
 				   MAP_SHARED | (region->table ? MAP_FIXED : 0), fd);
 	RC_REMOTE(remote, SYS_close, fd);
-	if (result >= 0)
-		region->table = result;
+	if (result < 0)
+		return result;
+	region->table = result;
+	/* A core dump would make every page of it real. */
+	RC_REMOTE(remote, SYS_madvise, region->table, region->table_bytes, MADV_DONTDUMP);
 	return result;
 }
 
@@ -195,7 +198,7 @@ struct rc_error *region_map(struct rc_remote *remote, struct region *region, int
 			    remote->image->pid);
 }
 
-void region_empty_table(int table_fd)
+void region_empty_table(int table_fd, uint64_t bytes)
 {
-	fallocate(table_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, TABLE_BYTES);
+	fallocate(table_fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)bytes);
 }

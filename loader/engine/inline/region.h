@@ -11,8 +11,12 @@
 
 struct region {
 	uint64_t address;
-	uint64_t table; /* 0 until it is mapped */
+	uint64_t table;	      /* 0 until it is mapped */
+	uint64_t table_bytes; /* with what follows it */
 };
+
+#define WHOLE_PAGES(bytes) (((bytes) + 4095) & ~4095ULL)
+#define TABLE_BYTES WHOLE_PAGES(sizeof(struct rc_inline_table))
 
 struct address_space {
 	struct region *regions; /* of earlier runs */
@@ -31,5 +35,5 @@ const struct region *region_at(const struct address_space *space, uint64_t addre
 RC_MUST_CHECK struct rc_error *region_map(struct rc_remote *remote, struct region *region,
 					  int *table_fd);
 
-/* Gives the table's memory back. It stays mapped, and reads as zeros. */
-void region_empty_table(int table_fd);
+/* Gives back the memory of the table's first `bytes`. They stay mapped, and read as zeros. */
+void region_empty_table(int table_fd, uint64_t bytes);

@@ -10,7 +10,7 @@
 #include "target/moves.h"
 
 /* The region near the runtime: code, then the control block, which runs into the last page. */
-#define REGION_BYTES 24576
+#define REGION_BYTES 65536
 #define WIPED_OFFSET (REGION_BYTES - 4096)
 #define CODE_BYTES (WIPED_OFFSET - offsetof(struct rc_inline_control, open))
 
@@ -34,6 +34,9 @@ struct stubs {
 	/* Copies that do not count, for a thread whose current call a uprobe has counted. */
 	struct rc_move bypasses[MAX_BYPASSES];
 	size_t bypass_count;
+	/* For the stubs that call their function, and so are on its stack. */
+	struct rc_rule_slot rules[RC_INLINE_POINTS];
+	size_t rule_count;
 };
 
 void stubs_begin(struct stubs *stubs, uint64_t region);

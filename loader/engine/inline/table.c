@@ -7,19 +7,15 @@
 struct reading {
 	uint64_t calls;
 	uint64_t weight;
+	uint64_t lost;
 	struct rc_type *type;
 	uint32_t stack;
-};
-
-/* A type has an entry for each entry point and thread, and is named once. */
-struct named_key {
-	struct rc_type_key key;
-	struct rc_type *type;
+	bool wanted;
 };
 
 struct pass {
 	struct table_reader *reader;
-	struct rc_namer *namer;
+	struct inline_image *image;
 	struct rc_profile *profile;
 	struct rc_calls calls[RC_INLINE_POINTS];
 };
@@ -30,9 +26,7 @@ struct rc_error *table_open(struct table_reader *reader, int fd, size_t runtime)
 
 	if (table == MAP_FAILED)
 		return rc_error_new(errno, NULL, "cannot map the table of counts");
-	*reader = (struct table_reader){ .table = table,
-					 .runtime = runtime,
-					 .names = RC_INDEX_OF(struct named_key) };
+	*reader = (struct table_reader){ .table = table, .runtime = runtime };
 	return NULL;
 }
 
@@ -43,27 +37,91 @@ void table_close(struct table_reader *reader)
 	free(reader->private_entries.items);
 	free(reader->shared_entries.items);
 	free(reader->overflow.items);
-	rc_index_clear(&reader->names);
 }
 
-void table_forget_names(struct table_reader *reader)
+static size_t shared_count(const struct table_reader *reader)
+{
+	uint64_t count = reader->table->shared_count;
+
+	return count < RC_SHARED_ENTRIES ? count : RC_SHARED_ENTRIES;
+}
+
+/* Null if it is not filled in yet. */
+static volatile struct rc_inline_entry *private_entry(const struct table_reader *reader,
+						      size_t number)
+{
+	uint32_t index = reader->table->taken[number] - 1;
+
+	return index < RC_PRIVATE_ENTRIES ? &reader->table->private_entries[index] : NULL;
+}
+
+static size_t private_count(const struct table_reader *reader)
+{
+	uint64_t count = reader->table->taken_count;
+
+	return count < RC_PRIVATE_ENTRIES ? count : RC_PRIVATE_ENTRIES;
+}
+
+static bool describes_type(const volatile struct rc_inline_entry *entry)
+{
+	return entry->owner >= RC_TYPE_TAG(0);
+}
+
+void table_forget_names(struct table_reader *reader, const struct inline_image *image)
 {
 	for (size_t i = 0; i < reader->private_entries.count; i++)
 		reader->private_entries.items[i].type = NULL;
 	for (size_t i = 0; i < reader->shared_entries.count; i++)
 		reader->shared_entries.items[i].type = NULL;
-	rc_index_clear(&reader->names);
+	if (!reader->table || !image->ring.common)
+		return;
+	/* A new type at an old one's address starts as any other does. */
+	for (size_t i = 0; i < shared_count(reader); i++) {
+		volatile struct rc_inline_entry *entry = &reader->table->shared_entries[i];
+
+		entry->seen = 0;
+		if (describes_type(entry))
+			entry->left_out = false;
+	}
+	for (size_t i = 0; i < private_count(reader); i++)
+		if (private_entry(reader, i))
+			private_entry(reader, i)->limit = private_entry(reader, i)->gap = 0;
 }
 
-static struct rc_type *type_of(struct pass *pass, struct rc_type_key key)
+void table_decide(struct table_reader *reader, struct inline_image *image)
 {
-	bool added;
-	struct named_key *named = rc_index_item(&pass->reader->names, &key, &added);
+	for (size_t i = 0; image->sink && i < shared_count(reader); i++) {
+		volatile struct rc_inline_entry *entry = &reader->table->shared_entries[i];
 
-	if (added)
-		named->type =
-			rc_namer_type(pass->namer, pass->profile, pass->reader->runtime, &key);
-	return named->type;
+		if (describes_type(entry) && entry->seen && !entry->left_out)
+			entry->left_out = !inline_image_wants(
+				image, reader->runtime,
+				(struct rc_type_key){ entry->type, entry->detail,
+						      RC_TAG_INDEX(entry->owner) - RC_TAGS });
+	}
+}
+
+static void name_entry(struct pass *pass, struct reading *reading,
+		       const volatile struct rc_inline_entry *entry, const struct rc_point *point)
+{
+	struct rc_type_key key = { entry->type, entry->detail, point->form };
+	struct rc_namer *namer = &pass->image->namer;
+
+	reading->type = inline_image_type(pass->image, pass->reader->runtime, key);
+	reading->wanted = inline_image_wants(pass->image, pass->reader->runtime, key);
+	if (pass->profile->depth == RC_SITES)
+		reading->stack = rc_namer_stack(
+			namer, rc_symbolizer_add_site(&namer->symbolizer,
+						      (__u64[]){ entry->site[0], entry->site[1] }));
+}
+
+static void add_lost(struct pass *pass, struct call_kind kind, uint64_t lost)
+{
+	count_kind(pass->profile, kind, RC_NO_STACK, lost);
+	if (pass->image->sink)
+		pass->image->sink->add_lost(pass->profile, lost);
+	else
+		pass->profile->losses.stackless += lost;
 }
 
 static void read_entry(struct pass *pass, struct readings *readings, size_t index,
@@ -71,18 +129,22 @@ static void read_entry(struct pass *pass, struct readings *readings, size_t inde
 {
 	const struct rc_runtime_ops *runtime = rc_runtimes[pass->reader->runtime];
 	bool overflowed = readings == &pass->reader->overflow;
+	bool stacks = pass->profile->depth == RC_STACKS;
 
 	while (readings->count <= index)
 		RC_PUSH(readings->items, readings->count, (struct reading){ 0 });
 
-	/* The calls first: an entry that has any is filled in. */
+	/* The counts first: an entry that has any is filled in. */
 	struct reading *reading = &readings->items[index];
 	uint64_t calls = entry->calls - reading->calls;
+	uint64_t lost = stacks && readings == &pass->reader->shared_entries
+				? entry->lost - reading->lost
+				: 0;
 	uint64_t tag = overflowed ? index : RC_TAG_INDEX(entry->owner);
 	uint64_t operand = tag % RC_OPERAND_KINDS;
 	uint64_t number = tag / RC_OPERAND_KINDS;
 
-	if (!calls || number >= runtime->entry_count)
+	if (!(calls || lost) || number >= runtime->entry_count)
 		return;
 
 	const struct rc_point *point = &runtime->entries[number].point;
@@ -90,51 +152,47 @@ static void read_entry(struct pass *pass, struct readings *readings, size_t inde
 
 	reading->calls += calls;
 	reading->weight += weight;
+	reading->lost += lost;
 	if (operand == RC_OPERAND_NOTHING)
 		pass->calls[number].ignored += calls;
 	else
-		pass->calls[number].with_object += calls;
+		pass->calls[number].with_object += calls + lost;
 	if (operand > RC_OPERAND_IMMORTAL)
 		return;
 	if (overflowed) {
 		pass->profile->losses.dropped += calls;
 		reading->type = rc_profile_type(pass->profile, runtime->name, RC_UNKNOWN_TYPE, "");
+		reading->wanted = true;
 	}
-	if (!reading->type) {
-		reading->type = type_of(
-			pass, (struct rc_type_key){ entry->type, entry->detail, point->form });
-		if (pass->profile->depth)
-			reading->stack = rc_namer_stack(
-				pass->namer, rc_symbolizer_add_site(
-						     &pass->namer->symbolizer,
-						     (__u64[]){ entry->site[0], entry->site[1] }));
-	}
+	if (!reading->type)
+		name_entry(pass, reading, entry, point);
+	if (!reading->wanted)
+		return;
 
-	struct rc_counts counts = rc_counts_of_point(point, weight, operand == RC_OPERAND_IMMORTAL);
+	struct call_kind kind = { reading->type->number, pass->reader->runtime, number,
+				  operand == RC_OPERAND_IMMORTAL };
 
-	rc_profile_count(pass->profile, reading->type, reading->stack, &counts);
+	if (lost)
+		add_lost(pass, kind, lost);
+	if (stacks && !overflowed && !pass->image->sink)
+		estimates_add_events(&pass->image->estimates, kind, weight);
+	else
+		count_kind(pass->profile, kind, reading->stack, weight);
 }
 
-uint64_t table_collect(struct table_reader *reader, struct rc_namer *namer,
-		       struct rc_profile *profile)
+uint64_t table_collect(struct table_reader *reader, struct inline_image *image)
 {
 	const volatile struct rc_inline_table *table = reader->table;
 	const struct rc_runtime_ops *runtime = rc_runtimes[reader->runtime];
-	struct pass pass = { .reader = reader, .namer = namer, .profile = profile };
-	uint64_t shared = table->shared_count;
-	uint64_t taken = table->taken_count;
+	struct rc_profile *profile = image->profile;
+	struct pass pass = { .reader = reader, .image = image, .profile = profile };
 	uint64_t calls = 0;
 
-	namer->modules_are_fresh = false;
-	for (size_t i = 0; i < shared && i < RC_SHARED_ENTRIES; i++)
+	for (size_t i = 0, count = shared_count(reader); i < count; i++)
 		read_entry(&pass, &reader->shared_entries, i, &table->shared_entries[i]);
-	for (size_t i = 0; i < taken && i < RC_PRIVATE_ENTRIES; i++) {
-		uint32_t index = table->taken[i] - 1;
-
-		if (index < RC_PRIVATE_ENTRIES)
-			read_entry(&pass, &reader->private_entries, i,
-				   &table->private_entries[index]);
-	}
+	for (size_t i = 0, count = private_count(reader); i < count; i++)
+		if (private_entry(reader, i))
+			read_entry(&pass, &reader->private_entries, i, private_entry(reader, i));
 	for (size_t i = 0; i < RC_TAGS; i++)
 		read_entry(&pass, &reader->overflow, i, &table->overflow[i]);
 

@@ -1,8 +1,7 @@
 /* Moving counts from a table that a target writes into the profile. Nothing in it is trusted. */
 #pragma once
 
-#include "engine/naming.h"
-#include "inline.h"
+#include "engine/inline/image.h"
 
 struct reading;
 
@@ -17,13 +16,13 @@ struct table_reader {
 	struct readings private_entries;
 	struct readings shared_entries;
 	struct readings overflow;
-	struct rc_index names;
 };
 
 RC_MUST_CHECK struct rc_error *table_open(struct table_reader *reader, int fd, size_t runtime);
 /* Returns the number of calls that were new. */
-uint64_t table_collect(struct table_reader *reader, struct rc_namer *namer,
-		       struct rc_profile *profile);
-/* Each entry is named anew when it next has a count. */
-void table_forget_names(struct table_reader *reader);
+uint64_t table_collect(struct table_reader *reader, struct inline_image *image);
+/* Tells the counter which of its new types the sink does not want. */
+void table_decide(struct table_reader *reader, struct inline_image *image);
+/* Each entry is named, and each type decided on, anew when it next has a count. */
+void table_forget_names(struct table_reader *reader, const struct inline_image *image);
 void table_close(struct table_reader *reader);

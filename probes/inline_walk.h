@@ -1,0 +1,265 @@
+/*
+ * Walking the stack from within the target, where a bad read is fatal. So a walk reads only between
+ * the stack pointer and the end of the thread's stack. A coroutine's or a signal handler's stack
+ * has no known end, and is read to the end of the current page.
+ */
+#pragma once
+
+#include "inline_ring.h"
+
+#define SMALLEST_PAGE 4096
+#define LARGEST_GLUE_FRAME 16384
+#define LOWEST_STACK 65536
+#define LARGEST_STACK (1ULL << 36)
+#define LARGEST_DESCRIPTOR 16384
+#define LONGEST_STACK_CHAIN 64
+
+INLINE __u64 load_stack(void *context __attribute__((unused)), __u64 address)
+{
+	return load(address);
+}
+
+INLINE const struct rc_rule *find_rule(const struct rc_rule_slot *rules, __u64 count, __u64 address)
+{
+	for (__u64 probe = 0; probe < RC_RULE_PROBES; probe++) {
+		const struct rc_rule_slot *slot = &rules[(RC_RULE_HASH(address) + probe) % count];
+
+		if (!slot->key || slot->key == address)
+			return slot->key ? &slot->rule : 0;
+	}
+	return 0;
+}
+
+/* In the frame of the patched function's caller. */
+INLINE struct rc_unwind_cursor first_cursor(const struct rc_inline_probe *probe,
+					    const struct rc_inline_frame *frame,
+					    __u64 frame_pointer)
+{
+	__u64 stack = probe->from_frame ? frame_pointer : (__u64)frame + RC_INLINE_FRAME_BYTES;
+
+	if (probe->frame_slot)
+		frame_pointer = load(stack + 8 * (probe->frame_slot - 1));
+	stack += 8 * (probe->return_slot + 1);
+	return (struct rc_unwind_cursor){ stack, frame_pointer, load(stack - 8) };
+}
+
+/* Whether a forwarder's or glue's frame is surely there, as the call itself will return through it.
+ */
+INLINE int is_sure_frame(const struct rc_unwind_cursor *cursor, struct rc_rule rule, __u64 end)
+{
+	return end && !(rule.flags & (RC_RULE_OUTERMOST | RC_RULE_UNSURE)) &&
+	       end - cursor->stack_pointer - 8 <= LARGEST_GLUE_FRAME &&
+	       (!rule.frame_slot || rc_frame_has_slot(cursor, end, rule.frame_slot));
+}
+
+/* Only forwarders and glue have rules here, and only in files that cannot be unloaded. */
+INLINE void find_site(const struct rc_inline_table *table, struct rc_unwind_cursor cursor,
+		      __u64 site[static 2])
+{
+	for (int step = 0; step < RC_MAX_SEEN_THROUGH; step++) {
+		const struct rc_rule *rule =
+			find_rule(table->rules, RC_INLINE_RULES, cursor.address);
+		__u64 end = rule ? rc_frame_end(&cursor, *rule) : 0;
+
+		if (!end || !is_sure_frame(&cursor, *rule, end))
+			break;
+		site[0] = rule->flags & RC_RULE_GLUE ? cursor.address : site[0];
+		rc_unwind_step(&cursor, *rule, end, load_stack, 0);
+	}
+	site[1] = cursor.address;
+}
+
+/* Whether the two words there are the start and size of a block from `stack` to the descriptor. */
+INLINE int describes_stack(__u64 descriptor, __u64 offset, __u64 stack)
+{
+	if (descriptor % SMALLEST_PAGE + offset % SMALLEST_PAGE + 16 > SMALLEST_PAGE)
+		return 0;
+
+	__u64 start = load(descriptor + offset % SMALLEST_PAGE);
+	__u64 size = load(descriptor + offset % SMALLEST_PAGE + 8);
+
+	return start >= LOWEST_STACK && start <= stack && size <= LARGEST_STACK &&
+	       start + size - descriptor - 1 < LARGEST_DESCRIPTOR;
+}
+
+/*
+ * The end of the thread's stack, or 0 if it is running on another. glibc and musl keep a thread's
+ * descriptor at the top of its stack's block, and the block's extent somewhere in the descriptor.
+ */
+OUT_OF_LINE __u64 end_of_stack(struct rc_inline_common *common, __u64 stack)
+{
+	__u64 descriptor = thread_pointer();
+
+	if (stack >= common->main_stack[0] && stack < common->main_stack[1])
+		return common->main_stack[1];
+	if (stack >= descriptor)
+		return 0;
+	if (describes_stack(descriptor, common->stack_field, stack))
+		return descriptor;
+	for (__u64 offset = 0; offset < SMALLEST_PAGE; offset += 8) {
+		if (describes_stack(descriptor, offset, stack)) {
+			common->stack_field = offset;
+			return descriptor;
+		}
+	}
+	return 0;
+}
+
+struct walk {
+	struct rc_unwind_cursor start;
+	__u64 end_of_stack;
+	__u64 hash[2];
+	__u64 count;
+	/* Where in the ring its words go. A stack is first walked with no room, for its hash. */
+	__u64 position;
+	__u64 room;
+};
+
+INLINE void add_word(struct rc_inline_common *common, struct walk *walk, __u64 word)
+{
+	rc_hash_word(walk->hash, word);
+	if (walk->count < walk->room)
+		put_word(common, walk->position + walk->count, word);
+	walk->count++;
+}
+
+/*
+ * The cursor is in an async function. Its frame names its context, which names its caller's. Those
+ * are on the heap, so each is read only if what led to it bears the marks of the real thing.
+ */
+INLINE int follow_awaits(struct rc_inline_common *common, struct walk *walk,
+			 const struct rc_unwind_cursor *cursor, __u64 limit)
+{
+	__u64 frame = cursor->frame_pointer;
+
+	if (frame % 8 || frame < cursor->stack_pointer + 8 || frame > limit - 16 ||
+	    load(frame) - RC_ADDRESS_OF(load(frame)) != ASYNC_FRAME_MARK)
+		return 0;
+
+	__u64 context = load(frame - 8);
+
+	for (int found = 0; walk->count < RC_MAX_STACK - 1; found = 1) {
+		if (context < LOWEST_STACK || context % 8 || context >> 47)
+			return found;
+
+		__u64 resume = RC_ADDRESS_OF(load(context + RC_CONTEXT_RESUME) + 1);
+		const struct rc_rule *rule = find_rule(common->rules, RC_STACK_RULES, resume);
+
+		if (!rule || !(rule->flags & RC_RULE_RESUMES))
+			return found;
+		add_word(common, walk, resume);
+		context = load(context + RC_CONTEXT_PARENT);
+	}
+	return 0;
+}
+
+/* Returns whether it reached the stack's start. */
+INLINE int walk_frames(struct rc_inline_common *common, struct walk *walk)
+{
+	struct rc_unwind_cursor cursor = walk->start;
+	__u64 end_known = walk->end_of_stack;
+	__u64 limit = end_known ?: ((cursor.stack_pointer - 1) | (SMALLEST_PAGE - 1)) + 1;
+	struct rc_caller_search search = { 0 };
+
+	for (int step = 0; step < RC_MAX_WALK_STEPS; step++) {
+		if (!cursor.address || cursor.address != RC_ADDRESS_OF(cursor.address))
+			return 0;
+
+		const struct rc_rule *found =
+			find_rule(common->rules, RC_STACK_RULES, cursor.address);
+		struct rc_rule rule = found ? *found : RC_FRAME_POINTER_RULE;
+		__u64 word =
+			rc_stack_word(&search, cursor.address, found != 0, rule.flags, walk->count);
+
+		if (word) {
+			add_word(common, walk, word);
+			if (rule.flags & RC_RULE_OUTERMOST)
+				return 1;
+			if (rule.flags & RC_RULE_ASYNC)
+				return (rule.flags & RC_RULE_FROM_FRAME) &&
+				       follow_awaits(common, walk, &cursor, limit);
+		}
+
+		__u64 end = rc_frame_end(&cursor, rule);
+
+		if (end > limit && !end_known && !search.has_caller &&
+		    is_sure_frame(&cursor, rule, end))
+			limit = ((end - 1) | (SMALLEST_PAGE - 1)) + 1;
+		if (!end || end > limit || end - 8 < cursor.stack_pointer)
+			return 0;
+		rc_unwind_step(&cursor, rule, end, load_stack, 0);
+	}
+	return 0;
+}
+
+OUT_OF_LINE void walk_stack(struct rc_inline_common *common, struct walk *result)
+{
+	struct walk walk = { result->start, result->end_of_stack, .position = result->position,
+			     .room = result->room };
+
+	if (!walk_frames(common, &walk))
+		add_word(common, &walk, RC_WORD_CUT);
+	result->hash[0] = walk.hash[0];
+	result->hash[1] = walk.hash[1];
+	result->count = walk.count;
+}
+
+/* Its record is in the ring before any other thread can learn its id. */
+INLINE __u32 add_stack(const volatile struct rc_inline_control *control, struct walk *walk,
+		       __u32 *bucket)
+{
+	struct rc_inline_common *common = control->common;
+	__u64 words = 1 + walk->count;
+	__u64 position =
+		common->stack_count < common->stack_limit ? reserve(control, words) : NO_ROOM;
+
+	if (position == NO_ROOM)
+		return 0;
+
+	__u64 id = __atomic_add_fetch(&common->stack_count, 1, __ATOMIC_RELAXED);
+
+	walk->position = position + 2;
+	walk->room = walk->count;
+	walk_stack(common, walk);
+	/* The loader may have changed the rules in between. */
+	if (id > common->stack_limit || walk->count != walk->room)
+		id = 0;
+	put_word(common, position + 1, id);
+	put_word(common, position, RC_RECORD_HEADER(position, RC_RECORD_STACK, words));
+	if (!id)
+		return 0;
+
+	struct rc_inline_stack *stack = &common->stacks[(id - 1) % RC_INLINE_STACKS];
+	__u32 head = __atomic_load_n(bucket, __ATOMIC_RELAXED);
+
+	stack->hash[0] = walk->hash[0];
+	stack->hash[1] = walk->hash[1];
+	do
+		stack->next = head;
+	while (!__atomic_compare_exchange_n(bucket, &head, id, 0, __ATOMIC_RELEASE,
+					    __ATOMIC_RELAXED));
+	return id;
+}
+
+/* Returns its id, or 0 if there is no room for it. */
+OUT_OF_LINE __u32 take_stack(const volatile struct rc_inline_control *control,
+			     struct rc_unwind_cursor cursor)
+{
+	struct rc_inline_common *common = control->common;
+	struct walk walk = { cursor,
+			     .end_of_stack = end_of_stack(common, cursor.stack_pointer - 8) };
+
+	walk_stack(common, &walk);
+
+	__u32 *bucket = &common->stack_buckets[walk.hash[0] % RC_STACK_BUCKETS];
+	__u64 id = __atomic_load_n(bucket, __ATOMIC_ACQUIRE);
+
+	for (int step = 0; id && step < LONGEST_STACK_CHAIN; step++) {
+		const struct rc_inline_stack *stack = &common->stacks[(id - 1) % RC_INLINE_STACKS];
+
+		if (stack->hash[0] == walk.hash[0] && stack->hash[1] == walk.hash[1])
+			return id;
+		id = stack->next;
+	}
+	return add_stack(control, &walk, bucket);
+}
