@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -126,10 +127,8 @@ static struct rc_error *copy_in_pause(struct copier *copier)
 	struct snapshot *snapshot = copier->snapshot;
 	pid_t pid = snapshot->image->pid;
 	struct rc_threads threads;
-	struct rc_error *error =
-		snapshot->stops_all
-			? rc_threads_stop(&threads, pid)
-			: rc_threads_stop_others(&threads, pid, PAUSE_SECONDS(snapshot->prepared));
+	struct rc_error *error = rc_threads_stop_others(
+		&threads, pid, snapshot->stops_all ? INFINITY : PAUSE_SECONDS(snapshot->prepared));
 	double start = threads.stopped_at;
 
 	if (error && (error->code == EAGAIN || error->code == EBUSY)) {

@@ -144,25 +144,35 @@ static int socket_option(int file, int name)
 	return value;
 }
 
-static bool moves_all(pid_t thread, const struct rc_syscall *call,
-		      const struct rc_blocking *blocking, int file, uint64_t flags)
+/* Whether the call returns only once it has moved all, or has met its timeout. */
+static bool moves_all(const struct rc_syscall *call, const struct rc_blocking *blocking,
+		      bool stream, uint64_t flags)
 {
-	bool stream = socket_option(file, SO_TYPE) == SOCK_STREAM;
+	if (!blocking->transfer || (flags & (MSG_OOB | MSG_ERRQUEUE | MSG_WAITFORONE)))
+		return false;
+	if (call->number == SYS_sendmmsg || call->number == SYS_recvmmsg)
+		return true;
+	return stream && (blocking->events == POLLOUT || (flags & MSG_WAITALL));
+}
+
+/* Whether a second call can move the rest, with the same effect as one. */
+static bool can_be_split(pid_t thread, const struct rc_syscall *call,
+			 const struct rc_blocking *blocking, int file, uint64_t flags)
+{
 	struct msghdr message;
 
 	/* The parts of a zero-copy send would each be acknowledged. */
-	if (flags & (MSG_OOB | MSG_ERRQUEUE | MSG_ZEROCOPY | MSG_WAITFORONE))
+	if (flags & MSG_ZEROCOPY)
 		return false;
+	/* On a stream, the last message may be cut in the middle. */
 	if (call->number == SYS_sendmmsg || call->number == SYS_recvmmsg)
-		return !stream;
-	if (blocking->events == POLLOUT)
-		return stream;
+		return socket_option(file, SO_TYPE) != SOCK_STREAM;
+	if (blocking->events == POLLIN && (flags & MSG_PEEK))
+		return call->number == SYS_recvfrom && !blocking->timeout;
 	/* Descriptors that came with the second part would be lost. */
-	if (call->number == SYS_recvmsg && socket_option(file, SO_DOMAIN) == AF_UNIX &&
-	    (!rc_thread_read(thread, call->arguments[1], &message, sizeof(message)) ||
-	     message.msg_control))
-		return false;
-	return stream && (flags & MSG_WAITALL);
+	return call->number != SYS_recvmsg || socket_option(file, SO_DOMAIN) != AF_UNIX ||
+	       (rc_thread_read(thread, call->arguments[1], &message, sizeof(message)) &&
+		!message.msg_control);
 }
 
 static void describe_socket(pid_t thread, const struct rc_syscall *call,
@@ -170,21 +180,31 @@ static void describe_socket(pid_t thread, const struct rc_syscall *call,
 {
 	RC_AUTO_CLOSE int file = borrow_file(thread, blocking->fd);
 	bool local = socket_option(file, SO_DOMAIN) == AF_UNIX;
+	bool stream = socket_option(file, SO_TYPE) == SOCK_STREAM;
+	bool reads = blocking->events == POLLIN;
 	struct timeval timeout = { 0 };
 
-	getsockopt(file, SOL_SOCKET, blocking->events == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO,
-		   &timeout, &(socklen_t){ sizeof(timeout) });
+	getsockopt(file, SOL_SOCKET, reads ? SO_RCVTIMEO : SO_SNDTIMEO, &timeout,
+		   &(socklen_t){ sizeof(timeout) });
 	blocking->socket = true;
 	blocking->timeout = (double)timeout.tv_sec + (double)timeout.tv_usec / 1e6;
 	blocking->expired = call->number == SYS_connect && !local ? -EINPROGRESS : -EAGAIN;
-	if (!moves_all(thread, call, blocking, file, flags))
+
+	bool whole = moves_all(call, blocking, stream, flags);
+
+	if (whole)
+		blocking->fragile = !can_be_split(thread, call, blocking, file, flags);
+	else if (call->number == SYS_connect) /* no poll waits for room in a Unix backlog */
+		blocking->fragile = local && blocking->timeout;
+	else /* a second read would wait for the whole low-water mark again */
+		blocking->fragile = reads && blocking->transfer && stream &&
+				    socket_option(file, SO_RCVLOWAT) > 1;
+	if (!whole || blocking->fragile)
 		blocking->transfer = RC_NO_TRANSFER;
-	else if (blocking->events == POLLIN && (flags & MSG_PEEK))
-		blocking->transfer = call->number == SYS_recvfrom && !blocking->timeout
-					     ? RC_TRANSFER_PEEK
-					     : RC_NO_TRANSFER;
-	blocking->renews = blocking->transfer == RC_TRANSFER_OTHER ||
-			   (blocking->transfer && local && blocking->events == POLLOUT);
+	else if (reads && (flags & MSG_PEEK))
+		blocking->transfer = RC_TRANSFER_PEEK;
+	blocking->renews =
+		blocking->transfer == RC_TRANSFER_OTHER || (blocking->transfer && local && !reads);
 }
 
 static bool is_terminal_device(dev_t device)
@@ -216,9 +236,11 @@ static void describe_device(pid_t thread, struct rc_blocking *blocking, dev_t de
 	struct termios settings;
 
 	/* A pseudo-terminal's master would give the settings of its other end. */
-	if (device != makedev(TTYAUX_MAJOR, 2) && !tcgetattr(file, &settings) &&
-	    !(settings.c_lflag & ICANON) && !settings.c_cc[VMIN])
-		blocking->timeout = settings.c_cc[VTIME] / 10.0;
+	if (device == makedev(TTYAUX_MAJOR, 2) || tcgetattr(file, &settings) ||
+	    (settings.c_lflag & ICANON))
+		return;
+	blocking->timeout = settings.c_cc[VMIN] ? 0 : settings.c_cc[VTIME] / 10.0;
+	blocking->fragile = settings.c_cc[VMIN] > 1;
 }
 
 static bool is_blocking_file(pid_t thread, int fd)
@@ -250,7 +272,7 @@ static bool describe_file(pid_t thread, const struct rc_syscall *call, struct rc
 		return false;
 	if (blocking->timeout)
 		blocking->form = RC_TIMEOUT_OF_FILE;
-	return blocking->form || blocking->transfer;
+	return blocking->form || blocking->transfer || blocking->fragile;
 }
 
 bool rc_blocking_describe(pid_t thread, const struct rc_syscall *call, struct rc_blocking *blocking)

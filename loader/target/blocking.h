@@ -46,7 +46,8 @@ struct rc_blocking {
 	short events; /* as for poll */
 	long expired; /* the result at the timeout */
 	bool socket;
-	bool renews; /* progress begins the timeout anew */
+	bool renews;  /* progress begins the timeout anew */
+	bool fragile; /* no stub can finish it, so its thread must be left asleep */
 };
 
 /* False if the call is not one of them. The thread need not be stopped. */

@@ -230,7 +230,7 @@ static void check_result(struct task *task, long result)
 
 	if (result == -EINTR ||
 	    (result > 0 && rc_blocking_describe(task->id, &task->call, &blocking) &&
-	     !blocking.form && blocking.transfer != RC_TRANSFER_PEEK &&
+	     !blocking.form && !blocking.fragile && blocking.transfer != RC_TRANSFER_PEEK &&
 	     blocking.transfer != RC_TRANSFER_OTHER)) {
 		interrupt(task);
 		task->watched_calls = WATCHED_CALLS;

@@ -126,6 +126,7 @@ void rc_sleep_update(pid_t thread, struct rc_sleep *sleep)
 
 	double age = seconds_since_run(thread);
 
+	found.fragile = blocking.fragile;
 	found.run_time = run_time_of(thread);
 	found.since_is_exact = age;
 	found.since = rc_now() - age;

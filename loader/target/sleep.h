@@ -7,6 +7,7 @@
 struct rc_sleep {
 	bool seen;
 	bool needs_restart;  /* it is in one of the calls of target/blocking.h */
+	bool fragile;	     /* and that call cannot be restarted */
 	bool runnable;	     /* perhaps just woken, and still in its call */
 	uint64_t run_time;   /* its CPU time in nanoseconds, or 0 if the kernel does not say */
 	uint64_t switches;   /* voluntary context switches, up to and including this sleep */

@@ -1,6 +1,7 @@
 #include "target/threads.h"
 
 #include <errno.h>
+#include <math.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -233,9 +234,31 @@ static struct rc_error *stop_all(struct rc_threads *threads)
 	return threads->count || threads->left_asleep_count ? NULL : rc_process_missing(process);
 }
 
+static const struct rc_sleeper *find_fragile(const struct rc_threads *threads)
+{
+	for (size_t i = 0; i < threads->sleeper_count; i++)
+		if (threads->sleepers[i].sleep.fragile)
+			return &threads->sleepers[i];
+	return NULL;
+}
+
 struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process)
 {
-	find_sleepers(threads, process, rc_now() + PUT_OFF_SECONDS);
+	double deadline = rc_now() + PUT_OFF_SECONDS;
+
+	find_sleepers(threads, process, deadline);
+	for (const struct rc_sleeper *fragile; (fragile = find_fragile(threads));) {
+		while (rc_sleep_continues(fragile->id, &fragile->sleep) && rc_now() < deadline)
+			usleep(LOOK_MICROSECONDS);
+		if (rc_now() >= deadline)
+			return rc_error_new(
+				0, "try again, or use --engine uprobe",
+				"thread %d of process %d waits in a call on descriptor %d "
+				"that a stop would disturb",
+				fragile->id, process, (int)fragile->sleep.call.arguments[0]);
+		rc_threads_release(threads);
+		find_sleepers(threads, process, deadline);
+	}
 	return stop_all(threads);
 }
 
@@ -247,7 +270,10 @@ static bool will_stay_asleep(const struct rc_sleep *sleep, double seconds)
 {
 	double now = rc_now();
 
-	if (!sleep->needs_restart || (sleep->deadline && sleep->deadline < now + seconds))
+	if (sleep->fragile)
+		return true;
+	if (!sleep->needs_restart || isinf(seconds) ||
+	    (sleep->deadline && sleep->deadline < now + seconds))
 		return false;
 	return now - sleep->since > seconds || !sleep->since_is_exact || !rc_restart_is_possible;
 }

@@ -34,12 +34,13 @@ struct rc_threads {
 
 /*
  * The error's code is EBUSY for another tracer, and EAGAIN if a thread was slow: then all are
- * detached.
+ * detached. It refuses if a thread stays in a call that cannot be restarted.
  */
 RC_MUST_CHECK struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process);
 /*
  * The same, but leaves alone the threads whose calls a stop would cut short, if they are likely to
- * sleep for another `seconds`. Nothing keeps them asleep: ask rc_threads_stayed_asleep afterwards.
+ * sleep for another `seconds`, which may be INFINITY; and always if the call cannot be restarted.
+ * Nothing keeps them asleep: ask rc_threads_stayed_asleep afterwards.
  */
 RC_MUST_CHECK struct rc_error *rc_threads_stop_others(struct rc_threads *threads, pid_t process,
 						      double seconds);

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import select
 import signal
 import subprocess
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import (PROGRAMS, RCPROBE, SANITIZED, Result, Target, Tracer, children, read_until,
-                     run, spawn, wait_for)
+                     run, spawn, state_of, wait_for)
 
 BLOCKING = PROGRAMS / "blocking"
 # A call that began its timeout anew would be late by half of this or more.
@@ -36,15 +37,22 @@ RESULTS = {
     "io_uring_enter": -errno.ETIME,
     "handled-epoll": -errno.EINTR,
 }
+FRAGILE = {
+    **dict.fromkeys(["recvmsg-control", "send-zerocopy", "sendmmsg-tcp"], 1_000_000),
+    "connect-unix": -errno.EAGAIN,
+    "read-vmin": 2,
+    "read-lowat": 2000,
+}
 # Its seccomp filter kills for the poll that would wait for just the time left. Only a
 # tracer that stays can end it on time.
 LATE_UNATTENDED = "timed-recv-filtered-late"
 
 
 def assert_undisturbed(output, names=tuple(RESULTS), late=None):
+    right = RESULTS | FRAGILE
     rows = [line.split() for line in output.splitlines()]
-    calls = {row[0]: (int(row[1]), float(row[2])) for row in rows if row and row[0] in RESULTS}
-    assert {name: call[0] for name, call in calls.items()} == {n: RESULTS[n] for n in names}
+    calls = {row[0]: (int(row[1]), float(row[2])) for row in rows if row and row[0] in right}
+    assert {name: call[0] for name, call in calls.items()} == {n: right[n] for n in names}
     for name, (result, seconds) in calls.items():
         # The others end when a peer or a timer says, which started a little earlier.
         if result <= 0 and name != "handled-epoll":
@@ -55,6 +63,14 @@ def assert_undisturbed(output, names=tuple(RESULTS), late=None):
 def is_traced(pid):
     tasks = Path(f"/proc/{pid}/task").iterdir()
     return any("TracerPid:\t0\n" not in (task / "status").read_text() for task in tasks)
+
+
+def has_taken_its_signals(pid):
+    """Until then, a signalled thread is runnable or stopped."""
+    try:
+        return all(state_of(task.name) == "S" for task in Path(f"/proc/{pid}/task").iterdir())
+    except (FileNotFoundError, ProcessLookupError):
+        return True
 
 
 def switches(pid):
@@ -86,7 +102,8 @@ def test_signals_that_wake_one_thread_and_go_to_another():
 def test_a_command_finishes_its_calls_after_kill_9():
     tracer = spawn(RCPROBE, "leaks", "--", BLOCKING, SECONDS, "signal")
     read_until(tracer.stdout, "signalled")
-    time.sleep(SECONDS / 4)
+    [command] = children(tracer.pid)
+    wait_for(lambda: has_taken_its_signals(command))
     tracer.kill()
     assert_undisturbed(Result(tracer).stdout, late=LATE_UNATTENDED)
 
@@ -95,8 +112,9 @@ def test_a_command_finishes_its_calls_after_kill_9():
 def test_heaps_taken_again_and_again(disturbance):
     target = Target(BLOCKING, SECONDS, disturbance)
     time.sleep(SECONDS / 2)
+    end = time.monotonic() + SECONDS / 2 + 0.3
     statuses = []
-    while target.process.poll() is None:
+    while not statuses or time.monotonic() < end:
         statuses.append(run("heap", "-p", target.pid).status)
     assert statuses[0] == 0
     assert_undisturbed(Result(target.process).stdout, late=LATE_UNATTENDED)
@@ -105,7 +123,7 @@ def test_heaps_taken_again_and_again(disturbance):
 def test_a_thread_that_its_timeout_has_woken_but_that_has_not_run():
     target = Target(BLOCKING, SECONDS, "none", "kept-waiting")
     read_until(target.process.stdout, "woken")
-    run("heap", "-p", target.pid)
+    assert run("heap", "-p", target.pid).status == 0
     _, result, seconds = Result(target.process).stdout.split()
     assert int(result) == 0 and SECONDS <= float(seconds) < SECONDS + SLACK
 
@@ -139,8 +157,30 @@ def test_an_inline_attach_and_detach(case):
     time.sleep(SECONDS / 2)
     result = run("--engine", "inline", "-d", "0.1", "-p", target.pid)
     assert result.status == 0, result.stderr
-    assert target.process.poll() is not None or not is_traced(target.pid)
+    assert not is_traced(target.pid)
     assert_undisturbed(Result(target.process).stdout, case or RESULTS, LATE_UNATTENDED)
+
+
+def test_readers_of_one_socket_keep_their_timeouts():
+    target = Target(BLOCKING, SECONDS, "none", "shared-socket")
+    time.sleep(SECONDS / 10)
+    assert run("--engine", "inline", "-d", "0.1", "-p", target.pid).status == 0
+    assert Result(target.process).stdout.split()[1] == "16"
+
+
+def test_heap_leaves_calls_that_cannot_be_restarted_asleep():
+    target = Target(BLOCKING, SECONDS, "fragile")
+    time.sleep(SECONDS / 2)
+    assert run("heap", "-p", target.pid).status == 0
+    assert_undisturbed(Result(target.process).stdout, FRAGILE)
+
+
+@pytest.mark.parametrize("case", FRAGILE)
+def test_inline_refuses_to_disturb_a_call(case):
+    target = Target(BLOCKING, 1000, "fragile", case)
+    wait_for(lambda: state_of(target.pid) == "S")
+    run("--engine", "inline", "-d", "0.1", "-p", target.pid).assert_fails(1, "would disturb")
+    assert not is_traced(target.pid) and not select.select([target.process.stdout], [], [], 0)[0]
 
 
 def test_a_process_that_is_left_running_is_let_go_whole():

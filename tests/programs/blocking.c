@@ -2,7 +2,8 @@
  * blocking SECONDS DISTURBANCE [CASE]: makes each blocking call in a thread of its own, or one in
  * the main thread, and prints "NAME RESULT SECONDS" for each. Every call should take SECONDS.
  * DISTURBANCE is none, signal or signals (which it ignores), loads (of a library), or orphaned
- * (the main thread exits). The CASE kept-waiting is a call whose thread gets no CPU at its timeout.
+ * (the main thread exits); or fragile, for other calls, which cannot be restarted. The cases
+ * kept-waiting and shared-socket are made only if they are named.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -27,12 +28,14 @@
 #include <sys/sem.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "channels.h"
 
 #define BYTES 1000000
 #define MESSAGES 1000
+#define READERS 32
 #define CALL(number, ...) call(number, (long[6]){ __VA_ARGS__ })
 #define AT(pointer) ((long)(pointer))
 
@@ -347,6 +350,97 @@ static long end_by_handler(const char *name)
 	return CALL(SYS_epoll_pwait, epoll_create1(0), AT(&event), 1, 100000);
 }
 
+static void *receive_byte(void *context)
+{
+	const struct channel *channel = context;
+	long result = CALL(SYS_read, channel->ours, AT(&(char){ 0 }), 1);
+
+	return (void *)(long)(took < seconds * 4 / 3 ? result : -ETIME);
+}
+
+/* Bytes for half of them come late in their timeouts. Returns how many time out on time. */
+static long share_socket(const char *name __attribute__((unused)))
+{
+	struct channel *channel = local(SOCK_DGRAM);
+	pthread_t readers[READERS];
+	long expired = 0;
+
+	limited(channel->ours, SO_RCVTIMEO, seconds);
+	for (int i = 0; i < READERS; i++)
+		pthread_create(&readers[i], NULL, receive_byte, channel);
+	usleep((useconds_t)(seconds / 2 * 1e6));
+	for (int i = 0; i < READERS / 2; i++) {
+		send(channel->theirs, data, 1, 0);
+		usleep(1000);
+	}
+	for (int i = 0; i < READERS; i++) {
+		void *result;
+
+		pthread_join(readers[i], &result);
+		expired += (long)result == -EAGAIN;
+	}
+	return expired;
+}
+
+static long connect_to_full_backlog(void)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	socklen_t size = sizeof(address);
+	int server = socket(AF_UNIX, SOCK_STREAM, 0);
+
+	if (bind(server, &address, sizeof(address.sun_family)) || listen(server, 0) ||
+	    getsockname(server, &address, &size) ||
+	    connect(socket(AF_UNIX, SOCK_STREAM, 0), &address, size))
+		abort();
+	return CALL(SYS_connect, limited(socket(AF_UNIX, SOCK_STREAM, 0), SO_SNDTIMEO, seconds),
+		    AT(&address), size);
+}
+
+static void *type_slowly(void *context)
+{
+	const struct channel *channel = context;
+
+	(void)!write(channel->theirs, "a", 1);
+	nanosleep(&timeout, NULL);
+	(void)!write(channel->theirs, "b", 1);
+	return NULL;
+}
+
+/* The calls that no stub can finish. */
+static long wait_unstoppably(const char *name)
+{
+	struct channel *channel = strstr(name, "vmin") ? terminal(0) : tcp();
+	char *bytes = calloc(1, BYTES);
+	struct msghdr *message = in_parts(strstr(name, "send") ? data : bytes);
+	struct termios settings;
+	long result;
+
+	if (strstr(name, "connect")) {
+		result = connect_to_full_backlog();
+	} else if (strstr(name, "vmin")) {
+		tcgetattr(channel->ours, &settings);
+		settings.c_cc[VMIN] = 2;
+		tcsetattr(channel->ours, TCSANOW, &settings);
+		result = CALL(SYS_read, with(type_slowly, channel)->ours, AT(bytes), 2);
+	} else if (strstr(name, "lowat")) {
+		setsockopt(channel->ours, SOL_SOCKET, SO_RCVLOWAT, &(int){ 2000 }, sizeof(int));
+		result = CALL(SYS_read, with(feed, channel)->ours, AT(bytes), 2000);
+	} else if (strstr(name, "control")) {
+		message->msg_control = bytes;
+		result = CALL(SYS_recvmsg, with(feed, local(SOCK_STREAM))->ours, AT(message),
+			      MSG_WAITALL);
+	} else if (strstr(name, "zerocopy")) {
+		result = CALL(SYS_sendmsg, with(drain, channel)->ours, AT(message), MSG_ZEROCOPY);
+	} else {
+		struct mmsghdr header = { *message, 0 };
+
+		CALL(SYS_sendmmsg, with(drain, channel)->ours, AT(&header), 1);
+		result = header.msg_len;
+	}
+	free(bytes);
+	return result;
+}
+
 static void *keep_cpu(void *unused)
 {
 	usleep((useconds_t)((seconds - 0.05) * 1e6));
@@ -412,9 +506,12 @@ static void *run(void *context)
 	long result = job->run(job->name);
 
 	printf("%s %ld %.3f\n", job->name, result, took);
-	if (++finished == job_count)
-		exit(0);
-	return NULL;
+	if (++finished < job_count)
+		return NULL;
+	/* However slow its tracer is, it is still there. */
+	if (getenv("PAUSE"))
+		getchar();
+	exit(0);
 }
 
 int main(int argc, char **argv)
@@ -424,14 +521,23 @@ int main(int argc, char **argv)
 	for (int i = 0; i < BYTES; i++)
 		data[i] = (char)(i % 251);
 	setlinebuf(stdout);
-	add_all_jobs();
-	if (argc > 3)
+	if (!strcmp(argv[2], "fragile"))
+		add_jobs(
+			wait_unstoppably,
+			"connect-unix read-vmin read-lowat recvmsg-control send-zerocopy sendmmsg-tcp");
+	else
+		add_all_jobs();
+	if (argc > 3) {
 		add_jobs(wait_behind_another, "kept-waiting");
+		add_jobs(share_socket, "shared-socket");
+	}
 	for (int i = 0; i < job_count; i++) {
-		if (argc <= 3)
+		if (argc <= 3) {
 			pthread_create(&(pthread_t){ 0 }, NULL, run, &jobs[i]);
-		else if (!strcmp(argv[3], jobs[i].name))
+		} else if (!strcmp(argv[3], jobs[i].name)) {
+			finished = job_count - 1;
 			return puts("ready") < 0 || run(&jobs[i]);
+		}
 	}
 	while (started < job_count)
 		usleep(1000);

@@ -21,6 +21,8 @@
 #define SYSCALL_INSTRUCTION 0x050f
 #define LONGEST_SECONDS 1e15
 #define NEGLIGIBLE_SECONDS 0.001
+/* For a socket that is ready and yet would block, as when its error queue is not empty. */
+#define MOST_RETRIES 1000
 
 #define ADDRESS_OF(restart, member) ((restart)->address + offsetof(struct restart_frame, member))
 
@@ -153,7 +155,8 @@ static bool is_allowed(const struct restart *restart, const struct rc_syscall *c
 	return rc_seccomp_allows(restart->thread, call, restart_stub_address(restart->stub, place));
 }
 
-/* Adds MSG_ flags to the rest of a transfer on a socket; a write becomes a send for that. */
+/* Adds MSG_ flags to the rest of a transfer on a socket; a write becomes a send for that,
+ * and a read a receive. */
 static bool add_flags(struct restart *restart, uint64_t flags)
 {
 	struct restart_frame *frame = &restart->frame;
@@ -161,10 +164,10 @@ static bool add_flags(struct restart *restart, uint64_t flags)
 	bool converted = !frame->flags_argument;
 	int argument = converted ? 3 : frame->flags_argument;
 
-	if (converted && restart->blocking.transfer == RC_TRANSFER_BUFFER)
-		call = (struct rc_syscall){
-			SYS_sendto, { call.arguments[0], call.arguments[1], call.arguments[2] }
-		};
+	if (converted && (call.number == SYS_read || call.number == SYS_write))
+		call = (struct rc_syscall){ call.number == SYS_read ? SYS_recvfrom : SYS_sendto,
+					    { call.arguments[0], call.arguments[1],
+					      call.arguments[2] } };
 	else if (converted)
 		call = (struct rc_syscall){ SYS_sendto,
 					    { call.arguments[0], (uint64_t)frame->piece.iov_base,
@@ -176,9 +179,19 @@ static bool add_flags(struct restart *restart, uint64_t flags)
 		return false;
 	frame->call = call;
 	frame->flags_argument = argument;
-	if (converted)
+	if (converted && frame->cursor)
 		frame->cursor = ADDRESS_OF(restart, call.arguments[1]);
 	return true;
+}
+
+/* One that returns with the first data, which another thread on that socket may take first. */
+static bool is_single_receive(const struct restart *restart)
+{
+	const struct rc_blocking *blocking = &restart->blocking;
+	long number = restart->frame.call.number;
+
+	return blocking->socket && !blocking->transfer && !blocking->fragile &&
+	       (number == SYS_read || number == SYS_recvfrom || number == SYS_recvmsg);
 }
 
 /*
@@ -195,8 +208,9 @@ static void plan_polls(struct restart *restart)
 
 	if (!is_allowed(restart, &poll, IN_POLL))
 		return;
-	frame->nonblocking = blocking->form && frame->cursor && !blocking->renews &&
-			     add_flags(restart, MSG_DONTWAIT);
+	frame->nonblocking = blocking->form && (frame->cursor || is_single_receive(restart)) &&
+			     !blocking->renews && add_flags(restart, MSG_DONTWAIT);
+	frame->retries = MOST_RETRIES;
 	frame->polls = blocking->form && !frame->nonblocking ? 1 : UINT32_MAX;
 	frame->polled = (struct pollfd){ blocking->fd, blocking->events, 0 };
 }

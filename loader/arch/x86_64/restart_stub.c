@@ -81,21 +81,23 @@ __attribute__((used)) static void define_stub(void)
 		"	mov %c[call](%%rsp), %%rax\n"
 		"	syscall\n"
 		"rc_stub_called:\n"
-		"	mov %c[cursor](%%rsp), %%rsi\n"
-		"	test %%rsi, %%rsi\n"
-		"	jz .Lfinish\n"
-		"	test %%rax, %%rax\n"
-		"	jg 2f\n"
-		/* Ready, and yet it would block. Better to be late than to spin. */
 		"	cmp %[again], %%rax\n"
-		"	jne .Lfinish\n"
+		"	jne 2f\n"
 		"	cmpb $0, %c[nonblocking](%%rsp)\n"
 		"	je .Lfinish\n"
+		/* Another thread was first. In the end, better to be late than to spin. */
+		"	decl %c[retries](%%rsp)\n"
+		"	jns .Lwait\n"
 		"	movb $0, %c[nonblocking](%%rsp)\n"
 		"	movzbl %c[flags](%%rsp), %%eax\n"
 		"	andb %[waiting], %c[call] + 8(%%rsp, %%rax, 8)\n"
 		"	jmp .Lcall\n"
-		"2:	add %%rax, %c[done](%%rsp)\n"
+		"2:	mov %c[cursor](%%rsp), %%rsi\n"
+		"	test %%rsi, %%rsi\n"
+		"	jz .Lfinish\n"
+		"	test %%rax, %%rax\n"
+		"	jle .Lfinish\n"
+		"	add %%rax, %c[done](%%rsp)\n"
 		"	add %%rax, (%%rsi)\n"
 		"	sub %%rax, 8(%%rsi)\n"
 		"	mov $0, %%eax\n"
@@ -121,7 +123,7 @@ __attribute__((used)) static void define_stub(void)
 		: [done] AT(done), [original] AT(original), [back] AT(return_address),
 		  [call] AT(call), [polls] AT(polls), [polled] AT(polled), [left] AT(left),
 		  [expired] AT(expired), [outlasts] AT(outlasts_handlers), [cursor] AT(cursor),
-		  [nonblocking] AT(nonblocking), [flags] AT(flags_argument),
+		  [nonblocking] AT(nonblocking), [flags] AT(flags_argument), [retries] AT(retries),
 		  [count] AT(iovecs_left), [next] AT(next_iovec),
 		  [size] "i"(sizeof(struct restart_frame) + RED_ZONE_BYTES), [ppoll] "i"(SYS_ppoll),
 		  [seen] AT(polled.revents), [broken] "i"(POLLERR | POLLHUP), [again] "i"(-EAGAIN),

@@ -24,8 +24,9 @@ struct restart_frame {
 	uint64_t cursor;
 	uint64_t next_iovec;
 	int64_t iovecs_left;
-	uint32_t polls; /* how many of the calls wait in a poll first */
-	uint8_t form;	/* an rc_timeout_form */
+	uint32_t polls;	  /* how many of the calls wait in a poll first */
+	uint32_t retries; /* how often a call that would block goes back to the poll */
+	uint8_t form;	  /* an rc_timeout_form */
 	uint8_t flags_argument;
 	bool nonblocking;	/* we have added MSG_DONTWAIT, so a short count ends nothing */
 	bool outlasts_handlers; /* the poll stands in for a call that SA_RESTART restarts */
