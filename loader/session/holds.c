@@ -62,16 +62,19 @@ struct rc_holds {
 	size_t miss_count;
 	bool stopped;
 	double allowance_full_at; /* as the time of turns is paid off at ALLOWED_SHARE */
+	double starved_seconds;	  /* of all turns so far, spent waiting for a CPU */
 	double held_seconds;
 };
 
-static struct timespec after(int seconds)
+/* False once `deadline` has passed. */
+static bool wait_until(struct rc_holds *holds, pthread_cond_t *condition, double deadline)
 {
-	struct timespec time;
+	struct timespec time = { (time_t)deadline, (long)((deadline - floor(deadline)) * 1e9) };
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	time.tv_sec += seconds;
-	return time;
+	if (rc_now() >= deadline)
+		return false;
+	pthread_cond_clockwait(condition, &holds->lock, CLOCK_MONOTONIC, &time);
+	return true;
 }
 
 static void leave_queue(struct rc_holds *holds, struct place *place)
@@ -137,14 +140,16 @@ static void handle_in_turn(const struct hold *hold, enum rc_hook hook, pid_t pid
 {
 	struct rc_holds *holds = hold->holds;
 	struct place place = { .first = PTHREAD_COND_INITIALIZER };
-	struct timespec deadline = after(RC_HOLD_SECONDS);
 
 	set_real_time(false);
 	sched_setaffinity(0, sizeof(holds->cpus), &holds->cpus);
 	pthread_mutex_lock(&holds->lock);
 	DL_APPEND(holds->queue, &place);
+
+	double deadline = rc_now() + RC_HOLD_SECONDS - holds->starved_seconds;
+
 	while (holds->queue != &place && !holds->stopped &&
-	       !pthread_cond_clockwait(&place.first, &holds->lock, CLOCK_MONOTONIC, &deadline))
+	       wait_until(holds, &place.first, deadline + holds->starved_seconds))
 		continue;
 
 	bool stopped = holds->stopped;
@@ -160,6 +165,7 @@ static void handle_in_turn(const struct hold *hold, enum rc_hook hook, pid_t pid
 		double cost = own_clock() - own_start;
 
 		pthread_mutex_lock(&holds->lock);
+		holds->starved_seconds += rc_now() - start - cost;
 		holds->allowance_full_at =
 			fmax(holds->allowance_full_at, start) + cost / ALLOWED_SHARE;
 		pthread_mutex_unlock(&holds->lock);
@@ -381,7 +387,7 @@ struct rc_holds *rc_holds_start(struct rc_hooks *hooks, rc_hold_handler *handle,
 
 void rc_holds_stop(struct rc_holds *holds)
 {
-	struct timespec deadline = after(STOP_SECONDS);
+	double deadline = rc_now() + STOP_SECONDS;
 	struct place *place;
 
 	if (holds->stopped)
@@ -397,8 +403,7 @@ void rc_holds_stop(struct rc_holds *holds)
 		pthread_join(holds->listeners[i], NULL);
 
 	pthread_mutex_lock(&holds->lock);
-	while (holds->active &&
-	       !pthread_cond_clockwait(&holds->idle, &holds->lock, CLOCK_MONOTONIC, &deadline))
+	while (holds->active && wait_until(holds, &holds->idle, deadline))
 		continue;
 	pthread_mutex_unlock(&holds->lock);
 }

@@ -8,7 +8,7 @@
 
 #include "session/hooks.h"
 
-/* A target waits no longer than this for its turn. */
+/* A target waits no longer than this for its turn, plus what the earlier turns wait for a CPU. */
 #define RC_HOLD_SECONDS 3
 
 struct rc_holds;
