@@ -136,6 +136,12 @@ static double own_clock(void)
 	return rc_now() - (waited ? strtod(waited, NULL) / 1e9 : 0);
 }
 
+/* The others come once, and moving probes off an exiting thread can take the kernel seconds. */
+static bool is_rationed(enum rc_hook hook)
+{
+	return hook == RC_HOOK_FORK || hook == RC_HOOK_SPAWN || hook == RC_HOOK_LIBRARIES;
+}
+
 static void handle_in_turn(const struct hold *hold, enum rc_hook hook, pid_t pid, pid_t thread)
 {
 	struct rc_holds *holds = hold->holds;
@@ -166,8 +172,9 @@ static void handle_in_turn(const struct hold *hold, enum rc_hook hook, pid_t pid
 
 		pthread_mutex_lock(&holds->lock);
 		holds->starved_seconds += rc_now() - start - cost;
-		holds->allowance_full_at =
-			fmax(holds->allowance_full_at, start) + cost / ALLOWED_SHARE;
+		if (is_rationed(hold->event.hook))
+			holds->allowance_full_at =
+				fmax(holds->allowance_full_at, start) + cost / ALLOWED_SHARE;
 		pthread_mutex_unlock(&holds->lock);
 	} else if (!stopped) {
 		note_miss(holds, &hold->event);
@@ -295,10 +302,8 @@ static bool start_hold(struct rc_holds *holds, const struct rc_watch_event *even
 	pthread_mutex_lock(&holds->lock);
 	LL_PREPEND(holds->active, hold);
 
-	bool repeats = event->hook == RC_HOOK_FORK || event->hook == RC_HOOK_SPAWN ||
-		       event->hook == RC_HOOK_LIBRARIES;
-	bool too_dear =
-		repeats && (holds->allowance_full_at - rc_now()) * ALLOWED_SHARE > BURST_SECONDS;
+	bool too_dear = is_rationed(event->hook) &&
+			(holds->allowance_full_at - rc_now()) * ALLOWED_SHARE > BURST_SECONDS;
 	bool started = ++holds->active_count <= MAX_HOLDS && !holds->stopped && !too_dear;
 
 	pthread_mutex_unlock(&holds->lock);
