@@ -1,0 +1,432 @@
+/*
+ * jemalloc 5.2 and 5.3. Its metadata is in base blocks of its own, which include the leaves of a
+ * radix tree from each page to its extent. An extent is one large block, or a slab of small ones.
+ */
+#include "base/order.h"
+#include "heap/allocator/reader.h"
+
+#define PAGE 4096ULL
+
+/* A base block starts with its size, the next one, and an extent for its unused part. */
+#define BASE_ALIGNMENT (2ULL << 20)
+#define BASE_EXTENT 16
+#define NO_ARENA 0xfff
+
+/* The tree's root has a leaf for each GiB. An entry has the class, the extent and some flags. */
+#define LEAF_SHIFT 30
+#define LEAF_BYTES (8ULL << 18)
+#define ENTRY_EXTENT 0xffffffffffc0ULL
+#define ENTRY_CLASS(entry) ((entry) >> 48)
+#define ENTRY_IS_SLAB 1
+
+/* An extent starts with bit fields. Its class follows its state, and precedes its free count. */
+#define CLASS_SHIFT_5_2 18
+#define CLASS_SHIFT_5_3 20
+#define STATE_5_2 (3 << 16)
+#define STATE_5_3 (7 << 17)
+#define EXTENT_ADDRESS 8
+#define EXTENT_SIZE 16
+#define EXTENT_FREE_BITS 64
+#define EXTENT_BYTES 128
+#define MAX_SLAB_BLOCKS 512
+#define SMALLEST_LARGE (4 * PAGE)
+
+/* A thread's cache has a bin for each class up to 8 MiB at most. Their stacks share one block. */
+#define BIN_BYTES 24ULL
+#define MAX_BINS 80
+#define SMALLEST_STACKS 1024
+/* In 5.3 a bin has its stack's head, and the low bits of its ends. A mark precedes the first. */
+#define BIN_FULL 18
+#define BIN_EMPTY 20
+#define STACKS_MARK 0x7a7a7a7a7a7a7a7aULL
+#define SLOW_PART_ARENA 40
+/* In 5.2 it has a count and its stack's end. Other fields lie between small and large bins. */
+#define OLD_FIRST_BIN 16
+#define OLD_BIN_COUNT 4
+#define OLD_BIN_END 16
+#define OLD_ARENA 72
+#define OLD_FILL_DIVISORS 84
+
+struct extent {
+	uint64_t page;
+	uint64_t entry;
+};
+
+struct jemalloc {
+	struct rc_allocator_reader *reader;
+	struct rc_span *bases; /* ascending */
+	size_t base_count;
+	uint64_t root;
+	uint64_t leaf; /* the page that the first entry of the current one is for */
+	struct extent *extents;
+	size_t extent_count;
+	unsigned class_shift;
+	unsigned quantum;   /* 16, unless it was built for 8 */
+	uint64_t large_pad; /* a page, if large blocks start at random offsets */
+};
+
+/* Multiples of the quantum up to four of them, then four classes to each doubling. */
+static uint64_t class_size(unsigned quantum, uint64_t class)
+{
+	if (quantum == 16 && !class--)
+		return 8;
+	if (class < 4)
+		return (class + 1) * quantum;
+	/* No address space has room for the last classes, and the one after them means "free". */
+	return class / 4 < 42 ? (uint64_t)quantum * (5 + class % 4) << (class / 4 - 1) : 0;
+}
+
+static bool is_in_base(const struct jemalloc *jemalloc, uint64_t address, uint64_t size)
+{
+	const struct rc_span *base =
+		rc_last_up_to(address, jemalloc->bases, jemalloc->base_count, sizeof(*base));
+
+	return base && address < base->end && size <= base->end - address;
+}
+
+static void find_bases(struct jemalloc *jemalloc)
+{
+	struct rc_allocator_reader *reader = jemalloc->reader;
+
+	for (uint64_t page = 0;
+	     (page = rc_reader_next_page(reader, page, BASE_ALIGNMENT)) != RC_NO_PAGE;) {
+		uint64_t size = rc_space_word(reader->space, page);
+		uint64_t extent = page + BASE_EXTENT;
+
+		if (size % BASE_ALIGNMENT || !rc_reader_is_mapped(reader, page, size) ||
+		    (rc_space_word(reader->space, extent) & NO_ARENA) != NO_ARENA ||
+		    rc_space_word(reader->space, extent + EXTENT_ADDRESS) - page > size) {
+			page++;
+			continue;
+		}
+		RC_PUSH(jemalloc->bases, jemalloc->base_count, (struct rc_span){ page, page + size });
+		page += size;
+	}
+}
+
+static struct rc_span span_of(struct rc_space *space, uint64_t extent)
+{
+	uint64_t start = rc_space_word(space, extent + EXTENT_ADDRESS) & -PAGE;
+
+	return (struct rc_span){ start, start + (rc_space_word(space, extent + EXTENT_SIZE) & -PAGE) };
+}
+
+/* A variable is in the root if it points to entries whose extents start at the right pages. */
+static void try_root(void *context, uint64_t slot, uint64_t leaf)
+{
+	struct jemalloc *jemalloc = context;
+	struct rc_space *space = jemalloc->reader->space;
+	int matches = 0;
+	int tries = 0;
+
+	if (jemalloc->root || !is_in_base(jemalloc, leaf, LEAF_BYTES))
+		return;
+	for (uint64_t at = 0; at < LEAF_BYTES && tries < 32; at += 8) {
+		uint64_t extent = rc_space_word(space, leaf + at) & ENTRY_EXTENT;
+
+		tries += extent != 0;
+		if (!is_in_base(jemalloc, extent, EXTENT_BYTES))
+			continue;
+
+		uint64_t page = span_of(space, extent).start;
+
+		if (page && page % (1ULL << LEAF_SHIFT) / PAGE == at / 8 && ++matches == 2) {
+			jemalloc->root = slot - (page >> LEAF_SHIFT) * 8;
+			return;
+		}
+	}
+}
+
+static void add_extent(void *context, uint64_t slot, uint64_t entry)
+{
+	struct jemalloc *jemalloc = context;
+	struct rc_space *space = jemalloc->reader->space;
+	uint64_t leaf = rc_space_word(space, jemalloc->root + (jemalloc->leaf >> LEAF_SHIFT) * 8);
+	uint64_t page = jemalloc->leaf + (slot - leaf) / 8 * PAGE;
+
+	if (is_in_base(jemalloc, entry & ENTRY_EXTENT, EXTENT_BYTES) &&
+	    span_of(space, entry & ENTRY_EXTENT).start == page)
+		RC_PUSH(jemalloc->extents, jemalloc->extent_count, (struct extent){ page, entry });
+}
+
+static void list_extents(struct jemalloc *jemalloc)
+{
+	struct rc_space *space = jemalloc->reader->space;
+
+	for (size_t i = 0; i < space->anonymous_count; i++) {
+		for (uint64_t index = space->anonymous[i].start >> LEAF_SHIFT;
+		     index <= (space->anonymous[i].end - 1) >> LEAF_SHIFT && index < LEAF_BYTES / 8;
+		     index++) {
+			uint64_t leaf = rc_space_word(space, jemalloc->root + index * 8);
+			uint64_t first = index << LEAF_SHIFT;
+			uint64_t from = rc_greater(space->anonymous[i].start, first) - first;
+			uint64_t to = rc_lesser(space->anonymous[i].end - first, 1ULL << LEAF_SHIFT);
+
+			jemalloc->leaf = first;
+			if (is_in_base(jemalloc, leaf, LEAF_BYTES))
+				rc_visit_words(space,
+					       (struct rc_span){ leaf + from / PAGE * 8,
+								 leaf + to / PAGE * 8 },
+					       add_extent, jemalloc);
+		}
+	}
+}
+
+/* A slab is the least number of pages that its blocks fill. */
+static bool fits_slab(uint64_t block_size, uint64_t slab_size)
+{
+	return block_size && block_size < SMALLEST_LARGE &&
+	       slab_size == block_size / rc_lesser(block_size & -block_size, PAGE) * PAGE;
+}
+
+static void learn_build_options(struct jemalloc *jemalloc)
+{
+	struct rc_space *space = jemalloc->reader->space;
+	int64_t votes_for_8 = 0;
+	int64_t votes_for_5_2 = 0;
+
+	for (size_t i = 0; i < jemalloc->extent_count; i++) {
+		uint64_t entry = jemalloc->extents[i].entry;
+		struct rc_span span = span_of(space, entry & ENTRY_EXTENT);
+		uint64_t bits = rc_space_word(space, entry & ENTRY_EXTENT);
+
+		votes_for_5_2 += ((uint8_t)(bits >> CLASS_SHIFT_5_2) == ENTRY_CLASS(entry)) -
+				 ((uint8_t)(bits >> CLASS_SHIFT_5_3) == ENTRY_CLASS(entry));
+		if (entry & ENTRY_IS_SLAB)
+			votes_for_8 +=
+				fits_slab(class_size(8, ENTRY_CLASS(entry)), span.end - span.start) -
+				fits_slab(class_size(16, ENTRY_CLASS(entry)), span.end - span.start);
+		else if (rc_space_word(space, (entry & ENTRY_EXTENT) + EXTENT_ADDRESS) % PAGE)
+			jemalloc->large_pad = PAGE;
+	}
+	jemalloc->class_shift = votes_for_5_2 > 0 ? CLASS_SHIFT_5_2 : CLASS_SHIFT_5_3;
+	jemalloc->quantum = votes_for_8 > 0 ? 8 : 16;
+}
+
+/* The tree keeps the class of an extent that has been freed. */
+static bool is_in_use(const struct jemalloc *jemalloc, uint64_t entry)
+{
+	uint64_t bits = rc_space_word(jemalloc->reader->space, entry & ENTRY_EXTENT);
+
+	return !(bits & (jemalloc->class_shift == CLASS_SHIFT_5_2 ? STATE_5_2 : STATE_5_3)) &&
+	       (uint8_t)(bits >> jemalloc->class_shift) == ENTRY_CLASS(entry);
+}
+
+static void read_slab(struct jemalloc *jemalloc, uint64_t entry, struct rc_span span, uint64_t size)
+{
+	struct rc_allocator_reader *reader = jemalloc->reader;
+	uint64_t extent = entry & ENTRY_EXTENT;
+	uint64_t bits = rc_space_word(reader->space, extent);
+	uint64_t free_bits[MAX_SLAB_BLOCKS / 64] = { 0 };
+	uint64_t count = (span.end - span.start) / size;
+	uint64_t free_count = 0;
+	bool held = rc_reader_is_held(reader, extent, EXTENT_BYTES);
+
+	rc_space_read(reader->space, extent + EXTENT_FREE_BITS, free_bits, sizeof(free_bits));
+	for (uint64_t i = 0; i < count; i++) {
+		if (free_bits[i / 64] >> i % 64 & 1)
+			free_count++;
+		else
+			rc_reader_add_block(reader, span.start + i * size, size, held);
+	}
+	if (!held && (bits >> (jemalloc->class_shift + 8) & 0x3ff) != free_count)
+		rc_reader_note_damage(reader, extent);
+}
+
+static void read_extent(struct jemalloc *jemalloc, size_t index)
+{
+	struct rc_allocator_reader *reader = jemalloc->reader;
+	uint64_t entry = jemalloc->extents[index].entry;
+	uint64_t extent = entry & ENTRY_EXTENT;
+	struct rc_span span = span_of(reader->space, extent);
+	uint64_t size = is_in_use(jemalloc, entry) ? class_size(jemalloc->quantum, ENTRY_CLASS(entry)) : 0;
+	bool held = rc_reader_is_held(reader, extent, EXTENT_BYTES);
+
+	/* Extents overlap for a moment when one is split, or two are joined. */
+	if (index + 1 < jemalloc->extent_count)
+		span.end = rc_lesser(span.end, jemalloc->extents[index + 1].page);
+	if (size && !rc_reader_is_mapped(reader, span.start, span.end - span.start)) {
+		if (!held)
+			rc_reader_note_damage(reader, extent);
+		return;
+	}
+	rc_reader_add_region(reader, span.start, span.end);
+	if (!size)
+		return;
+	if (!(entry & ENTRY_IS_SLAB)) {
+		uint64_t address = rc_space_word(reader->space, extent + EXTENT_ADDRESS);
+		/* From 5.3.1 a large block may be smaller than its class. */
+		uint64_t room = rc_lesser(span.end - span.start - jemalloc->large_pad,
+					  span.end - address);
+
+		rc_reader_add_block(reader, address, held ? span.end - address : rc_lesser(size, room),
+				    held);
+	} else if (fits_slab(size, span.end - span.start)) {
+		read_slab(jemalloc, entry, span, size);
+	} else if (!held) {
+		rc_reader_note_damage(reader, extent);
+	}
+}
+
+/*
+ * The entries from `head` to the stack's end are free. While a thread fills or flushes the bin,
+ * any entry may be free or in use: blocks change hands before the head moves.
+ */
+static void drop_bin(struct jemalloc *jemalloc, uint64_t bin, struct rc_span stack, uint64_t head)
+{
+	struct rc_allocator_reader *reader = jemalloc->reader;
+	bool held = rc_reader_is_held(reader, bin, BIN_BYTES) ||
+		    rc_reader_is_held(reader, stack.start, stack.end - stack.start + 1);
+
+	for (uint64_t slot = held ? stack.start : head; slot < stack.end; slot += 8) {
+		struct rc_allocation *block =
+			rc_reader_block(reader, rc_space_word(reader->space, slot));
+
+		if (block && held)
+			block->in_transit = true;
+		else if (block)
+			block->size = 0;
+	}
+}
+
+static struct rc_span stack_of(struct rc_space *space, uint64_t bin)
+{
+	uint64_t head = rc_space_word(space, bin);
+
+	return (struct rc_span){
+		head - (uint16_t)(head - rc_space_number(space, bin + BIN_FULL, 2)),
+		head + (uint16_t)(rc_space_number(space, bin + BIN_EMPTY, 2) - head),
+	};
+}
+
+/* These return where the stacks start if `bins` is the first bin of a cache in use; else 0. */
+static uint64_t drop_cache(struct jemalloc *jemalloc, uint64_t bins)
+{
+	struct rc_space *space = jemalloc->reader->space;
+	uint64_t first = stack_of(space, bins).start;
+
+	if (rc_space_word(space, first - 8) != STACKS_MARK ||
+	    stack_of(space, bins + BIN_BYTES).start != stack_of(space, bins).end ||
+	    !is_in_base(jemalloc,
+			rc_space_word(space, rc_space_word(space, bins - 8) + SLOW_PART_ARENA), 8))
+		return 0;
+	for (uint64_t bin = bins, next = first; bin < bins + MAX_BINS * BIN_BYTES;
+	     bin += BIN_BYTES) {
+		struct rc_span stack = stack_of(space, bin);
+
+		if (stack.start == next && stack.end >= next) {
+			drop_bin(jemalloc, bin, stack, rc_space_word(space, bin));
+			next = stack.end;
+		}
+	}
+	return first - 8;
+}
+
+static uint64_t drop_old_cache(struct jemalloc *jemalloc, uint64_t bins)
+{
+	struct rc_space *space = jemalloc->reader->space;
+	uint64_t small_bins = jemalloc->quantum == 16 ? 36 : 39;
+	uint64_t after = bins + small_bins * BIN_BYTES;
+	uint64_t large = rc_round_up(after + OLD_FILL_DIVISORS + small_bins, 8);
+
+	if (!is_in_base(jemalloc, rc_space_word(space, after + OLD_ARENA), 8))
+		return 0;
+
+	const struct rc_allocation *block =
+		rc_allocation_at(&jemalloc->reader->found, rc_space_word(space, bins + OLD_BIN_END));
+
+	if (!block || block->size < SMALLEST_STACKS)
+		return 0;
+	/* The first pass only checks that the stacks follow each other in the block. */
+	for (int drops = 0; drops < 2; drops++) {
+		struct rc_span stack = { 0, block->address };
+
+		for (uint64_t i = 0; i < MAX_BINS; i++) {
+			uint64_t bin = i < small_bins ? bins + i * BIN_BYTES
+						      : large + (i - small_bins) * BIN_BYTES;
+			uint64_t bytes = rc_space_number(space, bin + OLD_BIN_COUNT, 4) * 8;
+
+			stack = (struct rc_span){ stack.end, rc_space_word(space, bin + OLD_BIN_END) };
+			if (stack.end <= stack.start || bytes > stack.end - stack.start ||
+			    stack.end > block->address + block->size) {
+				if (i < small_bins)
+					return 0;
+				break;
+			}
+			if (drops)
+				drop_bin(jemalloc, bin, stack, stack.end - bytes);
+		}
+	}
+	return block->address;
+}
+
+/* Any word that points to jemalloc's memory may be the first bin's pointer to its stack. */
+static void try_cache(void *context, uint64_t slot, uint64_t word)
+{
+	struct jemalloc *jemalloc = context;
+	uint64_t next = rc_space_word(jemalloc->reader->space, slot + BIN_BYTES);
+
+	if (word % 8 || word < PAGE || next - word > UINT16_MAX)
+		return;
+
+	uint64_t stacks = drop_cache(jemalloc, slot) ?: drop_old_cache(jemalloc, slot - OLD_BIN_END);
+	struct rc_allocation *block = stacks ? rc_reader_block(jemalloc->reader, stacks) : NULL;
+
+	if (block)
+		block->size = 0;
+}
+
+/* A thread's cache is in its thread-local storage. One that the program asks for is a block. */
+static void drop_caches(struct jemalloc *jemalloc)
+{
+	struct rc_allocator_reader *reader = jemalloc->reader;
+	struct rc_allocations *found = &reader->found;
+	uint64_t from = 0;
+
+	found->region_count = rc_join_spans(found->regions, found->region_count);
+	for (size_t i = 0; i <= found->region_count; i++) {
+		bool is_last = i == found->region_count;
+
+		rc_visit_words(reader->space,
+			       (struct rc_span){ from, is_last ? UINT64_MAX : found->regions[i].start },
+			       try_cache, jemalloc);
+		from = is_last ? 0 : found->regions[i].end;
+	}
+	for (size_t i = 0; i < found->count; i++) {
+		struct rc_span block = { found->blocks[i].address,
+					 found->blocks[i].address + found->blocks[i].size };
+
+		if (block.end - block.start < SMALLEST_LARGE)
+			continue;
+		if (rc_space_word(reader->space, block.start) != STACKS_MARK)
+			block.end = block.start + OLD_FIRST_BIN + BIN_BYTES;
+		rc_visit_words(reader->space, block, try_cache, jemalloc);
+	}
+}
+
+static void read_jemalloc(struct rc_allocator_reader *reader)
+{
+	struct jemalloc jemalloc = { .reader = reader };
+
+	find_bases(&jemalloc);
+	if (jemalloc.base_count)
+		rc_visit_variables(reader->space, try_root, &jemalloc);
+	if (jemalloc.root) {
+		for (size_t i = 0; i < jemalloc.base_count; i++)
+			rc_reader_add_region(reader, jemalloc.bases[i].start, jemalloc.bases[i].end);
+		rc_reader_find_busy_threads(reader);
+		list_extents(&jemalloc);
+		learn_build_options(&jemalloc);
+		for (size_t i = 0; i < jemalloc.extent_count; i++)
+			read_extent(&jemalloc, i);
+		drop_caches(&jemalloc);
+	}
+	free(jemalloc.bases);
+	free(jemalloc.extents);
+}
+
+const struct rc_allocator_ops rc_jemalloc_allocator = {
+	.name = "jemalloc",
+	.read = read_jemalloc,
+	.slack = rc_slack_of_size_class,
+};
