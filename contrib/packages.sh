@@ -11,7 +11,8 @@ declare -A groups=(
 	[unit]="libcriterion-dev"
 	[test]="python3-pytest python3-pytest-xdist python3-pyelftools python3-prometheus-client
 		bpftrace gdb git mount strace sudo tmux util-linux libcap2-bin
-		libjemalloc2 libmimalloc-dev libblocksruntime0 bash-completion man-db mandoc zsh
+		libjemalloc-dev libmimalloc-dev libtcmalloc-minimal4 musl-tools
+		libblocksruntime0 bash-completion man-db mandoc zsh
 		libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	# Other people's readers of what rcprobe writes.
 	[formats]="chromium chromium-driver python3-selenium golang-go libdevel-nytprof-perl graphviz

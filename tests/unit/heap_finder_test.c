@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/order.h"
-#include "heap/allocator/allocator.h"
+#include "heap/allocator/glibc/glibc.h"
 #include "heap/pages.h"
 #include "seeded.h"
 
@@ -96,7 +96,7 @@ static void *allocate_and_free_some(void *list)
 	return NULL;
 }
 
-Test(glibc, rounds_a_mapped_block_to_the_pages_of_the_target)
+Test(glibc, a_mapped_block_fills_whole_pages_of_the_target)
 {
 	const uint64_t chunk = 1 << 20;
 	/* Its size word says 20 KiB, and that it is mapped. */
@@ -106,16 +106,14 @@ Test(glibc, rounds_a_mapped_block_to_the_pages_of_the_target)
 	rc_space_add_run(&space, chunk, chunk + sizeof(words));
 	space.anonymous = &(struct rc_span){ chunk, 2 * chunk };
 	space.anonymous_count = 1;
-	for (uint64_t size = 20480; size; size = size == 20480 ? 32768 : 0) {
-		struct rc_allocations found;
 
-		rc_allocations_read(&found, &space, NULL, 0);
-		cr_assert_eq(found.count, 1);
-		cr_assert_eq((uint64_t)found.blocks[0].size, size - 16);
-		rc_allocations_destroy(&found);
-		space.page_size = 16384;
-		words[1] = 32768 | 2;
-	}
+	struct rc_allocator_reader reader = { .space = &space };
+
+	cr_assert_eq(rc_glibc_read_mapped_chunk(&reader, chunk), 20480);
+	cr_assert_eq((uint64_t)reader.found.blocks[0].size, 20480 - 16);
+	space.page_size = 16384;
+	cr_assert_eq(rc_glibc_read_mapped_chunk(&reader, chunk), 0);
+	rc_allocations_destroy(&reader.found);
 	free(space.runs);
 }
 

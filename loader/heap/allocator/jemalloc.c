@@ -35,6 +35,7 @@
 #define BIN_BYTES 24ULL
 #define MAX_BINS 80
 #define SMALLEST_STACKS 1024
+#define STORAGE_REACH 8192ULL
 /* In 5.3 a bin has its stack's head, and the low bits of its ends. A mark precedes the first. */
 #define BIN_FULL 18
 #define BIN_EMPTY 20
@@ -68,7 +69,7 @@ struct jemalloc {
 /* Multiples of the quantum up to four of them, then four classes to each doubling. */
 static uint64_t class_size(unsigned quantum, uint64_t class)
 {
-	if (quantum == 16 && !class--)
+	if (quantum == 16 && !class --)
 		return 8;
 	if (class < 4)
 		return (class + 1) * quantum;
@@ -99,7 +100,8 @@ static void find_bases(struct jemalloc *jemalloc)
 			page++;
 			continue;
 		}
-		RC_PUSH(jemalloc->bases, jemalloc->base_count, (struct rc_span){ page, page + size });
+		RC_PUSH(jemalloc->bases, jemalloc->base_count,
+			(struct rc_span){ page, page + size });
 		page += size;
 	}
 }
@@ -108,7 +110,8 @@ static struct rc_span span_of(struct rc_space *space, uint64_t extent)
 {
 	uint64_t start = rc_space_word(space, extent + EXTENT_ADDRESS) & -PAGE;
 
-	return (struct rc_span){ start, start + (rc_space_word(space, extent + EXTENT_SIZE) & -PAGE) };
+	return (struct rc_span){ start,
+				 start + (rc_space_word(space, extent + EXTENT_SIZE) & -PAGE) };
 }
 
 /* A variable is in the root if it points to entries whose extents start at the right pages. */
@@ -160,7 +163,8 @@ static void list_extents(struct jemalloc *jemalloc)
 			uint64_t leaf = rc_space_word(space, jemalloc->root + index * 8);
 			uint64_t first = index << LEAF_SHIFT;
 			uint64_t from = rc_greater(space->anonymous[i].start, first) - first;
-			uint64_t to = rc_lesser(space->anonymous[i].end - first, 1ULL << LEAF_SHIFT);
+			uint64_t to =
+				rc_lesser(space->anonymous[i].end - first, 1ULL << LEAF_SHIFT);
 
 			jemalloc->leaf = first;
 			if (is_in_base(jemalloc, leaf, LEAF_BYTES))
@@ -193,9 +197,10 @@ static void learn_build_options(struct jemalloc *jemalloc)
 		votes_for_5_2 += ((uint8_t)(bits >> CLASS_SHIFT_5_2) == ENTRY_CLASS(entry)) -
 				 ((uint8_t)(bits >> CLASS_SHIFT_5_3) == ENTRY_CLASS(entry));
 		if (entry & ENTRY_IS_SLAB)
-			votes_for_8 +=
-				fits_slab(class_size(8, ENTRY_CLASS(entry)), span.end - span.start) -
-				fits_slab(class_size(16, ENTRY_CLASS(entry)), span.end - span.start);
+			votes_for_8 += fits_slab(class_size(8, ENTRY_CLASS(entry)),
+						 span.end - span.start) -
+				       fits_slab(class_size(16, ENTRY_CLASS(entry)),
+						 span.end - span.start);
 		else if (rc_space_word(space, (entry & ENTRY_EXTENT) + EXTENT_ADDRESS) % PAGE)
 			jemalloc->large_pad = PAGE;
 	}
@@ -239,7 +244,8 @@ static void read_extent(struct jemalloc *jemalloc, size_t index)
 	uint64_t entry = jemalloc->extents[index].entry;
 	uint64_t extent = entry & ENTRY_EXTENT;
 	struct rc_span span = span_of(reader->space, extent);
-	uint64_t size = is_in_use(jemalloc, entry) ? class_size(jemalloc->quantum, ENTRY_CLASS(entry)) : 0;
+	uint64_t size =
+		is_in_use(jemalloc, entry) ? class_size(jemalloc->quantum, ENTRY_CLASS(entry)) : 0;
 	bool held = rc_reader_is_held(reader, extent, EXTENT_BYTES);
 
 	/* Extents overlap for a moment when one is split, or two are joined. */
@@ -256,11 +262,11 @@ static void read_extent(struct jemalloc *jemalloc, size_t index)
 	if (!(entry & ENTRY_IS_SLAB)) {
 		uint64_t address = rc_space_word(reader->space, extent + EXTENT_ADDRESS);
 		/* From 5.3.1 a large block may be smaller than its class. */
-		uint64_t room = rc_lesser(span.end - span.start - jemalloc->large_pad,
-					  span.end - address);
+		uint64_t room =
+			rc_lesser(span.end - span.start - jemalloc->large_pad, span.end - address);
 
-		rc_reader_add_block(reader, address, held ? span.end - address : rc_lesser(size, room),
-				    held);
+		rc_reader_add_block(reader, address,
+				    held ? span.end - address : rc_lesser(size, room), held);
 	} else if (fits_slab(size, span.end - span.start)) {
 		read_slab(jemalloc, entry, span, size);
 	} else if (!held) {
@@ -277,7 +283,13 @@ static void drop_bin(struct jemalloc *jemalloc, uint64_t bin, struct rc_span sta
 	struct rc_allocator_reader *reader = jemalloc->reader;
 	bool held = rc_reader_is_held(reader, bin, BIN_BYTES) ||
 		    rc_reader_is_held(reader, stack.start, stack.end - stack.start + 1);
+	struct rc_allocation *newest =
+		rc_reader_block(reader, rc_space_word(reader->space, head - 8));
 
+	/* A thread may move the head before it reads the entry. It holds its own storage's address.
+	 */
+	if (newest && rc_reader_is_held(reader, bin - STORAGE_REACH, 2 * STORAGE_REACH))
+		newest->in_transit = true;
 	for (uint64_t slot = held ? stack.start : head; slot < stack.end; slot += 8) {
 		struct rc_allocation *block =
 			rc_reader_block(reader, rc_space_word(reader->space, slot));
@@ -332,8 +344,8 @@ static uint64_t drop_old_cache(struct jemalloc *jemalloc, uint64_t bins)
 	if (!is_in_base(jemalloc, rc_space_word(space, after + OLD_ARENA), 8))
 		return 0;
 
-	const struct rc_allocation *block =
-		rc_allocation_at(&jemalloc->reader->found, rc_space_word(space, bins + OLD_BIN_END));
+	const struct rc_allocation *block = rc_allocation_at(
+		&jemalloc->reader->found, rc_space_word(space, bins + OLD_BIN_END));
 
 	if (!block || block->size < SMALLEST_STACKS)
 		return 0;
@@ -346,7 +358,8 @@ static uint64_t drop_old_cache(struct jemalloc *jemalloc, uint64_t bins)
 						      : large + (i - small_bins) * BIN_BYTES;
 			uint64_t bytes = rc_space_number(space, bin + OLD_BIN_COUNT, 4) * 8;
 
-			stack = (struct rc_span){ stack.end, rc_space_word(space, bin + OLD_BIN_END) };
+			stack = (struct rc_span){ stack.end,
+						  rc_space_word(space, bin + OLD_BIN_END) };
 			if (stack.end <= stack.start || bytes > stack.end - stack.start ||
 			    stack.end > block->address + block->size) {
 				if (i < small_bins)
@@ -369,7 +382,8 @@ static void try_cache(void *context, uint64_t slot, uint64_t word)
 	if (word % 8 || word < PAGE || next - word > UINT16_MAX)
 		return;
 
-	uint64_t stacks = drop_cache(jemalloc, slot) ?: drop_old_cache(jemalloc, slot - OLD_BIN_END);
+	uint64_t stacks =
+		drop_cache(jemalloc, slot) ?: drop_old_cache(jemalloc, slot - OLD_BIN_END);
 	struct rc_allocation *block = stacks ? rc_reader_block(jemalloc->reader, stacks) : NULL;
 
 	if (block)
@@ -387,9 +401,10 @@ static void drop_caches(struct jemalloc *jemalloc)
 	for (size_t i = 0; i <= found->region_count; i++) {
 		bool is_last = i == found->region_count;
 
-		rc_visit_words(reader->space,
-			       (struct rc_span){ from, is_last ? UINT64_MAX : found->regions[i].start },
-			       try_cache, jemalloc);
+		rc_visit_words(
+			reader->space,
+			(struct rc_span){ from, is_last ? UINT64_MAX : found->regions[i].start },
+			try_cache, jemalloc);
 		from = is_last ? 0 : found->regions[i].end;
 	}
 	for (size_t i = 0; i < found->count; i++) {
@@ -413,7 +428,8 @@ static void read_jemalloc(struct rc_allocator_reader *reader)
 		rc_visit_variables(reader->space, try_root, &jemalloc);
 	if (jemalloc.root) {
 		for (size_t i = 0; i < jemalloc.base_count; i++)
-			rc_reader_add_region(reader, jemalloc.bases[i].start, jemalloc.bases[i].end);
+			rc_reader_add_region(reader, jemalloc.bases[i].start,
+					     jemalloc.bases[i].end);
 		rc_reader_find_busy_threads(reader);
 		list_extents(&jemalloc);
 		learn_build_options(&jemalloc);

@@ -14,7 +14,7 @@
 #define RECORD_GROUP 16
 #define RECORD_FREE_MASKS 24
 #define RECORD_BITS 32
-#define LAST_SLOT(bits) ((bits) & 31)
+#define LAST_SLOT(bits) ((bits)&31)
 #define CLASS(bits) ((bits) >> 6 & 63)
 #define MAPPED_PAGES(bits) ((bits) >> 12)
 
@@ -33,9 +33,9 @@ struct group {
 
 /* In units. The classes above these are for a group with one block. */
 static const uint16_t class_sizes[64] = {
-	1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 18, 20, 25, 31, 36, 42, 50, 63, 72, 84, 102, 127,
-	146, 170, 204, 255, 292, 340, 409, 511, 584, 682, 818, 1023, 1169, 1364, 1637, 2047,
-	2340, 2730, 3276, 4095, 4680, 5460, 6552, 8191,
+	1,   2,	  3,   4,    5,	   6,	 7,    8,    9,	   10,	 12,   15,   18,   20,	 25,   31,
+	36,  42,  50,  63,   72,   84,	 102,  127,  146,  170,	 204,  255,  292,  340,	 409,  511,
+	584, 682, 818, 1023, 1169, 1364, 1637, 2047, 2340, 2730, 3276, 4095, 4680, 5460, 6552, 8191,
 };
 
 static unsigned spare_bits(struct rc_space *space, uint64_t address)
@@ -70,12 +70,13 @@ static void read_group(struct rc_allocator_reader *reader, struct group group)
 	uint64_t bits = rc_space_word(space, group.record + RECORD_BITS);
 	uint64_t masks = rc_space_word(space, group.record + RECORD_FREE_MASKS);
 	uint64_t mapped = MAPPED_PAGES(bits) * PAGE;
-	uint64_t stride = mapped && !LAST_SLOT(bits) ? mapped - UNIT : class_sizes[CLASS(bits)] * UNIT;
+	uint64_t stride =
+		mapped && !LAST_SLOT(bits) ? mapped - UNIT : class_sizes[CLASS(bits)] * UNIT;
 	uint64_t size = UNIT + stride * (LAST_SLOT(bits) + 1);
 	bool held = rc_reader_is_held(reader, group.record, RECORD_BYTES);
 
-	if (!stride || (mapped && (size > mapped || !rc_reader_is_mapped(reader, group.address,
-									 mapped)))) {
+	if (!stride ||
+	    (mapped && (size > mapped || !rc_reader_is_mapped(reader, group.address, mapped)))) {
 		if (!held)
 			rc_reader_note_damage(reader, group.record);
 		return;

@@ -48,8 +48,8 @@ static void drop_blocks_around(const struct rc_allocations *all, struct rc_alloc
 
 		if (region < all->region_count &&
 		    all->regions[region].start < block->address + block->size)
-			block->size =
-				rc_greater(all->regions[region].start, block->address) - block->address;
+			block->size = rc_greater(all->regions[region].start, block->address) -
+				      block->address;
 	}
 }
 
@@ -78,7 +78,8 @@ static void read_allocator(struct table_reading *reading, size_t row)
 	}
 	if (reader.damage && !all->problem)
 		all->problem = rc_format(
-			"%s's heap is damaged near 0x%" PRIx64 ", so some blocks may be missing and "
+			"%s's heap is damaged near 0x%" PRIx64
+			", so some blocks may be missing and "
 			"none is called lost; look for a write beyond a block or after it was freed",
 			allocators[row]->name, reader.damage);
 	merge_blocks(all, found->blocks, found->count);

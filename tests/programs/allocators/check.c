@@ -14,7 +14,8 @@
 
 /* Sums over all snapshots. */
 static struct {
-	uint64_t live, missing, wrong_size, blocks, bytes, mapped, in_transit, unreachable, problems;
+	uint64_t live, missing, wrong_size, blocks, bytes, mapped, in_transit, unreachable,
+		problems;
 } sums;
 
 struct marking {
@@ -98,11 +99,12 @@ static const char *check(struct rc_space *space, uint64_t table, uint64_t slots)
 
 		sums.live += address != 0;
 		if (address && !block && sums.missing++ < 5)
-			fprintf(stderr, "missing: %" PRIu64 " bytes at %#" PRIx64 "\n", size, address);
+			fprintf(stderr, "missing: %" PRIu64 " bytes at %#" PRIx64 "\n", size,
+				address);
 		if (block && size && block->address + block->size != address + size &&
 		    sums.wrong_size++ < 5)
-			fprintf(stderr, "%" PRIu64 " bytes at %#" PRIx64 " read as %" PRIu64 "\n", size,
-				address, (uint64_t)block->size);
+			fprintf(stderr, "%" PRIu64 " bytes at %#" PRIx64 " read as %" PRIu64 "\n",
+				size, address, (uint64_t)block->size);
 	}
 	for (size_t i = 0; i < allocations.count; i++) {
 		sums.bytes += allocations.blocks[i].size;

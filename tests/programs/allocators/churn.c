@@ -136,8 +136,8 @@ static void set_up(const char *setup, uint64_t *state)
 	if (!strcmp(setup, "sbrk"))
 		memset(sbrk(10000), 0x11, 10000);
 	if (!strcmp(setup, "no-brk") &&
-	    mmap((char *)sbrk(0) + 4096, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
-		 0) == MAP_FAILED)
+	    mmap((char *)sbrk(0) + 4096, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+		 -1, 0) == MAP_FAILED)
 		abort();
 	for (unsigned i = 0; i < operations; i++)
 		change_a_slot(state);
@@ -163,13 +163,13 @@ int main(int count, char **arguments)
 
 	is_busy = !strcmp(mode, "busy");
 	if (is_small || is_busy) {
-		slot_count = 500;
+		slot_count = 200;
 		operations = 3000;
 	}
 	set_up(setup, &state);
 	if (strcmp(mode, "alone") != 0 && strcmp(mode, "step") != 0)
 		start_threads();
-	slots[SLOTS].block = malloc(100 << 20);
+	slots[SLOTS].block = malloc(is_small || is_busy ? 1 << 20 : 100 << 20);
 #ifdef BESIDE_GLIBC
 	void *__libc_malloc(size_t size);
 

@@ -138,9 +138,9 @@ static void find_main_heap(struct glibc *glibc)
 
 			if (rc_span_has(data, address))
 				rc_visit_words(space,
-					       (struct rc_span){
-						       rc_greater(data.start, address - RC_MIN_PAGE),
-						       address + 2ULL * RC_MIN_PAGE },
+					       (struct rc_span){ rc_greater(data.start,
+									    address - RC_MIN_PAGE),
+								 address + 2ULL * RC_MIN_PAGE },
 					       try_parameters, glibc);
 		}
 	}
@@ -225,15 +225,15 @@ static uint64_t read_arena_heap(struct glibc *glibc, uint64_t page)
 	uint64_t start = address == page + header
 				 ? rc_round_up(arena->top_field + ARENA_END, CHUNK_HEADER)
 				 : page + header;
-	uint64_t end = page + (peak > length && rc_reader_is_mapped(reader, page, peak) ? peak
-											: length);
+	uint64_t end =
+		page + (peak > length && rc_reader_is_mapped(reader, page, peak) ? peak : length);
 
 	rc_reader_add_region(reader, page, start);
-	rc_reader_add_region(reader,
-			     rc_glibc_read_heap(reader, (struct rc_glibc_heap){ start, page + length,
-										top_of(glibc, arena),
-										false }),
-			     end);
+	rc_reader_add_region(
+		reader,
+		rc_glibc_read_heap(reader, (struct rc_glibc_heap){ start, page + length,
+								   top_of(glibc, arena), false }),
+		end);
 	arena->bytes_read += length;
 	return end;
 }
@@ -287,7 +287,8 @@ static void read_glibc(struct rc_allocator_reader *reader)
 		return;
 	qsort(glibc.arenas, glibc.arena_count, sizeof(*glibc.arenas), rc_compare_addresses);
 	glibc.main = glibc.arenas;
-	for (struct arena *arena = glibc.arenas; arena < glibc.arenas + glibc.arena_count; arena++) {
+	for (struct arena *arena = glibc.arenas; arena < glibc.arenas + glibc.arena_count;
+	     arena++) {
 		rc_reader_add_region(reader, arena->address, arena->top_field + ARENA_END);
 		if (arena->is_main)
 			glibc.main = arena;

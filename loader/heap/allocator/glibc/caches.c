@@ -34,11 +34,12 @@ static uint64_t next_of(const struct rc_allocator_reader *reader, uint64_t block
 static void mark_lists_in_transit(struct rc_allocator_reader *reader)
 {
 	for (size_t i = 0; i < reader->held_count; i++) {
-		struct rc_allocation *block = rc_reader_block(reader, reader->held[i] + CHUNK_HEADER);
+		struct rc_allocation *block =
+			rc_reader_block(reader, reader->held[i] + CHUNK_HEADER);
 
 		while (block && block->size <= LARGEST_FAST_BLOCK) {
-			struct rc_allocation *next =
-				rc_reader_block(reader, next_of(reader, block->address, CHUNK_HEADER));
+			struct rc_allocation *next = rc_reader_block(
+				reader, next_of(reader, block->address, CHUNK_HEADER));
 
 			if (!next || next->in_transit || next->size != block->size)
 				break;
@@ -100,7 +101,7 @@ static struct rc_allocation *entry_at(const struct rc_allocator_reader *reader,
 	if (!block || rc_space_word(reader->space, address + KEY) != cache->key)
 		return NULL;
 	return (bin < SMALL_CACHE_BINS ? block->size == block_size_of_bin(bin)
-				 : block->size > block_size_of_bin(SMALL_CACHE_BINS - 1))
+				       : block->size > block_size_of_bin(SMALL_CACHE_BINS - 1))
 		       ? block
 		       : NULL;
 }

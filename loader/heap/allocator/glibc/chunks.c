@@ -212,7 +212,8 @@ uint64_t rc_glibc_read_heap(struct rc_allocator_reader *reader, struct rc_glibc_
 
 		if (chunk == heap.top || is_fencepost(chunk, word)) {
 			size = chunk == heap.top ? rc_lesser(size, heap.limit - chunk) : 0;
-			chunk = rc_lesser(rc_round_up(chunk + (size ?: 1), RC_MIN_PAGE), heap.limit);
+			chunk = rc_lesser(rc_round_up(chunk + (size ?: 1), RC_MIN_PAGE),
+					  heap.limit);
 			break;
 		}
 		if (is_chunk(&heap, chunk, word) && !(held && is_stale(&walk, chunk, size))) {
@@ -274,7 +275,7 @@ uint64_t rc_glibc_read_mapped_chunk(struct rc_allocator_reader *reader, uint64_t
 	size = mapping_size(space, page, offset);
 	if (!rc_reader_is_mapped(reader, page, size))
 		return 0;
-	
+
 	uint64_t chunk_size = size_word(space, page + offset) & ~FLAGS;
 	bool leaves_out_header = offset + chunk_size < size;
 

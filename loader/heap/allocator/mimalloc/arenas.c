@@ -100,8 +100,8 @@ static void try_origin(void *context, uint64_t origin, uint64_t word)
 	uint64_t count = rc_space_number(space, origin + ORIGIN_SLICE_COUNT, 4);
 	struct rc_span slices = { start, start + count * MIMALLOC_SLICE };
 
-	for (size_t i = 0; start > word && slices.end <= mimalloc->arena.end && i < RC_LENGTH(layouts);
-	     i++) {
+	for (size_t i = 0;
+	     start > word && slices.end <= mimalloc->arena.end && i < RC_LENGTH(layouts); i++) {
 		uint64_t record = origin - layouts[i].origin;
 
 		if (record <= start && add_page(mimalloc, &layouts[i], record, slices))
@@ -112,8 +112,8 @@ static void try_origin(void *context, uint64_t origin, uint64_t word)
 static void read_arena(struct mimalloc *mimalloc, struct rc_span arena)
 {
 	struct rc_allocator_reader *reader = mimalloc->reader;
-	uint64_t header_end = arena.start + rc_round_up(HEADER_BYTES(arena.end - arena.start),
-							MIMALLOC_SLICE);
+	uint64_t header_end =
+		arena.start + rc_round_up(HEADER_BYTES(arena.end - arena.start), MIMALLOC_SLICE);
 	uint64_t before = mimalloc->record_count;
 
 	mimalloc->arena = arena;
@@ -121,8 +121,9 @@ static void read_arena(struct mimalloc *mimalloc, struct rc_span arena)
 		       mimalloc);
 	for (uint64_t slice = header_end;
 	     (slice = rc_reader_next_page(reader, slice, MIMALLOC_SLICE)) < arena.end; slice++)
-		rc_visit_words(reader->space, (struct rc_span){ slice, slice + layouts[0].origin + 8 },
-			       try_origin, mimalloc);
+		rc_visit_words(reader->space,
+			       (struct rc_span){ slice, slice + layouts[0].origin + 8 }, try_origin,
+			       mimalloc);
 	if (mimalloc->record_count > before)
 		rc_reader_add_region(reader, arena.start, arena.end);
 }

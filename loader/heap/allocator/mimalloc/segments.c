@@ -27,7 +27,8 @@ struct layout {
 	/* The segment's size in slices is followed by its header's. */
 	unsigned slices, record_count, records;
 	const struct record_layout *record;
-	/* If records do not give the first block: small ones start this far in, or else staggered. */
+	/* If records do not give the first block: small ones start this far in, or else staggered.
+	 */
 	unsigned indent;
 	bool is_staggered;
 };
@@ -62,12 +63,14 @@ static struct rc_mimalloc_page page_at(const struct mimalloc *mimalloc, uint64_t
 {
 	struct rc_space *space = mimalloc->reader->space;
 	const struct record_layout *layout = mimalloc->layout->record;
-	uint64_t size = rc_space_number(space, record + layout->block_size, layout->block_size_bytes);
+	uint64_t size =
+		rc_space_number(space, record + layout->block_size, layout->block_size_bytes);
 
 	return (struct rc_mimalloc_page){
 		.start = layout->start ? rc_space_word(space, record + layout->start)
 				       : slices.start + indent_of(mimalloc->layout, size),
-		.block_size = !layout->start && size >= HUGE_BLOCK ? slices.end - slices.start : size,
+		.block_size =
+			!layout->start && size >= HUGE_BLOCK ? slices.end - slices.start : size,
 		.record = record,
 		.used = rc_space_number(space, record + layout->used, layout->used_bytes),
 		.capacity = rc_space_number(space, record + RECORD_CAPACITY, 2),

@@ -1,0 +1,96 @@
+"""The allocators' readers, against a program whose live blocks are known."""
+
+import json
+from pathlib import Path
+
+import pytest
+from harness import PROGRAMS, Result, Target, is_reading_its_input, spawn, wait_for
+
+JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2"}
+MIMALLOC = {"LD_PRELOAD": "libmimalloc.so.2"}
+BUILDS = {
+    "glibc": ("glibc", "shared", {}),
+    "glibc-static": ("glibc", "static", {}),
+    "glibc-huge-pages": ("glibc", "shared", {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=2"}),
+    "jemalloc": ("jemalloc", "shared", JEMALLOC),
+    "jemalloc-static": ("jemalloc", "jemalloc", {}),
+    "jemalloc-beside-glibc": ("jemalloc", "beside-glibc", {}),
+    "mimalloc": ("mimalloc", "shared", MIMALLOC),
+    "musl": ("musl", "musl", {}),
+}
+ONE_OF_EACH = ["glibc", "jemalloc", "mimalloc", "musl"]
+# The C library has a few blocks of its own, such as one for each thread's storage.
+LIBRARY_BLOCKS = 20
+
+
+def is_asleep(pid):
+    return is_reading_its_input(pid) and all(
+        (thread / "stat").read_text().rsplit(") ")[1][0] == "S"
+        for thread in Path(f"/proc/{pid}/task").iterdir())
+
+
+def start(build, mode, *setup, env=None):
+    _, program, environment = BUILDS[build]
+    target = Target(PROGRAMS / f"churn-{program}", mode, *setup, env=environment | (env or {}))
+    if mode in ("idle", "alone"):
+        wait_for(lambda: is_asleep(target.pid))
+    return target
+
+
+def check(target, snapshots=1, *steps):
+    table, slots, own_bytes, _ = target.preamble.split()
+    result = Result(spawn(PROGRAMS / "check-blocks", target.pid, table, slots, snapshots, *steps))
+    target.process.kill()
+    assert result.status == 0, result.stderr
+    return json.loads(result.stdout) | {"own_bytes": int(own_bytes), "said": result.stderr}
+
+
+def assert_right(found):
+    assert found["live"] > 100
+    assert [found[key] for key in ("missing", "wrong_size", "unreachable", "problems")] == [0] * 4
+
+
+@pytest.mark.parametrize("build, setup", [(build, "") for build in BUILDS] + [
+    ("glibc", "sbrk"), ("glibc", "no-brk")])
+def test_the_blocks_are_those_that_the_program_holds(build, setup):
+    found = check(start(build, "idle", setup))
+    assert_right(found)
+    assert found["allocator"] == BUILDS[build][0]
+    assert found["blocks"] - found["live"] <= LIBRARY_BLOCKS
+    assert found["in_transit"] == 0
+
+
+def test_the_bytes_are_those_of_mallinfo2():
+    """It counts cached chunks as used, and headers. The empty cache stays a block."""
+    found = check(start("glibc", "alone", env={"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}))
+    assert found["bytes"] + 8 * (found["blocks"] + found["mapped"]) == found["own_bytes"]
+
+
+@pytest.mark.parametrize("build", ["jemalloc", "mimalloc"])
+def test_the_bytes_are_those_of_the_allocators_statistics(build):
+    found = check(start(build, "alone", env={"MALLOC_CONF": "tcache:false"}))
+    assert found["bytes"] == found["own_bytes"]
+
+
+@pytest.mark.parametrize("build", ONE_OF_EACH)
+def test_no_block_is_missing_or_lost_while_threads_allocate(build):
+    assert_right(check(start(build, "busy"), 15))
+
+
+@pytest.mark.parametrize("build", ONE_OF_EACH)
+def test_no_block_is_missing_or_lost_at_an_instruction_within_the_allocator(build):
+    found = check(start(build, "step"), 200, 7)
+    assert_right(found)
+    assert found["in_transit"] < found["live"] / 4
+
+
+def test_an_overwritten_header_is_reported_and_the_other_blocks_are_read():
+    found = check(start("glibc", "idle", "overflow"))
+    assert "glibc's heap is damaged near 0x" in found["said"]
+    assert found["missing"] <= 1
+
+
+def test_an_allocator_that_cannot_be_read_is_named():
+    found = check(start("glibc", "idle", env={"LD_PRELOAD": "libtcmalloc_minimal.so.4"}))
+    assert found["allocator"] == "unknown"
+    assert "the allocator in libtcmalloc_minimal.so" in found["said"]
