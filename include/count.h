@@ -121,6 +121,13 @@ struct rc_sampled_process {
 	__u32 image;
 };
 
+/*
+ * Every sample is sent as a struct rc_new_stack, with words if stacks are taken. It has this form,
+ * and its path is the instruction's address, and then its rc_activity or RC_IN_KERNEL.
+ */
+#define RC_FORM_SAMPLE 0x100
+#define RC_IN_KERNEL (RC_ELSEWHERE + 1)
+
 /* An instruction of a runtime's reference counting. */
 struct rc_instruction {
 	__u8 activity;

@@ -45,6 +45,7 @@ struct rc_rule_slot {
 #define RC_RULE_HASH(key) ((key)*0x9e3779b97f4a7c15ULL >> 40)
 #define RC_RULE_REMOVED 1
 #define RC_RULE_PROBES 64
+#define RC_RULE_STRIDE 32 /* see stack/instruction_rules.h */
 
 /* Forwarders and glue that a site is looked for through. */
 #define RC_MAX_SEEN_THROUGH 15

@@ -1,9 +1,7 @@
-/* The sampler's kernel side: is this CPU in reference counting, and on an object of which type? */
+/* The sampler's kernel side: is this CPU in a target, in reference counting, and on which type? */
 #pragma once
 
-#include <linux/bpf_perf_event.h>
-
-#include "stacks.bpf.h"
+#include "cpu_time.bpf.h"
 
 volatile struct rc_sampled_process sampled[RC_MAX_SAMPLED];
 
@@ -63,9 +61,10 @@ int take_sample(struct bpf_perf_event_data *sample)
 
 	if (!place.image || !stats)
 		return 0;
-	ADD(stats->calls, 1);
-	if (!instruction)
+	if (!instruction) {
+		send_other_sample(sample, place.image);
 		return 0;
+	}
 
 	const volatile struct rc_probe *probe = &probes[instruction->probe % RC_MAX_POINTS];
 	struct call call = {
@@ -94,6 +93,11 @@ int take_sample(struct bpf_perf_event_data *sample)
 					: NULL;
 
 	outcome = find_traffic(&probe->layout, &call, walker, stats);
+	if (walker && whole_stacks)
+		send_sample(&walker->stack, walker->stack.count, place.image, place.address,
+			    activity);
+	else
+		send_bare_sample(place.image, place.address, activity);
 	end_walk(walker);
 	if (outcome == COUNTS && call.entry)
 		ADD(call.entry->counts.events[instruction->activity % RC_EVENT_KINDS], 1);

@@ -21,16 +21,21 @@ struct {
 	__uint(max_entries, 4096); /* set by the loader */
 } new_stacks SEC(".maps");
 
-static __always_inline int send_stack(struct walker *walker)
+static __always_inline int send_record(struct rc_new_stack *record, __u64 size)
 {
-	__u64 size = offsetof(struct rc_new_stack, words) + 8ULL * walker->stack.count;
 	__u64 waiting = bpf_ringbuf_query(&new_stacks, BPF_RB_AVAIL_DATA);
 
 	/* The loader also drains the ring on a timer. */
-	return size <= sizeof(walker->stack) &&
-	       !bpf_ringbuf_output(&new_stacks, &walker->stack, size,
+	return !bpf_ringbuf_output(&new_stacks, record, size,
 				   waiting > RC_STACK_RING_BYTES / 16 ? BPF_RB_FORCE_WAKEUP
 								      : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline int send_stack(struct walker *walker)
+{
+	__u64 size = offsetof(struct rc_new_stack, words) + 8ULL * walker->stack.count;
+
+	return size <= sizeof(walker->stack) && send_record(&walker->stack, size);
 }
 
 static __always_inline struct rc_count_value *add_traffic(struct walker *walker)

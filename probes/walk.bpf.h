@@ -67,7 +67,7 @@ enum progress {
  * Global, so that the verifier checks each once rather than for each turn of a loop. A call costs
  * as much as a step where returns are guarded against speculation, so the usual cases are inline.
  */
-int search_rules(struct walker *walker, __u64 key);
+int search_rules(struct walker *walker, __u64 key, __u32 skipped);
 int step_frames(struct walker *walker);
 int step_context(struct walker *walker);
 int walk_stack(struct walker *walker);
@@ -79,10 +79,10 @@ static __always_inline const struct rc_rule_slot *rule_slot(__u64 key, __u32 pro
 	return bpf_map_lookup_elem(&rules, &index);
 }
 
-__noinline int search_rules(struct walker *walker, __u64 key)
+__noinline int search_rules(struct walker *walker, __u64 key, __u32 skipped)
 {
-	for (loop_counter probe = 1; walker && probe < RC_RULE_PROBES; probe++) {
-		const struct rc_rule_slot *slot = rule_slot(key, probe);
+	for (loop_counter probe = 0; walker && probe < RC_RULE_PROBES; probe++) {
+		const struct rc_rule_slot *slot = rule_slot(key, skipped + probe);
 
 		if (!slot || !slot->key)
 			break;
@@ -105,7 +105,7 @@ static __always_inline int find_rule(struct walker *walker, __u64 address)
 		return 1;
 	}
 	walker->rule = RC_FRAME_POINTER_RULE;
-	return slot && slot->key && search_rules(walker, key);
+	return slot && slot->key && search_rules(walker, key, 1);
 }
 
 /* 0 if it is unreadable. */
@@ -244,9 +244,8 @@ __noinline int walk_stack(struct walker *walker)
 	return 0;
 }
 
-/* `rule` is that of the instruction at which the registers were taken. Null if all are busy. */
-static __always_inline struct walker *take_walk(const struct pt_regs *registers, __u32 image,
-						struct rc_rule rule)
+/* Null if all are busy. */
+static __always_inline struct walker *take_walker(const struct pt_regs *registers, __u32 image)
 {
 	__u32 thread = bpf_get_current_pid_tgid();
 	struct walker *walker = NULL;
@@ -267,11 +266,22 @@ static __always_inline struct walker *take_walk(const struct pt_regs *registers,
 	if (HAS_LINK_REGISTER)
 		walker->cursor.address = RETURN_ADDRESS(PT_REGS_RET(registers));
 	walker->candidate_count = 1;
-	walker->rule = rule;
 	walker->search.seen_through = walker->search.has_caller = walker->stack.count = 0;
 	walker->stack.key.path[0] = walker->stack.key.path[1] = 0;
 	walker->window_address = 1;
-	walk_stack(walker);
+	return walker;
+}
+
+/* `rule` is that of the instruction at which the registers were taken. */
+static __always_inline struct walker *take_walk(const struct pt_regs *registers, __u32 image,
+						struct rc_rule rule)
+{
+	struct walker *walker = take_walker(registers, image);
+
+	if (walker) {
+		walker->rule = rule;
+		walk_stack(walker);
+	}
 	return walker;
 }
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/flags.h"
 #include "cli/reporting.h"
+#include "cli/work.h"
 
 /* Without -i, a recording is brought up to date this often, in at most a tenth of our time. */
 #define CHECKPOINT_SECONDS 1.0
@@ -223,8 +224,7 @@ struct rc_error *rc_count_check(struct rc_options *options)
 		engine->provenance |= id == RC_FORMAT_RECORDING || rc_formats[id].provenance;
 	}
 	engine->inventory = options->exports[RC_FORMAT_RECORDING] || options->budget_count;
-	if (options->view.grouping == RC_BY_SITE)
-		engine->depth = engine->depth ?: RC_SITES;
+	engine->depth = rc_options_depth(options);
 	RC_TRY(rc_engine_check(options->engine, engine));
 	return rc_options_view(
 		options, options->engine->samples ? &rc_activity_measures : &rc_event_measures,
@@ -250,7 +250,7 @@ const struct rc_command rc_count_command = {
 		  "Record a program from its first instruction, and draw its stacks." },
 	},
 	.flags = RC_FLAG_LIST(RC_RUN_FLAGS, &rc_interval_flag, &rc_engine_flag, &rc_sort_flag,
-			      &rc_type_flag, &rc_by_flag, &rc_metric_types_flag, &rc_max_flag),
+			      &rc_type_flag, &rc_by_flag, &rc_metric_types_flag, &rc_max_flag, &rc_per_flag),
 	.parts = RC_PART_COUNTS,
 	.operands = RC_PROGRAM,
 	.check = rc_count_check,

@@ -9,6 +9,7 @@ struct comparison {
 	const struct rc_options *options;
 	struct rc_report reports[RC_SIDES];
 	struct rc_heap_query query;
+	struct rc_growth_limit limit;
 	struct rc_outputs outputs;
 	const char **globs;
 	size_t glob_count;
@@ -93,7 +94,7 @@ static int compare_counts(struct comparison *comparison)
 	const struct rc_options *options = comparison->options;
 	const struct rc_profile *profiles[] = { &comparison->reports[RC_BEFORE].profile,
 						&comparison->reports[RC_AFTER].profile };
-	struct rc_error *error = check_comparable(options, profiles) ?: check_globs(comparison);
+	struct rc_error *error = check_comparable(options, profiles) ?: check_globs(comparison) ?: rc_work_of_both(options, comparison->reports, comparison->limit.work);
 	struct rc_view_options view;
 	struct rc_diff diff;
 
@@ -102,13 +103,13 @@ static int compare_counts(struct comparison *comparison)
 		return RC_USAGE;
 	view.type_globs = comparison->globs;
 	view.type_glob_count = comparison->glob_count;
-	rc_diff_build(&diff, profiles, &view, &options->growth);
+	rc_diff_build(&diff, profiles, &view, &comparison->limit);
 
 	bool written = write_outputs(&comparison->outputs, &diff, NULL);
 	int status = written ? RC_SUCCESS : RC_FAILURE;
 
 	for (size_t i = 0; written && i < diff.types.count; i++)
-		if (exceeds(&options->growth, &diff.types.rows[i]))
+		if (exceeds(&comparison->limit, &diff.types.rows[i]))
 			status = RC_FINDING;
 	rc_diff_destroy(&diff);
 	return status;
@@ -116,7 +117,7 @@ static int compare_counts(struct comparison *comparison)
 
 static int compare_heaps(struct comparison *comparison)
 {
-	const struct rc_growth_limit *limit = &comparison->options->growth;
+	const struct rc_growth_limit *limit = &comparison->limit;
 	struct rc_report *reports = comparison->reports;
 	struct rc_growth growth;
 
@@ -124,7 +125,10 @@ static int compare_heaps(struct comparison *comparison)
 	comparison->query.type_count = comparison->glob_count;
 	for (int side = 0; side < RC_SIDES; side++)
 		rc_heap_analyze(&reports[side].heap, &reports[side].graph, &comparison->query);
-	if (rc_status_of(check_globs(comparison), RC_USAGE))
+	if (rc_status_of(check_globs(comparison)
+				 ?: rc_work_of_both(comparison->options, reports,
+						    comparison->limit.work),
+			 RC_USAGE))
 		return RC_USAGE;
 	rc_growth_find(&growth, &reports[RC_BEFORE].heap, &reports[RC_AFTER].heap,
 		       limit->min_delta);
@@ -134,7 +138,8 @@ static int compare_heaps(struct comparison *comparison)
 
 	for (size_t i = 0; written && i < growth.type_count; i++)
 		if (rc_growth_exceeds(limit, "objects", growth.types[i].name,
-				      growth.types[i].before.count, growth.types[i].after.count))
+				      rc_at_equal_work(limit, growth.types[i].before.count),
+				      growth.types[i].after.count))
 			status = RC_FINDING;
 	/* Blocks come and go with the system's libraries, so only those that are named count. */
 	for (size_t i = 0; written && comparison->glob_count && i < growth.block_count; i++)
@@ -181,7 +186,7 @@ static int compare(struct comparison *comparison, struct rc_chunk_reader readers
 static int run(const struct rc_options *options)
 {
 	struct rc_chunk_reader readers[RC_SIDES] = { 0 };
-	struct comparison comparison = { .options = options };
+	struct comparison comparison = { .options = options, .limit = options->growth };
 	struct rc_error *error = NULL;
 
 	for (int side = 0; side < RC_SIDES; side++) {
@@ -228,14 +233,16 @@ const struct rc_command rc_diff_command = {
 	.usage = "OLD NEW",
 	.description =
 		"Rank what changed between two recordings of counts, of samples or of heaps. It "
-		"compares totals, not rates, so record the same work in both.",
+		"compares totals, so record the same work in both, or give each one's with `--per`.",
 	.examples = {
 		{ "rcprobe diff old.rcp new.rcp", "See which types and lines changed." },
 		{ "rcprobe diff old.rcp new.rcp --max-growth 5% --min-delta 100",
 		  "Fail if a type's count grew by more than 5%, and by 100 or more." },
+		{ "rcprobe diff old.rcp new.rcp --max-growth 5% --per App.Request",
+		  "The same on live traffic: compare the counts for each request." },
 	},
 	.flags = RC_FLAG_LIST(RC_RESULT_FLAGS, &rc_sort_flag, &rc_type_flag, &rc_values_flag,
-			      &rc_no_values_flag, &max_growth_flag, &min_delta_flag),
+			      &rc_no_values_flag, &max_growth_flag, &min_delta_flag, &rc_per_flag),
 	.parts = RC_PART_DIFF,
 	.operands = RC_RECORDINGS,
 	.check = check,

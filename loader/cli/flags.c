@@ -124,13 +124,20 @@ const char *rc_parse_type_flag(struct rc_options *options, const char *value)
 
 const char *rc_parse_by_flag(struct rc_options *options, const char *value)
 {
-	static const char *const groupings[] = {
-		[RC_BY_TYPE] = "type", [RC_BY_MODULE] = "module", [RC_BY_SITE] = "site"
-	};
+	static const char *const groupings[] = { [RC_BY_TYPE] = "type",
+						 [RC_BY_MODULE] = "module",
+						 [RC_BY_SITE] = "site",
+						 [RC_BY_OWN] = "own" };
 	int grouping = rc_find_word(value, groupings, RC_LENGTH(groupings));
 
 	options->view.grouping = grouping;
-	return grouping < 0 ? "choose from: type, module, site" : NULL;
+	return grouping < 0 ? "choose from: type, module, site, own" : NULL;
+}
+
+static const char *parse_own(struct rc_options *options, const char *value)
+{
+	RC_PUSH(options->own_globs, options->own_glob_count, value);
+	return NULL;
 }
 
 static const char *parse_max(struct rc_options *options, const char *value)
@@ -153,9 +160,14 @@ const struct rc_flag rc_sort_flag =
 			"allocs, frees or name");
 const struct rc_flag rc_type_flag =
 	RC_FLAG(RC_TYPE_FLAG, .help = "Only these types, in exports too; repeatable");
-const struct rc_flag rc_by_flag =
-	RC_FLAG(RC_BY_FLAG, .parts = RC_PART_COUNTS | RC_PART_HEAP, .choices = "type module site",
-		.help = "Group the table by type (default), module or site");
+const struct rc_flag rc_by_flag = RC_FLAG(
+	RC_BY_FLAG, .parts = RC_PART_COUNTS | RC_PART_HEAP, .choices = "type module site own",
+	.help = "Group the table by type (default), module, site, or own: the innermost "
+		"line of your own code");
+const struct rc_flag rc_own_flag =
+	RC_FLAG("own", 0, "GLOB", RC_GROUP_OUTPUT, parse_own,
+		.help = "The modules that are your own code; repeatable (default: all but the "
+			"toolchain's, the system's and SwiftPM's checkouts)");
 const struct rc_flag rc_allow_incomplete_flag =
 	RC_FLAG("allow-incomplete", 0, NULL, RC_GROUP_OUTPUT, RC_STORE(allow_incomplete),
 		.help = "Do not fail with status 1 if the answer lacks something that was "

@@ -101,7 +101,7 @@ struct rc_error *rc_heap_query_from_options(const struct rc_options *options, un
 	if (order < 0 && !(parts & RC_PART_COUNTS))
 		return rc_error_new(0, "choose from: bytes, retained, count, name",
 				    "cannot use '%s' for --sort", options->sort);
-	if (options->view.grouping == RC_BY_SITE && !(parts & RC_PART_COUNTS))
+	if (options->view.grouping >= RC_BY_SITE && !(parts & RC_PART_COUNTS))
 		return rc_error_new(0, "choose from: type, module", "a heap has no sites");
 	if (heap->values && heap->no_values)
 		return rc_error_new(0, "give one of them", "--values cannot go with --no-values");

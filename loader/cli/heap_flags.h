@@ -1,13 +1,13 @@
 /* The flags that apply to a heap, whether it is live or recorded, and what they ask for. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/work.h"
 
 extern const struct rc_flag rc_why_flag, rc_suppress_flag, rc_max_live_flag, rc_max_lost_flag,
 	rc_values_flag, rc_no_values_flag, rc_objects_flag;
 
 #define RC_HEAP_FLAGS                                                                              \
-	&rc_suppress_flag, &rc_max_live_flag, &rc_max_lost_flag, &rc_values_flag,                  \
+	&rc_suppress_flag, &rc_max_live_flag, &rc_per_flag, &rc_max_lost_flag, &rc_values_flag,    \
 		&rc_no_values_flag, &rc_objects_flag
 
 /* The rc_census_order that a key of --sort names, or -1. */

@@ -26,6 +26,7 @@ void rc_options_destroy(struct rc_options *options)
 	free(options->given);
 	free(options->files);
 	free(options->view.type_globs);
+	free(options->own_globs);
 }
 
 struct rc_error *rc_options_check_target(const struct rc_options *options)
@@ -50,12 +51,26 @@ struct rc_error *rc_options_check_target(const struct rc_options *options)
 	return NULL;
 }
 
+enum rc_depth rc_options_depth(const struct rc_options *options)
+{
+	if (options->view.grouping == RC_BY_OWN)
+		return RC_STACKS;
+	return options->engine_options.depth ?: options->view.grouping == RC_BY_SITE;
+}
+
 struct rc_error *rc_options_view(const struct rc_options *options,
 				 const struct rc_measures *measures, struct rc_view_options *view)
 {
 	static const char *const others[] = { "total", "name" };
 	const char *key = options->sort ?: "total";
 	int measure = rc_find_measure(key, measures);
+
+	if (measures->sampled && options->view.grouping == RC_BY_OWN &&
+	    (options->view.type_glob_count || measure >= 0))
+		return rc_error_new(0, "for reference counting alone, use --stacks",
+				    "--by own shows all CPU time, so it cannot go with --%s",
+				    measure >= 0 ? "sort" : "type");
+
 	int other = rc_find_word(key, others, RC_LENGTH(others));
 
 	*view = options->view;

@@ -42,6 +42,8 @@ struct rc_options {
 	size_t top;
 	const char *sort; /* its keys depend on what is shown; null for the default */
 	struct rc_view_options view;
+	const char **own_globs;
+	size_t own_glob_count;
 	bool provenance;
 	bool allow_incomplete;
 	const char *exports[RC_MAX_FORMATS]; /* their paths */
@@ -49,6 +51,7 @@ struct rc_options {
 
 	struct rc_budget *budgets;
 	size_t budget_count;
+	const char *per; /* the unit of work, as typed; may be null */
 	struct rc_growth_limit growth;
 	struct rc_heap_options heap;
 	struct rc_object_choice object; /* whose timeline a history shows */
@@ -61,6 +64,8 @@ void rc_options_destroy(struct rc_options *options);
 
 /* Fails unless the flags name one target: a process, a program to start, or a core file. */
 RC_MUST_CHECK struct rc_error *rc_options_check_target(const struct rc_options *options);
+/* How much of each stack the flags need. */
+enum rc_depth rc_options_depth(const struct rc_options *options);
 /* The view of counts or of samples that the flags ask for. */
 RC_MUST_CHECK struct rc_error *rc_options_view(const struct rc_options *options,
 					       const struct rc_measures *measures,

@@ -3,6 +3,7 @@
 #include "cli/heap_flags.h"
 #include "cli/load.h"
 #include "cli/reporting.h"
+#include "model/causes.h"
 
 struct replay {
 	struct rc_reporting reporting;
@@ -16,8 +17,7 @@ static struct rc_error *choose_view(struct rc_reporting *reporting)
 	const struct rc_report *report = &reporting->report;
 	const struct rc_profile *profile = &report->profile;
 	const struct rc_measures *measures = rc_profile_measures(profile);
-	enum rc_depth wanted =
-		options->engine_options.depth ?: options->view.grouping == RC_BY_SITE;
+	enum rc_depth wanted = rc_options_depth(options);
 	const char *name = wanted == RC_SITES ? "sites" : "stacks";
 
 	if (wanted > profile->depth) {
@@ -29,6 +29,11 @@ static struct rc_error *choose_view(struct rc_reporting *reporting)
 		if (!options->budgets[i].live)
 			return rc_error_new(0, "record with `rcprobe count`",
 					    "a budget needs counts, and the recording has samples");
+
+	if (measures->sampled && options->view.grouping == RC_BY_OWN && profile->samples &&
+	    !rc_profile_has_causes(profile))
+		return rc_error_new(0, "record anew with `rcprobe sample --by own`",
+				    "the recording has only the samples in reference counting");
 
 	struct rc_error *error = rc_options_view(options, measures, &reporting->view);
 
@@ -189,7 +194,7 @@ const struct rc_command rc_report_command = {
 		{ "rcprobe report heap.rcp --why Session", "See what kept those objects alive." },
 	},
 	.flags = RC_FLAG_LIST(RC_RESULT_FLAGS, &rc_sites_flag, &rc_stacks_flag, &sort_flag,
-			      &rc_type_flag, &rc_by_flag, &provenance_flag, &rc_metric_types_flag,
+			      &rc_type_flag, &rc_by_flag, &rc_own_flag, &provenance_flag, &rc_metric_types_flag,
 			      &rc_max_flag, &rc_object_flag, &rc_why_flag, &leaks_flag,
 			      RC_HEAP_FLAGS),
 	.parts = RC_REPORT_PARTS,

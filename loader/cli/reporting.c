@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/heap_flags.h"
+#include "cli/work.h"
 #include "record/graph.h"
 
 /* Events pile up in memory, unlike counts, so a reader may fall only this far behind. */
@@ -27,7 +28,9 @@ static void write_output(struct rc_reporting *reporting, enum rc_format_id id,
 			format->heap(sink, heap);
 		return;
 	}
-	if (id != RC_FORMAT_TABLE || provenance)
+	options.causes = format->shows_stacks && options.grouping == RC_BY_OWN &&
+			 reporting->report.profile.frequency;
+	if ((id != RC_FORMAT_TABLE && options.grouping != RC_BY_OWN) || provenance)
 		options.grouping = RC_BY_TYPE;
 	rc_view_build(&view, &reporting->report.profile, &options, period);
 	if (heap && format->both)
@@ -85,6 +88,8 @@ void rc_reporting_init(struct rc_reporting *reporting, const struct rc_options *
 	*reporting = (struct rc_reporting){ .options = options, .view = options->view };
 	rc_report_init(report);
 	report->parts = parts;
+	report->profile.stacks.own_globs = options->own_globs;
+	report->profile.stacks.own_glob_count = options->own_glob_count;
 	rc_metrics_init(&reporting->metrics, options);
 	if (!(parts & RC_PART_HISTORY))
 		return;
@@ -100,6 +105,8 @@ int rc_reporting_open(struct rc_reporting *reporting)
 	const struct rc_options *options = reporting->options;
 	unsigned parts = reporting->report.parts;
 
+	if (rc_status_of(rc_work_check(options), RC_USAGE))
+		return RC_USAGE;
 	if ((parts & RC_PART_HEAP) &&
 	    rc_status_of(rc_heap_query_from_options(options, parts, &reporting->query), RC_USAGE))
 		return RC_USAGE;
@@ -133,6 +140,24 @@ static void warn_of_unmatched_globs(struct rc_profile *profile, const struct rc_
 	}
 }
 
+static void warn_of_unmatched_modules(struct rc_profile *profile)
+{
+	const struct rc_stacks *stacks = &profile->stacks;
+
+	for (size_t i = 0; i < stacks->own_glob_count; i++) {
+		bool seen = false;
+
+		for (uint32_t frame = 0; !seen && frame < stacks->frames.count; frame++)
+			seen = rc_frame_is_in(rc_frame_at(stacks, frame), stacks->own_globs[i]);
+		if (!seen)
+			rc_profile_warn(
+				profile,
+				"--own '%s' matches no frame that was seen; it must match a "
+				"Swift module, or the file name of a C program or library",
+				stacks->own_globs[i]);
+	}
+}
+
 static void finish_profile(struct rc_reporting *reporting)
 {
 	struct rc_profile *profile = &reporting->report.profile;
@@ -142,6 +167,7 @@ static void finish_profile(struct rc_reporting *reporting)
 	if (profile->history)
 		rc_history_end(profile->history);
 	warn_of_unmatched_globs(profile, &reporting->view);
+	warn_of_unmatched_modules(profile);
 	rc_metrics_finish(&reporting->metrics, &reporting->outputs, profile, &reporting->view);
 }
 
@@ -181,18 +207,30 @@ static int check_budgets(const struct rc_options *options, const struct rc_repor
 	for (size_t i = 0; i < options->budget_count; i++) {
 		const struct rc_budget *budget = &options->budgets[i];
 		uint64_t spent;
+		uint64_t work = 1;
 
-		if (rc_status_of(rc_report_spent(report, budget, &spent), RC_USAGE))
+		if (rc_status_of(rc_report_spent(report, budget, &spent)
+					 ?: rc_work_of(options, report, budget->live, &work),
+				 RC_USAGE))
 			return RC_USAGE;
-		if (spent <= budget->most)
+
+		double each = (double)spent / (double)work;
+
+		if (each <= budget->most)
 			continue;
-		if (budget->live)
+		if (options->per)
+			rc_log("rcprobe: over budget: %s has %.6g %s for each of %s units of work, and may have %.6g",
+			       budget->glob, each,
+			       budget->live ? "alive" : rc_event_name(budget->event),
+			       rc_grouped(work).text, budget->most);
+		else if (budget->live)
 			rc_log("rcprobe: over budget: %s of %s alive, and at most %s may be",
-			       rc_grouped(spent).text, budget->glob, rc_grouped(budget->most).text);
+			       rc_grouped(spent).text, budget->glob,
+			       rc_grouped((uint64_t)budget->most).text);
 		else
 			rc_log("rcprobe: over budget: %s has %s %s, and may have %s", budget->glob,
 			       rc_grouped(spent).text, rc_event_name(budget->event),
-			       rc_grouped(budget->most).text);
+			       rc_grouped((uint64_t)budget->most).text);
 		status = RC_FINDING;
 	}
 	return status;

@@ -30,16 +30,18 @@ static struct rc_error *check(struct rc_options *options)
 
 const struct rc_command rc_sample_command = {
 	.name = "sample",
-	.summary = "show the share of CPU time that reference counting takes",
+	.summary = "show where CPU time goes, by cause and by line",
 	.usage = RC_TARGET_USAGE,
 	.description =
-		"Show the share of CPU time that goes to retains, releases, allocation and weak "
-		"references, by type and by line. It samples the CPU, so its cost does not grow "
-		"with the number of calls.",
+		"Show the share of CPU time that goes to reference counting, by type, and to "
+		"allocation, copying, casts and other causes. With `--by own`, charge all of it to "
+		"the lines of your own code. It samples the CPU, so its cost does not grow with the "
+		"number of calls.",
 	.examples = {
 		{ "sudo rcprobe sample -p 1234 -d 30", "See where the time goes, over 30 seconds." },
-		{ "sudo rcprobe sample --flamegraph arc.svg -- ./app",
-		  "Draw the stacks behind that time." },
+		{ "sudo rcprobe sample -p 1234 -d 30 --by own", "See which of your lines take it." },
+		{ "sudo rcprobe sample --by own --flamegraph cpu.svg -- ./app",
+		  "Draw the stacks behind all CPU time." },
 	},
 	.flags = RC_FLAG_LIST(RC_RUN_FLAGS, &rc_interval_flag, &frequency_flag, &sort_flag,
 			      &rc_type_flag, &rc_by_flag, &rc_metric_types_flag),

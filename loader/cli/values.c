@@ -202,6 +202,18 @@ const char *rc_parse_percentage(const char *text, double *percent)
 	return NULL;
 }
 
+/* An amount, or a fraction for a unit of work. */
+static const char *parse_cap(const char *text, double *cap)
+{
+	uint64_t amount = 0;
+	const char *problem = rc_parse_amount(text, &amount);
+
+	*cap = (double)amount;
+	text += strspn(text, SPACES);
+	return problem && read_decimal(&text, cap) && !*text && *cap != floor(*cap) ? NULL
+										    : problem;
+}
+
 const char *rc_parse_budget(const char *text, struct rc_budget *budget)
 {
 	/* The last of each, as a type's name can have both. */
@@ -215,7 +227,7 @@ const char *rc_parse_budget(const char *text, struct rc_budget *budget)
 	int event = rc_find_measure(word, &rc_event_measures);
 	const char *problem =
 		event < 0 ? "after the colon, choose from: retains, releases, allocs, frees"
-			  : rc_parse_amount(equals + 1, &budget->most);
+			  : parse_cap(equals + 1, &budget->most);
 
 	budget->live = false;
 	budget->event = event;
@@ -230,7 +242,7 @@ const char *rc_parse_live_budget(const char *text, struct rc_budget *budget)
 	if (!equals || equals == text + strspn(text, SPACES))
 		return "write a type and a number, as in 'App.Session=100'";
 
-	const char *problem = rc_parse_amount(equals + 1, &budget->most);
+	const char *problem = parse_cap(equals + 1, &budget->most);
 
 	budget->live = true;
 	budget->glob = problem ? NULL : rc_allocated(trimmed(text, equals));

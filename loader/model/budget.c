@@ -1,5 +1,6 @@
 #include "model/budget.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -133,13 +134,22 @@ struct rc_error *rc_budget_spent(const struct rc_budget *budget, const struct rc
 	return seen ? NULL : check_unseen(profile, budget->glob);
 }
 
+uint64_t rc_at_equal_work(const struct rc_growth_limit *limit, uint64_t before)
+{
+	if (!limit->work[0])
+		return before;
+	return (uint64_t)fminl(roundl((long double)before * limit->work[1] / limit->work[0]),
+			       INT64_MAX);
+}
+
 bool rc_growth_exceeds(const struct rc_growth_limit *limit, const char *what, const char *type,
 		       uint64_t before, uint64_t after)
 {
 	if (!limit->given || after <= before || after - before < limit->min_delta ||
 	    100.0L * (after - before) <= (long double)limit->percent * before)
 		return false;
-	rc_log("rcprobe: over budget: the %s of %s grew from %s to %s, by more than %g%%", what,
-	       type, rc_grouped(before).text, rc_grouped(after).text, limit->percent);
+	rc_log("rcprobe: over budget: the %s of %s grew from %s to %s%s, by more than %g%%", what,
+	       type, rc_grouped(before).text, rc_grouped(after).text,
+	       limit->work[0] ? " for the same work" : "", limit->percent);
 	return true;
 }

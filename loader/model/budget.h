@@ -9,14 +9,18 @@ struct rc_budget {
 	char *glob;
 	bool live; /* it caps the live objects of a heap, not an event */
 	enum rc_event event;
-	uint64_t most;
+	double most; /* a whole number, unless it is for each unit of work */
 };
 
 struct rc_growth_limit {
 	bool given;
 	double percent;
 	uint64_t min_delta;
+	uint64_t work[2]; /* of the old run and of the new, with --per; else zeros */
 };
+
+/* The old run's count, had it done the new one's work. */
+uint64_t rc_at_equal_work(const struct rc_growth_limit *limit, uint64_t before);
 
 /* By the types' numbers: whether the glob matches the type, or one of its superclasses. */
 bool *rc_budget_covers(const struct rc_profile *profile, const char *glob);
@@ -25,6 +29,7 @@ bool *rc_budget_covers(const struct rc_profile *profile, const char *glob);
 RC_MUST_CHECK struct rc_error *rc_budget_spent(const struct rc_budget *budget,
 					       const struct rc_profile *profile, uint64_t *spent);
 
-/* If so, prints a message about that type's `what`, such as "retains". */
+/* `before` is at equal work. If so, prints a message about that type's `what`, such as "retains".
+ */
 bool rc_growth_exceeds(const struct rc_growth_limit *limit, const char *what, const char *type,
 		       uint64_t before, uint64_t after);

@@ -74,6 +74,15 @@ static uint64_t distance(const struct rc_change *change, enum rc_event event)
 	return after > before ? after - before : before - after;
 }
 
+struct rc_counts rc_old_counts(const struct rc_diff *diff, const struct rc_counts *recorded)
+{
+	struct rc_counts counts = { 0 };
+
+	for (int event = 0; event < RC_EVENT_KINDS; event++)
+		counts.events[event] = rc_at_equal_work(diff->limit, recorded->events[event]);
+	return counts;
+}
+
 static void keep_if_changed(const struct rc_diff *diff, struct rc_changes *result,
 			    const struct rc_change *before, const struct rc_change *after)
 {
@@ -81,7 +90,7 @@ static void keep_if_changed(const struct rc_diff *diff, struct rc_changes *resul
 	bool changed = false;
 
 	if (before)
-		change.counts[RC_BEFORE] = before->counts[RC_BEFORE];
+		change.counts[RC_BEFORE] = rc_old_counts(diff, &before->counts[RC_BEFORE]);
 	for (int event = 0; event < RC_EVENT_KINDS; event++)
 		changed |= distance(&change, event) >= (diff->limit->min_delta ?: 1);
 	if (changed)

@@ -35,6 +35,9 @@ void rc_diff_build(struct rc_diff *diff, const struct rc_profile *const profiles
 		   const struct rc_view_options *options, const struct rc_growth_limit *limit);
 void rc_diff_destroy(struct rc_diff *diff);
 
+/* As the rows have them: at the new run's amount of work, with --per. */
+struct rc_counts rc_old_counts(const struct rc_diff *diff, const struct rc_counts *recorded);
+
 static inline int64_t rc_change_of(const struct rc_change *change, size_t slot)
 {
 	return (int64_t)(change->counts[RC_AFTER].events[slot] -

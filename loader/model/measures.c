@@ -28,6 +28,14 @@ const struct rc_measures rc_activity_measures = {
 	.sampled = true,
 };
 
+const struct rc_measures rc_cpu_measures = {
+	{ { "cpu", "CPU time", "samples", "count", true } },
+	.count = 1,
+	.total_label = "samples of CPU time",
+	.observation = "sample",
+	.sampled = true,
+};
+
 uint64_t rc_measures_total(const struct rc_measures *measures, const struct rc_counts *counts)
 {
 	uint64_t total = 0;

@@ -28,6 +28,7 @@ struct rc_measures {
 
 extern const struct rc_measures rc_event_measures;    /* by rc_event */
 extern const struct rc_measures rc_activity_measures; /* by rc_activity */
+extern const struct rc_measures rc_cpu_measures;      /* of causes: samples alone */
 
 uint64_t rc_measures_total(const struct rc_measures *measures, const struct rc_counts *counts);
 

@@ -15,6 +15,7 @@
 
 #define RC_UNKNOWN_TYPE "<unknown>"
 #define RC_NO_OBJECT "<no object>"
+#define RC_CPU_RUNTIME "cpu" /* see causes.h */
 
 /* Types of one runtime with the same name are one type, within a process and across them. */
 struct rc_type {

@@ -37,15 +37,16 @@ size_t rc_view_sites(const struct rc_view *view, enum rc_attribution attribution
 		     struct rc_site_row **rows)
 {
 	struct rc_index sites = RC_INDEX_OF(struct rc_site_row);
+	RC_AUTO_FREE uint32_t *lines =
+		attribution == RC_TO_OWN_LINE ? rc_stacks_own_lines(&view->profile->stacks) : NULL;
 	struct rc_stack_row row;
 	size_t count;
 
 	for (size_t cursor = 0; rc_view_next_stack(view, &cursor, &row);) {
 		const struct rc_stack *stack = rc_stack_at(&view->profile->stacks, row.stack);
-		struct rc_site_row key = {
-			.key = { each_type ? row.type->number : 0,
-				 attribution == RC_TO_CALLER ? stack->site : stack->own_site }
-		};
+		uint32_t place = attribution == RC_TO_CALLER ? stack->site : stack->own_site;
+		struct rc_site_row key = { .key = { each_type ? row.type->number : 0,
+						    lines ? lines[place] : place } };
 		struct rc_site_row *site = rc_index_item(&sites, &key, NULL);
 
 		rc_counts_add(&site->counts, &row.counts);
@@ -79,7 +80,7 @@ char *rc_site_text(const struct rc_stacks *stacks, enum rc_attribution attributi
 	char *text = place ? rc_frame_text(rc_place_frame(stacks, place))
 			   : rc_strdup(rc_site_function(stacks, attribution, place));
 
-	while (outer && rc_place_at(stacks, outer)->caller)
+	while (attribution != RC_TO_OWN_LINE && outer && rc_place_at(stacks, outer)->caller)
 		outer = rc_place_at(stacks, outer)->caller;
 	if (outer != place)
 		rc_append(&text, ", inlined in %s", rc_place_frame(stacks, outer)->function);

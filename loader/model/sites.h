@@ -15,6 +15,7 @@ bool rc_view_next_stack(const struct rc_view *view, size_t *cursor, struct rc_st
 enum rc_attribution {
 	RC_TO_CALLER,	/* of the runtime */
 	RC_TO_OWN_CODE, /* the innermost frame that is the user's */
+	RC_TO_OWN_LINE, /* the same, wherever it is inlined */
 };
 
 struct rc_site_row {

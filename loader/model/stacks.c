@@ -1,5 +1,6 @@
 #include "model/stacks.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -14,7 +15,7 @@ void rc_stacks_init(struct rc_stacks *stacks)
 		.stacks = RC_INDEX_OF(struct rc_stack),
 		.places = RC_SET_OF(struct rc_link),
 	};
-	rc_stacks_frame(stacks, &(struct rc_frame){ "", "", "", 0, 0 });
+	rc_stacks_frame(stacks, &(struct rc_frame){ "", "", "", 0, 0, NULL });
 	rc_index_add(&stacks->stacks, &root, NULL);
 	rc_index_add(&stacks->places, &root, NULL);
 }
@@ -24,6 +25,14 @@ void rc_stacks_destroy(struct rc_stacks *stacks)
 	rc_index_clear(&stacks->frames);
 	rc_index_clear(&stacks->stacks);
 	rc_index_clear(&stacks->places);
+}
+
+bool rc_frame_is_in(const struct rc_frame *frame, const char *glob)
+{
+	/* Glue without a line belongs to its caller. */
+	if (!*frame->binary || (!frame->line && (frame->flags & RC_FRAME_GLUE)))
+		return false;
+	return !fnmatch(glob, frame->module ?: basename(frame->binary), 0);
 }
 
 uint32_t rc_stacks_frame(struct rc_stacks *stacks, const struct rc_frame *frame)
@@ -36,7 +45,10 @@ uint32_t rc_stacks_frame(struct rc_stacks *stacks, const struct rc_frame *frame)
 	key.file = frame->file;
 	key.binary = frame->binary;
 	key.line = frame->line;
-	key.flags = frame->flags;
+	key.flags = frame->flags & ~(stacks->own_glob_count ? RC_FRAME_OWN : 0);
+	key.module = frame->module;
+	for (size_t i = 0; i < stacks->own_glob_count; i++)
+		key.flags |= rc_frame_is_in(frame, stacks->own_globs[i]) ? RC_FRAME_OWN : 0;
 	return rc_index_add(&stacks->frames, &key, NULL);
 }
 
@@ -68,6 +80,28 @@ uint32_t rc_stacks_push(struct rc_stacks *stacks, uint32_t caller, uint32_t fram
 				  ? stack->place
 				  : outer->own_site;
 	return number;
+}
+
+uint32_t *rc_stacks_own_lines(const struct rc_stacks *stacks)
+{
+	struct line {
+		uint64_t key[3];
+		uint32_t place;
+	};
+	struct rc_index lines = RC_INDEX_OF(struct line);
+	uint32_t *firsts = rc_calloc(stacks->places.count, sizeof(*firsts));
+
+	for (uint32_t place = 0; place < stacks->places.count; place++) {
+		const struct rc_frame *frame = rc_place_frame(stacks, place);
+		uint64_t key[] = { (uintptr_t)frame->function, (uintptr_t)frame->file,
+				   frame->line };
+		bool added;
+		struct line *line = rc_index_item(&lines, key, &added);
+
+		firsts[place] = line->place = added ? place : line->place;
+	}
+	rc_index_clear(&lines);
+	return firsts;
 }
 
 int rc_frames_compare(const struct rc_frame *left, const struct rc_frame *right)

@@ -25,7 +25,8 @@ struct rc_frame {
 	const char *binary;
 	uint32_t line; /* 0 if it has none */
 	uint32_t flags;
-	/* Whole words, whatever a pointer's size, as this is a key. */
+	const char *module; /* Swift's; null if the function is in none */
+			    /* Whole words, whatever a pointer's size, as this is a key. */
 } __attribute__((aligned(8)));
 
 /* The empty stack: that of events whose stack was lost, and the caller of outermost frames. */
@@ -56,6 +57,9 @@ struct rc_stacks {
 	struct rc_index frames;
 	struct rc_index stacks; /* a caller comes before those that it calls */
 	struct rc_index places;
+	/* If there are any, they decide which frames are the user's own. Borrowed. */
+	const char *const *own_globs;
+	size_t own_glob_count;
 };
 
 void rc_stacks_init(struct rc_stacks *stacks);
@@ -97,6 +101,11 @@ static inline const struct rc_frame *rc_place_frame(const struct rc_stacks *stac
 {
 	return rc_frame_at(stacks, rc_place_at(stacks, place)->frame);
 }
+
+/* Whether --own's glob names the frame's module or, if it has none, its binary. */
+bool rc_frame_is_in(const struct rc_frame *frame, const char *glob);
+/* For each place, the first that has the same function, file and line. Free it. */
+uint32_t *rc_stacks_own_lines(const struct rc_stacks *stacks);
 
 /* By their texts, so that an order does not depend on which was seen first. */
 int rc_frames_compare(const struct rc_frame *left, const struct rc_frame *right);

@@ -78,6 +78,8 @@ static void select_types(struct rc_view *view)
 	for (const struct rc_type *type = profile->types; type; type = type->hh.next) {
 		struct rc_row row = { type->runtime, type->name, type, type->counts };
 
+		if (view->options->causes == !!strcmp(type->runtime, RC_CPU_RUNTIME))
+			continue;
 		if (view->period == RC_LAST_INTERVAL)
 			row.counts = rc_counts_since(&type->counts, &type->at_mark);
 		rc_counts_add(&view->unfiltered, &row.counts);
@@ -143,7 +145,7 @@ void rc_view_build(struct rc_view *view, const struct rc_profile *profile,
 {
 	*view = (struct rc_view){
 		.profile = profile,
-		.measures = rc_profile_measures(profile),
+		.measures = options->causes ? &rc_cpu_measures : rc_profile_measures(profile),
 		.options = options,
 		.period = period,
 		.start = period == RC_LAST_INTERVAL ? profile->mark : 0,

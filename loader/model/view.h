@@ -13,6 +13,7 @@ enum rc_grouping {
 	RC_BY_TYPE,
 	RC_BY_MODULE,
 	RC_BY_SITE, /* the rows stay those of types; see sites.h */
+	RC_BY_OWN,  /* the same, by the innermost frame that is the user's */
 };
 
 struct rc_view_options {
@@ -20,6 +21,7 @@ struct rc_view_options {
 	size_t type_glob_count;
 	enum rc_sort sort;
 	enum rc_grouping grouping;
+	bool causes; /* the rows are the causes of CPU time, not types; see causes.h */
 };
 
 enum rc_period {

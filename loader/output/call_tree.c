@@ -14,7 +14,7 @@
 #define STACKS_AHEAD 64
 #define CACHE_LINE 64
 
-static const struct rc_frame lost_frame = { RC_LOST_STACK, "", "", 0, 0 };
+static const struct rc_frame lost_frame = { RC_LOST_STACK, "", "", 0, 0, NULL };
 
 /* A frame or a type that needs a label. */
 struct source {

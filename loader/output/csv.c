@@ -1,7 +1,7 @@
 /* RFC 4180. */
 #include <inttypes.h>
 
-#include "model/sites.h"
+#include "model/causes.h"
 #include "output/fields.h"
 #include "output/format.h"
 
@@ -16,8 +16,9 @@ static void write_row(FILE *stream, const char *scope, const struct rc_row *row,
 	if (view->measures->sampled)
 		fprintf(stream, ",%" PRIu64 ",%" PRIu64, rc_counts_all(&row->counts),
 			view->samples);
-	for (size_t slot = 0; slot < view->measures->count; slot++)
-		fprintf(stream, ",%llu", row->counts.events[slot]);
+	/* A cause has no activities. */
+	for (size_t slot = 0; slot < rc_profile_measures(view->profile)->count; slot++)
+		fprintf(stream, ",%llu", view->options->causes ? 0 : row->counts.events[slot]);
 	if (view->period == RC_LAST_INTERVAL)
 		fprintf(stream, ",%.3f", view->end);
 	putc(',', stream);
@@ -51,6 +52,20 @@ static void write_sites(FILE *stream, const char *scope, enum rc_attribution att
 	}
 }
 
+/* For samples, a row's type is a cause of CPU time. */
+static void write_own(FILE *stream, const struct rc_view *view)
+{
+	struct rc_view cpu;
+
+	if (!view->measures->sampled) {
+		write_sites(stream, "own", RC_TO_OWN_LINE, view);
+		return;
+	}
+	rc_view_build(&cpu, view->profile, &rc_all_causes, view->period);
+	write_sites(stream, "own", RC_TO_OWN_LINE, &cpu);
+	rc_view_destroy(&cpu);
+}
+
 void rc_write_csv(const struct rc_sink *sink, const struct rc_view *view)
 {
 	const struct rc_profile *profile = view->profile;
@@ -75,4 +90,6 @@ void rc_write_csv(const struct rc_sink *sink, const struct rc_view *view)
 	write_sites(stream, "site", RC_TO_CALLER, view);
 	if (profile->depth == RC_STACKS)
 		write_sites(stream, "own_site", RC_TO_OWN_CODE, view);
+	if (view->options->grouping == RC_BY_OWN)
+		write_own(stream, view);
 }

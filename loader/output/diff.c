@@ -83,6 +83,7 @@ static struct rc_change total_of(const struct rc_diff *diff)
 	for (int side = 0; side < RC_SIDES; side++)
 		for (size_t i = 0; i < diff->views[side].profile->runtime_count; i++)
 			rc_counts_add(&total.counts[side], &diff->views[side].globals[i].counts);
+	total.counts[RC_BEFORE] = rc_old_counts(diff, &total.counts[RC_BEFORE]);
 	return total;
 }
 
@@ -92,6 +93,11 @@ void rc_write_diff_table(const struct rc_sink *sink, const struct rc_diff *diff)
 
 	for (int side = 0; side < RC_SIDES; side++)
 		rc_draw_warnings(sink, &diff->views[side].profile->warnings);
+	if (diff->limit->work[RC_BEFORE])
+		rc_draw_text(sink, RC_PLAIN,
+			     "The old counts are scaled from %s units of work to the new run's %s.",
+			     rc_grouped(diff->limit->work[RC_BEFORE]).text,
+			     rc_grouped(diff->limit->work[RC_AFTER]).text);
 	if (!diff->types.count && !diff->sites.count) {
 		if (diff->limit->min_delta > 1)
 			rc_draw_text(sink, RC_PLAIN, "No differences of %s or more.",
@@ -192,6 +198,13 @@ void rc_write_diff_json(const struct rc_sink *sink, const struct rc_diff *diff)
 
 	for (int side = 0; side < RC_SIDES; side++)
 		rc_json_warnings(members, &diff->views[side].profile->warnings);
+	if (diff->limit->work[RC_BEFORE]) {
+		json_object *work = rc_json_object();
+
+		rc_json_count(work, "old", diff->limit->work[RC_BEFORE]);
+		rc_json_count(work, "new", diff->limit->work[RC_AFTER]);
+		json_object_object_add(members, "per", work);
+	}
 	json_object_object_add(members, "total", describe_change(diff, &total));
 	putc('{', stream);
 	rc_json_write_members(stream, members);

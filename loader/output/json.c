@@ -1,5 +1,5 @@
 /* A view as one JSON object. */
-#include "model/sites.h"
+#include "model/causes.h"
 #include "output/fields.h"
 #include "output/graph/formats.h"
 #include "output/history/format.h"
@@ -98,6 +98,52 @@ static void write_sites(FILE *stream, const char *key, enum rc_attribution attri
 	fputs("]", stream);
 }
 
+static void set_causes(json_object *object, const struct rc_cause_row *row)
+{
+	json_object *causes = rc_json_array();
+	enum rc_cause order[RC_CAUSES];
+
+	rc_rank_causes(row, order);
+	for (size_t i = 0; i < RC_CAUSES; i++) {
+		json_object *cause = rc_json_object();
+
+		rc_json_text(cause, "cause", rc_cause_name(order[i]));
+		rc_json_count(cause, "samples", row->by_cause[order[i]]);
+		json_object_array_add(causes, cause);
+	}
+	json_object_object_add(object, "causes", causes);
+}
+
+static void write_own_samples(FILE *stream, const struct rc_view *view)
+{
+	RC_AUTO_FREE struct rc_cause_row *lines = NULL;
+	size_t count = rc_view_causes_by_line(view, &lines);
+
+	for (size_t i = 0; i < count; i++) {
+		json_object *object = rc_json_object();
+
+		set_place(object, &view->profile->stacks, RC_TO_OWN_LINE, lines[i].key);
+		rc_json_count(object, "samples", lines[i].samples);
+		set_share(object, lines[i].samples, view);
+		set_causes(object, &lines[i]);
+		rc_json_write_element(stream, object, !i);
+	}
+}
+
+static void write_own_counts(FILE *stream, const struct rc_view *view)
+{
+	RC_AUTO_FREE struct rc_site_row *lines = NULL;
+	size_t count = rc_view_sites(view, RC_TO_OWN_LINE, false, &lines);
+
+	for (size_t i = 0; i < count; i++) {
+		json_object *object = rc_json_object();
+
+		set_place(object, &view->profile->stacks, RC_TO_OWN_LINE, lines[i].key.place);
+		set_counts(object, &lines[i].counts, view);
+		rc_json_write_element(stream, object, !i);
+	}
+}
+
 static void set_calls(json_object *members, const struct rc_view *view)
 {
 	json_object *calls = rc_json_object();
@@ -122,6 +168,11 @@ static void write_counts(FILE *stream, const struct rc_view *view)
 		rc_json_count(members, "samples", view->samples);
 		rc_json_count(members, "rc_samples", rc_counts_all(&view->unfiltered));
 		set_share(members, rc_counts_all(&view->unfiltered), view);
+
+		struct rc_cause_row all = rc_view_causes(view);
+
+		if (all.samples == view->samples)
+			set_causes(members, &all);
 	} else {
 		set_calls(members, view);
 	}
@@ -137,8 +188,12 @@ static void write_counts(FILE *stream, const struct rc_view *view)
 	write_rows(stream, "types", view->rows, view->row_count, view);
 	if (view->profile->depth)
 		write_sites(stream, "sites", RC_TO_CALLER, view);
-	if (view->profile->depth == RC_STACKS)
+	if (view->profile->depth == RC_STACKS) {
 		write_sites(stream, "own_sites", RC_TO_OWN_CODE, view);
+		fputs(",\n\"own\":[", stream);
+		(view->measures->sampled ? write_own_samples : write_own_counts)(stream, view);
+		fputs("]", stream);
+	}
 	fputs("}", stream);
 }
 

@@ -51,13 +51,32 @@ static void write_types(const struct rc_sink *sink, const struct rc_view *view)
 	table_remainder(sink, view, shown);
 }
 
+static void write_notes(const struct rc_sink *sink, const struct rc_view *view)
+{
+	enum rc_sort sort = view->options->sort;
+
+	putc('\n', sink->stream);
+	rc_draw_text(
+		sink, RC_FAINT,
+		"Types are shown for %s, without malloc, free and deinits. Margins are for 95%% "
+		"confidence; a longer run or a higher -F narrows them. --by own charges all CPU "
+		"time to your own lines.",
+		sort < RC_SORT_TOTAL ? view->measures->items[sort].name : "all four activities");
+}
+
 void table_samples(const struct rc_sink *sink, const struct rc_view *view)
 {
 	uint64_t counting = rc_counts_all(&view->unfiltered);
-	enum rc_sort sort = view->options->sort;
 
 	if (!view->samples) {
 		rc_draw_text(sink, RC_PLAIN, "No samples: the target used next to no CPU time.");
+		return;
+	}
+	if (view->options->grouping == RC_BY_OWN) {
+		rc_draw_text(sink, RC_PLAIN, "%s samples of CPU time",
+			     rc_grouped(view->samples).text);
+		table_own_lines(sink, view);
+		table_causes(sink, view);
 		return;
 	}
 	rc_draw_text(sink, RC_PLAIN, "Reference counting: %s +/- %s of CPU time (%s of %s samples)",
@@ -68,12 +87,7 @@ void table_samples(const struct rc_sink *sink, const struct rc_view *view)
 	if (view->options->grouping != RC_BY_SITE)
 		write_types(sink, view);
 	table_sites(sink, view);
-	if (view->period != RC_WHOLE_RUN)
-		return;
-	putc('\n', sink->stream);
-	rc_draw_text(
-		sink, RC_FAINT,
-		"Types are shown for %s. Margins are for 95%% confidence; a longer run or a higher "
-		"-F narrows them. Time in malloc, free and deinits is not included.",
-		sort < RC_SORT_TOTAL ? view->measures->items[sort].name : "all four activities");
+	if (view->period == RC_WHOLE_RUN)
+		write_notes(sink, view);
+	table_causes(sink, view);
 }

@@ -146,10 +146,11 @@ void table_sites(const struct rc_sink *sink, const struct rc_view *view)
 		return;
 	if (view->options->grouping == RC_BY_SITE)
 		write_flat(sink, &listing, RC_TO_CALLER);
-	else
+	else if (view->options->grouping == RC_BY_TYPE)
 		write_nested(sink, &listing);
 	if (view->profile->depth == RC_STACKS)
-		write_flat(sink, &listing, RC_TO_OWN_CODE);
+		write_flat(sink, &listing,
+			   view->options->grouping == RC_BY_OWN ? RC_TO_OWN_LINE : RC_TO_OWN_CODE);
 	if (view->period == RC_WHOLE_RUN)
 		write_notes(sink, &listing);
 	free(listing.rows);

@@ -204,7 +204,7 @@ static void write_counts(const struct rc_sink *sink, const struct rc_view *view)
 
 	struct rc_counts marked = { 0 };
 
-	if (view->options->grouping != RC_BY_SITE)
+	if (view->options->grouping < RC_BY_SITE)
 		marked = write_types(sink, view);
 	table_sites(sink, view);
 

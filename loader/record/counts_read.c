@@ -196,9 +196,19 @@ static void read_origin(struct rc_chunk_reader *reader, void *context)
 		rc_profile_add_origin(loader->profile, &origin);
 }
 
-static void read_frame(struct rc_chunk_reader *reader, void *context)
+/* Format 1.0 has no modules, but "closure #1 in App.f()" names one. */
+static const char *module_in_name(struct loader *loader, const char *function)
 {
-	struct loader *loader = context;
+	const char *dot = strchr(function, '.');
+	const char *space = dot ? memrchr(function, ' ', dot - function) : NULL;
+	const char *start = space ? space + 1 : function;
+	RC_AUTO_FREE char *module = dot ? rc_format("%.*s", (int)(dot - start), start) : NULL;
+
+	return module ? rc_pool_add(&loader->profile->texts, module) : NULL;
+}
+
+static void add_frame(struct rc_chunk_reader *reader, struct loader *loader, bool with_module)
+{
 	struct rc_frame frame;
 
 	frame.function = get_pooled(reader, loader);
@@ -206,8 +216,26 @@ static void read_frame(struct rc_chunk_reader *reader, void *context)
 	frame.binary = get_pooled(reader, loader);
 	frame.line = rc_get_u32(reader);
 	frame.flags = rc_get_u32(reader) & RC_FRAME_FLAGS;
+	if (with_module) {
+		bool has_module = rc_get_u32(reader);
+		const char *module = get_pooled(reader, loader);
+
+		frame.module = has_module ? module : NULL;
+	} else {
+		frame.module = module_in_name(loader, frame.function);
+	}
 	RC_PUSH(loader->frames.items, loader->frames.count,
 		rc_stacks_frame(&loader->profile->stacks, &frame));
+}
+
+static void read_frame_1_0(struct rc_chunk_reader *reader, void *context)
+{
+	add_frame(reader, context, false);
+}
+
+static void read_frame(struct rc_chunk_reader *reader, void *context)
+{
+	add_frame(reader, context, true);
 }
 
 static void read_stack(struct rc_chunk_reader *reader, void *context)
@@ -356,12 +384,12 @@ struct rc_error *rc_recording_load(struct rc_chunk_reader *reader, struct rc_pro
 				   rc_interval_hook *hook, void *context)
 {
 	static const struct rc_record_kind kinds[] = {
-		{ "RUN ", read_run },	     { "RUNT", read_runtime }, { "PROC", read_process },
-		{ "THRD", read_thread },     { "MODL", read_module },  { "DECL", read_declared },
-		{ "TYPE", read_type },	     { "PROV", read_origin },  { "FRAM", read_frame },
-		{ "STAK", read_stack },	     { "WARN", read_warning }, { "CNTS", read_counts },
-		{ "CALL", read_calls },	     { "TICK", read_tick },    { "GAP ", read_gap },
-		{ "DEFN", read_definition }, { "COST", read_cost },
+		{ "RUN ", read_run },	 { "RUNT", read_runtime },    { "PROC", read_process },
+		{ "THRD", read_thread }, { "MODL", read_module },     { "DECL", read_declared },
+		{ "TYPE", read_type },	 { "PROV", read_origin },     { "FRAM", read_frame_1_0 },
+		{ "FRM2", read_frame },	 { "STAK", read_stack },      { "WARN", read_warning },
+		{ "CNTS", read_counts }, { "CALL", read_calls },      { "TICK", read_tick },
+		{ "GAP ", read_gap },	 { "DEFN", read_definition }, { "COST", read_cost },
 	};
 	struct loader loader = { profile,
 				 hook,

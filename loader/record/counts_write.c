@@ -111,10 +111,12 @@ static void write_stacks(struct rc_recorder *done, const struct rc_stacks *stack
 	while (done->frames < stacks->frames.count) {
 		const struct rc_frame *frame = rc_frame_at(stacks, done->frames++);
 
-		put_pair(writer, "FRAM", frame->function, frame->file);
+		put_pair(writer, "FRM2", frame->function, frame->file);
 		rc_put_text(writer, frame->binary);
 		rc_put_u32(writer, frame->line);
 		rc_put_u32(writer, frame->flags);
+		rc_put_u32(writer, frame->module != NULL);
+		rc_put_text(writer, frame->module ?: "");
 	}
 	while (done->stacks < stacks->stacks.count) {
 		const struct rc_stack *stack = rc_stack_at(stacks, done->stacks++);

@@ -124,6 +124,9 @@ struct rc_runtime_ops {
 	/* See rc_display_name and rc_classify. Null and 0 for what is not the runtime's. */
 	char *(*demangle)(const char *symbol, enum rc_author *author);
 	unsigned (*classify)(const char *symbol);
+	char *(*module_of)(const char *symbol);
+	/* For each cause of CPU time, globs for its functions' symbols, up to a null; or null. */
+	const char *const *const *causes;
 	/* A library whose hidden functions all count as glue once it is stripped. */
 	const char *glue_library;
 	/* Names the functions that it can in a file, with rc_binary_add_symbols. */

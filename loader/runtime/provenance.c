@@ -81,6 +81,15 @@ char *rc_display_name(const char *symbol, enum rc_author *author)
 				    symbol);
 }
 
+char *rc_module_of_symbol(const char *symbol)
+{
+	char *module = NULL;
+
+	for (size_t i = 0; !module && i < rc_runtime_count; i++)
+		module = rc_runtimes[i]->module_of ? rc_runtimes[i]->module_of(symbol) : NULL;
+	return module;
+}
+
 const struct rc_symbol *rc_program_symbol(const struct rc_program *program, uint64_t address)
 {
 	struct rc_file_address at = rc_program_locate(program, address);

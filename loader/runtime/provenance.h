@@ -38,6 +38,8 @@ enum rc_code_owner {
 
 /* Demangled, or raw if no runtime knows how. `author` may be null. */
 char *rc_display_name(const char *symbol, enum rc_author *author);
+/* The source module that a symbol names, or null. */
+char *rc_module_of_symbol(const char *symbol);
 /* That of what is at an address of the process, in that module; without a symbol, `file+0x10`. */
 char *rc_name_at(const struct rc_program *program, const struct rc_module *module,
 		 uint64_t address);

@@ -78,8 +78,8 @@ static void unload(struct rc_session *session, struct watched *watched, size_t i
 
 	session_take_inventory(session, watched);
 	if (watched->counted && !session->stopped &&
-	    (session->profile->depth || rc_runtime_types_in(module) || rc_runtime_in(module) ||
-	     calls_a_runtime(module)))
+	    (session->profile->depth || engine->ops->samples || rc_runtime_types_in(module) ||
+	     rc_runtime_in(module) || calls_a_runtime(module)))
 		engine->ops->unload(engine, image, module);
 	rc_image_drop(image, module);
 }

@@ -40,9 +40,16 @@ static void add_frames(struct rc_pool *texts, struct rc_file_address at, bool un
 		RC_AUTO_FREE char *name = mangled ? rc_display_name(mangled, &author)
 						  : name_unnamed(at.binary, at.address);
 		RC_AUTO_FREE char *path = rc_source_path(&source.frames[i]);
-		struct rc_frame frame = { rc_pool_add(texts, name), rc_pool_add(texts, path),
+		/* Top-level code has a plain C name, so only the debug information has its module.
+		 */
+		RC_AUTO_FREE char *named = mangled ? rc_module_of_symbol(mangled) : NULL;
+		const char *module = named ?: source.frames[i].module;
+		struct rc_frame frame = { rc_pool_add(texts, name),
+					  rc_pool_add(texts, path),
 					  rc_pool_add(texts, at.binary->file->path),
-					  source.frames[i].line, 0 };
+					  source.frames[i].line,
+					  0,
+					  module ? rc_pool_add(texts, module) : NULL };
 
 		frame.flags |= i ? RC_FRAME_INLINED : glue ? RC_FRAME_GLUE : 0;
 		frame.flags |=
@@ -106,8 +113,9 @@ void rc_frames_of(const struct rc_program *program, struct rc_pool *texts, uint6
 	if (!at.binary) {
 		const char *empty = rc_pool_add(texts, "");
 
-		list->frames[list->count++] =
-			(struct rc_frame){ rc_pool_add(texts, UNKNOWN_CODE), empty, empty, 0, 0 };
+		list->frames[list->count++] = (struct rc_frame){
+			rc_pool_add(texts, UNKNOWN_CODE), empty, empty, 0, 0, NULL
+		};
 		return;
 	}
 

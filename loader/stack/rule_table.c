@@ -1,7 +1,7 @@
 #include "stack/rule_table.h"
 
 #include "base/alloc.h"
-#include "stack/rules.h"
+#include "stack/instruction_rules.h"
 
 bool rc_rule_table_put(struct rc_rule_table table, uint64_t key, struct rc_rule rule)
 {
@@ -29,13 +29,9 @@ bool *rc_rule_table_choose(struct rc_rule_table table, const struct rc_image *im
 	return chosen;
 }
 
-bool rc_rule_table_add(struct rc_rule_table table, uint32_t space, const struct rc_program *program,
-		       const struct rc_module *module, bool whole_stacks, unsigned flags)
+static bool put_all(struct rc_rule_table table, uint32_t space, const struct rc_module *module,
+		    const struct rc_call_rule *rules, size_t count, unsigned flags)
 {
-	struct rc_binary *binary = module->unmapped ? NULL : rc_program_binary(program, module);
-	const struct rc_call_rule *rules = NULL;
-	size_t count = binary ? rc_list_rules(binary, whole_stacks, &rules) : 0;
-
 	for (size_t i = 0; i < count; i++) {
 		struct rc_rule rule = rules[i].rule;
 
@@ -45,6 +41,20 @@ bool rc_rule_table_add(struct rc_rule_table table, uint32_t space, const struct 
 			return false;
 	}
 	return true;
+}
+
+bool rc_rule_table_add(struct rc_rule_table table, uint32_t space, const struct rc_program *program,
+		       const struct rc_module *module, bool whole_stacks, unsigned flags)
+{
+	struct rc_binary *binary = module->unmapped ? NULL : rc_program_binary(program, module);
+	const struct rc_call_rule *rules = NULL;
+	size_t count =
+		binary && table.any_instruction ? rc_list_instruction_rules(binary, &rules) : 0;
+
+	if (!put_all(table, space, module, rules, count, flags))
+		return false;
+	count = binary ? rc_list_rules(binary, whole_stacks, &rules) : 0;
+	return put_all(table, space, module, rules, count, flags);
 }
 
 void rc_rule_table_remove(struct rc_rule_table table, uint32_t space, struct rc_span extent)

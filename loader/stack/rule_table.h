@@ -14,6 +14,7 @@ struct rc_rule_table {
 	 * for sites, and its rules for stacks are marked as unsure.
 	 */
 	const struct rc_module *host;
+	bool any_instruction; /* it serves the sampler, whose walks start anywhere */
 };
 
 /* False if there is no room. */

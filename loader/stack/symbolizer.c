@@ -87,8 +87,9 @@ static const struct word *look_up(struct rc_symbolizer *symbolizer,
 static uint32_t cut_short(struct rc_symbolizer *symbolizer)
 {
 	const char *empty = rc_pool_add(symbolizer->texts, "");
-	struct rc_frame marker = { rc_pool_add(symbolizer->texts, RC_CUT_SHORT), empty, empty, 0,
-				   0 };
+	struct rc_frame marker = {
+		rc_pool_add(symbolizer->texts, RC_CUT_SHORT), empty, empty, 0, 0, NULL
+	};
 
 	return rc_stacks_push(symbolizer->stacks, RC_NO_STACK,
 			      rc_stacks_frame(symbolizer->stacks, &marker));

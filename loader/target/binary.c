@@ -58,6 +58,8 @@ static void close_binary(struct rc_binary *binary)
 	free(binary->functions);
 	free(binary->references);
 	free(binary->rules);
+	free(binary->instruction_rules);
+	free(binary->causes);
 	rc_pool_destroy(&binary->names);
 	free(binary);
 }

@@ -33,6 +33,9 @@ struct rc_binary {
 	size_t reference_count;
 	struct rc_call_rule *rules;
 	size_t rule_count;
+	struct rc_call_rule *instruction_rules;
+	size_t instruction_rule_count;
+	uint8_t *causes;      /* of CPU time, for each of `functions` */
 	bool completed;	      /* see rc_program_binary */
 	struct rc_pool names; /* of the symbols that were added */
 };

@@ -29,6 +29,10 @@ uint64_t rc_find_branch(struct rc_binary *binary, struct rc_function function, u
 size_t rc_list_returns(const struct rc_binary *binary, struct rc_function function,
 		       const uint8_t *code, uint64_t **addresses);
 
+/* A superset of where the code calls or jumps to, or else of the addresses that it takes. */
+size_t rc_list_targets(const uint8_t *code, size_t size, uint64_t address, bool taken,
+		       uint64_t **targets);
+
 /* Whether it starts by setting up a frame pointer, which it then keeps at all of its calls. */
 bool rc_sets_frame_pointer(const uint8_t *code, size_t size);
 

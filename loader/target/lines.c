@@ -16,6 +16,7 @@ struct span {
 	uint64_t end;
 	Dwarf_Die die;
 	size_t unit;
+	const char *module;
 };
 
 struct spans {
@@ -58,7 +59,7 @@ void rc_lines_free(struct rc_lines *lines)
 	free(lines);
 }
 
-static void add_spans(struct spans *spans, Dwarf_Die *die, size_t unit)
+static void add_spans(struct spans *spans, Dwarf_Die *die, size_t unit, const char *module)
 {
 	Dwarf_Addr base, start, end;
 
@@ -66,7 +67,7 @@ static void add_spans(struct spans *spans, Dwarf_Die *die, size_t unit)
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
 		if (start && start < end)
 			RC_PUSH(spans->items, spans->count,
-				(struct span){ start, end, *die, unit });
+				(struct span){ start, end, *die, unit, module });
 }
 
 static void sort_spans(struct spans *spans)
@@ -111,12 +112,12 @@ static void open_units(struct rc_lines *lines)
 		return;
 	for (Dwarf_CU *unit = NULL;
 	     !dwarf_get_units(lines->dwarf, unit, &unit, NULL, NULL, &die, NULL);)
-		add_spans(&lines->units, &die, lines->unit_count++);
+		add_spans(&lines->units, &die, lines->unit_count++, NULL);
 	sort_spans(&lines->units);
 	lines->functions = rc_calloc(lines->unit_count, sizeof(*lines->functions));
 }
 
-static void add_functions(struct spans *functions, Dwarf_Die *parent, int depth)
+static void add_functions(struct spans *functions, Dwarf_Die *parent, const char *module, int depth)
 {
 	Dwarf_Die die;
 
@@ -124,9 +125,11 @@ static void add_functions(struct spans *functions, Dwarf_Die *parent, int depth)
 		int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_subprogram)
-			add_spans(functions, &die, 0);
+			add_spans(functions, &die, 0, module);
 		if (tag != DW_TAG_inlined_subroutine && depth < DEEPEST_NESTING)
-			add_functions(functions, &die, depth + 1);
+			add_functions(functions, &die,
+				      tag == DW_TAG_module ? dwarf_diename(&die) : module,
+				      depth + 1);
 	}
 }
 
@@ -142,7 +145,7 @@ static struct span *function_at(struct rc_lines *lines, struct span *unit, uint6
 	struct spans *functions = &lines->functions[unit->unit];
 
 	if (!functions->items) {
-		add_functions(functions, &unit->die, 0);
+		add_functions(functions, &unit->die, NULL, 0);
 		sort_spans(functions);
 	}
 	return span_at(functions, address);
@@ -256,6 +259,7 @@ bool rc_lines_at(struct rc_lines *lines, uint64_t address, struct rc_source *sou
 
 		place(&source->frames[source->count - 1], unit, row.file, row.line);
 	}
+	source->frames[0].module = function ? function->module : NULL;
 	return has_line(source, source->count);
 }
 
@@ -322,10 +326,11 @@ bool rc_lines_near(struct rc_lines *lines, uint64_t address, struct rc_function 
 		}
 	}
 
-	const char *name = source->frames[0].function;
+	struct rc_source_frame named = source->frames[0];
 
 	source->approximate = rc_lines_declaration(lines, address, &source->frames[0]);
-	source->frames[0].function = name;
+	source->frames[0].function = named.function;
+	source->frames[0].module = named.module;
 	return source->approximate;
 }
 

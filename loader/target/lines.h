@@ -12,6 +12,7 @@ struct rc_source_frame {
 	const char *function;  /* mangled; may be null */
 	const char *directory; /* that a relative file is in; may be null */
 	const char *file;      /* null if there is no line */
+	const char *module;    /* may be null; known only for the outermost frame */
 	uint32_t line;
 	uint64_t scope; /* tells one inlined copy of a function from another */
 };

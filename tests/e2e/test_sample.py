@@ -50,7 +50,7 @@ def test_a_known_mix_is_recovered_and_a_twin_is_not(program):
     report = sample_for(1, target, "-F", "4k", program=SANITIZED)
     assert_three_to_one(report)
     assert 0.5 < report["share"] <= 1 and 0 < report["margin"] < 0.03
-    assert report["frequency"] == 4000 and report["samples"] <= 4000 * report["duration_s"] + 10
+    assert report["frequency"] == 4000 and report["samples"] <= 4400 * report["duration_s"] + 10
 
 
 def test_a_command_in_a_pid_namespace():

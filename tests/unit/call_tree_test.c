@@ -31,9 +31,10 @@ static uint32_t call(uint32_t caller, const char *function, uint32_t line, uint3
 {
 	const char *name = rc_pool_add(&profile.texts, function);
 
-	return rc_stacks_push(&profile.stacks, caller,
-			      rc_stacks_frame(&profile.stacks,
-					      &(struct rc_frame){ name, name, name, line, flags }));
+	return rc_stacks_push(
+		&profile.stacks, caller,
+		rc_stacks_frame(&profile.stacks,
+				&(struct rc_frame){ name, name, name, line, flags, NULL }));
 }
 
 static void count(uint32_t stack, const char *type, uint64_t retains)

@@ -34,7 +34,7 @@ static uint32_t call(uint32_t caller, uint32_t function, uint32_t line)
 	return rc_stacks_push(
 		&profile.stacks, caller,
 		rc_stacks_frame(&profile.stacks,
-				&(struct rc_frame){ text, text, text, line, RC_FRAME_OWN }));
+				&(struct rc_frame){ text, text, text, line, RC_FRAME_OWN, NULL }));
 }
 
 /* Its last line tells it from every other. */

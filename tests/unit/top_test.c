@@ -26,8 +26,8 @@ TestSuite(top, .init = set_up, .fini = tear_down);
 
 static void count(const char *type, uint32_t line, uint64_t retains)
 {
-	uint32_t frame = rc_stacks_frame(&profile.stacks,
-					 &(struct rc_frame){ "f()", "/a.swift", "", line, 0 });
+	uint32_t frame = rc_stacks_frame(
+		&profile.stacks, &(struct rc_frame){ "f()", "/a.swift", "", line, 0, NULL });
 
 	rc_profile_count(&profile, rc_profile_type(&profile, "swift", type, ""),
 			 rc_stacks_push(&profile.stacks, RC_NO_STACK, frame),

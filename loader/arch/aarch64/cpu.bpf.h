@@ -5,6 +5,7 @@
 
 typedef struct user_pt_regs saved_registers;
 
+#define words_without_frame(code) 0
 #define HAS_LINK_REGISTER 1
 #define HAS_SWAPPED(all) 0
 #define ASYNC_CONTEXT(all) (((const saved_registers *)(all))->regs[22])

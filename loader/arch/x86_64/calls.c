@@ -115,12 +115,30 @@ bool rc_sets_frame_pointer(const uint8_t *code, size_t size)
 	return size >= 8 && !memcmp(after_landing_pad(code), "\x55\x48\x89\xe5", 4);
 }
 
+/* lea DISPLACEMENT(%rip),REGISTER */
+static bool takes_address(const uint8_t *code)
+{
+	return code[1] == LEA && (code[0] & 0xfb) == 0x48 && (code[2] & 0xc7) == 5;
+}
+
+size_t rc_list_targets(const uint8_t *code, size_t size, uint64_t address, bool taken,
+		       uint64_t **targets)
+{
+	size_t length = taken ? 7 : 5;
+	size_t count = 0;
+
+	for (size_t at = 0; at + length <= size; at++)
+		if (taken ? takes_address(code + at) : code[at] == CALL || code[at] == JMP)
+			RC_PUSH(*targets, count,
+				displaced(address + at + length, code + at + length - 4));
+	return count;
+}
+
 void rc_scan_references(struct rc_binary *binary, uint64_t address, const uint8_t *code,
 			size_t size)
 {
-	/* lea DISPLACEMENT(%rip),REGISTER */
 	for (size_t at = 0; at + 7 <= size && at < RC_SCAN_BYTES; at++)
-		if (code[at + 1] == LEA && (code[at] & 0xfb) == 0x48 && (code[at + 2] & 0xc7) == 5)
+		if (takes_address(code + at))
 			rc_add_reference(binary, displaced(address + at + 7, code + at + 3),
 					 address + at);
 }

@@ -108,10 +108,10 @@ static void update_rules(struct inline_engine *engine, struct patched *patched)
 		if (!patched->readers[i].table)
 			continue;
 		namer->modules_with_rules = patched->modules_with_rules;
-		rc_namer_add_rules((struct rc_rule_table){ patched->readers[i].table->rules,
-							   RC_INLINE_RULES,
-							   patched->patches[i].copy.module },
-				   0, namer, engine->profile);
+		rc_namer_add_rules(
+			(struct rc_rule_table){ patched->readers[i].table->rules, RC_INLINE_RULES,
+						.host = patched->patches[i].copy.module },
+			0, namer, engine->profile);
 	}
 	patched->modules_with_rules = namer->modules_with_rules;
 }
@@ -255,7 +255,7 @@ static struct rc_error *share_area(struct inline_engine *engine, struct patched 
 				 engine->hurry_fd));
 		image->area = first->region.table + TABLE_BYTES;
 		image->rules = (struct rc_rule_table){ image->ring.common->rules, RC_STACK_RULES,
-						       first->copy.module };
+						       .host = first->copy.module };
 	}
 	for (struct patch *patch = patched->patches; patch < first + patched->count; patch++) {
 		RC_TRY(patch_share(patch, image->area,

@@ -102,18 +102,15 @@ void kernel_collect_samples(struct kernel_engine *engine)
 {
 	struct rc_profile *profile = engine->profile;
 
-	for (int activity = 0; activity <= RC_ELSEWHERE && profile->runtime_count; activity++) {
+	for (int activity = 0; activity < RC_ELSEWHERE && profile->runtime_count; activity++) {
 		struct rc_point_stats now = { 0 };
 		struct rc_point_stats before = engine->reported[activity];
 
 		if (!add_all_cpus(engine, engine->bpf->maps.point_stats, activity, &now))
 			return;
 		engine->reported[activity] = now;
-		profile->samples += now.calls - before.calls;
 		profile->losses.dropped += now.dropped - before.dropped;
 		profile->losses.stackless += now.stackless - before.stackless;
-		if (activity == RC_ELSEWHERE)
-			continue;
 
 		struct rc_counts counts = { 0 };
 

@@ -140,6 +140,7 @@ void kernel_detach(struct rc_engine *base, struct rc_image *image)
 	forget_anchors(engine, probed);
 	rc_index_clear(&probed->counters);
 	rc_index_clear(&probed->paths);
+	rc_index_clear(&probed->causes);
 	if (!engine->stopped)
 		kernel_release_rules(engine, probed);
 	engine->images[probed->id % RC_MAX_IMAGES] = NULL;

@@ -5,7 +5,8 @@
 
 #include "engine/kernel/state.h"
 
-/* Each process takes about 50,000 for its sites, and 200,000 for its stacks, with Foundation. */
+/* Each process takes about 50,000 for its sites, and 200,000 for its stacks, with Foundation. The
+ * sampler takes twice that. */
 #define SITE_RULES (1U << 19)
 #define STACK_RULES (1U << 21)
 
@@ -19,17 +20,20 @@ void kernel_size_paths(const struct kernel_engine *engine)
 	struct count_bpf *bpf = engine->bpf;
 	bool whole = engine->options.depth == RC_STACKS;
 
+	if (whole || engine->base.ops->samples)
+		bpf_map__set_max_entries(bpf->maps.new_stacks,
+					 RC_STACK_RING_BYTES / (whole ? 1 : 4));
+	bpf->rodata->has_btf = !access("/sys/kernel/btf/vmlinux", F_OK);
 	if (!engine->options.depth)
 		return;
 	bpf->rodata->by_path = true;
 	bpf->rodata->whole_stacks = whole;
-	bpf->rodata->rule_mask = (whole ? STACK_RULES : SITE_RULES) - 1;
+	bpf->rodata->rule_mask =
+		(whole ? STACK_RULES << engine->base.ops->samples : SITE_RULES) - 1;
 	bpf->rodata->max_traffic = engine->options.max_stacks;
 	bpf_map__set_max_entries(bpf->maps.rules, bpf->rodata->rule_mask + 1);
 	bpf_map__set_max_entries(bpf->maps.walkers, RC_WALKERS);
 	bpf_map__set_max_entries(bpf->maps.traffic, engine->options.max_stacks);
-	if (whole)
-		bpf_map__set_max_entries(bpf->maps.new_stacks, RC_STACK_RING_BYTES);
 }
 
 static int store_stack(void *context, void *record, size_t size)
@@ -38,7 +42,10 @@ static int store_stack(void *context, void *record, size_t size)
 	struct probed_image *probed = kernel_find_image(context, stack->key.type.image);
 	bool added;
 
-	if (!probed)
+	/* Naming may read this ring, so samples are charged later. */
+	if (stack->key.type.form == RC_FORM_SAMPLE)
+		rc_buffer_put(&((struct kernel_engine *)context)->samples, record, size);
+	if (!probed || stack->key.type.form == RC_FORM_SAMPLE)
 		return 0;
 
 	struct known_path *known = rc_index_item(&probed->paths, stack->key.path, &added);
@@ -55,18 +62,21 @@ struct rc_error *kernel_open_paths(struct kernel_engine *engine)
 	const struct bpf_map *rules = engine->bpf->maps.rules;
 	size_t count = bpf_map__max_entries(rules);
 
+	if (ring_buffer__add(engine->captured, bpf_map__fd(engine->bpf->maps.new_stacks),
+			     store_stack, engine))
+		return rc_error_new(errno, NULL, "cannot map the probes' ring of stacks");
 	if (!engine->options.depth)
 		return NULL;
 
 	void *slots = mmap(NULL, count * sizeof(struct rc_rule_slot), PROT_READ | PROT_WRITE,
 			   MAP_SHARED, bpf_map__fd(rules), 0);
 
-	if (slots != MAP_FAILED)
-		engine->rules = (struct rc_rule_table){ slots, count, NULL };
-	if (slots == MAP_FAILED ||
-	    ring_buffer__add(engine->captured, bpf_map__fd(engine->bpf->maps.new_stacks),
-			     store_stack, engine))
-		return rc_error_new(errno, NULL, "cannot map the probes' tables of stacks");
+	if (slots == MAP_FAILED)
+		return rc_error_new(errno, NULL, "cannot map the probes' table of unwind rules");
+	engine->rules =
+		(struct rc_rule_table){ slots, count,
+					.any_instruction = engine->base.ops->samples &&
+							   engine->options.depth == RC_STACKS };
 	return NULL;
 }
 

@@ -10,11 +10,16 @@
 #include <sys/syscall.h>
 
 #include "base/capabilities.h"
+#include "base/clock.h"
 #include "engine/kernel/instructions.h"
 #include "engine/kernel/state.h"
 #include "target/process.h"
 
 #define RATE_LIMIT "/proc/sys/kernel/perf_event_max_sample_rate"
+
+/* Setting a period restarts the timer, which loses half a sample. So it is done seldom. */
+#define SAMPLES_PER_JITTER 100
+#define JITTER 0.1
 
 /* A header page, and one of records. */
 #define NOTICE_BYTES (2 * (size_t)getpagesize())
@@ -146,8 +151,10 @@ static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 	RC_TRY(kernel_add_image(engine, image, &probed));
 	for (size_t i = 0; i < count; i++)
 		RC_TRY(describe_code(engine, probed, &copies[i]));
-	if (!probed->has_counted)
+	if (!probed->has_counted) {
+		kernel_start_samples(probed);
 		RC_TRY(select_process(engine, probed));
+	}
 	kernel_open_gate(engine, probed, copies, count);
 	return NULL;
 }
@@ -163,9 +170,50 @@ static void warn_of_throttling(const struct kernel_engine *engine)
 				"may be skewed; lower -F, or raise " RATE_LIMIT);
 }
 
+/* Varies each CPU's rate around the one asked for, so that no loop can keep step with it. */
+static void jitter(struct kernel_engine *engine)
+{
+	double frequency = engine->options.frequency;
+
+	if (rc_now() < engine->next_jitter)
+		return;
+	engine->next_jitter = rc_now() + SAMPLES_PER_JITTER / frequency;
+	for (size_t i = 0; i < engine->clock_count; i++) {
+		double offset = JITTER * (2.0 * arc4random() / UINT32_MAX - 1);
+		uint64_t period = (uint64_t)(1e9 / (frequency * (1 + offset)));
+
+		ioctl(engine->clocks[i].fd, PERF_EVENT_IOC_PERIOD, &period);
+	}
+}
+
+static void charge_samples(struct rc_engine *base)
+{
+	ring_buffer__consume(kernel_state(base)->captured);
+	kernel_charge_samples(kernel_state(base));
+}
+
+static void unload(struct rc_engine *base, struct rc_image *image, const struct rc_module *module)
+{
+	struct probed_image *probed = kernel_find_probed(kernel_state(base), image);
+
+	charge_samples(base);
+	if (probed)
+		rc_index_clear(&probed->causes);
+	kernel_unload(base, image, module);
+}
+
+static void detach(struct rc_engine *base, struct rc_image *image)
+{
+	if (!kernel_state(base)->stopped)
+		charge_samples(base);
+	kernel_detach(base, image);
+}
+
 static void sync_engine(struct rc_engine *base, enum rc_sync depth)
 {
 	kernel_sync(base, depth);
+	charge_samples(base);
+	jitter(kernel_state(base));
 	warn_of_throttling(kernel_state(base));
 }
 
@@ -173,6 +221,7 @@ static void stop(struct rc_engine *base)
 {
 	warn_of_throttling(kernel_state(base));
 	kernel_stop(base);
+	charge_samples(base);
 }
 
 static void close_engine(struct rc_engine *base)
@@ -184,6 +233,7 @@ static void close_engine(struct rc_engine *base)
 		close(engine->clocks[i].fd);
 	}
 	free(engine->clocks);
+	free(engine->samples.bytes);
 	kernel_close(base);
 }
 
@@ -208,8 +258,8 @@ const struct rc_engine_ops rc_sampler_ops = {
 	.close = close_engine,
 	.attach = attach,
 	.resume = kernel_resume,
-	.unload = kernel_unload,
-	.detach = kernel_detach,
+	.unload = unload,
+	.detach = detach,
 	.sync = sync_engine,
 	.stop = stop,
 };

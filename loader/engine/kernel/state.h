@@ -4,6 +4,7 @@
 #include "count.h"
 #include "count.skel.h"
 
+#include "base/buffer.h"
 #include "engine/kernel/event_queue.h"
 #include "engine/kernel/links.h"
 #include "engine/meter.h"
@@ -34,7 +35,9 @@ struct probed_image {
 	size_t modules_anchored; /* that those come from */
 	struct rule_space *rule_space;
 	struct rc_index counters;
-	struct rc_index paths; /* by a stack's hash */
+	struct rc_index paths;	/* by a stack's hash */
+	struct rc_index causes; /* of CPU time, by address */
+	uint64_t vdso;
 };
 
 struct kernel_engine {
@@ -51,6 +54,9 @@ struct kernel_engine {
 	uint64_t traffic_seen;
 	struct clock *clocks; /* the sampler's perf events */
 	size_t clock_count;
+	double next_jitter;
+	struct rc_buffer samples; /* received, and not yet charged */
+	uint64_t samples_lost;
 	struct probed_image *images[RC_MAX_IMAGES]; /* at id % RC_MAX_IMAGES */
 	uint32_t last_id;
 	bool point_used[RC_MAX_POINTS];
@@ -111,6 +117,8 @@ RC_MUST_CHECK struct rc_error *uprobe_calibrate(struct kernel_engine *engine, do
 int kernel_store_captured(void *engine, void *record, size_t size);
 void kernel_collect_calls(struct kernel_engine *engine);
 void kernel_collect_samples(struct kernel_engine *engine);
+void kernel_start_samples(struct probed_image *probed);
+void kernel_charge_samples(struct kernel_engine *engine);
 void kernel_collect_types(struct kernel_engine *engine);
 /* The same, and then the counts by site or stack. */
 void kernel_collect_all(struct kernel_engine *engine);

@@ -46,6 +46,16 @@ char *rc_swift_display_name(const char *symbol, enum rc_author *author)
 	return rc_format(is_merged(symbol) ? "<merged, like %s>" : "%s", text);
 }
 
+char *rc_swift_module_of(const char *symbol)
+{
+	struct rc_swift_symbol demangled;
+
+	if (!rc_swift_demangle(symbol, true, &demangled))
+		return NULL;
+	free(demangled.text);
+	return demangled.module;
+}
+
 static unsigned classify_unmangled(const char *symbol)
 {
 	static const char *const slow_paths[] = {

@@ -200,6 +200,8 @@ const struct rc_runtime_ops rc_swift_ops = {
 	.list_definitions = rc_swift_list_definitions,
 	.demangle = rc_swift_display_name,
 	.classify = rc_swift_classify,
+	.module_of = rc_swift_module_of,
+	.causes = rc_swift_causes,
 	.glue_library = "libswiftCore.so",
 	.heap = &rc_swift_heap_ops,
 };

@@ -41,3 +41,5 @@ void rc_swift_list_definitions(const struct rc_module *module, const struct rc_m
 			       rc_definition_visitor *visit, void *context);
 char *rc_swift_display_name(const char *symbol, enum rc_author *author);
 unsigned rc_swift_classify(const char *symbol);
+char *rc_swift_module_of(const char *symbol);
+extern const char *const *const rc_swift_causes[];

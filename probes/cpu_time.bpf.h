@@ -1,0 +1,98 @@
+/* Sending every sample to the loader, which finds its cause: with its stack, from any instruction.
+ */
+#pragma once
+
+#include <linux/bpf_perf_event.h>
+
+#include "stacks.bpf.h"
+
+/* Without BTF, the registers of a thread that is in the kernel cannot be found. */
+const volatile __u32 has_btf;
+__u64 samples_lost;
+
+static __always_inline void send_sample(struct rc_new_stack *sample, __u64 words, __u32 image,
+					__u64 address, __u32 activity)
+{
+	__u64 size = offsetof(struct rc_new_stack, words) + 8 * words;
+
+	sample->key.type.image = image;
+	sample->key.type.form = RC_FORM_SAMPLE;
+	sample->key.path[0] = address;
+	sample->key.path[1] = activity;
+	if (size > sizeof(*sample) || !send_record(sample, size))
+		ADD(samples_lost, 1);
+}
+
+static __always_inline void send_bare_sample(__u32 image, __u64 address, __u32 activity)
+{
+	__u64 head[__builtin_offsetof(struct rc_new_stack, words) / 8] = { 0 };
+
+	send_sample((void *)head, 0, image, address, activity);
+}
+
+int walk_from_instruction(struct walker *walker, __u64 address);
+
+__noinline int walk_from_instruction(struct walker *walker, __u64 address)
+{
+	unsigned char code[5] = { 0 };
+	int found = 0;
+
+	if (!walker)
+		return 0;
+	for (loop_counter back = 0; !found && back <= address % RC_RULE_STRIDE; back++)
+		found = search_rules(walker, RC_RULE_KEY(walker->space, address + 1 - back), 0);
+	if (!found || (walker->rule.flags & RC_RULE_RESUMES)) {
+		__u32 flags = found ? RC_RULE_ASYNC : 0;
+
+		walker->rule = RC_FRAME_POINTER_RULE;
+		walker->rule.flags |= flags;
+	}
+	bpf_probe_read_user(code, sizeof(code), (void *)address - 1);
+
+	/* The stubs of the PLT have no usable rule either. */
+	__u32 unsure = RC_RULE_FROM_FRAME | RC_RULE_OPAQUE;
+	int words = walker->rule.flags & unsure ? words_without_frame(code) : 0;
+
+	if (words) {
+		walker->rule.end_offset = 8 * words;
+		walker->rule.frame_slot = walker->rule.context_slot = 0;
+		walker->rule.flags &= ~unsure;
+	}
+	/* Here the runtime's own frames are wanted too. */
+	walker->search.has_caller = 1;
+	add_word(walker, (address + 1) | (found || words ? 0 : RC_WORD_GUESSED));
+	if (walker->rule.flags & RC_RULE_OUTERMOST)
+		return 0;
+	if (!(walker->rule.flags & RC_RULE_ASYNC))
+		return walk_stack(walker);
+	if (walker->rule.flags & RC_RULE_FROM_FRAME)
+		add_candidate(walker, stack_word(walker, walker->cursor.frame_pointer - 8));
+	if (follow_awaits(walker) != WHOLE)
+		add_word(walker, RC_WORD_CUT);
+	return 0;
+}
+
+/* For a sample that is not in reference counting. */
+static __noinline void send_other_sample(struct bpf_perf_event_data *sample, __u32 image)
+{
+	saved_registers user = sample->regs;
+	int in_kernel = (__s64)PT_REGS_IP(&user) < 0;
+	__u32 activity = in_kernel ? RC_IN_KERNEL : RC_ELSEWHERE;
+
+	if (in_kernel && whole_stacks && has_btf)
+		bpf_probe_read_kernel(&user, sizeof(user),
+				      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+
+	__u64 address = PT_REGS_IP(&user);
+	struct walker *walker = whole_stacks && (__s64)address > 0
+					? take_walker((const struct pt_regs *)&user, image)
+					: NULL;
+
+	if (!walker) {
+		send_bare_sample(image, address, activity);
+		return;
+	}
+	walk_from_instruction(walker, RC_ADDRESS_OF(address));
+	send_sample(&walker->stack, walker->stack.count, image, address, activity);
+	end_walk(walker);
+}
