@@ -12,6 +12,7 @@
 #include "heap/free_memory.h"
 #include "heap/pages.h"
 #include "target/arch.h"
+#include "target/process.h"
 #include "target/registers.h"
 
 #define MAX_SEGMENTS (1 << 22)
@@ -221,6 +222,7 @@ static struct rc_error *read_note(struct loader *loader, uint32_t type, const ui
 	if (type == NT_PRPSINFO && size >= sizeof(process)) {
 		memcpy(&process, note, sizeof(process));
 		loader->graph->pid = process.pr_pid;
+		space->has_all_threads = !(process.pr_flag & RC_FORKED_WITHOUT_EXEC);
 	}
 	for (size_t at = 0; type == NT_AUXV && at + 16 <= size; at += 16) {
 		uint64_t key = rc_load_word(note + at);

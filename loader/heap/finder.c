@@ -1,235 +1,254 @@
 /*
- * Finding objects: the allocators propose blocks, and the runtimes recognise them. An object whose
- * block no allocator vouches for may be a false positive, and must pass a second test.
+ * Making the nodes: the allocators list their blocks, and the runtimes recognise those that are
+ * objects. Memory outside the allocators is the program's own, or an unknown allocator's. An object
+ * that is found there may be a false positive, and must pass a second test.
  */
 #include "base/alloc.h"
+#include "base/large.h"
 #include "base/order.h"
 #include "base/progress.h"
-#include "heap/allocator/allocator.h"
 #include "heap/free_memory.h"
 #include "heap/scan.h"
-#include "target/registers.h"
 
-/* What an object takes, with its edges, its values and the analysis. */
-#define BYTES_PER_OBJECT 150
-#define OBJECTS_PER_CHECK (1 << 18)
+/* What a node takes, with its edges, its values and the analysis. */
+#define BYTES_PER_NODE 150
+#define NODES_PER_CHECK (1 << 18)
+/* Smaller ones are mostly the dynamic loader's. */
+#define SMALLEST_MAPPING (64 << 10)
 #define SCAN_STEP (16 << 20)
 
-struct finder {
+struct rc_finder {
 	struct rc_heap_scan *scan;
-	struct rc_span *excluded; /* variables and stacks, by their starts */
-	size_t excluded_count;
-	size_t next_excluded;
 	size_t next_block;
+	uint64_t last_start; /* of the last node's span */
+	bool in_transit;     /* the block that is being added */
 	bool any_unsized;
 	struct rc_progress_step progress;
 	struct rc_error *error;
 };
 
-static void check_limits(struct finder *finder, const uint8_t *header)
+static void check_limits(struct rc_finder *finder)
 {
 	uint64_t count = finder->scan->context.graph->node_count;
 
-	rc_progress_show(&finder->progress, header - finder->scan->context.space->buffer);
-	if (count > RC_GRAPH_LIMIT - OBJECTS_PER_CHECK)
+	rc_progress_show(&finder->progress, finder->next_block);
+	if (count > RC_GRAPH_LIMIT - NODES_PER_CHECK)
 		finder->error = rc_error_new(0, NULL, "a graph holds at most 4 billion objects");
 	else
-		finder->error =
-			rc_require_free_memory((count + OBJECTS_PER_CHECK) * BYTES_PER_OBJECT -
-						       count * sizeof(struct rc_node),
-					       "the graph");
+		finder->error = rc_require_free_memory((count + NODES_PER_CHECK) * BYTES_PER_NODE -
+							       count * sizeof(struct rc_node),
+						       "the graph");
 }
 
-static bool identify_block(struct finder *finder, uint64_t address, struct rc_block block)
+/* The index relies on these checks, and a corrupt heap could fail them. */
+static void add_node(struct rc_finder *finder, struct rc_node node, struct rc_node_origin origin)
 {
-	const uint8_t *header =
-		rc_space_at(finder->scan->context.space, address, RC_OBJECT_ALIGNMENT);
 	struct rc_heap_scan *scan = finder->scan;
 	struct rc_graph *graph = scan->context.graph;
+	uint64_t start = node.address - 8ULL * origin.prefix_words;
 
-	for (size_t i = 0; header && !finder->error && i < scan->runtime_count; i++) {
+	if (finder->error || start <= finder->last_start || start % 8 || start >> RC_ADDRESS_BITS)
+		return;
+	finder->last_start = start;
+	scan->any_prefix |= origin.prefix_words != 0;
+	if (finder->in_transit) {
+		node.flags |= RC_NODE_PINNED;
+		rc_graph_add_root(graph,
+				  (struct rc_root){ graph->node_count,
+						    rc_graph_intern(graph, "the allocator"),
+						    RC_ROOT_RUNTIME });
+	}
+	scan->origins = rc_grow(scan->origins, graph->node_count, sizeof(*scan->origins));
+	scan->origins[rc_graph_add_node(graph, node)] = origin;
+	if (graph->node_count % NODES_PER_CHECK == 0)
+		check_limits(finder);
+}
+
+static bool identify(struct rc_finder *finder, uint64_t address, struct rc_block block)
+{
+	struct rc_heap_scan *scan = finder->scan;
+	const uint8_t *header = rc_space_at(scan->context.space, address, RC_OBJECT_ALIGNMENT);
+
+	for (size_t i = 0; header && i < scan->runtime_count; i++) {
 		const struct rc_runtime_reader *runtime = &scan->runtimes[i];
 		struct rc_node node = { .address = address };
 		enum rc_heap_match match =
 			runtime->ops->identify(runtime->reader, header, block, &node);
+		uint64_t prefix = block.size ? node.address - address : 0;
 
-		if (match == RC_MATCH_NONE)
+		if (match == RC_MATCH_NONE || prefix > RC_MAX_PREFIX || prefix % 8)
 			continue;
-		scan->origins = rc_grow(scan->origins, graph->node_count, sizeof(*scan->origins));
-		scan->origins[rc_graph_add_node(graph, node)] = (struct rc_node_origin){
-			.runtime = i,
-			.in_block = block.size != 0,
-			.likely = match == RC_MATCH_LIKELY,
-		};
+		add_node(finder, node,
+			 (struct rc_node_origin){ .extent = rc_lesser(block.size, RC_MAX_EXTENT),
+						  .prefix_words = prefix / 8,
+						  .runtime = i,
+						  .words = RC_WORDS_MAY_POINT,
+						  .identified = true,
+						  .likely = match == RC_MATCH_LIKELY });
 		finder->any_unsized |= !block.size;
-		if (graph->node_count % OBJECTS_PER_CHECK == 0)
-			check_limits(finder, header);
 		return true;
 	}
 	return false;
 }
 
-struct rc_block rc_heap_block_of(const struct rc_heap_scan *scan, uint32_t node)
+static void add_plain(struct rc_finder *finder, struct rc_span span, uint64_t size, uint32_t type,
+		      bool mapping)
 {
-	const struct rc_allocation *block =
-		rc_allocation_at(&scan->allocations, scan->context.graph->nodes[node].address);
-
-	return block && scan->origins[node].in_block
-		       ? rc_allocation_block(scan->context.space, *block)
-		       : (struct rc_block){ 0 };
+	add_node(finder,
+		 (struct rc_node){ span.start, size, type, .flags = RC_NODE_TRACED },
+		 (struct rc_node_origin){ .extent = rc_lesser(span.end - span.start, RC_MAX_EXTENT),
+					  .words = RC_WORDS_MAY_OWN,
+					  .unclaimed = true,
+					  .mapping = mapping });
 }
 
-static uint64_t skip_excluded(struct finder *finder, uint64_t page)
+void rc_heap_add_block(const struct rc_heap_context *context, uint64_t address,
+		       struct rc_block block)
 {
-	for (; finder->next_excluded < finder->excluded_count; finder->next_excluded++) {
-		struct rc_span data = finder->excluded[finder->next_excluded];
+	struct rc_heap_scan *scan = (struct rc_heap_scan *)context;
 
-		if (page + RC_MIN_PAGE <= data.start)
-			break;
-		page = rc_greater(page, rc_round_up(data.end, RC_MIN_PAGE));
-	}
-	return page;
+	if (address % RC_OBJECT_ALIGNMENT || block.size < RC_OBJECT_ALIGNMENT ||
+	    !identify(scan->finder, address, block))
+		add_plain(scan->finder, (struct rc_span){ address, address + block.size },
+			  block.size, rc_heap_size_class_type(scan, block.size), false);
 }
 
-/* Offers the blocks below the address to the runtimes. */
-static void identify_blocks(struct finder *finder, uint64_t below)
+static bool split(const struct rc_heap_scan *scan, uint64_t address, struct rc_block block)
 {
-	const struct rc_allocations *allocations = &finder->scan->allocations;
+	for (size_t i = 0; i < scan->runtime_count; i++)
+		if (scan->runtimes[i].ops->split &&
+		    scan->runtimes[i].ops->split(scan->runtimes[i].reader, address, block))
+			return true;
+	return false;
+}
 
-	for (; finder->next_block < allocations->count; finder->next_block++) {
-		struct rc_allocation block = allocations->blocks[finder->next_block];
+static void add_blocks_below(struct rc_finder *finder, uint64_t limit)
+{
+	struct rc_heap_scan *scan = finder->scan;
+	const struct rc_allocations *allocations = &scan->allocations;
 
-		if (block.address >= below)
+	for (; finder->next_block < allocations->count && !finder->error; finder->next_block++) {
+		struct rc_allocation allocation = allocations->blocks[finder->next_block];
+		struct rc_block block = rc_allocation_block(scan->context.space, allocation);
+
+		if (allocation.address >= limit)
 			break;
-		if (block.address % RC_OBJECT_ALIGNMENT == 0)
-			identify_block(finder, block.address,
-				       rc_allocation_block(finder->scan->context.space, block));
+		finder->in_transit = allocation.in_transit;
+		if (block.size && !split(scan, allocation.address, block))
+			rc_heap_add_block(&scan->context, allocation.address, block);
+		finder->in_transit = false;
 	}
 }
 
 /*
- * Outside the allocators' regions any aligned address may start an object. One that is found is not
- * skipped over, since one false positive could hide thousands. Returns where to go on.
+ * Any aligned address may start an object. One that is found is not skipped over, since one false
+ * positive could hide thousands. Returns how many bytes of the span are in the copy.
  */
-static uint64_t search_region(struct finder *finder, uint64_t page)
+static uint64_t search_for_objects(struct rc_finder *finder, struct rc_span span)
 {
-	const struct rc_allocations *allocations = &finder->scan->allocations;
-	size_t region = rc_allocations_region_from(allocations, page);
-	const uint8_t *bytes = rc_space_at(finder->scan->context.space, page, RC_MIN_PAGE);
+	const struct rc_space *space = finder->scan->context.space;
+	uint64_t resident = 0;
 
-	if (region < allocations->region_count &&
-	    allocations->regions[region].start < page + RC_MIN_PAGE)
-		return rc_round_up(allocations->regions[region].end, RC_MIN_PAGE);
-	identify_blocks(finder, page);
-	for (uint64_t at = 0; bytes && at < RC_MIN_PAGE; at += RC_OBJECT_ALIGNMENT)
-		if (rc_load_word(bytes + at))
-			identify_block(finder, page + at, (struct rc_block){ 0 });
-	return page + RC_MIN_PAGE;
-}
+	for (size_t i = rc_space_run_from(space, span.start);
+	     i < space->run_count && space->runs[i].start < span.end; i++) {
+		const struct rc_run *run = &space->runs[i];
+		uint64_t start = rc_greater(run->start, span.start);
+		uint64_t end = rc_lesser(run->end, span.end);
 
-static uint64_t next_copied_page(const struct rc_space *space, uint64_t page)
-{
-	size_t run = rc_space_run_from(space, page);
-
-	return run < space->run_count ? rc_greater(page, space->runs[run].start) : UINT64_MAX;
-}
-
-static uint64_t search_span(struct finder *finder, struct rc_span span)
-{
-	uint64_t page = skip_excluded(finder, span.start);
-
-	while (page < span.end && !finder->error) {
-		page = search_region(finder, page);
-
-		uint64_t next = next_copied_page(finder->scan->context.space, page);
-
-		if (next >= span.end)
-			break;
-		page = skip_excluded(finder, next);
+		resident += end - start;
+		for (uint64_t at = rc_round_up(start, RC_OBJECT_ALIGNMENT);
+		     finder->scan->runtime_count && at + RC_OBJECT_ALIGNMENT <= end &&
+		     !finder->error;
+		     at += RC_OBJECT_ALIGNMENT)
+			if (rc_load_word(space->buffer + run->offset + (at - run->start)))
+				identify(finder, at, (struct rc_block){ 0 });
 	}
-	return page;
+	return resident;
 }
 
-static void search_mappings(struct finder *finder)
+/* For memory that is no allocator's, no stack and no variable. */
+static void add_mapping(struct rc_finder *finder, struct rc_span span)
 {
-	struct rc_space *space = finder->scan->context.space;
-	uint64_t searched = 0;
+	struct rc_heap_scan *scan = finder->scan;
 
-	/* The last mapping is the main thread's stack. */
-	for (size_t i = 0; i + 1 < space->anonymous_count; i++) {
-		const struct rc_span *mapping = &space->anonymous[i];
+	span.start = rc_round_up(span.start, 8);
+	if (span.start >= span.end)
+		return;
+	add_blocks_below(finder, span.start);
 
-		searched =
-			search_span(finder, (struct rc_span){ rc_greater(searched, mapping->start),
-							      mapping->end });
-	}
-}
+	uint32_t before = scan->context.graph->node_count;
+	uint64_t resident = search_for_objects(finder, span);
 
-/*
- * The start of the thread stack that ends at `top`, or `top` if none does. glibc keeps a thread's
- * control block at the top of its stack, even after the thread has ended. That holds a pointer to
- * itself, and later the stack's address and size. The main thread's stack has none.
- */
-static uint64_t stack_start(struct rc_space *space, uint64_t top)
-{
-	const struct rc_span *mapping = rc_space_mapping_at(space, top - 1);
-	uint64_t reach = mapping ? rc_lesser(top - mapping->start, rc_arch_control_block_reach) : 0;
-	bool in_control_block = false;
-
-	for (uint64_t at = top - reach; at + 16 <= top; at += 8) {
-		uint64_t word = rc_space_word(space, at);
-
-		if (in_control_block && word && word % rc_space_page_size(space) == 0 &&
-		    word < top && rc_space_word(space, at + 8) == top - word)
-			return word;
-		in_control_block |= word == at;
-	}
-	return top;
-}
-
-/* From glibc 2.42 a guard page need not split a mapping, so one may hold many stacks, and more. */
-static void exclude_stacks(struct finder *finder)
-{
-	struct rc_space *space = finder->scan->context.space;
-	RC_AUTO_FREE uint64_t *tops = NULL;
-	size_t count = 0;
-
-	for (size_t i = 0; i < space->anonymous_count; i++)
-		RC_PUSH(tops, count, space->anonymous[i].end);
-	for (size_t i = 0; i < space->thread_count; i++)
-		RC_PUSH(tops, count,
-			rc_round_up(space->threads[i].thread_pointer, rc_space_page_size(space)));
-	if (tops)
-		qsort(tops, count, sizeof(*tops), rc_compare_addresses);
-	for (uint64_t top = UINT64_MAX; tops && count--;) {
-		if (tops[count] >= top)
-			continue;
-		top = tops[count];
-		for (uint64_t start; (start = stack_start(space, top)) < top; top = start)
-			RC_PUSH(finder->excluded, finder->excluded_count,
-				(struct rc_span){ start, top });
-	}
+	if (!resident || !scan->exact)
+		return;
+	if (scan->context.graph->node_count != before || span.end - span.start < SMALLEST_MAPPING)
+		RC_PUSH(scan->pools, scan->pool_count, span);
+	else
+		add_plain(finder, span, resident,
+			  rc_heap_block_type(&scan->context, "anonymous mapping"), true);
 }
 
 /* Objects that the compiler has put in variables or on a stack are not the heap's. */
-static void list_excluded(struct finder *finder)
+static struct rc_span *list_known_memory(const struct rc_heap_scan *scan, size_t *count)
 {
-	const struct rc_space *space = finder->scan->context.space;
+	const struct rc_space *space = scan->context.space;
+	struct rc_span *spans = NULL;
 
+	*count = 0;
 	for (size_t i = 0; i < space->module_count; i++)
 		for (size_t j = 0; j < space->modules[i]->segment_count; j++)
-			RC_PUSH(finder->excluded, finder->excluded_count,
-				rc_module_data(space->modules[i], j));
-	exclude_stacks(finder);
-	if (finder->excluded)
-		qsort(finder->excluded, finder->excluded_count, sizeof(*finder->excluded),
-		      rc_compare_addresses);
+			RC_PUSH(spans, *count, rc_heap_variables(space, space->modules[i], j));
+	for (size_t i = 0; i < scan->stack_count; i++)
+		RC_PUSH(spans, *count, scan->stacks[i]);
+	for (size_t i = 0; i < scan->allocations.region_count; i++)
+		RC_PUSH(spans, *count, scan->allocations.regions[i]);
+	RC_PUSH(spans, *count, (struct rc_span){ UINT64_MAX, UINT64_MAX });
+	qsort(spans, *count, sizeof(*spans), rc_compare_addresses);
+	return spans;
 }
 
-static void mark_pointed_to(struct rc_heap_scan *scan, uint64_t slot RC_UNUSED, uint32_t node,
+static void add_nodes(struct rc_finder *finder)
+{
+	const struct rc_space *space = finder->scan->context.space;
+	size_t count;
+	RC_AUTO_FREE struct rc_span *known = list_known_memory(finder->scan, &count);
+	const struct rc_span *next = known;
+	uint64_t at = 0;
+
+	for (size_t i = 0; i < space->anonymous_count; i++) {
+		struct rc_span mapping = space->anonymous[i];
+
+		for (at = rc_greater(at, mapping.start); next->start < mapping.end; next++) {
+			add_mapping(finder, (struct rc_span){ at, next->start });
+			at = rc_greater(at, next->end);
+		}
+		if (at < mapping.end)
+			add_mapping(finder, (struct rc_span){ at, mapping.end });
+	}
+	add_blocks_below(finder, UINT64_MAX);
+}
+
+static struct rc_span span_of(const void *scan, uint32_t node)
+{
+	return rc_heap_span_of(scan, node);
+}
+
+static void index_nodes(struct rc_heap_scan *scan)
+{
+	const struct rc_graph *graph = scan->context.graph;
+
+	rc_address_index_build(&scan->index, graph, span_of, scan);
+	free(scan->objects);
+	scan->objects = rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*scan->objects));
+	for (uint32_t node = 0; node < graph->node_count; node++)
+		if (scan->origins[node].identified)
+			rc_set_add(scan->objects, node);
+}
+
+static void mark_pointed_to(struct rc_heap_scan *scan, struct rc_pointer pointer,
 			    void *context RC_UNUSED)
 {
-	scan->origins[node].pointed_to = true;
+	scan->origins[pointer.node].pointed_to |= pointer.exact;
 }
 
 static void mark_all_pointed_to(struct rc_heap_scan *scan)
@@ -257,6 +276,7 @@ static void mark_all_pointed_to(struct rc_heap_scan *scan)
 static void drop_false_positives(struct rc_heap_scan *scan)
 {
 	struct rc_graph *graph = scan->context.graph;
+	struct rc_root *root = graph->roots;
 	uint64_t covered = 0;
 	uint32_t kept = 0;
 
@@ -265,37 +285,36 @@ static void drop_false_positives(struct rc_heap_scan *scan)
 		struct rc_node node = graph->nodes[i];
 		bool within = node.address < covered;
 
-		if (!origin.in_block && origin.pointed_to + origin.likely + !within < 2)
+		if (!origin.extent && origin.pointed_to + origin.likely + !within < 2)
 			continue;
-		/* A task's size includes frames that lie elsewhere. */
-		if (!within && (origin.in_block || origin.pointed_to) &&
+		/* A task's size may include frames that lie elsewhere. */
+		if (!within && !origin.extent && origin.pointed_to &&
 		    rc_node_type(graph, i)->kind != RC_OBJECT_TASK)
 			covered = node.address + node.size;
+		if (graph->root_count && root < graph->roots + graph->root_count && root->node == i)
+			root++->node = kept;
 		scan->origins[kept] = origin;
 		graph->nodes[kept++] = node;
 	}
 	graph->node_count = kept;
 }
 
-struct rc_error *rc_heap_find_objects(struct rc_heap_scan *scan)
+struct rc_error *rc_heap_find_nodes(struct rc_heap_scan *scan)
 {
-	struct finder finder = {
+	struct rc_finder finder = {
 		.scan = scan,
-		.progress = rc_progress_start("Finding objects", scan->context.space->length),
+		.progress = rc_progress_start("Finding objects", scan->allocations.count),
 	};
 
-	list_excluded(&finder);
-	rc_allocations_read(&scan->allocations, scan->context.space, finder.excluded,
-			    finder.excluded_count);
-	search_mappings(&finder);
-	identify_blocks(&finder, UINT64_MAX);
-	free(finder.excluded);
+	scan->finder = &finder;
+	add_nodes(&finder);
+	scan->finder = NULL;
 	RC_TRY(finder.error);
 	if (finder.any_unsized) {
-		rc_heap_index_nodes(scan);
+		index_nodes(scan);
 		mark_all_pointed_to(scan);
 		drop_false_positives(scan);
 	}
-	rc_heap_index_nodes(scan);
+	index_nodes(scan);
 	return NULL;
 }

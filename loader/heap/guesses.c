@@ -1,111 +1,248 @@
 /*
- * A word that looks like a pointer may be stale, borrowed or unowned. It becomes an edge only where
- * it explains a part of a strong count that nothing surer does. Without it the object is a root, so
- * doubt can hide a leak but not make one up.
+ * A word that looks like a pointer may be stale, borrowed or unowned. It becomes a strong edge only
+ * where it explains a part of a strong count that nothing surer does. Otherwise it is an unowned
+ * edge, and the object lives while anything alive points to it. So doubt can hide a leak, but not
+ * make one up.
  */
 #include "base/alloc.h"
 #include "heap/scan.h"
 
+/* Of an object whose count its typed edges do not explain. */
 struct tally {
-	int64_t unexplained; /* strong references */
-	uint32_t unowned;    /* known edges of that strength */
-	uint32_t guesses;    /* from fields */
-	uint32_t last_task;  /* the last task that explained one, plus 1 */
+	uint32_t held;	    /* strong edges that stay */
+	uint32_t labels;    /* from roots */
+	uint32_t unowned;   /* known edges of that strength */
+	uint32_t guesses;   /* from fields and blocks */
+	uint32_t last_task; /* the last task that points to it, plus 1 */
+	bool doubtful;	    /* a guess holds it that may be a stale or borrowed word */
+	bool pointed_to;    /* by a root, or by an edge that explains no count */
+	bool confirmed;	    /* its count has room for all of `guesses` */
 };
+
+struct filter {
+	struct rc_heap_scan *scan;
+	struct rc_graph *graph;
+	/* The objects that have a tally, and how many do below each word of that set. */
+	uint64_t *open;
+	uint32_t *below;
+	struct tally *tallies;
+};
+
+/* No guess at it can be right, and no other pointer is needed to keep it alive. */
+static bool is_explained(const struct filter *filter, uint32_t node)
+{
+	return rc_set_has(filter->scan->settled, node) &&
+	       !(filter->graph->nodes[node].flags & RC_NODE_PINNED);
+}
+
+static void make_tallies(struct filter *filter)
+{
+	const struct rc_graph *graph = filter->graph;
+	uint32_t count = 0;
+
+	filter->open = rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*filter->open));
+	filter->below = rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*filter->below));
+	for (uint32_t node = 0; node < graph->node_count; node++) {
+		if (node % 64 == 0)
+			filter->below[node / 64] = count;
+		if (!is_explained(filter, node) &&
+		    !(graph->nodes[node].flags & RC_NODE_TRACED)) {
+			rc_set_add(filter->open, node);
+			count++;
+		}
+	}
+	filter->tallies = rc_calloc(count, sizeof(*filter->tallies));
+}
+
+/* Null if the node has none. */
+static struct tally *tally_of(const struct filter *filter, uint32_t node)
+{
+	uint64_t up_to = filter->open[node / 64] << (63 - node % 64);
+
+	return up_to >> 63
+		       ? &filter->tallies[filter->below[node / 64] + __builtin_popcountll(up_to) - 1]
+		       : NULL;
+}
 
 static bool is_guess(const struct rc_edge *edge)
 {
 	return edge->guessed && edge->strength == RC_EDGE_STRONG;
 }
 
-static void count_edges(const struct rc_graph *graph, struct tally *tallies)
+static void count_edges(const struct filter *filter)
 {
-	for (uint32_t node = 0; node < graph->node_count; node++)
-		tallies[node].unexplained = graph->nodes[node].strong;
-	for (const struct rc_edge *edge = graph->edges; edge < graph->edges + graph->edge_count;
-	     edge++) {
+	const struct rc_graph *graph = filter->graph;
+
+	for (uint32_t i = 0; i < graph->edge_count; i++) {
+		const struct rc_edge *edge = &graph->edges[i];
+		struct tally *tally = tally_of(filter, edge->to);
+
+		if (!tally)
+			continue;
 		if (is_guess(edge))
-			tallies[edge->to].guesses += edge->kind != RC_EDGE_FRAME;
+			tally->guesses += edge->kind != RC_EDGE_FRAME;
 		else if (edge->strength == RC_EDGE_STRONG)
-			tallies[edge->to].unexplained--;
-		else if (edge->strength == RC_EDGE_UNOWNED)
-			tallies[edge->to].unowned++;
+			tally->held++;
+		tally->unowned += edge->strength == RC_EDGE_UNOWNED && !edge->guessed;
+		tally->pointed_to |= edge->strength == RC_EDGE_UNOWNED;
 	}
 }
 
-static void count_labels(const struct rc_graph *graph, struct tally *tallies, bool stacks)
+static void count_labels(const struct filter *filter, bool stacks)
 {
-	for (uint32_t i = 0; i < graph->root_count; i++)
-		if ((graph->roots[i].kind == RC_ROOT_STACK) == stacks)
-			tallies[graph->roots[i].node].unexplained--;
-}
+	const struct rc_graph *graph = filter->graph;
 
-/* An async frame may have several copies of one reference, so count one for each task. */
-static void filter_frame_guesses(struct rc_graph *graph, struct tally *tallies)
-{
-	for (struct rc_edge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++) {
-		struct tally *tally = &tallies[edge->to];
+	for (uint32_t i = 0; i < graph->root_count; i++) {
+		struct tally *tally = tally_of(filter, graph->roots[i].node);
 
-		if (!is_guess(edge) || edge->kind != RC_EDGE_FRAME)
-			continue;
-		if (tally->unexplained > 0 && edge->to != edge->from &&
-		    tally->last_task != edge->from + 1) {
-			tally->unexplained--;
-			tally->last_task = edge->from + 1;
-		} else {
-			edge->to = RC_NONE;
+		if (tally && (graph->roots[i].kind == RC_ROOT_STACK) == stacks) {
+			tally->labels++;
+			tally->pointed_to = true;
 		}
 	}
 }
 
-/* If the count cannot explain all the guesses at an object, none is believed. */
-static bool counts_confirm_guesses(const struct rc_heap_scan *scan, uint32_t node,
-				   const struct tally *tally)
+static int64_t room_in(const struct filter *filter, uint32_t node, const struct tally *tally)
 {
-	const struct rc_runtime_reader *runtime = &scan->runtimes[scan->origins[node].runtime];
-	uint64_t address = scan->context.graph->nodes[node].address;
-
-	return tally->guesses <= tally->unexplained &&
-	       (!runtime->ops->unowned_count ||
-		runtime->ops->unowned_count(runtime->reader, address) <= tally->unowned);
+	return (int64_t)filter->graph->nodes[node].strong - tally->held - tally->labels;
 }
 
-static bool has_guesses(const struct rc_graph *graph)
+/* An async frame may have several copies of one reference, so count one for each task. */
+static void filter_frame_guesses(const struct filter *filter)
 {
-	for (uint32_t i = 0; i < graph->edge_count; i++)
-		if (is_guess(&graph->edges[i]))
-			return true;
-	return false;
+	struct rc_graph *graph = filter->graph;
+
+	for (uint32_t i = 0; i < graph->edge_count; i++) {
+		struct rc_edge *edge = &graph->edges[i];
+		struct tally *tally = is_guess(edge) && edge->kind == RC_EDGE_FRAME
+					      ? tally_of(filter, edge->to)
+					      : NULL;
+
+		if (!tally)
+			continue;
+		if (edge->to == edge->from || tally->last_task == edge->from + 1) {
+			edge->to = RC_NONE;
+			continue;
+		}
+		tally->last_task = edge->from + 1;
+		if (room_in(filter, edge->to, tally) > 0) {
+			tally->held++;
+			tally->doubtful = true;
+		} else {
+			edge->strength = RC_EDGE_UNOWNED;
+			tally->pointed_to = true;
+		}
+	}
+}
+
+/* Null for a node that no runtime identified. */
+static const struct rc_runtime_reader *runtime_of(const struct rc_heap_scan *scan, uint32_t node)
+{
+	return scan->origins[node].identified ? &scan->runtimes[scan->origins[node].runtime] : NULL;
+}
+
+/* If the count cannot explain all the guesses at an object, none is believed. */
+static bool counts_confirm_guesses(const struct filter *filter, uint32_t node,
+				   const struct tally *tally)
+{
+	const struct rc_runtime_reader *runtime = runtime_of(filter->scan, node);
+
+	return tally->guesses && tally->guesses <= room_in(filter, node, tally) &&
+	       (!runtime || !runtime->ops->unowned_count ||
+		runtime->ops->unowned_count(runtime->reader, filter->graph->nodes[node].address) <=
+			tally->unowned);
+}
+
+/* Such a field owns its object, unless the counts say that it cannot. */
+static bool is_declared_field(const struct rc_heap_scan *scan, const struct rc_edge *edge)
+{
+	const struct rc_runtime_reader *runtime = runtime_of(scan, edge->from);
+
+	return edge->kind != RC_EDGE_UNKNOWN && runtime && runtime->ops->keeps_unconfirmed_fields;
+}
+
+static void filter_field_guesses(const struct filter *filter)
+{
+	struct rc_graph *graph = filter->graph;
+
+	for (uint32_t node = 0; node < graph->node_count; node++) {
+		struct tally *tally = tally_of(filter, node);
+
+		if (tally)
+			tally->confirmed = counts_confirm_guesses(filter, node, tally);
+	}
+	for (uint32_t i = 0; i < graph->edge_count; i++) {
+		struct rc_edge *edge = &graph->edges[i];
+		struct tally *tally =
+			edge->to != RC_NONE && is_guess(edge) && edge->kind != RC_EDGE_FRAME
+				? tally_of(filter, edge->to)
+				: NULL;
+
+		if (tally && tally->confirmed) {
+			tally->held++;
+			tally->doubtful |= !is_declared_field(filter->scan, edge);
+		} else if (tally) {
+			edge->strength = RC_EDGE_UNOWNED;
+			tally->pointed_to = true;
+		}
+	}
+}
+
+/* Where a stale word may have explained the count, the real holder is among the other pointers. */
+static void mark_traced(const struct filter *filter)
+{
+	struct rc_graph *graph = filter->graph;
+
+	for (uint32_t node = 0; filter->scan->exact && node < graph->node_count; node++) {
+		const struct tally *tally = tally_of(filter, node);
+
+		if (tally && filter->scan->origins[node].extent && !rc_set_has(filter->scan->settled, node) &&
+		    (tally->held < graph->nodes[node].strong ||
+		     (tally->doubtful && tally->pointed_to)))
+			graph->nodes[node].flags |= RC_NODE_TRACED;
+	}
+}
+
+/* An object whose count has room for a root that points to it is alive in any case. */
+static bool depends_on_pointers(const struct filter *filter, uint32_t node)
+{
+	const struct rc_node *target = &filter->graph->nodes[node];
+	const struct tally *tally = tally_of(filter, node);
+
+	return target->flags & RC_NODE_TRACED &&
+	       !(tally && tally->labels && tally->held < target->strong);
+}
+
+static bool is_needed(const struct filter *filter, struct rc_edge *edge)
+{
+	if (!edge->guessed)
+		return true;
+	if (is_explained(filter, edge->to))
+		edge->strength = edge->strength ?: RC_EDGE_UNOWNED;
+	else if (edge->strength == RC_EDGE_STRONG || depends_on_pointers(filter, edge->to))
+		return true;
+	return is_declared_field(filter->scan, edge);
 }
 
 void rc_heap_filter_guesses(struct rc_heap_scan *scan)
 {
 	struct rc_graph *graph = scan->context.graph;
-
-	if (!has_guesses(graph))
-		return;
-
-	RC_AUTO_FREE struct tally *tallies = rc_calloc(graph->node_count, sizeof(*tallies));
+	struct filter filter = { .scan = scan, .graph = graph };
 	uint32_t kept = 0;
 
-	count_edges(graph, tallies);
-	count_labels(graph, tallies, false);
+	make_tallies(&filter);
+	count_edges(&filter);
+	count_labels(&filter, false);
 	/* Before stacks, where a thread that once ran the task has left the same words. */
-	filter_frame_guesses(graph, tallies);
-	count_labels(graph, tallies, true);
-	for (uint32_t i = 0; i < graph->edge_count; i++) {
-		struct rc_edge edge = graph->edges[i];
-
-		if (edge.to == RC_NONE)
-			continue;
-		if (is_guess(&edge) && edge.kind != RC_EDGE_FRAME &&
-		    !counts_confirm_guesses(scan, edge.to, &tallies[edge.to])) {
-			if (!scan->runtimes[scan->origins[edge.from].runtime]
-				     .ops->keeps_unconfirmed_fields)
-				continue;
-			edge.strength = RC_EDGE_UNOWNED;
-		}
-		graph->edges[kept++] = edge;
-	}
+	filter_frame_guesses(&filter);
+	count_labels(&filter, true);
+	filter_field_guesses(&filter);
+	mark_traced(&filter);
+	for (uint32_t i = 0; i < graph->edge_count; i++)
+		if (graph->edges[i].to != RC_NONE && is_needed(&filter, &graph->edges[i]))
+			graph->edges[kept++] = graph->edges[i];
 	graph->edge_count = kept;
+	free(filter.open);
+	free(filter.below);
+	free(filter.tallies);
 }

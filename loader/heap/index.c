@@ -1,76 +1,100 @@
-/* From an address to its node in constant time, for a bit and a half per 16 bytes of the copy. */
-#include "base/alloc.h"
-#include "heap/scan.h"
+#include "heap/index.h"
 
-static uint64_t place_of(struct rc_space *space, const uint8_t *bytes)
+#include "base/large.h"
+
+#define ZONES (1U << (RC_ADDRESS_BITS - RC_ZONE_BITS))
+
+static struct rc_index_piece *piece_numbered(struct rc_address_index *index, uint64_t number)
 {
-	return (uint64_t)(bytes - space->buffer) / RC_OBJECT_ALIGNMENT;
+	return &index->zones[number / RC_PIECES][number % RC_PIECES];
 }
 
-void rc_heap_index_nodes(struct rc_heap_scan *scan)
+static struct rc_span clipped(struct rc_span span)
 {
-	struct rc_space *space = scan->context.space;
-	const struct rc_graph *graph = scan->context.graph;
-	size_t words = space->length / RC_OBJECT_ALIGNMENT / 64;
+	uint64_t end = rc_lesser(span.end, span.start + (1ULL << 40));
 
-	free(scan->starts);
-	free(scan->ranks);
-	scan->starts = rc_calloc(words, sizeof(*scan->starts));
-	scan->ranks = rc_calloc(words, sizeof(*scan->ranks));
-	for (uint32_t node = graph->node_count; node--;) {
-		uint64_t place = place_of(space, rc_space_at(space, graph->nodes[node].address, 1));
+	return (struct rc_span){ span.start, rc_lesser(rc_greater(end, span.start + 1),
+						       1ULL << RC_ADDRESS_BITS) };
+}
 
-		scan->starts[place / 64] |= 1ULL << place % 64;
-		scan->ranks[place / 64] = node;
+/* Returns how many pieces have cells. */
+static uint32_t make_zones(struct rc_address_index *index, const struct rc_graph *graph,
+			   rc_span_of_node *span_of, const void *context)
+{
+	uint32_t count = 0;
+
+	for (uint32_t node = 0; node < graph->node_count; node++) {
+		struct rc_span span = clipped(span_of(context, node));
+
+		if (!node)
+			index->range.start = span.start;
+		index->range.end = rc_greater(index->range.end, span.end);
+		for (uint64_t zone = span.start >> RC_ZONE_BITS;
+		     zone <= (span.end - 1) >> RC_ZONE_BITS; zone++)
+			if (!index->zones[zone])
+				index->zones[zone] = rc_calloc(RC_PIECES, sizeof(**index->zones));
+
+		struct rc_index_piece *piece = piece_numbered(index, span.start >> RC_PIECE_BITS);
+
+		if (!piece->cells)
+			piece->cells = ++count;
 	}
+	return count;
 }
 
-uint32_t rc_heap_node_at(const struct rc_heap_context *context, uint64_t address)
+static void count_starts(struct rc_address_index *index)
 {
-	const struct rc_heap_scan *scan = (const struct rc_heap_scan *)context;
-	const uint8_t *bytes = address % RC_OBJECT_ALIGNMENT || address < RC_MIN_PAGE
-				       ? NULL
-				       : rc_space_at(context->space, address, 1);
+	uint32_t below = 0;
 
-	if (!bytes)
-		return RC_NONE;
+	for (uint64_t zone = index->range.start >> RC_ZONE_BITS;
+	     zone << RC_ZONE_BITS < index->range.end; zone++) {
+		for (uint32_t i = 0; index->zones[zone] && i < RC_PIECES; i++) {
+			struct rc_index_piece *piece = &index->zones[zone][i];
 
-	uint64_t place = place_of(context->space, bytes);
-	uint64_t word = scan->starts[place / 64];
-	uint64_t bit = 1ULL << place % 64;
+			piece->below = below;
+			for (size_t j = 0; piece->cells && j < RC_CELLS; j++) {
+				struct rc_index_cell *cell =
+					&index->cells[(size_t)(piece->cells - 1) * RC_CELLS + j];
 
-	return word & bit ? scan->ranks[place / 64] + __builtin_popcountll(word & (bit - 1))
-			  : RC_NONE;
-}
-
-void rc_heap_visit_pointers(struct rc_heap_scan *scan, struct rc_span span,
-			    rc_pointer_visitor *visit, void *context)
-{
-	const struct rc_space *space = scan->context.space;
-	const struct rc_graph *graph = scan->context.graph;
-
-	if (!graph->node_count)
-		return;
-
-	uint64_t lowest = graph->nodes[0].address;
-	uint64_t extent = graph->nodes[graph->node_count - 1].address - lowest;
-
-	for (size_t i = rc_space_run_from(space, span.start);
-	     i < space->run_count && space->runs[i].start < span.end; i++) {
-		const struct rc_run *run = &space->runs[i];
-		uint64_t end = rc_lesser(run->end, span.end);
-
-		for (uint64_t slot = rc_round_up(rc_greater(run->start, span.start), 8);
-		     slot + 8 <= end; slot += 8) {
-			uint64_t word =
-				rc_load_word(space->buffer + run->offset + (slot - run->start));
-			uint64_t address = word & scan->pointer_mask;
-			uint32_t node = address - lowest <= extent
-						? rc_heap_node_at(&scan->context, address)
-						: RC_NONE;
-
-			if (node != RC_NONE)
-				visit(scan, slot, node, context);
+				cell->below = below;
+				below += __builtin_popcountll(cell->starts);
+			}
 		}
 	}
+}
+
+void rc_address_index_build(struct rc_address_index *index, const struct rc_graph *graph,
+			    rc_span_of_node *span_of, const void *context)
+{
+	rc_address_index_destroy(index);
+	index->zones = rc_calloc(ZONES, sizeof(struct rc_index_piece *));
+	index->cells =
+		rc_calloc_large((size_t)make_zones(index, graph, span_of, context) * RC_CELLS,
+				sizeof(*index->cells));
+	for (uint32_t node = 0; node < graph->node_count; node++) {
+		uint64_t start = span_of(context, node).start;
+		size_t cells = piece_numbered(index, start >> RC_PIECE_BITS)->cells - 1;
+
+		index->cells[cells * RC_CELLS + (start >> RC_CELL_BITS) % RC_CELLS].starts |=
+			1ULL << start / 8 % 64;
+	}
+	count_starts(index);
+}
+
+void rc_address_index_want(struct rc_address_index *index, struct rc_span span)
+{
+	span = clipped(span);
+	for (uint64_t number = span.start >> RC_PIECE_BITS;
+	     number <= (span.end - 1) >> RC_PIECE_BITS && index->zones[number / RC_PIECES];
+	     number++)
+		piece_numbered(index, number)->wanted = true;
+}
+
+void rc_address_index_destroy(struct rc_address_index *index)
+{
+	for (size_t i = 0; index->zones && i < ZONES; i++)
+		free(index->zones[i]);
+	free(index->zones);
+	free(index->cells);
+	*index = (struct rc_address_index){ 0 };
 }

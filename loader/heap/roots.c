@@ -1,61 +1,260 @@
+/* What holds nodes from outside the heap: variables, threads and the program's own mappings. */
+#include <inttypes.h>
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/text.h"
 #include "heap/scan.h"
 #include "model/graph/reach.h"
 #include "target/registers.h"
 
-/* A coroutine's stack is a block in a heap, whose end is not known. */
-#define MAX_STACK (64ULL << 20)
+/* glibc keeps room beside the modules' thread-local variables, for libraries loaded later. */
+#define SPARE_THREAD_LOCAL_BYTES 2048
+/* Its control block has the values of the first pthread keys. */
+#define CONTROL_BLOCK_BYTES 2560
 
-static void label_variable(struct rc_heap_scan *scan, uint64_t slot, uint32_t node, void *module)
+struct rc_span rc_heap_variables(const struct rc_space *space, const struct rc_module *module,
+				 size_t segment)
 {
-	const struct rc_heap_ops *ops = scan->runtimes[scan->origins[node].runtime].ops;
-	RC_AUTO_FREE char *name = rc_name_at(&scan->context.program, module, slot);
-	const char *member = ops->static_name ? ops->static_name(name) : NULL;
+	struct rc_span data = rc_module_data(module, segment);
+
+	return (struct rc_span){ data.start, rc_round_up(data.end, rc_space_page_size(space)) };
+}
+
+/* A word that only happens to lie in a settled node would give it a wrong name. */
+static bool needs_label(const struct rc_heap_scan *scan, struct rc_pointer pointer)
+{
+	if (pointer.node == RC_NONE)
+		return false;
+
+	struct rc_node_origin origin = scan->origins[pointer.node];
+
+	if (rc_set_has(scan->settled, pointer.node))
+		return pointer.exact && !origin.owned;
+	return pointer.exact || (scan->exact && origin.extent);
+}
+
+static const char *static_name(const struct rc_heap_scan *scan, const char *name)
+{
+	const char *member = NULL;
+
+	for (size_t i = 0; !member && i < scan->runtime_count; i++)
+		if (scan->runtimes[i].ops->static_name)
+			member = scan->runtimes[i].ops->static_name(name);
+	return member;
+}
+
+static void label_variable(struct rc_heap_scan *scan, struct rc_pointer pointer, void *module)
+{
+	if (!needs_label(scan, pointer))
+		return;
+
+	RC_AUTO_FREE char *name = rc_name_at(&scan->context.program, module, pointer.slot);
+	const char *member = static_name(scan, name);
 
 	rc_graph_add_root(scan->context.graph,
-			  (struct rc_root){ node,
+			  (struct rc_root){ pointer.node,
 					    rc_graph_intern(scan->context.graph, member ?: name),
 					    member ? RC_ROOT_STATIC : RC_ROOT_GLOBAL });
 }
 
-static void label_stack(struct rc_heap_scan *scan, uint64_t slot RC_UNUSED, uint32_t node,
-			void *context)
+static void label(struct rc_heap_scan *scan, struct rc_pointer pointer, void *root)
 {
-	const rc_text_id *name = context;
+	struct rc_root named = *(const struct rc_root *)root;
 
-	rc_graph_add_root(scan->context.graph, (struct rc_root){ node, *name, RC_ROOT_STACK });
+	named.node = pointer.node;
+	if (needs_label(scan, pointer))
+		rc_graph_add_root(scan->context.graph, named);
 }
 
-static void label_thread(struct rc_heap_scan *scan, const struct rc_thread_state *thread)
+/* The allocators' own variables point to free memory, and into the blocks beside it. */
+static void label_module(struct rc_heap_scan *scan, struct rc_module *module, struct rc_span span)
 {
-	const struct rc_span *stack =
-		rc_space_mapping_at(scan->context.space, thread->stack_pointer);
-	RC_AUTO_FREE char *text = rc_format("thread %d", thread->id);
-	rc_text_id name = rc_graph_intern(scan->context.graph, text);
-	bool is_running = !rc_thread_is_in_system_call(scan->context.space, thread);
+	const struct rc_allocations *allocations = &scan->allocations;
 
-	for (size_t i = 0; i < RC_REGISTERS; i++) {
-		uint32_t node =
-			rc_heap_node_at(&scan->context, thread->registers[i] & scan->pointer_mask);
-
-		if (node == RC_NONE)
-			continue;
-		label_stack(scan, 0, node, &name);
-		/* Pin registers only: a stale stack slot could hide a leak in every snapshot. */
-		if (is_running)
-			RC_PUSH(scan->in_registers, scan->in_registers_count, node);
+	for (size_t i = rc_allocations_region_from(allocations, span.start);
+	     i < allocations->region_count && allocations->regions[i].start < span.end; i++) {
+		rc_heap_visit_pointers(scan,
+				       (struct rc_span){ span.start, allocations->regions[i].start },
+				       label_variable, module);
+		span.start = allocations->regions[i].end;
 	}
-	if (!stack)
-		return;
+	rc_heap_visit_pointers(scan, span, label_variable, module);
+}
 
-	struct rc_span used = { rc_greater(stack->start, thread->stack_pointer - RED_ZONE_BYTES),
-				rc_lesser(stack->end, thread->stack_pointer + MAX_STACK) };
+/* A thread that was given no name has the process's. */
+static rc_text_id thread_name(struct rc_graph *graph, const struct rc_thread_state *thread)
+{
+	bool named = *thread->name && strncmp(thread->name, rc_graph_text(graph, graph->process),
+					      sizeof(thread->name) - 1) != 0;
+	RC_AUTO_FREE char *text =
+		named ? rc_format("thread %s", thread->name) : rc_format("thread %d", thread->id);
 
-	/* Stop at the thread's control block, as other stacks may share the mapping. */
-	if (thread->thread_pointer > used.start && thread->thread_pointer < used.end)
-		used.end = rc_lesser(used.end, thread->thread_pointer + RC_MIN_PAGE);
-	rc_heap_visit_pointers(scan, used, label_stack, &name);
+	return rc_graph_intern(graph, text);
+}
+
+static void label_register(struct rc_heap_scan *scan, uint64_t word, struct rc_root *root,
+			   bool is_running)
+{
+	struct rc_pointer pointer = rc_heap_pointer_of(scan, word);
+
+	label(scan, pointer, root);
+	/* Pin registers only: a stale stack slot could hide a leak in every snapshot. */
+	if (is_running && pointer.exact && rc_set_has(scan->objects, pointer.node))
+		RC_PUSH(scan->in_registers, scan->in_registers_count, pointer.node);
+}
+
+static uint64_t thread_local_bytes(const struct rc_space *space)
+{
+	uint64_t bytes = SPARE_THREAD_LOCAL_BYTES;
+
+	for (size_t i = 0; i < space->module_count; i++) {
+		const GElf_Phdr *segment = rc_module_find_segment(space->modules[i], PT_TLS);
+
+		bytes += segment ? segment->p_memsz + segment->p_align : 0;
+	}
+	return bytes;
+}
+
+/* Of a thread with no known thread pointer, it is empty. */
+static struct rc_span thread_locals(const struct rc_space *space,
+				    const struct rc_thread_state *thread, uint64_t bytes)
+{
+	uint64_t pointer = thread->thread_pointer;
+	const struct rc_span *mapping = rc_space_mapping_at(space, pointer);
+	uint64_t below = rc_arch_thread_locals_are_below ? bytes : CONTROL_BLOCK_BYTES;
+	uint64_t above = rc_arch_thread_locals_are_below ? CONTROL_BLOCK_BYTES : bytes;
+
+	if (!mapping)
+		return (struct rc_span){ 0 };
+	return (struct rc_span){ pointer - rc_lesser(below, pointer - mapping->start),
+				 pointer + rc_lesser(above, mapping->end - pointer) };
+}
+
+/* Null if the address is in no thread's stack, as it is while a coroutine runs. */
+static struct rc_span *stack_at(const struct rc_heap_scan *scan, uint64_t address)
+{
+	size_t low = 0;
+
+	for (size_t high = scan->stack_count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (scan->stacks[middle].end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < scan->stack_count && scan->stacks[low].start <= address ? &scan->stacks[low]
+									     : NULL;
+}
+
+static void label_thread(struct rc_heap_scan *scan, const struct rc_thread_state *thread,
+			 struct rc_span locals, bool *stacks_read)
+{
+	struct rc_root root = { .name = thread_name(scan->context.graph, thread),
+				.kind = RC_ROOT_STACK };
+	bool is_running = !rc_thread_is_in_system_call(scan->context.space, thread);
+	const struct rc_span *stack = stack_at(scan, thread->stack_pointer);
+	/* It may be on a signal's stack or a coroutine's, and will come back to its own. */
+	uint64_t lowest = stack ? thread->stack_pointer - RED_ZONE_BYTES : 0;
+
+	stack = stack ?: stack_at(scan, thread->thread_pointer);
+	for (size_t i = 0; i < RC_REGISTERS; i++)
+		label_register(scan, thread->registers[i], &root, is_running);
+	label_register(scan, thread->stack_pointer, &root, false);
+	if (stack) {
+		struct rc_span used = { rc_greater(stack->start, lowest),
+					stack->end };
+
+		if (locals.start > used.start && locals.start < used.end) {
+			/* The spare room is a guess, and may be the stack's first frames. */
+			used.end = rc_lesser(locals.start + SPARE_THREAD_LOCAL_BYTES, locals.end);
+			locals = (struct rc_span){ used.end, stack->end };
+		}
+		rc_heap_visit_pointers(scan, used, label, &root);
+		stacks_read[stack - scan->stacks] = true;
+	}
+	root.kind = RC_ROOT_THREAD_LOCAL;
+	rc_heap_visit_pointers(scan, locals, label, &root);
+}
+
+/*
+ * glibc keeps the stacks of threads that have ended, with their results and some of their blocks.
+ * Their frames are dead, unless the threads vanished in a fork or could not be read.
+ */
+static void label_ended_thread(struct rc_heap_scan *scan, struct rc_span stack, uint64_t bytes)
+{
+	struct rc_root root = { .name = rc_graph_intern(scan->context.graph, "an ended thread"),
+				.kind = RC_ROOT_THREAD_LOCAL };
+
+	if (scan->context.space->has_all_threads && stack.end - stack.start > bytes)
+		stack.start = stack.end - bytes;
+	else
+		root.kind = RC_ROOT_STACK;
+	rc_heap_visit_pointers(scan, stack, label, &root);
+}
+
+static void label_threads(struct rc_heap_scan *scan)
+{
+	const struct rc_space *space = scan->context.space;
+	RC_AUTO_FREE bool *stacks_read = rc_calloc(scan->stack_count, sizeof(*stacks_read));
+	uint64_t bytes = thread_local_bytes(space);
+
+	for (size_t i = 0; i < space->thread_count; i++)
+		label_thread(scan, &space->threads[i],
+			     thread_locals(space, &space->threads[i], bytes), stacks_read);
+	for (size_t i = 0; scan->exact && i < scan->stack_count; i++)
+		if (!stacks_read[i])
+			label_ended_thread(scan, scan->stacks[i],
+					   i + 1 < scan->stack_count ? bytes + CONTROL_BLOCK_BYTES
+								     : UINT64_MAX);
+}
+
+static struct rc_root mapping_root(struct rc_graph *graph, uint32_t node, uint64_t address)
+{
+	RC_AUTO_FREE char *name = rc_format("%#" PRIx64, address);
+
+	return (struct rc_root){ node, rc_graph_intern(graph, name), RC_ROOT_MAPPING };
+}
+
+/* The objects of a pool are never traced, and freed ones leave stale words there. */
+static void label_from_pool(struct rc_heap_scan *scan, struct rc_pointer pointer, void *root)
+{
+	if (scan->origins[pointer.node].extent && !rc_set_has(scan->settled, pointer.node))
+		label(scan, pointer, root);
+}
+
+/*
+ * A mapping is never lost, as the kernel joins neighbours and a program may compute their
+ * addresses. Only an object that points to one takes it along when it is leaked.
+ */
+static void label_mappings(struct rc_heap_scan *scan)
+{
+	struct rc_graph *graph = scan->context.graph;
+
+	for (size_t i = 0; i < scan->pool_count; i++) {
+		struct rc_root root = mapping_root(graph, RC_NONE, scan->pools[i].start);
+
+		rc_heap_visit_pointers(scan, scan->pools[i], label_from_pool, &root);
+	}
+	for (uint32_t i = 0; i < graph->edge_count; i++) {
+		const struct rc_edge *edge = &graph->edges[i];
+
+		if (!rc_set_has(scan->objects, edge->to) && rc_set_has(scan->objects, edge->from))
+			scan->origins[edge->to].pointed_to = true;
+	}
+	for (uint32_t node = 0; node < graph->node_count; node++)
+		if (scan->origins[node].mapping && !scan->origins[node].pointed_to)
+			rc_graph_add_root(graph,
+					  mapping_root(graph, node, graph->nodes[node].address));
+}
+
+/* Whatever could not be read may point to any of them. */
+static void keep_traced_nodes(struct rc_graph *graph)
+{
+	for (uint32_t node = 0; node < graph->node_count; node++)
+		if (graph->nodes[node].flags & RC_NODE_TRACED)
+			rc_graph_add_root(graph, (struct rc_root){ node, 0, RC_ROOT_UNKNOWN });
 }
 
 void rc_heap_label_roots(struct rc_heap_scan *scan)
@@ -64,10 +263,13 @@ void rc_heap_label_roots(struct rc_heap_scan *scan)
 
 	for (size_t i = 0; i < space->module_count; i++)
 		for (size_t j = 0; j < space->modules[i]->segment_count; j++)
-			rc_heap_visit_pointers(scan, rc_module_data(space->modules[i], j),
-					       label_variable, space->modules[i]);
-	for (size_t i = 0; i < space->thread_count; i++)
-		label_thread(scan, &space->threads[i]);
+			label_module(scan, space->modules[i],
+				     rc_heap_variables(space, space->modules[i], j));
+	label_threads(scan);
+	if (scan->exact)
+		label_mappings(scan);
+	else
+		keep_traced_nodes(scan->context.graph);
 }
 
 static uint32_t count_reachable(const struct rc_graph *graph)

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/progress.h"
+#include "heap/memory.h"
 #include "stack/own_code.h"
 
 #define NODES_PER_DRAW 16384
@@ -49,56 +50,119 @@ static struct rc_error *open_runtimes(struct rc_heap_scan *scan)
 		rc_graph_warn_of_gap(graph,
 				     "%s objects are left out: heap graphs do not support them",
 				     unsupported);
-	if (scan->runtime_count)
+	if (scan->runtime_count || !unsupported)
 		return NULL;
-	if (unsupported) {
-		struct rc_error *error =
-			rc_error_new(0, "`rcprobe history` finds its unbalanced retains",
-				     "heap graphs do not support the %s objects of process %d (%s)",
-				     unsupported, graph->pid, rc_graph_text(graph, graph->process));
 
-		error->code = ENOTSUP;
-		return error;
+	struct rc_error *error =
+		rc_error_new(0, "`rcprobe history` finds its unbalanced retains",
+			     "heap graphs do not support the %s objects of process %d (%s)",
+			     unsupported, graph->pid, rc_graph_text(graph, graph->process));
+
+	error->code = ENOTSUP;
+	return error;
+}
+
+/* `next` is a cursor in the allocations, as nodes are described in ascending order. */
+static struct rc_block block_of(const struct rc_heap_scan *scan, uint32_t node, size_t *next)
+{
+	const struct rc_allocations *allocations = &scan->allocations;
+	uint64_t start = rc_heap_span_of(scan, node).start;
+
+	while (*next < allocations->count && allocations->blocks[*next].address < start)
+		++*next;
+	if (*next < allocations->count && allocations->blocks[*next].address == start &&
+	    allocations->blocks[*next].size == scan->origins[node].extent)
+		return rc_allocation_block(scan->context.space, allocations->blocks[*next]);
+	return (struct rc_block){ scan->origins[node].extent,
+				  scan->origins[node].extent ? RC_OBJECT_ALIGNMENT : 0 };
+}
+
+/* Takes out the new edges that are not the node's own, so that the rest stay in order. */
+static void set_aside(struct rc_graph *graph, uint32_t node, uint32_t first, struct rc_graph *aside)
+{
+	uint32_t kept = first;
+
+	while (kept < graph->edge_count && graph->edges[kept].from == node)
+		kept++;
+	for (uint32_t i = kept; i < graph->edge_count; i++) {
+		if (graph->edges[i].from == node)
+			graph->edges[kept++] = graph->edges[i];
+		else
+			rc_graph_add_edge(aside, graph->edges[i]);
 	}
-
-	RC_AUTO_FREE char *titles = rc_runtime_titles();
-
-	return rc_error_new(0, "check that it is the process that you mean",
-			    "there is no %s runtime in process %d (%s)", titles, graph->pid,
-			    rc_graph_text(graph, graph->process));
+	graph->edge_count = kept;
 }
 
 static struct rc_error *describe_objects(struct rc_heap_scan *scan)
 {
 	struct rc_graph *graph = scan->context.graph;
 	struct rc_progress_step progress = rc_progress_start("Reading objects", graph->node_count);
+	struct rc_graph aside = { 0 };
+	size_t next_block = 0;
 
 	for (uint32_t node = 0; node < graph->node_count; node++) {
+		uint32_t first = graph->edge_count;
+
+		if (node % NODES_PER_DRAW == 0)
+			rc_progress_show(&progress, node);
+		if (!scan->origins[node].identified)
+			continue;
+		if (graph->nodes[node].size / 8 + first + aside.edge_count > RC_GRAPH_LIMIT) {
+			free(aside.edges);
+			return rc_error_new(0, NULL, "a graph holds at most 4 billion references");
+		}
+
 		const struct rc_runtime_reader *runtime =
 			&scan->runtimes[scan->origins[node].runtime];
 
-		if (graph->edge_count + graph->nodes[node].size / 8 > RC_GRAPH_LIMIT)
-			return rc_error_new(0, NULL, "a graph holds at most 4 billion references");
-		runtime->ops->describe(runtime->reader, node, rc_heap_block_of(scan, node));
-		if (node % NODES_PER_DRAW == 0)
-			rc_progress_show(&progress, node);
+		runtime->ops->describe(runtime->reader, node, block_of(scan, node, &next_block));
+		set_aside(graph, node, first, &aside);
 	}
+	for (uint32_t i = 0; i < aside.edge_count; i++)
+		rc_graph_add_edge(graph, aside.edges[i]);
+	free(aside.edges);
+	for (size_t i = 0; i < scan->runtime_count; i++)
+		if (scan->runtimes[i].ops->finish)
+			scan->runtimes[i].ops->finish(scan->runtimes[i].reader);
 	return NULL;
+}
+
+static bool has_objects(const struct rc_heap_scan *scan)
+{
+	for (size_t i = 0; i < RC_SET_WORDS(scan->context.graph->node_count); i++)
+		if (scan->objects[i])
+			return true;
+	return false;
+}
+
+static void read_allocations(struct rc_heap_scan *scan)
+{
+	struct rc_graph *graph = scan->context.graph;
+
+	rc_heap_find_stacks(scan);
+	rc_allocations_read(&scan->allocations, scan->context.space, scan->stacks,
+			    scan->stack_count);
+	graph->allocator = rc_graph_intern(graph, scan->allocations.name);
+	if (scan->allocations.problem)
+		rc_graph_warn_of_gap(graph, "%s", scan->allocations.problem);
+	scan->exact = !graph->warnings.incomplete_count;
 }
 
 static struct rc_error *fill(struct rc_heap_scan *scan)
 {
 	RC_TRY(open_runtimes(scan));
-	RC_TRY(rc_heap_find_objects(scan));
-	if (!scan->context.graph->node_count)
+	read_allocations(scan);
+	RC_TRY(rc_heap_find_nodes(scan));
+	if (scan->runtime_count && !has_objects(scan))
 		rc_graph_warn(
 			scan->context.graph,
 			"no object was found: all have been freed, unless the process keeps them "
 			"in shared memory or mapped files");
 	RC_TRY(describe_objects(scan));
-	for (size_t i = 0; i < scan->runtime_count; i++)
-		if (scan->runtimes[i].ops->finish)
-			scan->runtimes[i].ops->finish(scan->runtimes[i].reader);
+	rc_heap_account_memory(scan->context.space, &scan->allocations, scan->stacks,
+			       scan->stack_count, scan->context.graph);
+	rc_heap_erase_ignored(scan);
+	RC_TRY(rc_heap_scan_nodes(scan));
 	rc_heap_label_roots(scan);
 	rc_heap_filter_guesses(scan);
 	return NULL;
@@ -114,7 +178,8 @@ struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid, struct rc
 			     .owner_of = rc_owner_of_code,
 			     .block_type = rc_heap_block_type,
 			     .node_at = rc_heap_node_at,
-			     .node_around = rc_heap_node_at,
+			     .add_block = rc_heap_add_block,
+.node_around = rc_heap_node_around,
 			     .claim = rc_heap_claim,
 			     .set_words = rc_heap_set_words,
 			     .ignore = rc_heap_ignore },
@@ -132,8 +197,12 @@ struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid, struct rc
 	free(scan.ignored);
 	rc_index_clear(&scan.block_types);
 	free(scan.in_registers);
-	free(scan.starts);
-	free(scan.ranks);
+	free(scan.stacks);
+	free(scan.pools);
+	free(scan.objects);
+	free(scan.settled);
+	rc_index_clear(&scan.size_types);
+	rc_address_index_destroy(&scan.index);
 	rc_progress_clear();
 	return error;
 }

@@ -3,6 +3,7 @@
 
 #include "base/index.h"
 #include "heap/allocator/allocator.h"
+#include "heap/index.h"
 #include "runtime/runtime.h"
 
 struct rc_runtime_reader {
@@ -10,15 +11,21 @@ struct rc_runtime_reader {
 	void *reader;
 };
 
+#define RC_MAX_EXTENT ((1ULL << 39) - 1)
+#define RC_MAX_PREFIX ((1U << 16) - 8)
+
 /* How a node was found. */
 struct rc_node_origin {
-	uint8_t runtime : 4; /* index in the scan's */
-	bool in_block : 1;   /* at the start of a block that its allocator says is in use */
-	bool likely : 1;     /* see RC_MATCH_LIKELY */
+	uint64_t extent : 39;	    /* the bytes of its block, or 0 if no block is known */
+	uint64_t prefix_words : 13; /* how far into that block the node's address is */
+	uint64_t runtime : 3;	    /* index in the scan's, if it is identified */
+	uint64_t words : 2;	    /* enum rc_words */
+	bool identified : 1;
+	bool likely : 1; /* see RC_MATCH_LIKELY */
 	bool pointed_to : 1;
 	bool unclaimed : 1;
 	bool owned : 1;
-	uint8_t words : 2;
+	bool mapping : 1;
 };
 
 struct rc_heap_scan {
@@ -26,16 +33,26 @@ struct rc_heap_scan {
 	struct rc_runtime_reader *runtimes;
 	size_t runtime_count;
 	struct rc_allocations allocations;
+	/* Every block is known and all memory is read. Otherwise nothing can be called lost. */
+	bool exact;
 	uint64_t pointer_mask;
-	struct rc_index block_types; /* by name */
+	struct rc_span *stacks; /* of threads that run or have ended; ascending */
+	size_t stack_count;
+	struct rc_span *pools; /* the program's own mappings that are small, or have objects in them */
+	size_t pool_count;
 	struct rc_span *ignored;
 	size_t ignored_count;
-	uint32_t *in_registers; /* nodes in the registers of threads that were running */
+	struct rc_index block_types; /* by name */
+	struct rc_index size_types;  /* by size class */
+	uint32_t *in_registers;	     /* nodes in the registers of threads that were running */
 	size_t in_registers_count;
 	struct rc_node_origin *origins; /* one for each node */
-	/* A bitmap of the aligned offsets in the buffer that start a node, and its rank index. */
-	uint64_t *starts;
-	uint32_t *ranks;
+	bool any_prefix;
+	struct rc_address_index index;
+	/* Sets of nodes. */
+	uint64_t *objects;
+	uint64_t *settled; /* their holders are known, so other pointers to them mean nothing */
+	struct rc_finder *finder;
 };
 
 /* scan.c: fills and finishes the graph. `pid` is 0 for a core file. */
@@ -43,32 +60,65 @@ RC_MUST_CHECK struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t 
 						  struct rc_binaries *binaries,
 						  struct rc_graph *graph);
 
-/* finder.c: adds the nodes, in the order of their addresses. */
-RC_MUST_CHECK struct rc_error *rc_heap_find_objects(struct rc_heap_scan *scan);
-struct rc_block rc_heap_block_of(const struct rc_heap_scan *scan, uint32_t node);
+/* stacks.c */
+void rc_heap_find_stacks(struct rc_heap_scan *scan);
+
+/* finder.c: adds the nodes, in the order of their addresses, and indexes them. */
+RC_MUST_CHECK struct rc_error *rc_heap_find_nodes(struct rc_heap_scan *scan);
+void rc_heap_add_block(const struct rc_heap_context *context, uint64_t address,
+		       struct rc_block block);
 
 /* blocks.c: see struct rc_heap_context. */
 uint32_t rc_heap_block_type(const struct rc_heap_context *context, const char *name);
+uint32_t rc_heap_size_class_type(struct rc_heap_scan *scan, uint64_t size);
+uint32_t rc_heap_node_at(const struct rc_heap_context *context, uint64_t address);
+uint32_t rc_heap_node_around(const struct rc_heap_context *context, uint64_t address);
 bool rc_heap_claim(const struct rc_heap_context *context, uint32_t node,
 		   struct rc_block_claim claim);
 void rc_heap_set_words(const struct rc_heap_context *context, uint32_t node, enum rc_words words);
 void rc_heap_ignore(const struct rc_heap_context *context, struct rc_span span);
+void rc_heap_erase_ignored(struct rc_heap_scan *scan);
 
-/* index.c */
-void rc_heap_index_nodes(struct rc_heap_scan *scan);
-uint32_t rc_heap_node_at(const struct rc_heap_context *context, uint64_t address);
+/* The memory of a node: all of its block, if that is known. */
+static inline struct rc_span rc_heap_span_of(const struct rc_heap_scan *scan, uint32_t node)
+{
+	const struct rc_node *item = &scan->context.graph->nodes[node];
+	struct rc_node_origin origin = scan->origins[node];
+	uint64_t start = item->address - 8ULL * origin.prefix_words;
 
-typedef void rc_pointer_visitor(struct rc_heap_scan *scan, uint64_t slot, uint32_t node,
+	return (struct rc_span){ start, start + (origin.extent ? origin.extent : item->size) };
+}
+
+/* pointers.c */
+
+struct rc_pointer {
+	uint64_t slot;
+	uint32_t node;
+	bool exact; /* it points to the node's address, and not just into its block */
+};
+
+typedef void rc_pointer_visitor(struct rc_heap_scan *scan, struct rc_pointer pointer,
 				void *context);
-/* Visits each word of the span that points to a node. */
+
+/* The node that a word may point into, whatever tags it has; the node is RC_NONE if none. */
+struct rc_pointer rc_heap_pointer_of(const struct rc_heap_scan *scan, uint64_t word);
+/* Visits each word of the span that may point into a node. */
 void rc_heap_visit_pointers(struct rc_heap_scan *scan, struct rc_span span,
 			    rc_pointer_visitor *visit, void *context);
+/* Adds guessed edges for the words of nodes that the runtimes' edges do not account for. */
+RC_MUST_CHECK struct rc_error *rc_heap_scan_nodes(struct rc_heap_scan *scan);
 
-/* roots.c: labels what variables, stacks and registers point to. */
+/* roots.c: a segment of variables, with the rest of its last page, which the loader uses. */
+struct rc_span rc_heap_variables(const struct rc_space *space, const struct rc_module *module,
+ size_t segment);
+/* Labels what variables, stacks and registers point to. */
 void rc_heap_label_roots(struct rc_heap_scan *scan);
 /* Makes roots of the leaked objects that running threads' registers point to. Finish the graph
  * first. */
 void rc_heap_pin_objects_in_registers(struct rc_heap_scan *scan);
 
-/* guesses.c: drops the guessed edges that the strong counts contradict. Label the roots first. */
+/*
+ * guesses.c: checks the guessed edges against the strong counts, and marks the objects whose counts
+ * stay unexplained as traced. Label the roots first.
+ */
 void rc_heap_filter_guesses(struct rc_heap_scan *scan);

@@ -73,6 +73,8 @@ static void read_registers(struct rc_space *space, const pid_t *threads, size_t 
 		if (!ptrace(PTRACE_GETREGSET, threads[i], NT_PRSTATUS, &buffer))
 			RC_PUSH(space->threads, space->thread_count,
 				rc_thread_state_of(threads[i], registers));
+		else
+			space->has_all_threads = false;
 	}
 }
 
@@ -190,6 +192,15 @@ static struct rc_error *copy_in_own_process(struct snapshot *snapshot, double *p
 	return copier.error;
 }
 
+static void name_threads(struct rc_space *space)
+{
+	for (size_t i = 0; i < space->thread_count; i++) {
+		RC_AUTO_FREE char *name = rc_thread_name(space->threads[i].id);
+
+		snprintf(space->threads[i].name, sizeof(space->threads[i].name), "%s", name);
+	}
+}
+
 static void warn_of_gaps(const struct snapshot *snapshot, struct rc_graph *graph)
 {
 	if (snapshot->too_big)
@@ -206,7 +217,9 @@ struct rc_error *rc_snapshot_running(struct rc_image *image, struct rc_space *sp
 	struct snapshot snapshot = { .image = image, .space = space };
 
 	RC_TRY(prepare_buffer(&snapshot));
+	space->has_all_threads = !rc_process_is_fork(image->pid);
 	RC_TRY(copy_in_own_process(&snapshot, &graph->pause));
+	name_threads(space);
 	warn_of_gaps(&snapshot, graph);
 	return NULL;
 }
@@ -228,8 +241,10 @@ void rc_snapshot_held_registers(const struct rc_image *image, struct rc_space *s
 	RC_AUTO_FREE pid_t *threads = NULL;
 	size_t count = rc_process_threads(image->pid, &threads);
 
+	space->has_all_threads = !rc_process_is_fork(image->pid);
 	await_stops(threads, count);
 	read_registers(space, threads, count);
+	name_threads(space);
 }
 
 struct rc_error *rc_snapshot_held(struct rc_image *image, struct rc_space *space,

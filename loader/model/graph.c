@@ -244,31 +244,39 @@ bool rc_graph_next_value(const struct rc_graph *graph, uint32_t *cursor, struct 
 	return true;
 }
 
-/* A counting sort, which keeps each node's edges in their order. */
-static void sort_edges(struct rc_graph *graph)
+/*
+ * Moves the edges from `sorted` on in among those before it, keeping each node's in their order.
+ * Only they are copied, as they are usually few.
+ */
+static void merge_edges(struct rc_graph *graph, uint32_t sorted)
 {
-	struct rc_edge *sorted = rc_calloc(graph->edge_count, sizeof(*sorted));
-	RC_AUTO_FREE uint32_t *placed = rc_calloc(graph->node_count, sizeof(*placed));
+	uint32_t count = graph->edge_count - sorted;
+	RC_AUTO_FREE struct rc_edge *late = rc_calloc_large(count, sizeof(*late));
+	RC_AUTO_FREE uint32_t *place = rc_calloc_large(graph->node_count + 1, sizeof(*place));
 
-	for (uint32_t i = 0; i < graph->edge_count; i++) {
-		uint32_t from = graph->edges[i].from;
-
-		sorted[graph->nodes[from].first_edge + placed[from]++] = graph->edges[i];
-	}
-	free(graph->edges);
-	graph->edges = sorted;
+	memcpy(late, graph->edges + sorted, count * sizeof(*late));
+	for (uint32_t i = 0; i < count; i++)
+		place[late[i].from + 1]++;
+	for (uint32_t node = 0; node < graph->node_count; node++)
+		place[node + 1] += place[node];
+	for (uint32_t i = sorted; i--;)
+		graph->edges[i + place[graph->edges[i].from]] = graph->edges[i];
+	for (uint32_t node = 0; node < graph->node_count; node++)
+		place[node] = rc_edges_end(graph, node);
+	for (uint32_t i = count; i--;)
+		graph->edges[--place[late[i].from]] = late[i];
 }
 
-void rc_graph_finish(struct rc_graph *graph)
+void rc_graph_sort_edges(struct rc_graph *graph)
 {
-	bool sorted = true;
+	uint32_t sorted = 0;
 	uint32_t before = 0;
 
 	for (uint32_t i = 0; i < graph->node_count; i++)
 		graph->nodes[i].first_edge = 0;
 	for (uint32_t i = 0; i < graph->edge_count; i++) {
 		graph->nodes[graph->edges[i].from].first_edge++;
-		sorted &= !i || graph->edges[i - 1].from <= graph->edges[i].from;
+		sorted += sorted == i && (!i || graph->edges[i - 1].from <= graph->edges[i].from);
 	}
 	for (uint32_t i = 0; i < graph->node_count; i++) {
 		uint32_t own = graph->nodes[i].first_edge;
@@ -276,8 +284,13 @@ void rc_graph_finish(struct rc_graph *graph)
 		graph->nodes[i].first_edge = before;
 		before += own;
 	}
-	if (!sorted)
-		sort_edges(graph);
+	if (sorted < graph->edge_count)
+		merge_edges(graph, sorted);
+}
+
+void rc_graph_finish(struct rc_graph *graph)
+{
+	rc_graph_sort_edges(graph);
 	if (graph->contents == RC_CONTENTS_FIELDS)
 		rc_graph_drop_key_values(graph);
 	if (!graph->process_count)

@@ -246,6 +246,8 @@ struct rc_graph {
 };
 
 void rc_graph_init(struct rc_graph *graph, enum rc_graph_contents contents);
+/* Puts the edges so far in the order of their sources, as the finish does. */
+void rc_graph_sort_edges(struct rc_graph *graph);
 void rc_graph_finish(struct rc_graph *graph);
 void rc_graph_destroy(struct rc_graph *graph);
 /* Adds all of a finished graph, with as much of its data as this one takes. */

@@ -301,6 +301,13 @@ int rc_thread_last_cpu(pid_t thread)
 	return text ? (int)stat_field(text, STAT_PROCESSOR) : -1;
 }
 
+bool rc_process_is_fork(pid_t pid)
+{
+	RC_AUTO_FREE char *text = rc_proc_text(pid, "stat");
+
+	return text && (uint64_t)stat_field(text, STAT_FLAGS) & RC_FORKED_WITHOUT_EXEC;
+}
+
 static bool is_thread(pid_t pid, pid_t thread, pid_t innermost)
 {
 	struct rc_process_status status = { 0 };

@@ -66,6 +66,11 @@ bool rc_process_identity(pid_t pid, struct rc_process_identity *identity);
 /* -1 if it is gone. */
 int rc_thread_last_cpu(pid_t thread);
 
+/* The kernel's PF_FORKNOEXEC, among a task's flags. */
+#define RC_FORKED_WITHOUT_EXEC 0x40
+/* Whether it came from a fork, and has run no other program since. */
+bool rc_process_is_fork(pid_t pid);
+
 /* Empty if it is gone. */
 char *rc_thread_name(pid_t thread);
 

@@ -19,3 +19,5 @@ uint64_t rc_thread_system_call(const struct rc_thread_state *thread);
 
 /* How far below the top of its stack glibc may put a thread's control block. */
 extern const uint64_t rc_arch_control_block_reach;
+/* Whether thread-local variables lie below the thread pointer, and the control block above. */
+extern const bool rc_arch_thread_locals_are_below;

@@ -27,6 +27,7 @@ struct rc_run {
 
 struct rc_thread_state {
 	pid_t id;
+	char name[16];		  /* may be empty */
 	uint64_t program_counter; /* on arm64 only */
 	uint64_t stack_pointer;
 	uint64_t thread_pointer;
@@ -58,6 +59,7 @@ struct rc_space {
 	size_t module_count;
 	struct rc_thread_state *threads;
 	size_t thread_count;
+	bool has_all_threads; /* any other stack is of a thread that came to its end */
 	uint64_t page_size; /* from a core file; 0 if it is this machine's */
 	struct rc_residency residency;
 

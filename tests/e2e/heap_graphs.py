@@ -24,6 +24,7 @@ class Heap(dict):
         for node in self.nodes.values():
             self.by_type[node["type"]].append(node)
             self.incoming.update(e["to"] for e in node["edges"] if e["strength"] == "strong")
+        self.objects = {at: node for at, node in self.nodes.items() if node["kind"] != "block"}
 
     def only(self, name):
         (node,) = self.by_type[name]
@@ -36,7 +37,7 @@ class Heap(dict):
     def overcounted(self):
         assert self.nodes
         return [node for node in self.nodes.values()
-                if self.incoming[node["address"]] > node["strong"]]
+                if node["kind"] != "block" and self.incoming[node["address"]] > node["strong"]]
 
     def process_names(self):
         return [process["name"] for process in self["processes"]]

@@ -99,7 +99,8 @@ def test_leaks_names_all_four_causes():
     (tasks,) = report["tasks"]
     assert tasks["count"] == by_name(tasks["holds"])["App.Session"]["count"] == 100
     assert re.search(r"Service\.serve|Session\.listen", tasks["function"])
-    assert sum(item["bytes"] for item in report["holders"]) + leak["bytes"] == report["bytes"]
+    parts = [*report["holders"], leak, *report["lost"]]
+    assert sum(item["bytes"] for item in parts) == report["bytes"] + report["block_bytes"]
 
 
 def test_the_table_of_leaks_has_source_lines_and_ends_with_the_holders(late):
@@ -116,7 +117,8 @@ def test_the_table_of_leaks_has_source_lines_and_ends_with_the_holders(late):
 
 def test_the_census_adds_up_in_every_form(late, nodes):
     report = as_json("report", late)
-    assert report["objects"] == len(nodes) == sum(row["count"] for row in report["types"])
+    assert report["objects"] == sum(row["count"] for row in report["types"])
+    assert report["objects"] + sum(row["count"] for row in report["blocks"]) == len(nodes)
     for row, line in zip(report["types"], as_csv("report", late), strict=True):
         sizes = [node["size"] for node in nodes if node["type"] == row["name"]]
         assert (row["count"], row["bytes"]) == (len(sizes), sum(sizes))
@@ -344,4 +346,5 @@ def test_the_processes_of_a_command_are_answered_together(tmp_path):
     assert [process["name"] for process in report["processes"]] == ["service", "service"]
     assert [leak["count"] for leak in report["leaks"]] == [5]
     assert as_json("report", tmp_path / "both.rcp") == report
-    assert len(read_hprof(tmp_path / "both.hprof")[1]) == report["objects"]
+    assert len(read_hprof(tmp_path / "both.hprof")[1]) == report["objects"] + sum(
+        row["count"] for row in report["blocks"])

@@ -235,7 +235,7 @@ def test_however_a_command_ends_it_is_checked(ending, status):
 
 
 def test_stacks_are_named_at_an_exit():
-    heap = heap_of("--", PROGRAMS / "heap-debug", "keepers", command="leaks")
+    heap = heap_of("--", PROGRAMS / "heap-debug", "keepers")
     assert heap.only("App.Kept.ByStack")["root"]["kind"] == "stack"
 
 

@@ -10,6 +10,7 @@
 
 /* The thread's own variables are above it. */
 const uint64_t rc_arch_control_block_reach = 16ULL * RC_MIN_PAGE;
+const bool rc_arch_thread_locals_are_below = false;
 
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)
 {

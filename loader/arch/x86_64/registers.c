@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 
 const uint64_t rc_arch_control_block_reach = RC_MIN_PAGE;
+const bool rc_arch_thread_locals_are_below = true;
 
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)
 {

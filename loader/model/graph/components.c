@@ -25,6 +25,12 @@ struct search {
 	void *context;
 };
 
+/* A lost object would stay even if its cycle were broken. */
+static bool may_be_in_cycle(const struct rc_reach *reach, uint32_t node)
+{
+	return !(reach->flags[node] & (RC_IS_REACHABLE | RC_IS_LOST));
+}
+
 static void enter(struct search *search, uint32_t node)
 {
 	search->open[search->open_count++] = node;
@@ -68,7 +74,7 @@ static void step(struct search *search)
 	for (; frame->next_edge < rc_edges_end(reach->graph, frame->node); frame->next_edge++) {
 		const struct rc_edge *edge = &reach->graph->edges[frame->next_edge];
 
-		if (!rc_is_leaked(reach, edge->to) || !rc_edge_holds(reach, edge))
+		if (!may_be_in_cycle(reach, edge->to) || !rc_edge_holds(reach, edge))
 			continue;
 		if (!low[edge->to]) {
 			/* This edge comes up again when the target is done. */
@@ -102,7 +108,7 @@ void rc_visit_leaked_cycles(const struct rc_reach *reach, rc_component_visitor *
 	};
 
 	for (uint32_t node = 0; node < node_count; node++) {
-		if (!rc_is_leaked(reach, node) || low[node])
+		if (!may_be_in_cycle(reach, node) || low[node])
 			continue;
 		enter(&search, node);
 		while (search.depth)

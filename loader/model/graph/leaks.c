@@ -6,6 +6,7 @@
 #include "base/order.h"
 #include "base/pool.h"
 #include "model/graph/components.h"
+#include "model/graph/lost.h"
 
 struct finder {
 	struct rc_leaks *leaks;
@@ -76,11 +77,21 @@ static uint32_t choose_anchor(const struct rc_census *census, const uint32_t *me
 
 	for (const uint32_t *node = members; node < members + count; node++) {
 		uint64_t rank = (uint64_t)!rc_is_instance(census->graph, *node) << 63 |
+				(uint64_t)rc_is_block(census->graph, *node) << 62 |
 				(uint64_t)rc_row_of(census, *node) << 32 | *node;
 
 		least = rank < least ? rank : least;
 	}
 	return (uint32_t)least;
+}
+
+/* A ring of plain blocks, such as a linked list, has no counts that would keep it. */
+static bool has_count(const struct rc_graph *graph, const uint32_t *members, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++)
+		if (graph->nodes[members[i]].strong)
+			return true;
+	return false;
 }
 
 static void add_cycle(void *context, const uint32_t *members, uint32_t count,
@@ -89,6 +100,10 @@ static void add_cycle(void *context, const uint32_t *members, uint32_t count,
 	struct finder *finder = context;
 	struct rc_leaks *leaks = finder->leaks;
 	uint8_t *flags = finder->reach->flags;
+
+	if (!has_count(finder->reach->graph, members, count))
+		return;
+
 	bool certain = !(flags[*members] & RC_MAY_BE_REACHABLE);
 	uint32_t shape = find_shape(finder, members, count, component, certain);
 	uint32_t anchor = choose_anchor(finder->census, members, count);
@@ -176,25 +191,59 @@ static void describe(struct finder *finder, struct rc_leak *leak, uint32_t *via)
 				add_link(finder, leak, &graph->edges[i]);
 }
 
-static void describe_all(struct finder *finder)
+/* Returns its index in `lost`. */
+static uint32_t add_lost(struct finder *finder, uint32_t node, uint32_t *lost_of_row)
+{
+	struct rc_leaks *leaks = finder->leaks;
+	uint32_t row = rc_row_of(finder->census, node);
+
+	if (!lost_of_row[row]) {
+		RC_PUSH(leaks->lost, leaks->lost_count,
+			(struct rc_lost){ .row = &finder->census->rows[row], .example = node });
+		lost_of_row[row] = leaks->lost_count;
+	}
+	leaks->lost[lost_of_row[row] - 1].count++;
+	return lost_of_row[row] - 1;
+}
+
+/* Group numbers are those of `items`, then one for the abandoned tasks, then those of `lost`. */
+static void assign_groups(struct finder *finder)
 {
 	const struct rc_reach *reach = finder->reach;
-	RC_AUTO_FREE uint32_t *via = rc_calloc_large(reach->graph->node_count, sizeof(*via));
+	RC_AUTO_FREE uint32_t *lost_of_row =
+		rc_calloc(finder->census->row_count, sizeof(*lost_of_row));
 
 	for (uint32_t i = reach->reachable; i < reach->ordered; i++) {
 		uint32_t node = reach->order[i];
 
-		if (!(reach->flags[node] & RC_IN_CYCLE))
+		if (reach->flags[node] & RC_IN_CYCLE)
+			continue;
+		if (!(reach->flags[node] & RC_IS_LOST)) {
 			finder->leak_of[node] = finder->leak_of[rc_edge_to(reach, node)->from];
+		} else if (rc_is_abandoned(reach, node)) {
+			finder->leak_of[node] = finder->leaks->count;
+			finder->leaks->abandoned_count++;
+		} else {
+			finder->leak_of[node] = finder->leaks->count + 1 + add_lost(finder, node, lost_of_row);
+		}
 	}
+}
 
-	RC_AUTO_FREE struct rc_contents *contents = rc_contents_of_groups(
-		finder->census, reach, finder->leak_of, finder->leaks->count, NULL);
+static void describe_all(struct finder *finder)
+{
+	struct rc_leaks *leaks = finder->leaks;
+	RC_AUTO_FREE uint32_t *via = rc_calloc_large(finder->reach->graph->node_count, sizeof(*via));
+	RC_AUTO_FREE struct rc_contents *contents =
+		rc_contents_of_groups(finder->census, finder->reach, finder->leak_of,
+				      leaks->count + 1 + leaks->lost_count, NULL);
 
-	for (uint32_t i = 0; i < finder->leaks->count; i++) {
-		finder->leaks->items[i].contents = contents[i];
-		describe(finder, &finder->leaks->items[i], via);
+	for (uint32_t i = 0; i < leaks->count; i++) {
+		leaks->items[i].contents = contents[i];
+		describe(finder, &leaks->items[i], via);
 	}
+	leaks->abandoned = contents[leaks->count];
+	for (uint32_t i = 0; i < leaks->lost_count; i++)
+		leaks->lost[i].contents = contents[leaks->count + 1 + i];
 }
 
 static int compare_leaks(const void *left_item, const void *right_item, void *census)
@@ -207,6 +256,36 @@ static int compare_leaks(const void *left_item, const void *right_item, void *ce
 			       ?: RC_ASCENDING(left->ring.start, right->ring.start);
 }
 
+static int compare_lost(const void *left_item, const void *right_item)
+{
+	const struct rc_lost *left = left_item;
+	const struct rc_lost *right = right_item;
+
+	return RC_DESCENDING(left->contents.bytes, right->contents.bytes)
+		       ?: RC_ASCENDING(left->row, right->row);
+}
+
+static void sort_groups(struct finder *finder)
+{
+	struct rc_leaks *leaks = finder->leaks;
+	const struct rc_reach *reach = finder->reach;
+	RC_AUTO_FREE uint32_t *moved_to =
+		rc_calloc(leaks->count + 1 + leaks->lost_count, sizeof(*moved_to));
+
+	if (leaks->count)
+		qsort_r(leaks->items, leaks->count, sizeof(*leaks->items), compare_leaks,
+			(void *)finder->census);
+	if (leaks->lost_count)
+		qsort(leaks->lost, leaks->lost_count, sizeof(*leaks->lost), compare_lost);
+	for (uint32_t i = 0; i < leaks->count; i++)
+		moved_to[finder->leak_of[leaks->items[i].ring.start]] = i;
+	moved_to[leaks->count] = RC_NONE;
+	for (uint32_t i = 0; i < leaks->lost_count; i++)
+		moved_to[finder->leak_of[leaks->lost[i].example]] = leaks->count + i;
+	for (uint32_t i = reach->reachable; i < reach->ordered; i++)
+		finder->leak_of[reach->order[i]] = moved_to[finder->leak_of[reach->order[i]]];
+}
+
 void rc_leaks_find(struct rc_leaks *leaks, const struct rc_census *census, struct rc_reach *reach)
 {
 	uint32_t node_count = reach->graph->node_count;
@@ -215,7 +294,7 @@ void rc_leaks_find(struct rc_leaks *leaks, const struct rc_census *census, struc
 	if (reach->reachable == node_count)
 		return;
 
-	RC_AUTO_FREE uint32_t *leak_of = rc_calloc_large(node_count, sizeof(*leak_of));
+	uint32_t *leak_of = leaks->group_of = rc_calloc_large(node_count, sizeof(*leak_of));
 	RC_AUTO_FREE uint32_t *anchor_of = rc_calloc_large(node_count, sizeof(*anchor_of));
 	struct finder finder = {
 		.leaks = leaks,
@@ -227,9 +306,10 @@ void rc_leaks_find(struct rc_leaks *leaks, const struct rc_census *census, struc
 
 	memset(leak_of, 0xff, node_count * sizeof(*leak_of));
 	rc_visit_leaked_cycles(reach, add_cycle, &finder);
-	rc_reach_extend(reach);
+	rc_anchor_leaks(reach, census);
+	assign_groups(&finder);
 	describe_all(&finder);
-	qsort_r(leaks->items, leaks->count, sizeof(*leaks->items), compare_leaks, (void *)census);
+	sort_groups(&finder);
 	rc_pool_destroy(&finder.links);
 	rc_pool_destroy(&finder.shapes);
 	free(finder.link_seen);
@@ -243,6 +323,9 @@ void rc_leaks_suppress(struct rc_leaks *leaks, const struct rc_graph *graph,
 			leak->suppressed |= rc_type_matches_any(
 				graph, rc_node_type(graph, leak->links[i]->from), globs,
 				glob_count);
+	for (uint32_t i = 0; i < leaks->lost_count; i++)
+		leaks->lost[i].suppressed =
+			rc_type_matches_any(graph, leaks->lost[i].row->type, globs, glob_count);
 }
 
 void rc_leaks_destroy(struct rc_leaks *leaks)
@@ -250,4 +333,6 @@ void rc_leaks_destroy(struct rc_leaks *leaks)
 	for (uint32_t i = 0; i < leaks->count; i++)
 		free(leaks->items[i].links);
 	free(leaks->items);
+	free(leaks->lost);
+	free(leaks->group_of);
 }

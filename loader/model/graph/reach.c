@@ -3,6 +3,54 @@
 #include <string.h>
 
 #include "base/large.h"
+#include "base/order.h"
+#include "model/graph/components.h"
+
+/* When a label makes a root of a traced node: each stage takes what the last did not reach. */
+enum stage {
+	AT_ONCE,
+	AFTER_EDGES, /* a stack has stale words, and seldom holds what the heap also does */
+	AFTER_POINTERS,
+};
+
+static const struct {
+	uint8_t rank; /* the most telling first */
+	uint8_t stage;
+} root_kinds[RC_ROOT_KINDS] = {
+	[RC_ROOT_GLOBAL] = { 0, AT_ONCE },	   [RC_ROOT_STATIC] = { 1, AT_ONCE },
+	[RC_ROOT_DISPATCH] = { 2, AT_ONCE },	   [RC_ROOT_RUNTIME] = { 3, AT_ONCE },
+	[RC_ROOT_TASK] = { 4, AT_ONCE },	   [RC_ROOT_THREAD_LOCAL] = { 5, AFTER_EDGES },
+	[RC_ROOT_STACK] = { 6, AFTER_EDGES },	   [RC_ROOT_MAPPING] = { 7, AFTER_POINTERS },
+	[RC_ROOT_UNKNOWN] = { 8, AFTER_POINTERS },
+};
+
+#define ROOT_FLAGS (RC_MAY_BE_REACHABLE | RC_IS_ROOT | RC_IS_REACHABLE)
+
+struct search {
+	struct rc_reach *reach;
+	uint32_t next; /* in `order` */
+	uint8_t mark;
+	bool stops_at_fixtures;
+	/* The weak and unowned edges that were met, to traced nodes that had no path yet. */
+	uint32_t *pointers;
+	uint32_t pointer_count;
+};
+
+/* A traced node that has holders besides its edges is lost, unless a search finds it. */
+static uint8_t flags_of(const struct rc_node *node, uint32_t typed, uint32_t guessed)
+{
+	if (node->flags & RC_NODE_PINNED)
+		return ROOT_FLAGS;
+	if (node->flags & RC_NODE_WAITING)
+		return RC_MAY_BE_REACHABLE | RC_IS_LOST;
+	if (node->flags & RC_NODE_TRACED && !node->strong)
+		return 0;
+	if (node->strong && node->strong == typed)
+		return RC_REFUTES_GUESSES;
+	if (node->strong && node->strong == typed + guessed)
+		return RC_MAY_BE_REACHABLE;
+	return node->flags & RC_NODE_TRACED ? RC_MAY_BE_REACHABLE | RC_IS_LOST : ROOT_FLAGS;
+}
 
 /* Marks the roots both with the guessed edges and without them. */
 static void find_roots(struct rc_reach *reach)
@@ -21,17 +69,29 @@ static void find_roots(struct rc_reach *reach)
 		incoming[edge->to].typed += edge->strength == RC_EDGE_STRONG && !edge->guessed;
 		incoming[edge->to].guessed += edge->strength == RC_EDGE_STRONG && edge->guessed;
 	}
-	for (uint32_t node = 0; node < graph->node_count; node++) {
-		uint32_t strong = graph->nodes[node].strong;
-		bool pinned = graph->nodes[node].flags & RC_NODE_PINNED || !strong;
+	for (uint32_t node = 0; node < graph->node_count; node++)
+		reach->flags[node] =
+			(reach->flags[node] & RC_IN_CYCLE) |
+			flags_of(&graph->nodes[node], incoming[node].typed, incoming[node].guessed);
+}
 
-		if (!pinned && strong == incoming[node].typed)
-			reach->flags[node] = RC_REFUTES_GUESSES;
-		else if (!pinned && strong == incoming[node].typed + incoming[node].guessed)
-			reach->flags[node] = RC_MAY_BE_REACHABLE;
-		else
-			reach->flags[node] = RC_MAY_BE_REACHABLE | RC_IS_ROOT | RC_IS_REACHABLE;
-	}
+static bool is_traced(const struct rc_reach *reach, uint32_t node)
+{
+	return !(reach->flags[node] & RC_REFUTES_GUESSES) &&
+	       reach->graph->nodes[node].flags & RC_NODE_TRACED;
+}
+
+/* An object whose count has room for the label need not wait for its stage. */
+static bool becomes_root(const struct rc_reach *reach, const struct rc_root *root, enum stage stage)
+{
+	uint8_t flags = reach->flags[root->node];
+	enum stage due = root_kinds[root->kind].stage;
+
+	if (flags & (RC_IS_REACHABLE | RC_IN_CYCLE) || !is_traced(reach, root->node))
+		return false;
+	if (flags & RC_IS_LOST && due == AFTER_EDGES)
+		return true;
+	return due <= stage;
 }
 
 static void label_roots(struct rc_reach *reach)
@@ -43,7 +103,8 @@ static void label_roots(struct rc_reach *reach)
 		uint32_t *best = &reach->via[node];
 
 		if (reach->flags[node] & RC_IS_ROOT &&
-		    (*best == RC_NONE || graph->roots[i].kind < graph->roots[*best].kind))
+		    (*best == RC_NONE || root_kinds[graph->roots[i].kind].rank <
+						 root_kinds[graph->roots[*best].kind].rank))
 			*best = i;
 	}
 }
@@ -55,7 +116,8 @@ struct rc_root rc_root_label(const struct rc_reach *reach, uint32_t node)
 
 	if (reach->flags[node] & RC_IS_ROOT && reach->via[node] != RC_NONE)
 		label = graph->roots[reach->via[node]];
-	if (label.kind >= RC_ROOT_TASK && rc_node_type(graph, node)->kind == RC_OBJECT_TASK)
+	if (root_kinds[label.kind].rank >= root_kinds[RC_ROOT_TASK].rank &&
+	    rc_node_type(graph, node)->kind == RC_OBJECT_TASK)
 		label = (struct rc_root){ node, graph->nodes[node].detail, RC_ROOT_TASK };
 	return label;
 }
@@ -87,12 +149,32 @@ static void spread_uncertainty(struct rc_reach *reach)
 	}
 }
 
-/* Breadth first, from the nodes that stand in `order` from `next` on. */
-static void search(struct rc_reach *reach, uint32_t next, uint8_t mark)
+static void enter(struct search *search, uint32_t edge, uint8_t mark)
 {
+	struct rc_reach *reach = search->reach;
+	uint32_t node = reach->graph->edges[edge].to;
+
+	reach->via[node] = edge;
+	reach->flags[node] = (reach->flags[node] & ~RC_IS_LOST) | mark;
+	reach->order[reach->ordered++] = node;
+}
+
+/* While the reachable nodes are sought, RC_IN_CYCLE marks the cycles that only fixtures hold. */
+static bool is_new(const struct search *search, uint32_t node)
+{
+	const struct rc_reach *reach = search->reach;
+
+	return reach->via[node] == RC_NONE && !rc_starts_path(reach, node) &&
+	       !(search->mark && reach->flags[node] & RC_IN_CYCLE);
+}
+
+/* Breadth first, from the nodes that stand in `order` from `next` on. */
+static void follow_edges(struct search *search)
+{
+	struct rc_reach *reach = search->reach;
 	const struct rc_graph *graph = reach->graph;
 
-	for (; next < reach->ordered; next++) {
+	for (uint32_t next = search->next; next < reach->ordered; next++) {
 		uint32_t node = reach->order[next];
 		uint32_t end = rc_edges_end(graph, node);
 		uint32_t far = rc_ahead(reach->order, reach->ordered, next, 2 * RC_LOOK_AHEAD);
@@ -103,6 +185,8 @@ static void search(struct rc_reach *reach, uint32_t next, uint8_t mark)
 		/* What an object holds was often made with it, and lies beside it. */
 		__builtin_prefetch(&reach->via[near]);
 		__builtin_prefetch(&reach->flags[near]);
+		if (search->stops_at_fixtures && graph->nodes[node].flags & RC_NODE_FIXTURE)
+			continue;
 		for (uint32_t i = graph->nodes[node].first_edge; i < end; i++) {
 			uint32_t to = graph->edges[i].to;
 
@@ -111,24 +195,103 @@ static void search(struct rc_reach *reach, uint32_t next, uint8_t mark)
 				__builtin_prefetch(
 					&reach->flags[graph->edges[i + RC_LOOK_AHEAD].to]);
 			}
-			if (reach->via[to] != RC_NONE || rc_starts_path(reach, to) ||
-			    !rc_edge_holds(reach, &graph->edges[i]))
+			if (!is_new(search, to))
 				continue;
-			reach->via[to] = i;
-			reach->flags[to] |= mark;
-			reach->order[reach->ordered++] = to;
+			if (rc_edge_holds(reach, &graph->edges[i]))
+				enter(search, i, search->mark);
+			else if (search->mark && is_traced(reach, to))
+				RC_PUSH(search->pointers, search->pointer_count, i);
 		}
 	}
+	search->next = reach->ordered;
 }
 
-/* In the order of rc_root_kind, so that of two equally short paths the better named wins. */
-static void queue_roots(struct rc_reach *reach)
+static void follow_pointers(struct search *search)
 {
-	for (int kind = 0; kind < RC_ROOT_KINDS; kind++)
-		for (uint32_t node = 0; node < reach->graph->node_count; node++)
-			if (reach->flags[node] & RC_IS_ROOT &&
-			    rc_root_label(reach, node).kind == kind)
-				reach->order[reach->ordered++] = node;
+	const struct rc_edge *edges = search->reach->graph->edges;
+
+	for (uint32_t done = 0; done < search->pointer_count; follow_edges(search))
+		for (; done < search->pointer_count; done++)
+			if (is_new(search, edges[search->pointers[done]].to))
+				enter(search, search->pointers[done],
+				      search->mark | RC_HELD_BY_POINTER);
+	search->pointer_count = 0;
+}
+
+static int compare_roots(const void *left, const void *right, void *reach)
+{
+	uint32_t left_node = *(const uint32_t *)left;
+	uint32_t right_node = *(const uint32_t *)right;
+
+	return RC_ASCENDING(root_kinds[rc_root_label(reach, left_node).kind].rank,
+			    root_kinds[rc_root_label(reach, right_node).kind].rank)
+		       ?: RC_ASCENDING(left_node, right_node);
+}
+
+/* The most telling roots go first, so that of two equally short paths the better named wins. */
+static void search_from_roots(struct search *search, enum stage stage)
+{
+	struct rc_reach *reach = search->reach;
+	const struct rc_graph *graph = reach->graph;
+	uint32_t first = search->next;
+
+	for (uint32_t i = 0; i < graph->root_count; i++) {
+		if (becomes_root(reach, &graph->roots[i], stage)) {
+			reach->flags[graph->roots[i].node] = ROOT_FLAGS;
+			reach->order[reach->ordered++] = graph->roots[i].node;
+		}
+	}
+	label_roots(reach);
+	qsort_r(reach->order + first, reach->ordered - first, sizeof(*reach->order), compare_roots,
+		reach);
+	follow_edges(search);
+}
+
+static void find_reachable(struct rc_reach *reach, bool stops_at_fixtures)
+{
+	struct search search = { .reach = reach,
+				 .mark = RC_IS_REACHABLE | RC_MAY_BE_REACHABLE,
+				 .stops_at_fixtures = stops_at_fixtures };
+
+	memset(reach->via, 0xff, reach->graph->node_count * sizeof(*reach->via));
+	reach->ordered = 0;
+	find_roots(reach);
+	for (uint32_t node = 0; node < reach->graph->node_count; node++)
+		if (reach->flags[node] & RC_IS_ROOT)
+			reach->order[reach->ordered++] = node;
+	search_from_roots(&search, AT_ONCE);
+	search_from_roots(&search, AFTER_EDGES);
+	follow_pointers(&search);
+	search_from_roots(&search, AFTER_POINTERS);
+	follow_pointers(&search);
+	reach->reachable = reach->ordered;
+	free(search.pointers);
+}
+
+/* Only a cycle whose counts are all explained: a fixture may rightly hold anything else. */
+static void mark_fixture_cycle(void *context, const uint32_t *members, uint32_t count,
+			       const uint32_t *component RC_UNUSED)
+{
+	struct rc_reach *reach = context;
+	bool counted = false;
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct rc_node *node = &reach->graph->nodes[members[i]];
+
+		if (node->flags & RC_NODE_FIXTURE || (node->strong && is_traced(reach, members[i])))
+			return;
+		counted |= node->strong != 0;
+	}
+	for (uint32_t i = 0; counted && i < count; i++)
+		reach->flags[members[i]] |= RC_IN_CYCLE;
+}
+
+static bool has_fixtures(const struct rc_graph *graph)
+{
+	for (uint32_t node = 0; node < graph->node_count; node++)
+		if (graph->nodes[node].flags & RC_NODE_FIXTURE)
+			return true;
+	return false;
 }
 
 void rc_reach_find(struct rc_reach *reach, const struct rc_graph *graph)
@@ -139,21 +302,23 @@ void rc_reach_find(struct rc_reach *reach, const struct rc_graph *graph)
 		.via = rc_calloc_large(graph->node_count, sizeof(*reach->via)),
 		.order = rc_calloc_large(graph->node_count, sizeof(*reach->order)),
 	};
-	memset(reach->via, 0xff, graph->node_count * sizeof(*reach->via));
-	find_roots(reach);
-	label_roots(reach);
-	queue_roots(reach);
-	search(reach, 0, RC_IS_REACHABLE | RC_MAY_BE_REACHABLE);
-	reach->reachable = reach->ordered;
+	if (has_fixtures(graph)) {
+		find_reachable(reach, true);
+		rc_visit_leaked_cycles(reach, mark_fixture_cycle, reach);
+	}
+	find_reachable(reach, false);
 	spread_uncertainty(reach);
 }
 
-void rc_reach_extend(struct rc_reach *reach)
+void rc_reach_extend(struct rc_reach *reach, const uint32_t *anchors, uint32_t count)
 {
-	for (uint32_t node = 0; node < reach->graph->node_count; node++)
-		if (reach->flags[node] & RC_IS_ANCHOR)
-			reach->order[reach->ordered++] = node;
-	search(reach, reach->reachable, 0);
+	struct search search = { .reach = reach, .next = reach->ordered };
+
+	for (uint32_t i = 0; i < count; i++) {
+		reach->flags[anchors[i]] |= RC_IS_ANCHOR;
+		reach->order[reach->ordered++] = anchors[i];
+	}
+	follow_edges(&search);
 }
 
 void rc_reach_destroy(struct rc_reach *reach)

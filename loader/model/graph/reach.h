@@ -14,7 +14,7 @@ enum rc_reach_flag {
 	RC_IN_CYCLE = 16,
 	/* It stands in for a root: one object of each leaked cycle, and each lost node. */
 	RC_IS_ANCHOR = 32,
-	/* An anchor that is no cycle's: a lost object, a lost block or an abandoned task. */
+	/* A lost object or block, or an abandoned task. An anchor without it is a cycle's. */
 	RC_IS_LOST = 64,
 	/* No strong path leads to this traced node, so any pointer to it is taken to hold it. */
 	RC_HELD_BY_POINTER = 128,
@@ -32,8 +32,8 @@ struct rc_reach {
 };
 
 void rc_reach_find(struct rc_reach *reach, const struct rc_graph *graph);
-/* Gives the leaked nodes their paths, from the nodes that are marked as anchors. */
-void rc_reach_extend(struct rc_reach *reach);
+/* Makes anchors of leaked nodes that have no path, and gives paths to all that they hold. */
+void rc_reach_extend(struct rc_reach *reach, const uint32_t *anchors, uint32_t count);
 void rc_reach_destroy(struct rc_reach *reach);
 
 /*
@@ -60,8 +60,9 @@ RC_PREFETCHER void rc_prefetch_edges(const struct rc_graph *graph, uint32_t node
 /* Whether the edge keeps its target alive. */
 static inline bool rc_edge_holds(const struct rc_reach *reach, const struct rc_edge *edge)
 {
-	return edge->strength == RC_EDGE_STRONG &&
-	       !(edge->guessed && reach->flags[edge->to] & RC_REFUTES_GUESSES);
+	if (edge->strength != RC_EDGE_STRONG)
+		return reach->flags[edge->to] & RC_HELD_BY_POINTER;
+	return !(edge->guessed && reach->flags[edge->to] & RC_REFUTES_GUESSES);
 }
 
 static inline bool rc_is_leaked(const struct rc_reach *reach, uint32_t node)

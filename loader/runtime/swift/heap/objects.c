@@ -240,6 +240,26 @@ static void describe_instance(struct swift_heap *heap, const struct swift_shape 
 		guess_rest(heap, node, shape->body->size, object->size);
 }
 
+/* Weak references point to it, and it points back without owning. */
+static void describe_side_table(struct swift_heap *heap, uint32_t node)
+{
+	const struct rc_heap_context *context = heap->context;
+	uint64_t word = swift_word(heap, heap->graph->nodes[node].address + SWIFT_WORD);
+
+	if (!has_side_table(word))
+		return;
+
+	uint32_t table = context->node_around(context, word << SWIFT_SIDE_TABLE_SHIFT);
+	struct rc_block_claim claim = { context->block_type(context, "side table"),
+					RC_WORDS_ARE_DATA, .owned = true };
+
+	if (table != RC_NONE && heap->graph->nodes[table].address == word << SWIFT_SIDE_TABLE_SHIFT &&
+	    context->claim(context, table, claim))
+		rc_graph_add_edge(heap->graph,
+				  (struct rc_edge){ node, table, .name =
+						    rc_graph_intern(heap->graph, "side table") });
+}
+
 static void describe(void *reader, uint32_t node, struct rc_block block)
 {
 	struct swift_heap *heap = reader;
@@ -258,6 +278,7 @@ static void describe(void *reader, uint32_t node, struct rc_block block)
 		swift_describe_task(heap, node);
 	else
 		describe_instance(heap, shape, node);
+	describe_side_table(heap, node);
 }
 
 static uint32_t unowned_count(void *reader, uint64_t address)
