@@ -33,7 +33,7 @@ PORTABLE_SOURCES := $(shell find loader -path loader/arch -prune -o -name '*.c' 
 SOURCES := $(sort $(filter-out $(UNPORTED),$(PORTABLE_SOURCES)) $(wildcard $(ARCH_DIR)/*.c))
 STUBS := $(patsubst $(ARCH_DIR)/%.S,$(BUILD)/%.o,$(wildcard $(ARCH_DIR)/*.S))
 UNIT_SOURCES := $(filter-out loader/cli/main.c,$(SOURCES)) $(wildcard tests/unit/*.c)
-SKELETON := $(BUILD)/count.skel.h $(BUILD)/watch.skel.h
+SKELETON := $(BUILD)/count.skel.h $(BUILD)/watch.skel.h $(BUILD)/sleepers.skel.h
 
 .DELETE_ON_ERROR:
 .PHONY: all syntax clean

@@ -1,17 +1,18 @@
 /* What holds nodes from outside the heap: variables, threads and the program's own mappings. */
 #include <inttypes.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
 #include "heap/scan.h"
-#include "model/graph/reach.h"
 #include "target/registers.h"
 
 /* glibc keeps room beside the modules' thread-local variables, for libraries loaded later. */
 #define SPARE_THREAD_LOCAL_BYTES 2048
 /* Its control block has the values of the first pthread keys. */
 #define CONTROL_BLOCK_BYTES 2560
+/* The frames of `exit` and of what it calls to end the process. */
+#define EXIT_FRAME_BYTES 512
 
 struct rc_span rc_heap_variables(const struct rc_space *space, const struct rc_module *module,
 				 size_t segment)
@@ -148,6 +149,26 @@ static struct rc_span *stack_at(const struct rc_heap_scan *scan, uint64_t addres
 									     : NULL;
 }
 
+/*
+ * Once `main` has returned and `exit` has run, no frame below that call holds anything. Returns the
+ * slot of its return address, or 0. It cannot be a stale one, as `exit` never returns.
+ */
+static uint64_t find_exit_after_main(struct rc_heap_scan *scan, const struct rc_thread_state *thread)
+{
+	struct rc_space *space = scan->context.space;
+	const struct rc_span *stack = stack_at(scan, thread->stack_pointer);
+
+	if (!stack || stack != &scan->stacks[scan->stack_count - 1] ||
+	    !rc_thread_is_in_system_call(space, thread) ||
+	    rc_thread_system_call(thread) != SYS_exit_group)
+		return 0;
+	for (uint64_t slot = thread->stack_pointer;
+	     slot < rc_lesser(stack->end, thread->stack_pointer + EXIT_FRAME_BYTES); slot += 8)
+		if (rc_arch_exits_after_main(space, rc_space_word(space, slot)))
+			return slot;
+	return 0;
+}
+
 static void label_thread(struct rc_heap_scan *scan, const struct rc_thread_state *thread,
 			 struct rc_span locals, bool *stacks_read)
 {
@@ -157,9 +178,12 @@ static void label_thread(struct rc_heap_scan *scan, const struct rc_thread_state
 	const struct rc_span *stack = stack_at(scan, thread->stack_pointer);
 	/* It may be on a signal's stack or a coroutine's, and will come back to its own. */
 	uint64_t lowest = stack ? thread->stack_pointer - RED_ZONE_BYTES : 0;
+	uint64_t exit_call = find_exit_after_main(scan, thread);
 
+	scan->main_has_returned |= exit_call != 0;
+	lowest = exit_call ?: lowest;
 	stack = stack ?: stack_at(scan, thread->thread_pointer);
-	for (size_t i = 0; i < RC_REGISTERS; i++)
+	for (size_t i = 0; i < RC_REGISTERS && !exit_call; i++)
 		label_register(scan, thread->registers[i], &root, is_running);
 	label_register(scan, thread->stack_pointer, &root, false);
 	if (stack) {
@@ -208,6 +232,26 @@ static void label_threads(struct rc_heap_scan *scan)
 			label_ended_thread(scan, scan->stacks[i],
 					   i + 1 < scan->stack_count ? bytes + CONTROL_BLOCK_BYTES
 								     : UINT64_MAX);
+}
+
+/* Vector registers, and what the process has given the kernel to keep. */
+static void label_outside_words(struct rc_heap_scan *scan)
+{
+	const struct rc_space *space = scan->context.space;
+	struct rc_graph *graph = scan->context.graph;
+
+	for (size_t i = 0; i < space->outside_count; i++) {
+		const struct rc_outside_word *word = &space->outside[i];
+		struct rc_pointer pointer = rc_heap_pointer_of(scan, word->value);
+
+		if (pointer.node == RC_NONE || rc_set_has(scan->settled, pointer.node))
+			continue;
+		label(scan, pointer,
+		      word->in_epoll ? &(struct rc_root){ .name = rc_graph_intern(graph, "epoll"),
+							  .kind = RC_ROOT_RUNTIME }
+				     : &(struct rc_root){ .name = rc_graph_intern(graph, "a running thread"),
+							  .kind = RC_ROOT_STACK });
+	}
 }
 
 static struct rc_root mapping_root(struct rc_graph *graph, uint32_t node, uint64_t address)
@@ -266,52 +310,9 @@ void rc_heap_label_roots(struct rc_heap_scan *scan)
 			label_module(scan, space->modules[i],
 				     rc_heap_variables(space, space->modules[i], j));
 	label_threads(scan);
+	label_outside_words(scan);
 	if (scan->exact)
 		label_mappings(scan);
 	else
 		keep_traced_nodes(scan->context.graph);
-}
-
-static uint32_t count_reachable(const struct rc_graph *graph)
-{
-	struct rc_reach reach;
-
-	rc_reach_find(&reach, graph);
-
-	uint32_t count = reach.reachable;
-
-	rc_reach_destroy(&reach);
-	return count;
-}
-
-/* Optimised code may store a reference before it retains, so for a moment a count is one short. */
-void rc_heap_pin_objects_in_registers(struct rc_heap_scan *scan)
-{
-	struct rc_graph *graph = scan->context.graph;
-	struct rc_reach reach;
-	bool pinned = false;
-
-	if (!scan->in_registers_count)
-		return;
-	rc_reach_find(&reach, graph);
-	for (size_t i = 0; i < scan->in_registers_count; i++) {
-		if (rc_is_leaked(&reach, scan->in_registers[i])) {
-			graph->nodes[scan->in_registers[i]].flags |= RC_NODE_PINNED;
-			pinned = true;
-		}
-	}
-
-	uint32_t before = reach.reachable;
-
-	rc_reach_destroy(&reach);
-	if (!pinned)
-		return;
-
-	uint32_t pinned_count = count_reachable(graph) - before;
-
-	rc_graph_warn(
-		graph,
-		"a running thread points to what looks like a leak of %s object%s, so it is taken "
-		"to be in use; take another snapshot",
-		rc_grouped(pinned_count).text, rc_plural(pinned_count));
 }

@@ -50,6 +50,12 @@ static struct rc_error *open_runtimes(struct rc_heap_scan *scan)
 		rc_graph_warn_of_gap(graph,
 				     "%s objects are left out: heap graphs do not support them",
 				     unsupported);
+	if (!scan->runtime_count && !unsupported) {
+		RC_AUTO_FREE char *titles = rc_runtime_titles();
+
+		rc_graph_warn(graph, "there is no %s runtime in process %d (%s), so it has only plain blocks",
+			      titles, graph->pid, rc_graph_text(graph, graph->process));
+	}
 	if (scan->runtime_count || !unsupported)
 		return NULL;
 
@@ -188,7 +194,8 @@ struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid, struct rc
 	struct rc_error *error = fill(&scan);
 
 	rc_graph_finish(graph);
-	rc_heap_pin_objects_in_registers(&scan);
+	if (!error)
+		rc_heap_spare_doubtful_leaks(&scan);
 	for (size_t i = 0; i < scan.runtime_count; i++)
 		scan.runtimes[i].ops->close(scan.runtimes[i].reader);
 	rc_allocations_destroy(&scan.allocations);

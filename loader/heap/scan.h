@@ -46,6 +46,7 @@ struct rc_heap_scan {
 	struct rc_index size_types;  /* by size class */
 	uint32_t *in_registers;	     /* nodes in the registers of threads that were running */
 	size_t in_registers_count;
+	bool main_has_returned;
 	struct rc_node_origin *origins; /* one for each node */
 	bool any_prefix;
 	struct rc_address_index index;
@@ -113,9 +114,9 @@ struct rc_span rc_heap_variables(const struct rc_space *space, const struct rc_m
  size_t segment);
 /* Labels what variables, stacks and registers point to. */
 void rc_heap_label_roots(struct rc_heap_scan *scan);
-/* Makes roots of the leaked objects that running threads' registers point to. Finish the graph
- * first. */
-void rc_heap_pin_objects_in_registers(struct rc_heap_scan *scan);
+
+/* doubts.c: makes roots of what only looks leaked. Finish the graph first. */
+void rc_heap_spare_doubtful_leaks(struct rc_heap_scan *scan);
 
 /*
  * guesses.c: checks the guessed edges against the strong counts, and marks the objects whose counts

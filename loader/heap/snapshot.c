@@ -6,17 +6,15 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/progress.h"
 #include "heap/free_memory.h"
+#include "heap/outside.h"
 #include "heap/pages.h"
 #include "target/process.h"
-#include "target/registers.h"
 #include "target/threads.h"
 
 /* The target may grow between the first listing of its pages and the pause. */
@@ -31,6 +29,7 @@
 struct snapshot {
 	struct rc_image *image;
 	struct rc_space *space;
+	struct sleepers_bpf *sleeper_reader;
 	uint64_t prepared; /* bytes of the buffer that are known to fit */
 	size_t too_big;
 	uint64_t lost;
@@ -64,20 +63,6 @@ static struct rc_error *prepare_buffer(struct snapshot *snapshot)
 	return NULL;
 }
 
-static void read_registers(struct rc_space *space, const pid_t *threads, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		elf_gregset_t registers = { 0 };
-		struct iovec buffer = { registers, sizeof(registers) };
-
-		if (!ptrace(PTRACE_GETREGSET, threads[i], NT_PRSTATUS, &buffer))
-			RC_PUSH(space->threads, space->thread_count,
-				rc_thread_state_of(threads[i], registers));
-		else
-			space->has_all_threads = false;
-	}
-}
-
 static struct rc_error *copy(struct snapshot *snapshot)
 {
 	struct rc_image *image = snapshot->image;
@@ -99,20 +84,18 @@ static struct rc_error *copy_stopped(struct snapshot *snapshot, const struct rc_
 	struct rc_space *space = snapshot->space;
 	struct rc_error *error = copy(snapshot);
 
+	space->thread_count = 0;
+	for (size_t i = 0; i < threads->sleeper_count; i++)
+		if (threads->sleepers[i].left_asleep)
+			rc_add_sleeping_thread(space, snapshot->sleeper_reader,
+					       threads->sleepers[i].id, &threads->sleepers[i].sleep);
 	if (!rc_threads_stayed_asleep(threads)) {
 		rc_error_free(error);
 		snapshot->stops_all = true;
 		return rc_error_new(EAGAIN, "try again",
 				    "a thread of process %d ran during the copy", threads->process);
 	}
-	read_registers(space, threads->ids, threads->count);
-	for (size_t i = 0; i < threads->sleeper_count; i++) {
-		const struct rc_sleeper *sleeper = &threads->sleepers[i];
-
-		if (sleeper->left_asleep)
-			RC_PUSH(space->threads, space->thread_count,
-				rc_thread_state_asleep(sleeper->id, &sleeper->sleep));
-	}
+	rc_add_stopped_threads(space, threads->ids, threads->count);
 	return error;
 }
 
@@ -192,15 +175,6 @@ static struct rc_error *copy_in_own_process(struct snapshot *snapshot, double *p
 	return copier.error;
 }
 
-static void name_threads(struct rc_space *space)
-{
-	for (size_t i = 0; i < space->thread_count; i++) {
-		RC_AUTO_FREE char *name = rc_thread_name(space->threads[i].id);
-
-		snprintf(space->threads[i].name, sizeof(space->threads[i].name), "%s", name);
-	}
-}
-
 static void warn_of_gaps(const struct snapshot *snapshot, struct rc_graph *graph)
 {
 	if (snapshot->too_big)
@@ -218,8 +192,16 @@ struct rc_error *rc_snapshot_running(struct rc_image *image, struct rc_space *sp
 
 	RC_TRY(prepare_buffer(&snapshot));
 	space->has_all_threads = !rc_process_is_fork(image->pid);
-	RC_TRY(copy_in_own_process(&snapshot, &graph->pause));
-	name_threads(space);
+	snapshot.sleeper_reader = rc_sleeper_reader_open(image->pid);
+	/* On both sides of the pause, which it would lengthen. */
+	rc_add_epoll_data(space, image->pid);
+
+	struct rc_error *error = copy_in_own_process(&snapshot, &graph->pause);
+
+	rc_add_epoll_data(space, image->pid);
+	rc_sleeper_reader_close(snapshot.sleeper_reader);
+	RC_TRY(error);
+	rc_name_threads(space);
 	warn_of_gaps(&snapshot, graph);
 	return NULL;
 }
@@ -243,8 +225,9 @@ void rc_snapshot_held_registers(const struct rc_image *image, struct rc_space *s
 
 	space->has_all_threads = !rc_process_is_fork(image->pid);
 	await_stops(threads, count);
-	read_registers(space, threads, count);
-	name_threads(space);
+	rc_add_stopped_threads(space, threads, count);
+	rc_name_threads(space);
+	rc_add_epoll_data(space, image->thread);
 }
 
 struct rc_error *rc_snapshot_held(struct rc_image *image, struct rc_space *space,

@@ -37,6 +37,8 @@ struct run {
 	enum rc_graph_contents contents;
 	struct rc_follower *follower;
 	struct member *members;
+	pid_t first;
+	bool has_forked;
 	struct exit *exits;
 	size_t exit_count;
 	size_t first_open;	      /* the exits before it need nothing more until the end */
@@ -57,6 +59,8 @@ static void on_began(void *context, pid_t pid)
 	struct run *run = context;
 	struct member *member = rc_calloc(1, sizeof(*member));
 
+	run->first = run->first ?: pid;
+	run->has_forked |= pid != run->first;
 	member->pid = pid;
 	HASH_ADD_INT(run->members, pid, member);
 }
@@ -105,10 +109,12 @@ static bool is_last_to_leave(struct member *member, pid_t thread)
 	return true;
 }
 
-/* Null if it has no runtime. */
-static struct rc_error *open_if_readable(pid_t thread, struct rc_image **image)
+/* Null if it has no runtime, unless it is all of the command: then it is no mere shell or helper. */
+static struct rc_error *open_if_readable(const struct run *run, pid_t thread, struct rc_image **image)
 {
 	RC_TRY(rc_image_open(thread, image));
+	if (!run->has_forked)
+		return NULL;
 	for (size_t i = 0; i < (*image)->module_count; i++)
 		if (rc_runtime_in((*image)->modules[i]))
 			return NULL;
@@ -139,7 +145,7 @@ static bool on_exiting(void *context, pid_t pid, pid_t thread)
 		return false;
 	member->looked_at = true;
 	/* Through this thread, since the first may be gone. */
-	keep_first(run, open_if_readable(thread, &image));
+	keep_first(run, open_if_readable(run, thread, &image));
 	if (!image)
 		return false;
 
@@ -223,7 +229,7 @@ static size_t list_unchecked(const struct run *run, pid_t **pids)
 		struct rc_image *image = NULL;
 
 		if (!member->looked_at)
-			rc_error_free(open_if_readable(member->pid, &image));
+			rc_error_free(open_if_readable(run, member->pid, &image));
 		if (image)
 			RC_PUSH(*pids, count, member->pid);
 		rc_image_close(image);

@@ -21,3 +21,10 @@ uint64_t rc_thread_system_call(const struct rc_thread_state *thread);
 extern const uint64_t rc_arch_control_block_reach;
 /* Whether thread-local variables lie below the thread pointer, and the control block above. */
 extern const bool rc_arch_thread_locals_are_below;
+/* How many registers a call leaves as they were, which so may hold a caller's only pointer. */
+extern const uint32_t rc_arch_preserved_registers;
+/* The NT_ number of the vector registers. */
+extern const int rc_arch_vector_registers;
+
+/* Whether the address follows the C library's `exit(main(...))`. */
+bool rc_arch_exits_after_main(struct rc_space *space, uint64_t return_address);

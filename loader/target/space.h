@@ -28,6 +28,7 @@ struct rc_run {
 struct rc_thread_state {
 	pid_t id;
 	char name[16];		  /* may be empty */
+	bool has_registers; /* if not, only the arguments of its system call */
 	uint64_t program_counter; /* on arm64 only */
 	uint64_t stack_pointer;
 	uint64_t thread_pointer;
@@ -45,6 +46,12 @@ struct rc_residency {
 	size_t shared_count;
 };
 
+/* A word of the process that is neither in its memory nor in a general register. */
+struct rc_outside_word {
+	uint64_t value;
+	bool in_epoll; /* or else in a vector register */
+};
+
 struct rc_file_block;
 
 struct rc_space {
@@ -59,6 +66,8 @@ struct rc_space {
 	size_t module_count;
 	struct rc_thread_state *threads;
 	size_t thread_count;
+	struct rc_outside_word *outside;
+	size_t outside_count;
 	bool has_all_threads; /* any other stack is of a thread that came to its end */
 	uint64_t page_size; /* from a core file; 0 if it is this machine's */
 	struct rc_residency residency;

@@ -11,10 +11,13 @@
 /* The thread's own variables are above it. */
 const uint64_t rc_arch_control_block_reach = 16ULL * RC_MIN_PAGE;
 const bool rc_arch_thread_locals_are_below = false;
+const uint32_t rc_arch_preserved_registers = 10;
+const int rc_arch_vector_registers = NT_PRFPREG;
 
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)
 {
 	struct rc_thread_state state = { .id = id,
+.has_registers = true,
 					 .program_counter = registers[PROGRAM_COUNTER],
 					 .stack_pointer = registers[A64_STACK_POINTER] };
 
@@ -44,4 +47,12 @@ bool rc_thread_is_in_system_call(struct rc_space *space, const struct rc_thread_
 uint64_t rc_thread_system_call(const struct rc_thread_state *thread)
 {
 	return thread->registers[CALL_NUMBER];
+}
+
+/* BLR, and then BL. */
+bool rc_arch_exits_after_main(struct rc_space *space, uint64_t return_address)
+{
+	return rc_space_module_at(space, return_address, PF_X) &&
+	       (rc_space_number(space, return_address - 8, 4) & 0xfffffc1f) == 0xd63f0000 &&
+	       rc_space_number(space, return_address - 4, 4) >> 26 == 0x25;
 }

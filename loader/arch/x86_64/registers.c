@@ -7,10 +7,13 @@
 
 const uint64_t rc_arch_control_block_reach = RC_MIN_PAGE;
 const bool rc_arch_thread_locals_are_below = true;
+const uint32_t rc_arch_preserved_registers = 6;
+const int rc_arch_vector_registers = NT_X86_XSTATE;
 
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)
 {
 	struct rc_thread_state state = { .id = id,
+.has_registers = true,
 					 .stack_pointer = registers[RSP],
 					 .thread_pointer = registers[FS_BASE] };
 
@@ -37,4 +40,14 @@ bool rc_thread_is_in_system_call(struct rc_space *space RC_UNUSED,
 uint64_t rc_thread_system_call(const struct rc_thread_state *thread)
 {
 	return thread->registers[ORIG_RAX];
+}
+
+/* An indirect call, `mov %eax, %edi`, and a direct call. */
+bool rc_arch_exits_after_main(struct rc_space *space, uint64_t return_address)
+{
+	uint8_t code[9];
+
+	return rc_space_module_at(space, return_address, PF_X) &&
+	       rc_space_read(space, return_address - sizeof(code), code, sizeof(code)) &&
+	       code[0] == 0xff && code[1] >> 3 == 0xd0 >> 3 && !memcmp(code + 2, "\x89\xc7\xe8", 3);
 }

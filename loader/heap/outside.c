@@ -1,0 +1,138 @@
+#include "heap/outside.h"
+
+#include <bpf/bpf.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
+#include "base/alloc.h"
+#include "sleepers.skel.h"
+#include "target/process.h"
+#include "target/registers.h"
+
+/* Up to the end of the AVX-512 registers. */
+#define VECTOR_WORDS 336
+#define EPOLL_FILE "anon_inode:[eventpoll]"
+#define EPOLL_DATA " data:"
+
+static bool has_sleeper(pid_t pid)
+{
+	RC_AUTO_FREE pid_t *threads = NULL;
+	bool found = false;
+
+	for (size_t i = 0, count = rc_process_threads(pid, &threads); i < count && !found; i++) {
+		struct rc_sleep sleep = { 0 };
+
+		rc_sleep_update(threads[i], &sleep);
+		found = sleep.needs_restart || !sleep.seen;
+	}
+	return found;
+}
+
+struct sleepers_bpf *rc_sleeper_reader_open(pid_t pid)
+{
+	libbpf_set_print(NULL);
+	return has_sleeper(pid) ? sleepers_bpf__open_and_load() : NULL;
+}
+
+void rc_sleeper_reader_close(struct sleepers_bpf *reader)
+{
+	sleepers_bpf__destroy(reader);
+}
+
+static bool read_saved_registers(const struct sleepers_bpf *reader, pid_t thread,
+				 elf_gregset_t registers)
+{
+	union bpf_iter_link_info only = { .task.tid = thread };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &only,
+		    .iter_info_len = sizeof(only));
+	RC_AUTO_CLOSE int link = bpf_link_create(bpf_program__fd(reader->progs.write_registers), 0,
+						 BPF_TRACE_ITER, &options);
+	RC_AUTO_CLOSE int iterator = link < 0 ? -1 : bpf_iter_create(link);
+
+	return iterator >= 0 && read(iterator, registers, sizeof(elf_gregset_t)) > 0;
+}
+
+void rc_add_sleeping_thread(struct rc_space *space, const struct sleepers_bpf *reader, pid_t thread,
+			    const struct rc_sleep *sleep)
+{
+	struct rc_thread_state state = rc_thread_state_asleep(thread, sleep);
+	elf_gregset_t registers = { 0 };
+
+	/* A kernel before 6.1 ignores the thread's id, and answers for the first of all. */
+	if (reader && read_saved_registers(reader, thread, registers) &&
+	    rc_thread_state_of(thread, registers).stack_pointer == sleep->stack_pointer)
+		state = rc_thread_state_of(thread, registers);
+	RC_PUSH(space->threads, space->thread_count, state);
+}
+
+/* Code that moves memory may have a pointer's only copy in one. No call preserves them. */
+static void add_vector_registers(struct rc_space *space, pid_t thread)
+{
+	uint64_t words[VECTOR_WORDS];
+	struct iovec buffer = { words, sizeof(words) };
+
+	if (ptrace(PTRACE_GETREGSET, thread, rc_arch_vector_registers, &buffer))
+		return;
+	for (size_t i = 0; i < buffer.iov_len / sizeof(*words); i++)
+		if (words[i])
+			RC_PUSH(space->outside, space->outside_count,
+				(struct rc_outside_word){ .value = words[i] });
+}
+
+void rc_add_stopped_threads(struct rc_space *space, const pid_t *threads, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		elf_gregset_t registers = { 0 };
+		struct iovec buffer = { registers, sizeof(registers) };
+
+		if (ptrace(PTRACE_GETREGSET, threads[i], NT_PRSTATUS, &buffer)) {
+			space->has_all_threads = false;
+			continue;
+		}
+
+		struct rc_thread_state state = rc_thread_state_of(threads[i], registers);
+
+		RC_PUSH(space->threads, space->thread_count, state);
+		if (!rc_thread_is_in_system_call(space, &state))
+			add_vector_registers(space, threads[i]);
+	}
+}
+
+void rc_name_threads(struct rc_space *space)
+{
+	for (size_t i = 0; i < space->thread_count; i++) {
+		RC_AUTO_FREE char *name = rc_thread_name(space->threads[i].id);
+
+		snprintf(space->threads[i].name, sizeof(space->threads[i].name), "%s", name);
+	}
+}
+
+static void add_items_of(struct rc_space *space, pid_t thread, const char *descriptor)
+{
+	RC_AUTO_FREE char *name = rc_format("fdinfo/%s", descriptor);
+	RC_AUTO_FREE char *text = rc_proc_text(thread, name);
+
+	for (char *at = text; at && (at = strstr(at, EPOLL_DATA));)
+		RC_PUSH(space->outside, space->outside_count,
+			(struct rc_outside_word){ strtoull(at + strlen(EPOLL_DATA), &at, 16), true });
+}
+
+void rc_add_epoll_data(struct rc_space *space, pid_t pid)
+{
+	pid_t thread = rc_process_live_thread(pid, 0);
+	RC_AUTO_FREE char *path = rc_format("/proc/%d/fd", thread);
+	DIR *directory = opendir(path);
+
+	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+		char file[sizeof(EPOLL_FILE) + 1] = "";
+
+		if (readlinkat(dirfd(directory), entry->d_name, file, sizeof(file) - 1) > 0 &&
+		    !strcmp(file, EPOLL_FILE))
+			add_items_of(space, thread, entry->d_name);
+	}
+	if (directory)
+		closedir(directory);
+}
