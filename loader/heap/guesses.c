@@ -12,11 +12,13 @@ struct tally {
 	uint32_t held;	    /* strong edges that stay */
 	uint32_t labels;    /* from roots */
 	uint32_t unowned;   /* known edges of that strength */
-	uint32_t guesses;   /* from fields and blocks */
+	uint32_t fields; /* guesses from declared fields, which go before the others */
+	uint32_t guesses; /* from other fields, and from blocks */
 	uint32_t last_task; /* the last task that points to it, plus 1 */
 	bool doubtful;	    /* a guess holds it that may be a stale or borrowed word */
 	bool pointed_to;    /* by a root, or by an edge that explains no count */
-	bool confirmed;	    /* its count has room for all of `guesses` */
+	bool fields_confirmed;
+	bool guesses_confirmed;
 };
 
 struct filter {
@@ -69,6 +71,20 @@ static bool is_guess(const struct rc_edge *edge)
 	return edge->guessed && edge->strength == RC_EDGE_STRONG;
 }
 
+/* Null for a node that no runtime identified. */
+static const struct rc_runtime_reader *runtime_of(const struct rc_heap_scan *scan, uint32_t node)
+{
+	return scan->origins[node].identified ? &scan->runtimes[scan->origins[node].runtime] : NULL;
+}
+
+/* Such a field owns its object, unless the counts say that it cannot. */
+static bool is_declared_field(const struct rc_heap_scan *scan, const struct rc_edge *edge)
+{
+	const struct rc_runtime_reader *runtime = runtime_of(scan, edge->from);
+
+	return edge->kind != RC_EDGE_UNKNOWN && runtime && runtime->ops->keeps_unconfirmed_fields;
+}
+
 static void count_edges(const struct filter *filter)
 {
 	const struct rc_graph *graph = filter->graph;
@@ -79,7 +95,9 @@ static void count_edges(const struct filter *filter)
 
 		if (!tally)
 			continue;
-		if (is_guess(edge))
+		if (is_guess(edge) && is_declared_field(filter->scan, edge))
+			tally->fields++;
+		else if (is_guess(edge))
 			tally->guesses += edge->kind != RC_EDGE_FRAME;
 		else if (edge->strength == RC_EDGE_STRONG)
 			tally->held++;
@@ -135,30 +153,16 @@ static void filter_frame_guesses(const struct filter *filter)
 	}
 }
 
-/* Null for a node that no runtime identified. */
-static const struct rc_runtime_reader *runtime_of(const struct rc_heap_scan *scan, uint32_t node)
-{
-	return scan->origins[node].identified ? &scan->runtimes[scan->origins[node].runtime] : NULL;
-}
-
 /* If the count cannot explain all the guesses at an object, none is believed. */
 static bool counts_confirm_guesses(const struct filter *filter, uint32_t node,
-				   const struct tally *tally)
+				   const struct tally *tally, uint32_t guesses)
 {
 	const struct rc_runtime_reader *runtime = runtime_of(filter->scan, node);
 
-	return tally->guesses && tally->guesses <= room_in(filter, node, tally) &&
+	return guesses && guesses <= room_in(filter, node, tally) &&
 	       (!runtime || !runtime->ops->unowned_count ||
 		runtime->ops->unowned_count(runtime->reader, filter->graph->nodes[node].address) <=
 			tally->unowned);
-}
-
-/* Such a field owns its object, unless the counts say that it cannot. */
-static bool is_declared_field(const struct rc_heap_scan *scan, const struct rc_edge *edge)
-{
-	const struct rc_runtime_reader *runtime = runtime_of(scan, edge->from);
-
-	return edge->kind != RC_EDGE_UNKNOWN && runtime && runtime->ops->keeps_unconfirmed_fields;
 }
 
 static void filter_field_guesses(const struct filter *filter)
@@ -168,8 +172,11 @@ static void filter_field_guesses(const struct filter *filter)
 	for (uint32_t node = 0; node < graph->node_count; node++) {
 		struct tally *tally = tally_of(filter, node);
 
-		if (tally)
-			tally->confirmed = counts_confirm_guesses(filter, node, tally);
+		if (!tally)
+			continue;
+		tally->fields_confirmed = counts_confirm_guesses(filter, node, tally, tally->fields);
+		tally->guesses_confirmed =
+			counts_confirm_guesses(filter, node, tally, tally->fields + tally->guesses);
 	}
 	for (uint32_t i = 0; i < graph->edge_count; i++) {
 		struct rc_edge *edge = &graph->edges[i];
@@ -178,10 +185,15 @@ static void filter_field_guesses(const struct filter *filter)
 				? tally_of(filter, edge->to)
 				: NULL;
 
-		if (tally && tally->confirmed) {
+		if (!tally)
+			continue;
+
+		bool declared = is_declared_field(filter->scan, edge);
+
+		if (declared ? tally->fields_confirmed : tally->guesses_confirmed) {
 			tally->held++;
-			tally->doubtful |= !is_declared_field(filter->scan, edge);
-		} else if (tally) {
+			tally->doubtful |= !declared;
+		} else {
 			edge->strength = RC_EDGE_UNOWNED;
 			tally->pointed_to = true;
 		}

@@ -124,6 +124,10 @@ def test_a_core_file_gives_the_graph_of_the_process(tmp_path, program, scenario,
     target.finish()
     dead = heap_of("--core", core)
     core.unlink()
+    # A core file has no names of threads.
+    for node in (*dead.nodes.values(), *live.nodes.values()):
+        if node.get("root", {}).get("kind") in ("stack", "thread-local"):
+            del node["root"]["name"]
     assert dead.nodes == live.nodes and len(dead.nodes) > 50
     assert (dead["pid"], dead.process_names(), dead["pause_ms"]) == (target.pid, [program.name], 0)
 
