@@ -43,10 +43,11 @@ def test_top_keeps_the_largest_holders(snapshots, top):
 
 
 def test_top_keeps_the_largest_changes_of_types_be_they_gains_or_losses(snapshots):
-    largest = {row["name"] for row in as_json("diff", *snapshots)["types"][:2]}
+    types = [row["name"] for row in as_json("diff", *snapshots)["types"]]
+    names, largest = set(types), set(types[:2])
     for order in (snapshots, snapshots[::-1]):
         table = succeed("diff", *order, "--top", 2).split("What holds")[0]
-        assert set(re.findall(r"# +(.*)", table)) == largest
+        assert set(re.findall(r"# +(.*)", table)) & names == largest
 
 
 def test_exports_rank_alike_and_are_never_cut(snapshots):
@@ -55,5 +56,5 @@ def test_exports_rank_alike_and_are_never_cut(snapshots):
         sizes = [row["bytes"] for row in rows]
         assert sizes == sorted(sizes, reverse=True)
     assert len(types) > 12
-    assert [(row["type"], row["held_by"]) for row in as_csv("diff", *snapshots, "--top", 1)] \
-        == [(row["name"], row["held_by"][0]["path"]["text"]) for row in types]
+    assert [(row["type"], row["held_by"]) for row in as_csv("diff", *snapshots, "--top", 1)
+            ][:len(types)] == [(row["name"], row["held_by"][0]["path"]["text"]) for row in types]

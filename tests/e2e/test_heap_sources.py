@@ -109,6 +109,14 @@ def test_a_target_under_a_debugger_is_refused():
     assert "--engine" not in result.stderr
 
 
+def as_in_a_core(heap):
+    """The nodes without the names of threads, which a core file lacks."""
+    for node in heap.nodes.values():
+        if node.get("root", {}).get("kind") in ("stack", "thread-local"):
+            del node["root"]["name"]
+    return heap.nodes
+
+
 def write_core(target, directory):
     assert Result(spawn("gcore", "-o", directory / "core", target.pid)).status == 0
     return directory / f"core.{target.pid}"
@@ -124,11 +132,7 @@ def test_a_core_file_gives_the_graph_of_the_process(tmp_path, program, scenario,
     target.finish()
     dead = heap_of("--core", core)
     core.unlink()
-    # A core file has no names of threads.
-    for node in (*dead.nodes.values(), *live.nodes.values()):
-        if node.get("root", {}).get("kind") in ("stack", "thread-local"):
-            del node["root"]["name"]
-    assert dead.nodes == live.nodes and len(dead.nodes) > 50
+    assert as_in_a_core(dead) == as_in_a_core(live) and len(dead.nodes) > 50
     assert (dead["pid"], dead.process_names(), dead["pause_ms"]) == (target.pid, [program.name], 0)
 
 
@@ -153,7 +157,7 @@ def test_a_core_file_needs_the_files_that_were_loaded_and_no_others(tmp_path):
     target.finish()
     data[0].unlink()
     shutil.copy(SELF_CONTAINED, data[1])
-    assert heap_of("--core", core).nodes == live.nodes
+    assert as_in_a_core(heap_of("--core", core)) == as_in_a_core(live)
     plugin.unlink()
     run("heap", "--core", core, program=SANITIZED).assert_fails(1, f"cannot open {plugin}")
     core.unlink()
