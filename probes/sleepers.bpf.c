@@ -19,7 +19,7 @@ struct task_struct;
 struct iterator {
 	struct {
 		struct seq_file *file;
-	} *meta;
+	} * meta;
 	struct task_struct *task;
 };
 

@@ -56,8 +56,9 @@ static uint32_t dropped_locals(const struct rc_heap_scan *scan)
 
 		if (call == SYS_exit_group)
 			return LOCALS_OF_A_TYPE;
-		has_main_thread |= scan->stack_count && call != SYS_rt_sigsuspend &&
-				   thread->stack_pointer >= scan->stacks[scan->stack_count - 1].start;
+		has_main_thread |=
+			scan->stack_count && call != SYS_rt_sigsuspend &&
+			thread->stack_pointer >= scan->stacks[scan->stack_count - 1].start;
 	}
 	return has_main_thread ? 1 : LOCALS_OF_A_TYPE;
 }
@@ -98,9 +99,9 @@ static void spare_few(struct rc_heap_scan *scan, struct rc_reach *reach, uint32_
 					     : NULL;
 
 		if (holder)
-			rc_graph_add_root(graph, (struct rc_root){ node,
-								   rc_graph_intern(graph, holder),
-								   RC_ROOT_STACK });
+			rc_graph_add_root(graph,
+					  (struct rc_root){ node, rc_graph_intern(graph, holder),
+							    RC_ROOT_STACK });
 	}
 }
 

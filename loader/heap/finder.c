@@ -53,10 +53,9 @@ static void add_node(struct rc_finder *finder, struct rc_node node, struct rc_no
 	scan->any_prefix |= origin.prefix_words != 0;
 	if (finder->in_transit) {
 		node.flags |= RC_NODE_PINNED;
-		rc_graph_add_root(graph,
-				  (struct rc_root){ graph->node_count,
-						    rc_graph_intern(graph, "the allocator"),
-						    RC_ROOT_RUNTIME });
+		rc_graph_add_root(graph, (struct rc_root){ graph->node_count,
+							   rc_graph_intern(graph, "the allocator"),
+							   RC_ROOT_RUNTIME });
 	}
 	scan->origins = rc_grow(scan->origins, graph->node_count, sizeof(*scan->origins));
 	scan->origins[rc_graph_add_node(graph, node)] = origin;
@@ -94,8 +93,7 @@ static bool identify(struct rc_finder *finder, uint64_t address, struct rc_block
 static void add_plain(struct rc_finder *finder, struct rc_span span, uint64_t size, uint32_t type,
 		      bool mapping)
 {
-	add_node(finder,
-		 (struct rc_node){ span.start, size, type, .flags = RC_NODE_TRACED },
+	add_node(finder, (struct rc_node){ span.start, size, type, .flags = RC_NODE_TRACED },
 		 (struct rc_node_origin){ .extent = rc_lesser(span.end - span.start, RC_MAX_EXTENT),
 					  .words = RC_WORDS_MAY_OWN,
 					  .unclaimed = true,

@@ -12,8 +12,8 @@ struct tally {
 	uint32_t held;	    /* strong edges that stay */
 	uint32_t labels;    /* from roots */
 	uint32_t unowned;   /* known edges of that strength */
-	uint32_t fields; /* guesses from declared fields, which go before the others */
-	uint32_t guesses; /* from other fields, and from blocks */
+	uint32_t fields;    /* guesses from declared fields, which go before the others */
+	uint32_t guesses;   /* from other fields, and from blocks */
 	uint32_t last_task; /* the last task that points to it, plus 1 */
 	bool doubtful;	    /* a guess holds it that may be a stale or borrowed word */
 	bool pointed_to;    /* by a root, or by an edge that explains no count */
@@ -47,8 +47,7 @@ static void make_tallies(struct filter *filter)
 	for (uint32_t node = 0; node < graph->node_count; node++) {
 		if (node % 64 == 0)
 			filter->below[node / 64] = count;
-		if (!is_explained(filter, node) &&
-		    !(graph->nodes[node].flags & RC_NODE_TRACED)) {
+		if (!is_explained(filter, node) && !(graph->nodes[node].flags & RC_NODE_TRACED)) {
 			rc_set_add(filter->open, node);
 			count++;
 		}
@@ -61,9 +60,9 @@ static struct tally *tally_of(const struct filter *filter, uint32_t node)
 {
 	uint64_t up_to = filter->open[node / 64] << (63 - node % 64);
 
-	return up_to >> 63
-		       ? &filter->tallies[filter->below[node / 64] + __builtin_popcountll(up_to) - 1]
-		       : NULL;
+	return up_to >> 63 ? &filter->tallies[filter->below[node / 64] +
+					      __builtin_popcountll(up_to) - 1]
+			   : NULL;
 }
 
 static bool is_guess(const struct rc_edge *edge)
@@ -174,7 +173,8 @@ static void filter_field_guesses(const struct filter *filter)
 
 		if (!tally)
 			continue;
-		tally->fields_confirmed = counts_confirm_guesses(filter, node, tally, tally->fields);
+		tally->fields_confirmed =
+			counts_confirm_guesses(filter, node, tally, tally->fields);
 		tally->guesses_confirmed =
 			counts_confirm_guesses(filter, node, tally, tally->fields + tally->guesses);
 	}
@@ -208,7 +208,8 @@ static void mark_traced(const struct filter *filter)
 	for (uint32_t node = 0; filter->scan->exact && node < graph->node_count; node++) {
 		const struct tally *tally = tally_of(filter, node);
 
-		if (tally && filter->scan->origins[node].extent && !rc_set_has(filter->scan->settled, node) &&
+		if (tally && filter->scan->origins[node].extent &&
+		    !rc_set_has(filter->scan->settled, node) &&
 		    (tally->held < graph->nodes[node].strong ||
 		     (tally->doubtful && tally->pointed_to)))
 			graph->nodes[node].flags |= RC_NODE_TRACED;

@@ -117,7 +117,8 @@ static void add_items_of(struct rc_space *space, pid_t thread, const char *descr
 
 	for (char *at = text; at && (at = strstr(at, EPOLL_DATA));)
 		RC_PUSH(space->outside, space->outside_count,
-			(struct rc_outside_word){ strtoull(at + strlen(EPOLL_DATA), &at, 16), true });
+			(struct rc_outside_word){ strtoull(at + strlen(EPOLL_DATA), &at, 16),
+						  true });
 }
 
 void rc_add_epoll_data(struct rc_space *space, pid_t pid)

@@ -142,15 +142,15 @@ static void add_guess(struct rc_heap_scan *scan, struct rc_pointer pointer, void
 	/* Each word may be a reference that the object counts. Of others, one says it all. */
 	if (!counts)
 		source->last_source[pointer.node] = source->node + 1;
-	rc_graph_add_edge(graph,
-			  (struct rc_edge){
-				  .from = source->node,
-				  .to = pointer.node,
-				  .key = pointer.slot - graph->nodes[source->node].address,
-				  .kind = RC_EDGE_UNKNOWN,
-				  .strength = counts || !to_object ? RC_EDGE_STRONG : RC_EDGE_UNOWNED,
-				  .guessed = true,
-			  });
+	rc_graph_add_edge(
+		graph, (struct rc_edge){
+			       .from = source->node,
+			       .to = pointer.node,
+			       .key = pointer.slot - graph->nodes[source->node].address,
+			       .kind = RC_EDGE_UNKNOWN,
+			       .strength = counts || !to_object ? RC_EDGE_STRONG : RC_EDGE_UNOWNED,
+			       .guessed = true,
+		       });
 }
 
 struct rc_error *rc_heap_scan_nodes(struct rc_heap_scan *scan)

@@ -75,9 +75,9 @@ static void label_module(struct rc_heap_scan *scan, struct rc_module *module, st
 
 	for (size_t i = rc_allocations_region_from(allocations, span.start);
 	     i < allocations->region_count && allocations->regions[i].start < span.end; i++) {
-		rc_heap_visit_pointers(scan,
-				       (struct rc_span){ span.start, allocations->regions[i].start },
-				       label_variable, module);
+		rc_heap_visit_pointers(
+			scan, (struct rc_span){ span.start, allocations->regions[i].start },
+			label_variable, module);
 		span.start = allocations->regions[i].end;
 	}
 	rc_heap_visit_pointers(scan, span, label_variable, module);
@@ -153,7 +153,8 @@ static struct rc_span *stack_at(const struct rc_heap_scan *scan, uint64_t addres
  * Once `main` has returned and `exit` has run, no frame below that call holds anything. Returns the
  * slot of its return address, or 0. It cannot be a stale one, as `exit` never returns.
  */
-static uint64_t find_exit_after_main(struct rc_heap_scan *scan, const struct rc_thread_state *thread)
+static uint64_t find_exit_after_main(struct rc_heap_scan *scan,
+				     const struct rc_thread_state *thread)
 {
 	struct rc_space *space = scan->context.space;
 	const struct rc_span *stack = stack_at(scan, thread->stack_pointer);
@@ -187,8 +188,7 @@ static void label_thread(struct rc_heap_scan *scan, const struct rc_thread_state
 		label_register(scan, thread->registers[i], &root, is_running);
 	label_register(scan, thread->stack_pointer, &root, false);
 	if (stack) {
-		struct rc_span used = { rc_greater(stack->start, lowest),
-					stack->end };
+		struct rc_span used = { rc_greater(stack->start, lowest), stack->end };
 
 		if (locals.start > used.start && locals.start < used.end) {
 			/* The spare room is a guess, and may be the stack's first frames. */
@@ -249,8 +249,9 @@ static void label_outside_words(struct rc_heap_scan *scan)
 		label(scan, pointer,
 		      word->in_epoll ? &(struct rc_root){ .name = rc_graph_intern(graph, "epoll"),
 							  .kind = RC_ROOT_RUNTIME }
-				     : &(struct rc_root){ .name = rc_graph_intern(graph, "a running thread"),
-							  .kind = RC_ROOT_STACK });
+				     : &(struct rc_root){
+					       .name = rc_graph_intern(graph, "a running thread"),
+					       .kind = RC_ROOT_STACK });
 	}
 }
 

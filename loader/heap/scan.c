@@ -53,8 +53,10 @@ static struct rc_error *open_runtimes(struct rc_heap_scan *scan)
 	if (!scan->runtime_count && !unsupported) {
 		RC_AUTO_FREE char *titles = rc_runtime_titles();
 
-		rc_graph_warn(graph, "there is no %s runtime in process %d (%s), so it has only plain blocks",
-			      titles, graph->pid, rc_graph_text(graph, graph->process));
+		rc_graph_warn(
+			graph,
+			"there is no %s runtime in process %d (%s), so it has only plain blocks",
+			titles, graph->pid, rc_graph_text(graph, graph->process));
 	}
 	if (scan->runtime_count || !unsupported)
 		return NULL;
@@ -185,7 +187,7 @@ struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid, struct rc
 			     .block_type = rc_heap_block_type,
 			     .node_at = rc_heap_node_at,
 			     .add_block = rc_heap_add_block,
-.node_around = rc_heap_node_around,
+			     .node_around = rc_heap_node_around,
 			     .claim = rc_heap_claim,
 			     .set_words = rc_heap_set_words,
 			     .ignore = rc_heap_ignore },

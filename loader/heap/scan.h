@@ -38,7 +38,8 @@ struct rc_heap_scan {
 	uint64_t pointer_mask;
 	struct rc_span *stacks; /* of threads that run or have ended; ascending */
 	size_t stack_count;
-	struct rc_span *pools; /* the program's own mappings that are small, or have objects in them */
+	struct rc_span
+		*pools; /* the program's own mappings that are small, or have objects in them */
 	size_t pool_count;
 	struct rc_span *ignored;
 	size_t ignored_count;
@@ -111,7 +112,7 @@ RC_MUST_CHECK struct rc_error *rc_heap_scan_nodes(struct rc_heap_scan *scan);
 
 /* roots.c: a segment of variables, with the rest of its last page, which the loader uses. */
 struct rc_span rc_heap_variables(const struct rc_space *space, const struct rc_module *module,
- size_t segment);
+				 size_t segment);
 /* Labels what variables, stacks and registers point to. */
 void rc_heap_label_roots(struct rc_heap_scan *scan);
 

@@ -88,7 +88,8 @@ static struct rc_error *copy_stopped(struct snapshot *snapshot, const struct rc_
 	for (size_t i = 0; i < threads->sleeper_count; i++)
 		if (threads->sleepers[i].left_asleep)
 			rc_add_sleeping_thread(space, snapshot->sleeper_reader,
-					       threads->sleepers[i].id, &threads->sleepers[i].sleep);
+					       threads->sleepers[i].id,
+					       &threads->sleepers[i].sleep);
 	if (!rc_threads_stayed_asleep(threads)) {
 		rc_error_free(error);
 		snapshot->stops_all = true;

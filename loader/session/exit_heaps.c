@@ -109,8 +109,10 @@ static bool is_last_to_leave(struct member *member, pid_t thread)
 	return true;
 }
 
-/* Null if it has no runtime, unless it is all of the command: then it is no mere shell or helper. */
-static struct rc_error *open_if_readable(const struct run *run, pid_t thread, struct rc_image **image)
+/* Null if it has no runtime, unless it is all of the command: then it is no mere shell or helper.
+ */
+static struct rc_error *open_if_readable(const struct run *run, pid_t thread,
+					 struct rc_image **image)
 {
 	RC_TRY(rc_image_open(thread, image));
 	if (!run->has_forked)

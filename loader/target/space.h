@@ -28,7 +28,7 @@ struct rc_run {
 struct rc_thread_state {
 	pid_t id;
 	char name[16];		  /* may be empty */
-	bool has_registers; /* if not, only the arguments of its system call */
+	bool has_registers;	  /* if not, only the arguments of its system call */
 	uint64_t program_counter; /* on arm64 only */
 	uint64_t stack_pointer;
 	uint64_t thread_pointer;
@@ -69,7 +69,7 @@ struct rc_space {
 	struct rc_outside_word *outside;
 	size_t outside_count;
 	bool has_all_threads; /* any other stack is of a thread that came to its end */
-	uint64_t page_size; /* from a core file; 0 if it is this machine's */
+	uint64_t page_size;   /* from a core file; 0 if it is this machine's */
 	struct rc_residency residency;
 
 	size_t last_run;

@@ -17,7 +17,7 @@ const int rc_arch_vector_registers = NT_PRFPREG;
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)
 {
 	struct rc_thread_state state = { .id = id,
-.has_registers = true,
+					 .has_registers = true,
 					 .program_counter = registers[PROGRAM_COUNTER],
 					 .stack_pointer = registers[A64_STACK_POINTER] };
 

@@ -13,7 +13,7 @@ const int rc_arch_vector_registers = NT_X86_XSTATE;
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)
 {
 	struct rc_thread_state state = { .id = id,
-.has_registers = true,
+					 .has_registers = true,
 					 .stack_pointer = registers[RSP],
 					 .thread_pointer = registers[FS_BASE] };
 

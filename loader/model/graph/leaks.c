@@ -6,6 +6,7 @@
 #include "base/order.h"
 #include "base/pool.h"
 #include "model/graph/components.h"
+#include "model/graph/fixtures.h"
 #include "model/graph/lost.h"
 
 struct finder {
@@ -224,7 +225,8 @@ static void assign_groups(struct finder *finder)
 			finder->leak_of[node] = finder->leaks->count;
 			finder->leaks->abandoned_count++;
 		} else {
-			finder->leak_of[node] = finder->leaks->count + 1 + add_lost(finder, node, lost_of_row);
+			finder->leak_of[node] =
+				finder->leaks->count + 1 + add_lost(finder, node, lost_of_row);
 		}
 	}
 }
@@ -232,7 +234,8 @@ static void assign_groups(struct finder *finder)
 static void describe_all(struct finder *finder)
 {
 	struct rc_leaks *leaks = finder->leaks;
-	RC_AUTO_FREE uint32_t *via = rc_calloc_large(finder->reach->graph->node_count, sizeof(*via));
+	RC_AUTO_FREE uint32_t *via =
+		rc_calloc_large(finder->reach->graph->node_count, sizeof(*via));
 	RC_AUTO_FREE struct rc_contents *contents =
 		rc_contents_of_groups(finder->census, finder->reach, finder->leak_of,
 				      leaks->count + 1 + leaks->lost_count, NULL);
@@ -291,6 +294,7 @@ void rc_leaks_find(struct rc_leaks *leaks, const struct rc_census *census, struc
 	uint32_t node_count = reach->graph->node_count;
 
 	*leaks = (struct rc_leaks){ 0 };
+	rc_leak_fixture_cycles(reach);
 	if (reach->reachable == node_count)
 		return;
 

@@ -4,7 +4,6 @@
 
 #include "base/large.h"
 #include "base/order.h"
-#include "model/graph/components.h"
 
 /* When a label makes a root of a traced node: each stage takes what the last did not reach. */
 enum stage {
@@ -247,7 +246,7 @@ static void search_from_roots(struct search *search, enum stage stage)
 	follow_edges(search);
 }
 
-static void find_reachable(struct rc_reach *reach, bool stops_at_fixtures)
+void rc_reach_search(struct rc_reach *reach, bool stops_at_fixtures)
 {
 	struct search search = { .reach = reach,
 				 .mark = RC_IS_REACHABLE | RC_MAY_BE_REACHABLE,
@@ -266,32 +265,7 @@ static void find_reachable(struct rc_reach *reach, bool stops_at_fixtures)
 	follow_pointers(&search);
 	reach->reachable = reach->ordered;
 	free(search.pointers);
-}
-
-/* Only a cycle whose counts are all explained: a fixture may rightly hold anything else. */
-static void mark_fixture_cycle(void *context, const uint32_t *members, uint32_t count,
-			       const uint32_t *component RC_UNUSED)
-{
-	struct rc_reach *reach = context;
-	bool counted = false;
-
-	for (uint32_t i = 0; i < count; i++) {
-		const struct rc_node *node = &reach->graph->nodes[members[i]];
-
-		if (node->flags & RC_NODE_FIXTURE || (node->strong && is_traced(reach, members[i])))
-			return;
-		counted |= node->strong != 0;
-	}
-	for (uint32_t i = 0; counted && i < count; i++)
-		reach->flags[members[i]] |= RC_IN_CYCLE;
-}
-
-static bool has_fixtures(const struct rc_graph *graph)
-{
-	for (uint32_t node = 0; node < graph->node_count; node++)
-		if (graph->nodes[node].flags & RC_NODE_FIXTURE)
-			return true;
-	return false;
+	spread_uncertainty(reach);
 }
 
 void rc_reach_find(struct rc_reach *reach, const struct rc_graph *graph)
@@ -302,12 +276,7 @@ void rc_reach_find(struct rc_reach *reach, const struct rc_graph *graph)
 		.via = rc_calloc_large(graph->node_count, sizeof(*reach->via)),
 		.order = rc_calloc_large(graph->node_count, sizeof(*reach->order)),
 	};
-	if (has_fixtures(graph)) {
-		find_reachable(reach, true);
-		rc_visit_leaked_cycles(reach, mark_fixture_cycle, reach);
-	}
-	find_reachable(reach, false);
-	spread_uncertainty(reach);
+	rc_reach_search(reach, false);
 }
 
 void rc_reach_extend(struct rc_reach *reach, const uint32_t *anchors, uint32_t count)

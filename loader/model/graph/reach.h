@@ -32,6 +32,8 @@ struct rc_reach {
 };
 
 void rc_reach_find(struct rc_reach *reach, const struct rc_graph *graph);
+/* Finds it all again, but enters no node that is marked RC_IN_CYCLE. */
+void rc_reach_search(struct rc_reach *reach, bool stops_at_fixtures);
 /* Makes anchors of leaked nodes that have no path, and gives paths to all that they hold. */
 void rc_reach_extend(struct rc_reach *reach, const uint32_t *anchors, uint32_t count);
 void rc_reach_destroy(struct rc_reach *reach);

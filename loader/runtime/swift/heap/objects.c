@@ -253,11 +253,13 @@ static void describe_side_table(struct swift_heap *heap, uint32_t node)
 	struct rc_block_claim claim = { context->block_type(context, "side table"),
 					RC_WORDS_ARE_DATA, .owned = true };
 
-	if (table != RC_NONE && heap->graph->nodes[table].address == word << SWIFT_SIDE_TABLE_SHIFT &&
+	if (table != RC_NONE &&
+	    heap->graph->nodes[table].address == word << SWIFT_SIDE_TABLE_SHIFT &&
 	    context->claim(context, table, claim))
-		rc_graph_add_edge(heap->graph,
-				  (struct rc_edge){ node, table, .name =
-						    rc_graph_intern(heap->graph, "side table") });
+		rc_graph_add_edge(
+			heap->graph,
+			(struct rc_edge){ node, table,
+					  .name = rc_graph_intern(heap->graph, "side table") });
 }
 
 static void describe(void *reader, uint32_t node, struct rc_block block)
