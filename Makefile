@@ -65,14 +65,15 @@ $(BUILD)/%.bpf.o: probes/%.bpf.c $(wildcard probes/*.h include/*.h $(ARCH_DIR)/c
 	@mkdir -p $(@D)
 	$(BPF_CC) $(BPF_FLAGS) -c -o $@ $<
 
-# The inline counter is copied into a target as bare code, so it must refer to nothing outside itself.
-$(BUILD)/inline_counter.bin: probes/inline_counter.c \
+# These are copied into a target as bare code, so each must refer to nothing outside itself.
+BARE_CODE := $(BUILD)/inline_counter.bin $(BUILD)/inline_hooks.bin
+$(BARE_CODE): $(BUILD)/%.bin: probes/%.c \
 	$(wildcard probes/inline*.h include/*.h $(ARCH_DIR)/cpu*.h) | $(SKELETON)
 	$(CC) $(HOST_FLAGS) $(BARE_FLAGS) -c -o $(@:.bin=.o) $<
 	! readelf -r $(@:.bin=.o) | grep -F .rela.text
 	objcopy -O binary -j .text $(@:.bin=.o) $@
 
-$(STUBS): $(BUILD)/%.o: $(ARCH_DIR)/%.S $(wildcard $(ARCH_DIR)/*.h) $(BUILD)/inline_counter.bin
+$(STUBS): $(BUILD)/%.o: $(ARCH_DIR)/%.S $(wildcard $(ARCH_DIR)/*.h) $(BARE_CODE)
 	$(CC) -Iinclude -Iloader -Wa,-I$(BUILD) -c -o $@ $<
 
 .SECONDARY: $(SKELETON:.skel.h=.bpf.o) $(SKELETON)

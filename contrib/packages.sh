@@ -9,7 +9,7 @@ declare -A groups=(
 	[build]="binutils gcc g++ libc6-dev clang bpftool libbpf-dev libbpfcc-dev libelf-dev libcapstone-dev
 		libjson-c-dev uthash-dev libdw-dev zlib1g-dev libncurses-dev"
 	[unit]="libcriterion-dev"
-	[test]="python3-pytest python3-pytest-xdist python3-pyelftools python3-prometheus-client
+	[test]="heaptrack python3-pytest python3-pytest-xdist python3-pyelftools python3-prometheus-client
 		bpftrace gdb git mount strace sudo tmux util-linux libcap2-bin
 		libjemalloc-dev libmimalloc-dev libtcmalloc-minimal4 musl-tools
 		libblocksruntime0 bash-completion man-db mandoc zsh

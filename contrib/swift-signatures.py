@@ -17,7 +17,7 @@ from elftools.elf.elffile import ELFFile  # type: ignore
 
 ENTRY_TABLE = Path(__file__).resolve().parent.parent / "loader/runtime/swift/swift.c"
 KNOWN = ENTRY_TABLE.with_name("signatures.inc")
-MEMBERS = ["HeapObject.cpp.o", "ErrorObjectNative.cpp.o"]
+MEMBERS = ["HeapObject.cpp.o", "ErrorObjectNative.cpp.o", "SwiftObject.mm.o"]
 PREFIX_BYTES = 64
 # R_X86_64_GOTPCRELX and R_X86_64_REX_GOTPCRELX let the linker rewrite the opcode too.
 OPCODE_BYTES = {41: 2, 42: 3}
@@ -69,6 +69,7 @@ def main() -> None:
         sys.exit(__doc__)
     archive, title = sys.argv[1:]
     names = re.findall(r'\{ "(swift_\w+)",\s+\.point', ENTRY_TABLE.read_text())
+    names.append("swift_isUniquelyReferenced_nonNull_native")
     rows: dict[str, str] = {}
     for member in MEMBERS:
         contents = subprocess.check_output(["ar", "p", archive, member])

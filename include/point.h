@@ -44,6 +44,30 @@ enum rc_guard {
 	RC_IF_UNCOUNTED, /* never; but a call counts if its object has no count to change */
 };
 
+/* What a function does that an analysis of allocations or copies hooks. */
+enum rc_hooked_call {
+	RC_HOOKED_NONE,
+	/* These allocate. All but the first may call one another. */
+	RC_HOOKED_MALLOC,
+	RC_HOOKED_ALLOCATE,	  /* `argument` is the size */
+	RC_HOOKED_ALLOCATE_ARRAY, /* it and the next are multiplied */
+	RC_HOOKED_ALLOCATE_INTO,  /* as posix_memalign */
+	RC_HOOKED_NEW,		  /* as malloc, but it may throw */
+	RC_HOOKED_REALLOCATE,
+	RC_HOOKED_REALLOCATE_ARRAY,
+	RC_HOOKED_FREE,
+	/* These are given a type, which the next allocation of the right size has. */
+	RC_HOOKED_OBJECT,
+	RC_HOOKED_BOX,
+	RC_HOOKED_DETAIL, /* of the next object of the layout's detail_tag */
+	/* For copies. */
+	RC_HOOKED_CHECK, /* asks whether an object is shared */
+	RC_HOOKED_COPY_OBJECT,
+	RC_HOOKED_COPY_BLOCK,
+	RC_HOOKED_COPY_BLOCK_ARRAY,
+	RC_HOOKED_CALLS,
+};
+
 struct rc_point {
 	__u8 events; /* RC_EVENT_BITs */
 	__u8 subject;
@@ -56,6 +80,8 @@ struct rc_point {
 	__u8 inner;	       /* it is in the middle of a function: see struct rc_inner_point */
 	__s8 count_offset; /* for a header without a count: where the object has 32 bits of it, or
 			      64 if the point has a guard */
+	__u8 hook;
+	__u8 arguments; /* how many a hooked function takes */
 };
 
 /* Which routine copies a new type's description out of the target. */

@@ -27,6 +27,7 @@ enum swift_kind {
 
 enum swift_metadata_offset {
 	SWIFT_WITNESSES = -8,
+	SWIFT_CLASS_INSTANCE_SIZE = 24, /* 32 bits */
 	SWIFT_CLASS_DESCRIPTOR = 40,
 	SWIFT_VALUE_DESCRIPTOR = 8,
 	SWIFT_VALUE_ARGUMENTS = 16,
@@ -48,6 +49,14 @@ enum swift_metadata_offset {
 	SWIFT_CONTEXT_CAPTURES = 16,
 	SWIFT_BOX_TYPE = 16,
 };
+
+enum swift_witness_offset {
+	SWIFT_WITNESS_SIZE = 64,
+	SWIFT_WITNESS_STRIDE = 72,
+	SWIFT_WITNESS_FLAGS = 80, /* the low byte is the alignment, less one */
+};
+
+#define SWIFT_HEADER_BYTES 16
 
 #define SWIFT_EXISTENTIAL_HAS_SUPERCLASS (1U << 30)
 #define SWIFT_EXISTENTIAL_ANY_TYPE (1U << 31) /* clear when only classes conform */

@@ -9,7 +9,7 @@ FUZZ_CFLAGS += -DRC_CHUNK_BYTES=65536U
 FUZZ_SOURCES := $(filter-out loader/cli/main.c,$(SOURCES)) \
 	$(filter-out %/replay.c %/mutate.c,$(wildcard tests/fuzz/*.c))
 
-SEED_PROGRAMS := workload heap names sites-framed history libflat.so libPlugin.so shop \
+SEED_PROGRAMS := workload heap names sites-framed blocks buffers history libflat.so libPlugin.so shop \
 	$(addprefix runtimes/,libarc.so mini objc-stripped)
 
 .PHONY: fuzz

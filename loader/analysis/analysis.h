@@ -8,6 +8,7 @@
 #pragma once
 
 #include "event.h"
+#include "hook_sums.h"
 #include "model/profile.h"
 
 struct rc_object_key {
@@ -44,9 +45,35 @@ struct rc_event_sink {
 			     const volatile __u64 *loss_slots);
 };
 
+/* What hooks have added up for one stack and type: now, and when it was last given. */
+struct rc_named_sums {
+	struct rc_type *type;
+	uint32_t stack;
+	const uint64_t *now; /* by rc_alloc_sum or rc_copy_sum */
+	const uint64_t *before;
+	/* For copies. */
+	uint32_t check; /* the frames that asked whether the buffer is shared */
+	const struct rc_buffer_layout *buffer;
+};
+
+/* An allocation that had not been freed when the hooks were last read. */
+struct rc_live_allocation {
+	uint64_t address;
+	uint32_t size; /* up to the most that fits */
+	uint32_t stack;
+};
+
 struct rc_analysis_ops {
 	const char *name;
 	enum rc_depth depth;
 	const struct rc_event_sink *sink; /* null if counts are enough */
 	const char *cheaper;		  /* may be null; replaces the engine's advice on cost */
+
+	/* With hooks, the engine counts no references, and calls `add_sums` instead. */
+	enum rc_hook_set hooks;
+	enum rc_tally tally; /* what its profile counts */
+	void (*add_sums)(struct rc_profile *profile, const struct rc_named_sums *sums);
+	/* May be null. Takes over an address space's sampled blocks, once its hooks have ended. */
+	void (*take_live)(struct rc_profile *profile, uint32_t pid,
+			  struct rc_live_allocation *allocations, size_t count);
 };

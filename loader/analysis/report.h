@@ -9,9 +9,10 @@ enum rc_part {
 	RC_PART_COUNTS = 1 << 0,  /* or samples */
 	RC_PART_HISTORY = 1 << 1, /* with the profile that names its types and stacks */
 	RC_PART_HEAP = 1 << 2,
-	RC_PART_DIFF = 1 << 3, /* in no report: it marks the formats that can compare two */
+	RC_PART_DIFF = 1 << 3,	/* in no report: it marks the formats that can compare two */
+	RC_PART_BYTES = 1 << 4, /* a profile of allocations or of copies */
 
-	RC_PROFILE_PARTS = RC_PART_COUNTS | RC_PART_HISTORY,
+	RC_PROFILE_PARTS = RC_PART_COUNTS | RC_PART_HISTORY | RC_PART_BYTES,
 	RC_REPORT_PARTS = RC_PROFILE_PARTS | RC_PART_HEAP,
 };
 

@@ -48,6 +48,8 @@ static void show_progress(struct progress *progress, const struct rc_profile *pr
 	const struct rc_measures *measures = rc_profile_measures(profile);
 	uint64_t seen = measures->sampled ? profile->samples : rc_profile_cost(profile).hits;
 
+	for (size_t i = 0; profile->tally && i < profile->type_count; i++)
+		seen += profile->type_list[i]->counts.events[0];
 	rc_progress("%s, %s %ss; Ctrl-C to stop", time, rc_grouped(seen).text,
 		    measures->observation);
 }
@@ -156,6 +158,13 @@ static void count_until_done(struct rc_reporting *reporting, struct rc_session *
 	}
 }
 
+static enum rc_tally tally_of(const struct rc_options *options)
+{
+	const struct rc_analysis_ops *analysis = options->engine_options.analysis;
+
+	return analysis ? analysis->tally : RC_TALLY_REFERENCES;
+}
+
 static int trace(struct rc_reporting *reporting, struct rc_display *display)
 {
 	const struct rc_options *options = reporting->options;
@@ -164,6 +173,7 @@ static int trace(struct rc_reporting *reporting, struct rc_display *display)
 
 	target.stdout_taken = reporting->outputs.stdout_taken;
 	reporting->report.profile.interval = options->interval;
+	reporting->report.profile.tally = tally_of(options);
 	rc_profile_deepen(&reporting->report.profile, options->engine_options.depth);
 	if (display->transcript)
 		rc_transcript_divert(display->transcript);
@@ -209,12 +219,28 @@ int rc_count_run(const struct rc_options *options)
 	return rc_count_with(options, &progress.base);
 }
 
+static const struct rc_measures *measures_of(const struct rc_options *options)
+{
+	if (tally_of(options))
+		return rc_profile_measures(&(struct rc_profile){ .tally = tally_of(options) });
+	return options->engine->samples ? &rc_activity_measures : &rc_event_measures;
+}
+
+static const struct rc_engine_ops *default_engine(const struct rc_engine_options *options)
+{
+	size_t i = 0;
+
+	while (rc_engine_hooks(options) && !rc_engines[i]->runs_hooks && i + 1 < rc_engine_count)
+		i++;
+	return rc_engines[i];
+}
+
 struct rc_error *rc_count_check(struct rc_options *options)
 {
 	struct rc_engine_options *engine = &options->engine_options;
 
 	RC_TRY(rc_options_check_target(options));
-	options->engine = options->engine ?: rc_engines[0];
+	options->engine = options->engine ?: default_engine(engine);
 	/* The run collects whatever its outputs and budgets need. */
 	for (size_t id = 0; id < RC_MAX_FORMATS; id++) {
 		if (!options->exports[id])
@@ -226,9 +252,7 @@ struct rc_error *rc_count_check(struct rc_options *options)
 	engine->inventory = options->exports[RC_FORMAT_RECORDING] || options->budget_count;
 	engine->depth = rc_options_depth(options);
 	RC_TRY(rc_engine_check(options->engine, engine));
-	return rc_options_view(
-		options, options->engine->samples ? &rc_activity_measures : &rc_event_measures,
-		&options->view);
+	return rc_options_view(options, measures_of(options), &options->view);
 }
 
 const struct rc_command rc_count_command = {

@@ -79,10 +79,11 @@ static bool write_outputs(struct rc_outputs *outputs, const struct rc_diff *diff
 	return !outputs->failed;
 }
 
-static bool exceeds(const struct rc_growth_limit *limit, const struct rc_change *change)
+static bool exceeds(const struct rc_growth_limit *limit, const struct rc_measures *measures,
+		    const struct rc_change *change)
 {
-	for (int event = 0; event < RC_EVENT_KINDS; event++)
-		if (rc_growth_exceeds(limit, rc_event_name(event), change->type->name,
+	for (size_t event = 0; event < measures->count; event++)
+		if (rc_growth_exceeds(limit, measures->items[event].name, change->type->name,
 				      change->counts[RC_BEFORE].events[event],
 				      change->counts[RC_AFTER].events[event]))
 			return true;
@@ -109,7 +110,8 @@ static int compare_counts(struct comparison *comparison)
 	int status = written ? RC_SUCCESS : RC_FAILURE;
 
 	for (size_t i = 0; written && i < diff.types.count; i++)
-		if (exceeds(&comparison->limit, &diff.types.rows[i]))
+		if (exceeds(&comparison->limit, rc_profile_measures(*profiles),
+			    &diff.types.rows[i]))
 			status = RC_FINDING;
 	rc_diff_destroy(&diff);
 	return status;
@@ -157,6 +159,8 @@ static struct rc_error *check_part(struct comparison *comparison, enum rc_part p
 	if (part == RC_PART_HISTORY)
 		return rc_error_new(0, "report them one at a time, or record with `rcprobe count`",
 				    "histories cannot be compared");
+	if (part == RC_PART_BYTES)
+		return rc_command_check_flags(options, part, "a diff of allocations or copies");
 	if (part == RC_PART_COUNTS)
 		return rc_command_check_flags(options, part, "a diff of counts");
 	return rc_command_check_flags(options, part, "a diff of heaps")

@@ -154,7 +154,7 @@ const struct rc_flag rc_top_flag =
 	RC_FLAG("top", 'n', "N", RC_GROUP_OUTPUT, parse_top,
 		.help = "Rows in the table, or all (default 20); exports have all");
 const struct rc_flag rc_sort_flag =
-	RC_FLAG(RC_SORT_FLAG, .parts = RC_PART_COUNTS,
+	RC_FLAG(RC_SORT_FLAG, .parts = RC_PART_COUNTS | RC_PART_BYTES,
 		.choices = "total retains releases allocs frees name",
 		.help = "By total (retains plus releases; default), retains, releases, "
 			"allocs, frees or name");

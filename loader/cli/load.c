@@ -75,9 +75,9 @@ static struct rc_error *load_history(const struct rc_options *options,
 enum rc_part rc_recording_part(const struct rc_chunk_reader *reader)
 {
 	static const enum rc_part parts[RC_CONTENT_LIMIT] = {
-		[RC_CONTENT_COUNTS] = RC_PART_COUNTS,
-		[RC_CONTENT_HEAP] = RC_PART_HEAP,
-		[RC_CONTENT_HISTORY] = RC_PART_HISTORY,
+		[RC_CONTENT_COUNTS] = RC_PART_COUNTS,	[RC_CONTENT_HEAP] = RC_PART_HEAP,
+		[RC_CONTENT_HISTORY] = RC_PART_HISTORY, [RC_CONTENT_ALLOCS] = RC_PART_BYTES,
+		[RC_CONTENT_COPIES] = RC_PART_BYTES,
 	};
 
 	return parts[reader->header.content];

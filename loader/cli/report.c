@@ -68,6 +68,8 @@ static struct rc_error *check_parts(const struct rc_options *options, unsigned p
 		[RC_PART_HEAP] = "a report of a heap",
 		[RC_PART_COUNTS | RC_PART_HEAP] = "a report of counts and a heap",
 		[RC_PART_HISTORY | RC_PART_HEAP] = "a report of a history and a heap",
+		[RC_PART_BYTES] = "a report of allocations or copies",
+		[RC_PART_BYTES | RC_PART_HEAP] = "a report of allocations or copies and a heap",
 	};
 
 	RC_TRY(rc_command_check_flags(options, parts, names[parts]));
@@ -139,7 +141,7 @@ static int replay_all(struct replay *replay)
 		return status;
 	if (options->file_count > 1)
 		report->profile.interval = 0;
-	if ((report->parts & RC_PART_COUNTS) && !replay->showed_intervals)
+	if ((report->parts & (RC_PART_COUNTS | RC_PART_BYTES)) && !replay->showed_intervals)
 		rc_reporting_interval(reporting);
 	return rc_reporting_finish(reporting);
 }
@@ -165,12 +167,12 @@ static struct rc_error *check(struct rc_options *options)
 }
 
 static const struct rc_flag sort_flag = RC_FLAG(
-	RC_SORT_FLAG, .parts = RC_PART_COUNTS | RC_PART_HEAP,
+	RC_SORT_FLAG, .parts = RC_PART_COUNTS | RC_PART_BYTES | RC_PART_HEAP,
 	.choices = "total retains releases allocs frees name retain release allocation weak bytes "
-		   "retained count",
+		   "retained count live live_bytes",
 	.help = "By name; or counts by total (default), retains, releases, allocs or frees; samples "
 		"by total, retain, release, allocation or weak; a heap by bytes (default), retained "
-		"or count");
+		"or count; allocations and copies as their commands do");
 static const struct rc_flag provenance_flag = RC_FLAG(
 	"provenance", 0, NULL, RC_GROUP_OUTPUT, RC_STORE(provenance), .parts = RC_PART_COUNTS,
 	.help = "Where each type came from, in place of the counts");

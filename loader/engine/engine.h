@@ -27,6 +27,7 @@ struct rc_engine_options {
 	bool inventory;	 /* list the threads, the files and the classes that they declare */
 	const char *debug_directory; /* may be null */
 	uint32_t frequency;	     /* samples a second */
+	uint64_t every; /* for allocations: the mean distance in bytes from one stack to the next */
 };
 
 /* Each engine's state starts with this. */
@@ -51,6 +52,7 @@ struct rc_engine_ops {
 	const char *unavailable; /* why not on this CPU; it then has no functions */
 	enum rc_depth deepest;
 	bool sends_events; /* it can feed an rc_event_sink */
+	bool runs_hooks;   /* see struct rc_analysis_ops */
 	bool samples;	 /* it changes no code of a running target, and a late start costs little */
 	bool needs_hold; /* in a command, it can attach only before the runtime has run */
 	struct rc_error *(*open)(const struct rc_engine_options *options,
@@ -85,6 +87,11 @@ struct rc_engine_ops {
 	/* Stops counting in every image at the same moment, and adds their last counts. */
 	void (*stop)(struct rc_engine *engine);
 };
+
+static inline enum rc_hook_set rc_engine_hooks(const struct rc_engine_options *options)
+{
+	return options->analysis ? options->analysis->hooks : RC_HOOKS_NONE;
+}
 
 /* The first is the default. */
 extern const struct rc_engine_ops *const rc_engines[];

@@ -11,7 +11,8 @@ static void list_rows(struct rc_changes *changes, const struct rc_view *view, en
 {
 	const struct rc_profile *profile = view->profile;
 	RC_AUTO_FREE struct rc_site_row *rows = NULL;
-	size_t count = sites ? rc_view_sites(view, RC_TO_CALLER, true, &rows) : profile->type_count;
+	enum rc_attribution attribution = profile->tally ? RC_TO_OWN_CODE : RC_TO_CALLER;
+	size_t count = sites ? rc_view_sites(view, attribution, true, &rows) : profile->type_count;
 
 	for (size_t i = 0; i < count; i++) {
 		struct rc_change change = {

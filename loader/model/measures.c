@@ -36,6 +36,30 @@ const struct rc_measures rc_cpu_measures = {
 	.sampled = true,
 };
 
+const struct rc_measures rc_alloc_measures = {
+	{
+		[RC_ALLOCATED] = { "allocs", "allocs", "allocations", "count", false },
+		[RC_ALLOCATED_BYTES] = { "bytes", "bytes", "bytes allocated", "bytes", true },
+		[RC_LIVE] = { "live", "live", "live allocations", "count", false },
+		[RC_LIVE_BYTES] = { "live_bytes", "live bytes", "live bytes", "bytes", false },
+	},
+	.count = RC_LIVE_BYTES + 1,
+	.total_label = "bytes allocated",
+	.observation = "allocation",
+	.pprof_names = { "alloc_objects", "alloc_space", "inuse_objects", "inuse_space" },
+};
+
+const struct rc_measures rc_copy_measures = {
+	{
+		[RC_COPIED] = { "count", "count", "copies", "count", false },
+		[RC_COPIED_BYTES] = { "bytes", "bytes", "bytes copied", "bytes", true },
+	},
+	.count = RC_COPIED_BYTES + 1,
+	.total_label = "bytes copied",
+	.observation = "copied buffer",
+	.pprof_names = { "copies", "copy_space" },
+};
+
 uint64_t rc_measures_total(const struct rc_measures *measures, const struct rc_counts *counts)
 {
 	uint64_t total = 0;

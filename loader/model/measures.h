@@ -24,11 +24,28 @@ struct rc_measures {
 	const char *total_label;
 	const char *observation; /* what adds to a measure: a call, a sample */
 	bool sampled;		 /* they are shares of all samples, with margins of error */
+	/* If pprof has names of its own for them. It then gets no total. */
+	const char *pprof_names[RC_MAX_MEASURES];
 };
 
 extern const struct rc_measures rc_event_measures;    /* by rc_event */
 extern const struct rc_measures rc_activity_measures; /* by rc_activity */
 extern const struct rc_measures rc_cpu_measures;      /* of causes: samples alone */
+
+enum rc_alloc_measure {
+	RC_ALLOCATED,
+	RC_ALLOCATED_BYTES,
+	RC_LIVE,
+	RC_LIVE_BYTES,
+};
+
+enum rc_copy_measure {
+	RC_COPIED,
+	RC_COPIED_BYTES,
+};
+
+extern const struct rc_measures rc_alloc_measures;
+extern const struct rc_measures rc_copy_measures;
 
 uint64_t rc_measures_total(const struct rc_measures *measures, const struct rc_counts *counts);
 

@@ -164,7 +164,7 @@ void rc_profile_count(struct rc_profile *profile, struct rc_type *type, uint32_t
 		      const struct rc_counts *counts)
 {
 	rc_counts_add(&type->counts, counts);
-	if (profile->depth && rc_counts_all(counts))
+	if (profile->depth && rc_counts_any(counts))
 		add_traffic(profile, type, stack, counts);
 }
 

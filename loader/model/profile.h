@@ -70,6 +70,13 @@ struct rc_losses {
 	uint64_t stackless;	/* calls whose stack or site found no room */
 };
 
+/* What a profile counts. */
+enum rc_tally {
+	RC_TALLY_REFERENCES, /* or samples */
+	RC_TALLY_ALLOCS,
+	RC_TALLY_COPIES,
+};
+
 struct rc_profile {
 	const char *engine;
 	struct rc_pool texts;
@@ -93,6 +100,9 @@ struct rc_profile {
 	size_t attached;	     /* processes that are being counted now */
 	struct rc_warnings warnings;
 	struct rc_losses losses;
+	enum rc_tally tally;
+	uint64_t every; /* for allocations: the mean distance in bytes from one stack to the next */
+	bool estimated; /* stacks were taken for only some events */
 	uint32_t frequency; /* of sampling, or 0; see rc_profile_measures() */
 	uint64_t samples;   /* all of the targets' */
 	uint64_t samples_at_mark;
@@ -163,12 +173,23 @@ static inline uint64_t rc_counts_traffic(const struct rc_counts *counts)
 
 static inline const struct rc_measures *rc_profile_measures(const struct rc_profile *profile)
 {
+	if (profile->tally)
+		return profile->tally == RC_TALLY_ALLOCS ? &rc_alloc_measures : &rc_copy_measures;
 	return profile->frequency ? &rc_activity_measures : &rc_event_measures;
 }
 
 static inline uint64_t rc_counts_all(const struct rc_counts *counts)
 {
 	return rc_counts_traffic(counts) + counts->events[RC_ALLOC] + counts->events[RC_FREE];
+}
+
+/* For a difference, whose measures may have shrunk and so add up to 0. */
+static inline bool rc_counts_any(const struct rc_counts *counts)
+{
+	for (int slot = 0; slot < RC_MAX_MEASURES; slot++)
+		if (counts->events[slot])
+			return true;
+	return false;
 }
 
 /* Of its first process, or 0. */

@@ -1,10 +1,14 @@
 #include "output/formats.h"
 
+#include "output/bytes/format.h"
 #include "output/history/format.h"
 
 static void write_profile_table(const struct rc_sink *sink, const struct rc_view *view)
 {
-	(view->profile->history ? rc_write_history_table : rc_write_table)(sink, view);
+	if (view->profile->tally)
+		rc_write_bytes_table(sink, view);
+	else
+		(view->profile->history ? rc_write_history_table : rc_write_table)(sink, view);
 }
 
 static void write_both_tables(const struct rc_sink *sink, const struct rc_view *view,

@@ -1,5 +1,6 @@
 /* A view as one JSON object. */
 #include "model/causes.h"
+#include "output/bytes/format.h"
 #include "output/fields.h"
 #include "output/graph/formats.h"
 #include "output/history/format.h"
@@ -215,6 +216,8 @@ static json_object *describe_run(const struct rc_profile *profile)
 	rc_json_count(members, "dropped", profile->losses.dropped);
 	rc_json_count(members, "unreadable", profile->losses.unreadable);
 	rc_json_warnings(members, &profile->warnings);
+	if (profile->tally)
+		return members;
 	if (rc_profile_measures(profile)->sampled) {
 		rc_json_count(members, "frequency", profile->frequency);
 		return members;
@@ -249,7 +252,7 @@ void rc_write_report_json(const struct rc_sink *sink, const struct rc_view *view
 	rc_json_write_members(stream, members);
 	if (view->profile->history)
 		rc_write_history_members(stream, view->profile->history);
-	write_counts(stream, view);
+	(view->profile->tally ? rc_write_bytes_members : write_counts)(stream, view);
 	fputs("\n", stream);
 }
 

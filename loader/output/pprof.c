@@ -160,7 +160,9 @@ static void write_sample(struct writer *writer, uint32_t last, const struct rc_c
 	rc_message_nest(&writer->record, SAMPLE_LOCATIONS, &writer->list);
 	for (size_t slot = 0; slot < writer->view->measures->count; slot++)
 		rc_buffer_put_varint(&writer->list, counts->events[slot]);
-	rc_buffer_put_varint(&writer->list, rc_measures_total(writer->view->measures, counts));
+	if (!writer->view->measures->pprof_names[0])
+		rc_buffer_put_varint(&writer->list,
+				     rc_measures_total(writer->view->measures, counts));
 	rc_message_nest(&writer->record, SAMPLE_VALUES, &writer->list);
 	rc_message_nest(&writer->profile, PROFILE_SAMPLE, &writer->record);
 	if (writer->profile.length >= BATCH_BYTES)
@@ -207,22 +209,25 @@ static void write_head(struct writer *writer)
 	const struct rc_profile *profile = writer->view->profile;
 	enum rc_sort sort = writer->view->options->sort;
 	const struct rc_measures *measures = writer->view->measures;
-	struct rc_measure total = { "total", .unit = measures->items->unit };
+	struct rc_measure total = { "total", .unit = measures->items->unit, .in_total = true };
+	uint64_t shown = 0;
 	struct rc_buffer *head = &writer->profile;
 
 	string(writer, ""); /* must be the first */
 	mapping(writer, profile->process_count ? profile->processes[0].name : "");
-	for (size_t i = 0; i <= measures->count; i++) {
+	for (size_t i = 0; i < measures->count + !measures->pprof_names[0]; i++) {
 		const struct rc_measure *measure =
 			i < measures->count ? &measures->items[i] : &total;
+		uint64_t name = string(writer, measures->pprof_names[0] ? measures->pprof_names[i]
+									: measure->name);
 
-		rc_message_number(&writer->record, VALUE_TYPE, string(writer, measure->name));
+		if (sort < RC_SORT_TOTAL ? i == sort : measure->in_total)
+			shown = name;
+		rc_message_number(&writer->record, VALUE_TYPE, name);
 		rc_message_number(&writer->record, VALUE_UNIT, string(writer, measure->unit));
 		rc_message_nest(head, PROFILE_SAMPLE_TYPE, &writer->record);
 	}
-	rc_message_number(
-		head, PROFILE_DEFAULT_SAMPLE_TYPE,
-		string(writer, sort < RC_SORT_TOTAL ? measures->items[sort].name : total.name));
+	rc_message_number(head, PROFILE_DEFAULT_SAMPLE_TYPE, shown);
 	rc_message_number(head, PROFILE_TIME,
 			  ((uint64_t)profile->started.tv_sec * 1000000 + profile->started.tv_usec) *
 				  1000);

@@ -153,9 +153,9 @@ struct rc_error *rc_recording_open(struct rc_chunk_reader *reader, const char *p
 struct rc_error *rc_recording_expect(const struct rc_chunk_reader *reader, uint32_t content)
 {
 	static const char *const names[RC_CONTENT_LIMIT] = {
-		[RC_CONTENT_COUNTS] = "counts",
-		[RC_CONTENT_HEAP] = "a heap",
-		[RC_CONTENT_HISTORY] = "a history",
+		[RC_CONTENT_COUNTS] = "counts",	    [RC_CONTENT_HEAP] = "a heap",
+		[RC_CONTENT_HISTORY] = "a history", [RC_CONTENT_ALLOCS] = "allocations",
+		[RC_CONTENT_COPIES] = "copies",
 	};
 
 	if (reader->header.content == content)

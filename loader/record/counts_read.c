@@ -84,6 +84,15 @@ static void read_cost(struct rc_chunk_reader *reader, void *context)
 	reader->bad |= !loader->has_run;
 }
 
+static void read_every(struct rc_chunk_reader *reader, void *context)
+{
+	struct rc_profile *profile = ((struct loader *)context)->profile;
+
+	profile->every = rc_get_u64(reader);
+	profile->estimated = rc_get_u32(reader);
+	reader->bad |= profile->every > UINT32_MAX;
+}
+
 static void read_run(struct rc_chunk_reader *reader, void *context)
 {
 	struct loader *loader = context;
@@ -390,6 +399,7 @@ struct rc_error *rc_recording_load(struct rc_chunk_reader *reader, struct rc_pro
 		{ "FRM2", read_frame },	 { "STAK", read_stack },      { "WARN", read_warning },
 		{ "CNTS", read_counts }, { "CALL", read_calls },      { "TICK", read_tick },
 		{ "GAP ", read_gap },	 { "DEFN", read_definition }, { "COST", read_cost },
+		{ "EVRY", read_every },
 	};
 	struct loader loader = { profile,
 				 hook,
@@ -398,6 +408,10 @@ struct rc_error *rc_recording_load(struct rc_chunk_reader *reader, struct rc_pro
 				 .earlier_cost = rc_profile_cost(profile),
 				 .counts = RC_INDEX_OF(struct rc_traffic) };
 
+	if (reader->header.content == RC_CONTENT_ALLOCS)
+		profile->tally = RC_TALLY_ALLOCS;
+	else if (reader->header.content == RC_CONTENT_COPIES)
+		profile->tally = RC_TALLY_COPIES;
 	RC_PUSH(loader.frames.items, loader.frames.count, 0);
 	RC_PUSH(loader.stacks.items, loader.stacks.count, RC_NO_STACK);
 

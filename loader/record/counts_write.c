@@ -1,12 +1,17 @@
 #include "base/version.h"
 #include "record/counts.h"
 
+static enum rc_content content_of(const struct rc_profile *profile)
+{
+	if (profile->tally)
+		return profile->tally == RC_TALLY_ALLOCS ? RC_CONTENT_ALLOCS : RC_CONTENT_COPIES;
+	return profile->history ? RC_CONTENT_HISTORY : RC_CONTENT_COUNTS;
+}
+
 void rc_recorder_start(struct rc_recorder *recorder, FILE *stream, const struct rc_profile *profile)
 {
 	struct rc_chunk_writer *writer = &recorder->writer;
-	struct rc_recording_header header = { profile->history ? RC_CONTENT_HISTORY
-							       : RC_CONTENT_COUNTS,
-					      profile->inventory.threads.count,
+	struct rc_recording_header header = { content_of(profile), profile->inventory.threads.count,
 					      profile->started.tv_sec, profile->started.tv_usec };
 
 	/* Frame 0 and stack 0 are the empty ones. */
@@ -130,7 +135,7 @@ static void write_stacks(struct rc_recorder *done, const struct rc_stacks *stack
 static void put_counts(struct rc_chunk_writer *writer, uint32_t type, uint32_t stack,
 		       struct rc_counts counts)
 {
-	if (!rc_counts_all(&counts))
+	if (!rc_counts_any(&counts))
 		return;
 	rc_put_record(writer, "CNTS");
 	rc_put_u32(writer, type);
@@ -190,6 +195,11 @@ void rc_recorder_interval(struct rc_recorder *recorder, const struct rc_profile 
 	rc_recorder_define(recorder, profile);
 	write_warnings(recorder, profile);
 	write_counts(writer, profile);
+	if (profile->tally) {
+		rc_put_record(writer, "EVRY");
+		rc_put_u64(writer, profile->every);
+		rc_put_u32(writer, profile->estimated);
+	}
 	rc_put_record(writer, "COST");
 	rc_put_text(writer, profile->engine);
 	rc_put_real(writer, profile->call_cost);

@@ -1,6 +1,7 @@
 /* A reference-counting runtime, as one table. Commands and engines never ask which they have. */
 #pragma once
 
+#include "hook_sums.h"
 #include "point.h"
 #include "runtime/naming_state.h"
 #include "target/arch.h"
@@ -9,7 +10,7 @@
 #include "target/symbols.h"
 #include "unwind.h"
 
-#define RC_MAX_RUNTIMES 8
+#define RC_MAX_RUNTIMES 12
 
 struct rc_entry {
 	const char *symbol; /* or a name like one */
@@ -47,6 +48,7 @@ struct rc_located {
 	struct rc_inner_point inner[RC_MAX_INNER_POINTS];
 	size_t inner_count;
 	const char *gap; /* events that this copy is known to miss, though others do not; or null */
+	const char *refusal; /* why it must be left alone, to follow its path; or null */
 };
 
 enum rc_naming {
@@ -132,8 +134,16 @@ struct rc_runtime_ops {
 	/* Names the functions that it can in a file, with rc_binary_add_symbols. */
 	void (*recover_symbols)(struct rc_binary *binary);
 	const struct rc_heap_ops *heap; /* null if heap graphs do not support it */
+
+	/* A table with hooks has them for entries, and needs only `detect` and `locate`. */
+	enum rc_hook_set hooks;
+	bool required;			       /* without it, the answer lacks something */
+	const struct rc_runtime_ops *typed_by; /* which names the types that its hooks see */
+	void (*describe_buffer)(const struct rc_memory *memory, const struct rc_type_key *key,
+				const char *name, struct rc_buffer_layout *layout);
 };
 
 /* table.c */
 extern const struct rc_runtime_ops *const rc_runtimes[];
 extern const size_t rc_runtime_count;
+extern const size_t rc_runtime_table_count; /* with the tables of hooks, which come last */

@@ -120,7 +120,7 @@ unsigned rc_classify(const char *symbol)
 {
 	unsigned flags = 0;
 
-	for (size_t i = 0; !flags && i < rc_runtime_count; i++) {
+	for (size_t i = 0; !flags && i < rc_runtime_table_count; i++) {
 		const struct rc_runtime_ops *ops = rc_runtimes[i];
 
 		flags = is_listed(ops, symbol) ? RC_RULE_FORWARDS

@@ -17,6 +17,14 @@ bool rc_runtime_in(const struct rc_module *module)
 	return false;
 }
 
+bool rc_runtime_hooks_in(const struct rc_module *module, enum rc_hook_set hooks)
+{
+	for (size_t i = rc_runtime_count; i < rc_runtime_table_count; i++)
+		if (rc_runtimes[i]->hooks == hooks && rc_runtimes[i]->detect(module))
+			return true;
+	return false;
+}
+
 bool rc_runtime_types_in(const struct rc_module *module)
 {
 	for (size_t i = 0; i < rc_runtime_count; i++) {
@@ -115,6 +123,9 @@ struct rc_error *rc_runtime_check_usable(const struct rc_runtime_copy *copy)
 {
 	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
 
+	if (copy->located.refusal)
+		return rc_error_new(0, "docs/allocs.md lists the allocators that work", "%s %s",
+				    copy->module->path, copy->located.refusal);
 	for (size_t i = RC_RETAIN; i <= RC_RELEASE; i++)
 		if (!has_found(copy, ops->entries[i].symbol))
 			return rc_error_new(

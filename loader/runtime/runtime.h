@@ -13,6 +13,7 @@ struct rc_runtime_copy {
 };
 
 bool rc_runtime_in(const struct rc_module *module);
+bool rc_runtime_hooks_in(const struct rc_module *module, enum rc_hook_set hooks);
 /* Whether the keys of some types may be addresses in the module. */
 bool rc_runtime_types_in(const struct rc_module *module);
 

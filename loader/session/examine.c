@@ -197,8 +197,10 @@ struct rc_error *session_examine(struct rc_session *session, struct watched *wat
 	for (; watched->modules_examined < image->module_count; watched->modules_examined++) {
 		struct rc_module *module = image->modules[watched->modules_examined];
 
-		for (size_t runtime = 0; !module->unmapped && runtime < rc_runtime_count; runtime++)
-			if (rc_runtime_locate(runtime, module, &copy))
+		for (size_t runtime = 0; !module->unmapped && runtime < rc_runtime_table_count;
+		     runtime++)
+			if (rc_runtimes[runtime]->hooks == rc_engine_hooks(&session->options) &&
+			    rc_runtime_locate(runtime, module, &copy))
 				RC_PUSH(copies, count, copy);
 	}
 

@@ -17,12 +17,32 @@ static bool has_runtime(const struct rc_image *image)
 	return false;
 }
 
-static struct rc_error *consider(pid_t pid, struct rc_found *found)
+static bool has_allocator(const struct rc_image *image)
+{
+	for (size_t i = 0; i < image->module_count; i++)
+		if (rc_runtime_hooks_in(image->modules[i], RC_HOOKS_ALLOCS))
+			return true;
+	return false;
+}
+
+/* What -p means by one of these is the program that it started. */
+static bool only_starts_others(const struct rc_image *image)
+{
+	static const char *const starters[] = { "sh",	"bash", "dash",	   "zsh",  "fish",
+						"sudo", "time", "timeout", "tini", NULL };
+
+	return rc_matches_any(basename(image->executable), starters) ||
+	       rc_role_is_tool(rc_runtime_role(image->executable));
+}
+
+static struct rc_error *consider(const struct rc_target_options *target, pid_t pid,
+				 struct rc_found *found)
 {
 	struct rc_image *image;
 
 	RC_TRY(rc_image_open(pid, &image));
-	if (has_runtime(image))
+	if (has_runtime(image) || (target->any_program && has_allocator(image) &&
+				   (target->exe || !only_starts_others(image))))
 		RC_PUSH(found->images, found->count, image);
 	else
 		rc_image_close(image);
@@ -76,7 +96,7 @@ struct rc_error *rc_find_targets(const struct rc_target_options *target, rc_skip
 		return rc_process_missing(target->pid);
 	if (target->pid && (!target->exe || rc_process_matches(status.pid, target->exe)) &&
 	    !(skip && skip(context, status.pid)))
-		RC_TRY(consider(status.pid, found));
+		RC_TRY(consider(target, status.pid, found));
 	if (found->count && !target->exe)
 		return NULL;
 
@@ -87,7 +107,7 @@ struct rc_error *rc_find_targets(const struct rc_target_options *target, rc_skip
 		if ((skip && skip(context, pids[i])) || !is_wanted(pids[i], target->exe))
 			continue;
 
-		struct rc_error *error = consider(pids[i], found);
+		struct rc_error *error = consider(target, pids[i], found);
 
 		if (error && error->code != ESRCH)
 			return error;
@@ -119,6 +139,14 @@ struct rc_error *rc_no_target_error(const struct rc_target_options *target, bool
 {
 	RC_AUTO_FREE char *runtimes = rc_runtime_titles();
 
+	if (target->any_program && target->exe)
+		return rc_error_new(0, "check the name; other users' processes need sudo",
+				    "found no process named '%s'", target->exe);
+	if (target->any_program)
+		return rc_error_new(
+			0, "check the process id; a static program needs its symbols",
+			"process %d only starts other programs, or has no malloc that can be found",
+			target->pid);
 	if (target->exe && !rc_capabilities_held(RC_CAP(SYS_PTRACE)))
 		return rc_error_new(
 			0,

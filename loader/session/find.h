@@ -10,6 +10,7 @@ struct rc_target_options {
 	bool no_follow; /* leave out the workers that `pid` has forked, or forks later */
 	char *const *command;
 	const char *user;
+	bool any_program;  /* it needs no runtime that counts references */
 	bool stdout_taken; /* by an export, so a command must not write there */
 };
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
 #include <utlist.h>
@@ -176,6 +177,23 @@ static void unwatch_all(struct rc_session *session)
 		session_unwatch(session, session->watched);
 }
 
+static void warn_of_missing_hooks(struct rc_session *session)
+{
+	struct rc_profile *profile = session->profile;
+
+	for (size_t i = rc_runtime_count; session->started && i < rc_runtime_table_count; i++) {
+		const struct rc_runtime_ops *ops = rc_runtimes[i];
+		bool found = !ops->required || ops->hooks != rc_engine_hooks(&session->options);
+
+		for (size_t j = 0; j < profile->runtime_count; j++)
+			found |= !strcmp(profile->runtimes[j], ops->name);
+		if (!found)
+			rc_profile_warn_of_gap(
+				profile, "found no functions of %s to patch, and %s needs them",
+				ops->title, session->options.analysis->name);
+	}
+}
+
 struct rc_error *rc_session_stop(struct rc_session *session)
 {
 	if (session->watched)
@@ -187,6 +205,7 @@ struct rc_error *rc_session_stop(struct rc_session *session)
 	unwatch_all(session);
 	epoll_ctl(session->epoll_fd, EPOLL_CTL_DEL, session->engine->wake_fd, NULL);
 	rc_profile_warn_of_losses(session->profile);
+	warn_of_missing_hooks(session);
 	return session->source->stop(session);
 }
 

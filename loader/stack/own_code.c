@@ -7,6 +7,8 @@
 #include "target/lines.h"
 
 #define SYSTEM_HEADERS "/usr/include/"
+/* In lib/swift, lib/swift_static and the like. */
+#define TOOLCHAIN_HEADERS "/usr/lib/swift"
 #define SWIFTPM_DEPENDENCIES "/.build/checkouts/"
 
 enum rc_code_owner rc_owner_of_frame(const struct rc_binary *binary, const char *symbol,
@@ -14,7 +16,8 @@ enum rc_code_owner rc_owner_of_frame(const struct rc_binary *binary, const char 
 {
 	if (rc_is_system_library(binary->file->path))
 		return author == RC_USER ? RC_OTHER_CODE : RC_SYSTEM_CODE;
-	if (!strncmp(file, SYSTEM_HEADERS, strlen(SYSTEM_HEADERS)))
+	if (!strncmp(file, SYSTEM_HEADERS, strlen(SYSTEM_HEADERS)) ||
+	    strstr(file, TOOLCHAIN_HEADERS))
 		return RC_SYSTEM_CODE;
 	if (strstr(file, SWIFTPM_DEPENDENCIES))
 		return RC_OTHER_CODE;

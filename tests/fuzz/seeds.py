@@ -50,6 +50,8 @@ def counts():
     return recordings(
         ("count", "-i", "1ms", "--", WORKLOAD, "pairs", "100"),
         ("count", "--stacks", "--", SITES, "shapes"),
+        ("allocs", "--every", "1", "--", PROGRAMS / "blocks", "each", "2"),
+        ("copies", "--", PROGRAMS / "buffers", "copy"),
         ("sample", "--sites", "-d", "0.2", "--", WORKLOAD, "busy"))
 
 

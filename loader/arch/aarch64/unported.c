@@ -5,6 +5,7 @@
 
 const struct rc_engine_ops rc_inline_ops = {
 	.name = "inline",
+	.runs_hooks = true,
 	.unavailable = "the inline engine is not available on arm64",
 };
 

@@ -1,6 +1,7 @@
 #include "arch/x86_64/window.h"
 
 #define FLAGS_SEARCH 32
+#define ARGUMENT_REGISTERS 6
 #define UNKNOWN_BYTES (-1)
 #define MOST_COPIED_WORDS 32
 
@@ -251,6 +252,39 @@ const char *window_at_entry(const struct rc_disassembly *listing, uint64_t end,
 		if (!try_start(listing, end, at, probe, window))
 			return NULL;
 	return problem;
+}
+
+/* It changes no argument and no register that a caller keeps, and reads nothing that it changes. */
+static bool can_repeat(const cs_insn *instruction, unsigned arguments)
+{
+	const cs_x86_op *operands = instruction->detail->x86.operands;
+	rc_registers spare = rc_register_of(X86_REG_RAX, 1) | rc_register_of(X86_REG_R10, 1) |
+			     rc_register_of(X86_REG_R11, 1);
+	bool clears = instruction->id == X86_INS_XOR && operands[1].type == X86_OP_REG &&
+		      operands[0].reg == operands[1].reg;
+
+	for (unsigned i = arguments; i < ARGUMENT_REGISTERS; i++)
+		spare |= 1U << rc_arch_argument_register(i);
+	if (instruction->id == X86_INS_ENDBR64 || instruction->id == X86_INS_NOP ||
+	    is_comparison(instruction))
+		return true;
+	/* At a function's start, a spare register holds nothing that is worth reading. */
+	return (clears || (only_moves(instruction) && instruction->id != X86_INS_POP)) &&
+	       (register_written(instruction) & spare);
+}
+
+const char *window_after_first(const struct rc_disassembly *listing, uint64_t end,
+			       unsigned arguments, struct window *window)
+{
+	const cs_insn *first = listing->instructions;
+
+	if (listing->count < 2 ||
+	    !(reserves(first) ? reserves(first) > 0 : can_repeat(first, arguments)))
+		return "it does not start as a function usually does";
+	*window = (struct window){ .first = first + 1, .reserved = reserves(first) };
+	if (window->first->id == X86_INS_CALL)
+		return "it calls or jumps in its first instructions";
+	return extend(listing, end, first->address, window);
 }
 
 const char *window_inside(const struct rc_disassembly *listing, uint64_t end,

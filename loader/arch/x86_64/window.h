@@ -21,6 +21,9 @@ struct window {
  */
 const char *window_at_entry(const struct rc_disassembly *listing, uint64_t end,
 			    struct rc_inline_probe *probe, struct window *window);
+/* For a hook, which takes back the first instruction, and runs it again. */
+const char *window_after_first(const struct rc_disassembly *listing, uint64_t end,
+			       unsigned arguments, struct window *window);
 const char *window_inside(const struct rc_disassembly *listing, uint64_t end,
 			  const struct rc_inner_point *inner, struct rc_inline_probe *probe,
 			  struct window *window);

@@ -18,7 +18,8 @@ struct inline_image {
 	struct rc_rule_table rules;
 	struct rc_index paths; /* by the counter's id of a stack */
 	struct estimates estimates;
-	bool held_back; /* calls that uprobes saw must reach the sink first */
+	struct hook_reader *hooks; /* null unless the analysis has hooks */
+	bool held_back;		   /* calls that uprobes saw must reach the sink first */
 };
 
 struct inline_image *inline_image_new(struct rc_namer namer, struct rc_profile *profile);

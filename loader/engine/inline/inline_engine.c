@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "engine/inline/events.h"
 #include "engine/inline/guardian.h"
+#include "engine/inline/hook_table.h"
 #include "engine/inline/table.h"
 #include "engine/meter.h"
 #include "stack/rule_table.h"
@@ -85,6 +86,7 @@ static void collect(struct inline_engine *engine, struct patched *patched, enum 
 		if (patched->readers[i].table)
 			calls += table_collect(&patched->readers[i], image);
 	calls += events_collect(image, kind == LAST_COUNTS);
+	hook_table_collect(image, kind == LAST_COUNTS);
 	rc_meter_charge(&engine->meter, engine->profile, calls);
 	if (kind != SOME_COUNTS)
 		estimates_settle(&image->estimates, engine->profile);
@@ -184,6 +186,7 @@ static void discard(struct inline_engine *engine, struct patched *patched)
 	LL_DELETE(engine->patched, patched);
 	if (!--patched->image->users) {
 		events_end(patched->image);
+		hook_table_end(patched->image);
 		inline_image_free(patched->image);
 	}
 	free(patched);
@@ -261,6 +264,7 @@ static struct rc_error *share_area(struct inline_engine *engine, struct patched 
 		RC_TRY(patch_share(patch, image->area,
 				   image->area + ring_extra_offset(&engine->options)));
 		RC_TRY(patch_add_rules(patch, image->rules));
+		hook_table_prepare(image, &engine->options, &patch->copy);
 	}
 	return NULL;
 }
@@ -494,6 +498,7 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 					   .wake_fd = wake_fd };
 	engine->profile = profile;
 	engine->options = *options;
+	engine->options.hook_bytes = hook_table_bytes(options);
 	engine->hurry_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	epoll_ctl(wake_fd, EPOLL_CTL_ADD, engine->hurry_fd,
 		  &(struct epoll_event){ .events = EPOLLIN });
@@ -507,6 +512,7 @@ const struct rc_engine_ops rc_inline_ops = {
 	.name = "inline",
 	.deepest = RC_STACKS,
 	.sends_events = true,
+	.runs_hooks = true,
 	.needs_hold = true,
 	.cheaper = "`rcprobe sample` shows where the time goes for next to nothing.",
 	.open = open_engine,

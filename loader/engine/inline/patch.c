@@ -182,7 +182,7 @@ static struct rc_error *build_stubs(struct patch *patch)
 		.runtime = patch->copy.runtime,
 	};
 
-	stubs_begin(&patch->stubs, patch->region.address);
+	(runtime->hooks ? hook_stubs_begin : stubs_begin)(&patch->stubs, patch->region.address);
 	for (size_t entry = 0; entry < runtime->entry_count; entry++) {
 		struct rc_function function = located->functions[entry];
 
@@ -200,8 +200,13 @@ static struct rc_error *build_stubs(struct patch *patch)
 		probe.wraps = patch->sends && (probe.point.events & RC_ALLOCS) &&
 			      !probe.point.born_in_argument;
 
-		const char *problem = stubs_add(&patch->stubs, probe, entry, code, function.size,
-						bias + function.address);
+		/* Only an allocator's hooks call the first entry, which is then malloc. */
+		const char *problem =
+			runtime->hooks ? hook_stubs_add(&patch->stubs, probe.point,
+							bias + located->functions->address, code,
+							function.size, bias + function.address)
+				       : stubs_add(&patch->stubs, probe, entry, code, function.size,
+						   bias + function.address);
 
 		if (problem)
 			return cannot_patch(patch, entry, problem);
@@ -271,10 +276,13 @@ static bool write_control(const struct patch *patch)
 {
 	struct rc_inline_control control = { .table = (struct rc_inline_table *)patch->region.table,
 					     .owner = getpid() };
+	/* A thread that was preempted past the gate in an earlier run may yet follow these. */
+	size_t kept = offsetof(struct rc_inline_control, table);
 
 	return pwrite(patch->table_fd, &patch->shared_limit, sizeof(patch->shared_limit),
 		      offsetof(struct rc_inline_table, shared_limit)) > 0 &&
-	       write_target(patch, patch->region.address + CODE_BYTES, &control, sizeof(control));
+	       write_target(patch, patch->region.address + CODE_BYTES + kept,
+			    (char *)&control + kept, sizeof(control) - kept);
 }
 
 /* The target may have exec'd since the last look, or had a probe put on it. */

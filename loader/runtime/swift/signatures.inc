@@ -26,6 +26,7 @@
 { "swift_deallocBox", 224, 0x0, 0x92633ab2be9d0ab2 },
 { "swift_deallocUninitializedObject", 431, 0x0, 0xb2db53267070577d },
 { "swift_deallocObject", 235, 0x0, 0x51910f2f6d9c511c },
+{ "swift_isUniquelyReferenced_nonNull_native", 74, 0x0, 0x6d483a34ae6e89c7 },
 /* Swift 6.0.3 from Debian 13, x86-64 */
 { "swift_retain", 97, 0x780, 0x9a63deb3862c215 },
 { "swift_release", 91, 0x780, 0x7afecf025d091b59 },

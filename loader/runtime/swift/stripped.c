@@ -170,3 +170,19 @@ bool rc_swift_locate_stripped(struct rc_module *module, struct rc_function *func
 	follow_witnesses(module, all, count, functions);
 	return false;
 }
+
+size_t rc_swift_find_stripped(struct rc_module *module, const char *symbol,
+			      struct rc_function *functions, size_t most)
+{
+	RC_AUTO_FREE struct rc_function *all = NULL;
+	size_t count = rc_module_list_functions(module, &all);
+	struct matches matches[RC_LENGTH(signatures)] = { 0 };
+	size_t found = 0;
+
+	scan(module, all, count, matches);
+	for (size_t i = 0; i < RC_LENGTH(signatures); i++)
+		for (size_t j = 0; j < matches[i].count && found < most; j++)
+			if (!strcmp(signatures[i].symbol, symbol))
+				functions[found++] = matches[i].functions[j];
+	return found;
+}

@@ -32,6 +32,9 @@ enum rc_naming rc_swift_name_type(const struct rc_memory *memory, const struct r
 
 /* Adds the entry points that can be found without symbols. False for an unknown release. */
 bool rc_swift_locate_stripped(struct rc_module *module, struct rc_function *functions);
+/* The functions with the code that `symbol` has in a known release. Returns how many it wrote. */
+size_t rc_swift_find_stripped(struct rc_module *module, const char *symbol,
+			      struct rc_function *functions, size_t most);
 
 void rc_swift_type_source(const struct rc_program *program, const struct rc_memory *memory,
 			  const struct rc_type_key *key, struct rc_type_source *source);

@@ -1,0 +1,23 @@
+/* What the hooks' stubs in assembly know of hooks.h. arch/CPU/hook_stubs.c checks it. */
+#pragma once
+
+#define RC_HOOK_THREADS 16384
+#define RC_HOOK_THREAD_SHIFT 8
+#define RC_HOOK_THREAD_HASH 0x61c88647
+#define RC_HOOK_THREAD_FOLD 22
+#define RC_HOOK_THREAD_MASK ((RC_HOOK_THREADS - 1) << RC_HOOK_THREAD_SHIFT)
+#define RC_FILTER_SLOTS 65536
+
+#define RC_THREAD_OWNER 0
+#define RC_THREAD_COUNTDOWN 8
+#define RC_THREAD_TYPE 16
+#define RC_THREAD_SIZE 24
+
+#define RC_HOOK_TABLE_FILTER (RC_HOOK_THREADS << RC_HOOK_THREAD_SHIFT)
+
+#define RC_HOOK_PROBE_ORIGINAL 0
+#define RC_HOOK_PROBE_BYTES 48
+
+#define RC_CALL_RESULT 48
+#define RC_CALL_PROBE 56
+#define RC_CALL_BYTES 112

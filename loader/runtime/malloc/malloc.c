@@ -1,0 +1,174 @@
+#include "runtime/malloc/malloc.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+
+#define HOOK(kind, subject, count)                                                                 \
+	.point = { .hook = RC_HOOKED_##kind, .argument = (subject), .arguments = (count) }
+
+/*
+ * Each name that allocates or frees without passing through another of them. One that does no
+ * harm: an allocation inside another is left out, and a block can be freed only once.
+ */
+static const struct rc_entry entries[] = {
+	{ "malloc", HOOK(MALLOC, 0, 1) },
+	{ "free", HOOK(FREE, 0, 1) },
+	{ "calloc", HOOK(ALLOCATE_ARRAY, 0, 2) },
+	{ "realloc", HOOK(REALLOCATE, 1, 2) },
+	{ "posix_memalign", HOOK(ALLOCATE_INTO, 2, 3) },
+	{ "aligned_alloc", HOOK(ALLOCATE, 1, 2) },
+	{ "memalign", HOOK(ALLOCATE, 1, 2) },
+	{ "valloc", HOOK(ALLOCATE, 0, 1) },
+	{ "pvalloc", HOOK(ALLOCATE, 0, 1) },
+	{ "free_sized", HOOK(FREE, 0, 2) },
+	{ "free_aligned_sized", HOOK(FREE, 0, 3) },
+
+	/* C++'s, where the allocator has its own. libstdc++'s call the functions above. */
+	{ "_Znwm", HOOK(NEW, 0, 1) },
+	{ "_Znam", HOOK(NEW, 0, 1) },
+	{ "_ZnwmRKSt9nothrow_t", HOOK(NEW, 0, 2) },
+	{ "_ZnamRKSt9nothrow_t", HOOK(NEW, 0, 2) },
+	{ "_ZdlPv", HOOK(FREE, 0, 1) },
+	{ "_ZdaPv", HOOK(FREE, 0, 1) },
+	{ "_ZdlPvm", HOOK(FREE, 0, 2) },
+	{ "_ZdaPvm", HOOK(FREE, 0, 2) },
+	{ "_ZdlPvmSt11align_val_t", HOOK(FREE, 0, 3) },
+	{ "_ZdaPvmSt11align_val_t", HOOK(FREE, 0, 3) },
+
+	{ "mallocx", HOOK(ALLOCATE, 0, 2) },
+	{ "rallocx", HOOK(REALLOCATE, 1, 3) },
+	{ "dallocx", HOOK(FREE, 0, 2) },
+	{ "sdallocx", HOOK(FREE, 0, 3) },
+
+	{ "mi_malloc_small", HOOK(ALLOCATE, 0, 1) },
+	{ "mi_zalloc", HOOK(ALLOCATE, 0, 1) },
+	{ "mi_zalloc_small", HOOK(ALLOCATE, 0, 1) },
+	{ "mi_mallocn", HOOK(ALLOCATE_ARRAY, 0, 2) },
+	{ "mi_malloc_aligned", HOOK(ALLOCATE, 0, 2) },
+	{ "mi_zalloc_aligned", HOOK(ALLOCATE, 0, 2) },
+	{ "mi_calloc_aligned", HOOK(ALLOCATE_ARRAY, 0, 3) },
+	{ "mi_reallocn", HOOK(REALLOCATE_ARRAY, 1, 3) },
+	{ "mi_realloc_aligned", HOOK(REALLOCATE, 1, 3) },
+	{ "mi_posix_memalign", HOOK(ALLOCATE_INTO, 2, 3) },
+	{ "mi_memalign", HOOK(ALLOCATE, 1, 2) },
+	{ "mi_aligned_alloc", HOOK(ALLOCATE, 1, 2) },
+	{ "mi_new_nothrow", HOOK(NEW, 0, 1) },
+};
+
+static const struct rc_entry copy_entries[] = {
+	{ "malloc", HOOK(COPY_BLOCK, 0, 1) },
+	{ "calloc", HOOK(COPY_BLOCK_ARRAY, 0, 2) },
+	{ "posix_memalign", HOOK(COPY_BLOCK, 2, 3) },
+	{ "mi_posix_memalign", HOOK(COPY_BLOCK, 2, 3) },
+};
+
+/* They lead to an entry, and stacks look through them. */
+static const struct rc_related related[] = {
+	{ "reallocarray", RC_IN_ALLOCATION, RC_SUBJECT_NONE },
+	{ "_ZnwmSt11align_val_t", RC_IN_ALLOCATION, RC_SUBJECT_NONE },
+	{ "_ZnamSt11align_val_t", RC_IN_ALLOCATION, RC_SUBJECT_NONE },
+	{ "_ZnwmSt11align_val_tRKSt9nothrow_t", RC_IN_ALLOCATION, RC_SUBJECT_NONE },
+	{ "_ZnamSt11align_val_tRKSt9nothrow_t", RC_IN_ALLOCATION, RC_SUBJECT_NONE },
+	{ "mi_new_aligned", RC_IN_ALLOCATION, RC_SUBJECT_NONE },
+	{ "mi_new_aligned_nothrow", RC_IN_ALLOCATION, RC_SUBJECT_NONE },
+	{ "mi_reallocarray", RC_IN_ALLOCATION, RC_SUBJECT_NONE },
+};
+
+enum allocator {
+	GLIBC,
+	JEMALLOC,
+	MIMALLOC,
+	OTHER,
+};
+
+/* Only an executable that is linked statically can have an allocator without exporting it. */
+static struct rc_function find(const struct rc_module *module, const char *name)
+{
+	struct rc_function function = rc_module_exported_function(module, name);
+
+	if (!function.address && !rc_module_needs(module, ""))
+		rc_module_find_functions(module, &name, 1, &function);
+	return function;
+}
+
+/* A dynamic loader has a malloc of its own for its first steps. */
+static bool detect(const struct rc_module *module)
+{
+	return find(module, "malloc").address && find(module, "free").address &&
+	       strncmp(basename(module->path), "ld-linux", strlen("ld-linux")) != 0;
+}
+
+static enum allocator allocator_in(const struct rc_module *module)
+{
+	if (find(module, "mi_malloc").address)
+		return MIMALLOC;
+	if (find(module, "mallocx").address)
+		return JEMALLOC;
+	/* The second is for a static program, which has only the functions that it calls. */
+	return find(module, "gnu_get_libc_version").address || find(module, "_int_malloc").address
+		       ? GLIBC
+		       : OTHER;
+}
+
+static bool only_jumps(const struct rc_module *module, struct rc_function function)
+{
+	uint8_t code[16];
+
+	return function.size <= sizeof(code) &&
+	       rc_arch_forwards_to(code,
+				   rc_module_read(module, function.address, code, function.size),
+				   function.address);
+}
+
+static void find_entries(const struct rc_runtime_ops *ops, const struct rc_module *module,
+			 struct rc_located *located)
+{
+	enum allocator allocator = allocator_in(module);
+
+	if (allocator == OTHER)
+		located->refusal = "has a malloc that is not glibc's, jemalloc's or mimalloc's";
+	for (size_t i = 0; i < ops->entry_count; i++) {
+		struct rc_function function = find(module, ops->entries[i].symbol);
+		bool is_cxx = ops->entries[i].symbol[0] == '_';
+
+		/* The first two must be there. Another that is only a jump leads to one of these.
+		 */
+		if (!(is_cxx && allocator == GLIBC) && (i < 2 || !only_jumps(module, function)))
+			located->functions[i] = function;
+	}
+}
+
+static void locate(struct rc_module *module, struct rc_located *located)
+{
+	find_entries(&rc_malloc_hooks, module, located);
+}
+
+static void locate_for_copies(struct rc_module *module, struct rc_located *located)
+{
+	find_entries(&rc_malloc_copy_hooks, module, located);
+}
+
+const struct rc_runtime_ops rc_malloc_hooks = {
+	.name = "malloc",
+	.title = "malloc",
+	.entries = entries,
+	.entry_count = RC_LENGTH(entries),
+	.related = related,
+	.related_count = RC_LENGTH(related),
+	.detect = detect,
+	.locate = locate,
+	.hooks = RC_HOOKS_ALLOCS,
+	.required = true,
+};
+
+const struct rc_runtime_ops rc_malloc_copy_hooks = {
+	.name = "malloc",
+	.title = "malloc",
+	.entries = copy_entries,
+	.entry_count = RC_LENGTH(copy_entries),
+	.detect = detect,
+	.locate = locate_for_copies,
+	.hooks = RC_HOOKS_COPIES,
+	.required = true,
+};
