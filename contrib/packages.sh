@@ -17,7 +17,8 @@ declare -A groups=(
 	# Other people's readers of what rcprobe writes.
 	[formats]="chromium chromium-driver python3-selenium golang-go libdevel-nytprof-perl graphviz
 		visualvm prometheus prometheus-node-exporter systemd gcc-multilib lib32z1-dev"
-	[fuzz]="clang libclang-rt-dev gdb python3 libglib2.0-dev gstreamer1.0-tools gobjc unar"
+	[fuzz]="clang libclang-rt-dev gdb python3 libglib2.0-dev gstreamer1.0-tools gobjc unar
+		libjemalloc2 libmimalloc-dev musl-tools"
 	[bench]="bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[matrix]="mmdebstrap debian-archive-keyring qemu-system-x86 qemu-system-arm cpio kmod xz-utils
 		python3-pytest libjemalloc2 libmimalloc-dev"

@@ -10,6 +10,7 @@ FUZZ_SOURCES := $(filter-out loader/cli/main.c,$(SOURCES)) \
 	$(filter-out %/replay.c %/mutate.c,$(wildcard tests/fuzz/*.c))
 
 SEED_PROGRAMS := workload heap names sites-framed blocks buffers history libflat.so libPlugin.so shop \
+	churn-shared churn-musl \
 	$(addprefix runtimes/,libarc.so mini objc-stripped)
 
 .PHONY: fuzz

@@ -14,8 +14,9 @@ struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t register
 struct rc_thread_state rc_thread_state_asleep(pid_t id, const struct rc_sleep *sleep);
 
 bool rc_thread_is_in_system_call(struct rc_space *space, const struct rc_thread_state *thread);
-/* Which call that is. */
+/* Which call that is, and its second or a later argument, counted from 0. */
 uint64_t rc_thread_system_call(const struct rc_thread_state *thread);
+uint64_t rc_thread_call_argument(const struct rc_thread_state *thread, unsigned index);
 
 /* How far below the top of its stack glibc may put a thread's control block. */
 extern const uint64_t rc_arch_control_block_reach;

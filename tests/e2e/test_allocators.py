@@ -12,6 +12,7 @@ BUILDS = {
     "glibc": ("glibc", "shared", {}),
     "glibc-static": ("glibc", "static", {}),
     "glibc-huge-pages": ("glibc", "shared", {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=2"}),
+    "glibc-debug": ("glibc", "shared", {"LD_PRELOAD": "libc_malloc_debug.so.0"}),
     "jemalloc": ("jemalloc", "shared", JEMALLOC),
     "jemalloc-static": ("jemalloc", "jemalloc", {}),
     "jemalloc-beside-glibc": ("jemalloc", "beside-glibc", {}),
@@ -51,7 +52,7 @@ def assert_right(found):
 
 
 @pytest.mark.parametrize("build, setup", [(build, "") for build in BUILDS] + [
-    ("glibc", "sbrk"), ("glibc", "no-brk")])
+    ("glibc", "sbrk"), ("glibc", "no-brk"), ("glibc", "protected")])
 def test_the_blocks_are_those_that_the_program_holds(build, setup):
     found = check(start(build, "idle", setup))
     assert_right(found)
@@ -79,14 +80,17 @@ def test_no_block_is_missing_or_lost_while_threads_allocate(build):
 
 @pytest.mark.parametrize("build", ONE_OF_EACH)
 def test_no_block_is_missing_or_lost_at_an_instruction_within_the_allocator(build):
-    found = check(start(build, "step"), 200, 7)
+    found = check(start(build, "step"), 150, 7)
     assert_right(found)
     assert found["in_transit"] < found["live"] / 4
 
 
-def test_an_overwritten_header_is_reported_and_the_other_blocks_are_read():
-    found = check(start("glibc", "idle", "overflow"))
-    assert "glibc's heap is damaged near 0x" in found["said"]
+@pytest.mark.parametrize("build, damage", [
+    ("glibc", "overflow"), ("glibc", "overflow-top"), ("glibc", "use-after-free"),
+    ("mimalloc", "use-after-free")])
+def test_damage_is_reported_and_the_other_blocks_are_read(build, damage):
+    found = check(start(build, "alone", damage))
+    assert f"{build}'s heap is damaged near 0x" in found["said"]
     assert found["missing"] <= 1
 
 

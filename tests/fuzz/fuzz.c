@@ -11,6 +11,7 @@ const struct fuzzer *fuzz_chosen(void)
 		{ "history", fuzz_recording, false }, { "core", fuzz_core, true },
 		{ "binary", fuzz_binary, true },      { "metadata", fuzz_metadata, false },
 		{ "mangling", fuzz_mangling, false }, { "scanner", fuzz_scanner, false },
+{ "allocators", fuzz_allocators, false },
 	};
 	const char *name = getenv("FUZZ_TARGET");
 

@@ -15,6 +15,7 @@ fuzz_target fuzz_core;
 fuzz_target fuzz_metadata;
 fuzz_target fuzz_mangling;
 fuzz_target fuzz_scanner;
+fuzz_target fuzz_allocators;
 fuzz_target fuzz_binary;
 
 struct fuzzer {

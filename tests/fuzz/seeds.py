@@ -128,6 +128,14 @@ def scanner():
                            + choose.randbytes(10) for _ in range(count))
 
 
+def allocators():
+    """A byte that chooses the allocator, then changes to its memory, of 14 bytes each."""
+    choose = random.Random(1)
+    for heap in range(5):
+        for count in (0, 1, 8, 64, 256):
+            yield bytes([heap]) + choose.randbytes(14 * count)
+
+
 def binary():
     return [(PROGRAMS / name).read_bytes() for name in (
         "libflat.so", "libPlugin.so", "shop", "runtimes/libarc.so", "runtimes/mini",
@@ -135,4 +143,5 @@ def binary():
 
 
 TARGETS = {seeds.__name__: seeds
-           for seeds in (counts, heap, history, core, metadata, mangling, scanner, binary)}
+           for seeds in (counts, heap, history, core, metadata, mangling, scanner, allocators,
+                         binary)}

@@ -56,3 +56,8 @@ bool rc_arch_exits_after_main(struct rc_space *space, uint64_t return_address)
 	       (rc_space_number(space, return_address - 8, 4) & 0xfffffc1f) == 0xd63f0000 &&
 	       rc_space_number(space, return_address - 4, 4) >> 26 == 0x25;
 }
+
+uint64_t rc_thread_call_argument(const struct rc_thread_state *thread, unsigned index)
+{
+	return thread->registers[index];
+}

@@ -5,6 +5,8 @@
 
 #include "base/alloc.h"
 
+static const unsigned argument_registers[] = { RDI, RSI, RDX, R10, R8, R9 };
+
 const uint64_t rc_arch_control_block_reach = RC_MIN_PAGE;
 const bool rc_arch_thread_locals_are_below = true;
 const uint32_t rc_arch_preserved_registers = 6;
@@ -26,7 +28,8 @@ struct rc_thread_state rc_thread_state_asleep(pid_t id, const struct rc_sleep *s
 {
 	struct rc_thread_state state = { .id = id, .stack_pointer = sleep->stack_pointer };
 
-	memcpy(state.registers, sleep->call.arguments, sizeof(sleep->call.arguments));
+	for (size_t i = 0; i < RC_LENGTH(argument_registers); i++)
+		state.registers[argument_registers[i]] = sleep->call.arguments[i];
 	state.registers[ORIG_RAX] = sleep->call.number;
 	return state;
 }
@@ -50,4 +53,9 @@ bool rc_arch_exits_after_main(struct rc_space *space, uint64_t return_address)
 	return rc_space_module_at(space, return_address, PF_X) &&
 	       rc_space_read(space, return_address - sizeof(code), code, sizeof(code)) &&
 	       code[0] == 0xff && code[1] >> 3 == 0xd0 >> 3 && !memcmp(code + 2, "\x89\xc7\xe8", 3);
+}
+
+uint64_t rc_thread_call_argument(const struct rc_thread_state *thread, unsigned index)
+{
+	return thread->registers[argument_registers[index]];
 }

@@ -1,5 +1,6 @@
 #include "heap/allocator/reader.h"
 
+#include <linux/futex.h>
 #include <sys/syscall.h>
 
 #include "base/order.h"
@@ -7,6 +8,8 @@
 
 /* The frames of an allocator's own functions lie within this much of the stack pointer. */
 #define INNERMOST_FRAMES 8192
+/* The value of one of glibc's mutexes while threads wait for it. */
+#define CONTENDED 2
 
 void rc_reader_sort_blocks(struct rc_allocator_reader *reader)
 {
@@ -46,11 +49,12 @@ struct rc_allocation *rc_reader_block(const struct rc_allocator_reader *reader, 
 void rc_reader_add_region(struct rc_allocator_reader *reader, uint64_t start, uint64_t end)
 {
 	struct rc_allocations *found = &reader->found;
+	struct rc_span *last = found->region_count ? &found->regions[found->region_count - 1] : NULL;
 
 	if (start >= end)
 		return;
-	if (found->region_count && found->regions[found->region_count - 1].end == start)
-		found->regions[found->region_count - 1].end = end;
+	if (last && start >= last->start && start <= last->end)
+		last->end = rc_greater(last->end, end);
 	else
 		RC_PUSH(found->regions, found->region_count, (struct rc_span){ start, end });
 }
@@ -147,17 +151,18 @@ static bool is_busy(struct rc_allocator_reader *reader, const struct rc_thread_s
 	case SYS_sched_yield:
 		return true;
 	case SYS_futex:
-		return points_to_a_region(&reader->found, thread);
+		return ((uint32_t)rc_thread_call_argument(thread, 1) == FUTEX_WAIT_PRIVATE &&
+(uint32_t)rc_thread_call_argument(thread, 2) == CONTENDED) || points_to_a_region(&reader->found, thread);
 	default:
 		return false;
 	}
 }
 
-static void hold(void *context, uint64_t slot RC_UNUSED, uint64_t word)
+static void hold(void *context, uint64_t slot, uint64_t word)
 {
 	struct rc_allocator_reader *reader = context;
 
-	RC_PUSH(reader->held, reader->held_count, word);
+	RC_PUSH(reader->held, reader->held_count, (struct rc_held_word){ word, slot });
 }
 
 void rc_reader_find_busy_threads(struct rc_allocator_reader *reader)
@@ -184,12 +189,22 @@ void rc_reader_find_busy_threads(struct rc_allocator_reader *reader)
 		      rc_compare_addresses);
 }
 
+void rc_reader_ignore_slots(struct rc_allocator_reader *reader, struct rc_span slots)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < reader->held_count; i++)
+		if (!rc_span_has(slots, reader->held[i].slot))
+			reader->held[kept++] = reader->held[i];
+	reader->held_count = kept;
+}
+
 bool rc_reader_is_held(const struct rc_allocator_reader *reader, uint64_t start, uint64_t size)
 {
-	const uint64_t *word =
+	const struct rc_held_word *word =
 		rc_last_up_to(start + size - 1, reader->held, reader->held_count, sizeof(*word));
 
-	return word && *word >= start;
+	return word && word->value >= start;
 }
 
 size_t rc_join_spans(struct rc_span *spans, size_t count)

@@ -6,6 +6,11 @@
 
 #define RC_NO_PAGE UINT64_MAX
 
+struct rc_held_word {
+	uint64_t value;
+	uint64_t slot; /* 0 for a register */
+};
+
 /* The state of reading one allocator. */
 struct rc_allocator_reader {
 	struct rc_space *space;
@@ -15,7 +20,7 @@ struct rc_allocator_reader {
 	/* Regions may overlap, and come in any order. A block whose size is set to 0 is dropped. */
 	struct rc_allocations found;
 	uint64_t damage; /* the first address where the structures make no sense, or 0 */
-	uint64_t *held;	 /* ascending; see rc_reader_find_busy_threads */
+	struct rc_held_word *held;	 /* ascending; see rc_reader_find_busy_threads */
 	size_t held_count;
 };
 
@@ -65,9 +70,11 @@ void rc_visit_variables(struct rc_space *space, rc_word_visitor *visit, void *co
 
 /*
  * Collects the registers and innermost frames of each thread that may be inside the allocator: one
- * that runs, changes mappings, or waits for a lock in the regions that have been added so far.
+ * that runs, changes mappings, or waits for a mutex or on the regions that have been added so far.
  */
 void rc_reader_find_busy_threads(struct rc_allocator_reader *reader);
+/* A thread's own variables lie next to its frames. This says that those are such variables. */
+void rc_reader_ignore_slots(struct rc_allocator_reader *reader, struct rc_span slots);
 /* Whether such a thread holds an address within these bytes. */
 bool rc_reader_is_held(const struct rc_allocator_reader *reader, uint64_t start, uint64_t size);
 

@@ -19,6 +19,10 @@
 #define SLOTS 20000
 #define THREADS 6
 
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 33
+#define HAS_MALLINFO2
+#endif
+
 int mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size)
 	__attribute__((weak));
 void *mi_heap_get_default(void) __attribute__((weak));
@@ -122,7 +126,7 @@ static size_t allocated_bytes(void)
 	} else if (mi_heap_get_default) {
 		mi_heap_visit_blocks(mi_heap_get_default(), true, add_block, &bytes);
 	} else {
-#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 33
+#ifdef HAS_MALLINFO2
 		bytes = mallinfo2().uordblks + mallinfo2().hblkhd;
 #endif
 	}
@@ -143,14 +147,27 @@ static void set_up(const char *setup, uint64_t *state)
 		change_a_slot(state);
 }
 
-/* Overwrites the header that follows a block. */
-static void overflow(void)
+/* Overwrites the header that follows a block, or what a freed block holds. */
+static void damage(const char *how)
 {
 	size_t slot = 0;
 
 	while (slots[slot].size < 200 || slots[slot].size > 1000)
 		slot++;
-	memset(slots[slot].block, 0x41, slots[slot].size + 8);
+
+	char *volatile block = slots[slot].block;
+
+	if (!strcmp(how, "overflow"))
+		memset(block, 0x41, slots[slot].size + 8);
+#ifdef HAS_MALLINFO2
+	if (!strcmp(how, "overflow-top"))
+		memset((char *)sbrk(0) - mallinfo2().keepcost + 8, 0x41, 8);
+#endif
+	if (!strcmp(how, "use-after-free")) {
+		block = malloc(500);
+		free(block);
+		memset(block, 0x41, 16); // NOLINT(clang-analyzer-unix.Malloc)
+	}
 }
 
 int main(int count, char **arguments)
@@ -170,6 +187,11 @@ int main(int count, char **arguments)
 	if (strcmp(mode, "alone") != 0 && strcmp(mode, "step") != 0)
 		start_threads();
 	slots[SLOTS].block = malloc(is_small || is_busy ? 1 << 20 : 100 << 20);
+	if (!strcmp(setup, "protected")) {
+		free(slots[SLOTS].block);
+		slots[SLOTS].block = aligned_alloc(4096, 100 << 20);
+		mprotect(slots[SLOTS].block, malloc_usable_size(slots[SLOTS].block), PROT_READ);
+	}
 #ifdef BESIDE_GLIBC
 	void *__libc_malloc(size_t size);
 
@@ -177,11 +199,11 @@ int main(int count, char **arguments)
 #endif
 	for (size_t i = 0; i <= SLOTS && !is_busy && !is_small; i++)
 		slots[i].size = slots[i].block ? malloc_usable_size(slots[i].block) : 0;
-	if (!strcmp(setup, "overflow"))
-		overflow();
+	if (!is_busy && !is_small)
+		damage(setup);
 	if (write(STDOUT_FILENO, line,
 		  snprintf(line, sizeof(line), "%lu %d %zu\nready\n", (unsigned long)slots,
-			   SLOTS + 2, strcmp(mode, "alone") ? 0 : allocated_bytes())) < 0)
+			   SLOTS + 2, strcmp(mode, "alone") != 0 || *setup ? 0 : allocated_bytes())) < 0)
 		return 1;
 	while (!strcmp(mode, "step"))
 		change_a_slot(&state);

@@ -66,9 +66,10 @@ static void try_main_arena(void *context, uint64_t slot, uint64_t word)
 
 	uint64_t top = slot - LAST_BIN;
 	uint64_t next = rc_space_word(space, top + NEXT_ARENA);
+	bool is_alone = next == top - TOP_WITH_FAST_BINS || next == top - TOP_WITHOUT_FAST_BINS;
 
-	if (next != top - TOP_WITH_FAST_BINS && next != top - TOP_WITHOUT_FAST_BINS &&
-	    !is_in_heap_header(space, next))
+	/* With libc_malloc_debug.so there are two copies of malloc, and one is unused. */
+	if (is_alone ? !rc_space_word(space, top + SYSTEM_BYTES) : !is_in_heap_header(space, next))
 		return;
 
 	/* Tell the version by the last bin, which another arena has too. */

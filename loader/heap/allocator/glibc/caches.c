@@ -35,7 +35,7 @@ static void mark_lists_in_transit(struct rc_allocator_reader *reader)
 {
 	for (size_t i = 0; i < reader->held_count; i++) {
 		struct rc_allocation *block =
-			rc_reader_block(reader, reader->held[i] + CHUNK_HEADER);
+			rc_reader_block(reader, reader->held[i].value + CHUNK_HEADER);
 
 		while (block && block->size <= LARGEST_FAST_BLOCK) {
 			struct rc_allocation *next = rc_reader_block(
@@ -93,17 +93,22 @@ static uint64_t count_of(struct rc_space *space, const struct cache *cache, unsi
 	return cache->bins == ALL_BINS ? cache->depth - counter : counter;
 }
 
-static struct rc_allocation *entry_at(const struct rc_allocator_reader *reader,
-				      const struct cache *cache, unsigned bin, uint64_t address)
+static struct rc_allocation *block_for_bin(const struct rc_allocator_reader *reader, unsigned bin,
+					   uint64_t address)
 {
 	struct rc_allocation *block = address ? rc_reader_block(reader, address) : NULL;
 
-	if (!block || rc_space_word(reader->space, address + KEY) != cache->key)
-		return NULL;
-	return (bin < SMALL_CACHE_BINS ? block->size == block_size_of_bin(bin)
-				       : block->size > block_size_of_bin(SMALL_CACHE_BINS - 1))
-		       ? block
-		       : NULL;
+	if (block && bin >= SMALL_CACHE_BINS)
+		return block->size > block_size_of_bin(SMALL_CACHE_BINS - 1) ? block : NULL;
+	return block && block->size == block_size_of_bin(bin) ? block : NULL;
+}
+
+static struct rc_allocation *entry_at(const struct rc_allocator_reader *reader,
+				      const struct cache *cache, unsigned bin, uint64_t address)
+{
+	struct rc_allocation *block = block_for_bin(reader, bin, address);
+
+	return block && rc_space_word(reader->space, address + KEY) == cache->key ? block : NULL;
 }
 
 static bool has_its_count(const struct rc_allocator_reader *reader, const struct cache *cache,
@@ -122,6 +127,7 @@ static bool is_cache(const struct rc_allocator_reader *reader, struct cache *cac
 {
 	struct rc_space *space = reader->space;
 	bool any = false;
+	bool heads_fit = true;
 
 	for (unsigned bin = 0; bin < cache->bins; bin++) {
 		uint64_t head = head_of(space, cache, bin);
@@ -135,6 +141,8 @@ static bool is_cache(const struct rc_allocator_reader *reader, struct cache *cac
 	for (unsigned bin = 0; any && bin < cache->bins; bin++) {
 		uint64_t head = head_of(space, cache, bin);
 
+		heads_fit &= head ? count_of(space, cache, bin) && block_for_bin(reader, bin, head)
+				  : !count_of(space, cache, bin);
 		cache->key = head ? rc_space_word(space, head + KEY) : 0;
 		/* Before glibc 2.34 the key is the cache's address; since then it is random. */
 		if (cache->key && entry_at(reader, cache, bin, head) &&
@@ -143,7 +151,8 @@ static bool is_cache(const struct rc_allocator_reader *reader, struct cache *cac
 		     rc_reader_is_held(reader, cache->address, CACHE_BYTES(cache->bins))))
 			return true;
 	}
-	return false;
+	/* A write after a free may have broken its only list. */
+	return any && heads_fit;
 }
 
 /* A list and its count differ while a thread changes them, and while it exits. */

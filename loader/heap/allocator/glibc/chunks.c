@@ -106,10 +106,10 @@ static bool is_held(struct walk *walk, uint64_t chunk)
 {
 	const struct rc_allocator_reader *reader = walk->reader;
 
-	while (walk->next_held < reader->held_count && reader->held[walk->next_held] < chunk)
+	while (walk->next_held < reader->held_count && reader->held[walk->next_held].value < chunk)
 		walk->next_held++;
 	return walk->next_held < reader->held_count &&
-	       reader->held[walk->next_held] <= chunk + CHUNK_HEADER &&
+	       reader->held[walk->next_held].value <= chunk + CHUNK_HEADER &&
 	       (rc_reader_is_held(reader, chunk, 1) ||
 		rc_reader_is_held(reader, chunk + CHUNK_HEADER, 1));
 }
@@ -150,7 +150,7 @@ static void add_chunk(struct walk *walk, uint64_t chunk, uint64_t size, bool hel
 	struct rc_space *space = reader->space;
 	uint64_t next = chunk + size;
 	uint64_t word = size_word(space, next);
-	bool in_transit = held || walk->doubtful_steps;
+	bool in_transit = (held && rc_reader_is_held(reader, chunk, 1)) || walk->doubtful_steps;
 
 	/* These are an old top chunk that awaits its fenceposts, and a wide fencepost. */
 	if (next == walk->heap.limit ||
@@ -197,6 +197,20 @@ static uint64_t skip_unreadable(struct walk *walk, uint64_t chunk, bool is_busy)
 	return next;
 }
 
+/* Its size is out of date while the heap grows or shrinks. */
+static uint64_t end_of_top(struct walk *walk, uint64_t word)
+{
+	uint64_t top = walk->heap.top;
+	uint64_t size = word & ~FLAGS;
+
+	if ((word & FLAGS) == PREVIOUS_IN_USE && size && size <= walk->heap.limit - top &&
+	    (top + size) % RC_MIN_PAGE == 0)
+		return top + size;
+	if (!walk->reader->held_count)
+		rc_reader_note_damage(walk->reader, top);
+	return rc_round_up(top + 1, RC_MIN_PAGE);
+}
+
 uint64_t rc_glibc_read_heap(struct rc_allocator_reader *reader, struct rc_glibc_heap heap)
 {
 	struct walk walk = { .reader = reader,
@@ -211,9 +225,8 @@ uint64_t rc_glibc_read_heap(struct rc_allocator_reader *reader, struct rc_glibc_
 		bool held = is_held(&walk, chunk);
 
 		if (chunk == heap.top || is_fencepost(chunk, word)) {
-			size = chunk == heap.top ? rc_lesser(size, heap.limit - chunk) : 0;
-			chunk = rc_lesser(rc_round_up(chunk + (size ?: 1), RC_MIN_PAGE),
-					  heap.limit);
+			chunk = chunk == heap.top ? end_of_top(&walk, word)
+						  : rc_round_up(chunk + 1, RC_MIN_PAGE);
 			break;
 		}
 		if (is_chunk(&heap, chunk, word) && !(held && is_stale(&walk, chunk, size))) {
@@ -270,10 +283,11 @@ uint64_t rc_glibc_read_mapped_chunk(struct rc_allocator_reader *reader, uint64_t
 
 	uint64_t offset = offset_of_header(space, page, size);
 	uint64_t address = page + offset + CHUNK_HEADER;
-	bool held = rc_reader_is_held(reader, page, address - page + 1);
+	bool held = rc_reader_is_held(reader, page, address - page);
 
 	size = mapping_size(space, page, offset);
-	if (!rc_reader_is_mapped(reader, page, size))
+	/* The program may have protected the pages of a block that it has aligned. */
+	if (!rc_reader_is_mapped(reader, page, size) && (!offset || held || size >> 47))
 		return 0;
 
 	uint64_t chunk_size = size_word(space, page + offset) & ~FLAGS;

@@ -16,7 +16,7 @@ bool rc_mimalloc_page_is_valid(const struct rc_mimalloc_page *page, uint64_t lim
 
 /* Returns how many blocks it adds. A list may run into another while they are being joined. */
 static uint64_t mark_list(struct rc_space *space, const struct rc_mimalloc_page *page,
-			  uint64_t block, uint64_t *is_free)
+			  uint64_t block, uint64_t *is_free, bool *is_broken)
 {
 	uint64_t count = 0;
 
@@ -28,6 +28,7 @@ static uint64_t mark_list(struct rc_space *space, const struct rc_mimalloc_page 
 			break;
 		is_free[index / 64] |= 1ULL << index % 64;
 	}
+	*is_broken |= block != 0;
 	return count;
 }
 
@@ -35,16 +36,19 @@ void rc_mimalloc_read_page(struct rc_allocator_reader *reader, const struct rc_m
 {
 	uint64_t is_free[(UINT16_MAX + 1) / 64];
 	bool held = rc_reader_is_held(reader, page->record, RECORD_BYTES);
+	bool is_broken = false;
 
 	if (!page->used && !held)
 		return;
 	memset(is_free, 0, rc_round_up(page->capacity, 64) / 8);
 
-	uint64_t unused = mark_list(reader->space, page, page->free, is_free) +
-			  mark_list(reader->space, page, page->local_free, is_free);
-	bool agrees = page->capacity - unused == page->used;
+	uint64_t unused = mark_list(reader->space, page, page->free, is_free, &is_broken) +
+			  mark_list(reader->space, page, page->local_free, is_free, &is_broken);
+	
+	mark_list(reader->space, page, page->thread_free & ~LIST_FLAGS, is_free, &is_broken);
 
-	mark_list(reader->space, page, page->thread_free & ~LIST_FLAGS, is_free);
+	bool agrees = !is_broken && page->capacity - unused == page->used;
+
 	if (!agrees && !held)
 		rc_reader_note_damage(reader, page->start);
 	for (uint64_t i = 0; i < page->capacity; i++)
