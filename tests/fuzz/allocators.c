@@ -62,7 +62,8 @@ static void prepare(struct heap *heap)
 			   (char *[]){ "/usr/bin/env", heap->setting, program, "small", NULL });
 	rc_allocations_read(&heap->allocations, space, NULL, 0);
 	assert(heap->allocations.count && !heap->allocations.problem && space->thread_count);
-	rc_visit_words(space, (struct rc_span){ 0, space->anonymous[space->anonymous_count - 1].start },
+	rc_visit_words(space,
+		       (struct rc_span){ 0, space->anonymous[space->anonymous_count - 1].start },
 		       add_word, heap);
 }
 

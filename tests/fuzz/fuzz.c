@@ -7,11 +7,11 @@
 const struct fuzzer *fuzz_chosen(void)
 {
 	static const struct fuzzer fuzzers[] = {
-		{ "counts", fuzz_recording, false },  { "heap", fuzz_recording, false },
-		{ "history", fuzz_recording, false }, { "core", fuzz_core, true },
-		{ "binary", fuzz_binary, true },      { "metadata", fuzz_metadata, false },
-		{ "mangling", fuzz_mangling, false }, { "scanner", fuzz_scanner, false },
-{ "allocators", fuzz_allocators, false },
+		{ "counts", fuzz_recording, false },	  { "heap", fuzz_recording, false },
+		{ "history", fuzz_recording, false },	  { "core", fuzz_core, true },
+		{ "binary", fuzz_binary, true },	  { "metadata", fuzz_metadata, false },
+		{ "mangling", fuzz_mangling, false },	  { "scanner", fuzz_scanner, false },
+		{ "allocators", fuzz_allocators, false },
 	};
 	const char *name = getenv("FUZZ_TARGET");
 

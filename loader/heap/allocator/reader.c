@@ -49,7 +49,8 @@ struct rc_allocation *rc_reader_block(const struct rc_allocator_reader *reader, 
 void rc_reader_add_region(struct rc_allocator_reader *reader, uint64_t start, uint64_t end)
 {
 	struct rc_allocations *found = &reader->found;
-	struct rc_span *last = found->region_count ? &found->regions[found->region_count - 1] : NULL;
+	struct rc_span *last =
+		found->region_count ? &found->regions[found->region_count - 1] : NULL;
 
 	if (start >= end)
 		return;

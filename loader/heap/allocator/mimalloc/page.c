@@ -44,7 +44,7 @@ void rc_mimalloc_read_page(struct rc_allocator_reader *reader, const struct rc_m
 
 	uint64_t unused = mark_list(reader->space, page, page->free, is_free, &is_broken) +
 			  mark_list(reader->space, page, page->local_free, is_free, &is_broken);
-	
+
 	mark_list(reader->space, page, page->thread_free & ~LIST_FLAGS, is_free, &is_broken);
 
 	bool agrees = !is_broken && page->capacity - unused == page->used;
