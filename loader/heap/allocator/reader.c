@@ -153,7 +153,8 @@ static bool is_busy(struct rc_allocator_reader *reader, const struct rc_thread_s
 		return true;
 	case SYS_futex:
 		return ((uint32_t)rc_thread_call_argument(thread, 1) == FUTEX_WAIT_PRIVATE &&
-(uint32_t)rc_thread_call_argument(thread, 2) == CONTENDED) || points_to_a_region(&reader->found, thread);
+			(uint32_t)rc_thread_call_argument(thread, 2) == CONTENDED) ||
+		       points_to_a_region(&reader->found, thread);
 	default:
 		return false;
 	}

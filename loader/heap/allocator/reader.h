@@ -19,8 +19,8 @@ struct rc_allocator_reader {
 	size_t taken_count;
 	/* Regions may overlap, and come in any order. A block whose size is set to 0 is dropped. */
 	struct rc_allocations found;
-	uint64_t damage; /* the first address where the structures make no sense, or 0 */
-	struct rc_held_word *held;	 /* ascending; see rc_reader_find_busy_threads */
+	uint64_t damage;	   /* the first address where the structures make no sense, or 0 */
+	struct rc_held_word *held; /* ascending; see rc_reader_find_busy_threads */
 	size_t held_count;
 };
 

@@ -203,7 +203,8 @@ int main(int count, char **arguments)
 		damage(setup);
 	if (write(STDOUT_FILENO, line,
 		  snprintf(line, sizeof(line), "%lu %d %zu\nready\n", (unsigned long)slots,
-			   SLOTS + 2, strcmp(mode, "alone") != 0 || *setup ? 0 : allocated_bytes())) < 0)
+			   SLOTS + 2,
+			   strcmp(mode, "alone") != 0 || *setup ? 0 : allocated_bytes())) < 0)
 		return 1;
 	while (!strcmp(mode, "step"))
 		change_a_slot(&state);

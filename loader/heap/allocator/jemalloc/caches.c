@@ -66,7 +66,8 @@ static uint64_t drop_cache(struct jemalloc *jemalloc, uint64_t bins)
 	    !is_in_base(jemalloc,
 			rc_space_word(space, rc_space_word(space, bins - 8) + SLOW_PART_ARENA), 8))
 		return 0;
-	rc_reader_ignore_slots(jemalloc->reader, (struct rc_span){ bins, bins + MAX_BINS * BIN_BYTES });
+	rc_reader_ignore_slots(jemalloc->reader,
+			       (struct rc_span){ bins, bins + MAX_BINS * BIN_BYTES });
 	for (uint64_t bin = bins, next = first; bin < bins + MAX_BINS * BIN_BYTES;
 	     bin += BIN_BYTES) {
 		struct rc_span stack = stack_of(space, bin);
@@ -99,7 +100,9 @@ static uint64_t drop_old_cache(struct jemalloc *jemalloc, uint64_t bins)
 		struct rc_span stack = { 0, block->address };
 
 		if (drops)
-			rc_reader_ignore_slots(jemalloc->reader, (struct rc_span){ bins, large + MAX_BINS * BIN_BYTES });
+			rc_reader_ignore_slots(
+				jemalloc->reader,
+				(struct rc_span){ bins, large + MAX_BINS * BIN_BYTES });
 
 		for (uint64_t i = 0; i < MAX_BINS; i++) {
 			uint64_t bin = i < small_bins ? bins + i * BIN_BYTES
