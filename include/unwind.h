@@ -14,10 +14,11 @@ enum rc_rule_flag {
 	RC_RULE_ASYNC = 1 << 3,	   /* its callers are in a chain of contexts, not on the stack */
 	RC_RULE_RESUMES = 1 << 4,  /* one byte into a function where an await resumes */
 	RC_RULE_OUTERMOST = 1 << 5,
-	RC_RULE_OPAQUE = 1 << 6, /* its caller cannot be found */
-	RC_RULE_UNSURE = 1 << 7, /* not to be followed where a bad read is fatal */
-	RC_RULE_LINKED = 1 << 8, /* it has no frame yet, and returns by the link register */
-	RC_RULE_HIDDEN = 1 << 9, /* an inline stub that waits for a function's result */
+	RC_RULE_OPAQUE = 1 << 6,      /* its caller cannot be found */
+	RC_RULE_UNSURE = 1 << 7,      /* not to be followed where a bad read is fatal */
+	RC_RULE_LINKED = 1 << 8,      /* it has no frame yet, and returns by the link register */
+	RC_RULE_HIDDEN = 1 << 9,      /* an inline stub that waits for a function's result */
+	RC_RULE_RUNS_ASYNC = 1 << 10, /* the executor, which every async function returns to */
 };
 
 /* A frame ends just above its return address. Slots count words down from there; 0 is none. */

@@ -9,7 +9,7 @@
 
 #define SMALLEST_PAGE 4096
 #define LARGEST_GLUE_FRAME 16384
-#define LOWEST_STACK 65536
+#define LOWEST_ADDRESS 65536
 #define LARGEST_STACK (1ULL << 36)
 #define LARGEST_DESCRIPTOR 16384
 #define LONGEST_STACK_CHAIN 64
@@ -78,7 +78,7 @@ INLINE int describes_stack(__u64 descriptor, __u64 offset, __u64 stack)
 	__u64 start = load(descriptor + offset % SMALLEST_PAGE);
 	__u64 size = load(descriptor + offset % SMALLEST_PAGE + 8);
 
-	return start >= LOWEST_STACK && start <= stack && size <= LARGEST_STACK &&
+	return start >= LOWEST_ADDRESS && start <= stack && size <= LARGEST_STACK &&
 	       start + size - descriptor - 1 < LARGEST_DESCRIPTOR;
 }
 
@@ -123,9 +123,18 @@ INLINE void add_word(struct rc_inline_common *common, struct walk *walk, __u64 w
 	walk->count++;
 }
 
+INLINE int has_role(const struct rc_inline_common *common, __u64 address, __u32 role)
+{
+	const struct rc_rule *rule = find_rule(common->rules, RC_STACK_RULES, address);
+
+	return address == RC_ADDRESS_OF(address) && address >= LOWEST_ADDRESS && rule &&
+	       (rule->flags & role);
+}
+
 /*
- * The cursor is in an async function. Its frame names its context, which names its caller's. Those
- * are on the heap, so each is read only if what led to it bears the marks of the real thing.
+ * The cursor is in an async function, which keeps its context just below its frame pointer. That
+ * names its caller's context, and so on. They are on the heap, so the frame pointer must prove to
+ * be right: only one frame on a stack returns to the executor.
  */
 INLINE int follow_awaits(struct rc_inline_common *common, struct walk *walk,
 			 const struct rc_unwind_cursor *cursor, __u64 limit)
@@ -133,19 +142,18 @@ INLINE int follow_awaits(struct rc_inline_common *common, struct walk *walk,
 	__u64 frame = cursor->frame_pointer;
 
 	if (frame % 8 || frame < cursor->stack_pointer + 8 || frame > limit - 16 ||
-	    load(frame) - RC_ADDRESS_OF(load(frame)) != ASYNC_FRAME_MARK)
+	    !has_role(common, load(frame + 8), RC_RULE_RUNS_ASYNC))
 		return 0;
 
 	__u64 context = load(frame - 8);
 
 	for (int found = 0; walk->count < RC_MAX_STACK - 1; found = 1) {
-		if (context < LOWEST_STACK || context % 8 || context >> 47)
+		if (context < LOWEST_ADDRESS || context % 8 || context >> 47)
 			return found;
 
 		__u64 resume = RC_ADDRESS_OF(load(context + RC_CONTEXT_RESUME) + 1);
-		const struct rc_rule *rule = find_rule(common->rules, RC_STACK_RULES, resume);
 
-		if (!rule || !(rule->flags & RC_RULE_RESUMES))
+		if (!has_role(common, resume, RC_RULE_RESUMES))
 			return found;
 		add_word(common, walk, resume);
 		context = load(context + RC_CONTEXT_PARENT);

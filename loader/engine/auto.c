@@ -353,12 +353,6 @@ static void resume(struct rc_engine *base)
 		rc_inline_ops.resume(engine->inlined);
 }
 
-static struct rc_error *hold_at(struct rc_engine *base, struct rc_image *image,
-				const struct rc_module *module, struct rc_function hook)
-{
-	return uprobe_hold_at(&state_of(base)->uprobes->base, image, module, hook);
-}
-
 static void unload(struct rc_engine *base, struct rc_image *image, const struct rc_module *module)
 {
 	struct auto_engine *engine = state_of(base);
@@ -443,7 +437,6 @@ const struct rc_engine_ops rc_auto_ops = {
 	.open = open_engine,
 	.close = close_engine,
 	.attach = attach,
-	.hold_at = hold_at,
 	.resume = resume,
 	.unload = unload,
 	.detach = detach,

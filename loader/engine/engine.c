@@ -23,12 +23,8 @@ struct rc_error *rc_engine_check(const struct rc_engine_ops *ops, struct rc_engi
 		options->depth = analysis->depth;
 	if (rc_engine_serves(ops, options))
 		return NULL;
-	if (analysis)
-		return rc_error_new(0, "use --engine uprobe",
-				    "--engine %s cannot deliver what %s needs", ops->name,
-				    analysis->name);
-	return rc_error_new(0, "use --sites, --engine uprobe or `rcprobe sample`",
-			    "--engine %s cannot take --stacks", ops->name);
+	return rc_error_new(0, "use --engine uprobe", "--engine %s cannot deliver what %s needs",
+			    ops->name, analysis ? analysis->name : "--stacks");
 }
 
 void rc_engine_list_entry_points(struct rc_profile *profile, const struct rc_runtime_copy *copy)

@@ -67,9 +67,6 @@ struct rc_engine_ops {
 				   const struct rc_runtime_copy *copies, size_t count);
 	/* Ends `paused`, and starts counting in every image at the same moment. */
 	void (*resume)(struct rc_engine *engine);
-	/* Has a process of an rc_process_tree held whenever it runs `hook`. May be null. */
-	struct rc_error *(*hold_at)(struct rc_engine *engine, struct rc_image *image,
-				    const struct rc_module *module, struct rc_function hook);
 	/*
 	 * The module has been unmapped, and other threads may be running. Adds the counts so far
 	 * under the names that they have, and then forgets all of the image's names
@@ -79,8 +76,7 @@ struct rc_engine_ops {
 	 */
 	void (*unload)(struct rc_engine *engine, struct rc_image *image,
 		       const struct rc_module *module);
-	/* Undoes attach and hold_at, and adds the image's last counts. The image may then be
-	 * closed. */
+	/* Undoes attach, and adds the image's last counts. The image may then be closed. */
 	void (*detach)(struct rc_engine *engine, struct rc_image *image);
 
 	void (*sync)(struct rc_engine *engine, enum rc_sync depth);

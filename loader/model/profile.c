@@ -226,8 +226,10 @@ void rc_profile_warn_of_losses(struct rc_profile *profile)
 
 void rc_profile_mark(struct rc_profile *profile)
 {
-	for (struct rc_type *type = profile->types; type; type = type->hh.next)
+	for (struct rc_type *type = profile->types; type; type = type->hh.next) {
 		type->at_mark = type->counts;
+		type->variance_at_mark = type->variance;
+	}
 	for (size_t i = 0; i < profile->entry_point_count; i++)
 		profile->entry_points[i].at_mark = profile->entry_points[i].calls;
 	for (size_t i = 0; i < profile->traffic.count; i++) {

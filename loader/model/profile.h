@@ -26,7 +26,7 @@ struct rc_type {
 	uint32_t number;
 	struct rc_counts counts;
 	struct rc_counts at_mark;
-	double variance; /* of the events that were counted from a sample of their stacks */
+	double variance; /* of its sampled stacks' weights; 0 if its counts by stack are exact */
 	double variance_at_mark;
 	UT_hash_handle hh;
 	char text[];

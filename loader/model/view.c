@@ -1,9 +1,11 @@
 #include "model/view.h"
 
 #include <fnmatch.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/order.h"
+#include "base/text.h"
 #include "model/type_names.h"
 
 bool rc_name_matches(const char *name, const char *module, const char *glob)
@@ -167,4 +169,39 @@ void rc_view_destroy(struct rc_view *view)
 	free(view->rows);
 	free(view->globals);
 	free(view->calls);
+}
+
+/*
+ * The samples share out an exact total, so a share f has at most 2f(1-f)^2 of the total's variance,
+ * or 0.3. This is the square root of that, times the 2.58 standard deviations of 99%.
+ */
+#define MARGIN_FACTOR 1.42
+
+uint64_t rc_view_margin(const struct rc_view *view, const struct rc_type *type)
+{
+	double variance = 0;
+
+	for (size_t i = type ? type->number : 0;
+	     i < (type ? type->number + 1 : view->profile->type_count); i++) {
+		const struct rc_type *each = view->profile->type_list[i];
+
+		if (view->selected[i])
+			variance += each->variance -
+				    (view->period == RC_LAST_INTERVAL ? each->variance_at_mark : 0);
+	}
+	return (uint64_t)fmin(ceil(MARGIN_FACTOR * sqrt(variance)), 0x1p63);
+}
+
+char *rc_view_describe_margin(const struct rc_view *view)
+{
+	uint64_t margin = rc_view_margin(view, NULL);
+
+	if (!margin)
+		return NULL;
+	return rc_format(
+		"Counts by type are exact. Those by site and stack are estimated from a sample, "
+		"with a margin of +/- %s events (%.2g%% of all) at 99%% confidence.",
+		rc_grouped(margin).text,
+		100 * (double)margin /
+			fmax((double)rc_counts_all(&view->unfiltered), (double)margin));
 }

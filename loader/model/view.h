@@ -70,6 +70,14 @@ uint64_t rc_view_measure(const struct rc_view *view, const struct rc_counts *cou
 int rc_view_rank(const struct rc_view *view, const struct rc_counts *left,
 		 const struct rc_counts *right);
 
+/*
+ * Where stacks were sampled: the events by which a site's or stack's count may be wrong, with 99%
+ * confidence. For one type, or for a sum over the selected ones if `type` is null. 0 if exact.
+ */
+uint64_t rc_view_margin(const struct rc_view *view, const struct rc_type *type);
+/* The sentence that says so, to be freed; null if all is exact. */
+char *rc_view_describe_margin(const struct rc_view *view);
+
 /* As rc_type_name_matches(), but the module that is left out may have a dot in its name. */
 bool rc_name_matches(const char *name, const char *module, const char *glob);
 /* With no globs, every type is selected. */

@@ -127,6 +127,8 @@ static struct notes list_notes(const struct rc_view *view, const struct rc_boxes
 	if (profile->depth != RC_STACKS)
 		add_note(&notes, rc_format("This run kept %s; --stacks keeps whole stacks.",
 					   profile->depth ? "only call sites" : "only types"));
+	if (rc_view_margin(view, NULL))
+		add_note(&notes, rc_view_describe_margin(view));
 	if (boxes->left_out)
 		add_note(&notes,
 			 rc_format("Boxes that count less than %s are summed in grey ones, which "

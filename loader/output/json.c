@@ -37,6 +37,8 @@ static json_object *describe_row(const struct rc_row *row, const struct rc_view 
 		return object;
 	if (row->type)
 		rc_json_flag(object, "immortal", rc_counts_all_immortal(&row->counts));
+	if (row->type && view->profile->depth == RC_STACKS)
+		rc_json_count(object, "margin", rc_view_margin(view, row->type));
 	rc_json_count(object, "immortal_events", row->counts.immortal);
 	rc_json_count(object, "stack_allocs", row->counts.on_stack);
 	return object;
@@ -183,6 +185,8 @@ static void write_counts(FILE *stream, const struct rc_view *view)
 		rc_json_count(members, "lost_stack_events", losses.lost);
 		rc_json_count(members, "cut_stack_events", losses.cut_short);
 	}
+	if (view->profile->depth == RC_STACKS && !view->measures->sampled)
+		rc_json_flag(members, "estimated", rc_view_margin(view, NULL));
 	rc_json_write_members(stream, members);
 	write_rows(stream, "global", view->globals, view->profile->runtime_count, view);
 	fputs(",\n", stream);

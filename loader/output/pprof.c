@@ -237,6 +237,11 @@ static void write_head(struct writer *writer)
 
 		rc_message_number(head, PROFILE_COMMENT, string(writer, comment));
 	}
+
+	RC_AUTO_FREE char *margin = rc_view_describe_margin(writer->view);
+
+	if (margin)
+		rc_message_number(head, PROFILE_COMMENT, string(writer, margin));
 }
 
 void rc_write_pprof(const struct rc_sink *sink, const struct rc_view *view)

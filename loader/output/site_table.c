@@ -94,6 +94,24 @@ static size_t *chain_by_type(const struct rc_site_row *sites, size_t count, size
 	return nexts;
 }
 
+static void add_type(struct listing *listing, const struct rc_row *row)
+{
+	uint64_t margin = rc_view_margin(listing->view, row->type);
+
+	add_row(listing,
+		margin ? rc_format("%s (sites +/- %s)", row->name, rc_grouped(margin).text)
+		       : rc_strdup(row->name),
+		&row->counts);
+}
+
+static void write_margin(const struct rc_sink *sink, const struct rc_view *view)
+{
+	RC_AUTO_FREE char *margin = rc_view_describe_margin(view);
+
+	if (margin)
+		rc_draw_text(sink, RC_PLAIN, "%s", margin);
+}
+
 static void write_nested(const struct rc_sink *sink, struct listing *listing)
 {
 	const struct rc_view *view = listing->view;
@@ -109,7 +127,7 @@ static void write_nested(const struct rc_sink *sink, struct listing *listing)
 		struct rc_counts rest = { 0 };
 		size_t seen = 0;
 
-		add_row(listing, rc_strdup(view->rows[i].name), &view->rows[i].counts);
+		add_type(listing, &view->rows[i]);
 		for (size_t link = firsts[view->rows[i].type->number]; link; link = nexts[link - 1])
 			if (seen++ < most)
 				add_site(listing, "  ", RC_TO_CALLER, &sites[link - 1]);
@@ -151,6 +169,7 @@ void table_sites(const struct rc_sink *sink, const struct rc_view *view)
 	if (view->profile->depth == RC_STACKS)
 		write_flat(sink, &listing,
 			   view->options->grouping == RC_BY_OWN ? RC_TO_OWN_LINE : RC_TO_OWN_CODE);
+	write_margin(sink, view);
 	if (view->period == RC_WHOLE_RUN)
 		write_notes(sink, &listing);
 	free(listing.rows);

@@ -291,6 +291,16 @@ static void read_counts(struct rc_chunk_reader *reader, void *context)
 	pending->counts.on_stack += rc_get_u64(reader);
 }
 
+static void read_variance(struct rc_chunk_reader *reader, void *context)
+{
+	struct rc_type *type = get_type(reader, context);
+	double variance = rc_get_real(reader);
+
+	reader->bad |= !(variance >= 0 && variance <= 0x1p128);
+	if (!reader->bad)
+		type->variance += variance;
+}
+
 static void read_calls(struct rc_chunk_reader *reader, void *context)
 {
 	struct loader *loader = context;
@@ -399,7 +409,7 @@ struct rc_error *rc_recording_load(struct rc_chunk_reader *reader, struct rc_pro
 		{ "FRM2", read_frame },	 { "STAK", read_stack },      { "WARN", read_warning },
 		{ "CNTS", read_counts }, { "CALL", read_calls },      { "TICK", read_tick },
 		{ "GAP ", read_gap },	 { "DEFN", read_definition }, { "COST", read_cost },
-		{ "EVRY", read_every },
+		{ "EVRY", read_every },	 { "VARI", read_variance },
 	};
 	struct loader loader = { profile,
 				 hook,

@@ -159,6 +159,15 @@ static void write_counts(struct rc_chunk_writer *writer, const struct rc_profile
 		put_counts(writer, traffic->key.type, traffic->key.stack,
 			   rc_counts_since(&traffic->counts, &traffic->at_mark));
 	}
+	for (size_t i = 0; i < profile->type_count; i++) {
+		const struct rc_type *type = profile->type_list[i];
+
+		if (type->variance == type->variance_at_mark)
+			continue;
+		rc_put_record(writer, "VARI");
+		rc_put_u32(writer, i);
+		rc_put_real(writer, type->variance - type->variance_at_mark);
+	}
 	for (size_t i = 0; i < profile->entry_point_count; i++) {
 		const struct rc_entry_point *point = &profile->entry_points[i];
 

@@ -10,7 +10,7 @@ CHUNK = struct.Struct("<4sIII")
 RECORDS = {b"RUN ": "ttIIdd", b"RUNT": "t", b"PROC": "It", b"THRD": "IIt", b"MODL": "tt",
            b"DECL": "tt", b"TYPE": "ttt", b"PROV": "QQIIIItttttI", b"FRAM": "tttII", b"STAK": "II",
            b"WARN": "t", b"CNTS": "IIQQQQQQ", b"CALL": "ttIQQ", b"TICK": "ddQQQQI",
-           b"GAP ": "t", b"DEFN": "tt", b"FRM2": "tttIIIt",
+           b"GAP ": "t", b"DEFN": "tt", b"FRM2": "tttIIIt", b"VARI": "Id",
            b"LIFE": "I", b"LGLB": "t", b"LTHR": "IIt", b"LOST": "Q", b"LEVT": "QBBIQIIIIII"}
 
 

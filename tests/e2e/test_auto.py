@@ -69,9 +69,8 @@ def test_a_quiet_process_is_never_patched():
     assert not has_counter(target.pid)
 
 
-@pytest.mark.parametrize("flags", [["--engine", "uprobe"], ["--stacks"]], ids=" ".join)
-def test_uprobes_stay_when_they_are_asked_for_or_needed(flags):
-    report = count_running(WORKLOAD, "pairs", 100_000, flags=flags)
+def test_uprobes_stay_when_they_are_asked_for():
+    report = count_running(WORKLOAD, "pairs", 100_000, flags=["--engine", "uprobe"])
     assert (report["engine"], report.counts("App.Counted")[0]) == ("uprobe", 100_000)
 
 

@@ -42,7 +42,3 @@ static inline __attribute__((always_inline)) __u32 thread_id(void)
 
 	return words[(glibc ? GLIBC_THREAD_ID : MUSL_THREAD_ID) / 8];
 }
-
-/* An async function sets this bit in the frame pointer that it saves, and puts its context below.
- */
-#define ASYNC_FRAME_MARK (1ULL << 60)

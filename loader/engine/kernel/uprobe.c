@@ -169,7 +169,6 @@ const struct rc_engine_ops rc_uprobe_ops = {
 	.open = open_engine,
 	.close = kernel_close,
 	.attach = uprobe_attach,
-	.hold_at = uprobe_hold_at,
 	.resume = kernel_resume,
 	.unload = kernel_unload,
 	.detach = kernel_detach,

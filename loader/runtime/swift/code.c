@@ -82,11 +82,15 @@ static unsigned classify_unmangled(const char *symbol)
 					    "_Z*tuple_destroy*",     "_Z*tuple_initialize*",
 					    "_Z*tuple_assign*",	     "_Z*destroyErrorObject*",
 					    "_Z*destroyGenericBox*", NULL };
+	static const char *const executors[] = { "_ZN5swift34runJobInEstablishedExecutorContext*",
+						 "swift_task_immediate", NULL };
 
 	if (rc_matches_any(symbol, slow_paths))
 		return RC_RULE_FORWARDS;
 	if (rc_matches_any(symbol, glue))
 		return RC_RULE_GLUE;
+	if (rc_matches_any(symbol, executors))
+		return RC_RULE_RUNS_ASYNC;
 	return strcmp(symbol, ASYNC_MAIN) ? 0 : RC_RULE_ASYNC;
 }
 
