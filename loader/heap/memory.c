@@ -131,6 +131,29 @@ static void count_nodes(const struct account *account, const struct rc_graph *gr
 	}
 }
 
+/* Variables belong to their files, though a page that is written becomes anonymous. */
+static uint64_t resident_variables(const struct account *account)
+{
+	const struct rc_space *space = account->space;
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < space->module_count; i++) {
+		uint64_t counted = 0;
+
+		for (size_t j = 0; j < space->modules[i]->segment_count; j++) {
+			struct rc_span data = rc_module_data(space->modules[i], j);
+			struct rc_span pages = { rc_greater(counted, data.start & -RC_MIN_PAGE),
+						 rc_round_up(data.end, RC_MIN_PAGE) };
+
+			if (pages.start >= pages.end)
+				continue;
+			bytes += resident_outside_regions(account, pages);
+			counted = pages.end;
+		}
+	}
+	return bytes;
+}
+
 void rc_heap_account_memory(struct rc_space *space, const struct rc_allocations *allocations,
 			    const struct rc_span *stacks, size_t stack_count,
 			    struct rc_graph *graph)
@@ -156,11 +179,7 @@ void rc_heap_account_memory(struct rc_space *space, const struct rc_allocations 
 		if (stacks[i].end <= main_stack.start)
 			rows.stacks += resident_outside_regions(&account, stacks[i]);
 
-	/* Variables belong to their files, though a page that is written becomes anonymous. */
-	for (size_t i = 0; i < space->module_count; i++)
-		for (size_t j = 0; j < space->modules[i]->segment_count; j++)
-			rows.files += resident_outside_regions(
-				&account, rc_module_data(space->modules[i], j));
+	rows.files += resident_variables(&account);
 
 	uint64_t known = rows.objects + rows.blocks + rows.free + rows.stacks + rows.files;
 

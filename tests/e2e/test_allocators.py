@@ -1,10 +1,13 @@
 """The allocators' readers, against a program whose live blocks are known."""
 
 import json
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, Result, Target, is_reading_its_input, spawn, wait_for
+from harness import (PROGRAMS, WORKLOAD, Result, Target, is_reading_its_input, library_of, run,
+                     spawn, wait_for)
 
 JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2"}
 MIMALLOC = {"LD_PRELOAD": "libmimalloc.so.2"}
@@ -98,3 +101,48 @@ def test_an_allocator_that_cannot_be_read_is_named():
     found = check(start("glibc", "idle", env={"LD_PRELOAD": "libtcmalloc_minimal.so.4"}))
     assert found["allocator"] == "unknown"
     assert "the allocator in libtcmalloc_minimal.so" in found["said"]
+
+
+def start_with_a_runtime(build, setup, env=None):
+    """The commands look for a process that has one."""
+    preloaded = (BUILDS[build][2] | (env or {})).get("LD_PRELOAD", "")
+    runtime = library_of(WORKLOAD, "libswiftCore.so")
+    return start(build, "alone", setup, env={"LD_PRELOAD": f"{preloaded} {runtime}"})
+
+
+def memory_rows(*source):
+    rows = run("heap", *source, "--json", "-").answer(0)["memory"]
+    assert sum(rows.values()) == 2 * rows["resident"]
+    return rows
+
+
+@pytest.mark.parametrize("build", ["glibc", "glibc-huge-pages", "jemalloc", "mimalloc"])
+def test_the_rows_count_resident_bytes_and_tell_free_memory_from_blocks(build):
+    target = start_with_a_runtime(build, "sparse")
+    rows = memory_rows("-p", target.pid)
+    rollup = Path(f"/proc/{target.pid}/smaps_rollup").read_text()
+    resident = 1024 * sum(map(int, re.findall(r"^(?:Rss|Private_Hugetlb): +(\d+)", rollup, re.M)))
+    small_blocks = check(target)["bytes"] - (100 << 20)
+    assert rows["resident"] == pytest.approx(resident, abs=1 << 20)
+    assert 8 << 20 < rows["blocks"] < (8 << 20) + min(small_blocks + (2 << 20), 7 << 20)
+    assert rows["free"] > 5 << 20
+    assert rows["other"] < 1 << 20
+
+
+def test_a_core_file_has_the_rows_of_its_process(tmp_path):
+    target = start_with_a_runtime("glibc", "sparse")
+    live = memory_rows("-p", target.pid)
+    subprocess.run(["gcore", "-o", tmp_path / "core", str(target.pid)], check=True,
+                   capture_output=True)
+    core = memory_rows("--core", tmp_path / f"core.{target.pid}")
+    for row in ("blocks", "free"):
+        assert core[row] == pytest.approx(live[row], rel=0.02)
+
+
+@pytest.mark.parametrize("build, setup, env, words", [
+    ("glibc", "overflow", {}, "glibc's heap is damaged"),
+    ("glibc", "", {"LD_PRELOAD": "libtcmalloc_minimal.so.4"}, "cannot be read")])
+def test_the_answer_is_incomplete_if_the_heap_cannot_be_read(build, setup, env, words):
+    answer = run("leaks", "-p", start_with_a_runtime(build, setup, env).pid, "--json", "-").answer(1)
+    assert words in " ".join(answer["incomplete"])
+    assert answer["lost"] == []

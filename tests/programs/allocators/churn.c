@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define SLOTS 20000
@@ -170,6 +171,23 @@ static void damage(const char *how)
 	}
 }
 
+/* Leaves 8 MB of the big block written, and 8 MB only read. Frees nine in ten of the others. */
+static void thin_out(void)
+{
+	volatile char *big = slots[SLOTS].block;
+
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+	for (size_t at = 0; at < 8 << 20; at += 4096)
+		big[at] = (char)(big[at + (8 << 20)] + 1);
+	for (size_t i = 0; i < SLOTS; i++) {
+		if (slots[i].block)
+			memset(slots[i].block, 1, malloc_usable_size(slots[i].block));
+	}
+	for (size_t i = 0; i < SLOTS; i++)
+		if (i % 10)
+			free(atomic_exchange(&slots[i].block, NULL));
+}
+
 int main(int count, char **arguments)
 {
 	const char *mode = count > 1 ? arguments[1] : "idle";
@@ -192,6 +210,8 @@ int main(int count, char **arguments)
 		slots[SLOTS].block = aligned_alloc(4096, 100 << 20);
 		mprotect(slots[SLOTS].block, malloc_usable_size(slots[SLOTS].block), PROT_READ);
 	}
+	if (!strcmp(setup, "sparse"))
+		thin_out();
 #ifdef BESIDE_GLIBC
 	void *__libc_malloc(size_t size);
 
