@@ -55,7 +55,7 @@ def assert_right(found):
 
 
 @pytest.mark.parametrize("build, setup", [(build, "") for build in BUILDS] + [
-    ("glibc", "sbrk"), ("glibc", "no-brk"), ("glibc", "protected")])
+    ("glibc", "sbrk"), ("glibc", "no-brk"), ("glibc", "protected"), ("glibc", "remapped")])
 def test_the_blocks_are_those_that_the_program_holds(build, setup):
     found = check(start(build, "idle", setup))
     assert_right(found)

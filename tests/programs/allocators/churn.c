@@ -210,6 +210,10 @@ int main(int count, char **arguments)
 		slots[SLOTS].block = aligned_alloc(4096, 100 << 20);
 		mprotect(slots[SLOTS].block, malloc_usable_size(slots[SLOTS].block), PROT_READ);
 	}
+	if (!strcmp(setup, "remapped")) {
+		free(slots[SLOTS].block);
+		slots[SLOTS].block = realloc(aligned_alloc(256, 50 << 20), 100 << 20);
+	}
 	if (!strcmp(setup, "sparse"))
 		thin_out();
 #ifdef BESIDE_GLIBC

@@ -22,6 +22,8 @@
 #define HEAP_PEAK_LENGTH 24
 
 /* The parameters, from where they give the start of the main heap. */
+#define MAPPED_COUNT (-36)
+#define MAPPED_COUNT_BEFORE_2_35 (-32)
 #define MAPPED_BYTES (-16)
 #define PEAK_MAPPED_BYTES (-8)
 #define CACHE_BINS 8
@@ -46,6 +48,7 @@ struct glibc {
 	uint64_t main_start;
 	uint64_t parameters; /* 0 if they were not found */
 	uint64_t mapped_bytes;
+	uint64_t mapped_count;
 };
 
 static bool is_in_heap_header(struct rc_space *space, uint64_t arena)
@@ -99,7 +102,7 @@ static void try_parameters(void *context, uint64_t slot, uint64_t word)
 	uint64_t bins = rc_space_word(space, slot + CACHE_BINS);
 	uint64_t largest = rc_space_word(space, slot + LARGEST_CACHED);
 
-	if (glibc->parameters || mapped % RC_MIN_PAGE || !bins || bins > SMALL_CACHE_BINS ||
+	if (glibc->parameters || mapped % CHUNK_HEADER || !bins || bins > SMALL_CACHE_BINS ||
 	    largest < (bins - 1) * CHUNK_HEADER || largest > 1 << 24 ||
 	    rc_space_word(space, slot + CACHE_DEPTH) > UINT16_MAX)
 		return;
@@ -255,9 +258,21 @@ static void read_heaps(struct glibc *glibc)
 		if (!end) {
 			end = page + rc_glibc_read_mapped_chunk(reader, page);
 			glibc->mapped_bytes += end - page;
+			glibc->mapped_count += end > page;
 		}
 		page = rc_greater(end, page + RC_MIN_PAGE);
 	}
+}
+
+/* glibc 2.43's sum of bytes drifts with each mremap, so the number of chunks is compared too. */
+static bool lacks_mapped_chunks(const struct glibc *glibc)
+{
+	struct rc_space *space = glibc->reader->space;
+	uint64_t at = glibc->parameters;
+
+	return at && glibc->mapped_bytes < rc_space_word(space, at + MAPPED_BYTES) &&
+	       glibc->mapped_count != rc_space_number(space, at + MAPPED_COUNT, 4) &&
+	       glibc->mapped_count != rc_space_number(space, at + MAPPED_COUNT_BEFORE_2_35, 4);
 }
 
 /* A thread that is inside malloc updates these counts a little before or after the memory. */
@@ -274,8 +289,7 @@ static void check_counts(struct glibc *glibc)
 		if (arena->bytes_read + RC_MIN_PAGE <= expected && !is_busy)
 			rc_reader_note_damage(reader, arena->address);
 	}
-	if (glibc->parameters && !reader->held_count &&
-	    glibc->mapped_bytes < rc_space_word(reader->space, glibc->parameters + MAPPED_BYTES))
+	if (!reader->held_count && lacks_mapped_chunks(glibc))
 		rc_reader_note_damage(reader, glibc->parameters);
 }
 
