@@ -90,7 +90,7 @@ static bool can_be_found(struct rc_rule_table table, uint64_t key)
 Test(unwind, removing_one_process_leaves_the_rules_of_the_others_in_reach)
 {
 	struct rc_rule_slot slots[1024] = { 0 };
-	struct rc_rule_table table = { slots, RC_LENGTH(slots), NULL };
+	struct rc_rule_table table = { slots, RC_LENGTH(slots), NULL, false };
 	uint64_t keys[600];
 	uint64_t seed = 11;
 
