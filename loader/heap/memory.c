@@ -18,6 +18,7 @@ struct account {
 	struct resident_run *runs; /* ascending */
 	size_t run_count;
 	uint64_t total;
+	struct rc_span recent; /* the run that the last question ended in */
 };
 
 static bool spans_have(const struct rc_span *spans, size_t count, uint64_t address)
@@ -60,13 +61,17 @@ static void list_resident_runs(struct account *account)
 	}
 }
 
-static uint64_t resident_in(const struct account *account, uint64_t start, uint64_t end)
+static uint64_t resident_in(struct account *account, uint64_t start, uint64_t end)
 {
+	if (start >= account->recent.start && start <= end && end <= account->recent.end)
+		return end - start;
+
 	const struct resident_run *last =
 		rc_last_up_to(end, account->runs, account->run_count, sizeof(*last));
 
 	if (!last || start >= end)
 		return 0;
+	account->recent = (struct rc_span){ last->start, last->end };
 	if (last->start <= start)
 		return rc_lesser(end, last->end) - rc_lesser(start, last->end);
 
@@ -78,7 +83,7 @@ static uint64_t resident_in(const struct account *account, uint64_t start, uint6
 	return last->bytes_before + rc_lesser(end, last->end) - last->start - before;
 }
 
-static uint64_t resident_outside_regions(const struct account *account, struct rc_span span)
+static uint64_t resident_outside_regions(struct account *account, struct rc_span span)
 {
 	const struct rc_allocations *allocations = account->allocations;
 	uint64_t bytes = resident_in(account, span.start, span.end);
@@ -91,7 +96,7 @@ static uint64_t resident_outside_regions(const struct account *account, struct r
 }
 
 /* An object takes its whole block, unless that is a pool which the program divides itself. */
-static void count_nodes(const struct account *account, const struct rc_graph *graph,
+static void count_nodes(struct account *account, const struct rc_graph *graph,
 			struct rc_memory_rows *rows)
 {
 	const struct rc_allocation *block = account->allocations->blocks;
@@ -132,7 +137,7 @@ static void count_nodes(const struct account *account, const struct rc_graph *gr
 }
 
 /* Variables belong to their files, though a page that is written becomes anonymous. */
-static uint64_t resident_variables(const struct account *account)
+static uint64_t resident_variables(struct account *account)
 {
 	const struct rc_space *space = account->space;
 	uint64_t bytes = 0;

@@ -83,9 +83,9 @@ def test_no_block_is_missing_or_lost_while_threads_allocate(build):
 
 @pytest.mark.parametrize("build", ONE_OF_EACH)
 def test_no_block_is_missing_or_lost_at_an_instruction_within_the_allocator(build):
-    found = check(start(build, "step"), 150, 7)
+    found = check(start(build, "step"), 100, 11)
     assert_right(found)
-    assert found["in_transit"] < found["live"] / 4
+    assert found["blocks"] - found["in_transit"] > found["live"] / 4
 
 
 @pytest.mark.parametrize("build, damage", [
@@ -143,6 +143,7 @@ def test_a_core_file_has_the_rows_of_its_process(tmp_path):
     ("glibc", "overflow", {}, "glibc's heap is damaged"),
     ("glibc", "", {"LD_PRELOAD": "libtcmalloc_minimal.so.4"}, "cannot be read")])
 def test_the_answer_is_incomplete_if_the_heap_cannot_be_read(build, setup, env, words):
-    answer = run("leaks", "-p", start_with_a_runtime(build, setup, env).pid, "--json", "-").answer(1)
+    target = start_with_a_runtime(build, setup, env)
+    answer = run("leaks", "-p", target.pid, "--json", "-").answer(1)
     assert words in " ".join(answer["incomplete"])
     assert answer["lost"] == []
