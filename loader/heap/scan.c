@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "heap/memory.h"
 #include "stack/own_code.h"
+#include "target/stale_registers.h"
 
 #define NODES_PER_DRAW 16384
 
@@ -171,6 +172,8 @@ static struct rc_error *fill(struct rc_heap_scan *scan)
 			       scan->stack_count, scan->context.graph);
 	rc_heap_erase_ignored(scan);
 	RC_TRY(rc_heap_scan_nodes(scan));
+	rc_clear_stale_registers(scan->context.space, scan->context.program.binaries,
+				 scan->context.program.pid);
 	rc_heap_label_roots(scan);
 	rc_heap_filter_guesses(scan);
 	return NULL;
