@@ -13,7 +13,8 @@ struct side {
 
 static bool is_block(const struct rc_type_growth *type)
 {
-	return rc_row_is_block(type->after.type ? &type->after : &type->before);
+	return (type->after.type && rc_row_is_block(&type->after)) ||
+	       (type->before.type && rc_row_is_block(&type->before));
 }
 
 static bool is_wanted(const struct rc_growth *growth, const struct rc_type_growth *type,

@@ -1,4 +1,6 @@
 /* The leaked cycles and what is lost, for people. */
+#include <string.h>
+
 #include "output/graph/sections.h"
 
 /* In the report of `heap`, only the first few leaks are shown, a line each. */
@@ -11,7 +13,7 @@ static void write_link(const struct rc_sink *sink, const struct rc_graph *graph,
 	RC_AUTO_FREE char *label = rc_edge_text(graph, edge, true);
 	RC_AUTO_FREE char *place = rc_declaration_text(graph, rc_node_type(graph, edge->from));
 	const char *function = rc_function_of(graph, edge->from);
-	const char *joint = edge->kind == RC_EDGE_FIELD ? "." : *label == '[' ? "" : " ";
+	const char *joint = strchr("[+", *label) ? "" : edge->kind == RC_EDGE_FIELD ? "." : " ";
 
 	heap_item(sink, RC_PLAIN, "    ", "%s%s%s%s%s%s%s%s%s", on_ring ? "" : "also ",
 		  rc_node_type_name(graph, edge->from), joint, label,

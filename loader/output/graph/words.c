@@ -78,10 +78,29 @@ char *rc_root_text(const struct rc_reach *reach, uint32_t node)
 	return rc_format("%s%s", phrases[label.kind][*name != '\0'], name);
 }
 
+/* `closure #1 in Screen.load() (Screen.swift:8)`, or null if its function is not known. */
+static char *closure_text(const struct rc_graph *graph, uint32_t node)
+{
+	const struct rc_graph_type *type = rc_node_type(graph, node);
+	const char *function = rc_function_of(graph, node);
+	RC_AUTO_FREE char *place = rc_declaration_text(graph, type);
+
+	if (type->kind != RC_OBJECT_CLOSURE || !*function)
+		return NULL;
+
+	char *text =
+		rc_format("%s%s", strstr(function, "closure #") ? "" : "closure of ", function);
+
+	if (*place)
+		rc_append(&text, " (%s)", basename(place));
+	return text;
+}
+
 static void append_name(char **text, const struct rc_graph *graph, uint32_t node)
 {
-	RC_AUTO_FREE char *name =
-		rc_familiar_name(rc_node_type(graph, node), rc_node_type_name(graph, node));
+	RC_AUTO_FREE char *name = closure_text(graph, node)
+					  ?: rc_familiar_name(rc_node_type(graph, node),
+							      rc_node_type_name(graph, node));
 
 	rc_append(text, "%s%s", *text ? " -> " : "", name);
 }
@@ -102,8 +121,7 @@ static void append_step(char **text, const struct rc_graph *graph, const struct 
 	else if (edge->kind != RC_EDGE_CAPTURE && edge->kind != RC_EDGE_FRAME &&
 		 (edge->name || (!folded && !(general && edge->kind == RC_EDGE_UNKNOWN &&
 					      rc_is_block(graph, edge->from)))))
-		rc_append(text, "%s%s",
-			  edge->name || edge->kind != RC_EDGE_UNKNOWN || general ? "." : "", label);
+		rc_append(text, "%s%s", *label == '+' ? "" : ".", label);
 }
 
 static void append_gaps(char **text, const struct rc_step *step)
