@@ -334,6 +334,13 @@ bool rc_lines_near(struct rc_lines *lines, uint64_t address, struct rc_function 
 	return source->approximate;
 }
 
+Dwarf_Die *rc_lines_unit(struct rc_lines *lines, uint64_t address)
+{
+	struct span *unit = unit_at(lines, address);
+
+	return unit ? &unit->die : NULL;
+}
+
 bool rc_lines_declaration(struct rc_lines *lines, uint64_t address, struct rc_source_frame *frame)
 {
 	struct span *unit = unit_at(lines, address);

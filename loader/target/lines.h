@@ -1,6 +1,8 @@
 /* Source lines and inlined frames, from DWARF. */
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "target/debug_files.h"
 #include "target/symbols.h"
 
@@ -35,6 +37,9 @@ bool rc_lines_near(struct rc_lines *lines, uint64_t address, struct rc_function 
 		   struct rc_source *source);
 /* Where the function at the address is declared. */
 bool rc_lines_declaration(struct rc_lines *lines, uint64_t address, struct rc_source_frame *frame);
+
+/* The compilation unit that has code at the address, or null. */
+Dwarf_Die *rc_lines_unit(struct rc_lines *lines, uint64_t address);
 
 /* Its file's whole path; empty if it has none. */
 char *rc_source_path(const struct rc_source_frame *frame);

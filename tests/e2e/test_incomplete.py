@@ -90,11 +90,11 @@ def test_stacks_that_had_no_room_are_a_reason():
 
 
 def test_a_heap_keeps_its_reasons(tmp_path):
-    target = Target(MIXED, "plugin_run", "gobject_counts")
+    target = Target(MIXED, "plugin_run", env={"LD_PRELOAD": str(MIXED.with_name("libarc.so"))})
     target.work()
     path = tmp_path / "heap.rcp"
     [reason] = reasons("heap", "-p", target.pid, "-o", path)
-    assert "GObject" in reason
+    assert "libobjc2" in reason
     assert reasons("leaks", "-p", target.pid) == reasons("report", path) == [reason]
     assert reasons("report", path, ALLOW, status=0) == [reason]
     assert reasons("report", path, "--max-live", "*=0", status=3) == [reason]

@@ -65,22 +65,21 @@ def test_cycles_are_found_with_their_variables(program):
     }
 
 
-def test_a_mixed_process_has_both_graphs_and_says_what_is_left_out():
-    heap = heap_of("objc_graph", "plugin_run", "gobject_counts", program="mixed", status=1)
+def test_a_mixed_process_has_one_graph_of_all_its_runtimes():
+    heap = heap_of("objc_graph", "plugin_run", "gobject_counts", program="mixed")
     assert {"Shop", "Plugin.Plugged"} <= {row["name"] for row in heap["types"]}
-    assert "GObject and GStreamer objects are left out" in heap["incomplete"][0]
+    assert {"swift", "objc", "gobject"} <= {row["runtime"] for row in heap["types"]}
 
 
-@pytest.mark.parametrize("program, title", [("gobject", "GObject"), ("arc", "libobjc2")])
 @pytest.mark.parametrize("command", ["heap", "leaks"])
-def test_a_runtime_without_heap_graphs_says_so(command, program, title):
-    phrases = f"do not support the {title} objects", "rcprobe history"
-    run(command, "-p", Target(RUNTIMES / program).pid).assert_fails(1, *phrases)
-    run(command, "--", RUNTIMES / program).assert_fails(1, *phrases)
+def test_a_runtime_without_heap_graphs_says_so(command):
+    phrases = "do not support the libobjc2 objects", "rcprobe history"
+    run(command, "-p", Target(RUNTIMES / "arc").pid).assert_fails(1, *phrases)
+    run(command, "--", RUNTIMES / "arc").assert_fails(1, *phrases)
 
 
 def test_a_helper_without_heap_graphs_costs_only_its_own_part():
-    script = f"{RUNTIMES}/gobject; {WORKLOAD} pairs 1"
+    script = f"{RUNTIMES}/arc; {WORKLOAD} pairs 1"
     heap = run("heap", "--json", "-", "--", "sh", "-c", script).answer()
-    assert "do not support the GObject objects" in heap["warnings"][0]
+    assert "do not support the libobjc2 objects" in heap["warnings"][0]
     assert "App.Counted" in [row["name"] for row in heap["types"]]

@@ -4,12 +4,8 @@
 #include "runtime/gobject/gobject.h"
 #include "runtime/text.h"
 
-#define G_TYPE_OBJECT 80
 #define MOST_ANCESTORS 255
 #define MOST_CHILDREN 65536
-/* Offsets back from the quark of a type's name, in its TypeNode. */
-#define CHILDREN 16
-#define CHILD_COUNT 24
 
 static bool is_copy(const struct rc_module *module)
 {
@@ -42,8 +38,8 @@ static bool has_type(const struct rc_memory *memory, const struct rc_anchors *an
 	if (!fundamental || !child)
 		return fundamental;
 
-	uint64_t children = rc_memory_number(memory, fundamental - CHILDREN, 8);
-	uint64_t count = rc_memory_number(memory, fundamental - CHILD_COUNT, 4);
+	uint64_t children = rc_memory_number(memory, fundamental - GTYPE_CHILDREN, 8);
+	uint64_t count = rc_memory_number(memory, fundamental - GTYPE_CHILD_COUNT, 4);
 
 	for (uint64_t i = 0; i < count && i < MOST_CHILDREN; i++)
 		if (rc_memory_number(memory, children + 8 * i, 8) == child)
@@ -56,7 +52,7 @@ static uint64_t find_texts(const struct rc_program *program, const struct rc_mem
 			   const struct rc_module *copy, const struct rc_anchors *anchors)
 {
 	uint64_t number =
-		rc_memory_number(memory, rc_gtype_quark_address(memory, anchors, G_TYPE_OBJECT), 4);
+		rc_memory_number(memory, rc_gtype_quark_address(memory, anchors, GTYPE_OBJECT), 4);
 
 	for (size_t i = 0; i < program->module_count; i++) {
 		struct rc_anchors glib = { 0 };

@@ -6,10 +6,6 @@
 #include "base/alloc.h"
 #include "target/calls.h"
 
-/* In the public structs. */
-#define OBJECT_COUNT 8
-#define PARAM_SPEC_COUNT 64
-
 #define CONSTRUCTOR "g_object_new (inner part)"
 
 enum {
@@ -18,14 +14,15 @@ enum {
 
 /* A GParamSpec is no GObject, but it is made and freed by the same two functions. */
 static const struct rc_entry entries[] = {
-	{ "g_object_ref", .point = { .events = RC_RETAINS, .count_offset = OBJECT_COUNT } },
-	{ "g_object_unref", .point = { .events = RC_RELEASES, .count_offset = OBJECT_COUNT } },
+	{ "g_object_ref", .point = { .events = RC_RETAINS, .count_offset = GOBJECT_COUNT } },
+	{ "g_object_unref", .point = { .events = RC_RELEASES, .count_offset = GOBJECT_COUNT } },
 	[WEAK_GET] = { "g_weak_ref_get", .point = { .events = RC_RETAINS,
 						    .subject = RC_SUBJECT_WEAK_SLOT,
-						    .count_offset = OBJECT_COUNT } },
-	{ "g_param_spec_ref", .point = { .events = RC_RETAINS, .count_offset = PARAM_SPEC_COUNT } },
+						    .count_offset = GOBJECT_COUNT } },
+	{ "g_param_spec_ref",
+	  .point = { .events = RC_RETAINS, .count_offset = GPARAM_SPEC_COUNT } },
 	{ "g_param_spec_unref",
-	  .point = { .events = RC_RELEASES, .count_offset = PARAM_SPEC_COUNT } },
+	  .point = { .events = RC_RELEASES, .count_offset = GPARAM_SPEC_COUNT } },
 	{ "g_type_create_instance", .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE } },
 	{ "g_type_free_instance", .point = { .events = RC_FREES } },
 };
@@ -132,4 +129,5 @@ const struct rc_runtime_ops rc_gobject_ops = {
 	.libraries = libraries,
 	.classify = classify,
 	.recover_symbols = recover_symbols,
+	.heap = &rc_gobject_heap_ops,
 };

@@ -97,4 +97,5 @@ const struct rc_runtime_ops rc_gstreamer_ops = {
 	.type_source = rc_gtype_source,
 	.libraries = libraries,
 	.classify = classify,
+	.heap = &rc_gobject_heap_ops,
 };

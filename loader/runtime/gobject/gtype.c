@@ -107,28 +107,39 @@ static const struct rc_symbol *find_definition(struct rc_binary *binary, const c
 	return NULL;
 }
 
+const struct rc_symbol *rc_gtype_definition(const struct rc_program *program, const char *name,
+					    struct rc_binary **binary)
+{
+	const struct rc_symbol *symbol = NULL;
+
+	for (size_t i = 0; !symbol && i < program->module_count; i++) {
+		*binary = rc_program_binary(program, program->modules[i]);
+		symbol = *binary ? find_definition(*binary, name) : NULL;
+	}
+	return symbol;
+}
+
 /* G_DEFINE_TYPE makes that function, so it has the line of the definition. */
 void rc_gtype_source(const struct rc_program *program, const struct rc_memory *memory,
 		     const struct rc_type_key *key, struct rc_type_source *source)
 {
 	char name[RC_LONGEST_NAME];
+	struct rc_source_frame frame;
+	struct rc_binary *binary;
 
 	*source = (struct rc_type_source){ .kind = "class" };
 	if (!read_name(memory, program, key->type, name))
 		return;
 	source->label = rc_strdup(name);
-	for (size_t i = 0; !source->binary && i < program->module_count; i++) {
-		struct rc_binary *binary = rc_program_binary(program, program->modules[i]);
-		const struct rc_symbol *symbol = binary ? find_definition(binary, name) : NULL;
-		struct rc_source_frame frame;
 
-		if (!symbol)
-			continue;
-		source->binary = binary->file->path;
-		source->mangled = rc_strdup(symbol->name);
-		if (rc_lines_declaration(binary->lines, symbol->address, &frame)) {
-			source->file = rc_source_path(&frame);
-			source->line = frame.line;
-		}
+	const struct rc_symbol *symbol = rc_gtype_definition(program, name, &binary);
+
+	if (!symbol)
+		return;
+	source->binary = binary->file->path;
+	source->mangled = rc_strdup(symbol->name);
+	if (rc_lines_declaration(binary->lines, symbol->address, &frame)) {
+		source->file = rc_source_path(&frame);
+		source->line = frame.line;
 	}
 }
