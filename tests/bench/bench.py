@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import Callable, Optional
 
+import blocks
 import cheap
 import cost
 import heap
@@ -126,6 +127,7 @@ def report_counting(rounds: int) -> None:
 def main() -> None:
     parts = {"counting": report_counting, "cost": cost.report, "inline": cheap.report_inline,
              "sample": cheap.report_sample, "sites": sites.report, "heap": heap.report,
+             "blocks": blocks.report,
              "runtimes": runtimes.report, "history": history.report}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=60)
