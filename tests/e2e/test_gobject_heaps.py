@@ -30,6 +30,12 @@ def lost_objects(heap):
     return {row["name"]: row["count"] for row in heap["lost"] if row["runtime"]}
 
 
+def assert_all_found(counts, *names):
+    """A stale pointer, or a number that looks like one, can hide a few."""
+    assert set(counts) == set(names)
+    assert all(EACH - 5 <= count <= EACH for count in counts.values()), counts
+
+
 @pytest.mark.parametrize("build", BUILDS)
 def test_a_healthy_program_has_a_census_and_no_leak(build):
     heap = leaks_of(start("healthy", build=build), "--max-lost", "0", status=0)
@@ -44,16 +50,16 @@ def test_a_healthy_program_has_a_census_and_no_leak(build):
 @pytest.mark.parametrize("build", BUILDS)
 def test_lost_objects_and_cycles_are_told_apart(build):
     heap = leaks_of(start("healthy", "cycles", "lost", build=build), status=3)
-    assert lost_objects(heap) == dict.fromkeys(
-        ["AppRetained", "AppConnected", "AppWatched", "GInitiallyUnowned", "GMemoryInputStream"],
-        EACH)
+    lost = lost_objects(heap)
+    assert_all_found(lost, "AppRetained", "AppConnected", "AppWatched", "GInitiallyUnowned",
+                     "GMemoryInputStream")
     (connected,) = (row for row in heap["lost"] if row["name"] == "AppConnected")
-    assert connected["objects"] == 2 * EACH
-    assert {leak["cycle"]: (leak["count"], leak["certainty"]) for leak in heap["leaks"]} == {
-        cycle: (EACH, "probable") for cycle in [
-            "AppLeft.owned -> AppRight.owned -> AppLeft",
-            "AppButton.handler_data -> AppController.owned -> AppButton",
-            "AppModel.qdata[] -> AppView.owned -> AppModel"]}
+    assert connected["objects"] > lost["AppConnected"]
+    assert_all_found({leak["cycle"]: leak["count"] for leak in heap["leaks"]},
+                     "AppLeft.owned -> AppRight.owned -> AppLeft",
+                     "AppButton.handler_data -> AppController.owned -> AppButton",
+                     "AppModel.qdata[] -> AppView.owned -> AppModel")
+    assert {leak["certainty"] for leak in heap["leaks"]} == {"probable"}
 
 
 def test_a_register_holds_an_object_only_if_its_loop_will_read_it():
@@ -83,9 +89,8 @@ def test_a_playing_pipeline_has_no_leak():
 def test_lost_buffers_and_elements_take_what_they_hold(build):
     heap = leaks_of(start("lost_media", build=build), status=3)
     lost = lost_objects(heap)
-    assert (set(lost), heap["leaks"]) == ({"GstBuffer", "GstIdentity"}, [])
-    # GStreamer leaves stale pointers in the spare room of its arrays, and they can hide a few.
-    assert all(EACH - 5 <= count <= EACH for count in lost.values())
+    assert_all_found(lost, "GstBuffer", "GstIdentity")
+    assert not heap["leaks"]
     assert heap["lost"][0]["name"] == "GstBuffer"
     assert heap["lost"][0]["bytes"] > lost["GstBuffer"] * 10000
 

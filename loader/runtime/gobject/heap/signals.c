@@ -16,6 +16,7 @@
 #define HANDLER_INSTANCE 48
 
 /* In the public struct GClosure. */
+#define CLOSURE_PREFIX 16 /* private fields before it */
 #define CLOSURE_DATA 16
 #define CLOSURE_NOTIFIERS 24
 #define NOTIFIER_BYTES 16
@@ -146,7 +147,7 @@ static void describe_closure(struct gobject_heap *heap, uint32_t node, uint64_t 
 		.guessed = FINALIZERS(bits),
 	};
 
-	gobject_claim(heap, closure, "GClosure", RC_WORDS_MAY_OWN);
+	gobject_claim(heap, closure - CLOSURE_PREFIX, "GClosure", RC_WORDS_MAY_OWN);
 	gobject_ignore_watch(heap, closure, heap->graph->nodes[node].address);
 	/* A closure that is running, or has other holders, keeps its data itself. */
 	if (REFERENCES(bits) != 1 || heap->context->node_at(heap->context, data) == RC_NONE)
