@@ -65,28 +65,41 @@ static void put_note(const struct drawing *drawing, uint32_t node, uint64_t coun
 		node, rc_grouped(count).text, rc_bytes_text(bytes).text, node, node);
 }
 
-/* As an example of its contents: the biggest thing that it holds, and so on up to an instance. */
+/* Of the blocks, or the objects, that only this node holds. RC_NONE if there is none. */
+static uint32_t biggest_held(const struct rc_heap_analysis *analysis, uint32_t node, bool block)
+{
+	const struct rc_graph *graph = analysis->graph;
+	const uint64_t *retained = analysis->dominators.retained;
+	uint32_t best = RC_NONE;
+
+	for (uint32_t i = graph->nodes[node].first_edge; i < rc_edges_end(graph, node); i++) {
+		uint32_t to = graph->edges[i].to;
+
+		if (analysis->dominators.parent[to] == node && rc_is_block(graph, to) == block &&
+		    (best == RC_NONE || retained[to] > retained[best]))
+			best = to;
+	}
+	return best;
+}
+
+/*
+ * As an example of its contents: the biggest object that it holds, and so on up to an instance; and
+ * any block that is most of one of them.
+ */
 static void choose_contents(struct drawing *drawing, uint32_t node)
 {
 	const struct rc_heap_analysis *analysis = drawing->analysis;
 	const uint64_t *retained = analysis->dominators.retained;
 
-	for (int depth = 0; depth < CONTENT_DEPTH; depth++) {
-		uint32_t best = RC_NONE;
+	for (int depth = 0; depth < CONTENT_DEPTH && node != RC_NONE; depth++) {
+		uint32_t block = biggest_held(analysis, node, true);
+		bool last = depth && rc_is_instance(analysis->graph, node);
 
-		for (uint32_t i = analysis->graph->nodes[node].first_edge;
-		     i < rc_edges_end(analysis->graph, node); i++) {
-			uint32_t to = analysis->graph->edges[i].to;
-
-			if (analysis->dominators.parent[to] == node &&
-			    (best == RC_NONE || retained[to] > retained[best]))
-				best = to;
-		}
-		if (best == RC_NONE)
-			return;
-		choose(drawing, node = best);
-		if (rc_is_instance(analysis->graph, node))
-			return;
+		if (block != RC_NONE && retained[block] > retained[node] / 2)
+			choose(drawing, block);
+		node = last ? RC_NONE : biggest_held(analysis, node, false);
+		if (node != RC_NONE)
+			choose(drawing, node);
 	}
 }
 
