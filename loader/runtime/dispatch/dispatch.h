@@ -53,5 +53,11 @@ void rc_dispatch_visit_list(struct rc_space *space, uint64_t first, rc_dispatch_
 void rc_dispatch_visit_queue(struct rc_space *space, uint64_t queue,
 			     rc_dispatch_work_visitor *visit, void *context);
 
+/* Where a C block has the Swift closure that it calls, as code and a context; or 0. */
+uint64_t rc_dispatch_closure_in(struct rc_space *space, uint64_t block);
+
+/* The `runtime` of its types in a graph. */
+#define RC_DISPATCH_RUNTIME "dispatch"
+
 struct rc_heap_ops;
 extern const struct rc_heap_ops rc_dispatch_heap_ops;

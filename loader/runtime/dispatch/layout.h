@@ -25,6 +25,7 @@
 
 #define SPECIFICS_FIRST 8
 #define SPECIFIC_VALUE 8
+#define SPECIFIC_DESTRUCTOR 16
 #define SPECIFIC_NEXT 24
 
 /* A source keeps what it watches, and its handlers, in a block of their own. */
@@ -41,6 +42,7 @@
 #define TIMER_IS_AFTER 0x40
 
 #define GROUP_NOTIFICATIONS 56
+#define GROUP_SIZE 72
 
 #define DATA_BYTES 48
 #define DATA_DESTRUCTOR 56
@@ -52,6 +54,8 @@
 #define CONTINUATION_MAX_FLAGS 0xfff
 #define CONTINUATION_IS_WAITER 0x01
 #define CONTINUATION_IS_BLOCK 0x10
+#define CONTINUATION_IS_ALLOCATED 0x100
+#define CONTINUATION_CACHE_DEPTH 8
 #define CONTINUATION_FUNCTION 32
 #define CONTINUATION_CONTEXT 40
 #define CONTINUATION_DATA 48

@@ -24,14 +24,38 @@ static uint64_t field(const struct objc_heap *heap, const struct objc_class *cla
 	return rc_space_number(heap->space, object + class->storage_offsets[number], size);
 }
 
-/* Storage at the end of the object itself is already in its size. */
-static void add_size(struct rc_node *node, const struct objc_class *class, uint64_t storage,
-		     uint64_t bytes)
+/* Makes the storage a block of the object's. Where no block is known, the object grows instead. */
+static void add_storage(struct objc_heap *heap, uint32_t node, uint64_t storage, uint64_t bytes)
 {
-	if (storage == node->address + class->size)
-		node->size = GNUSTEP_PREFIX + class->size + bytes;
+	const struct rc_heap_context *context = heap->context;
+	struct rc_graph *graph = heap->graph;
+	struct rc_node *object = &graph->nodes[node];
+	uint32_t block = context->node_around(context, storage);
+
+	if (block == RC_NONE) {
+		object->size += bytes;
+	} else if (context->claim(context, block,
+				  (struct rc_block_claim){ RC_NONE, RC_WORDS_ARE_DATA, true })) {
+		RC_AUTO_FREE char *name =
+			rc_format("storage of %s", rc_node_type_name(graph, node));
+
+		graph->nodes[block].type = context->block_type(context, name);
+		rc_graph_add_edge(
+			graph,
+			(struct rc_edge){ node, block, .name = rc_graph_intern(graph, "storage") });
+	}
+}
+
+/* Storage at the end of the object itself is already in its size. */
+static void add_contents(struct objc_heap *heap, const struct objc_class *class, uint32_t node,
+			 uint64_t storage, uint64_t bytes)
+{
+	struct rc_node *object = &heap->graph->nodes[node];
+
+	if (storage == object->address + class->size)
+		object->size = GNUSTEP_PREFIX + class->size + bytes;
 	else
-		node->size += bytes;
+		add_storage(heap, node, storage, bytes);
 }
 
 /* Returns how many of them could be read. */
@@ -54,7 +78,7 @@ static void describe_array(struct objc_heap *heap, const struct objc_class *clas
 	uint32_t count = add_elements(heap, &(struct rc_edge){ node, .kind = RC_EDGE_INDEX },
 				      elements, field(heap, class, array->address, 1, 4));
 
-	add_size(array, class, elements, 8ULL * count);
+	add_contents(heap, class, node, elements, 8ULL * count);
 }
 
 static void describe_pool(struct objc_heap *heap, const struct objc_class *class, uint32_t node)
@@ -109,7 +133,7 @@ static void describe_string(struct objc_heap *heap, const struct objc_class *cla
 
 	if ((text.owned || text.storage == string->address + class->size) &&
 	    rc_space_mapping_at(heap->space, text.storage + bytes - 1))
-		add_size(string, class, text.storage, bytes);
+		add_contents(heap, class, node, text.storage, bytes);
 	rc_graph_add_value(heap->graph, node,
 			   (struct rc_value){ .kind = RC_VALUE_TEXT,
 					      .array = true,
@@ -142,7 +166,7 @@ static void describe_entry(struct objc_heap *heap, const struct objc_class *clas
 	uint64_t key = rc_space_word(heap->space, entry + ENTRY_KEY);
 	bool is_set = class->storage == OBJC_SET;
 
-	heap->graph->nodes[node].size += is_set ? ENTRY_VALUE : ENTRY_VALUE + 8;
+	add_storage(heap, node, entry, is_set ? ENTRY_VALUE : ENTRY_VALUE + 8);
 	objc_add_edge(heap, (struct rc_edge){ node, .kind = is_set ? RC_EDGE_MEMBER : RC_EDGE_KEY },
 		      key);
 	if (!is_set)
@@ -161,7 +185,7 @@ static void describe_map(struct objc_heap *heap, const struct objc_class *class,
 	if (count > UINT32_MAX ||
 	    !rc_space_mapping_at(heap->space, buckets + BUCKET_BYTES * count - 1))
 		return;
-	heap->graph->nodes[node].size += BUCKET_BYTES * count;
+	add_storage(heap, node, buckets, BUCKET_BYTES * count);
 	for (uint64_t i = 0; i < count && heap->steps_left-- > 0; i++) {
 		uint64_t entry =
 			rc_space_word(heap->space, buckets + BUCKET_BYTES * i + BUCKET_FIRST);

@@ -67,6 +67,10 @@ static void describe_array(struct swift_walk *walk, const struct swift_layout *e
 	uint64_t stride = swift_stride(element);
 	uint64_t count = swift_word(heap, object.start + ARRAY_COUNT);
 
+	/* Not so for integers, even bytes: they may hold an address, or a C structure. */
+	if (element->value == RC_VALUE_BOOL || element->value == RC_VALUE_FLOAT ||
+	    element->value == RC_VALUE_DOUBLE)
+		heap->context->set_words(heap->context, walk->edge.from, RC_WORDS_ARE_DATA);
 	if (first > object.end || count > (object.end - first) / stride)
 		return;
 	if (element->value && rc_graph_takes_values(heap->graph))

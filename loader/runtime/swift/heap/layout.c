@@ -134,6 +134,8 @@ static enum swift_form lay_out_tuple(struct swift_heap *heap, struct swift_layou
 	return FORM_RECORD;
 }
 
+static const char *const data_types[] = { "Foundation*.Data", "Foundation*.Data.*", NULL };
+
 static bool is_standard(const char *name)
 {
 	return !strncmp(name, STANDARD, strlen(STANDARD)) || strstr(name, "(extension in Swift)") ||
@@ -149,15 +151,33 @@ static enum swift_form standard_form(struct swift_layout *type, const char *name
 		type->has_values = true;
 		return FORM_STRING;
 	}
+	if (!strcmp(name, "Unmanaged") && type->size == SWIFT_WORD)
+		return FORM_UNMANAGED;
 	for (size_t i = 0; i < RC_LENGTH(primitives); i++) {
 		if (!strcmp(name, primitives[i].name) &&
 		    type->size == rc_value_width(primitives[i].kind)) {
 			type->value = primitives[i].kind;
 			type->has_values = true;
-			return FORM_PLAIN;
+			type->refers = strstr(name, "Pointer");
+			return type->refers ? FORM_POINTER : FORM_PLAIN;
 		}
 	}
 	return FORM_RECORD;
+}
+
+/* An atomic reference or pointer is stored as an integer, which would lead nowhere. */
+static struct swift_layout *atomic_storage(struct swift_heap *heap, struct swift_layout *value)
+{
+	if (swift_lay_out(heap, value)->refers && value->size == SWIFT_WORD)
+		return value;
+	return swift_associated_type(heap, value, "AtomicRepresentation");
+}
+
+/* The same goes for swift-atomics, in such types as AtomicReferenceStorage. */
+static bool hides_reference(const char *name)
+{
+	return strstr(name, "Atomic") &&
+	       (strstr(name, "Reference") || strstr(name, "Unmanaged") || strstr(name, "Pointer"));
 }
 
 /* Raw-layout types have no fields, but the size and alignment of another type. */
@@ -169,7 +189,7 @@ static enum swift_form lay_out_raw(struct swift_heap *heap, struct swift_layout 
 	if (type->argument_count == 1 && !strcmp(name, "Synchronization._Cell"))
 		like = type->arguments[0];
 	if (type->argument_count == 1 && !strcmp(name, "Synchronization.Atomic"))
-		like = swift_associated_type(heap, type->arguments[0], "AtomicRepresentation");
+		like = atomic_storage(heap, type->arguments[0]);
 	if (!append(type, (struct swift_member){ .layout = swift_lay_out(heap, like) }))
 		return FORM_UNKNOWN;
 	type->invalid = (struct swift_invalid){ 0 };
@@ -190,10 +210,19 @@ static enum swift_form lay_out_struct(struct swift_heap *heap, struct swift_layo
 		struct swift_member member = swift_field(heap, fields, i, scope);
 
 		/* An array is `items`, not `items._buffer._storage`. */
-		if (is_standard(name) && (fields.count == 1 || member.layout->refers))
+		if ((is_standard(name) || rc_matches_any(name, data_types)) &&
+		    (fields.count == 1 || member.layout->refers))
 			member.name = 0;
 		if (!append(type, member))
 			return FORM_UNKNOWN;
+	}
+	if (type->size == SWIFT_WORD && !strcmp(name, "Synchronization.AtomicLazyReference")) {
+		type->refers = true;
+		return FORM_REFERENCE;
+	}
+	if (!type->refers && type->size >= SWIFT_WORD && hides_reference(name)) {
+		type->refers = true;
+		return FORM_OPAQUE;
 	}
 	return standard_form(type, name);
 }

@@ -1,10 +1,12 @@
 /* Swift's heap ops: recognising an object by its header, and reading it by its kind. */
 #include <inttypes.h>
 
+#include "runtime/dispatch/dispatch.h"
 #include "runtime/swift/heap/state.h"
 
-/* How far a closure context is scanned when nothing tells its size. */
+/* How far a closure context and a tail are scanned when nothing tells their sizes. */
 #define CONTEXT_GUESS 64
+#define TAIL_GUESS 256
 #define MAX_RESOLUTIONS 20000000
 #define MAX_SEARCH_BYTES (4LL << 30)
 #define EXTRA_WALK_BYTES (256 << 20)
@@ -22,6 +24,7 @@ static void *open_heap(const struct rc_heap_context *context)
 		.naming.effort = RC_NAMING_EFFORT(0),
 		.modules.start = UINT64_MAX,
 		.nil = rc_graph_intern(context->graph, RC_NIL),
+		.dispatch = rc_graph_intern(context->graph, RC_DISPATCH_RUNTIME),
 		.resolutions_left = MAX_RESOLUTIONS,
 		.bytes_left = 4 * (int64_t)space->length + EXTRA_WALK_BYTES,
 		.search_bytes_left = MAX_SEARCH_BYTES,
@@ -34,6 +37,8 @@ static void *open_heap(const struct rc_heap_context *context)
 	}
 	swift_types_init(heap);
 	swift_catalog_load(heap);
+	/* So that a budget can name it while there is none. */
+	context->block_type(context, SWIFT_DATA_BYTES);
 	return heap;
 }
 
@@ -52,7 +57,8 @@ static void close_heap(void *reader)
 	struct rc_index *tables[] = { &heap->layouts_by_metadata, &heap->shapes_by_metadata,
 				      &heap->boxed_types,	  &heap->joined_names,
 				      &heap->function_names,	  &heap->frame_sizes,
-				      &heap->case_names };
+				      &heap->case_names,	  &heap->closure_types,
+				      &heap->block_types,	  &heap->core_foundation_types };
 
 	rename_box_edges(heap->graph);
 	if (heap->undescribed)
@@ -72,6 +78,7 @@ static void close_heap(void *reader)
 			"some objects may be left out: the process has more types than can be read");
 	for (size_t i = 0; i < RC_LENGTH(tables); i++)
 		rc_index_clear(tables[i]);
+	free(heap->unmanaged);
 	swift_shapes_destroy(heap);
 	swift_types_destroy(heap);
 	swift_catalog_destroy(heap);
@@ -130,7 +137,9 @@ static uint64_t size_asked(struct swift_heap *heap, const struct swift_shape *sh
 	if (shape->kind == RC_OBJECT_CLOSURE)
 		return is_whole(shape, body, block) || !block.size ? body->size : 0;
 	/* Any class may have tail-allocated elements. */
-	return shape->element || block.size >= body->size + block.slack ? 0 : body->size;
+	return shape->element || shape->opaque_tail || block.size >= body->size + block.slack
+		       ? 0
+		       : body->size;
 }
 
 static uint64_t size_of(struct swift_heap *heap, const struct swift_shape *shape, uint64_t address,
@@ -172,8 +181,7 @@ static enum rc_heap_match identify(void *reader, const uint8_t *header, struct r
 		return RC_MATCH_NONE;
 	node->type = shape->type;
 	node->strong = SWIFT_COUNT_STRONG(counts);
-	/* XCTest makes a cycle of each test and its run, which users cannot fix. */
-	node->flags = immortal || shape->test_run ? RC_NODE_PINNED : 0;
+	node->flags = immortal ? RC_NODE_PINNED : 0;
 	if (shape->kind == RC_OBJECT_TASK)
 		swift_identify_task(heap, node);
 	else
@@ -190,6 +198,19 @@ static void guess_rest(struct swift_heap *heap, uint32_t node, uint64_t from, ui
 	swift_guess_span(&walk, (struct rc_span){ address + from, address + to }, 0);
 }
 
+/* Where no allocator tells an object's size, takes it to go on by `guess`, or up to the next. */
+static uint64_t end_of_tail(const struct swift_heap *heap, uint32_t node, struct rc_block block,
+			    uint64_t guess)
+{
+	const struct rc_node *object = &heap->graph->nodes[node];
+
+	if (block.size)
+		return block.size;
+	return node + 1 < heap->graph->node_count
+		       ? rc_lesser(object->size + guess, object[1].address - object->address)
+		       : object->size + guess;
+}
+
 static void describe_context(struct swift_heap *heap, const struct swift_shape *shape,
 			     uint32_t node, struct rc_block block)
 {
@@ -200,44 +221,42 @@ static void describe_context(struct swift_heap *heap, const struct swift_shape *
 	bool typed = whole || (body->form == FORM_OPAQUE && body->size <= context->size);
 	uint8_t *bytes = typed ? swift_bytes_to_walk(heap, context->address, body->size) : NULL;
 	struct swift_walk walk = { heap, { .from = node, .kind = RC_EDGE_CAPTURE }, false };
-	uint64_t end = context->size;
 
 	for (size_t i = 0; bytes && i < body->member_count; i++) {
 		walk.edge.key = body->members[i].position;
 		swift_walk_value(&walk, body->members[i].layout, bytes + body->members[i].offset,
 				 0);
 	}
-	if (whole)
-		return;
-	if (!block.size)
-		end += CONTEXT_GUESS;
-	if (node + 1 < heap->graph->node_count)
-		end = rc_lesser(end, context[1].address - context->address);
-	guess_rest(heap, node, typed ? body->size : SWIFT_OBJECT_HEADER, end);
+	if (!whole)
+		guess_rest(heap, node, typed ? body->size : SWIFT_OBJECT_HEADER,
+			   end_of_tail(heap, node, block, CONTEXT_GUESS));
 }
 
 static void describe_instance(struct swift_heap *heap, const struct swift_shape *shape,
-			      uint32_t node)
+			      uint32_t node, struct rc_block block)
 {
 	const struct rc_node *object = &heap->graph->nodes[node];
 	struct swift_walk walk = { heap,
 				   { .from = node, .kind = RC_EDGE_FIELD },
 				   rc_graph_takes_values(heap->graph) };
+	uint32_t first_edge = heap->graph->edge_count;
 	uint8_t *bytes;
 
-	if (shape->test_run)
-		rc_graph_add_root(heap->graph,
-				  (struct rc_root){ node, rc_graph_intern(heap->graph, "XCTest"),
-						    RC_ROOT_UNKNOWN });
 	heap->undescribed += shape->undescribed;
 	if (shape->undescribed)
 		guess_rest(heap, node, SWIFT_OBJECT_HEADER, shape->body->size);
 	else if (shape->body->member_count &&
 		 (bytes = swift_bytes_to_walk(heap, object->address, shape->body->size)))
 		swift_walk_value(&walk, shape->body, bytes, 0);
-	/* Only its own code knows which of a managed buffer's elements are in use. */
-	if (shape->element && shape->element->refers)
-		guess_rest(heap, node, shape->body->size, object->size);
+	if (shape->opaque_tail)
+		guess_rest(heap, node, shape->body->size,
+			   end_of_tail(heap, node, block, TAIL_GUESS));
+	if (shape->family == FAMILY_CORE_FOUNDATION)
+		swift_describe_core_foundation(heap, node, first_edge);
+	else if (shape->family == FAMILY_TIMER)
+		swift_describe_timer(heap, shape, node);
+	else if (shape->family == FAMILY_TEST_RUN)
+		swift_describe_test_run(heap, shape, node);
 }
 
 /* Weak references point to it, and it points back without owning. */
@@ -279,8 +298,14 @@ static void describe(void *reader, uint32_t node, struct rc_block block)
 	else if (shape->kind == RC_OBJECT_TASK)
 		swift_describe_task(heap, node);
 	else
-		describe_instance(heap, shape, node);
+		describe_instance(heap, shape, node, block);
 	describe_side_table(heap, node);
+}
+
+static void finish(void *reader)
+{
+	swift_name_blocks(reader);
+	swift_guess_unmanaged_retains(reader);
 }
 
 static uint32_t unowned_count(void *reader, uint64_t address)
@@ -291,10 +316,12 @@ static uint32_t unowned_count(void *reader, uint64_t address)
 }
 
 const struct rc_heap_ops rc_swift_heap_ops = {
+	.companion = &rc_dispatch_heap_ops,
 	.open = open_heap,
 	.close = close_heap,
 	.identify = identify,
 	.describe = describe,
+	.finish = finish,
 	.unowned_count = unowned_count,
 	.static_name = swift_static_name,
 };

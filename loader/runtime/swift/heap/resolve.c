@@ -269,7 +269,7 @@ static struct swift_layout *resolve_kind(struct swift_heap *heap, const struct s
 	case SWIFT_NODE_LOWERED_FUNCTION:
 		if (node->letter == 'c')
 			return words(heap, FORM_CLOSURE, 2);
-		return words(heap, node->letter == 'B' ? FORM_BLOCK : FORM_PLAIN, 1);
+		return words(heap, node->letter == 'B' ? FORM_REFERENCE : FORM_PLAIN, 1);
 	case SWIFT_NODE_EXISTENTIAL:
 	case SWIFT_NODE_CONSTRAINED_EXISTENTIAL:
 	case SWIFT_NODE_EXISTENTIAL_METATYPE:

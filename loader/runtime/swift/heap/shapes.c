@@ -102,8 +102,13 @@ static void find_tail(struct swift_heap *heap, struct swift_shape *shape,
 {
 	const char *name = swift_catalog_name(heap, class->descriptor);
 
-	if (!strcmp(name, "Swift.ManagedBuffer") && class->argument_count == 2)
+	/* Only its own code knows which of a managed buffer's elements are in use. */
+	if (!strcmp(name, "Swift.ManagedBuffer") && class->argument_count == 2) {
 		shape->element = swift_lay_out(heap, class->arguments[1]);
+		shape->opaque_tail = shape->element->refers || shape->element->form <= FORM_UNKNOWN;
+	}
+	/* A key path ends with its components, and these with the arguments of subscripts. */
+	shape->opaque_tail |= !strcmp(name, "Swift.AnyKeyPath");
 	for (size_t i = 0; i < RC_LENGTH(storages); i++) {
 		if (strcmp(name, storages[i].name) != 0 ||
 		    class->argument_count != storages[i].arguments)
@@ -114,6 +119,27 @@ static void find_tail(struct swift_heap *heap, struct swift_shape *shape,
 		if (class->argument_count > 1)
 			shape->value = swift_lay_out(heap, class->arguments[1]);
 	}
+}
+
+static enum swift_family family_of(const char *name)
+{
+	static const char *const core_foundation[] = { "Foundation._NSCF*", "Foundation.__NSCF*",
+						       NULL };
+
+	if (rc_matches_any(name, core_foundation))
+		return FAMILY_CORE_FOUNDATION;
+	if (!strcmp(name, "Foundation.Timer"))
+		return FAMILY_TIMER;
+	return strcmp(name, "XCTest.XCTestRun") ? FAMILY_NONE : FAMILY_TEST_RUN;
+}
+
+/* CoreFoundation gives its C structures classes whose declared fields are not there. */
+static void make_opaque(struct swift_shape *shape)
+{
+	shape->body->member_count = 0;
+	shape->body->size = SWIFT_OBJECT_HEADER;
+	shape->undescribed = false;
+	shape->opaque_tail = true;
 }
 
 /* Copies the superclass's fields and adds its own. Returns the superclass's type in the graph. */
@@ -130,14 +156,17 @@ static uint32_t shape_class(struct swift_heap *heap, struct swift_shape *shape, 
 	shape->body->size = swift_u32(heap, metadata + CLASS_INSTANCE_SIZE);
 	if (superclass && superclass->body->size <= shape->body->size) {
 		shape->undescribed = superclass->undescribed;
-		shape->test_run = superclass->test_run;
+		shape->family = superclass->family;
 		shape->element = superclass->element;
+		shape->opaque_tail = superclass->opaque_tail;
 		for (size_t i = 0; i < superclass->body->member_count; i++)
 			swift_add_member(shape->body, superclass->body->members[i]);
 	}
-	shape->test_run |= !strcmp(swift_catalog_name(heap, descriptor), "XCTest.XCTestRun");
+	shape->family = shape->family ?: family_of(swift_catalog_name(heap, descriptor));
 	find_tail(heap, shape, class);
 	add_fields(heap, shape, class, metadata);
+	if (shape->family == FAMILY_CORE_FOUNDATION)
+		make_opaque(shape);
 	return superclass ? superclass->type : RC_NONE;
 }
 
@@ -259,6 +288,15 @@ const struct swift_shape *swift_shape_of(struct swift_heap *heap, uint64_t metad
 		return shape;
 	return cached_shape(heap, payload | 1,
 			    (struct rc_type_key){ .type = metadata, .detail = payload });
+}
+
+const struct swift_member *swift_field_named(const struct swift_heap *heap,
+					     const struct swift_shape *shape, const char *name)
+{
+	for (size_t i = 0; i < shape->body->member_count; i++)
+		if (!strcmp(rc_graph_text(heap->graph, shape->body->members[i].name), name))
+			return &shape->body->members[i];
+	return NULL;
 }
 
 void swift_shapes_destroy(struct swift_heap *heap)

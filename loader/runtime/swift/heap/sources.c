@@ -1,9 +1,12 @@
 /* The names and places of the code and the variables that objects lead to. */
 #include <string.h>
 
+#include "runtime/dispatch/dispatch.h"
 #include "runtime/swift/heap/state.h"
+#include "target/lines.h"
 
 #define STATIC "static "
+#define STUB_SUFFIX "TA"
 #define OWNER_SHIFT 32
 
 /* What an async function or a closure is split into is of no interest here. */
@@ -60,12 +63,111 @@ bool swift_is_own_code(struct swift_heap *heap, uint64_t code)
 	return recall(heap, code) >> OWNER_SHIFT == RC_OWN_CODE;
 }
 
-/* The context may be a captured object itself, which is no closure. */
-void swift_note_closure(struct swift_heap *heap, uint32_t context, uint64_t code)
+static bool is_worth_naming(struct swift_heap *heap, uint64_t code)
 {
-	if (rc_node_type(heap->graph, context)->kind == RC_OBJECT_CLOSURE &&
-	    recall(heap, code) >> OWNER_SHIFT != RC_SYSTEM_CODE)
-		heap->graph->nodes[context].detail = swift_function_name(heap, code);
+	return recall(heap, code) >> OWNER_SHIFT != RC_SYSTEM_CODE;
+}
+
+/* A forwarding stub has no line. Its symbol is the closure's with a suffix. */
+static uint64_t past_stub(struct rc_file_address at)
+{
+	const struct rc_symbol *stub = rc_binary_symbol_at(at.binary, at.address);
+	size_t length = stub ? strcspn(stub->name, ".") : 0;
+
+	if (length <= strlen(STUB_SUFFIX) || strncmp(stub->name + length - strlen(STUB_SUFFIX),
+						     STUB_SUFFIX, strlen(STUB_SUFFIX)) != 0)
+		return at.address;
+
+	RC_AUTO_FREE char *name =
+		rc_format("%.*s", (int)(length - strlen(STUB_SUFFIX)), stub->name);
+
+	return rc_function_named(at.binary, name).address ?: at.address;
+}
+
+static void locate_code(struct swift_heap *heap, uint64_t code, struct rc_graph_type *type)
+{
+	struct rc_file_address at = rc_program_locate(&heap->context->program, code);
+	struct rc_source_frame frame = { 0 };
+	struct rc_source source;
+
+	if (!at.binary)
+		return;
+
+	uint64_t address = past_stub(at);
+
+	/* A stub that has inlined its closure is declared nowhere. */
+	if ((!rc_lines_declaration(at.binary->lines, address, &frame) || !frame.line) &&
+	    rc_lines_near(at.binary->lines, address, rc_binary_function_at(at.binary, address),
+			  &source))
+		for (size_t i = 0; i < source.count && !frame.line; i++)
+			frame = source.frames[i];
+
+	RC_AUTO_FREE char *file = rc_source_path(&frame);
+
+	type->file = rc_graph_intern(heap->graph, frame.line ? file : NULL);
+	type->line = frame.line;
+}
+
+/* Gives the node a type of the same name that has the closure's function and line. */
+static void name_after_closure(struct swift_heap *heap, uint32_t node, uint64_t code)
+{
+	struct rc_graph *graph = heap->graph;
+	rc_text_id function = swift_function_name(heap, code);
+	uint64_t key = (uint64_t)graph->nodes[node].type << 32 | function;
+	uint64_t known;
+
+	if (!rc_words_get(&heap->closure_types, key, &known)) {
+		struct rc_graph_type type = *rc_node_type(graph, node);
+
+		if (heap->closure_types.count >= SWIFT_MAX_SHAPES)
+			return;
+		type.function = function;
+		locate_code(heap, code, &type);
+		known = rc_graph_add_type(graph, type);
+		rc_words_put(&heap->closure_types, key, known);
+	}
+	graph->nodes[node].type = known;
+	graph->nodes[node].detail = function;
+}
+
+/*
+ * A closure that captures one object has that object for its context, and so no node to name. If a
+ * library has wrapped it in a closure of its own, the wrapper takes the name.
+ */
+void swift_note_closure(struct swift_heap *heap, uint32_t holder, uint32_t context, uint64_t code)
+{
+	struct rc_graph *graph = heap->graph;
+	const struct rc_graph_type *wrapper = rc_node_type(graph, holder);
+
+	if (context == RC_NONE)
+		return;
+	if (rc_node_type(graph, context)->kind == RC_OBJECT_CLOSURE) {
+		if (is_worth_naming(heap, code))
+			graph->nodes[context].detail = swift_function_name(heap, code);
+	} else if (wrapper->kind == RC_OBJECT_CLOSURE && !wrapper->line &&
+		   !graph->nodes[holder].detail && is_worth_naming(heap, code)) {
+		name_after_closure(heap, holder, code);
+	}
+}
+
+void swift_name_blocks(struct swift_heap *heap)
+{
+	const struct rc_heap_context *context = heap->context;
+
+	for (uint32_t node = 0; node < heap->graph->node_count; node++) {
+		uint64_t closure = rc_node_type(heap->graph, node)->runtime == heap->dispatch
+					   ? rc_dispatch_closure_in(
+						     heap->space, heap->graph->nodes[node].address)
+					   : 0;
+		uint64_t code = closure ? swift_word(heap, closure) : 0;
+
+		if (!code || !is_worth_naming(heap, code))
+			continue;
+		name_after_closure(heap, node, code);
+		swift_note_closure(
+			heap, node,
+			context->node_at(context, swift_word(heap, closure + SWIFT_WORD)), code);
+	}
 }
 
 void swift_locate_type(struct swift_heap *heap, const struct rc_type_key *key,

@@ -9,6 +9,7 @@
 
 #define SWIFT_MAX_LAYOUTS (1 << 21)
 #define SWIFT_MAX_SHAPES (1 << 20)
+#define SWIFT_DATA_BYTES "bytes of Data"
 
 struct swift_catalog_entry;
 struct swift_shape;
@@ -30,6 +31,7 @@ struct swift_heap {
 	struct swift_layout *reference;
 	struct swift_layout *box; /* a reference to one */
 	rc_text_id nil;
+	rc_text_id dispatch; /* the name of that runtime */
 	int depth;
 	int64_t resolutions_left;
 	struct swift_shape *shapes;
@@ -40,7 +42,13 @@ struct swift_heap {
 	struct rc_index joined_names;
 	struct rc_index case_names;
 	struct rc_index function_names;
+	struct rc_index closure_types; /* by the type and the function's name */
+	struct rc_index block_types;   /* by the owner's type and field */
+	struct rc_index core_foundation_types;
 	struct rc_index frame_sizes;
+
+	uint32_t *unmanaged; /* the edges of that type */
+	size_t unmanaged_count;
 
 	/* False positives can overlap, so the total of bytes walked has a limit. */
 	int64_t bytes_left;
@@ -204,11 +212,20 @@ rc_text_id swift_key_text(struct swift_heap *heap, const struct swift_layout *ty
 
 /* shapes.c: what all objects with the same metadata have in common. */
 
+/* Classes, with their subclasses, whose fields do not tell all that they hold. */
+enum swift_family {
+	FAMILY_NONE,
+	FAMILY_CORE_FOUNDATION,
+	FAMILY_TIMER,
+	FAMILY_TEST_RUN,
+};
+
 struct swift_shape {
 	enum rc_object_kind kind;
-	uint32_t type;		   /* in the graph */
-	bool test_run;		   /* of XCTest */
+	uint32_t type; /* in the graph */
+	enum swift_family family;
 	bool undescribed;	   /* a class without reflection metadata */
+	bool opaque_tail;	   /* what follows the body may own objects */
 	struct swift_layout *body; /* from the object's start, without a tail */
 	struct swift_captures *captures;
 	struct swift_layout *element; /* of a tail; a dictionary's key */
@@ -219,6 +236,9 @@ struct swift_shape {
 /* Null unless the word is the metadata of an object. An error's also depends on its payload. */
 const struct swift_shape *swift_shape_of(struct swift_heap *heap, uint64_t metadata,
 					 uint64_t object);
+/* The first of that name, or null. */
+const struct swift_member *swift_field_named(const struct swift_heap *heap,
+					     const struct swift_shape *shape, const char *name);
 void swift_shapes_destroy(struct swift_heap *heap);
 
 /* captures.c */
@@ -229,10 +249,23 @@ struct swift_captures *swift_read_captures(struct swift_heap *heap, uint64_t met
 const struct swift_layout *
 swift_context_body(struct swift_heap *heap, const struct swift_captures *captures, uint64_t object);
 
-/* blocks.c */
+/* pointers.c: what unsafe pointers lead to. */
 
-/* The Swift closure that the block keeps, if the block has one holder alone; else null. */
-const uint8_t *swift_closure_in_block(struct swift_heap *heap, uint64_t block);
+void swift_walk_pointer(struct swift_walk *walk, const struct swift_layout *type, uint64_t address,
+			rc_text_id name);
+/* Once all typed edges are there. */
+void swift_guess_unmanaged_retains(struct swift_heap *heap);
+
+/* foundation.c */
+
+/* Once its words have been guessed at, which gave the edges from `first_edge` on. */
+void swift_describe_core_foundation(struct swift_heap *heap, uint32_t node, uint32_t first_edge);
+void swift_describe_timer(struct swift_heap *heap, const struct swift_shape *shape, uint32_t node);
+
+/* xctest.c */
+
+void swift_describe_test_run(struct swift_heap *heap, const struct swift_shape *shape,
+			     uint32_t node);
 
 /* collections.c: arrays, dictionaries and sets. */
 
@@ -253,5 +286,7 @@ rc_text_id swift_function_name(struct swift_heap *heap, uint64_t code);
 bool swift_is_own_code(struct swift_heap *heap, uint64_t code);
 void swift_locate_type(struct swift_heap *heap, const struct rc_type_key *key,
 		       struct rc_graph_type *type);
-void swift_note_closure(struct swift_heap *heap, uint32_t context, uint64_t code);
+/* The holder has a closure with that code. Its context may be RC_NONE. */
+void swift_note_closure(struct swift_heap *heap, uint32_t holder, uint32_t context, uint64_t code);
+void swift_name_blocks(struct swift_heap *heap);
 const char *swift_static_name(const char *name);

@@ -54,6 +54,7 @@ void swift_describe_string_storage(struct swift_heap *heap, uint32_t node)
 	struct swift_text text;
 	uint8_t *last;
 
+	heap->context->set_words(heap->context, node, RC_WORDS_ARE_DATA);
 	if (rc_graph_takes_values(heap->graph) &&
 	    read_bytes(heap, address, swift_word(heap, address + STORAGE_LENGTH), &text))
 		rc_graph_add_value(heap->graph, node,
@@ -114,7 +115,8 @@ rc_text_id swift_key_text(struct swift_heap *heap, const struct swift_layout *ty
 	    rc_space_read(heap->space, address, string, sizeof(string)) &&
 	    swift_read_string(heap, string, &text))
 		format_string(&text, shown, sizeof(shown));
-	else if (type->form == FORM_PLAIN && type->size <= SWIFT_WORD)
+	else if ((type->form == FORM_PLAIN || type->form == FORM_POINTER) &&
+		 type->size <= SWIFT_WORD)
 		format_number(heap, type, rc_space_number(heap->space, address, type->size), shown,
 			      sizeof(shown));
 	return *shown ? rc_graph_key(heap->graph, shown) : 0;

@@ -31,7 +31,8 @@ enum swift_form {
 	FORM_PLAIN,
 	FORM_REFERENCE, /* in its first word */
 	FORM_CLOSURE,
-	FORM_BLOCK, /* a closure of C's, which is no object of Swift's */
+	FORM_POINTER,	/* an unsafe one, to arguments[0] if it has that */
+	FORM_UNMANAGED, /* a reference that may have been retained by hand */
 	FORM_EXISTENTIAL,
 	FORM_STRING,
 	FORM_RECORD,

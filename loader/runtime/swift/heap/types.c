@@ -235,7 +235,7 @@ static struct swift_layout *primitive_type(struct swift_heap *heap, uint64_t met
 	    (kind == SWIFT_EXISTENTIAL || kind == SWIFT_EXTENDED_EXISTENTIAL))
 		form = existential_form(heap, metadata, kind);
 	else if (form == FORM_OPAQUE && witnesses->size == SWIFT_WORD)
-		form = kind == SWIFT_FUNCTION ? FORM_BLOCK : FORM_REFERENCE;
+		form = FORM_REFERENCE;
 	else if (form == FORM_OPAQUE && kind == SWIFT_FUNCTION)
 		form = FORM_CLOSURE;
 	if (form == FORM_EXISTENTIAL)

@@ -210,16 +210,16 @@ static void walk_closure(struct swift_walk *walk, const uint8_t *value, rc_text_
 {
 	uint32_t context = add_edge(walk, rc_load_word(value + SWIFT_WORD), RC_EDGE_STRONG, name);
 
-	if (context != RC_NONE)
-		swift_note_closure(walk->heap, context, rc_load_word(value));
+	swift_note_closure(walk->heap, walk->edge.from, context, rc_load_word(value));
 }
 
-static void walk_block(struct swift_walk *walk, const uint8_t *value, rc_text_id name)
+static void add_primitive(struct swift_walk *walk, const struct swift_layout *type,
+			  const uint8_t *value, rc_text_id name)
 {
-	const uint8_t *closure = swift_closure_in_block(walk->heap, rc_load_word(value));
-
-	if (closure)
-		walk_closure(walk, closure, name);
+	if (walk->values && type->value)
+		rc_graph_add_value(
+			walk->heap->graph, walk->edge.from,
+			(struct rc_value){ .name = name, .kind = type->value, .data = value });
 }
 
 void swift_walk_value(struct swift_walk *walk, const struct swift_layout *type, uint8_t *value,
@@ -232,20 +232,23 @@ void swift_walk_value(struct swift_walk *walk, const struct swift_layout *type, 
 	case FORM_PLAIN:
 		if (type->cases.count)
 			name_case(walk, type, swift_enum_case(type, value), name);
-		else if (walk->values && type->value)
-			rc_graph_add_value(walk->heap->graph, walk->edge.from,
-					   (struct rc_value){ .name = name,
-							      .kind = type->value,
-							      .data = value });
+		else
+			add_primitive(walk, type, value, name);
+		break;
+	case FORM_POINTER:
+		add_primitive(walk, type, value, name);
+		swift_walk_pointer(walk, type, rc_load_word(value), name);
 		break;
 	case FORM_REFERENCE:
 		walk_reference(walk, type, value, name);
 		break;
+	case FORM_UNMANAGED:
+		if (add_edge(walk, rc_load_word(value), RC_EDGE_UNOWNED, name) != RC_NONE)
+			RC_PUSH(walk->heap->unmanaged, walk->heap->unmanaged_count,
+				walk->heap->graph->edge_count - 1);
+		break;
 	case FORM_CLOSURE:
 		walk_closure(walk, value, name);
-		break;
-	case FORM_BLOCK:
-		walk_block(walk, value, name);
 		break;
 	case FORM_EXISTENTIAL:
 		walk_existential(walk, value, name);

@@ -1,0 +1,18 @@
+import Dispatch
+import Glibc
+
+@inline(never) @_optimize(none) func escape<T>(_ value: T) {}
+
+let scenario = CommandLine.arguments[1]
+switch scenario {
+case "cycles": for _ in 0..<3 { makeCycles() }
+case "held": for _ in 0..<3 { holdObjects() }
+#if WITH_FOUNDATION
+  case "healthy", "busy": runHealthy(forever: scenario == "busy")
+  case "xctest": runTests()
+#endif
+default: fatalError("no such scenario")
+}
+print("ready")
+fflush(nil)
+_ = readLine()
