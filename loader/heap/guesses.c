@@ -4,6 +4,8 @@
  * edge, and the object lives while anything alive points to it. So doubt can hide a leak, but not
  * make one up.
  */
+#include <string.h>
+
 #include "base/alloc.h"
 #include "heap/scan.h"
 
@@ -28,6 +30,11 @@ struct filter {
 	uint64_t *open;
 	uint32_t *below;
 	struct tally *tallies;
+	uint32_t *nodes; /* of the tallies */
+	uint32_t count;
+	/* The edges that are guessed or lead to those objects, which in most heaps are few. */
+	uint32_t *edges;
+	uint32_t edge_count;
 };
 
 /* No guess at it can be right, and no other pointer is needed to keep it alive. */
@@ -40,19 +47,21 @@ static bool is_explained(const struct filter *filter, uint32_t node)
 static void make_tallies(struct filter *filter)
 {
 	const struct rc_graph *graph = filter->graph;
-	uint32_t count = 0;
 
 	filter->open = rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*filter->open));
 	filter->below = rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*filter->below));
 	for (uint32_t node = 0; node < graph->node_count; node++) {
 		if (node % 64 == 0)
-			filter->below[node / 64] = count;
+			filter->below[node / 64] = filter->count;
 		if (!is_explained(filter, node) && !(graph->nodes[node].flags & RC_NODE_TRACED)) {
 			rc_set_add(filter->open, node);
-			count++;
+			RC_PUSH(filter->nodes, filter->count, node);
 		}
 	}
-	filter->tallies = rc_calloc(count, sizeof(*filter->tallies));
+	filter->tallies = rc_calloc(filter->count, sizeof(*filter->tallies));
+	for (uint32_t i = 0; i < graph->edge_count; i++)
+		if (graph->edges[i].guessed || rc_set_has(filter->open, graph->edges[i].to))
+			RC_PUSH(filter->edges, filter->edge_count, i);
 }
 
 /* Null if the node has none. */
@@ -61,7 +70,7 @@ static struct tally *tally_of(const struct filter *filter, uint32_t node)
 	uint64_t up_to = filter->open[node / 64] << (63 - node % 64);
 
 	return up_to >> 63 ? &filter->tallies[filter->below[node / 64] +
-					      __builtin_popcountll(up_to) - 1]
+					      rc_count_bits(up_to) - 1]
 			   : NULL;
 }
 
@@ -88,8 +97,8 @@ static void count_edges(const struct filter *filter)
 {
 	const struct rc_graph *graph = filter->graph;
 
-	for (uint32_t i = 0; i < graph->edge_count; i++) {
-		const struct rc_edge *edge = &graph->edges[i];
+	for (uint32_t i = 0; i < filter->edge_count; i++) {
+		const struct rc_edge *edge = &graph->edges[filter->edges[i]];
 		struct tally *tally = tally_of(filter, edge->to);
 
 		if (!tally)
@@ -129,8 +138,8 @@ static void filter_frame_guesses(const struct filter *filter)
 {
 	struct rc_graph *graph = filter->graph;
 
-	for (uint32_t i = 0; i < graph->edge_count; i++) {
-		struct rc_edge *edge = &graph->edges[i];
+	for (uint32_t i = 0; i < filter->edge_count; i++) {
+		struct rc_edge *edge = &graph->edges[filter->edges[i]];
 		struct tally *tally = is_guess(edge) && edge->kind == RC_EDGE_FRAME
 					      ? tally_of(filter, edge->to)
 					      : NULL;
@@ -168,18 +177,17 @@ static void filter_field_guesses(const struct filter *filter)
 {
 	struct rc_graph *graph = filter->graph;
 
-	for (uint32_t node = 0; node < graph->node_count; node++) {
-		struct tally *tally = tally_of(filter, node);
+	for (uint32_t i = 0; i < filter->count; i++) {
+		struct tally *tally = &filter->tallies[i];
+		uint32_t node = filter->nodes[i];
 
-		if (!tally)
-			continue;
 		tally->fields_confirmed =
 			counts_confirm_guesses(filter, node, tally, tally->fields);
 		tally->guesses_confirmed =
 			counts_confirm_guesses(filter, node, tally, tally->fields + tally->guesses);
 	}
-	for (uint32_t i = 0; i < graph->edge_count; i++) {
-		struct rc_edge *edge = &graph->edges[i];
+	for (uint32_t i = 0; i < filter->edge_count; i++) {
+		struct rc_edge *edge = &graph->edges[filter->edges[i]];
 		struct tally *tally =
 			edge->to != RC_NONE && is_guess(edge) && edge->kind != RC_EDGE_FRAME
 				? tally_of(filter, edge->to)
@@ -205,10 +213,11 @@ static void mark_traced(const struct filter *filter)
 {
 	struct rc_graph *graph = filter->graph;
 
-	for (uint32_t node = 0; filter->scan->exact && node < graph->node_count; node++) {
-		const struct tally *tally = tally_of(filter, node);
+	for (uint32_t i = 0; filter->scan->exact && i < filter->count; i++) {
+		const struct tally *tally = &filter->tallies[i];
+		uint32_t node = filter->nodes[i];
 
-		if (tally && filter->scan->origins[node].extent &&
+		if (filter->scan->origins[node].extent &&
 		    !rc_set_has(filter->scan->settled, node) &&
 		    (tally->held < graph->nodes[node].strong ||
 		     (tally->doubtful && tally->pointed_to)))
@@ -237,11 +246,27 @@ static bool is_needed(const struct filter *filter, struct rc_edge *edge)
 	return is_declared_field(filter->scan, edge);
 }
 
+static void drop_needless_edges(const struct filter *filter)
+{
+	struct rc_graph *graph = filter->graph;
+	uint32_t kept = filter->edge_count ? filter->edges[0] : graph->edge_count;
+
+	for (uint32_t i = 0; i < filter->edge_count; i++) {
+		struct rc_edge *edge = &graph->edges[filter->edges[i]];
+		uint32_t end = i + 1 < filter->edge_count ? filter->edges[i + 1] : graph->edge_count;
+		uint32_t first = filter->edges[i] + (edge->to == RC_NONE || !is_needed(filter, edge));
+
+		if (kept != first)
+			memmove(graph->edges + kept, graph->edges + first,
+				(end - first) * sizeof(*edge));
+		kept += end - first;
+	}
+	graph->edge_count = kept;
+}
+
 void rc_heap_filter_guesses(struct rc_heap_scan *scan)
 {
-	struct rc_graph *graph = scan->context.graph;
-	struct filter filter = { .scan = scan, .graph = graph };
-	uint32_t kept = 0;
+	struct filter filter = { .scan = scan, .graph = scan->context.graph };
 
 	make_tallies(&filter);
 	count_edges(&filter);
@@ -251,10 +276,9 @@ void rc_heap_filter_guesses(struct rc_heap_scan *scan)
 	count_labels(&filter, true);
 	filter_field_guesses(&filter);
 	mark_traced(&filter);
-	for (uint32_t i = 0; i < graph->edge_count; i++)
-		if (graph->edges[i].to != RC_NONE && is_needed(&filter, &graph->edges[i]))
-			graph->edges[kept++] = graph->edges[i];
-	graph->edge_count = kept;
+	drop_needless_edges(&filter);
+	free(filter.nodes);
+	free(filter.edges);
 	free(filter.open);
 	free(filter.below);
 	free(filter.tallies);

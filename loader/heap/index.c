@@ -57,7 +57,7 @@ static void count_starts(struct rc_address_index *index)
 					&index->cells[(size_t)(piece->cells - 1) * RC_CELLS + j];
 
 				cell->below = below;
-				below += __builtin_popcountll(cell->starts);
+				below += rc_count_bits(cell->starts);
 			}
 		}
 	}

@@ -38,6 +38,14 @@ void rc_address_index_destroy(struct rc_address_index *index);
 /* Marks the pieces of a node's span, so that a scan can pass over pointers to all others. */
 void rc_address_index_want(struct rc_address_index *index, struct rc_span span);
 
+/* The builtin is a call to a library, unless the build may assume a recent CPU. */
+static inline uint32_t rc_count_bits(uint64_t word)
+{
+	word -= word >> 1 & 0x5555555555555555;
+	word = (word & 0x3333333333333333) + (word >> 2 & 0x3333333333333333);
+	return ((word + (word >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
+}
+
 /* Null if no node is near the address. */
 static inline const struct rc_index_piece *rc_piece_at(const struct rc_address_index *index,
 						       uint64_t address)
@@ -64,7 +72,7 @@ static inline uint32_t rc_node_below(const struct rc_address_index *index,
 	uint64_t up_to = cell->starts << (63 - address / 8 % 64);
 
 	*starts = up_to >> 63;
-	return cell->below + __builtin_popcountll(up_to) - 1;
+	return cell->below + rc_count_bits(up_to) - 1;
 }
 
 /* Sets of nodes, with a bit for each. */

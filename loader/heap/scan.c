@@ -170,6 +170,10 @@ static struct rc_error *fill(struct rc_heap_scan *scan)
 	RC_TRY(describe_objects(scan));
 	rc_heap_account_memory(scan->context.space, &scan->allocations, scan->stacks,
 			       scan->stack_count, scan->context.graph);
+	/* The nodes say it all from here, and the next steps need the memory. */
+	free(scan->allocations.blocks);
+	scan->allocations.blocks = NULL;
+	scan->allocations.count = 0;
 	rc_heap_erase_ignored(scan);
 	RC_TRY(rc_heap_scan_nodes(scan));
 	rc_clear_stale_registers(scan->context.space, scan->context.program.binaries,

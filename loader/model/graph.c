@@ -244,48 +244,48 @@ bool rc_graph_next_value(const struct rc_graph *graph, uint32_t *cursor, struct 
 	return true;
 }
 
-/*
- * Moves the edges from `sorted` on in among those before it, keeping each node's in their order.
- * Only they are copied, as they are usually few.
- */
-static void merge_edges(struct rc_graph *graph, uint32_t sorted)
+/* A counting sort, which keeps each node's edges in their order. */
+static struct rc_edge *sorted_copy(const struct rc_graph *graph, const struct rc_edge *edges,
+				   uint32_t count)
 {
-	uint32_t count = graph->edge_count - sorted;
-	RC_AUTO_FREE struct rc_edge *late = rc_calloc_large(count, sizeof(*late));
+	struct rc_edge *sorted = rc_calloc_large(count, sizeof(*sorted));
 	RC_AUTO_FREE uint32_t *place = rc_calloc_large(graph->node_count + 1, sizeof(*place));
 
-	memcpy(late, graph->edges + sorted, count * sizeof(*late));
 	for (uint32_t i = 0; i < count; i++)
-		place[late[i].from + 1]++;
+		place[edges[i].from + 1]++;
 	for (uint32_t node = 0; node < graph->node_count; node++)
 		place[node + 1] += place[node];
-	for (uint32_t i = sorted; i--;)
-		graph->edges[i + place[graph->edges[i].from]] = graph->edges[i];
-	for (uint32_t node = 0; node < graph->node_count; node++)
-		place[node] = rc_edges_end(graph, node);
-	for (uint32_t i = count; i--;)
-		graph->edges[--place[late[i].from]] = late[i];
+	for (uint32_t i = 0; i < count; i++)
+		sorted[place[edges[i].from]++] = edges[i];
+	return sorted;
+}
+
+/* Merges the edges from `early` on with those before. Only they are copied, as they are few. */
+static void merge_edges(struct rc_graph *graph, uint32_t early)
+{
+	struct rc_edge *edges = graph->edges;
+	uint32_t count = graph->edge_count - early;
+	RC_AUTO_FREE struct rc_edge *late = sorted_copy(graph, edges + early, count);
+
+	for (uint32_t end = graph->edge_count; count;)
+		edges[--end] = early && edges[early - 1].from > late[count - 1].from ? edges[--early]
+										     : late[--count];
 }
 
 void rc_graph_sort_edges(struct rc_graph *graph)
 {
-	uint32_t sorted = 0;
-	uint32_t before = 0;
+	uint32_t early = 1;
+	uint32_t edge = 0;
 
-	for (uint32_t i = 0; i < graph->node_count; i++)
-		graph->nodes[i].first_edge = 0;
-	for (uint32_t i = 0; i < graph->edge_count; i++) {
-		graph->nodes[graph->edges[i].from].first_edge++;
-		sorted += sorted == i && (!i || graph->edges[i - 1].from <= graph->edges[i].from);
+	while (early < graph->edge_count && graph->edges[early - 1].from <= graph->edges[early].from)
+		early++;
+	if (early < graph->edge_count)
+		merge_edges(graph, early);
+	for (uint32_t node = 0; node < graph->node_count; node++) {
+		graph->nodes[node].first_edge = edge;
+		while (edge < graph->edge_count && graph->edges[edge].from == node)
+			edge++;
 	}
-	for (uint32_t i = 0; i < graph->node_count; i++) {
-		uint32_t own = graph->nodes[i].first_edge;
-
-		graph->nodes[i].first_edge = before;
-		before += own;
-	}
-	if (sorted < graph->edge_count)
-		merge_edges(graph, sorted);
 }
 
 void rc_graph_finish(struct rc_graph *graph)
