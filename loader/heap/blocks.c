@@ -89,8 +89,14 @@ bool rc_heap_claim(const struct rc_heap_context *context, uint32_t node,
 	scan->origins[node].words = claim.words;
 	if (claim.type != RC_NONE)
 		context->graph->nodes[node].type = claim.type;
-	if (!rc_is_block(context->graph, node))
+	if (!rc_is_block(context->graph, node)) {
+		struct rc_memory_rows *rows = &context->graph->memory;
+		uint64_t bytes = rc_lesser(context->graph->nodes[node].size, rows->blocks);
+
 		rc_set_add(scan->objects, node);
+		rows->blocks -= bytes;
+		rows->objects += bytes;
+	}
 	return true;
 }
 

@@ -4,7 +4,6 @@
  * that is found there may be a false positive, and must pass a second test.
  */
 #include "base/alloc.h"
-#include "base/large.h"
 #include "base/order.h"
 #include "base/progress.h"
 #include "heap/free_memory.h"
@@ -22,6 +21,7 @@ struct rc_finder {
 	size_t next_block;
 	uint64_t last_start; /* of the last node's span */
 	bool in_transit;     /* the block that is being added */
+	bool any_unaligned;
 	bool any_unsized;
 	struct rc_progress_step progress;
 	struct rc_error *error;
@@ -50,6 +50,8 @@ static void add_node(struct rc_finder *finder, struct rc_node node, struct rc_no
 	if (finder->error || start <= finder->last_start || start % 8 || start >> RC_ADDRESS_BITS)
 		return;
 	finder->last_start = start;
+	finder->any_unaligned |= start % RC_OBJECT_ALIGNMENT != 0;
+	scan->any_mapping |= origin.mapping;
 	scan->any_prefix |= origin.prefix_words != 0;
 	if (finder->in_transit)
 		rc_graph_add_root(graph, (struct rc_root){ graph->node_count,
@@ -167,7 +169,7 @@ static void add_mapping(struct rc_finder *finder, struct rc_span span)
 {
 	struct rc_heap_scan *scan = finder->scan;
 
-	span.start = rc_round_up(span.start, 8);
+	span.start = rc_round_up(span.start, RC_OBJECT_ALIGNMENT);
 	if (span.start >= span.end)
 		return;
 	add_blocks_below(finder, span.start);
@@ -224,21 +226,21 @@ static void add_nodes(struct rc_finder *finder)
 	add_blocks_below(finder, UINT64_MAX);
 }
 
-static struct rc_span span_of(const void *scan, uint32_t node)
+static void index_nodes(const struct rc_finder *finder)
 {
-	return rc_heap_span_of(scan, node);
-}
-
-static void index_nodes(struct rc_heap_scan *scan)
-{
+	struct rc_heap_scan *scan = finder->scan;
 	const struct rc_graph *graph = scan->context.graph;
 
-	rc_address_index_build(&scan->index, graph, span_of, scan);
+	rc_address_index_destroy(&scan->index);
+	rc_address_index_init(&scan->index, finder->any_unaligned ? 8 : RC_OBJECT_ALIGNMENT);
 	free(scan->objects);
 	scan->objects = rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*scan->objects));
-	for (uint32_t node = 0; node < graph->node_count; node++)
+	for (uint32_t node = 0; node < graph->node_count; node++) {
+		rc_address_index_add(&scan->index, rc_heap_span_of(scan, node));
 		if (scan->origins[node].identified)
 			rc_set_add(scan->objects, node);
+	}
+	rc_address_index_finish(&scan->index);
 }
 
 static void mark_pointed_to(struct rc_heap_scan *scan, struct rc_pointer pointer,
@@ -307,10 +309,10 @@ struct rc_error *rc_heap_find_nodes(struct rc_heap_scan *scan)
 	scan->finder = NULL;
 	RC_TRY(finder.error);
 	if (finder.any_unsized) {
-		index_nodes(scan);
+		index_nodes(&finder);
 		mark_all_pointed_to(scan);
 		drop_false_positives(scan);
 	}
-	index_nodes(scan);
+	index_nodes(&finder);
 	return NULL;
 }

@@ -1,6 +1,8 @@
 #include "heap/index.h"
 
-#include "base/large.h"
+#include <string.h>
+
+#include "base/alloc.h"
 
 #define ZONES (1U << (RC_ADDRESS_BITS - RC_ZONE_BITS))
 
@@ -17,32 +19,49 @@ static struct rc_span clipped(struct rc_span span)
 						       1ULL << RC_ADDRESS_BITS) };
 }
 
-/* Returns how many pieces have cells. */
-static uint32_t make_zones(struct rc_address_index *index, const struct rc_graph *graph,
-			   rc_span_of_node *span_of, const void *context)
+static size_t cells_in_a_piece(const struct rc_address_index *index)
 {
-	uint32_t count = 0;
-
-	for (uint32_t node = 0; node < graph->node_count; node++) {
-		struct rc_span span = clipped(span_of(context, node));
-
-		if (!node)
-			index->range.start = span.start;
-		index->range.end = rc_greater(index->range.end, span.end);
-		for (uint64_t zone = span.start >> RC_ZONE_BITS;
-		     zone <= (span.end - 1) >> RC_ZONE_BITS; zone++)
-			if (!index->zones[zone])
-				index->zones[zone] = rc_calloc(RC_PIECES, sizeof(**index->zones));
-
-		struct rc_index_piece *piece = piece_numbered(index, span.start >> RC_PIECE_BITS);
-
-		if (!piece->cells)
-			piece->cells = ++count;
-	}
-	return count;
+	return (1U << (RC_PIECE_BITS - index->slot_bits)) / 64;
 }
 
-static void count_starts(struct rc_address_index *index)
+void rc_address_index_init(struct rc_address_index *index, unsigned alignment)
+{
+	*index = (struct rc_address_index){
+		.zones = rc_calloc(ZONES, sizeof(struct rc_index_piece *)),
+		.slot_bits = __builtin_ctz(alignment),
+	};
+}
+
+static void give_cells(struct rc_address_index *index, struct rc_index_piece *piece)
+{
+	size_t cells = cells_in_a_piece(index);
+
+	index->cells =
+		rc_grow(index->cells, index->cell_count / cells, cells * sizeof(*index->cells));
+	memset(index->cells + index->cell_count, 0, cells * sizeof(*index->cells));
+	piece->cells = index->cell_count + 1;
+	index->cell_count += cells;
+}
+
+void rc_address_index_add(struct rc_address_index *index, struct rc_span span)
+{
+	span = clipped(span);
+	if (!index->cell_count)
+		index->range.start = span.start;
+	index->range.end = rc_greater(index->range.end, span.end);
+	for (uint64_t zone = span.start >> RC_ZONE_BITS; zone << RC_ZONE_BITS < span.end; zone++)
+		if (!index->zones[zone])
+			index->zones[zone] = rc_calloc(RC_PIECES, sizeof(**index->zones));
+
+	struct rc_index_piece *piece = piece_numbered(index, span.start >> RC_PIECE_BITS);
+	uint64_t slot = span.start % (1U << RC_PIECE_BITS) >> index->slot_bits;
+
+	if (!piece->cells)
+		give_cells(index, piece);
+	index->cells[piece->cells - 1 + slot / 64].starts |= 1ULL << slot % 64;
+}
+
+void rc_address_index_finish(struct rc_address_index *index)
 {
 	uint32_t below = 0;
 
@@ -52,33 +71,14 @@ static void count_starts(struct rc_address_index *index)
 			struct rc_index_piece *piece = &index->zones[zone][i];
 
 			piece->below = below;
-			for (size_t j = 0; piece->cells && j < RC_CELLS; j++) {
-				struct rc_index_cell *cell =
-					&index->cells[(size_t)(piece->cells - 1) * RC_CELLS + j];
+			for (size_t j = 0; piece->cells && j < cells_in_a_piece(index); j++) {
+				struct rc_index_cell *cell = &index->cells[piece->cells - 1 + j];
 
 				cell->below = below;
 				below += rc_count_bits(cell->starts);
 			}
 		}
 	}
-}
-
-void rc_address_index_build(struct rc_address_index *index, const struct rc_graph *graph,
-			    rc_span_of_node *span_of, const void *context)
-{
-	rc_address_index_destroy(index);
-	index->zones = rc_calloc(ZONES, sizeof(struct rc_index_piece *));
-	index->cells =
-		rc_calloc_large((size_t)make_zones(index, graph, span_of, context) * RC_CELLS,
-				sizeof(*index->cells));
-	for (uint32_t node = 0; node < graph->node_count; node++) {
-		uint64_t start = span_of(context, node).start;
-		size_t cells = piece_numbered(index, start >> RC_PIECE_BITS)->cells - 1;
-
-		index->cells[cells * RC_CELLS + (start >> RC_CELL_BITS) % RC_CELLS].starts |=
-			1ULL << start / 8 % 64;
-	}
-	count_starts(index);
 }
 
 void rc_address_index_want(struct rc_address_index *index, struct rc_span span)

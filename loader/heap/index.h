@@ -4,36 +4,36 @@
 #include "model/graph.h"
 #include "target/space.h"
 
-/* Addresses have 48 bits: 16 choose a zone, 14 a piece of it, 9 a cell, and 6 a word. */
+/* Addresses have 48 bits: 16 choose a zone, and 14 a piece of it. A piece has cells of 64 slots. */
 #define RC_ADDRESS_BITS 48
 #define RC_ZONE_BITS 32
 #define RC_PIECE_BITS 18
-#define RC_CELL_BITS 9
 #define RC_PIECES (1U << (RC_ZONE_BITS - RC_PIECE_BITS))
-#define RC_CELLS (1U << (RC_PIECE_BITS - RC_CELL_BITS))
 
 struct rc_index_cell {
-	uint64_t starts; /* a bit for each word at which a node starts */
+	uint64_t starts; /* a bit for each slot at which a node starts */
 	uint32_t below;	 /* how many nodes start below the cell */
 } __attribute__((packed));
 
 struct rc_index_piece {
 	uint32_t below;
-	uint32_t cells : 31; /* which RC_CELLS of the index's cells, from 1; 0 if no node starts */
+	uint32_t cells : 31; /* the number of its first cell, plus 1; 0 if no node starts in it */
 	bool wanted : 1;     /* see rc_address_index_want() */
 };
 
 struct rc_address_index {
 	struct rc_index_piece **zones; /* null where no node lies */
 	struct rc_index_cell *cells;
+	size_t cell_count;
+	unsigned slot_bits;
 	struct rc_span range; /* of all nodes */
 };
 
-typedef struct rc_span rc_span_of_node(const void *context, uint32_t node);
-
-/* The spans of the nodes start at ascending multiples of 8, which have 48 bits. */
-void rc_address_index_build(struct rc_address_index *index, const struct rc_graph *graph,
-			    rc_span_of_node *span_of, const void *context);
+/* The nodes start at multiples of the alignment, which is 8 or 16, and 16 takes half the memory. */
+void rc_address_index_init(struct rc_address_index *index, unsigned alignment);
+/* For each node in turn. Their starts ascend, and have 48 bits. */
+void rc_address_index_add(struct rc_address_index *index, struct rc_span span);
+void rc_address_index_finish(struct rc_address_index *index);
 void rc_address_index_destroy(struct rc_address_index *index);
 /* Marks the pieces of a node's span, so that a scan can pass over pointers to all others. */
 void rc_address_index_want(struct rc_address_index *index, struct rc_span span);
@@ -67,11 +67,11 @@ static inline uint32_t rc_node_below(const struct rc_address_index *index,
 	if (!piece->cells)
 		return piece->below - 1;
 
-	const struct rc_index_cell *cell = &index->cells[(size_t)(piece->cells - 1) * RC_CELLS +
-							 (address >> RC_CELL_BITS) % RC_CELLS];
-	uint64_t up_to = cell->starts << (63 - address / 8 % 64);
+	uint64_t slot = address % (1U << RC_PIECE_BITS) >> index->slot_bits;
+	const struct rc_index_cell *cell = &index->cells[piece->cells - 1 + slot / 64];
+	uint64_t up_to = cell->starts << (63 - slot % 64);
 
-	*starts = up_to >> 63;
+	*starts = up_to >> 63 && address % (1U << index->slot_bits) < 8;
 	return cell->below + rc_count_bits(up_to) - 1;
 }
 

@@ -45,6 +45,14 @@ static inline struct rc_pointer decode(const struct rc_heap_scan *scan, uint64_t
 	return pointer;
 }
 
+/* A quick test, which most words fail. */
+static inline bool may_point(const struct rc_address_index *index, uint64_t word, bool all)
+{
+	const struct rc_index_piece *piece = rc_piece_at(index, word & ADDRESS_MASK);
+
+	return (piece && (all || piece->wanted)) || (word & SHIFTED_BITS) == SHIFTED_BITS;
+}
+
 struct rc_pointer rc_heap_pointer_of(const struct rc_heap_scan *scan, uint64_t word)
 {
 	return decode(scan, word, true);
@@ -56,6 +64,7 @@ static inline __attribute__((always_inline)) void visit_words(struct rc_heap_sca
 							      void *context)
 {
 	struct rc_space *space = scan->context.space;
+	const struct rc_address_index index = scan->index;
 	size_t i = rc_space_at(space, span.start, 1) ? space->last_run
 						     : rc_space_run_from(space, span.start);
 
@@ -66,7 +75,12 @@ static inline __attribute__((always_inline)) void visit_words(struct rc_heap_sca
 		const uint8_t *bytes = space->buffer + run->offset + (slot - run->start);
 
 		for (; slot + 8 <= end; slot += 8, bytes += 8) {
-			struct rc_pointer pointer = decode(scan, rc_load_word(bytes), all);
+			uint64_t word = rc_load_word(bytes);
+
+			if (!may_point(&index, word, all))
+				continue;
+
+			struct rc_pointer pointer = decode(scan, word, all);
 
 			pointer.slot = slot;
 			if (pointer.node != RC_NONE)

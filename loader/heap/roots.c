@@ -282,6 +282,8 @@ static void label_mappings(struct rc_heap_scan *scan)
 
 		rc_heap_visit_pointers(scan, scan->pools[i], label_from_pool, &root);
 	}
+	if (!scan->any_mapping)
+		return;
 	for (uint32_t i = 0; i < graph->edge_count; i++) {
 		const struct rc_edge *edge = &graph->edges[i];
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
@@ -86,6 +87,19 @@ static struct rc_block block_of(const struct rc_heap_scan *scan, uint32_t node, 
 				  scan->origins[node].extent ? RC_OBJECT_ALIGNMENT : 0 };
 }
 
+/* The list is not read again, and gives its memory back as the edges take theirs. */
+static void discard_blocks(const struct rc_allocations *allocations, size_t *done, size_t count)
+{
+	uint64_t page = getpagesize();
+	uint64_t list = (uintptr_t)allocations->blocks;
+	uint64_t start = rc_round_up(list + *done * sizeof(*allocations->blocks), page);
+	uint64_t end = (list + count * sizeof(*allocations->blocks)) & -page;
+
+	if (start < end)
+		madvise((void *)start, end - start, MADV_DONTNEED);
+	*done = count;
+}
+
 /* Takes out the new edges that are not the node's own, so that the rest stay in order. */
 static void set_aside(struct rc_graph *graph, uint32_t node, uint32_t first, struct rc_graph *aside)
 {
@@ -108,12 +122,15 @@ static struct rc_error *describe_objects(struct rc_heap_scan *scan)
 	struct rc_progress_step progress = rc_progress_start("Reading objects", graph->node_count);
 	struct rc_graph aside = { 0 };
 	size_t next_block = 0;
+	size_t discarded = 0;
 
 	for (uint32_t node = 0; node < graph->node_count; node++) {
 		uint32_t first = graph->edge_count;
 
-		if (node % NODES_PER_DRAW == 0)
+		if (node % NODES_PER_DRAW == 0) {
 			rc_progress_show(&progress, node);
+			discard_blocks(&scan->allocations, &discarded, next_block);
+		}
 		if (!scan->origins[node].identified)
 			continue;
 		if (graph->nodes[node].size / 8 + first + aside.edge_count > RC_GRAPH_LIMIT) {
@@ -130,6 +147,8 @@ static struct rc_error *describe_objects(struct rc_heap_scan *scan)
 	for (uint32_t i = 0; i < aside.edge_count; i++)
 		rc_graph_add_edge(graph, aside.edges[i]);
 	free(aside.edges);
+	discard_blocks(&scan->allocations, &discarded, scan->allocations.count);
+	scan->allocations.count = 0;
 	for (size_t i = 0; i < scan->runtime_count; i++)
 		if (scan->runtimes[i].ops->finish)
 			scan->runtimes[i].ops->finish(scan->runtimes[i].reader);
@@ -167,13 +186,9 @@ static struct rc_error *fill(struct rc_heap_scan *scan)
 			scan->context.graph,
 			"no object was found: all have been freed, unless the process keeps them "
 			"in shared memory or mapped files");
-	RC_TRY(describe_objects(scan));
 	rc_heap_account_memory(scan->context.space, &scan->allocations, scan->stacks,
 			       scan->stack_count, scan->context.graph);
-	/* The nodes say it all from here, and the next steps need the memory. */
-	free(scan->allocations.blocks);
-	scan->allocations.blocks = NULL;
-	scan->allocations.count = 0;
+	RC_TRY(describe_objects(scan));
 	rc_heap_erase_ignored(scan);
 	RC_TRY(rc_heap_scan_nodes(scan));
 	rc_clear_stale_registers(scan->context.space, scan->context.program.binaries,

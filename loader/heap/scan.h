@@ -49,6 +49,7 @@ struct rc_heap_scan {
 	size_t in_registers_count;
 	bool main_has_returned;
 	struct rc_node_origin *origins; /* one for each node */
+	bool any_mapping;
 	bool any_prefix;
 	struct rc_address_index index;
 	/* Sets of nodes. */
