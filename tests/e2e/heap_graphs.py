@@ -53,3 +53,13 @@ def start(*arguments, program=HEAP, allocator="glibc"):
 def heap_of(*arguments, status=0, command="heap", program=SANITIZED, **options):
     return Heap(run(command, "--json", "-", "--objects", *arguments, program=program, **options),
                 status)
+
+
+def reachable(starts, successors, without=None):
+    seen = set(starts) - {without}
+    pending = list(seen)
+    while pending:
+        new = set(successors[pending.pop()]) - seen - {without}
+        seen |= new
+        pending += new
+    return seen

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import (PROGRAMS, RCPROBE, SANITIZED, Target, copy_of, library_of, read_until, run,
                      spawn, state_of, swift_format, swift_release, wait_for)
-from heap_graphs import ALLOCATORS, Heap, heap_of, start
+from heap_graphs import ALLOCATORS, Heap, heap_of, reachable, start
 
 # For each class of Leaks.swift, the edges of its cycle, where optimisation does not change them.
 LEAKS = {
@@ -204,16 +204,6 @@ def test_the_edges_in_random_types_explain_every_count():
                    if heap.incoming[node["address"]] != node["strong"]}
     assert unexplained == {"App.kept", "App.bystander"}
     assert heap.incoming[heap.only("App.Bystander")["address"]] == 0
-
-
-def reachable(starts, successors, without=None):
-    seen = set(starts) - {without}
-    pending = list(seen)
-    while pending:
-        new = set(successors[pending.pop()]) - seen - {without}
-        seen |= new
-        pending += new
-    return seen
 
 
 class Truth:
