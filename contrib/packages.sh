@@ -10,7 +10,7 @@ declare -A groups=(
 		libjson-c-dev uthash-dev libdw-dev zlib1g-dev libncurses-dev"
 	[unit]="libcriterion-dev"
 	[test]="heaptrack python3-pytest python3-pytest-xdist python3-pyelftools python3-prometheus-client
-		bpftrace gdb git mount strace sudo tmux util-linux libcap2-bin
+		bpftrace gdb valgrind git mount strace sudo tmux util-linux libcap2-bin
 		libjemalloc-dev libmimalloc-dev libtcmalloc-minimal4 musl-tools
 		libblocksruntime0 bash-completion man-db mandoc zsh
 		libglib2.0-dev gstreamer1.0-tools gobjc unar"

@@ -83,7 +83,12 @@ static struct rc_error *take_running(const struct rc_options *options, struct rc
 				       .contents = graph->contents };
 	struct rc_found found = { 0 };
 	struct rc_error *error = rc_find_targets(target, NULL, NULL, &found);
+	struct rc_target_options plain = *target;
 
+	/* Only then, since a program with no runtime may have started the one that is meant. */
+	plain.any_program = true;
+	if (!error && !found.count)
+		error = rc_find_targets(&plain, NULL, NULL, &found);
 	if (!error && !found.count)
 		error = rc_no_target_error(target, false);
 	for (size_t i = 0; !error && i < found.count; i++)

@@ -54,9 +54,11 @@ static void add_node(struct rc_finder *finder, struct rc_node node, struct rc_no
 	scan->any_mapping |= origin.mapping;
 	scan->any_prefix |= origin.prefix_words != 0;
 	if (finder->in_transit)
-		rc_graph_add_root(graph, (struct rc_root){ graph->node_count,
-							   rc_graph_intern(graph, "a thread in the allocator"),
-							   RC_ROOT_STACK });
+		rc_graph_add_root(
+			graph,
+			(struct rc_root){ graph->node_count,
+					  rc_graph_intern(graph, "a thread in the allocator"),
+					  RC_ROOT_STACK });
 	scan->origins = rc_grow(scan->origins, graph->node_count, sizeof(*scan->origins));
 	scan->origins[rc_graph_add_node(graph, node)] = origin;
 	if (graph->node_count % NODES_PER_CHECK == 0)

@@ -69,8 +69,7 @@ static struct tally *tally_of(const struct filter *filter, uint32_t node)
 {
 	uint64_t up_to = filter->open[node / 64] << (63 - node % 64);
 
-	return up_to >> 63 ? &filter->tallies[filter->below[node / 64] +
-					      rc_count_bits(up_to) - 1]
+	return up_to >> 63 ? &filter->tallies[filter->below[node / 64] + rc_count_bits(up_to) - 1]
 			   : NULL;
 }
 
@@ -253,8 +252,10 @@ static void drop_needless_edges(const struct filter *filter)
 
 	for (uint32_t i = 0; i < filter->edge_count; i++) {
 		struct rc_edge *edge = &graph->edges[filter->edges[i]];
-		uint32_t end = i + 1 < filter->edge_count ? filter->edges[i + 1] : graph->edge_count;
-		uint32_t first = filter->edges[i] + (edge->to == RC_NONE || !is_needed(filter, edge));
+		uint32_t end =
+			i + 1 < filter->edge_count ? filter->edges[i + 1] : graph->edge_count;
+		uint32_t first =
+			filter->edges[i] + (edge->to == RC_NONE || !is_needed(filter, edge));
 
 		if (kept != first)
 			memmove(graph->edges + kept, graph->edges + first,

@@ -190,7 +190,7 @@ static void label_thread(struct rc_heap_scan *scan, const struct rc_thread_state
 	if (stack) {
 		struct rc_span used = { rc_greater(stack->start, lowest), stack->end };
 
-		if (locals.start > used.start && locals.start < used.end) {
+		if (locals.end > used.start && locals.start < used.end) {
 			/* The spare room is a guess, and may be the stack's first frames. */
 			used.end = rc_lesser(locals.start + SPARE_THREAD_LOCAL_BYTES, locals.end);
 			locals = (struct rc_span){ used.end, stack->end };
@@ -203,8 +203,8 @@ static void label_thread(struct rc_heap_scan *scan, const struct rc_thread_state
 }
 
 /*
- * glibc keeps the stacks of threads that have ended, with their results and some of their blocks.
- * Their frames are dead, unless the threads vanished in a fork or could not be read.
+ * glibc keeps the stacks of threads that have ended, whose control blocks point to their results.
+ * The rest is dead, unless the threads vanished in a fork or could not be read.
  */
 static void label_ended_thread(struct rc_heap_scan *scan, struct rc_span stack, uint64_t bytes)
 {
@@ -230,7 +230,7 @@ static void label_threads(struct rc_heap_scan *scan)
 	for (size_t i = 0; scan->exact && i < scan->stack_count; i++)
 		if (!stacks_read[i])
 			label_ended_thread(scan, scan->stacks[i],
-					   i + 1 < scan->stack_count ? bytes + CONTROL_BLOCK_BYTES
+					   i + 1 < scan->stack_count ? rc_arch_control_block_reach
 								     : UINT64_MAX);
 }
 

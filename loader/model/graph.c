@@ -268,8 +268,9 @@ static void merge_edges(struct rc_graph *graph, uint32_t early)
 	RC_AUTO_FREE struct rc_edge *late = sorted_copy(graph, edges + early, count);
 
 	for (uint32_t end = graph->edge_count; count;)
-		edges[--end] = early && edges[early - 1].from > late[count - 1].from ? edges[--early]
-										     : late[--count];
+		edges[--end] = early && edges[early - 1].from > late[count - 1].from
+				       ? edges[--early]
+				       : late[--count];
 }
 
 void rc_graph_sort_edges(struct rc_graph *graph)
@@ -277,7 +278,8 @@ void rc_graph_sort_edges(struct rc_graph *graph)
 	uint32_t early = 1;
 	uint32_t edge = 0;
 
-	while (early < graph->edge_count && graph->edges[early - 1].from <= graph->edges[early].from)
+	while (early < graph->edge_count &&
+	       graph->edges[early - 1].from <= graph->edges[early].from)
 		early++;
 	if (early < graph->edge_count)
 		merge_edges(graph, early);

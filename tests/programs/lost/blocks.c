@@ -26,7 +26,7 @@ static int poller;
 /* The test finds it by its printed address. */
 SITE static void *held_by(const char *holder)
 {
-	void *block = calloc(1, 100);
+	void *block = calloc(1, strcmp(holder, "lost") != 0 ? 100 : 200);
 
 	printf("%s %p\n", holder, block);
 	return block;
@@ -99,7 +99,8 @@ static void *elsewhere(void *unused)
 {
 	int ends[2];
 	void **owner = held_by("owner");
-	void **mapping = mmap(NULL, MAPPING_BYTES + 8192, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void **mapping =
+		mmap(NULL, MAPPING_BYTES + 8192, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	/* Between guard pages, so that the kernel joins it to no other. */
 	mapping += 4096 / sizeof(*mapping);

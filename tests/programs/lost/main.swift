@@ -16,7 +16,9 @@ nonisolated(unsafe) var rootVertices: [Vertex] = []
 nonisolated(unsafe) var rootBlocks: UnsafeMutablePointer<UInt>?
 
 func below(_ limit: Int) -> Int { Int(lrand48()) % limit }
-func address(_ vertex: Vertex) -> UInt { UInt(bitPattern: Unmanaged.passUnretained(vertex).toOpaque()) }
+func address(_ vertex: Vertex) -> UInt {
+  UInt(bitPattern: Unmanaged.passUnretained(vertex).toOpaque())
+}
 func show(_ word: String, _ addresses: UInt...) {
   print(word, addresses.map { "0x" + String($0, radix: 16) }.joined(separator: " "))
 }
@@ -89,10 +91,12 @@ func run(_ scenario: String, _ number: Int) {
 
 // On a thread that then ends, so that no stack has stale pointers.
 var thread = pthread_t()
-pthread_create(&thread, nil, { _ in
-  run(CommandLine.arguments[1], Int(CommandLine.arguments[2])!)
-  return nil
-}, nil)
+pthread_create(
+  &thread, nil,
+  { _ in
+    run(CommandLine.arguments[1], Int(CommandLine.arguments[2])!)
+    return nil
+  }, nil)
 pthread_join(thread, nil)
 if CommandLine.arguments[1] == "exit" { exit(0) }
 if getenv("PAUSE") != nil {
