@@ -226,7 +226,7 @@ static const struct rc_measures *measures_of(const struct rc_options *options)
 	return options->engine->samples ? &rc_activity_measures : &rc_event_measures;
 }
 
-static const struct rc_engine_ops *default_engine(const struct rc_engine_options *options)
+const struct rc_engine_ops *rc_default_engine(const struct rc_engine_options *options)
 {
 	size_t i = 0;
 
@@ -240,7 +240,7 @@ struct rc_error *rc_count_check(struct rc_options *options)
 	struct rc_engine_options *engine = &options->engine_options;
 
 	RC_TRY(rc_options_check_target(options));
-	options->engine = options->engine ?: default_engine(engine);
+	options->engine = options->engine ?: rc_default_engine(engine);
 	/* The run collects whatever its outputs and budgets need. */
 	for (size_t id = 0; id < RC_MAX_FORMATS; id++) {
 		if (!options->exports[id])

@@ -14,6 +14,9 @@ struct rc_display {
 	struct rc_transcript *transcript;
 };
 
+/* The first that can run the hooks of the analysis, if it has any. */
+const struct rc_engine_ops *rc_default_engine(const struct rc_engine_options *options);
+
 /* The `check` and `run` of commands that count. One that has its own engine sets it beforehand. */
 RC_MUST_CHECK struct rc_error *rc_count_check(struct rc_options *options);
 int rc_count_run(const struct rc_options *options);

@@ -60,15 +60,14 @@ static const char *parse_sites(struct rc_options *options, const char *value RC_
 	return NULL;
 }
 
-static const char *parse_stacks(struct rc_options *options, const char *value RC_UNUSED)
+const char *rc_parse_stacks_flag(struct rc_options *options, const char *value RC_UNUSED)
 {
 	options->engine_options.depth = RC_STACKS;
 	return NULL;
 }
 
 const struct rc_flag rc_duration_flag =
-	RC_FLAG("duration", 'd', "TIME", RC_GROUP_COUNTING, RC_STORE(duration),
-		.help = "Stop after TIME: 10, 10s, 1.5m, 500ms, 2h");
+	RC_FLAG(RC_DURATION_FLAG, .help = "Stop after TIME: 10, 10s, 1.5m, 500ms, 2h");
 const struct rc_flag rc_interval_flag =
 	RC_FLAG(RC_INTERVAL_FLAG, .help = "Also report each interval of TIME");
 const struct rc_flag rc_engine_flag = RC_FLAG(
@@ -79,7 +78,7 @@ const struct rc_flag rc_sites_flag =
 	RC_FLAG("sites", 0, NULL, RC_GROUP_COUNTING, parse_sites, .parts = RC_PROFILE_PARTS,
 		.help = "The function, file and line behind each type's traffic");
 const struct rc_flag rc_stacks_flag =
-	RC_FLAG("stacks", 0, NULL, RC_GROUP_COUNTING, parse_stacks, .parts = RC_PROFILE_PARTS,
+	RC_FLAG(RC_STACKS_FLAG, .parts = RC_PROFILE_PARTS,
 		.help = "Whole stacks, and the first frame in your own code");
 const struct rc_flag rc_max_types_flag =
 	RC_FLAG("max-types", 0, "N", RC_GROUP_COUNTING, RC_STORE(engine_options.max_types),

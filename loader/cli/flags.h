@@ -20,9 +20,12 @@ extern const struct rc_flag rc_pid_flag, rc_exe_flag, rc_no_follow_flag, rc_user
 
 /* The start of a flag to which a command gives help of its own. */
 #define RC_INTERVAL_FLAG "interval", 'i', "TIME", RC_GROUP_COUNTING, RC_STORE(interval)
+#define RC_DURATION_FLAG "duration", 'd', "TIME", RC_GROUP_COUNTING, RC_STORE(duration)
+#define RC_STACKS_FLAG "stacks", 0, NULL, RC_GROUP_COUNTING, rc_parse_stacks_flag
 #define RC_SORT_FLAG "sort", 0, "KEY", RC_GROUP_OUTPUT, RC_STORE(sort)
 #define RC_TYPE_FLAG "type", 0, "GLOB", RC_GROUP_OUTPUT, rc_parse_type_flag
 #define RC_BY_FLAG "by", 0, "WHAT", RC_GROUP_OUTPUT, rc_parse_by_flag
 
+const char *rc_parse_stacks_flag(struct rc_options *options, const char *value);
 const char *rc_parse_type_flag(struct rc_options *options, const char *value);
 const char *rc_parse_by_flag(struct rc_options *options, const char *value);

@@ -1,7 +1,12 @@
 /* `rcprobe heap` and `rcprobe leaks`. */
 #include <errno.h>
+#include <math.h>
 
+#include "analysis/allocs/live_sets.h"
 #include "base/alloc.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "cli/count.h"
 #include "cli/flags.h"
 #include "cli/heap_flags.h"
 #include "cli/reporting.h"
@@ -104,7 +109,7 @@ static struct rc_error *take_running(const struct rc_options *options, struct rc
 }
 
 static struct rc_error *take_command(const struct rc_reporting *reporting, struct rc_graph *graph,
-				     int *command_status)
+				     const struct rc_heap_tracing *tracing, int *command_status)
 {
 	const struct rc_options *options = reporting->options;
 	struct rc_target_options target = options->target;
@@ -112,14 +117,61 @@ static struct rc_error *take_command(const struct rc_reporting *reporting, struc
 
 	target.stdout_taken = reporting->outputs.stdout_taken;
 
-	struct rc_error *error = rc_heap_of_command(
-		&target, options->engine_options.debug_directory, graph->contents, &results);
+	struct rc_error *error =
+		rc_heap_of_command(&target, options->engine_options.debug_directory,
+				   graph->contents, tracing, &results);
 
 	while (error && results.count)
 		rc_graph_destroy(&results.graphs[--results.count]);
 	join(graph, results.graphs, results.count);
 	free(results.graphs);
 	*command_status = results.status;
+	return error;
+}
+
+/* The snapshot is taken while the hooks still run, or a freed address could get a wrong stack. */
+static struct rc_error *trace_and_take(const struct rc_options *options,
+				       const struct rc_heap_tracing *tracing,
+				       struct rc_graph *graph)
+{
+	double end = options->duration ?: INFINITY;
+	struct rc_session *session;
+
+	RC_TRY(rc_session_open(&options->target, tracing->engine, tracing->options,
+			       tracing->profile, &session));
+	while (rc_session_step(session, end) && tracing->profile->duration < end)
+		rc_progress("Tracing allocations for %.0f s; Ctrl-C to look for leaks now",
+			    tracing->profile->duration);
+	rc_progress_clear();
+	rc_session_settle(session);
+
+	struct rc_error *error = take_running(options, graph);
+
+	/* A heap whose allocations were not traced says so itself. */
+	rc_error_free(rc_session_stop(session));
+	rc_session_close(session);
+	return error;
+}
+
+static struct rc_error *take_with_stacks(const struct rc_reporting *reporting,
+					 struct rc_graph *graph, int *command_status)
+{
+	const struct rc_options *options = reporting->options;
+	struct rc_live_sets live;
+	struct rc_heap_tracing tracing = { options->engine, &options->engine_options,
+					   &live.profile };
+
+	rc_live_sets_init(&live);
+	live.profile.stacks.own_globs = options->own_globs;
+	live.profile.stacks.own_glob_count = options->own_glob_count;
+
+	struct rc_error *error = options->target.command
+					 ? take_command(reporting, graph, &tracing, command_status)
+					 : trace_and_take(options, &tracing, graph);
+
+	if (!error)
+		rc_live_sets_label(&live, graph);
+	rc_live_sets_destroy(&live);
 	return error;
 }
 
@@ -134,8 +186,10 @@ static int take_and_report(struct rc_reporting *reporting)
 	if (options->heap.core)
 		error = rc_heap_of_core(options->heap.core, options->engine_options.debug_directory,
 					graph);
+	else if (options->engine_options.analysis)
+		error = take_with_stacks(reporting, graph, &command_status);
 	else if (options->target.command)
-		error = take_command(reporting, graph, &command_status);
+		error = take_command(reporting, graph, NULL, &command_status);
 	else
 		error = take_running(options, graph);
 
@@ -164,7 +218,20 @@ static struct rc_error *check_heap(struct rc_options *options)
 static struct rc_error *check_leaks(struct rc_options *options)
 {
 	options->heap.leaks = true;
-	return rc_options_check_target(options);
+	RC_TRY(rc_options_check_target(options));
+	if (options->duration && (!options->engine_options.depth || options->target.command))
+		return rc_error_new(0, "it says for how long --stacks traces a running process",
+				    "-d needs --stacks, with -p or --exe");
+	if (!options->engine_options.depth)
+		return NULL;
+	if (options->heap.core)
+		return rc_error_new(0, "give -p PID or -- COMMAND",
+				    "a core file does not say which stacks allocated");
+	options->engine_options.analysis = &rc_live_sets_ops;
+	options->engine_options.every = 1;
+	options->target.any_program = true;
+	options->engine = rc_default_engine(&options->engine_options);
+	return rc_engine_check(options->engine, &options->engine_options);
 }
 
 static const struct rc_flag core_flag =
@@ -179,6 +246,11 @@ static const struct rc_flag type_flag =
 static const struct rc_flag by_flag =
 	RC_FLAG(RC_BY_FLAG, .choices = "type module",
 		.help = "Group the table by type (default) or module");
+static const struct rc_flag stacks_flag = RC_FLAG(
+	RC_STACKS_FLAG, .help = "Trace allocations, and show the stack that made each leak");
+static const struct rc_flag duration_flag =
+	RC_FLAG(RC_DURATION_FLAG,
+		.help = "With --stacks: trace a running process for TIME, then look for leaks");
 
 #define SNAPSHOT_FLAGS                                                                             \
 	RC_TARGET_FLAGS, RC_RESULT_FLAGS, RC_HEAP_FLAGS, &core_flag, &sort_flag, &type_flag,       \
@@ -222,8 +294,10 @@ const struct rc_command rc_leaks_command = {
 		  "Find a service's cycles, and draw them with Graphviz." },
 		{ "sudo env \"PATH=$PATH\" rcprobe leaks --suppress 'Vendor.*' -- swift test",
 		  "Fail if the tests leak, except through a library's known cycles." },
+		{ "sudo rcprobe leaks --stacks -p 1234 -d 60",
+		  "See where the leaks of the next minute are allocated." },
 	},
-	.flags = RC_FLAG_LIST(SNAPSHOT_FLAGS),
+	.flags = RC_FLAG_LIST(SNAPSHOT_FLAGS, &stacks_flag, &duration_flag, &rc_max_stacks_flag, &rc_own_flag),
 	.parts = RC_PART_HEAP,
 	.operands = RC_PROGRAM,
 	.word_remedy = WORD_REMEDY,

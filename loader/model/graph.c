@@ -39,6 +39,8 @@ void rc_graph_destroy(struct rc_graph *graph)
 	free(graph->definitions);
 	rc_warnings_destroy(&graph->warnings);
 	free(graph->processes);
+	free(graph->births.stacks);
+	free(graph->births.frames);
 	free(graph->texts.bytes);
 	free(graph->values.bytes);
 	*graph = (struct rc_graph){ 0 };

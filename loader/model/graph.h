@@ -199,6 +199,27 @@ struct rc_memory_rows {
 	uint64_t other;
 };
 
+/* A frame, and through `caller` all that called it. A stack is a frame's index plus 1; 0 is none.
+ */
+struct rc_birth_frame {
+	uint32_t caller; /* an earlier stack */
+	rc_text_id function;
+	rc_text_id file;
+	uint32_t line;
+	bool own; /* the user's code */
+	/* The builder's own. */
+	uint32_t own_frame; /* the stack that ends in the innermost such frame */
+	uint32_t depth;
+};
+
+/* The stacks that allocated the nodes. See graph/births.h. */
+struct rc_births {
+	uint32_t *stacks; /* by node; null unless allocations were traced */
+	uint32_t node_count;
+	struct rc_birth_frame *frames;
+	uint32_t frame_count;
+};
+
 /* Its nodes run up to the next one's first. */
 struct rc_graph_process {
 	pid_t pid;
@@ -232,6 +253,7 @@ struct rc_graph {
 	rc_text_id *definitions;
 	uint32_t definition_count;
 	struct rc_warnings warnings;
+	struct rc_births births;
 	/* Once finished, the process above; more than one only after rc_graph_absorb(). */
 	struct rc_graph_process *processes;
 	uint32_t process_count;

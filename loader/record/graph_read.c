@@ -4,6 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/progress.h"
+#include "model/graph/births.h"
+#include "model/stacks.h"
 #include "record/graph.h"
 
 /* So that sums of sizes, and their differences, fit in 63 bits. */
@@ -15,7 +17,8 @@ struct loader {
 	uint64_t bytes;
 	struct rc_edge edge;
 	uint32_t valued;
-	bool summed; /* an HSUM record matched, and nothing has followed it */
+	uint32_t born; /* the nodes whose stacks have been read */
+	bool summed;   /* an HSUM record matched, and nothing has followed it */
 };
 
 static rc_text_id check_text(struct rc_chunk_reader *reader, const struct rc_graph *graph,
@@ -207,6 +210,34 @@ static void read_memory(struct rc_chunk_reader *reader, void *context)
 	}
 }
 
+static void read_birth_frame(struct rc_chunk_reader *reader, void *context)
+{
+	struct rc_graph *graph = ((struct loader *)context)->graph;
+	struct rc_birth_frame frame = { 0 };
+
+	frame.caller = rc_get_index(reader, (size_t)graph->births.frame_count + 1);
+	frame.function = get_name(reader, graph);
+	frame.file = get_name(reader, graph);
+	frame.line = rc_get_u32(reader);
+	frame.own = get_choice(reader, 2);
+	reader->bad |= frame.caller && rc_birth_frame(graph, frame.caller)->depth >= RC_MAX_FRAMES;
+	if (!reader->bad)
+		rc_births_add_frame(graph, frame);
+}
+
+static void read_birth(struct rc_chunk_reader *reader, void *context)
+{
+	struct loader *loader = context;
+	struct rc_births *births = &loader->graph->births;
+	uint32_t stack = rc_get_index(reader, (size_t)births->frame_count + 1);
+
+	if (!births->stacks)
+		rc_births_cover(loader->graph);
+	reader->bad |= loader->born >= births->node_count;
+	if (!reader->bad)
+		births->stacks[loader->born++] = stack;
+}
+
 static void read_process(struct rc_chunk_reader *reader, void *context)
 {
 	struct rc_graph *graph = ((struct loader *)context)->graph;
@@ -240,11 +271,15 @@ static void read_summary(struct rc_chunk_reader *reader, void *context)
 struct rc_error *rc_graph_load(struct rc_chunk_reader *reader, struct rc_graph *graph)
 {
 	static const struct rc_record_kind kinds[] = {
-		{ "HTXT", read_text },	    { "HWAR", read_warning },	{ "HDEC", read_declared },
-		{ "HTYP", read_type },	    { "HOBJ", read_node },	{ "HREF", read_edge },
-		{ "HVAL", read_value },	    { "HROO", read_root },	{ "HPRO", read_process },
-		{ "HSUM", read_summary },   { "HGAP", read_gap },	{ "HDEF", read_definition },
-		{ "HTKI", read_type_kind }, { "HRKI", read_root_kind }, { "HMEM", read_memory },
+		{ "HTXT", read_text },	    { "HWAR", read_warning },
+		{ "HDEC", read_declared },  { "HTYP", read_type },
+		{ "HOBJ", read_node },	    { "HREF", read_edge },
+		{ "HVAL", read_value },	    { "HROO", read_root },
+		{ "HPRO", read_process },   { "HSUM", read_summary },
+		{ "HGAP", read_gap },	    { "HDEF", read_definition },
+		{ "HTKI", read_type_kind }, { "HRKI", read_root_kind },
+		{ "HMEM", read_memory },    { "HFRA", read_birth_frame },
+		{ "HBIR", read_birth },
 	};
 	struct loader loader = { .graph = graph };
 

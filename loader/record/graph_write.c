@@ -162,6 +162,22 @@ static void put_memory(struct rc_chunk_writer *writer, const struct rc_graph *gr
 		rc_put_u64(writer, rc_memory_row(&graph->memory, i));
 }
 
+static void put_births(struct rc_chunk_writer *writer, const struct rc_births *births)
+{
+	for (uint32_t i = 0; i < births->frame_count; i++) {
+		rc_put_record(writer, "HFRA");
+		rc_put_u32(writer, births->frames[i].caller);
+		rc_put_u32(writer, births->frames[i].function);
+		rc_put_u32(writer, births->frames[i].file);
+		rc_put_u32(writer, births->frames[i].line);
+		rc_put_u8(writer, births->frames[i].own);
+	}
+	for (uint32_t node = 0; node < births->node_count; node++) {
+		rc_put_record(writer, "HBIR");
+		rc_put_u32(writer, births->stacks[node]);
+	}
+}
+
 static void put_facts(struct rc_chunk_writer *writer, const struct rc_graph *graph)
 {
 	for (uint32_t i = 0; i < graph->process_count; i++) {
@@ -194,6 +210,7 @@ void rc_graph_record(FILE *stream, const struct rc_graph *graph)
 	put_values(&writer, graph);
 	put_roots(&writer, graph);
 	put_memory(&writer, graph);
+	put_births(&writer, &graph->births);
 	put_facts(&writer, graph);
 	rc_chunks_finish(&writer);
 	rc_chunk_writer_destroy(&writer);

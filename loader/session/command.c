@@ -83,6 +83,8 @@ static struct rc_error *start(struct rc_session *session)
 	command->idle_notice = rc_now() + IDLE_NOTICE_SECONDS;
 	command->follower = rc_follower_new(session->target);
 	rc_follower_observe(command->follower, (struct rc_observer){ &ops, command });
+	if (session->target->observer)
+		rc_follower_observe(command->follower, *session->target->observer);
 	return rc_follower_start(command->follower, &session->inherited);
 }
 
@@ -108,7 +110,8 @@ static struct rc_error *stop(struct rc_session *session)
 	const struct command *command = session->source_state;
 
 	rc_follower_ignore_status(command->follower);
-	if (rc_follower_state(command->follower)->processes && !session->terminal_signalled) {
+	if (rc_follower_state(command->follower)->processes && !session->terminal_signalled &&
+	    !session->target->observer) {
 		rc_log("rcprobe: counting has ended; sending the command SIGTERM");
 		rc_follower_signal(command->follower, SIGTERM);
 	}
@@ -124,7 +127,7 @@ static void await_shutdown(struct rc_session *session, struct command *command)
 	RC_AUTO_FREE pid_t *left = NULL;
 
 	command->idle_notice = 0;
-	session->interrupted = false;
+	session->interrupted = 0;
 	while (serve(session) && !session->interrupted && rc_now() < deadline)
 		session_sleep(session, RC_PROCESS_TREE_SERVE_SECONDS);
 	for (size_t i = 0, count = rc_follower_list(command->follower, &left); i < count; i++)
@@ -140,7 +143,7 @@ static int close_source(struct rc_session *session)
 
 	const struct rc_follower_state *state = rc_follower_state(command->follower);
 
-	if (state->processes)
+	if (state->processes && !session->target->observer)
 		await_shutdown(session, command);
 
 	int status = state->status;

@@ -1,13 +1,14 @@
 #include "session/exit_heaps.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 #include <sys/syscall.h>
 
 #include "base/hash.h"
 #include "base/log.h"
 #include "heap/reading.h"
-#include "session/follower.h"
+#include "session/command.h"
 #include "target/process.h"
 #include "target/process_tree.h"
 
@@ -16,7 +17,7 @@
 #define SERVE_NANOSECONDS ((long)(RC_PROCESS_TREE_SERVE_SECONDS / 2 * 1e9))
 
 /* A wanted process of the command, until it execs or exits. */
-struct member {
+struct wanted {
 	pid_t pid;
 	bool looked_at;
 	pid_t recent_exits[RECENT_EXITS]; /* the latest threads to exit on their own */
@@ -36,7 +37,7 @@ struct run {
 	const char *debug_directory;
 	enum rc_graph_contents contents;
 	struct rc_follower *follower;
-	struct member *members;
+	struct wanted *members;
 	pid_t first;
 	bool has_forked;
 	struct exit *exits;
@@ -46,9 +47,9 @@ struct run {
 	struct rc_error *unsupported; /* about a process whose runtimes have no heap graphs */
 };
 
-static struct member *find_member(const struct run *run, pid_t pid)
+static struct wanted *find_wanted(const struct run *run, pid_t pid)
 {
-	struct member *member;
+	struct wanted *member;
 
 	HASH_FIND_INT(run->members, &pid, member);
 	return member;
@@ -57,7 +58,7 @@ static struct member *find_member(const struct run *run, pid_t pid)
 static void on_began(void *context, pid_t pid)
 {
 	struct run *run = context;
-	struct member *member = rc_calloc(1, sizeof(*member));
+	struct wanted *member = rc_calloc(1, sizeof(*member));
 
 	run->first = run->first ?: pid;
 	run->has_forked |= pid != run->first;
@@ -68,7 +69,7 @@ static void on_began(void *context, pid_t pid)
 static void on_ended(void *context, pid_t pid, bool exited)
 {
 	struct run *run = context;
-	struct member *member = find_member(run, pid);
+	struct wanted *member = find_wanted(run, pid);
 
 	if (!member)
 		return;
@@ -84,7 +85,7 @@ static void on_ended(void *context, pid_t pid, bool exited)
 	free(member);
 }
 
-static bool is_leaving(const struct member *member, pid_t thread)
+static bool is_leaving(const struct wanted *member, pid_t thread)
 {
 	struct rc_process_status status;
 
@@ -95,7 +96,7 @@ static bool is_leaving(const struct member *member, pid_t thread)
 }
 
 /* A thread that has just left may still be listed. */
-static bool is_last_to_leave(struct member *member, pid_t thread)
+static bool is_last_to_leave(struct wanted *member, pid_t thread)
 {
 	struct rc_process_status status;
 	RC_AUTO_FREE pid_t *threads = NULL;
@@ -139,7 +140,7 @@ static void keep_first(struct run *run, struct rc_error *error)
 static bool on_exiting(void *context, pid_t pid, pid_t thread)
 {
 	struct run *run = context;
-	struct member *member = find_member(run, pid);
+	struct wanted *member = find_wanted(run, pid);
 	struct rc_image *image;
 
 	if (!member || member->looked_at ||
@@ -227,7 +228,7 @@ static size_t list_unchecked(const struct run *run, pid_t **pids)
 {
 	size_t count = 0;
 
-	for (const struct member *member = run->members; member; member = member->hh.next) {
+	for (const struct wanted *member = run->members; member; member = member->hh.next) {
 		struct rc_image *image = NULL;
 
 		if (!member->looked_at)
@@ -281,8 +282,85 @@ static struct rc_error *conclude(struct run *run, struct rc_heap_results *result
 	return run->error;
 }
 
+/* The follower has done its work, and no thread is kept. */
+static struct rc_error *finish(struct run *run, const pid_t *unchecked, size_t count,
+			       struct rc_heap_results *results)
+{
+	collect(run, results);
+	results->status = rc_follower_state(run->follower)->status;
+	return conclude(run, results, unchecked, count);
+}
+
+static struct rc_error *run_alone(struct run *run, const struct rc_target_options *target,
+				  struct rc_heap_results *results)
+{
+	RC_AUTO_FREE pid_t *unchecked = NULL;
+	struct rc_inherited inherited;
+	sigset_t handled;
+
+	take_over_signals(&handled, &inherited);
+	run->follower = rc_follower_new(target);
+	rc_follower_observe(run->follower, *target->observer);
+	run->error = rc_follower_start(run->follower, &inherited);
+	if (!run->error)
+		follow(run, &handled);
+
+	size_t count = list_unchecked(run, &unchecked);
+
+	rc_follower_let_go(run->follower);
+
+	struct rc_error *error = finish(run, unchecked, count, results);
+
+	/* The Ctrl-C that ended the command must not end us before the report. */
+	while (sigtimedwait(&handled, NULL, &(struct timespec){ 0 }) > 0)
+		continue;
+	sigprocmask(SIG_SETMASK, &inherited.signal_mask, NULL);
+	rc_follower_free(run->follower);
+	return error;
+}
+
+/* As `follow` does, but the session takes the signals and serves the follower. */
+static void follow_in_session(struct run *run, struct rc_session *session)
+{
+	bool abandoned = false;
+
+	while (rc_session_step(session, INFINITY) || session->interrupted) {
+		if (session->interrupted && rc_follower_state(run->follower)->lingering)
+			abandoned = true;
+		else if (session->interrupted && !session->terminal_signalled)
+			rc_follower_signal(run->follower, session->interrupted);
+		session->interrupted = 0;
+		if (!let_copied_go(run) && abandoned)
+			return;
+	}
+}
+
+static struct rc_error *run_traced(struct run *run, const struct rc_target_options *target,
+				   const struct rc_heap_tracing *tracing,
+				   struct rc_heap_results *results)
+{
+	RC_AUTO_FREE pid_t *unchecked = NULL;
+	struct rc_session *session;
+
+	RC_TRY(rc_session_open(target, tracing->engine, tracing->options, tracing->profile,
+			       &session));
+	run->follower = ((const struct command *)session->source_state)->follower;
+	follow_in_session(run, session);
+
+	size_t count = list_unchecked(run, &unchecked);
+
+	/* A heap whose allocations were not traced says so itself. */
+	rc_error_free(rc_session_stop(session));
+
+	struct rc_error *error = finish(run, unchecked, count, results);
+
+	rc_session_close(session);
+	return error;
+}
+
 struct rc_error *rc_heap_of_command(const struct rc_target_options *target,
 				    const char *debug_directory, enum rc_graph_contents contents,
+				    const struct rc_heap_tracing *tracing,
 				    struct rc_heap_results *results)
 {
 	static const struct rc_observer_ops ops = {
@@ -291,32 +369,16 @@ struct rc_error *rc_heap_of_command(const struct rc_target_options *target,
 		.exiting = on_exiting,
 	};
 	struct run run = { .debug_directory = debug_directory, .contents = contents };
-	RC_AUTO_FREE pid_t *unchecked = NULL;
-	struct rc_inherited inherited;
-	sigset_t handled;
+	struct rc_observer observer = { &ops, &run };
+	struct rc_target_options observed = *target;
 
+	observed.observer = &observer;
 	*results = (struct rc_heap_results){ 0 };
 	RC_TRY(rc_proc_check());
-	take_over_signals(&handled, &inherited);
-	run.follower = rc_follower_new(target);
-	rc_follower_observe(run.follower, (struct rc_observer){ &ops, &run });
-	run.error = rc_follower_start(run.follower, &inherited);
-	if (!run.error)
-		follow(&run, &handled);
 
-	size_t unchecked_count = list_unchecked(&run, &unchecked);
+	struct rc_error *error = tracing ? run_traced(&run, &observed, tracing, results)
+					 : run_alone(&run, &observed, results);
 
-	rc_follower_let_go(run.follower);
-	collect(&run, results);
-	/* The Ctrl-C that ended the command must not end us before the report. */
-	while (sigtimedwait(&handled, NULL, &(struct timespec){ 0 }) > 0)
-		continue;
-	sigprocmask(SIG_SETMASK, &inherited.signal_mask, NULL);
-	results->status = rc_follower_state(run.follower)->status;
-
-	struct rc_error *error = conclude(&run, results, unchecked, unchecked_count);
-
-	rc_follower_free(run.follower);
 	RC_HASH_DESTROY(run.members, free);
 	free(run.exits);
 	return error;

@@ -10,6 +10,8 @@ struct rc_target_options {
 	bool no_follow; /* leave out the workers that `pid` has forked, or forks later */
 	char *const *command;
 	const char *user;
+	/* May be null. It follows the command too, which is then never asked to end. */
+	const struct rc_observer *observer;
 	bool any_program;  /* it needs no runtime that counts references */
 	bool stdout_taken; /* by an export, so a command must not write there */
 };

@@ -121,7 +121,7 @@ void session_sleep(struct rc_session *session, double seconds)
 		    signal.ssi_signo == SIGTTOU) {
 			session->suspension_asked = true;
 		} else if (signal.ssi_signo != SIGCHLD) {
-			session->interrupted = true;
+			session->interrupted = (int)signal.ssi_signo;
 			session->terminal_signalled = signal.ssi_code == SI_KERNEL;
 		}
 	}
@@ -194,12 +194,19 @@ static void warn_of_missing_hooks(struct rc_session *session)
 	}
 }
 
+void rc_session_settle(struct rc_session *session)
+{
+	if (!session->settled)
+		session->source->settle(session);
+	session->settled = true;
+}
+
 struct rc_error *rc_session_stop(struct rc_session *session)
 {
 	if (session->watched)
 		update_duration(session);
 	account_all_cpu(session);
-	session->source->settle(session);
+	rc_session_settle(session);
 	session->engine->ops->stop(session->engine);
 	session->stopped = true;
 	unwatch_all(session);

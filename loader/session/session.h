@@ -22,6 +22,9 @@ bool rc_session_step(struct rc_session *session, double deadline);
 /* Brings the counts of types up to date. */
 void rc_session_collect(struct rc_session *session);
 
+/* Counting goes on, but no process is held or added any more: another tracer may stop them. */
+void rc_session_settle(struct rc_session *session);
+
 /* Completes the profile, and asks a command that still runs to end. Fails if nothing was traced. */
 RC_MUST_CHECK struct rc_error *rc_session_stop(struct rc_session *session);
 

@@ -56,9 +56,10 @@ struct rc_session {
 	struct rc_inherited inherited;
 	int epoll_fd;
 	int signal_fd;
+	int interrupted; /* by this signal, or 0 */
+	bool settled;
 	bool stopped;
 	bool busy;		 /* the source has more to do at once */
-	bool interrupted;	 /* by a signal */
 	bool suspension_asked;	 /* by job control, and not yet answered */
 	bool terminal_signalled; /* which the whole foreground process group got too */
 	double started;		 /* 0 before the first attach */

@@ -73,7 +73,7 @@ def test_the_readme_links_to_every_page():
 
 def test_command_lines_use_what_their_command_takes():
     assert faults(["leek"]) == ["leek"]
-    assert faults(["leaks", "-p", "1", "-d", "1", "--cvs=-"]) == ["-d", "--cvs"]
+    assert faults(["heap", "-p", "1", "-d", "1", "--cvs=-"]) == ["-d", "--cvs"]
     lines = [(page.name, words) for page in PAGES for words in invocations(page)]
     assert {words[0] for _, words in lines if words} >= set(accepted())
     assert [(name, words, faults(words)) for name, words in lines if faults(words)] == []

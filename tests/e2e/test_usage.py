@@ -23,7 +23,7 @@ def test_every_way_to_ask_for_help():
     leaks = output_of("help", "leaks")
     assert leaks == output_of("leaks", "--help") == output_of("leaks", "-h")
     assert "--suppress=" in leaks and "Heaps:" in leaks
-    assert "--engine=" not in leaks and "Counting:" not in leaks
+    assert "--engine=" not in leaks and "--interval=" not in leaks
 
 
 @pytest.mark.parametrize("arguments, status, phrase", [

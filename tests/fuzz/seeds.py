@@ -57,7 +57,8 @@ def counts():
 
 def heap():
     return recordings(*(("heap", "--", HEAP, *words.split())
-                        for words in ("leaks 1", "keepers", "rings 2 weak")))
+                        for words in ("leaks 1", "keepers", "rings 2 weak")),
+                      ("leaks", "--stacks", "--", PROGRAMS / "blocks", "each", "2"))
 
 
 def history():

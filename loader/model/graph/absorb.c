@@ -1,6 +1,6 @@
 /* Copying one graph into another: to report several processes as one, or to drop values. */
 #include "base/alloc.h"
-#include "model/graph.h"
+#include "model/graph/births.h"
 
 struct copy {
 	struct rc_graph *graph;
@@ -109,5 +109,6 @@ void rc_graph_absorb(struct rc_graph *graph, const struct rc_graph *other)
 		root.name = copy_name(&copy, root.name);
 		rc_graph_add_root(graph, root);
 	}
+	rc_births_absorb(graph, other, copy.first_node);
 	rc_graph_finish(graph);
 }

@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "base/index.h"
 #include "base/large.h"
 #include "base/order.h"
 #include "base/pool.h"
+#include "model/graph/births.h"
 #include "model/graph/components.h"
 #include "model/graph/fixtures.h"
 #include "model/graph/lost.h"
@@ -43,7 +45,7 @@ static int compare_numbers(const void *left, const void *right)
 }
 
 static uint32_t find_shape(struct finder *finder, const uint32_t *members, uint32_t count,
-			   const uint32_t *component, bool certain)
+			   const uint32_t *component, bool certain, struct rc_birthplace born)
 {
 	const struct rc_graph *graph = finder->reach->graph;
 	RC_AUTO_FREE uint32_t *key = NULL;
@@ -67,7 +69,18 @@ static uint32_t find_shape(struct finder *finder, const uint32_t *members, uint3
 		}
 	}
 	qsort(key + 1, length - 1, sizeof(*key), compare_numbers);
+	RC_PUSH(key, length, born.function);
+	RC_PUSH(key, length, born.file);
+	RC_PUSH(key, length, born.line);
 	return rc_pool_number(&finder->shapes, key, length * sizeof(*key));
+}
+
+static int compare_births(const struct rc_graph *graph, uint32_t left_node, uint32_t right_node)
+{
+	struct rc_birthplace left = rc_birthplace_of(graph, left_node);
+	struct rc_birthplace right = rc_birthplace_of(graph, right_node);
+
+	return RC_ASCENDING(!left.function, !right.function) ?: RC_ASCENDING(left.line, right.line) ?: RC_ASCENDING(left.function, right.function);
 }
 
 /* Instances come first, by name, so that every cycle of a shape starts at the same type. */
@@ -81,7 +94,10 @@ static uint32_t choose_anchor(const struct rc_census *census, const uint32_t *me
 				(uint64_t)rc_is_block(census->graph, *node) << 62 |
 				(uint64_t)rc_row_of(census, *node) << 32 | *node;
 
-		least = rank < least ? rank : least;
+		bool ties = node > members && rank >> 32 == least >> 32;
+		int order = ties ? compare_births(census->graph, *node, (uint32_t)least) : 0;
+
+		least = (order ? order < 0 : rank < least) ? rank : least;
 	}
 	return (uint32_t)least;
 }
@@ -106,8 +122,9 @@ static void add_cycle(void *context, const uint32_t *members, uint32_t count,
 		return;
 
 	bool certain = !(flags[*members] & RC_MAY_BE_REACHABLE);
-	uint32_t shape = find_shape(finder, members, count, component, certain);
 	uint32_t anchor = choose_anchor(finder->census, members, count);
+	uint32_t shape = find_shape(finder, members, count, component, certain,
+				    rc_birthplace_of(finder->reach->graph, anchor));
 
 	if (shape == leaks->count)
 		RC_PUSH(leaks->items, leaks->count,
@@ -192,27 +209,31 @@ static void describe(struct finder *finder, struct rc_leak *leak, uint32_t *via)
 				add_link(finder, leak, &graph->edges[i]);
 }
 
+struct lost_key {
+	uint32_t row;
+	struct rc_birthplace born;
+};
+
 /* Returns its index in `lost`. */
-static uint32_t add_lost(struct finder *finder, uint32_t node, uint32_t *lost_of_row)
+static uint32_t add_lost(struct finder *finder, uint32_t node, struct rc_index *groups)
 {
 	struct rc_leaks *leaks = finder->leaks;
-	uint32_t row = rc_row_of(finder->census, node);
+	struct lost_key key = { rc_row_of(finder->census, node),
+				rc_birthplace_of(finder->reach->graph, node) };
+	uint32_t group = rc_index_add(groups, &key, NULL);
 
-	if (!lost_of_row[row]) {
+	if (group == leaks->lost_count)
 		RC_PUSH(leaks->lost, leaks->lost_count,
-			(struct rc_lost){ .row = &finder->census->rows[row], .example = node });
-		lost_of_row[row] = leaks->lost_count;
-	}
-	leaks->lost[lost_of_row[row] - 1].count++;
-	return lost_of_row[row] - 1;
+			(struct rc_lost){ .row = &finder->census->rows[key.row], .example = node });
+	leaks->lost[group].count++;
+	return group;
 }
 
 /* Group numbers are those of `items`, then one for the abandoned tasks, then those of `lost`. */
 static void assign_groups(struct finder *finder)
 {
 	const struct rc_reach *reach = finder->reach;
-	RC_AUTO_FREE uint32_t *lost_of_row =
-		rc_calloc(finder->census->row_count, sizeof(*lost_of_row));
+	struct rc_index groups = RC_SET_OF(struct lost_key);
 
 	for (uint32_t i = reach->reachable; i < reach->ordered; i++) {
 		uint32_t node = reach->order[i];
@@ -226,9 +247,10 @@ static void assign_groups(struct finder *finder)
 			finder->leaks->abandoned_count++;
 		} else {
 			finder->leak_of[node] =
-				finder->leaks->count + 1 + add_lost(finder, node, lost_of_row);
+				finder->leaks->count + 1 + add_lost(finder, node, &groups);
 		}
 	}
+	rc_index_clear(&groups);
 }
 
 static void describe_all(struct finder *finder)
@@ -265,7 +287,7 @@ static int compare_lost(const void *left_item, const void *right_item)
 	const struct rc_lost *right = right_item;
 
 	return RC_DESCENDING(left->contents.bytes, right->contents.bytes)
-		       ?: RC_ASCENDING(left->row, right->row);
+		       ?: RC_ASCENDING(left->row, right->row) ?: RC_ASCENDING(left->example, right->example);
 }
 
 static void sort_groups(struct finder *finder)

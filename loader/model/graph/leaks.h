@@ -1,6 +1,7 @@
 /*
  * Leaked cycles, grouped by shape. A cycle is a strongly connected component, and its shape is the
- * set of its links: a parent with two children has the same as one with ten.
+ * set of its links: a parent with two children has the same as one with ten. Where stacks
+ * are known, leaks that were allocated on different lines are kept apart.
  */
 #pragma once
 

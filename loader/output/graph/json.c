@@ -1,5 +1,6 @@
 /* One object, written an element at a time. */
 #include "model/graph/diagnosis.h"
+#include "output/graph/births.h"
 #include "output/graph/json_parts.h"
 
 /* With `before`, the changes since then. */
@@ -160,6 +161,7 @@ static json_object *describe_leak(const struct rc_graph *graph, const struct rc_
 	json_object_object_add(object, "example", example);
 	rc_json_count(object, "smallest", leak->smallest);
 	rc_json_count(object, "largest", leak->largest);
+	heap_json_birth(object, graph, leak->ring.start);
 	return object;
 }
 
@@ -182,6 +184,7 @@ static json_object *describe_lost(const struct rc_graph *graph, const struct rc_
 
 	rc_json_text(object, "name", lost->row->name);
 	describe_runtime(object, rc_graph_text(graph, lost->row->type->runtime));
+	heap_json_birth(object, graph, lost->example);
 	heap_json_identify(example, graph, lost->example);
 	json_object_object_add(object, "example", example);
 	return object;

@@ -1,6 +1,7 @@
 /* The leaked cycles and what is lost, for people. */
 #include <string.h>
 
+#include "output/graph/births.h"
 #include "output/graph/sections.h"
 
 /* In the report of `heap`, only the first few leaks are shown, a line each. */
@@ -35,6 +36,7 @@ static void write_details(const struct rc_sink *sink, const struct rc_graph *gra
 			  rc_grouped(leak->link_count - shown).text);
 	heap_item(sink, RC_FAINT, "    ", "%s; one is at %s", contents,
 		  rc_address_text(graph, leak->ring.start).text);
+	heap_draw_birth(sink, graph, leak->ring.start);
 }
 
 static void write_leak(const struct rc_sink *sink, const struct rc_heap_analysis *analysis,
@@ -109,6 +111,7 @@ static void write_lost(const struct rc_sink *sink, const struct rc_heap_analysis
 			  *function ? " of " : "", function, *place ? " at " : "", place);
 	heap_item(sink, RC_FAINT, "    ", "%s%sone is at %s", holds_more ? contents : "",
 		  holds_more ? "; " : "", rc_address_text(graph, lost->example).text);
+	heap_draw_birth(sink, graph, lost->example);
 }
 
 static void write_lost_kind(const struct rc_sink *sink, const struct rc_heap_analysis *analysis,

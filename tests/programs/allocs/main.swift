@@ -29,6 +29,15 @@ var sessions: [Session] = []
   for _ in 0..<7 {
     let session = Session()  // cycle
     session.peer = session
+    escape(session)
+  }
+  for _ in 0..<3 {
+    let session = Session()  // other cycle
+    session.peer = session
+    escape(session)
+  }
+  for _ in 0..<20 {
+    escape(UnsafeMutablePointer<Frame>.allocate(capacity: 9))  // lost block
   }
 }
 
@@ -142,10 +151,11 @@ struct Pixels {
   }
 }
 
+if CommandLine.arguments[1] == "leak-twice" { leak() }
 pause("ready")
 switch CommandLine.arguments[1] {
 case "allocate": allocate()
-case "leak": leak()
+case "leak", "leak-twice": leak()
 case "copy": copy()
 default: copyOften()
 }
