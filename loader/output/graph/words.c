@@ -101,7 +101,12 @@ static void append_name(char **text, const struct rc_graph *graph, uint32_t node
 	RC_AUTO_FREE char *name = closure_text(graph, node)
 					  ?: rc_familiar_name(rc_node_type(graph, node),
 							      rc_node_type_name(graph, node));
+	size_t length = *text ? strlen(*text) : 0;
 
+	/* A block that is named after the field before it needs no step of its own. */
+	if (rc_is_block(graph, node) && strchr(name, '.') && length > strlen(name) &&
+	    !strcmp(*text + length - strlen(name), name))
+		return;
 	rc_append(text, "%s%s", *text ? " -> " : "", name);
 }
 
