@@ -57,6 +57,8 @@ static void read_slot(struct rc_allocator_reader *reader, struct rc_span slot, b
 		return;
 	if (spare == SPARE_IS_AT_END)
 		spare = rc_space_number(space, slot.end - 4, 4);
+	/* A thread may take a fresh slot and forget its group before it writes the header. */
+	held |= reader->held_count && !rc_space_number(space, address - SPARE_BITS, 1);
 	/* A block of no bytes still has an address that the program can hold. */
 	if (!held && spare_bits(space, address) < HOLDS_GROUP && address + spare <= slot.end)
 		rc_reader_add_block(reader, address, (slot.end - spare - address) ?: 1, false);
