@@ -43,7 +43,8 @@ static char *render(rc_format_writer *write, const struct rc_view_options *optio
 Test(view, merges_by_name_filters_and_sorts)
 {
 	const char *globs[] = { "A*", "Swift.Array<*" };
-	struct rc_view_options options = { globs, RC_LENGTH(globs), RC_SORT_TOTAL, RC_BY_TYPE };
+	struct rc_view_options options = { globs, RC_LENGTH(globs), RC_SORT_TOTAL, RC_BY_TYPE,
+					   false };
 
 	count("App", "App.B", RC_RETAIN, 1);
 	count("App", "App.B", RC_RELEASE, 2);
