@@ -24,7 +24,7 @@ CERTAIN = {
 OTHERS = {
     "QueueSpecific": "specific", "Pointer": "link", "BufferPointer": "link", "RawPointer": "link",
     "Retained": "link", "Managed": "?", "KeyPath": "?", "LazyAtomic": "link",
-    "AtomicUnmanaged": "link",
+    "AtomicUnmanaged": "link", "AtomicReference": "link",
 }
 WITH_FOUNDATION = {
     "Cache": "_head", "MutableArray": "_storage", "Operations": "__firstOperation",
@@ -35,6 +35,7 @@ PATHS = {
     "AsyncAfter": r"Dispatch: asyncAfter -> dispatch_source\.eventHandler",
     "DelayedWorkItem": r"Dispatch: asyncAfter -> .*\.work",
     "OneShotTimer": r"Dispatch: timer -> dispatch_source\.eventHandler",
+    "SignalHandler": r"Dispatch: (signal handler|busy source)",
     "MainQueue": r"Dispatch: queue com\.apple\.main-thread",
     "BlockedQueue": r"Dispatch: queue app\.blocked\[0\] -> ",
     "CancelledSource": r"Dispatch: busy source",

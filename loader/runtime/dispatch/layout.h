@@ -33,6 +33,7 @@
 #define REFS_TYPE 0
 #define REFS_INVERTED_SOURCE 8
 #define REFS_STATE 16
+#define REFS_IDENTIFIER 24 /* a descriptor or a signal */
 #define REFS_TIMER_FLAGS 30
 #define REFS_HANDLERS 40 /* for events, cancellation and registration */
 #define REFS_TIMER_TARGET 80

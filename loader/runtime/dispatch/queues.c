@@ -130,6 +130,32 @@ static const char *reason_to_keep(struct dispatch_heap *heap, uint64_t source)
 	return handler.function && !handler.is_block ? "source with a C handler" : NULL;
 }
 
+static void note_signal_handler(struct dispatch_heap *heap, uint32_t node, uint64_t refs)
+{
+	struct rc_dispatch_work work =
+		rc_dispatch_work_at(heap->space, dispatch_word(heap, refs + REFS_HANDLERS));
+	uint64_t closure = rc_dispatch_closure_in(heap->space, work.context);
+	uint64_t key = (closure ? dispatch_word(heap, closure) : work.function) << 8 |
+		       (uint8_t)dispatch_u32(heap, refs + REFS_IDENTIFIER);
+	uint64_t earlier;
+
+	rc_words_put(&heap->signal_handlers, key,
+		     rc_words_get(&heap->signal_handlers, key, &earlier) ? RC_NONE : node);
+}
+
+/*
+ * The usual way to handle a signal for good is a source whose handler holds it. That is a leak
+ * only once the same handler has been installed again.
+ */
+void dispatch_root_signal_handlers(struct dispatch_heap *heap)
+{
+	const struct rc_word *handlers = heap->signal_handlers.items;
+
+	for (size_t i = 0; i < heap->signal_handlers.count; i++)
+		if (handlers[i].value != RC_NONE)
+			keep(heap, handlers[i].value, rc_graph_intern(heap->graph, "signal handler"));
+}
+
 void dispatch_describe_source(struct dispatch_heap *heap, uint32_t node)
 {
 	static const char *const handlers[] = { "eventHandler", "cancelHandler",
@@ -145,6 +171,8 @@ void dispatch_describe_source(struct dispatch_heap *heap, uint32_t node)
 		keep(heap, node, rc_graph_intern(heap->graph, reason));
 	if (!*kind.name)
 		return;
+	if (!strcmp(kind.name, "signal") && !(dispatch_word(heap, source + QUEUE_STATE) & STATE_SUSPENDED))
+		note_signal_handler(heap, node, refs);
 	rc_dispatch_visit_queue(heap->space, source, add_item, &items);
 	/* Dispatch's lists of timers and descriptors lead here too, but own nothing. */
 	dispatch_own_block(heap, node, "state", "Dispatch source state", refs);

@@ -12,6 +12,9 @@ class Linked: @unchecked Sendable { var link: Any? }
 
 final class Buffer<Element>: ManagedBuffer<Int, Element> {}
 
+/// The shape of swift-atomics' storage for a reference: its address and a version, as integers.
+struct AtomicReferenceStorage { var first: UInt = 0, second: UInt = 0 }
+
 enum Cycle {
   final class SignalSource: Linked, @unchecked Sendable {}
   final class ReadSource: Linked, @unchecked Sendable {}
@@ -36,6 +39,7 @@ enum Cycle {
     func hash(into hasher: inout Hasher) {}
   }
   final class LazyAtomic { let link = AtomicLazyReference<Linked>() }
+  final class AtomicReference { var link = AtomicReferenceStorage() }
   final class AtomicUnmanaged { let link = Atomic<Unmanaged<Linked>?>(nil) }
   #if WITH_FOUNDATION
     final class Cache: Linked, @unchecked Sendable {}
@@ -149,6 +153,9 @@ func makePointerCycles() {
   }
   leak(Cycle.KeyPath()) { $0.link = \[Cycle.KeyPath: Int].[$0] }
   leak(Cycle.LazyAtomic()) { _ = $0.link.storeIfNil(pointing(to: $0)) }
+  leak(Cycle.AtomicReference()) {
+    $0.link.first = UInt(bitPattern: Unmanaged.passRetained(pointing(to: $0)).toOpaque())
+  }
   leak(Cycle.AtomicUnmanaged()) {
     $0.link.store(.passRetained(pointing(to: $0)), ordering: .relaxed)
   }

@@ -10,6 +10,7 @@ enum Held {
   final class ByAsyncAfter: Linked, @unchecked Sendable {}
   final class ByDelayedWorkItem: Linked, @unchecked Sendable {}
   final class ByOneShotTimer: Linked, @unchecked Sendable {}
+  final class BySignalHandler: Linked, @unchecked Sendable {}
   final class ByMainQueue: Linked, @unchecked Sendable {}
   final class ByBlockedQueue: Linked, @unchecked Sendable {}
   final class ByCancelledSource: Linked, @unchecked Sendable {}
@@ -67,6 +68,10 @@ func holdWithDispatch() {
     let timer = DispatchSource.makeTimerSource(queue: queue)
     timer.schedule(deadline: .now() + 3600)
     watch(timer, for: $0)
+  }
+  leak(Held.BySignalHandler()) {
+    let signal = [SIGHUP, SIGUSR1, SIGUSR2][keeper.groups.count]
+    watch(DispatchSource.makeSignalSource(signal: signal, queue: queue), for: $0)
   }
   leak(Held.ByBlockedQueue()) { object in
     let blocked = blockedQueue()
