@@ -4,7 +4,7 @@ LIBRARIES := $(PROGRAMS)/libraries $(PROGRAMS)/libraries-static
 
 test-programs: $(PROGRAMS)/libraries $(PROGRAMS)/libraries-static-stripped
 
-$(PROGRAMS)/libraries: LIBRARIES_FLAGS = -g -D WITH_FOUNDATION
+$(PROGRAMS)/libraries: LIBRARIES_FLAGS = -gline-tables-only -D WITH_FOUNDATION
 
 $(LIBRARIES): $(wildcard tests/programs/libraries/*.swift)
 	@mkdir -p $(@D)
