@@ -106,6 +106,7 @@ def test_buffers_closures_and_boxes_are_named():
     assert biggest["bytes"] >= 6_000_000
     for name, function, file, comment in (
             ("Observer", "App.holdWithFoundation()", "Held.swift", "observer"),
+            ("RunLoop", "App.holdWithFoundation()", "Held.swift", "timer"),
             ("Source", "App.watch(_:for:)", "Cycles.swift", "event handler")):
         closure = paths_to(heap, name)[0]["steps"][-1]
         assert re.fullmatch(rf"closure #.* in {re.escape(function)}", closure["function"])

@@ -105,7 +105,7 @@ func holdWithDispatch() {
   func holdWithFoundation() {
     leak(Held.ByRunLoop()) { object in
       _ = Timer.scheduledTimer(withTimeInterval: 3600, repeats: true) { _ in  // timer
-        escape(object)
+        escape([object])
       }
     }
     leak(Held.BySpentTimer()) { object in

@@ -130,21 +130,27 @@ static void name_after_closure(struct swift_heap *heap, uint32_t node, uint64_t 
 	graph->nodes[node].detail = function;
 }
 
+/* A closure of a library's, or a class of Foundation's such as Timer. */
+static bool is_library_wrapper(const struct rc_graph *graph, const struct rc_graph_type *type)
+{
+	return !type->line && (type->kind == RC_OBJECT_CLOSURE ||
+			       !strcmp(rc_graph_text(graph, type->module), "Foundation"));
+}
+
 /*
  * A closure that captures one object has that object for its context, and so no node to name. If a
- * library has wrapped it in a closure of its own, the wrapper takes the name.
+ * library has wrapped it, the wrapper takes the name.
  */
 void swift_note_closure(struct swift_heap *heap, uint32_t holder, uint32_t context, uint64_t code)
 {
 	struct rc_graph *graph = heap->graph;
-	const struct rc_graph_type *wrapper = rc_node_type(graph, holder);
 
 	if (context == RC_NONE)
 		return;
 	if (rc_node_type(graph, context)->kind == RC_OBJECT_CLOSURE) {
 		if (is_worth_naming(heap, code))
 			graph->nodes[context].detail = swift_function_name(heap, code);
-	} else if (wrapper->kind == RC_OBJECT_CLOSURE && !wrapper->line &&
+	} else if (is_library_wrapper(graph, rc_node_type(graph, holder)) &&
 		   !graph->nodes[holder].detail && is_worth_naming(heap, code)) {
 		name_after_closure(heap, holder, code);
 	}
