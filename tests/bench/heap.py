@@ -134,6 +134,20 @@ def report_dictionary(rounds: int) -> None:
     check("heap, a dictionary of ten times as many", many / few, "x", at_most=12)
 
 
+def report_blocks(rounds: int) -> None:
+    """A list of plain blocks, beside a list of objects of the same size."""
+    with (Workload("list", MILLION, program=PROGRAM, go=False) as objects,
+          Workload("list", MILLION, program=BUILD / "programs/lost-blocks", go=False) as blocks):
+        turns = [[find_leaks(count, 0, "-p", target.pid)
+                  for count, target in ((MILLION, objects), (0, blocks))] for _ in range(rounds)]
+    if sum(row["count"] for row in json.loads(turns[0][1].output)["blocks"]) < MILLION:
+        raise RuntimeError(f"a wrong answer:\n{turns[0][1].output}")
+    check("heap, a million blocks: CPU time, to as many objects'",
+          median(two.cpu_seconds / one.cpu_seconds for one, two in turns), "x", at_most=1.25)
+    check("heap, a million blocks: memory, to as many objects'",
+          median(two.peak_bytes / one.peak_bytes for one, two in turns), "x", at_most=1.25)
+
+
 def report_heaptrack(rounds: int) -> None:
     """heaptrack must start the program, so both check it at its exit."""
     command = (PROGRAM, "tangle", MILLION)
@@ -156,4 +170,5 @@ def report_heaptrack(rounds: int) -> None:
 def report(rounds: int) -> None:
     report_snapshots(min(rounds, MOST_ROUNDS))
     report_dictionary(min(rounds, MOST_ROUNDS))
+    report_blocks(min(rounds, MOST_ROUNDS))
     report_heaptrack(min(rounds, MOST_ROUNDS))

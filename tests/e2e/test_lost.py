@@ -51,7 +51,8 @@ def test_a_block_is_lost_only_if_nothing_points_to_it(allocator):
     assert node("stack")["root"] == {"kind": "stack", "name": "thread keeper"}
     assert node("thread-local")["root"] == {"kind": "thread-local", "name": "thread keeper"}
     assert node("epoll")["root"] == {"kind": "runtime", "name": "epoll"}
-    assert node("interior")["root"] == node("tagged")["root"] == {"kind": "global", "name": "globals"}
+    for holder in ("interior", "tagged"):
+        assert node(holder)["root"] == {"kind": "global", "name": "globals"}
     assert node("owner")["retained"] == (4 << 20) + 2 * node("owner")["size"]
 
 
@@ -132,7 +133,8 @@ def test_random_graphs_of_objects_and_blocks(seed, allocator):
 
 
 @pytest.mark.parametrize("ending, count, lost", [
-    ("return", 1, True), ("exit", 4, False), ("exit", 5, True), ("wait", 1, False), ("wait", 2, True),
+    ("return", 1, True), ("exit", 4, False), ("exit", 5, True),
+    ("wait", 1, False), ("wait", 2, True),
 ])
 def test_a_few_objects_may_be_the_locals_of_a_function_that_never_returns(ending, count, lost):
     target = ["--", OBJECTS, ending, count]

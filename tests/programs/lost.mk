@@ -1,6 +1,7 @@
 # Programs with plain blocks, held and lost.
 
 test-programs: $(PROGRAMS)/lost-blocks $(PROGRAMS)/lost-objects
+bench-programs: $(PROGRAMS)/lost-blocks
 
 $(PROGRAMS)/lost-blocks: tests/programs/lost/blocks.c
 	@mkdir -p $(@D)

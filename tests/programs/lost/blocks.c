@@ -138,6 +138,17 @@ static void *random_graph(void *unused)
 	return unused;
 }
 
+/* For the benchmark: as many blocks as `heap list` has objects, and as big. */
+static void make_list(long count)
+{
+	while (count--) {
+		void **block = calloc(1, 40);
+
+		*block = globals[0];
+		globals[0] = block;
+	}
+}
+
 static pthread_t start(void *(*body)(void *))
 {
 	pthread_t thread;
@@ -153,6 +164,12 @@ int main(int count, char **words)
 	if (count > 1 && !strcmp(words[1], "random")) {
 		pthread_join(start(random_graph), NULL);
 		return 0;
+	}
+	if (count > 2 && !strcmp(words[1], "list")) {
+		make_list(strtol(words[2], NULL, 10));
+		puts("ready");
+		fflush(stdout);
+		return getchar() != EOF;
 	}
 	poller = epoll_create1(0);
 	sem_init(&started, 0, 0);
