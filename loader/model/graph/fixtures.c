@@ -21,17 +21,9 @@ static void mark_fixture_cycle(void *context, const uint32_t *members, uint32_t 
 		reach->flags[members[i]] |= RC_IN_CYCLE;
 }
 
-static bool has_fixtures(const struct rc_graph *graph)
-{
-	for (uint32_t node = 0; node < graph->node_count; node++)
-		if (graph->nodes[node].flags & RC_NODE_FIXTURE)
-			return true;
-	return false;
-}
-
 void rc_leak_fixture_cycles(struct rc_reach *reach)
 {
-	if (!has_fixtures(reach->graph))
+	if (!reach->has_fixtures)
 		return;
 	rc_reach_search(reach, true);
 	rc_visit_leaked_cycles(reach, mark_fixture_cycle, reach);

@@ -68,10 +68,12 @@ static void find_roots(struct rc_reach *reach)
 		incoming[edge->to].typed += edge->strength == RC_EDGE_STRONG && !edge->guessed;
 		incoming[edge->to].guessed += edge->strength == RC_EDGE_STRONG && edge->guessed;
 	}
-	for (uint32_t node = 0; node < graph->node_count; node++)
+	for (uint32_t node = 0; node < graph->node_count; node++) {
+		reach->has_fixtures |= graph->nodes[node].flags & RC_NODE_FIXTURE;
 		reach->flags[node] =
 			(reach->flags[node] & RC_IN_CYCLE) |
 			flags_of(&graph->nodes[node], incoming[node].typed, incoming[node].guessed);
+	}
 }
 
 static bool is_traced(const struct rc_reach *reach, uint32_t node)

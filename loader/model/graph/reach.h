@@ -29,6 +29,7 @@ struct rc_reach {
 	uint32_t *order;
 	uint32_t ordered;
 	uint32_t reachable;
+	bool has_fixtures;
 };
 
 void rc_reach_find(struct rc_reach *reach, const struct rc_graph *graph);
