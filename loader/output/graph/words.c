@@ -55,7 +55,7 @@ char *rc_edge_text(const struct rc_graph *graph, const struct rc_edge *edge, boo
 	}
 }
 
-char *rc_root_text(const struct rc_reach *reach, uint32_t node)
+static char *label_text(const struct rc_graph *graph, struct rc_root label)
 {
 	static const char *const phrases[RC_ROOT_KINDS][2] = {
 		[RC_ROOT_GLOBAL] = { "a global", "global " },
@@ -68,6 +68,13 @@ char *rc_root_text(const struct rc_reach *reach, uint32_t node)
 		[RC_ROOT_MAPPING] = { "mapped memory", "mapped memory at " },
 		[RC_ROOT_RUNTIME] = { "a runtime", "" },
 	};
+	const char *name = rc_graph_text(graph, label.name);
+
+	return rc_format("%s%s", phrases[label.kind][*name != '\0'], name);
+}
+
+char *rc_root_text(const struct rc_reach *reach, uint32_t node)
+{
 	struct rc_root label = rc_root_label(reach, node);
 	const char *name = rc_graph_text(reach->graph, label.name);
 
@@ -75,7 +82,7 @@ char *rc_root_text(const struct rc_reach *reach, uint32_t node)
 		return rc_format("abandoned task%s%s", *name ? " in " : "", name);
 	if (rc_is_leaked(reach, node))
 		return rc_strdup(reach->flags[node] & RC_IS_LOST ? "lost" : "leaked cycle");
-	return rc_format("%s%s", phrases[label.kind][*name != '\0'], name);
+	return label_text(reach->graph, label);
 }
 
 /* `closure #1 in Screen.load() (Screen.swift:8)`, or null if its function is not known. */
@@ -96,11 +103,16 @@ static char *closure_text(const struct rc_graph *graph, uint32_t node)
 	return text;
 }
 
+static char *node_text(const struct rc_graph *graph, uint32_t node)
+{
+	return closure_text(graph, node)
+		       ?: rc_familiar_name(rc_node_type(graph, node),
+					   rc_node_type_name(graph, node));
+}
+
 static void append_name(char **text, const struct rc_graph *graph, uint32_t node)
 {
-	RC_AUTO_FREE char *name = closure_text(graph, node)
-					  ?: rc_familiar_name(rc_node_type(graph, node),
-							      rc_node_type_name(graph, node));
+	RC_AUTO_FREE char *name = node_text(graph, node);
 	size_t length = *text ? strlen(*text) : 0;
 
 	/* A block that is named after the field before it needs no step of its own. */
@@ -168,6 +180,43 @@ char *rc_ring_text(const struct rc_graph *graph, const struct rc_path *ring)
 	}
 	append_name(&text, graph, ring->end);
 	return text;
+}
+
+char *rc_retainer_text(const struct rc_reach *reach, const struct rc_retainer *branch)
+{
+	static const char *const headings[RC_RETAINER_KINDS] = {
+		[RC_RETAINER_ALL] = "all",
+		[RC_RETAINER_SHARED] = "shared by several roots",
+		[RC_RETAINER_CYCLES] = "leaked cycles",
+		[RC_RETAINER_LOST] = "lost",
+		[RC_RETAINER_ABANDONED] = "abandoned tasks",
+		[RC_RETAINER_SUPPRESSED] = "suppressed leaks",
+		[RC_RETAINER_MANY] = "too many paths to list",
+		[RC_RETAINER_REST] = "smaller paths",
+	};
+
+	if (headings[branch->kind])
+		return rc_strdup(headings[branch->kind]);
+	if (branch->kind == RC_RETAINER_OBJECTS)
+		return node_text(reach->graph, branch->example);
+
+	struct rc_root label = rc_root_label(reach, branch->example);
+
+	label.name = rc_label_is_incidental(label) ? 0 : label.name;
+	return label_text(reach->graph, label);
+}
+
+char *rc_retainer_field_text(const struct rc_graph *graph, const struct rc_retainer *branch)
+{
+	if (!branch->field)
+		return rc_strdup("");
+
+	uint32_t owner = branch->field->from;
+	RC_AUTO_FREE char *name =
+		rc_familiar_name(rc_node_type(graph, owner), rc_node_type_name(graph, owner));
+	RC_AUTO_FREE char *label = rc_edge_text(graph, branch->field, true);
+
+	return rc_format("%s%s%s", name, *label == '[' ? "" : ".", label);
 }
 
 char *rc_holder_text(const struct rc_reach *reach, const struct rc_holder *holder)

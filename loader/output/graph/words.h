@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "model/graph/analysis.h"
+#include "model/graph/retainers.h"
 
 extern const char *const rc_object_kind_names[RC_OBJECT_KINDS];
 extern const char *const rc_edge_kind_names[RC_EDGE_KINDS];
@@ -20,6 +20,10 @@ char *rc_root_text(const struct rc_reach *reach, uint32_t node);
 char *rc_path_text(const struct rc_reach *reach, const struct rc_path *path);
 /* `Handler.timer -> Timer.callback -> Handler` */
 char *rc_ring_text(const struct rc_graph *graph, const struct rc_path *ring);
+/* `global App.cache`, `lost`, or the objects' type. It has no key or value, even with --values. */
+char *rc_retainer_text(const struct rc_reach *reach, const struct rc_retainer *branch);
+/* `Cache.entries`, or empty if no named field holds them. */
+char *rc_retainer_field_text(const struct rc_graph *graph, const struct rc_retainer *branch);
 /* These three start with `1,000 x`, though a single holder does not. */
 char *rc_holder_text(const struct rc_reach *reach, const struct rc_holder *holder);
 char *rc_leak_text(const struct rc_graph *graph, const struct rc_leak *leak);
