@@ -67,6 +67,7 @@ struct rc_inline_entry {
  */
 struct rc_inline_table {
 	struct rc_inline_entry private_entries[RC_PRIVATE_ENTRIES];
+	__u64 steps[RC_STEPS];
 	struct rc_inline_entry shared_entries[RC_SHARED_ENTRIES];
 	struct rc_inline_entry overflow[RC_TAGS];
 	struct rc_rule_slot rules[RC_INLINE_RULES];
@@ -99,6 +100,7 @@ enum rc_count_source {
 /* The constants at the start of an entry point's stub. */
 struct rc_inline_probe {
 	__u64 tags[RC_OPERAND_KINDS];
+	__u64 usual_tag; /* for an object that the fast path finds nothing special in */
 
 	struct rc_layout layout;
 	__u64 detail_type; /* the one type whose objects need a detail */

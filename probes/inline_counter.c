@@ -5,6 +5,7 @@
  * A bad read here kills the target. So it reads only the header of an object that the runtime is
  * about to use, no metadata that the runtime would not, and the stack as inline_walk.h says.
  */
+#include "inline_sites.h"
 #include "inline_stacks.h"
 
 /* The code starts with the offsets of its two entries. */

@@ -39,7 +39,7 @@ INLINE struct call classify_type(const struct rc_inline_probe *probe, __u64 obje
 		type = load(type + layout->parent_offset);
 	}
 	if (probe->point.guard == RC_IF_UNCOUNTED && !(flags & layout->uncounted_flags))
-		return (struct call){ .operand = RC_OPERAND_UNCHANGED };
+		return (struct call){ .operand = RC_OPERAND_UNCHANGED, .type = type };
 	if (probe->point.guard == RC_UNLESS_DYING &&
 	    (load(object + probe->point.count_offset) & layout->dying_bits))
 		return (struct call){ .operand = RC_OPERAND_NOTHING };

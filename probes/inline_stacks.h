@@ -12,9 +12,9 @@
  * The mean gap between samples grows with the process's events, which bounds their cost. It grows
  * no faster than the events of the type and entry point do, so a rare one still gets many samples.
  */
-#define EVENTS_PER_GAP 16384
+#define EVENTS_PER_GAP 8192
 #define OWN_EVENTS_PER_GAP 256
-#define LONGEST_GAP 1024
+#define LONGEST_GAP 2048
 
 /* The call in hand. */
 struct hook {

@@ -52,23 +52,6 @@ INLINE int is_sure_frame(const struct rc_unwind_cursor *cursor, struct rc_rule r
 	       (!rule.frame_slot || rc_frame_has_slot(cursor, end, rule.frame_slot));
 }
 
-/* Only forwarders and glue have rules here, and only in files that cannot be unloaded. */
-INLINE void find_site(const struct rc_inline_table *table, struct rc_unwind_cursor cursor,
-		      __u64 site[static 2])
-{
-	for (int step = 0; step < RC_MAX_SEEN_THROUGH; step++) {
-		const struct rc_rule *rule =
-			find_rule(table->rules, RC_INLINE_RULES, cursor.address);
-		__u64 end = rule ? rc_frame_end(&cursor, *rule) : 0;
-
-		if (!end || !is_sure_frame(&cursor, *rule, end))
-			break;
-		site[0] = rule->flags & RC_RULE_GLUE ? cursor.address : site[0];
-		rc_unwind_step(&cursor, *rule, end, load_stack, 0);
-	}
-	site[1] = cursor.address;
-}
-
 /* Whether the two words there are the start and size of a block from `stack` to the descriptor. */
 INLINE int describes_stack(__u64 descriptor, __u64 offset, __u64 stack)
 {

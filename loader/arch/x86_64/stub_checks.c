@@ -8,7 +8,7 @@
 #define SAME_OFFSET(type, member, offset)                                                          \
 	static_assert(offsetof(struct type, member) == (offset), #member)
 
-SAME_OFFSET(rc_inline_probe, tags[RC_OPERAND_OBJECT], RC_PROBE_TAG_OBJECT);
+SAME_OFFSET(rc_inline_probe, usual_tag, RC_PROBE_USUAL_TAG);
 SAME_OFFSET(rc_inline_probe, tags[RC_OPERAND_IMMORTAL], RC_PROBE_TAG_IMMORTAL);
 SAME_OFFSET(rc_inline_probe, tags[RC_OPERAND_NOTHING], RC_PROBE_TAG_NOTHING);
 
@@ -23,7 +23,9 @@ SAME_OFFSET(rc_inline_entry, type, RC_ENTRY_TYPE);
 SAME_OFFSET(rc_inline_entry, calls, RC_ENTRY_CALLS);
 SAME_OFFSET(rc_inline_entry, site[0], RC_ENTRY_GLUE);
 SAME_OFFSET(rc_inline_entry, site[1], RC_ENTRY_CALLER);
-SAME_OFFSET(rc_inline_probe, return_slot, RC_PROBE_RETURN_SLOT);
+SAME_OFFSET(rc_inline_probe, frame_slot, RC_PROBE_FRAME_SLOT);
+SAME_OFFSET(rc_inline_probe, layout.dying_bits, RC_PROBE_DYING_BITS);
+SAME_OFFSET(rc_inline_table, steps, RC_TABLE_STEPS);
 SAME_OFFSET(rc_inline_table, private_entries, 0);
 static_assert(sizeof(struct rc_inline_probe) <= RC_PROBE_BYTES, "the constants");
 static_assert(RC_ENTRY_OFFSET_MASK == (RC_PRIVATE_ENTRIES - 1) * sizeof(struct rc_inline_entry),

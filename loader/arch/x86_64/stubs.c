@@ -7,16 +7,13 @@
 #include "target/arch.h"
 
 #define STUB_ALIGNMENT 64
-#define LARGEST_STUB 1280
+#define LARGEST_STUB 1536
 
-/*
- * The numbers are offsets into `code`. A hole is an operand that we fill in; its offset is that of
- * the end of its instruction.
- */
+/* The numbers are offsets into `code`. */
 struct stub_template {
 	const uint8_t *code;
-	uint64_t general, fast, size, counter_hole, gate_hole, table_hole, subject_hole;
-	uint64_t wrapper_hole;
+	uint64_t general, fast, size;
+	uint64_t subject; /* the end of the instruction that passes it to the counter */
 };
 
 enum counter_entry {
@@ -24,8 +21,8 @@ enum counter_entry {
 	LEAVE_CALL,
 };
 
-/* By what it is given, by what it counts by, and by whether it is weighted. */
-extern const struct stub_template rc_stub_templates[][3][2];
+/* By what it is given, what it counts by, what else it does, and whether it saves registers. */
+extern const struct stub_template rc_stub_templates[][3][3][2];
 extern const uint8_t rc_counter_code[], rc_counter_end[];
 
 void stubs_begin(struct stubs *stubs, uint64_t region)
@@ -53,50 +50,88 @@ static uint64_t counter_entry(const struct stubs *stubs, enum counter_entry entr
 	return stubs->region + offset;
 }
 
-static const struct stub_template *template_for(const struct rc_inline_probe *probe)
+static const struct stub_template *template_for(const struct rc_inline_probe *probe, bool saves)
 {
 	const struct rc_point *point = &probe->point;
 	int given = point->subject == RC_SUBJECT_TYPE ? RC_STUB_NO_OBJECT : probe->layout.header;
-	int by = probe->stacks	? RC_STUB_BY_STACK
-		 : probe->sites ? RC_STUB_BY_SITE
-				: RC_STUB_BY_TYPE;
+	int by = probe->stacks ? RC_STUB_BY_STACK : probe->sites ? RC_STUB_BY_SITE : RC_STUB_BY_TYPE;
+	int extra = point->weighted			 ? RC_STUB_WEIGHTED
+		    : point->guard == RC_UNLESS_DYING ? RC_STUB_UNLESS_DYING
+							 : RC_STUB_PLAIN;
 
-	return &rc_stub_templates[given][by][point->weighted];
+	/* Its usual call changes nothing, and so has no site. */
+	if (point->guard == RC_IF_UNCOUNTED)
+		by = RC_STUB_BY_TYPE;
+	return &rc_stub_templates[given][by][extra][saves];
 }
 
 static bool has_fast_path(const struct rc_inline_probe *probe, uint8_t holder)
 {
 	const struct rc_point *point = &probe->point;
+	bool guards = probe->layout.header == RC_HEADER_TYPE && point->subject == RC_SUBJECT_OBJECT &&
+		      !point->weighted &&
+		      (point->guard == RC_UNLESS_DYING ||
+		       (point->guard == RC_IF_UNCOUNTED && !probe->stacks));
 
 	/* Where an object can change its class, its type does not say that no sink wants it. */
+	if (probe->sends && probe->layout.header != RC_HEADER_TYPE_AND_COUNT)
+		return false;
 	return (point->subject == RC_SUBJECT_OBJECT || point->subject == RC_SUBJECT_TYPE) &&
-	       point->guard == RC_ALWAYS && holder == rc_arch_argument_register(0) &&
-	       !probe->from_frame &&
-	       !(probe->sends && probe->layout.header != RC_HEADER_TYPE_AND_COUNT);
+	       (point->guard == RC_ALWAYS || guards) && holder == rc_arch_argument_register(0) &&
+	       !(probe->from_frame && probe->sites);
 }
 
-/* Returns its entry. It falls through to whatever is emitted next. */
-static uint64_t emit_counting(struct stubs *stubs, const struct rc_inline_probe *probe,
-			      uint8_t holder)
+struct counting {
+	uint64_t start; /* of its constants */
+	uint64_t entry;
+	uint64_t wrapper_hole; /* its end */
+};
+
+static void fill_hole(struct stubs *stubs, uint64_t end, int kind, int32_t number,
+		      struct counting *counting)
+{
+	uint64_t control = stubs->region + CODE_BYTES;
+	const uint64_t targets[] = {
+		[RC_HOLE_COUNTER] = counter_entry(stubs, ENTER_CALL),
+		[RC_HOLE_GATE] = control + offsetof(struct rc_inline_control, open) - 1,
+		[RC_HOLE_TABLE] = control + offsetof(struct rc_inline_control, table),
+		[RC_HOLE_WRAPPER] = end,
+	};
+
+	point_at(stubs, end, kind <= RC_HOLE_WRAPPER ? targets[kind] : end + number);
+	if (kind == RC_HOLE_WRAPPER)
+		counting->wrapper_hole = end;
+}
+
+/* It falls through to whatever is emitted next. See stub_templates.S for `saves`. */
+static struct counting emit_counting(struct stubs *stubs, const struct rc_inline_probe *probe,
+				     uint8_t holder, bool saves)
 {
 	stubs->size = (stubs->size + STUB_ALIGNMENT - 1) & -STUB_ALIGNMENT;
 
 	uint8_t *code = stubs->code + stubs->size;
-	const struct stub_template *stub = template_for(probe);
-	uint64_t start = here(stubs);
-	uint64_t control = stubs->region + CODE_BYTES;
+	const struct stub_template *stub = template_for(probe, saves);
+	struct counting counting = { here(stubs),
+				     .entry = here(stubs) + (has_fast_path(probe, holder) ? stub->fast : stub->general) };
+	/* A fast path that needs it has pushed rsi, and perhaps three more. */
+	int32_t return_offset = 8 * (probe->return_slot + 1 + 3 * saves);
 
 	emit(stubs, stub->code, stub->size);
 	memcpy(code, probe, offsetof(struct rc_inline_probe, point) + sizeof(probe->point));
 	/* mov %HOLDER,%rdi */
-	memcpy(code + stub->subject_hole - 3,
+	memcpy(code + stub->subject - 3,
 	       (uint8_t[]){ 0x48 | (holder & 8) >> 1, 0x89, 0xc7 | (holder & 7) << 3 }, 3);
-	point_at(stubs, start + stub->counter_hole, counter_entry(stubs, ENTER_CALL));
-	point_at(stubs, start + stub->gate_hole,
-		 control + offsetof(struct rc_inline_control, open));
-	point_at(stubs, start + stub->table_hole,
-		 control + offsetof(struct rc_inline_control, table));
-	return start + (has_fast_path(probe, holder) ? stub->fast : stub->general);
+	for (size_t end = RC_PROBE_BYTES + 4; end <= stub->size; end++) {
+		uint32_t kind;
+
+		memcpy(&kind, stub->code + end - 4, sizeof(kind));
+		kind -= RC_HOLE;
+		if (kind < RC_HOLES)
+			fill_hole(stubs, counting.start + end, (int)kind,
+				  kind == RC_HOLE_RETURN ? return_offset : probe->point.count_offset,
+				  &counting);
+	}
+	return counting;
 }
 
 /*
@@ -105,9 +140,8 @@ static uint64_t emit_counting(struct stubs *stubs, const struct rc_inline_probe 
  * `body` is the end of the counting code, where the window's instructions are.
  */
 static void emit_result_wrapper(struct stubs *stubs, const struct rc_inline_probe *probe,
-				const struct window *window, uint64_t body)
+				const struct window *window, struct counting counting, uint64_t body)
 {
-	const struct stub_template *stub = template_for(probe);
 	int32_t above = RC_FRAME_BYTES + 8 * probe->return_slot;
 	int32_t padding = above % 16 ? 0 : 8;
 	int32_t source = above + padding;
@@ -124,14 +158,14 @@ static void emit_result_wrapper(struct stubs *stubs, const struct rc_inline_prob
 	}
 	emit_branch(stubs, JMP, body);
 
-	point_at(stubs, body - stub->size + stub->wrapper_hole, here(stubs));
+	point_at(stubs, counting.wrapper_hole, here(stubs));
 	emit_stack_move(stubs, -padding);
 	emit_hidden_call(stubs, function, above + padding);
 	/* lea PADDING(%rsp),%rsi; push %rax; push %rdx; mov %rax,%rdi */
 	emit(stubs, (uint8_t[]){ 0x48, 0x8d, 0x74, 0x24, padding, 0x50, 0x52, 0x48, 0x89, 0xc7 },
 	     10);
 	emit(stubs, "\x48\x8d", 2); /* lea PROBE(%rip),%rdx */
-	emit_branch(stubs, 0x15, body - stub->size);
+	emit_branch(stubs, 0x15, counting.start);
 	emit_branch(stubs, CALL, counter_entry(stubs, LEAVE_CALL));
 	emit(stubs, "\x5a\x58", 2); /* pop %rdx; pop %rax */
 	emit_stack_move(stubs, above + padding);
@@ -149,7 +183,7 @@ static uint64_t emit_weak_wrapper(struct stubs *stubs, struct rc_inline_probe *p
 	probe->return_slot = 1;
 	probe->count_source = RC_COUNT_RAISED;
 
-	uint64_t counting = emit_counting(stubs, probe, rc_arch_argument_register(0));
+	uint64_t counting = emit_counting(stubs, probe, rc_arch_argument_register(0), true).entry;
 
 	emit_stack_move(stubs, 8);
 	emit(stubs, "\xc3", 1); /* ret */
@@ -182,6 +216,7 @@ static const char *prepare_stub(const struct stubs *stubs, struct rc_inline_prob
 			return "two of its points are too close";
 	for (int operand = 0; operand < RC_OPERAND_KINDS; operand++)
 		probe->tags[operand] = RC_TAG(point, operand);
+	probe->usual_tag = probe->tags[probe->point.guard == RC_IF_UNCOUNTED ? RC_OPERAND_UNCHANGED : RC_OPERAND_OBJECT];
 	probe->entry = point;
 	probe->control = (void *)(stubs->region + CODE_BYTES);
 	return NULL;
@@ -220,15 +255,16 @@ const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t 
 	if (probe.point.subject == RC_SUBJECT_WEAK_SLOT) {
 		add_jump(stubs, &window, emit_weak_wrapper(stubs, &probe, &window));
 	} else {
-		add_jump(stubs, &window,
-			 emit_counting(stubs, &probe,
-				       rc_arch_argument_register(probe.point.argument)));
-
+		/* gcc lets a caller rely on the registers that a function happens to keep. Swift's runtime is always built with clang. */
+		bool saves = window.uses_scratch || probe.layout.header != RC_HEADER_TYPE_AND_COUNT;
+		struct counting counting = emit_counting(
+			stubs, &probe, rc_arch_argument_register(probe.point.argument), saves);
 		uint64_t body = here(stubs);
 
+		add_jump(stubs, &window, counting.entry);
 		emit_window(stubs, &window);
 		if (probe.wraps)
-			emit_result_wrapper(stubs, &probe, &window, body);
+			emit_result_wrapper(stubs, &probe, &window, counting, body);
 	}
 	return add_bypass(stubs, listing.instructions + 1, &window);
 }
@@ -263,7 +299,7 @@ const char *stubs_add_inner(struct stubs *stubs, struct rc_inline_probe probe, s
 		probe.count_source = RC_COUNT_IN_RESULT;
 	}
 
-	uint64_t counting = emit_counting(stubs, &probe, rc_arch_argument_register(0));
+	uint64_t counting = emit_counting(stubs, &probe, rc_arch_argument_register(0), true).entry;
 
 	emit(stubs, "\x5f", 1); /* pop %rdi */
 	emit_stack_move(stubs, RED_ZONE_BYTES);

@@ -114,6 +114,8 @@ static void update_rules(struct inline_engine *engine, struct patched *patched)
 			(struct rc_rule_table){ patched->readers[i].table->rules, RC_INLINE_RULES,
 						.host = patched->patches[i].copy.module },
 			0, namer, engine->profile);
+		if (namer->modules_with_rules != patched->modules_with_rules)
+			table_forget_steps(&patched->readers[i]);
 	}
 	patched->modules_with_rules = namer->modules_with_rules;
 }

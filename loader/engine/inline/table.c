@@ -88,6 +88,12 @@ void table_forget_names(struct table_reader *reader, const struct inline_image *
 			private_entry(reader, i)->limit = private_entry(reader, i)->gap = 0;
 }
 
+void table_forget_steps(const struct table_reader *reader)
+{
+	for (size_t i = 0; i < RC_STEPS; i++)
+		reader->table->steps[i] = 0;
+}
+
 void table_decide(struct table_reader *reader, struct inline_image *image)
 {
 	for (size_t i = 0; image->sink && i < shared_count(reader); i++) {

@@ -25,4 +25,6 @@ uint64_t table_collect(struct table_reader *reader, struct inline_image *image);
 void table_decide(struct table_reader *reader, struct inline_image *image);
 /* Each entry is named, and each type decided on, anew when it next has a count. */
 void table_forget_names(struct table_reader *reader, const struct inline_image *image);
+/* The counter has noted which addresses have no rule, and now some may. */
+void table_forget_steps(const struct table_reader *reader);
 void table_close(struct table_reader *reader);
