@@ -54,7 +54,7 @@ struct rc_inline_entry {
 			__u64 seen; /* an estimate of its events in all threads */
 			union {
 				__u64 lost;	/* events that found no room in the ring */
-				__u64 left_out; /* the sink does not want the type */
+				__u64 left_out; /* no sink wants the type */
 			};
 		};
 	};

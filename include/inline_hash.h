@@ -18,6 +18,6 @@
 #define RC_STEP_SHIFT 48
 #define RC_STEP_WORDS 0xff /* of its frame */
 #define RC_STEP_SLOT_SHIFT 8
-#define RC_STEP_SLOT 0x3f /* of the caller's frame pointer */
+#define RC_STEP_SLOT 0x3f	  /* of the caller's frame pointer */
 #define RC_STEP_FROM_FRAME 0x4000 /* the usual rule of a frame pointer */
 #define RC_STEP_GLUE 0x8000

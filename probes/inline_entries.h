@@ -84,7 +84,8 @@ struct place {
 INLINE struct place place_of(__u64 tag, const struct call *call)
 {
 	__u64 owner = tag + thread_pointer();
-	__u64 offset = tag + (thread_pointer() >> 8 * RC_THREAD_BYTE) + 8 * (call->type + call->detail) +
+	__u64 offset = tag + (thread_pointer() >> 8 * RC_THREAD_BYTE) +
+		       8 * (call->type + call->detail) +
 		       ((call->site[0] + call->site[1]) << RC_SITE_SHIFT);
 
 	/* The fast path knows no details, so an entry with one must not look like its own. */

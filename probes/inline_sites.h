@@ -15,7 +15,8 @@ INLINE void note_step(struct rc_inline_table *table, __u64 address, const struct
 		__u64 words = rule->end_offset / 8;
 
 		if (rule->flags & RC_RULE_FROM_FRAME)
-			bits = rule->end_offset == 16 && rule->frame_slot == 2 ? RC_STEP_FROM_FRAME : 0;
+			bits = rule->end_offset == 16 && rule->frame_slot == 2 ? RC_STEP_FROM_FRAME
+									       : 0;
 		else if (rule->end_offset % 8 == 0 && words <= RC_STEP_WORDS &&
 			 rule->frame_slot <= RC_STEP_SLOT && rule->frame_slot <= words)
 			bits = words | rule->frame_slot << RC_STEP_SLOT_SHIFT;
@@ -34,7 +35,8 @@ INLINE void find_site(struct rc_inline_table *table, struct rc_unwind_cursor cur
 		if (table->steps[cursor.address % RC_STEPS] == cursor.address)
 			break;
 
-		const struct rc_rule *rule = find_rule(table->rules, RC_INLINE_RULES, cursor.address);
+		const struct rc_rule *rule =
+			find_rule(table->rules, RC_INLINE_RULES, cursor.address);
 		__u64 end = rule ? rc_frame_end(&cursor, *rule) : 0;
 
 		note_step(table, cursor.address, rule);

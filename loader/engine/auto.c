@@ -35,6 +35,7 @@
 #define BATCH_SECONDS 0.1
 #define URGENT_PRIORITY (-20)
 #define ALLOCATION_SECONDS 0.5
+#define NAMING_ROUNDS 5
 
 /* An image that is being counted, and could be or has been handed over. */
 struct candidate {
@@ -191,6 +192,16 @@ static void await_allocations(const struct auto_engine *engine)
 		usleep(1000);
 }
 
+/* Every type sends its calls until it is named, and the uprobes' last calls may keep us long. */
+static void name_first_types(const struct auto_engine *engine)
+{
+	for (int round = 0; engine->uprobes->sink && engine->inlined && round < NAMING_ROUNDS;
+	     round++) {
+		usleep(1000 << round);
+		rc_inline_ops.sync(engine->inlined, RC_SYNC_NAMES);
+	}
+}
+
 /* Returns whether any are left. */
 static bool hand_over_due(struct auto_engine *engine)
 {
@@ -208,6 +219,7 @@ static bool hand_over_due(struct auto_engine *engine)
 	for (; candidate && !engine->base.gave_up && rc_now() < end; candidate = candidate->next) {
 		if (candidate->due) {
 			hand_over(engine, candidate);
+			name_first_types(engine);
 			await_allocations(engine);
 		}
 		if (candidate->patched && candidate->copy_count)

@@ -18,6 +18,7 @@ import cost
 import heap
 import history
 import measure
+import production
 import runtimes
 import sites
 from measure import Tracer, Workload, check
@@ -126,6 +127,7 @@ def report_counting(rounds: int) -> None:
 
 def main() -> None:
     parts = {"counting": report_counting, "cost": cost.report, "inline": cheap.report_inline,
+             "production": production.report,
              "sample": cheap.report_sample, "sites": sites.report, "heap": heap.report,
              "blocks": blocks.report,
              "runtimes": runtimes.report, "history": history.report}

@@ -94,8 +94,6 @@ def attach_pauses(rounds: int) -> tuple[list[float], list[float]]:
 
 def report_inline(rounds: int) -> None:
     print()
-    with Workload(program=JSON_WORKLOAD) as target:
-        check("inline: Codable JSON round trip", slowdown(target, rounds, *INLINE), "x", 1.25)
     check("inline: swift-format, start-up included",
           median(swift_format_seconds(RCPROBE, *INLINE, "--") / swift_format_seconds()
                  for _ in range(rounds // 4 + 1)), "x")

@@ -85,10 +85,11 @@ def report(rounds: int) -> None:
         check(f"no flags: JSON round trips over {SECONDS} s", default, "x", at_most=1.3)
         check("no flags: from busy to handed over",
               median(handover_milliseconds(target) for _ in range(rounds)), "ms", at_most=100)
-        for flags in (["--sites"], INLINE, [*INLINE, "--sites"]):
+        for flags in (["--sites"], INLINE, [*INLINE, "--sites"], [*INLINE, "--stacks"],
+                      ["history", "--type", "JSONEncoder", *INLINE]):
             check_truth(" ".join(flags), target, flags, rounds)
         for flags in (UPROBE, [*UPROBE, "--sites"]):
             check_truth(" ".join(flags), target, flags, 1)
     with Workload("timed-diluted", 100_000) as target:
-        for flags in (UPROBE, [*UPROBE, "--sites"], ["--stacks"]):
+        for flags in (UPROBE, [*UPROBE, "--sites"], [*UPROBE, "--stacks"]):
             check_truth("lighter, " + " ".join(flags), target, flags, rounds // 2 + 1)

@@ -16,9 +16,11 @@ EVENTS = 10_000_000
 # Its alloc, two retains, three releases and its free.
 EVENTS_PER_CONNECTION = 7
 
+UPROBE = ["--engine", "uprobe"]
 CONTENDERS: dict[str, list[str]] = {
-    "count": ["--engine", "uprobe"], "stacks": ["--stacks"],
-    "outside": ["history", "--type", "Nothing"], "inside": ["history", "--type", "App.*"]}
+    "count": UPROBE, "stacks": ["--stacks", *UPROBE],
+    "outside": ["history", "--type", "Nothing", *UPROBE],
+    "inside": ["history", "--type", "App.*", *UPROBE]}
 
 
 def ratios(scenario: str, rounds: int) -> tuple[float, float]:
@@ -48,7 +50,7 @@ def report_long_run() -> None:
             Workload("timed-serving", connections, program=HISTORY) as target:
         recording, output = Path(directory, "run.rcp"), Path(directory, "run.json")
         tracer = Tracer([RCPROBE, "history", "-p", target.pid, "--type", "Connection",
-                         "-o", recording, "--json", output])
+                         "-o", recording, "--json", output, *UPROBE])
         memory = []
         for _ in range(turns):
             target.time()

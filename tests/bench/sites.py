@@ -7,8 +7,7 @@ from contextlib import ExitStack
 from statistics import median
 from typing import Callable, Optional
 
-from cheap import slowdown
-from measure import BUILD, JSON_WORKLOAD, RCPROBE, Tracer, Workload, check
+from measure import BUILD, RCPROBE, Tracer, Workload, check
 
 SITES = BUILD / "programs/sites-framed"
 DEPTHS = (0, 20)
@@ -49,11 +48,8 @@ def report_events(rounds: int) -> None:
           100 * (cost["uprobe sites"] / cost["uprobe"] - 1), "%", at_most=20)
     check("--sites: added to the inline engine's cost",
           cost["inline sites"] - cost["inline"], "ns", at_most=4)
-    with Workload(program=JSON_WORKLOAD) as target:
-        check("--sites: inline, Codable JSON round trip",
-              slowdown(target, rounds // 4 + 1, *inline, "--sites"), "x")
     for depth in DEPTHS:
-        cost = added({"ours": rcprobe("--stacks"), "bpftrace": bpftrace}, depth, rounds)
+        cost = added({"ours": rcprobe(*uprobe, "--stacks"), "bpftrace": bpftrace}, depth, rounds)
         check(f"--stacks, {depth} more frames: to bpftrace's ustack",
               cost["ours"] / cost["bpftrace"], "x", at_most=1)
 
@@ -66,7 +62,7 @@ def reporting_seconds(stacks: int) -> tuple[float, float]:
         # A path has one stack for its retain and one for its release.
         with Workload("paths", stacks // 2, program=SITES, go=False) as target:
             tracer = Tracer([RCPROBE, "-p", target.pid, "--stacks", "-o", recording, "-i", "1h",
-                             "--max-stacks", 2 * stacks, *picture])
+                             "--engine", "uprobe", "--max-stacks", 2 * stacks, *picture])
         start = time.monotonic()
         output = tracer.process.communicate()[0]
         live = time.monotonic() - start

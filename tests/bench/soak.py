@@ -22,6 +22,7 @@ MOST_GROWTH_KB = 512
 MODES = {
     "sample": ["sample"],
     "inline": ["count", "--engine", "inline"],
+    "stacks": ["count", "--engine", "inline", "--stacks"],
     "uprobe": ["count", "--engine", "uprobe"],
     "sites": ["count", "--engine", "uprobe", "--sites"],
 }

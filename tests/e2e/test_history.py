@@ -82,18 +82,21 @@ def test_and_in_an_optimised_build(kernel):
 @pytest.mark.parametrize("program, scenario, name, source", [
     ("history-objc", "extra_retain", "Document", "runtimes/history_objects.m"),
     ("history-gobject", "extra_ref", "Widget", "runtimes/history_gobjects.c")])
-def test_an_extra_retain_of_another_runtime_is_pinned(program, scenario, name, source):
-    report = history_of(PROGRAMS / program, scenario, flags=["--type", name])
+@pytest.mark.parametrize("engine", ["uprobe", "inline"])
+def test_an_extra_retain_of_another_runtime_is_pinned(program, scenario, name, source, engine):
+    report = history_of(PROGRAMS / program, scenario, flags=["--type", name, "--engine", engine])
     assert_pinned(report, name, line_of("makes", source), line_of("leaks", source))
 
 
 @pytest.mark.parametrize("program, name, source", [
     ("history-objc", "Document", "runtimes/history_objects.m"),
     ("history-gobject", "Widget", "runtimes/history_gobjects.c")])
-def test_an_object_that_changes_its_class_is_followed(program, name, source, tmp_path):
+@pytest.mark.parametrize("engine", ["uprobe", "inline"])
+def test_an_object_that_changes_its_class_is_followed(program, name, source, engine, tmp_path):
     command, path = (PROGRAMS / program, "changed_class"), tmp_path / "all.rcp"
-    history_of(*command, flags=["--type", "*", "-o", path])
-    for report in history_of(*command, flags=["--type", name]), report_of(path, "--type", name):
+    history_of(*command, flags=["--type", "*", "-o", path, "--engine", engine])
+    for report in (history_of(*command, flags=["--type", name, "--engine", engine]),
+                   report_of(path, "--type", name)):
         counts = report["object_counts"]
         assert (counts["seen"], counts["freed"], counts["alive"]) == (TURNS, TURNS - 1, 1)
         [group] = report["survivors"]

@@ -216,6 +216,33 @@ def test_a_kill_of_every_process_is_harmless_and_repaired(storm):
     assert left_patched > 10
 
 
+@pytest.mark.parametrize("mode", [["--sites"], ["--stacks"], ["history", "--type", "*"]], ids=label)
+def test_kills_while_stacks_are_walked_and_allocators_are_wrapped(storm, mode):
+    moments = random.Random(3)
+    for turn in range(4):
+        tracer = Tracer(*mode, "-p", storm.pid, *INLINE).process
+        guardian = guardian_of(tracer)
+        time.sleep(moments.random() * 0.02)
+        if turn % 2 == 0:
+            tracer.send_signal(signal.SIGSTOP)
+            os.kill(guardian, signal.SIGKILL)
+        tracer.kill()
+        tracer.wait()
+        wait_for(lambda: not Path(f"/proc/{guardian}/exe").exists())
+        assert_alive(storm)
+        assert is_patched(storm.pid) == (turn % 2 == 0)
+
+
+def test_a_command_that_waits_for_room_goes_on_once_rcprobe_is_killed():
+    tracer = Tracer("history", "--type", "*", "--buffer", "4k", *INLINE, "--", WORKLOAD, "pairs",
+                    5000, env={"PAUSE": "1"})
+    read_until(tracer.process.stdout, "ready")
+    tracer.suspend()
+    tracer.process.stdin.write(b"\n")
+    tracer.process.kill()
+    assert tracer.result().stdout == "done\n"
+
+
 def test_a_kill_of_the_guardian_alone(storm):
     tracer = Tracer("-p", storm.pid, *INLINE, "--json", "-")
     os.kill(guardian_of(tracer.process), signal.SIGKILL)

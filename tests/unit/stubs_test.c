@@ -158,6 +158,56 @@ Test(stubs, and_so_they_do_where_the_result_is_counted)
 	check_prologues(RC_SUBJECT_WEAK_SLOT);
 }
 
+static struct rc_inline_common *share_area(void)
+{
+	const size_t words = 4096;
+	struct rc_inline_common *common =
+		mmap(NULL, sizeof(*common) + 8 * words, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	common->ring_mask = words - 1;
+	((struct rc_inline_control *)(region + CODE_BYTES))->common = common;
+	return common;
+}
+
+Test(stubs, a_wrapped_function_keeps_its_frame_and_its_result_is_sent)
+{
+	/* Each returns its second argument, and the later ones by way of their frame. */
+	const struct shape shapes[] = {
+		{ CODE(0x31, 0xc0, 0x48, 0x01, 0xf0, TEST_RDI, RET) },
+		/* mov %rsi,8(%rsp); mov 8(%rsp),%rax */
+		{ CODE(SUB_RSP(0x18), 0x48, 0x89, 0x74, 0x24, 8, 0x48, 0x8b, 0x44, 0x24, 8,
+		       ADD_RSP(0x18), RET) },
+		/* push %rsi; mov -8(%rbp),%rax; leave */
+		{ CODE(PUSH_RBP, MOV_RSP_RBP, 0x56, ZERO_ECX, 0x48, 0x8b, 0x45, 0xf8, 0xc9, RET) },
+		/* It adds rsp modulo 16, which is 0 after one push: mov %esp,%eax; and $15,%eax */
+		{ CODE(0x53, ZERO_ECX, 0x89, 0xe0, 0x83, 0xe0, 15, 0x48, 0x01, 0xf0, 0x5b, RET) },
+	};
+	struct rc_inline_common *common = share_area();
+	struct rc_inline_probe probe = { .stacks = true,
+					 .sends = true,
+					 .wraps = true,
+					 .point = { .events = RC_ALLOCS,
+						    .subject = RC_SUBJECT_TYPE } };
+	struct rc_inline_event event;
+
+	for (size_t i = 0; i < sizeof(shapes) / sizeof(*shapes); i++) {
+		uint64_t position = common->head;
+
+		stubs_begin(&stubs, (uintptr_t)region);
+		cr_assert_null(patch_as(probe, shapes[i].code, shapes[i].size), "shape %zu", i);
+		cr_assert_eq(((long (*)(long, long))(region + FUNCTION))(0x1230, 0x4560 + i),
+			     0x4560 + i);
+		cr_assert(RC_RECORD_IS_AT(common->ring[position], position), "shape %zu", i);
+		memcpy(&event, &common->ring[position + 1], sizeof(event));
+		cr_assert(event.key.type == 0x1230 && event.call.address == 0x4560 + i, "shape %zu",
+			  i);
+	}
+	/* lea 8(%rsp),%rbx, which would point into the old frame */
+	cr_assert(
+		strstr(patch_as(probe, CODE(0x48, 0x8d, 0x5c, 0x24, 8, ZERO_ECX, RET)), "result"));
+}
+
 Test(stubs, what_is_unsafe_is_refused)
 {
 	cr_assert(strstr(patch(CODE(PUSH_RBP, POP_RBP, RET)), "too short"));

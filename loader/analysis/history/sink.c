@@ -117,5 +117,5 @@ const struct rc_analysis_ops rc_history_ops = {
 	.depth = RC_STACKS,
 	.sink = &(const struct rc_event_sink){ wants_type, wants_object, max_objects, add_call,
 					       add_lost, check_losses },
-	.cheaper = "With --engine inline only the chosen types are dear, so choose rare ones.",
+	.cheaper = "Choose rare types: under --engine inline, calls on the others cost little.",
 };

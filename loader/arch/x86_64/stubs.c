@@ -54,10 +54,12 @@ static const struct stub_template *template_for(const struct rc_inline_probe *pr
 {
 	const struct rc_point *point = &probe->point;
 	int given = point->subject == RC_SUBJECT_TYPE ? RC_STUB_NO_OBJECT : probe->layout.header;
-	int by = probe->stacks ? RC_STUB_BY_STACK : probe->sites ? RC_STUB_BY_SITE : RC_STUB_BY_TYPE;
-	int extra = point->weighted			 ? RC_STUB_WEIGHTED
+	int by = probe->stacks	? RC_STUB_BY_STACK
+		 : probe->sites ? RC_STUB_BY_SITE
+				: RC_STUB_BY_TYPE;
+	int extra = point->weighted		      ? RC_STUB_WEIGHTED
 		    : point->guard == RC_UNLESS_DYING ? RC_STUB_UNLESS_DYING
-							 : RC_STUB_PLAIN;
+						      : RC_STUB_PLAIN;
 
 	/* Its usual call changes nothing, and so has no site. */
 	if (point->guard == RC_IF_UNCOUNTED)
@@ -68,8 +70,8 @@ static const struct stub_template *template_for(const struct rc_inline_probe *pr
 static bool has_fast_path(const struct rc_inline_probe *probe, uint8_t holder)
 {
 	const struct rc_point *point = &probe->point;
-	bool guards = probe->layout.header == RC_HEADER_TYPE && point->subject == RC_SUBJECT_OBJECT &&
-		      !point->weighted &&
+	bool guards = probe->layout.header == RC_HEADER_TYPE &&
+		      point->subject == RC_SUBJECT_OBJECT && !point->weighted &&
 		      (point->guard == RC_UNLESS_DYING ||
 		       (point->guard == RC_IF_UNCOUNTED && !probe->stacks));
 
@@ -111,8 +113,10 @@ static struct counting emit_counting(struct stubs *stubs, const struct rc_inline
 
 	uint8_t *code = stubs->code + stubs->size;
 	const struct stub_template *stub = template_for(probe, saves);
-	struct counting counting = { here(stubs),
-				     .entry = here(stubs) + (has_fast_path(probe, holder) ? stub->fast : stub->general) };
+	struct counting counting = {
+		here(stubs),
+		.entry = here(stubs) + (has_fast_path(probe, holder) ? stub->fast : stub->general)
+	};
 	/* A fast path that needs it has pushed rsi, and perhaps three more. */
 	int32_t return_offset = 8 * (probe->return_slot + 1 + 3 * saves);
 
@@ -128,7 +132,8 @@ static struct counting emit_counting(struct stubs *stubs, const struct rc_inline
 		kind -= RC_HOLE;
 		if (kind < RC_HOLES)
 			fill_hole(stubs, counting.start + end, (int)kind,
-				  kind == RC_HOLE_RETURN ? return_offset : probe->point.count_offset,
+				  kind == RC_HOLE_RETURN ? return_offset
+							 : probe->point.count_offset,
 				  &counting);
 	}
 	return counting;
@@ -140,7 +145,8 @@ static struct counting emit_counting(struct stubs *stubs, const struct rc_inline
  * `body` is the end of the counting code, where the window's instructions are.
  */
 static void emit_result_wrapper(struct stubs *stubs, const struct rc_inline_probe *probe,
-				const struct window *window, struct counting counting, uint64_t body)
+				const struct window *window, struct counting counting,
+				uint64_t body)
 {
 	int32_t above = RC_FRAME_BYTES + 8 * probe->return_slot;
 	int32_t padding = above % 16 ? 0 : 8;
@@ -216,7 +222,8 @@ static const char *prepare_stub(const struct stubs *stubs, struct rc_inline_prob
 			return "two of its points are too close";
 	for (int operand = 0; operand < RC_OPERAND_KINDS; operand++)
 		probe->tags[operand] = RC_TAG(point, operand);
-	probe->usual_tag = probe->tags[probe->point.guard == RC_IF_UNCOUNTED ? RC_OPERAND_UNCHANGED : RC_OPERAND_OBJECT];
+	probe->usual_tag = probe->tags[probe->point.guard == RC_IF_UNCOUNTED ? RC_OPERAND_UNCHANGED
+									     : RC_OPERAND_OBJECT];
 	probe->entry = point;
 	probe->control = (void *)(stubs->region + CODE_BYTES);
 	return NULL;
@@ -255,7 +262,8 @@ const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t 
 	if (probe.point.subject == RC_SUBJECT_WEAK_SLOT) {
 		add_jump(stubs, &window, emit_weak_wrapper(stubs, &probe, &window));
 	} else {
-		/* gcc lets a caller rely on the registers that a function happens to keep. Swift's runtime is always built with clang. */
+		/* gcc lets a caller rely on the registers that a function happens to keep. Swift's
+		 * runtime is always built with clang. */
 		bool saves = window.uses_scratch || probe.layout.header != RC_HEADER_TYPE_AND_COUNT;
 		struct counting counting = emit_counting(
 			stubs, &probe, rc_arch_argument_register(probe.point.argument), saves);

@@ -209,7 +209,9 @@ static const char *try_start(const struct rc_disassembly *listing, uint64_t end,
 	window->reserved = reserves(first);
 	for (const cs_insn *at = first; at < start; at++)
 		window->uses_scratch |= rc_fills_object(at) ||
-			(register_written(at) & (rc_register_of(X86_REG_RAX, 1) | rc_register_of(X86_REG_R10, 1) | rc_register_of(X86_REG_R11, 1)));
+					(register_written(at) & (rc_register_of(X86_REG_RAX, 1) |
+								 rc_register_of(X86_REG_R10, 1) |
+								 rc_register_of(X86_REG_R11, 1)));
 
 	const char *problem = extend(listing, end, first->address, window);
 

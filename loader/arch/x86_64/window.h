@@ -11,7 +11,7 @@ struct window {
 	const cs_insn *first;
 	const cs_insn *end;
 	bool repeats_test;	 /* the stub clobbers flags, so it repeats the comparison before */
-	bool uses_scratch; /* an instruction before the window writes rax, r10 or r11 */
+	bool uses_scratch;	 /* an instruction before the window writes rax, r10 or r11 */
 	bool sets_frame_pointer; /* before the window; known only for a point that wraps */
 	int64_t reserved; /* the bytes of stack that the function's first instruction takes */
 };

@@ -2,323 +2,24 @@
 #include "engine/inline/inline_engine.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <string.h>
+#include <math.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <utlist.h>
 
-#include "base/capabilities.h"
 #include "base/clock.h"
-#include "engine/inline/events.h"
-#include "engine/inline/guardian.h"
 #include "engine/inline/hook_table.h"
-#include "engine/inline/table.h"
-#include "engine/meter.h"
-#include "stack/rule_table.h"
-#include "target/process.h"
-#include "target/process_tree.h"
+#include "engine/inline/patched.h"
 
-/* Retained, released, made and freed. */
-#define ENTRIES_PER_TYPE 4
 /* Reading the tables takes at most one part in this many of our time. */
 #define COLLECT_DUTY 10
-/* Beyond the uprobes' numbers for address spaces. */
-#define FIRST_SPACE (1ULL << 32)
-
-/* The patches of one attach. */
-struct patched {
-	struct inline_image *image;
-	size_t modules_with_rules; /* for sites, which each table has its own of */
-	struct guardian guardian;
-	int memory_fd;
-	struct patch patches[MAX_PATCHES];
-	struct table_reader readers[MAX_PATCHES];
-	size_t count;
-	size_t loaded; /* of those */
-	struct patched *next;
-};
-
-struct inline_engine {
-	struct rc_engine base;
-	struct rc_profile *profile;
-	struct rc_engine_options options;
-	struct rc_meter meter;
-	struct patched *patched;
-	double next_collection;
-	int hurry_fd; /* the rings' threads signal it */
-	uint64_t spaces;
-};
+/* Far above the uprobes' numbers for address spaces. A recording has 32 bits for one. */
+#define FIRST_SPACE (1U << 31)
 
 static struct inline_engine *state_of(struct rc_engine *engine)
 {
 	return (struct inline_engine *)engine;
-}
-
-static uint64_t names_lost(const struct rc_profile *profile)
-{
-	return profile->losses.unnamed_types + profile->losses.partial_names;
-}
-
-enum collection {
-	SOME_COUNTS, /* estimates wait for more samples */
-	ALL_COUNTS,
-	LAST_COUNTS,
-};
-
-static void decide(struct patched *patched)
-{
-	patched->image->namer.modules_are_fresh = false;
-	for (size_t i = 0; i < patched->count; i++)
-		if (patched->readers[i].table)
-			table_decide(&patched->readers[i], patched->image);
-}
-
-static void collect(struct inline_engine *engine, struct patched *patched, enum collection kind)
-{
-	struct inline_image *image = patched->image;
-	uint64_t lost = names_lost(engine->profile);
-	uint64_t calls = 0;
-
-	decide(patched);
-	for (size_t i = 0; i < patched->count; i++)
-		if (patched->readers[i].table)
-			calls += table_collect(&patched->readers[i], image);
-	calls += events_collect(image, kind == LAST_COUNTS);
-	hook_table_collect(image, kind == LAST_COUNTS);
-	rc_meter_charge(&engine->meter, engine->profile, calls);
-	if (kind != SOME_COUNTS)
-		estimates_settle(&image->estimates, engine->profile);
-	if (names_lost(engine->profile) > lost && !pread(patched->memory_fd, &(char){ 0 }, 1, 0))
-		rc_profile_warn_of_gap(
-			engine->profile,
-			"process %d was gone before its last types were named: its "
-			"memory is kept for at most %d s, and only with CAP_SYS_PTRACE",
-			patched->image->namer.image->pid, MEMORY_KEPT_SECONDS);
-}
-
-static void update_rules(struct inline_engine *engine, struct patched *patched)
-{
-	struct rc_namer *namer = &patched->image->namer;
-
-	if (patched->image->rules.slots) {
-		rc_namer_add_rules(patched->image->rules, 0, namer, engine->profile);
-		return;
-	}
-	for (size_t i = 0; i < patched->count; i++) {
-		if (!patched->readers[i].table)
-			continue;
-		namer->modules_with_rules = patched->modules_with_rules;
-		rc_namer_add_rules(
-			(struct rc_rule_table){ patched->readers[i].table->rules, RC_INLINE_RULES,
-						.host = patched->patches[i].copy.module },
-			0, namer, engine->profile);
-		if (namer->modules_with_rules != patched->modules_with_rules)
-			table_forget_steps(&patched->readers[i]);
-	}
-	patched->modules_with_rules = namer->modules_with_rules;
-}
-
-static void set_gates(const struct patched *patched, bool open)
-{
-	for (size_t i = 0; i < patched->count; i++)
-		patch_set_gate(&patched->patches[i], open);
-}
-
-static struct guardian_job job_for(struct patched *patched, enum guardian_start start)
-{
-	return (struct guardian_job){ patched->patches, patched->count, start, NULL };
-}
-
-static void restore(struct inline_engine *engine, struct patched *patched)
-{
-	const struct rc_image *image = patched->image->namer.image;
-
-	/* We are its tracer until we exit; the guardian acts when the socket closes with us. */
-	if (!patched->guardian.pid || (image->followed && rc_image_alive(image) && patched->loaded))
-		return;
-
-	struct rc_error *error = guardian_finish(&patched->guardian);
-
-	if (error && rc_image_alive(image)) {
-		struct guardian_job job = job_for(patched, GUARDIAN_WAITS);
-
-		rc_error_free(error);
-		error = guardian_start(&patched->guardian, &job)
-				?: guardian_finish(&patched->guardian);
-	}
-	if (error && rc_image_alive(image))
-		rc_profile_warn(
-			engine->profile,
-			"process %d keeps its patch, which no longer counts and which the next "
-			"--engine inline run removes: %s",
-			image->pid, error->message);
-	rc_error_free(error);
-}
-
-/* Counting has ended. */
-static void close_table(struct inline_engine *engine, struct patched *patched, size_t index)
-{
-	struct patch *patch = &patched->patches[index];
-
-	rc_meter_remove(&engine->meter, patch->image, patch->region.address);
-	patch_disown(patch);
-	table_close(&patched->readers[index]);
-	patched->readers[index] = (struct table_reader){ 0 };
-	region_empty_table(patch->table_fd, TABLE_BYTES);
-	rc_close_at(&patch->table_fd);
-}
-
-static void discard(struct inline_engine *engine, struct patched *patched)
-{
-	set_gates(patched, false);
-	/* Now, while the guardian keeps the names readable. */
-	collect(engine, patched, SOME_COUNTS);
-	epoll_ctl(engine->base.wake_fd, EPOLL_CTL_DEL, patched->guardian.socket, NULL);
-	restore(engine, patched);
-	collect(engine, patched, patched->image->users > 1 ? ALL_COUNTS : LAST_COUNTS);
-	for (size_t i = 0; i < patched->count; i++) {
-		if (!patched->patches[i].unloaded)
-			close_table(engine, patched, i);
-		free(patched->patches[i].copy.located.functions);
-		free(patched->patches[i].earlier.regions);
-	}
-	rc_close_at(&patched->memory_fd);
-	LL_DELETE(engine->patched, patched);
-	if (!--patched->image->users) {
-		events_end(patched->image);
-		hook_table_end(patched->image);
-		inline_image_free(patched->image);
-	}
-	free(patched);
-}
-
-/* For a copy that is gone, or whose code we have restored ourselves. */
-static void drop_patch(struct inline_engine *engine, struct patched *patched, size_t index)
-{
-	patch_set_gate(&patched->patches[index], false);
-	close_table(engine, patched, index);
-	guardian_forget(&patched->guardian, index);
-	patched->patches[index].unloaded = true;
-	patched->loaded--;
-}
-
-static void add_patch(struct inline_engine *engine, struct patched *patched,
-		      const struct rc_runtime_copy *copy, bool after_uprobes)
-{
-	struct patch *patch = &patched->patches[patched->count++];
-	uint64_t limit = (uint64_t)ENTRIES_PER_TYPE * engine->options.max_types;
-
-	if (engine->options.depth == RC_SITES)
-		limit = engine->options.max_stacks;
-	else if (engine->options.depth == RC_STACKS)
-		limit += engine->options.max_types;
-
-	patched->loaded++;
-	patch->image = patched->image->namer.image;
-	patch->after_uprobes = after_uprobes;
-	patch->memory_fd = patched->memory_fd;
-	patch->table_fd = -1;
-	patch->depth = engine->options.depth;
-	patch->sends = patched->image->sink;
-	patch->table_bytes = TABLE_BYTES;
-	if (patch->depth == RC_STACKS && !patched->image->area && patch == patched->patches)
-		patch->table_bytes += ring_area_bytes(&engine->options);
-	patch->shared_limit = limit < RC_SHARED_ENTRIES ? limit : RC_SHARED_ENTRIES;
-	patch->copy = rc_engine_clone_copy(copy);
-}
-
-/* The code has only just been mapped, or the process has one thread: one held thread will do. */
-static struct rc_error *apply_to_held(struct inline_engine *engine, struct patched *patched)
-{
-	struct rc_image *image = patched->image->namer.image;
-	struct rc_threads held = { .process = image->pid, .ids = &image->held_thread, .count = 1 };
-	struct rc_error *error = NULL;
-
-	for (struct patch *patch = patched->patches;
-	     !error && patch < patched->patches + patched->count; patch++)
-		error = patch_plan(patch, patched->patches)
-				?: patch_map(patch, &held, RC_PROCESS_TREE_OPTIONS)
-				?: patch_redirect(patch, &held);
-	/* The guardian could not stop a thread that we hold. */
-	for (size_t i = 0; error && i < patched->count; i++) {
-		rc_error_free(patch_restore(&patched->patches[i]));
-		drop_patch(engine, patched, i);
-	}
-	return error;
-}
-
-/* The image's first patch has the area behind its table. */
-static struct rc_error *share_area(struct inline_engine *engine, struct patched *patched)
-{
-	struct inline_image *image = patched->image;
-	const struct patch *first = patched->patches;
-
-	if (!image->area) {
-		RC_TRY(ring_open(&image->ring, first->table_fd, first->image, &engine->options,
-				 engine->hurry_fd));
-		image->area = first->region.table + TABLE_BYTES;
-		image->rules = (struct rc_rule_table){ image->ring.common->rules, RC_STACK_RULES,
-						       .host = first->copy.module };
-	}
-	for (struct patch *patch = patched->patches; patch < first + patched->count; patch++) {
-		RC_TRY(patch_share(patch, image->area,
-				   image->area + ring_extra_offset(&engine->options)));
-		RC_TRY(patch_add_rules(patch, image->rules));
-		hook_table_prepare(image, &engine->options, &patch->copy);
-	}
-	return NULL;
-}
-
-static struct rc_error *apply(struct inline_engine *engine, struct patched *patched,
-			      const struct rc_runtime_copy *copies, size_t count,
-			      const struct rc_handover *handover)
-{
-	struct rc_image *image = patched->image->namer.image;
-	volatile uint32_t *uprobe_gate = handover ? handover->gate : NULL;
-
-	patched->memory_fd = rc_process_open(image->pid, "mem", O_RDWR);
-
-	int code = errno;
-
-	if (patched->memory_fd < 0 || !rc_image_alive(image))
-		return rc_error_new(rc_image_alive(image) ? code : ESRCH,
-				    rc_remedy_grant(RC_CAP(DAC_OVERRIDE)).text,
-				    "cannot write the code of process %d", image->pid);
-	if (count > MAX_PATCHES)
-		return rc_error_new(0, RC_REMEDY_UPROBE,
-				    "process %d has more than %d copies of a runtime", image->pid,
-				    MAX_PATCHES);
-	for (size_t i = 0; i < count; i++)
-		add_patch(engine, patched, &copies[i], handover);
-
-	struct guardian_job job = job_for(patched, uprobe_gate		? GUARDIAN_MAPS
-						   : image->held_thread ? GUARDIAN_WAITS
-									: GUARDIAN_APPLIES);
-
-	job.uprobe_gate = uprobe_gate;
-	image->random_bytes = rc_process_auxiliary(image->pid, AT_RANDOM);
-	RC_TRY(guardian_start(&patched->guardian, &job));
-	if (job.start == GUARDIAN_WAITS)
-		RC_TRY(apply_to_held(engine, patched));
-	for (size_t i = 0; i < count; i++) {
-		RC_TRY(table_open(&patched->readers[i], patched->patches[i].table_fd,
-				  copies[i].runtime));
-		rc_engine_list_entry_points(engine->profile, &copies[i]);
-	}
-	if (engine->options.depth == RC_STACKS)
-		RC_TRY(share_area(engine, patched));
-	update_rules(engine, patched);
-	if (uprobe_gate)
-		RC_TRY(guardian_take_over(&patched->guardian));
-	for (size_t i = 0; i < count; i++) {
-		patch_set_gate(&patched->patches[i], !engine->base.paused);
-		rc_meter_add(&engine->meter, image, patched->patches[i].region.address, CODE_BYTES);
-	}
-	epoll_ctl(engine->base.wake_fd, EPOLL_CTL_ADD, patched->guardian.socket,
-		  &(struct epoll_event){ .events = EPOLLIN });
-	return NULL;
 }
 
 static struct inline_image *find_image(const struct inline_engine *engine,
@@ -368,10 +69,10 @@ struct rc_error *rc_inline_take_over(struct rc_engine *base, struct rc_image *im
 	patched->memory_fd = patched->guardian.socket = -1;
 	LL_PREPEND(engine->patched, patched);
 
-	struct rc_error *error = apply(engine, patched, copies, count, handover);
+	struct rc_error *error = patched_apply(engine, patched, copies, count, handover);
 
 	if (error)
-		discard(engine, patched);
+		patched_discard(engine, patched);
 	return error;
 }
 
@@ -392,7 +93,7 @@ static void resume(struct rc_engine *base)
 
 	base->paused = false;
 	LL_FOREACH(state_of(base)->patched, patched)
-		set_gates(patched, true);
+		patched_set_gates(patched, true);
 }
 
 static void unload(struct rc_engine *base, struct rc_image *image, const struct rc_module *module)
@@ -403,7 +104,7 @@ static void unload(struct rc_engine *base, struct rc_image *image, const struct 
 
 	LL_FOREACH(engine->patched, patched)
 		if (patched->image->namer.image == image)
-			collect(engine, patched, ALL_COUNTS);
+			patched_collect(engine, patched, ALL_COUNTS);
 	if (find_image(engine, image))
 		inline_image_forget(find_image(engine, image), module);
 	LL_FOREACH_SAFE(engine->patched, patched, next) {
@@ -413,10 +114,10 @@ static void unload(struct rc_engine *base, struct rc_image *image, const struct 
 			table_forget_names(&patched->readers[i], patched->image);
 			if (patched->patches[i].copy.module == module &&
 			    !patched->patches[i].unloaded)
-				drop_patch(engine, patched, i);
+				patched_drop_patch(engine, patched, i);
 		}
 		if (!patched->loaded)
-			discard(engine, patched);
+			patched_discard(engine, patched);
 	}
 }
 
@@ -428,7 +129,7 @@ static void detach(struct rc_engine *base, struct rc_image *image)
 
 	LL_FOREACH_SAFE(engine->patched, patched, next)
 		if (patched->image->namer.image == image)
-			discard(engine, patched);
+			patched_discard(engine, patched);
 }
 
 static void sync_counts(struct rc_engine *base, enum rc_sync depth)
@@ -442,14 +143,12 @@ static void sync_counts(struct rc_engine *base, enum rc_sync depth)
 	eventfd_read(engine->hurry_fd, &(eventfd_t){ 0 });
 	LL_FOREACH_SAFE(engine->patched, patched, next) {
 		if (due) {
-			collect(engine, patched,
-				depth == RC_SYNC_COUNTS ? ALL_COUNTS : SOME_COUNTS);
+			patched_collect(engine, patched,
+					depth == RC_SYNC_COUNTS ? ALL_COUNTS : SOME_COUNTS);
 		} else {
-			decide(patched);
-			rc_meter_charge(&engine->meter, engine->profile,
-					events_collect(patched->image, false));
+			patched_read_events(engine, patched);
 		}
-		update_rules(engine, patched);
+		patched_update_rules(engine, patched);
 		if (!guardian_is_gone(&patched->guardian))
 			continue;
 		if (rc_image_alive(patched->image->namer.image))
@@ -457,11 +156,17 @@ static void sync_counts(struct rc_engine *base, enum rc_sync depth)
 				engine->profile,
 				"the guardian was killed, so process %d is no longer counted",
 				patched->image->namer.image->pid);
-		discard(engine, patched);
+		patched_discard(engine, patched);
 	}
 	rc_meter_rotate(&engine->meter);
-	if (due)
-		engine->next_collection = start + COLLECT_DUTY * (rc_now() - start);
+	if (!due)
+		return;
+
+	/* A single long one was naming something new, and says nothing of the next. */
+	double duration = rc_now() - start;
+
+	engine->next_collection = start + COLLECT_DUTY * fmin(duration, engine->last_duration);
+	engine->last_duration = duration;
 }
 
 static void stop(struct rc_engine *base)
@@ -470,9 +175,9 @@ static void stop(struct rc_engine *base)
 	struct patched *patched;
 
 	LL_FOREACH(engine->patched, patched)
-		set_gates(patched, false);
+		patched_set_gates(patched, false);
 	while (engine->patched)
-		discard(engine, engine->patched);
+		patched_discard(engine, engine->patched);
 }
 
 static void close_engine(struct rc_engine *base)
@@ -505,7 +210,7 @@ static struct rc_error *open_engine(const struct rc_engine_options *options,
 	epoll_ctl(wake_fd, EPOLL_CTL_ADD, engine->hurry_fd,
 		  &(struct epoll_event){ .events = EPOLLIN });
 	rc_meter_init(&engine->meter, profile,
-		      stubs_measure(&rc_runtimes[0]->layout, options->depth));
+		      stubs_measure(&rc_runtimes[0]->layout, options->depth == RC_SITES));
 	*result = &engine->base;
 	return NULL;
 }

@@ -1,16 +1,8 @@
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/inline/handover.h"
 
 extern const struct rc_engine_ops rc_inline_ops;
-
-/* What the inline engine inherits from the uprobes. */
-struct rc_handover {
-	volatile uint32_t *gate; /* the uprobes' gate for the image, or null */
-	struct rc_binaries *binaries;
-	uint64_t space;	     /* the image's in the provenance table, or 0 */
-	uint64_t sink_space; /* the image's for a sink, or 0 */
-};
 
 /* As the engine's attach, but takes over from uprobes with no event lost or doubled. */
 RC_MUST_CHECK struct rc_error *rc_inline_take_over(struct rc_engine *engine, struct rc_image *image,

@@ -96,14 +96,16 @@ void table_forget_steps(const struct table_reader *reader)
 
 void table_decide(struct table_reader *reader, struct inline_image *image)
 {
-	for (size_t i = 0; image->sink && i < shared_count(reader); i++) {
+	for (size_t i = 0; image->ring.common && i < shared_count(reader); i++) {
 		volatile struct rc_inline_entry *entry = &reader->table->shared_entries[i];
 
-		if (describes_type(entry) && entry->seen && !entry->left_out)
-			entry->left_out = !inline_image_wants(
-				image, reader->runtime,
-				(struct rc_type_key){ entry->type, entry->detail,
-						      RC_TAG_INDEX(entry->owner) - RC_TAGS });
+		if (!describes_type(entry) || !entry->seen || entry->left_out)
+			continue;
+
+		struct rc_type_key key = { entry->type, entry->detail,
+					   RC_TAG_INDEX(entry->owner) - RC_TAGS };
+
+		entry->left_out = !inline_image_wants(image, reader->runtime, key) || !image->sink;
 	}
 }
 

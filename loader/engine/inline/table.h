@@ -21,7 +21,10 @@ struct table_reader {
 RC_MUST_CHECK struct rc_error *table_open(struct table_reader *reader, int fd, size_t runtime);
 /* Returns the number of calls that were new. */
 uint64_t table_collect(struct table_reader *reader, struct inline_image *image);
-/* Tells the counter which of its new types the sink does not want. */
+/*
+ * Names the new types, before any stack as that can take long. Tells the counter which of them no
+ * sink wants.
+ */
 void table_decide(struct table_reader *reader, struct inline_image *image);
 /* Each entry is named, and each type decided on, anew when it next has a count. */
 void table_forget_names(struct table_reader *reader, const struct inline_image *image);
