@@ -26,6 +26,12 @@ MODES = {
     "uprobe": ["count", "--engine", "uprobe"],
     "sites": ["count", "--engine", "uprobe", "--sites"],
 }
+# These have no intervals and no metrics.
+WHOLE_RUNS = {
+    "history": ["history", "--engine", "inline", "--type", "App.*"],
+    "allocs": ["allocs"],
+    "copies": ["copies"],
+}
 
 
 @dataclass
@@ -46,10 +52,13 @@ class Run:
         self.readings: list[Reading] = []
         self.starts = 0
         self.start_service()
+        flags = WHOLE_RUNS.get(mode) or [*MODES[mode], "-i", str(INTERVAL),
+                                         "--openmetrics", str(self.metrics)]
+        if mode in WHOLE_RUNS:
+            self.metrics.touch()
         with self.table.open("w") as table:
             self.tracer = subprocess.Popen(
-                [str(RCPROBE), *MODES[mode], "--exe", self.program.name, "--wait", "--top", "1",
-                 "-i", str(INTERVAL), "--openmetrics", str(self.metrics)],
+                [str(RCPROBE), *flags, "--exe", self.program.name, "--wait", "--top", "1"],
                 stdout=table, stderr=subprocess.STDOUT)
 
     def start_service(self) -> None:
@@ -88,7 +97,9 @@ class Run:
         """Compares the medians of the second tenth of the run and of the last."""
         tenth = max(1, len(self.readings) // 10)
         intervals = len(re.findall(r"^From ", self.table.read_text(), re.MULTILINE))
-        traced = self.counters[f'rcprobe_processes_total{{service="{self.mode}"}}']
+        traced = (len(re.findall(r"^Tracing ", self.table.read_text(), re.MULTILINE))
+                  if self.mode in WHOLE_RUNS
+                  else self.counters[f'rcprobe_processes_total{{service="{self.mode}"}}'])
         print(f"\n{self.mode}: {intervals:,} intervals, {traced:.0f} of {self.starts} starts seen")
         flat = traced >= self.starts - 1  # the last may have had no time
         for field, label, unit, most in [
@@ -108,11 +119,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--restart", type=float, default=10, help="seconds between restarts")
-    parser.add_argument("--mode", action="append", choices=list(MODES))
+    parser.add_argument("--mode", action="append", choices=[*MODES, *WHOLE_RUNS])
     options = parser.parse_args()
     print(f"{machine()}: {options.minutes:g} minutes, a restart every {options.restart:g} s")
     with tempfile.TemporaryDirectory(prefix="rcprobe-soak-") as directory:
-        runs = [Run(mode, Path(directory)) for mode in options.mode or MODES]
+        runs = [Run(mode, Path(directory)) for mode in options.mode or MODES | WHOLE_RUNS]
         end = time.monotonic() + 60 * options.minutes
         try:
             while not all(run.metrics.exists() or run.tracer.poll() for run in runs):

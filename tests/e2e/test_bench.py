@@ -10,7 +10,7 @@ SCRIPT = """
 import bench, cheap, cost, heap, history, measure, runtimes, sites
 def nothing(rounds): pass
 cheap.report_inline = cheap.report_sample = sites.report = heap.report = runtimes.report = nothing
-cost.report = nothing
+cost.report = bench.production.report = nothing
 bench.report_counting = lambda _: measure.check("first", {}, "x", at_most=2)
 history.report = lambda _: measure.check("last", 1, "x", at_least=1)
 bench.main()
