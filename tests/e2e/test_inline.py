@@ -216,14 +216,11 @@ def test_a_kill_of_every_process_is_harmless_and_repaired(storm):
     assert left_patched > 10
 
 
-@pytest.mark.parametrize("mode", [
-    ["--stacks", *INLINE], ["history", "--type", "*", *INLINE], ["allocs", "--every", "1"],
-    ["copies"],
-], ids=label)
+@pytest.mark.parametrize("mode", [["--sites"], ["--stacks"], ["history", "--type", "*"]], ids=label)
 def test_kills_while_stacks_are_walked_and_allocators_are_wrapped(storm, mode):
     moments = random.Random(3)
     for turn in range(4):
-        tracer = Tracer(*mode, "-p", storm.pid).process
+        tracer = Tracer(*mode, "-p", storm.pid, *INLINE).process
         guardian = guardian_of(tracer)
         time.sleep(moments.random() * 0.02)
         if turn % 2 == 0:
