@@ -7,10 +7,11 @@ import pytest
 from harness import run
 
 SCRIPT = """
-import bench, cheap, cost, heap, history, measure, runtimes, sites
-def nothing(rounds): pass
-cheap.report_inline = cheap.report_sample = sites.report = heap.report = runtimes.report = nothing
-cost.report = bench.production.report = nothing
+import inspect, bench, history, measure
+for _, module in inspect.getmembers(bench, inspect.ismodule):
+    for name in vars(module):
+        if name.startswith("report"):
+            setattr(module, name, lambda rounds: None)
 bench.report_counting = lambda _: measure.check("first", {}, "x", at_most=2)
 history.report = lambda _: measure.check("last", 1, "x", at_least=1)
 bench.main()
