@@ -19,7 +19,7 @@ CERTAIN = {
     "SignalSource": "eventHandler", "ReadSource": "eventHandler", "RepeatingTimer": "eventHandler",
     "InactiveSource": "eventHandler", "CancelHandler": "cancelHandler", "WorkItemHandler": "work",
     "WorkItemNotify": "notify", "SuspendedQueue": "[]", "DataDeallocator": "deallocator",
-    "SharedBlock": "first",
+    "SharedBlock": "first", "FiredTimer": "eventHandler",
 }
 OTHERS = {
     "QueueSpecific": "specific", "Pointer": "link", "BufferPointer": "link", "RawPointer": "link",
@@ -35,7 +35,8 @@ PATHS = {
     "AsyncAfter": r"Dispatch: asyncAfter -> dispatch_source\.eventHandler",
     "DelayedWorkItem": r"Dispatch: asyncAfter -> .*\.work",
     "OneShotTimer": r"Dispatch: timer -> dispatch_source\.eventHandler",
-    "SignalHandler": r"Dispatch: (signal handler|busy source)",
+    "SignalHandler": r"Dispatch: signal handler",
+    "Listener": r"Dispatch: source that holds itself",
     "MainQueue": r"Dispatch: queue com\.apple\.main-thread",
     "BlockedQueue": r"Dispatch: queue app\.blocked\[0\] -> ",
     "CancelledSource": r"Dispatch: busy source",
@@ -47,7 +48,7 @@ FOUNDATION_PATHS = {
     "RunLoop": r"global .*CFRunLoop.*CFRunLoopMode.*CFRunLoopTimer\.info -> Timer\._fire",
     "SpentTimer": r"Foundation, which never frees a Timer -> Timer\._fire",
     "Observer": r"global .*NotificationCenter",
-    "Thread": r"(stack|thread-local) of thread app\.worker",
+    "Thread": r"(stack|thread-local) of thread ",
 }
 
 

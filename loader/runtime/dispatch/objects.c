@@ -95,7 +95,7 @@ static void close_heap(void *reader)
 				     "to have more items than memory can hold");
 	rc_index_clear(&heap->classes_by_vtable);
 	rc_index_clear(&heap->block_classes);
-	rc_index_clear(&heap->signal_handlers);
+	rc_index_clear(&heap->lasting_sources);
 	free(heap->static_queues);
 	free(heap);
 }
@@ -191,7 +191,7 @@ static void finish(void *reader)
 	struct dispatch_heap *heap = reader;
 
 	dispatch_root_static_queues(heap);
-	dispatch_root_signal_handlers(heap);
+	dispatch_root_lasting_sources(heap);
 	if (heap->static_queue_count)
 		dispatch_claim_spent_continuations(heap);
 }

@@ -6,6 +6,7 @@
 
 #define MAX_LABEL 128
 #define SUSPENSION_COUNT 2
+#define ARMED_COUNT 3
 
 struct list {
 	struct dispatch_heap *heap;
@@ -37,7 +38,7 @@ static rc_text_id queue_name(struct dispatch_heap *heap, uint64_t queue)
 	return rc_graph_intern(heap->graph, name);
 }
 
-static void keep(struct dispatch_heap *heap, uint32_t node, rc_text_id name)
+void dispatch_keep(struct dispatch_heap *heap, uint32_t node, rc_text_id name)
 {
 	heap->graph->nodes[node].flags |= RC_NODE_PINNED;
 	rc_graph_add_root(heap->graph, (struct rc_root){ node, name, RC_ROOT_DISPATCH });
@@ -97,7 +98,7 @@ void dispatch_describe_queue(struct dispatch_heap *heap, uint32_t node)
 
 	/* It has work to do, or a thread is handing it some. */
 	if (state & STATE_BUSY || (items.edge.key && !(state & STATE_SUSPENDED)))
-		keep(heap, node, queue_name(heap, queue));
+		dispatch_keep(heap, node, queue_name(heap, queue));
 }
 
 /*
@@ -108,8 +109,9 @@ static const char *reason_to_keep(struct dispatch_heap *heap, uint64_t source)
 {
 	uint64_t state = dispatch_word(heap, source + QUEUE_STATE);
 	struct rc_dispatch_timer timer = { 0 };
+	bool is_timer = rc_dispatch_timer_at(heap->space, source, &timer);
 
-	if (rc_dispatch_timer_at(heap->space, source, &timer) && timer.is_after)
+	if (timer.is_after)
 		return "asyncAfter";
 	if (state & STATE_BUSY || !dispatch_external_count(heap, source))
 		return "busy source";
@@ -118,7 +120,9 @@ static const char *reason_to_keep(struct dispatch_heap *heap, uint64_t source)
 	if (dispatch_u32(heap, source + QUEUE_FLAGS) & FLAG_CANCELLED &&
 	    dispatch_u32(heap, source + OBJECT_INTERNAL_COUNT))
 		return "cancelled source";
-	if (timer.armed && !timer.repeats)
+	/* The count that arming adds stays until the handler is queued; the flag goes sooner. */
+	if (is_timer && !timer.repeats &&
+	    dispatch_u32(heap, source + OBJECT_INTERNAL_COUNT) >= ARMED_COUNT)
 		return "timer";
 
 	struct rc_dispatch_work handler = rc_dispatch_work_at(
@@ -128,32 +132,6 @@ static const char *reason_to_keep(struct dispatch_heap *heap, uint64_t source)
 	/* C code, such as Dispatch's monitor of its threads, starts a source and drops the pointer.
 	 */
 	return handler.function && !handler.is_block ? "source with a C handler" : NULL;
-}
-
-static void note_signal_handler(struct dispatch_heap *heap, uint32_t node, uint64_t refs)
-{
-	struct rc_dispatch_work work =
-		rc_dispatch_work_at(heap->space, dispatch_word(heap, refs + REFS_HANDLERS));
-	uint64_t closure = rc_dispatch_closure_in(heap->space, work.context);
-	uint64_t key = (closure ? dispatch_word(heap, closure) : work.function) << 8 |
-		       (uint8_t)dispatch_u32(heap, refs + REFS_IDENTIFIER);
-	uint64_t earlier;
-
-	rc_words_put(&heap->signal_handlers, key,
-		     rc_words_get(&heap->signal_handlers, key, &earlier) ? RC_NONE : node);
-}
-
-/*
- * The usual way to handle a signal for good is a source whose handler holds it. That is a leak
- * only once the same handler has been installed again.
- */
-void dispatch_root_signal_handlers(struct dispatch_heap *heap)
-{
-	const struct rc_word *handlers = heap->signal_handlers.items;
-
-	for (size_t i = 0; i < heap->signal_handlers.count; i++)
-		if (handlers[i].value != RC_NONE)
-			keep(heap, handlers[i].value, rc_graph_intern(heap->graph, "signal handler"));
 }
 
 void dispatch_describe_source(struct dispatch_heap *heap, uint32_t node)
@@ -168,11 +146,11 @@ void dispatch_describe_source(struct dispatch_heap *heap, uint32_t node)
 	struct list items = { heap, .edge = { node, .kind = RC_EDGE_INDEX } };
 
 	if (reason)
-		keep(heap, node, rc_graph_intern(heap->graph, reason));
+		dispatch_keep(heap, node, rc_graph_intern(heap->graph, reason));
 	if (!*kind.name)
 		return;
-	if (!strcmp(kind.name, "signal") && !(dispatch_word(heap, source + QUEUE_STATE) & STATE_SUSPENDED))
-		note_signal_handler(heap, node, refs);
+	if (!(dispatch_word(heap, source + QUEUE_STATE) & STATE_SUSPENDED))
+		dispatch_note_active_source(heap, node, !strcmp(kind.name, "signal"));
 	rc_dispatch_visit_queue(heap->space, source, add_item, &items);
 	/* Dispatch's lists of timers and descriptors lead here too, but own nothing. */
 	dispatch_own_block(heap, node, "state", "Dispatch source state", refs);

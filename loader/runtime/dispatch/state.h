@@ -31,7 +31,7 @@ struct dispatch_heap {
 	size_t static_queue_count;
 	struct rc_index classes_by_vtable;
 	struct rc_index block_classes;	  /* whether Swift's blocks runtime counts their blocks */
-	struct rc_index signal_handlers; /* by code and signal: the source, or RC_NONE if many */
+	struct rc_index lasting_sources;  /* by code and signal: the source, or RC_NONE if many */
 	uint32_t types[DISPATCH_CLASSES]; /* RC_NONE until one is found */
 	int64_t steps_left;		  /* corrupt lists may share their items */
 };
@@ -72,7 +72,13 @@ void dispatch_describe_queue(struct dispatch_heap *heap, uint32_t node);
 void dispatch_describe_source(struct dispatch_heap *heap, uint32_t node);
 void dispatch_describe_group(struct dispatch_heap *heap, uint32_t node);
 void dispatch_root_static_queues(struct dispatch_heap *heap);
-void dispatch_root_signal_handlers(struct dispatch_heap *heap);
+/* Makes it a root. */
+void dispatch_keep(struct dispatch_heap *heap, uint32_t node, rc_text_id name);
+
+/* lasting.c */
+
+void dispatch_note_active_source(struct dispatch_heap *heap, uint32_t node, bool is_signal);
+void dispatch_root_lasting_sources(struct dispatch_heap *heap);
 
 /* continuations.c */
 

@@ -19,6 +19,7 @@ enum Cycle {
   final class SignalSource: Linked, @unchecked Sendable {}
   final class ReadSource: Linked, @unchecked Sendable {}
   final class RepeatingTimer: Linked, @unchecked Sendable {}
+  final class FiredTimer: Linked, @unchecked Sendable {}
   final class InactiveSource: Linked, @unchecked Sendable {}
   final class CancelHandler: Linked, @unchecked Sendable {}
   final class WorkItemHandler: Linked, @unchecked Sendable {}
@@ -68,12 +69,18 @@ func quietDescriptor() -> Int32 {
   escape(object)
 }
 
-func watch(_ source: DispatchSourceProtocol, for object: Linked) {
+/// Returns once Dispatch has nothing more to do for the source.
+func start(_ source: DispatchSourceProtocol) {
   let registered = DispatchSemaphore(value: 0)
-  source.setEventHandler { escape(object.link ?? 0) }  // event handler
   source.setRegistrationHandler { registered.signal() }
   source.resume()
   registered.wait()
+  queue.sync {}
+}
+
+func watch(_ source: DispatchSourceProtocol, for object: Linked) {
+  source.setEventHandler { escape(object.link ?? 0) }  // event handler
+  start(source)
   object.link = source
 }
 
@@ -94,6 +101,14 @@ func makeDispatchCycles() {
     let timer = DispatchSource.makeTimerSource(queue: queue)
     timer.schedule(deadline: .now() + 3600, repeating: 3600)
     watch(timer, for: $0)
+  }
+  leak(Cycle.FiredTimer()) { object in
+    let (timer, fired) = (DispatchSource.makeTimerSource(queue: queue), DispatchSemaphore(value: 0))
+    timer.schedule(deadline: .now())
+    timer.setEventHandler { escape((object, fired.signal())) }
+    object.link = timer
+    timer.resume()
+    fired.wait()
   }
   leak(Cycle.InactiveSource()) { object in
     let timer = DispatchSource.makeTimerSource(queue: queue)

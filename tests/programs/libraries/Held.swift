@@ -11,6 +11,7 @@ enum Held {
   final class ByDelayedWorkItem: Linked, @unchecked Sendable {}
   final class ByOneShotTimer: Linked, @unchecked Sendable {}
   final class BySignalHandler: Linked, @unchecked Sendable {}
+  final class ByListener: Linked, @unchecked Sendable {}
   final class ByMainQueue: Linked, @unchecked Sendable {}
   final class ByBlockedQueue: Linked, @unchecked Sendable {}
   final class ByCancelledSource: Linked, @unchecked Sendable {}
@@ -73,6 +74,13 @@ func holdWithDispatch() {
     let signal = [SIGHUP, SIGUSR1, SIGUSR2][keeper.groups.count]
     watch(DispatchSource.makeSignalSource(signal: signal, queue: queue), for: $0)
   }
+  if keeper.groups.isEmpty {
+    leak(Held.ByListener()) { object in
+      let source = DispatchSource.makeReadSource(fileDescriptor: quietDescriptor(), queue: queue)
+      source.setEventHandler { escape((object, source)) }
+      start(source)
+    }
+  }
   leak(Held.ByBlockedQueue()) { object in
     let blocked = blockedQueue()
     blocked.async { escape(object) }
@@ -120,7 +128,6 @@ func holdWithDispatch() {
     leak(Held.ByThread()) { object in
       let started = DispatchSemaphore(value: 0)
       let thread = Thread {
-        Thread.current.name = "app.worker"
         started.signal()
         never.wait()
         escape(object)

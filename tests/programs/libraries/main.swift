@@ -13,6 +13,11 @@ case "held": for _ in 0..<3 { holdObjects() }
 #endif
 default: fatalError("no such scenario")
 }
+// A timer passes through Dispatch's manager thread behind all that it still had to do.
+let settled = DispatchSemaphore(value: 0)
+queue.asyncAfter(deadline: .now() + .milliseconds(1)) { settled.signal() }
+settled.wait()
+queue.sync {}
 print("ready")
 fflush(nil)
 _ = readLine()
