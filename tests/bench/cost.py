@@ -44,11 +44,15 @@ def compare(target: Workload, flags: list[str]) -> tuple[float, float, bool, flo
     """The measured slowdown; the printed one and whether it is a floor; printed to added time."""
     with tempfile.NamedTemporaryFile(suffix=".json") as file:
         before = untraced_turn(target)
-        tracer = Tracer([RCPROBE, "-p", target.pid, "--json", file.name, *flags])
+        tracer = Tracer([RCPROBE, *flags, "-p", target.pid, "--json", file.name])
         turns, seconds = work_for(target, SECONDS)
         output = tracer.interrupt()[1]
         own = turns * (before + untraced_turn(target)) / 2
-        printed = json.loads(Path(file.name).read_text())["overhead"]["probe_s"]
+        overhead = json.loads(Path(file.name).read_text())["overhead"]
+    printed = overhead["probe_s"]
+    # A history has its cost only in the JSON.
+    if flags[:1] == ["history"]:
+        output = f"Probe cost: {100 * printed / overhead['target_cpu_s']:f}%"
     return seconds / own, *printed_slowdown(output), printed / (seconds - own)
 
 

@@ -228,7 +228,8 @@ def test_lost_events_are_counted_and_their_objects_never_blamed(tmp_path):
 
 
 def test_losses_all_through_a_run_blame_no_innocent_line():
-    report = history_of(DEBUG, "keep", 10000, flags=[*CONNECTIONS, "--buffer", "4k"])
+    report = history_of(DEBUG, "keep", 10000,
+                        flags=[*CONNECTIONS, "--buffer", "4k", "--engine", "uprobe"])
     assert report["events"] + report["lost_events"] == sum(report.counts("App.Connection"))
     assert report["lost_events"] > 0
     for group in report["survivors"]:
@@ -240,7 +241,8 @@ def test_losses_all_through_a_run_blame_no_innocent_line():
 def test_types_outside_the_filter_send_no_events():
     """Or they would overflow a buffer that holds 39."""
     target = Target(FAST, "timed-pairs", 5000)
-    tracer = Tracer("history", "-p", target.pid, "--type", "Bystander", "--buffer", "4k")
+    tracer = Tracer("history", "-p", target.pid, "--type", "Bystander", "--buffer", "4k",
+                    "--engine", "uprobe")
     target.go()
     target.go()
     wait_for(lambda: kernel_globals(tracer)["traffic_entries"])

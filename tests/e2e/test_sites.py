@@ -17,6 +17,7 @@ SOURCE = SOURCES / "sites/main.swift"
 BARE, FRAMED, DEBUG, STATIC = (PROGRAMS / f"sites-{way}"
                                for way in ("bare", "framed", "debug", "static"))
 ENGINES = ["uprobe", "inline"]
+UPROBE = ["--engine", "uprobe"]
 
 
 def line_of(mark, source=SOURCE):
@@ -140,7 +141,7 @@ def test_filter_and_map_in_a_swiftpm_release_build_get_their_lines(engine, runti
 
 
 def test_sites_on_a_kernel_without_the_newer_features(kernel):
-    report = count_running(BARE, "two", flags=["--stacks"], env=kernel)
+    report = count_running(BARE, "two", flags=["--stacks", *UPROBE], env=kernel)
     assert by_function(report, "App.Node", "retains")["App.hot(_:)"] == 9000
 
 
@@ -163,7 +164,7 @@ def test_async_functions_show_who_awaits_them(program):
 
 
 def test_events_in_libraries_are_charged_to_the_users_own_code():
-    report = count_running(BARE, "encode", 20, flags=["--stacks"])
+    report = count_running(BARE, "encode", 20, flags=["--stacks", *UPROBE])
     encoder = "FoundationEssentials.__JSONEncoder"
     # Swift 6.0 never retains it.
     event = "retains" if swift_release() > (6, 0) else "allocs"
@@ -182,9 +183,10 @@ def test_a_stack_that_is_too_deep_says_that_it_is_cut_short():
 
 
 def test_stacks_with_no_room_are_counted_as_lost():
-    roomy = count_running(FRAMED, "paths", 3000, flags=["--stacks"])
+    roomy = count_running(FRAMED, "paths", 3000, flags=["--stacks", *UPROBE])
     assert roomy["lost_stack_events"] == 0
-    report = count_running(FRAMED, "paths", 3000, flags=["--stacks", "--max-stacks", "100"])
+    report = count_running(FRAMED, "paths", 3000,
+                           flags=[*UPROBE, "--stacks", "--max-stacks", "100"])
     assert report.counts("App.Node") == roomy.counts("App.Node")
     assert_sites_add_up(report)
     # Each path takes one for its retain and one for its release.

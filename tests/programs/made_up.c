@@ -27,7 +27,7 @@ static uint32_t frame(const char *function, uint32_t line, uint32_t flags)
 						    : own ? "/src/shop.swift"
 							  : "/src/lib.swift"),
 			rc_pool_add(&profile.texts, own ? "/bin/shop" : "/lib/libswiftCore.so"),
-			line, flags });
+			line, .flags = flags });
 }
 
 static uint32_t call(uint32_t caller, const char *function, uint32_t line, uint32_t flags)
