@@ -2,13 +2,23 @@
 
 /* Each is defined in the file of its name; `leaks` is in heap.c, and `copies` in allocs.c. */
 extern const struct rc_command rc_count_command, rc_sample_command, rc_top_command,
-	rc_history_command, rc_heap_command, rc_leaks_command, rc_report_command, rc_diff_command,
-	rc_doctor_command, rc_allocs_command, rc_copies_command;
+	rc_history_command, rc_heap_command, rc_leaks_command, rc_tasks_command, rc_report_command,
+	rc_diff_command, rc_doctor_command, rc_allocs_command, rc_copies_command;
 
 const struct rc_command *const rc_commands[] = {
-	&rc_count_command,  &rc_sample_command, &rc_top_command,    &rc_history_command,
-	&rc_allocs_command, &rc_copies_command, &rc_heap_command,   &rc_leaks_command,
-	&rc_report_command, &rc_diff_command,	&rc_doctor_command, NULL,
+	&rc_count_command,
+	&rc_sample_command,
+	&rc_top_command,
+	&rc_history_command,
+	&rc_allocs_command,
+	&rc_copies_command,
+	&rc_heap_command,
+	&rc_leaks_command,
+	&rc_tasks_command,
+	&rc_report_command,
+	&rc_diff_command,
+	&rc_doctor_command,
+	NULL,
 };
 
 const struct rc_command rc_overview = {

@@ -1,4 +1,6 @@
 /* `rcprobe heap` and `rcprobe leaks`. */
+#include "cli/heap.h"
+
 #include <errno.h>
 #include <math.h>
 
@@ -198,7 +200,7 @@ static int take_and_report(struct rc_reporting *reporting)
 	return command_status ?: status;
 }
 
-static int run(const struct rc_options *options)
+int rc_run_snapshot(const struct rc_options *options)
 {
 	struct rc_reporting reporting;
 
@@ -234,7 +236,7 @@ static struct rc_error *check_leaks(struct rc_options *options)
 	return rc_engine_check(options->engine, &options->engine_options);
 }
 
-static const struct rc_flag core_flag =
+const struct rc_flag rc_core_flag =
 	RC_FLAG("core", 0, "FILE", RC_GROUP_TARGET, RC_STORE(heap.core), .once = true,
 		.help = "Read a core file, in place of a process");
 static const struct rc_flag sort_flag =
@@ -253,9 +255,8 @@ static const struct rc_flag duration_flag =
 		.help = "With --stacks: trace a running process for TIME, then look for leaks");
 
 #define SNAPSHOT_FLAGS                                                                             \
-	RC_TARGET_FLAGS, RC_RESULT_FLAGS, RC_HEAP_FLAGS, &core_flag, &sort_flag, &type_flag,       \
+	RC_TARGET_FLAGS, RC_RESULT_FLAGS, RC_HEAP_FLAGS, &rc_core_flag, &sort_flag, &type_flag,    \
 		&by_flag
-#define WORD_REMEDY "put --core before a core file, and -- before a program to run; quote globs"
 
 const struct rc_command rc_heap_command = {
 	.name = "heap",
@@ -275,17 +276,17 @@ const struct rc_command rc_heap_command = {
 	.flags = RC_FLAG_LIST(SNAPSHOT_FLAGS, &rc_why_flag),
 	.parts = RC_PART_HEAP,
 	.operands = RC_PROGRAM,
-	.word_remedy = WORD_REMEDY,
+	.word_remedy = RC_SNAPSHOT_WORD_REMEDY,
 	.check = check_heap,
-	.run = run,
+	.run = rc_run_snapshot,
 };
 
 const struct rc_command rc_leaks_command = {
 	.name = "leaks",
-	.summary = "find leaked cycles, lost objects and lost blocks",
+	.summary = "find leaked cycles, lost objects and blocks, and abandoned tasks",
 	.usage = RC_TARGET_USAGE "\n--core FILE",
 	.description =
-		"Find reference cycles that nothing else holds, and objects that nothing points to, "
+		"Find reference cycles that nothing else holds, objects that nothing points to and tasks that nothing can resume, "
 		"and end with status 3 if there is one. Lost blocks are listed too, but fail only "
 		"through --max-lost. A running process is paused while its memory is copied, and a "
 		"COMMAND is read as it exits.",
@@ -300,8 +301,8 @@ const struct rc_command rc_leaks_command = {
 	.flags = RC_FLAG_LIST(SNAPSHOT_FLAGS, &stacks_flag, &duration_flag, &rc_max_stacks_flag, &rc_own_flag),
 	.parts = RC_PART_HEAP,
 	.operands = RC_PROGRAM,
-	.word_remedy = WORD_REMEDY,
+	.word_remedy = RC_SNAPSHOT_WORD_REMEDY,
 	.report_flags = "--leaks",
 	.check = check_leaks,
-	.run = run,
+	.run = rc_run_snapshot,
 };

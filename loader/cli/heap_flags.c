@@ -40,7 +40,7 @@ const struct rc_flag rc_why_flag =
 		.once = true, .help = "The shortest strong paths from a root to those objects");
 const struct rc_flag rc_suppress_flag = RC_FLAG(
 	"suppress", 0, "GLOB", RC_GROUP_HEAP, parse_suppress, .parts = RC_PART_HEAP,
-	.help = "Accept the cycles that such a type is part of, and what is lost of it; repeatable");
+	.help = "Accept the leaks of such a type, and the abandoned tasks with such a function in their stack; repeatable");
 const struct rc_flag rc_max_live_flag =
 	RC_FLAG("max-live", 0, "'GLOB=N'", RC_GROUP_BUDGET, parse_max_live, .parts = RC_PART_HEAP,
 		.help = "A cap on how many such objects are alive; repeatable");
@@ -58,6 +58,9 @@ const struct rc_flag rc_no_values_flag = RC_FLAG(
 const struct rc_flag rc_objects_flag = RC_FLAG(
 	"objects", 0, NULL, RC_GROUP_HEAP, RC_STORE(heap.all_objects), .parts = RC_PART_HEAP,
 	.help = "Put every object and each of its references in --json and --dot");
+const struct rc_flag rc_tree_flag =
+	RC_FLAG("tree", 0, NULL, RC_GROUP_HEAP, RC_STORE(heap.task_tree), .parts = RC_PART_HEAP,
+		.help = "Show the tasks' parents and children too");
 
 int rc_heap_order(const char *key)
 {
@@ -89,6 +92,8 @@ struct rc_error *rc_heap_query_from_options(const struct rc_options *options, un
 
 	*query = (struct rc_heap_query){
 		.leaks = heap->leaks,
+		.tasks = heap->tasks || heap->task_tree,
+		.task_tree = heap->task_tree,
 		.all_objects = heap->all_objects,
 		.by_module = options->view.grouping == RC_BY_MODULE,
 		.order = order < 0 ? RC_MOST_BYTES : order,
@@ -107,6 +112,9 @@ struct rc_error *rc_heap_query_from_options(const struct rc_options *options, un
 		return rc_error_new(0, "give one of them", "--values cannot go with --no-values");
 	if (heap->why && heap->leaks)
 		return rc_error_new(0, "ask one at a time", "--why cannot go with --leaks");
+	if (query->tasks && (heap->why || heap->leaks))
+		return rc_error_new(0, "ask one at a time", "--%s cannot go with --%s",
+				    heap->why ? "why" : "leaks", heap->tasks ? "tasks" : "tree");
 	if (heap->all_objects && !can_list_objects(options))
 		return rc_error_new(0, "to read the objects, use --text -",
 				    "--objects needs --json or --dot");

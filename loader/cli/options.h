@@ -15,6 +15,8 @@ struct rc_heap_options {
 	const char *core;
 	const char *why;
 	bool leaks;
+	bool tasks;
+	bool task_tree;
 	bool values; /* dictionary keys too */
 	bool no_values;
 	bool all_objects;

@@ -179,6 +179,9 @@ static const struct rc_flag provenance_flag = RC_FLAG(
 static const struct rc_flag leaks_flag =
 	RC_FLAG("leaks", 0, NULL, RC_GROUP_HEAP, RC_STORE(heap.leaks), .parts = RC_PART_HEAP,
 		.help = "Show the leaks, with the status that `leaks` would have");
+static const struct rc_flag tasks_flag =
+	RC_FLAG("tasks", 0, NULL, RC_GROUP_HEAP, RC_STORE(heap.tasks), .parts = RC_PART_HEAP,
+		.help = "Show the tasks, as `rcprobe tasks` does");
 
 const struct rc_command rc_report_command = {
 	.name = "report",
@@ -197,7 +200,7 @@ const struct rc_command rc_report_command = {
 	},
 	.flags = RC_FLAG_LIST(RC_RESULT_FLAGS, &rc_sites_flag, &rc_stacks_flag, &sort_flag,
 			      &rc_type_flag, &rc_by_flag, &rc_own_flag, &provenance_flag, &rc_metric_types_flag,
-			      &rc_max_flag, &rc_object_flag, &rc_why_flag, &leaks_flag,
+			      &rc_max_flag, &rc_object_flag, &rc_why_flag, &leaks_flag, &tasks_flag, &rc_tree_flag,
 			      RC_HEAP_FLAGS),
 	.parts = RC_REPORT_PARTS,
 	.operands = RC_RECORDINGS,

@@ -177,9 +177,11 @@ static int finish_heap(struct rc_reporting *reporting)
 	struct rc_report *report = &reporting->report;
 	const struct rc_sink *recording = rc_outputs_sink(&reporting->outputs, RC_FORMAT_RECORDING);
 
-	rc_heap_analyze(&report->heap, &report->graph, &reporting->query);
 	if (recording)
 		rc_graph_record(recording->stream, &report->graph);
+	rc_tasks_choose_own(&report->graph, reporting->options->own_globs,
+			    reporting->options->own_glob_count);
+	rc_heap_analyze(&report->heap, &report->graph, &reporting->query);
 	return rc_status_of(rc_heap_explain(&report->heap), RC_USAGE);
 }
 
@@ -254,8 +256,9 @@ static int check_lost_blocks(const struct rc_options *options, const struct rc_r
 
 static int check_leaks(const struct rc_options *options, const struct rc_report *report)
 {
-	if (!options->heap.leaks || !(rc_leak_totals(&report->heap, false).cycles ||
-				      rc_lost_totals(&report->heap, false).objects.count))
+	if (!options->heap.leaks ||
+	    !(rc_leak_totals(&report->heap, false).cycles || report->heap.tasks.abandoned ||
+	      rc_lost_totals(&report->heap, false).objects.count))
 		return RC_SUCCESS;
 	if (options->view.type_glob_count)
 		rc_log("rcprobe: notice: --type does not choose among leaks; --suppress accepts those of a type");

@@ -15,6 +15,7 @@
 /* Up to the end of the AVX-512 registers. */
 #define VECTOR_WORDS 336
 #define EPOLL_FILE "anon_inode:[eventpoll]"
+#define IO_URING_FILE "anon_inode:[io_uring]"
 #define EPOLL_DATA " data:"
 
 static bool has_sleeper(pid_t pid)
@@ -133,6 +134,7 @@ void rc_add_epoll_data(struct rc_space *space, pid_t pid)
 		if (readlinkat(dirfd(directory), entry->d_name, file, sizeof(file) - 1) > 0 &&
 		    !strcmp(file, EPOLL_FILE))
 			add_items_of(space, thread, entry->d_name);
+		space->uses_io_uring |= !strcmp(file, IO_URING_FILE);
 	}
 	if (directory)
 		closedir(directory);

@@ -45,18 +45,32 @@ static const char *static_name(const struct rc_heap_scan *scan, const char *name
 	return member;
 }
 
+struct rc_root rc_heap_variable_at(struct rc_heap_scan *scan, const struct rc_module *module,
+				   uint64_t slot)
+{
+	RC_AUTO_FREE char *name = rc_name_at(&scan->context.program, module, slot);
+	const char *member = static_name(scan, name);
+
+	return (struct rc_root){ RC_NONE, rc_graph_intern(scan->context.graph, member ?: name),
+				 member ? RC_ROOT_STATIC : RC_ROOT_GLOBAL };
+}
+
 static void label_variable(struct rc_heap_scan *scan, struct rc_pointer pointer, void *module)
 {
 	if (!needs_label(scan, pointer))
 		return;
 
-	RC_AUTO_FREE char *name = rc_name_at(&scan->context.program, module, pointer.slot);
-	const char *member = static_name(scan, name);
+	struct rc_root root = rc_heap_variable_at(scan, module, pointer.slot);
 
-	rc_graph_add_root(scan->context.graph,
-			  (struct rc_root){ pointer.node,
-					    rc_graph_intern(scan->context.graph, member ?: name),
-					    member ? RC_ROOT_STATIC : RC_ROOT_GLOBAL });
+	root.node = pointer.node;
+	rc_graph_add_root(scan->context.graph, root);
+}
+
+static void label_area(struct rc_heap_scan *scan, struct rc_root_area area,
+		       rc_pointer_visitor *visit)
+{
+	RC_PUSH(scan->areas, scan->area_count, area);
+	rc_heap_visit_pointers(scan, area.span, visit, area.module ?: (void *)&area.root);
 }
 
 static void label(struct rc_heap_scan *scan, struct rc_pointer pointer, void *root)
@@ -75,12 +89,13 @@ static void label_module(struct rc_heap_scan *scan, struct rc_module *module, st
 
 	for (size_t i = rc_allocations_region_from(allocations, span.start);
 	     i < allocations->region_count && allocations->regions[i].start < span.end; i++) {
-		rc_heap_visit_pointers(
-			scan, (struct rc_span){ span.start, allocations->regions[i].start },
-			label_variable, module);
+		label_area(scan,
+			   (struct rc_root_area){ { span.start, allocations->regions[i].start },
+						  .module = module },
+			   label_variable);
 		span.start = allocations->regions[i].end;
 	}
-	rc_heap_visit_pointers(scan, span, label_variable, module);
+	label_area(scan, (struct rc_root_area){ span, .module = module }, label_variable);
 }
 
 /* A thread that was given no name has the process's. */
@@ -195,11 +210,12 @@ static void label_thread(struct rc_heap_scan *scan, const struct rc_thread_state
 			used.end = rc_lesser(locals.start + SPARE_THREAD_LOCAL_BYTES, locals.end);
 			locals = (struct rc_span){ used.end, stack->end };
 		}
-		rc_heap_visit_pointers(scan, used, label, &root);
+		label_area(scan, (struct rc_root_area){ used, .root = root, .idle = thread->idle },
+			   label);
 		stacks_read[stack - scan->stacks] = true;
 	}
 	root.kind = RC_ROOT_THREAD_LOCAL;
-	rc_heap_visit_pointers(scan, locals, label, &root);
+	label_area(scan, (struct rc_root_area){ locals, .root = root }, label);
 }
 
 /*
@@ -215,7 +231,7 @@ static void label_ended_thread(struct rc_heap_scan *scan, struct rc_span stack, 
 		stack.start = stack.end - bytes;
 	else
 		root.kind = RC_ROOT_STACK;
-	rc_heap_visit_pointers(scan, stack, label, &root);
+	label_area(scan, (struct rc_root_area){ stack, .root = root }, label);
 }
 
 static void label_threads(struct rc_heap_scan *scan)
@@ -280,7 +296,8 @@ static void label_mappings(struct rc_heap_scan *scan)
 	for (size_t i = 0; i < scan->pool_count; i++) {
 		struct rc_root root = mapping_root(graph, RC_NONE, scan->pools[i].start);
 
-		rc_heap_visit_pointers(scan, scan->pools[i], label_from_pool, &root);
+		label_area(scan, (struct rc_root_area){ scan->pools[i], .root = root },
+			   label_from_pool);
 	}
 	if (!scan->any_mapping)
 		return;

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "heap/memory.h"
+#include "stack/native.h"
 #include "stack/own_code.h"
 #include "target/stale_registers.h"
 
@@ -206,6 +207,8 @@ struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid, struct rc
 			     graph,
 			     { pid, space->modules, space->module_count, binaries, NULL },
 			     .owner_of = rc_owner_of_code,
+			     .unwind = rc_unwind_thread,
+			     .frames_at = rc_frames_at,
 			     .block_type = rc_heap_block_type,
 			     .node_at = rc_heap_node_at,
 			     .add_block = rc_heap_add_block,
@@ -218,14 +221,17 @@ struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid, struct rc
 	struct rc_error *error = fill(&scan);
 
 	rc_graph_finish(graph);
-	if (!error)
+	if (!error) {
+		rc_heap_find_wakers(&scan);
 		rc_heap_spare_doubtful_leaks(&scan);
+	}
 	for (size_t i = 0; i < scan.runtime_count; i++)
 		scan.runtimes[i].ops->close(scan.runtimes[i].reader);
 	rc_allocations_destroy(&scan.allocations);
 	free(scan.runtimes);
 	free(scan.origins);
 	free(scan.ignored);
+	free(scan.areas);
 	rc_index_clear(&scan.block_types);
 	free(scan.in_registers);
 	free(scan.stacks);

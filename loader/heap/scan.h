@@ -28,6 +28,14 @@ struct rc_node_origin {
 	bool mapping : 1;
 };
 
+/* Memory outside the heap that the program can read. */
+struct rc_root_area {
+	struct rc_span span;
+	struct rc_module *module; /* if these are its variables */
+	struct rc_root root;	  /* of anything else */
+	bool idle;		  /* it is the stack of an idle thread */
+};
+
 struct rc_heap_scan {
 	struct rc_heap_context context; /* first, so that its callbacks can find the scan */
 	struct rc_runtime_reader *runtimes;
@@ -41,6 +49,8 @@ struct rc_heap_scan {
 	struct rc_span
 		*pools; /* the program's own mappings that are small, or have objects in them */
 	size_t pool_count;
+	struct rc_root_area *areas;
+	size_t area_count;
 	struct rc_span *ignored;
 	size_t ignored_count;
 	struct rc_index block_types; /* by name */
@@ -114,6 +124,9 @@ RC_MUST_CHECK struct rc_error *rc_heap_scan_nodes(struct rc_heap_scan *scan);
 /* roots.c: a segment of variables, with the rest of its last page, which the loader uses. */
 struct rc_span rc_heap_variables(const struct rc_space *space, const struct rc_module *module,
 				 size_t segment);
+/* The label for a pointer in one of the module's variables. */
+struct rc_root rc_heap_variable_at(struct rc_heap_scan *scan, const struct rc_module *module,
+				   uint64_t slot);
 /* Labels what variables, stacks and registers point to. */
 void rc_heap_label_roots(struct rc_heap_scan *scan);
 
@@ -125,3 +138,6 @@ void rc_heap_spare_doubtful_leaks(struct rc_heap_scan *scan);
  * stay unexplained as traced. Label the roots first.
  */
 void rc_heap_filter_guesses(struct rc_heap_scan *scan);
+
+/* wakers.c: finds the tasks' continuations, and marks those that are abandoned. Finish first. */
+void rc_heap_find_wakers(struct rc_heap_scan *scan);

@@ -176,6 +176,23 @@ static struct rc_error *copy_in_own_process(struct snapshot *snapshot, double *p
 	return copier.error;
 }
 
+/* A time namespace shifts two of the clocks. */
+static double clock_of(pid_t pid, clockid_t clock, const char *name)
+{
+	return rc_clock_seconds(clock) +
+	       (double)(int64_t)(rc_proc_number(pid, "timens_offsets", name, 10) -
+				 rc_proc_number(getpid(), "timens_offsets", name, 10));
+}
+
+static void read_clocks(const struct snapshot *snapshot)
+{
+	pid_t pid = snapshot->image->thread;
+
+	snapshot->space->clocks = (struct rc_clocks){ clock_of(pid, CLOCK_MONOTONIC, "monotonic"),
+						      clock_of(pid, CLOCK_BOOTTIME, "boottime"),
+						      rc_clock_seconds(CLOCK_REALTIME) };
+}
+
 static void warn_of_gaps(const struct snapshot *snapshot, struct rc_graph *graph)
 {
 	if (snapshot->too_big)
@@ -203,6 +220,7 @@ struct rc_error *rc_snapshot_running(struct rc_image *image, struct rc_space *sp
 	rc_sleeper_reader_close(snapshot.sleeper_reader);
 	RC_TRY(error);
 	rc_name_threads(space);
+	read_clocks(&snapshot);
 	warn_of_gaps(&snapshot, graph);
 	return NULL;
 }
@@ -239,6 +257,7 @@ struct rc_error *rc_snapshot_held(struct rc_image *image, struct rc_space *space
 
 	RC_TRY(copy(&snapshot));
 	graph->pause = rc_now() - start;
+	read_clocks(&snapshot);
 	warn_of_gaps(&snapshot, graph);
 	return NULL;
 }

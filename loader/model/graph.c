@@ -37,6 +37,7 @@ void rc_graph_destroy(struct rc_graph *graph)
 	free(graph->roots);
 	free(graph->declared);
 	free(graph->definitions);
+	rc_tasks_destroy(&graph->tasks);
 	rc_warnings_destroy(&graph->warnings);
 	free(graph->processes);
 	free(graph->births.stacks);

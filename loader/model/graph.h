@@ -13,6 +13,7 @@
 
 #include "base/buffer.h"
 #include "base/pool.h"
+#include "model/tasks.h"
 #include "model/warnings.h"
 
 /* No node, type or edge. */
@@ -252,6 +253,7 @@ struct rc_graph {
 	/* All of its named types, classes or not, with $0, $1 and so on for generic parameters. */
 	rc_text_id *definitions;
 	uint32_t definition_count;
+	struct rc_tasks tasks;
 	struct rc_warnings warnings;
 	struct rc_births births;
 	/* Once finished, the process above; more than one only after rc_graph_absorb(). */

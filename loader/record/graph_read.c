@@ -7,6 +7,7 @@
 #include "model/graph/births.h"
 #include "model/stacks.h"
 #include "record/graph.h"
+#include "record/tasks.h"
 
 /* So that sums of sizes, and their differences, fit in 63 bits. */
 #define MAX_BYTES (1ULL << 60)
@@ -283,6 +284,7 @@ struct rc_error *rc_graph_load(struct rc_chunk_reader *reader, struct rc_graph *
 	};
 	struct loader loader = { .graph = graph };
 
+	reader->extra_kinds = rc_task_record_kinds(graph);
 	RC_TRY(rc_chunks_read(reader, kinds, RC_LENGTH(kinds), &loader));
 	rc_progress_clear();
 	/* Without some of its references, a graph would give wrong answers. */
@@ -291,6 +293,8 @@ struct rc_error *rc_graph_load(struct rc_chunk_reader *reader, struct rc_graph *
 					 "it is cut short, and a heap is of use only whole");
 	if (!loader.summed)
 		return rc_chunks_damaged(reader, "some of its objects or references are missing");
+	if (!rc_tasks_finish_loading(graph, reader->minor_version))
+		return rc_chunks_damaged(reader, "some of its tasks are missing");
 	graph->time = (int64_t)reader->header.seconds;
 	rc_graph_finish(graph);
 	return NULL;

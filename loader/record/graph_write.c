@@ -4,6 +4,7 @@
 #include "base/progress.h"
 #include "model/graph/analysis.h"
 #include "record/graph.h"
+#include "record/tasks.h"
 
 static void put_texts(struct rc_chunk_writer *writer, const struct rc_graph *graph)
 {
@@ -211,6 +212,7 @@ void rc_graph_record(FILE *stream, const struct rc_graph *graph)
 	put_roots(&writer, graph);
 	put_memory(&writer, graph);
 	put_births(&writer, &graph->births);
+	rc_tasks_record(&writer, graph);
 	put_facts(&writer, graph);
 	rc_chunks_finish(&writer);
 	rc_chunk_writer_destroy(&writer);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/graph.h"
+#include "model/stacks.h"
 #include "runtime/provenance.h"
 #include "target/space.h"
 
@@ -29,12 +30,19 @@ struct rc_block_claim {
 	bool owned;
 };
 
+#define RC_MAX_FRAMES_AT 128
+
 /* What a runtime's reader works on. It outlives the reader. */
 struct rc_heap_context {
 	struct rc_space *space;
 	struct rc_graph *graph;
 	struct rc_program program;
 	enum rc_code_owner (*owner_of)(const struct rc_program *program, uint64_t code);
+	/* See stack/native.h. */
+	size_t (*unwind)(const struct rc_program *program, struct rc_space *space,
+			 const struct rc_thread_state *thread, uint64_t *frames, size_t limit);
+	size_t (*frames_at)(const struct rc_program *program, struct rc_pool *texts,
+			    uint64_t address, struct rc_frame *frames);
 
 	/* The type of the blocks of that name. It costs a hash look-up. */
 	uint32_t (*block_type)(const struct rc_heap_context *context, const char *name);
@@ -100,6 +108,8 @@ struct rc_heap_ops {
 	/* May be null. If a variable is a type's static member, its name without the prefix that
 	 * says so. */
 	const char *(*static_name)(const char *name);
+	/* May be null. Whether the variable is a handle of a task, which cannot resume it. */
+	bool (*is_task_handle)(const struct rc_symbol *variable);
 	/* Whether a guessed field that the counts contradict stays, as an unowned edge. */
 	bool keeps_unconfirmed_fields;
 };

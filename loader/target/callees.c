@@ -37,8 +37,8 @@ void rc_add_reference(struct rc_binary *binary, uint64_t data, uint64_t code)
 {
 	const GElf_Phdr *segment = rc_module_segment_at(binary->file, data);
 
-	/* What holds pointers is relocated, and so writable. */
-	if (segment && (segment->p_flags & PF_W))
+	/* Code, or what holds pointers, which is relocated and so writable. */
+	if (segment && (segment->p_flags & (PF_W | PF_X)))
 		RC_PUSH(binary->references, binary->reference_count,
 			(struct rc_reference){ data, code });
 }

@@ -27,12 +27,16 @@ struct rc_run {
 
 struct rc_thread_state {
 	pid_t id;
-	char name[16];		  /* may be empty */
-	bool has_registers;	  /* if not, only the arguments of its system call */
-	uint64_t program_counter; /* on arm64 only */
+	char name[16];	    /* may be empty */
+	bool has_registers; /* if not, only the arguments of its system call */
+	uint64_t program_counter;
 	uint64_t stack_pointer;
+	uint64_t frame_pointer; /* these two are 0 if unknown */
+	uint64_t link;
 	uint64_t thread_pointer;
+	uint64_t arguments[2]; /* the first of its system call, if it is in one */
 	uint64_t registers[RC_REGISTERS];
+	bool idle; /* a runtime knows that nothing on its stack is in use */
 };
 
 /* What the kernel says of a live process's memory. All zero for a core file. */
@@ -52,6 +56,13 @@ struct rc_outside_word {
 	bool in_epoll; /* or else in a vector register */
 };
 
+/* The target's clocks as the copy ended, in seconds. All zero for a core file. */
+struct rc_clocks {
+	double monotonic;
+	double since_boot;
+	double wall;
+};
+
 struct rc_file_block;
 
 struct rc_space {
@@ -68,9 +79,11 @@ struct rc_space {
 	size_t thread_count;
 	struct rc_outside_word *outside;
 	size_t outside_count;
+	bool uses_io_uring;   /* whose requests keep words that cannot be read */
 	bool has_all_threads; /* any other stack is of a thread that came to its end */
 	uint64_t page_size;   /* from a core file; 0 if it is this machine's */
 	struct rc_residency residency;
+	struct rc_clocks clocks;
 
 	size_t last_run;
 	struct rc_file_block *blocks;

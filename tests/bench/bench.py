@@ -21,6 +21,7 @@ import measure
 import production
 import runtimes
 import sites
+import tasks
 from measure import Tracer, Workload, check
 
 PAIRS_PER_TURN = 50_000
@@ -129,7 +130,7 @@ def main() -> None:
     parts = {"counting": report_counting, "cost": cost.report, "inline": cheap.report_inline,
              "production": production.report,
              "sample": cheap.report_sample, "sites": sites.report, "heap": heap.report,
-             "blocks": blocks.report,
+             "blocks": blocks.report, "tasks": tasks.report,
              "runtimes": runtimes.report, "history": history.report}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=60)

@@ -19,7 +19,10 @@ struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t register
 	struct rc_thread_state state = { .id = id,
 					 .has_registers = true,
 					 .program_counter = registers[PROGRAM_COUNTER],
-					 .stack_pointer = registers[A64_STACK_POINTER] };
+					 .stack_pointer = registers[A64_STACK_POINTER],
+					 .frame_pointer = registers[A64_FRAME_POINTER],
+					 .link = registers[A64_LINK],
+					 .arguments = { registers[0], registers[1] } };
 
 	_Static_assert(sizeof(state.registers) <= sizeof(elf_gregset_t), "too few registers");
 	memcpy(state.registers, registers, sizeof(state.registers));
@@ -32,6 +35,7 @@ struct rc_thread_state rc_thread_state_asleep(pid_t id, const struct rc_sleep *s
 					 .program_counter = sleep->program_counter,
 					 .stack_pointer = sleep->stack_pointer };
 
+	memcpy(state.arguments, sleep->call.arguments, sizeof(state.arguments));
 	memcpy(state.registers, sleep->call.arguments, sizeof(sleep->call.arguments));
 	state.registers[CALL_NUMBER] = sleep->call.number;
 	return state;

@@ -16,7 +16,10 @@ struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t register
 {
 	struct rc_thread_state state = { .id = id,
 					 .has_registers = true,
+					 .program_counter = registers[RIP],
 					 .stack_pointer = registers[RSP],
+					 .frame_pointer = registers[RBP],
+					 .arguments = { registers[RDI], registers[RSI] },
 					 .thread_pointer = registers[FS_BASE] };
 
 	_Static_assert(sizeof(elf_gregset_t) <= sizeof(state.registers), "too many registers");
@@ -26,8 +29,11 @@ struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t register
 
 struct rc_thread_state rc_thread_state_asleep(pid_t id, const struct rc_sleep *sleep)
 {
-	struct rc_thread_state state = { .id = id, .stack_pointer = sleep->stack_pointer };
+	struct rc_thread_state state = { .id = id,
+					 .program_counter = sleep->program_counter,
+					 .stack_pointer = sleep->stack_pointer };
 
+	memcpy(state.arguments, sleep->call.arguments, sizeof(state.arguments));
 	for (size_t i = 0; i < RC_LENGTH(argument_registers); i++)
 		state.registers[argument_registers[i]] = sleep->call.arguments[i];
 	state.registers[ORIG_RAX] = sleep->call.number;

@@ -1,6 +1,7 @@
 /* Copying one graph into another: to report several processes as one, or to drop values. */
 #include "base/alloc.h"
 #include "model/graph/births.h"
+#include "model/tasks/copy.h"
 
 struct copy {
 	struct rc_graph *graph;
@@ -110,5 +111,6 @@ void rc_graph_absorb(struct rc_graph *graph, const struct rc_graph *other)
 		rc_graph_add_root(graph, root);
 	}
 	rc_births_absorb(graph, other, copy.first_node);
+	rc_tasks_absorb(graph, other, copy.first_node);
 	rc_graph_finish(graph);
 }

@@ -87,6 +87,8 @@ void rc_heap_analyze(struct rc_heap_analysis *analysis, const struct rc_graph *g
 	announce(graph, "what holds the most");
 	rc_holders_find(&analysis->holders, &analysis->census, &analysis->reach,
 			&analysis->dominators);
+	rc_tasks_summarize(&analysis->tasks, &analysis->census, &analysis->reach,
+			   &analysis->dominators, query->suppressions, query->suppression_count);
 	add_up(analysis);
 	rc_progress_clear();
 }
@@ -99,6 +101,7 @@ void rc_heap_analysis_destroy(struct rc_heap_analysis *analysis)
 	rc_census_destroy(&analysis->selection);
 	rc_leaks_destroy(&analysis->leaks);
 	rc_holders_destroy(&analysis->holders);
+	rc_task_summary_destroy(&analysis->tasks);
 	free(analysis->rows);
 	free(analysis->block_rows);
 	free(analysis->why.items);

@@ -5,6 +5,7 @@
 #include "model/graph/holders.h"
 #include "model/graph/leaks.h"
 #include "model/graph/routes.h"
+#include "model/tasks/summary.h"
 
 enum rc_census_order {
 	RC_MOST_BYTES,
@@ -14,7 +15,9 @@ enum rc_census_order {
 };
 
 struct rc_heap_query {
-	bool leaks;	  /* rather than the census */
+	bool leaks; /* rather than the census */
+	bool tasks; /* likewise */
+	bool task_tree;
 	bool all_objects; /* in the exports that would leave them out */
 	bool by_module;
 	enum rc_census_order order;
@@ -38,6 +41,7 @@ struct rc_heap_analysis {
 	struct rc_census census; /* of every type */
 	struct rc_leaks leaks;
 	struct rc_holders holders;
+	struct rc_task_summary tasks;
 	struct rc_amount objects;
 	struct rc_amount blocks;
 	uint64_t bytes; /* of both */

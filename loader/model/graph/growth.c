@@ -182,6 +182,8 @@ void rc_growth_find(struct rc_growth *growth, const struct rc_heap_analysis *bef
 		.after = after,
 		.has_blocks = before->graph->allocator && after->graph->allocator,
 	};
+	growth->task_count =
+		rc_task_changes(&before->tasks, &after->tasks, min_delta, &growth->tasks);
 	pair_rows(growth, min_delta, grew_before, &later);
 	if (growth->lost)
 		qsort(growth->lost, growth->lost_count, sizeof(*growth->lost), compare_types);
@@ -199,4 +201,5 @@ void rc_growth_destroy(struct rc_growth *growth)
 	free(growth->blocks);
 	free(growth->lost);
 	free(growth->routes);
+	free(growth->tasks);
 }

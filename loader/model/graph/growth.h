@@ -34,6 +34,8 @@ struct rc_growth {
 	size_t lost_count;
 	struct rc_route_growth *routes; /* of all the types that grew, the most bytes first */
 	size_t route_count;
+	struct rc_task_change *tasks;
+	size_t task_count;
 };
 
 /* Leaves out the types that did not change, or by fewer objects than `min_delta`. */

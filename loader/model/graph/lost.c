@@ -43,6 +43,17 @@ static void mark_chains(struct rc_reach *reach, const struct rc_census *census, 
 	}
 }
 
+/* Frames may retain an object several times, and those references are not lost. */
+static void leave_to_tasks(struct rc_reach *reach, uint32_t task)
+{
+	const struct rc_graph *graph = reach->graph;
+
+	for (uint32_t i = graph->nodes[task].first_edge; i < rc_edges_end(graph, task); i++)
+		if (rc_edge_holds(reach, &graph->edges[i]) &&
+		    !rc_is_abandoned(reach, graph->edges[i].to))
+			reach->flags[graph->edges[i].to] &= ~RC_IS_LOST;
+}
+
 void rc_anchor_leaks(struct rc_reach *reach, const struct rc_census *census)
 {
 	const struct rc_graph *graph = reach->graph;
@@ -50,6 +61,9 @@ void rc_anchor_leaks(struct rc_reach *reach, const struct rc_census *census)
 		rc_calloc(graph->node_count - reach->reachable, sizeof(*anchors));
 	uint32_t count = 0;
 
+	for (uint32_t node = 0; node < graph->node_count; node++)
+		if (rc_is_abandoned(reach, node))
+			leave_to_tasks(reach, node);
 	for (uint32_t node = 0; node < graph->node_count; node++)
 		if (reach->flags[node] & (RC_IS_ANCHOR | RC_IS_LOST))
 			anchors[count++] = node;

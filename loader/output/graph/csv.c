@@ -4,6 +4,7 @@
 #include "output/fields.h"
 #include "output/graph/formats.h"
 #include "output/graph/words.h"
+#include "output/tasks/formats.h"
 
 static void start_row(FILE *stream, const char *scope, const char *runtime, const char *name)
 {
@@ -62,6 +63,8 @@ static void write_leaks(FILE *stream, const struct rc_heap_analysis *analysis)
 
 void rc_write_heap_csv(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
+	if (analysis->query->tasks)
+		return rc_write_tasks_csv(sink, analysis);
 	(analysis->query->leaks ? write_leaks : write_census)(sink->stream, analysis);
 }
 

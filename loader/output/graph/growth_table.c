@@ -1,5 +1,6 @@
 /* The difference between two heaps, for people. */
 #include "output/graph/sections.h"
+#include "output/tasks/formats.h"
 
 static void write_title(const struct rc_sink *sink, const struct rc_growth *growth)
 {
@@ -105,5 +106,6 @@ void rc_write_growth_table(const struct rc_sink *sink, const struct rc_growth *g
 	write_changes(sink, growth->types, growth->type_count, "OBJECTS", "TYPE");
 	write_changes(sink, growth->blocks, growth->block_count, "BLOCKS", "OWNER OR SIZE");
 	write_changes(sink, growth->lost, growth->lost_count, "LOST", "TYPE, OWNER OR SIZE");
+	rc_write_task_growth_table(sink, growth);
 	write_holders(sink, growth);
 }

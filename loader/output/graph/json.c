@@ -2,6 +2,7 @@
 #include "model/graph/diagnosis.h"
 #include "output/graph/births.h"
 #include "output/graph/json_parts.h"
+#include "output/tasks/formats.h"
 
 /* With `before`, the changes since then. */
 static void describe_memory(json_object *members, const struct rc_heap_analysis *analysis,
@@ -278,6 +279,7 @@ void rc_write_heap_json(const struct rc_sink *sink, const struct rc_heap_analysi
 	write_lost(stream, analysis, true);
 	write_holders(stream, analysis);
 	write_tasks(stream, analysis);
+	rc_write_tasks_json(stream, analysis);
 	if (analysis->query->why)
 		write_why(stream, analysis);
 	if (analysis->query->all_objects)
@@ -339,5 +341,6 @@ void rc_write_growth_json(const struct rc_sink *sink, const struct rc_growth *gr
 	write_changes(sink->stream, growth, growth->blocks, growth->block_count);
 	fputs("],\n\"lost\":[", sink->stream);
 	write_changes(sink->stream, growth, growth->lost, growth->lost_count);
+	rc_write_task_growth_json(sink->stream, growth);
 	fputs("]}\n", sink->stream);
 }

@@ -1,9 +1,9 @@
 /* The report for people: the census, the leaks, and what holds the rest. */
 #include "output/graph/sections.h"
+#include "output/tasks/formats.h"
 
 #define BLOCKS_SHOWN 8
 #define HOLDERS_SHOWN 8
-#define TASKS_SHOWN 8
 
 static void write_title(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
@@ -108,31 +108,12 @@ static void write_holders(const struct rc_sink *sink, const struct rc_heap_analy
 			write_holder(sink, analysis, &holders->items[i]);
 }
 
-static void write_tasks(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
-{
-	const struct rc_holders *holders = &analysis->holders;
-	size_t shown = heap_shown(sink, holders->task_group_count, TASKS_SHOWN);
-
-	if (shown)
-		heap_heading(sink, "Suspended tasks");
-	for (size_t i = 0; i < shown; i++) {
-		const struct rc_task_group *group = &holders->tasks[i];
-		RC_AUTO_FREE char *lead = lead_of(analysis, group->contents.bytes);
-
-		heap_item(sink, RC_PLAIN, lead, "%s x %s", rc_grouped(group->count).text,
-			  group->function);
-		if (group->contents.objects > group->count)
-			write_contents(sink, "", &group->contents);
-		if (group->shared.objects)
-			write_contents(sink, "shared with other holders: ", &group->shared);
-	}
-	rc_draw_remainder(sink, holders->task_group_count, shown);
-}
-
 void rc_write_heap_table(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
 	if (sink->style.columns)
 		putc('\n', sink->stream);
+	if (analysis->query->tasks)
+		return rc_write_tasks_table(sink, analysis);
 	write_title(sink, analysis);
 	rc_draw_warnings(sink, &analysis->graph->warnings);
 	if (analysis->query->why) {
@@ -145,6 +126,6 @@ void rc_write_heap_table(const struct rc_sink *sink, const struct rc_heap_analys
 		write_census(sink, analysis);
 	}
 	heap_leaks(sink, analysis);
-	write_tasks(sink, analysis);
+	rc_write_task_sections(sink, analysis);
 	write_holders(sink, analysis);
 }

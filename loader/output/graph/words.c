@@ -55,7 +55,7 @@ char *rc_edge_text(const struct rc_graph *graph, const struct rc_edge *edge, boo
 	}
 }
 
-static char *label_text(const struct rc_graph *graph, struct rc_root label)
+char *rc_label_text(const struct rc_graph *graph, struct rc_root label)
 {
 	static const char *const phrases[RC_ROOT_KINDS][2] = {
 		[RC_ROOT_GLOBAL] = { "a global", "global " },
@@ -82,7 +82,7 @@ char *rc_root_text(const struct rc_reach *reach, uint32_t node)
 		return rc_format("abandoned task%s%s", *name ? " in " : "", name);
 	if (rc_is_leaked(reach, node))
 		return rc_strdup(reach->flags[node] & RC_IS_LOST ? "lost" : "leaked cycle");
-	return label_text(reach->graph, label);
+	return rc_label_text(reach->graph, label);
 }
 
 /* `closure #1 in Screen.load() (Screen.swift:8)`, or null if its function is not known. */
@@ -149,7 +149,7 @@ static void append_gaps(char **text, const struct rc_step *step)
 		rc_append(text, " -> (%s more)", rc_grouped(step->skipped).text);
 }
 
-char *rc_path_text(const struct rc_reach *reach, const struct rc_path *path)
+static char *path_text(const struct rc_reach *reach, const struct rc_path *path, bool general)
 {
 	const struct rc_graph *graph = reach->graph;
 	char *text = rc_root_text(reach, path->start);
@@ -159,12 +159,22 @@ char *rc_path_text(const struct rc_reach *reach, const struct rc_path *path)
 	/* The label has named the task already. */
 	for (size_t i = 0; i < path->step_count; i++) {
 		if (i || !from_task)
-			append_step(&text, graph, &path->steps[i], false);
+			append_step(&text, graph, &path->steps[i], general);
 		append_gaps(&text, &path->steps[i]);
 	}
 	if (path->length || !from_task)
 		append_name(&text, graph, path->end);
 	return text;
+}
+
+char *rc_path_text(const struct rc_reach *reach, const struct rc_path *path)
+{
+	return path_text(reach, path, false);
+}
+
+char *rc_general_path_text(const struct rc_reach *reach, const struct rc_path *path)
+{
+	return path_text(reach, path, true);
 }
 
 char *rc_ring_text(const struct rc_graph *graph, const struct rc_path *ring)
@@ -203,7 +213,7 @@ char *rc_retainer_text(const struct rc_reach *reach, const struct rc_retainer *b
 	struct rc_root label = rc_root_label(reach, branch->example);
 
 	label.name = rc_label_is_incidental(label) ? 0 : label.name;
-	return label_text(reach->graph, label);
+	return rc_label_text(reach->graph, label);
 }
 
 char *rc_retainer_field_text(const struct rc_graph *graph, const struct rc_retainer *branch)

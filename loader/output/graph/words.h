@@ -13,11 +13,14 @@ struct rc_number rc_address_text(const struct rc_graph *graph, uint32_t node);
 
 /* `timer`, `[3].owner`, `["alice"]`, `capture 0`. A `general` one leaves out indices and keys. */
 char *rc_edge_text(const struct rc_graph *graph, const struct rc_edge *edge, bool general);
+char *rc_label_text(const struct rc_graph *graph, struct rc_root label);
 /* `global App.cache`, `task in App.serve()`, `leaked cycle`, `lost`: for a node that starts a path.
  */
 char *rc_root_text(const struct rc_reach *reach, uint32_t node);
 /* `global App.cache -> Cache.entries["alice"] -> Entry` */
 char *rc_path_text(const struct rc_reach *reach, const struct rc_path *path);
+/* The same, without indices and keys. */
+char *rc_general_path_text(const struct rc_reach *reach, const struct rc_path *path);
 /* `Handler.timer -> Timer.callback -> Handler` */
 char *rc_ring_text(const struct rc_graph *graph, const struct rc_path *ring);
 /* `global App.cache`, `lost`, or the objects' type. It has no key or value, even with --values. */

@@ -5,7 +5,7 @@
 #include "runtime/dispatch/state.h"
 
 #define MAX_CACHED 1024
-#define MAX_SLACK 16
+#define MAX_SLACK 32
 
 /* One in a cache has its depth where one in use has its priority. */
 static bool is_cached(struct dispatch_heap *heap, uint64_t address)

@@ -58,6 +58,8 @@ uint64_t rc_dispatch_closure_in(struct rc_space *space, uint64_t block);
 
 /* The `runtime` of its types in a graph. */
 #define RC_DISPATCH_RUNTIME "dispatch"
+/* Sets `idle` for the threads that wait for work. */
+void rc_dispatch_mark_idle_workers(struct rc_space *space);
 
 struct rc_heap_ops;
 extern const struct rc_heap_ops rc_dispatch_heap_ops;

@@ -47,6 +47,13 @@ static void walk_slot(struct swift_walk *walk, const struct swift_layout *type, 
 		swift_walk_value(walk, type, value, 0);
 }
 
+/* A continuation that was removed without being resumed must not seem to be still there. */
+static void ignore_unused(const struct swift_heap *heap, uint64_t start, uint64_t end)
+{
+	if (start < end)
+		heap->context->ignore(heap->context, (struct rc_span){ start, end });
+}
+
 static void add_array_data(struct swift_heap *heap, uint32_t node,
 			   const struct swift_layout *element, uint64_t first, uint64_t count)
 {
@@ -75,6 +82,8 @@ static void describe_array(struct swift_walk *walk, const struct swift_layout *e
 		return;
 	if (element->value && rc_graph_takes_values(heap->graph))
 		add_array_data(heap, walk->edge.from, element, first, count);
+	if (swift_borrows(element))
+		ignore_unused(heap, first + count * stride, object.end);
 	walk->edge.kind = RC_EDGE_INDEX;
 	for (uint64_t i = 0; element->refers && i < count && heap->bytes_left >= 0; i++) {
 		walk->edge.key = i;
@@ -123,6 +132,10 @@ static void describe_table(struct swift_walk *walk, const struct swift_shape *sh
 	    !holds(object, keys, buckets * key_stride) ||
 	    !holds(object, values, buckets * value_stride))
 		return;
+	for (uint64_t i = 0; shape->value && swift_borrows(shape->value) && i < buckets; i++)
+		if (!(swift_word(heap, occupancy + i / 64 * SWIFT_WORD) >> i % 64 & 1))
+			ignore_unused(heap, values + i * value_stride,
+				      values + (i + 1) * value_stride);
 	for (uint64_t first = 0; first < buckets && heap->bytes_left-- >= 0; first += 64) {
 		/* In a small table, the bits past the last bucket are set. */
 		for (uint64_t bits = swift_word(heap, occupancy + first / 8); bits;

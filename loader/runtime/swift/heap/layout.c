@@ -92,6 +92,7 @@ void swift_add_member(struct swift_layout *whole, struct swift_member member)
 	if (!member.layout->refers && !member.layout->has_values)
 		return;
 	whole->refers |= member.layout->refers;
+	whole->borrows |= swift_borrows(member.layout);
 	whole->has_values |= member.layout->has_values;
 	whole->height = rc_greater(whole->height, member.layout->height + 1);
 	RC_PUSH(whole->members, whole->member_count, member);

@@ -11,6 +11,18 @@
 #define MAX_SEARCH_BYTES (4LL << 30)
 #define EXTRA_WALK_BYTES (256 << 20)
 
+static void add_code(struct swift_heap *heap, const struct rc_module *module)
+{
+	for (size_t i = 0; i < module->segment_count; i++) {
+		const GElf_Phdr *segment = &module->segments[i];
+		uint64_t start = module->bias + segment->p_vaddr;
+
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+			RC_PUSH(heap->code, heap->code_count,
+				(struct rc_span){ start, start + segment->p_filesz });
+	}
+}
+
 static void *open_heap(const struct rc_heap_context *context)
 {
 	struct swift_heap *heap = rc_calloc(1, sizeof(*heap));
@@ -34,7 +46,10 @@ static void *open_heap(const struct rc_heap_context *context)
 
 		heap->modules.start = rc_lesser(heap->modules.start, extent.start);
 		heap->modules.end = rc_greater(heap->modules.end, extent.end);
+		add_code(heap, space->modules[i]);
 	}
+	if (heap->code)
+		qsort(heap->code, heap->code_count, sizeof(*heap->code), rc_compare_addresses);
 	swift_types_init(heap);
 	swift_catalog_load(heap);
 	/* So that a budget can name it while there is none. */
@@ -79,6 +94,7 @@ static void close_heap(void *reader)
 	for (size_t i = 0; i < RC_LENGTH(tables); i++)
 		rc_index_clear(tables[i]);
 	free(heap->unmanaged);
+	free(heap->code);
 	swift_shapes_destroy(heap);
 	swift_types_destroy(heap);
 	swift_catalog_destroy(heap);
@@ -304,6 +320,7 @@ static void describe(void *reader, uint32_t node, struct rc_block block)
 
 static void finish(void *reader)
 {
+	swift_list_tasks(reader);
 	swift_name_blocks(reader);
 	swift_guess_unmanaged_retains(reader);
 }
@@ -323,5 +340,6 @@ const struct rc_heap_ops rc_swift_heap_ops = {
 	.describe = describe,
 	.finish = finish,
 	.unowned_count = unowned_count,
+	.is_task_handle = swift_is_task_handle,
 	.static_name = swift_static_name,
 };

@@ -9,8 +9,7 @@
 #define STUB_SUFFIX "TA"
 #define OWNER_SHIFT 32
 
-/* What an async function or a closure is split into is of no interest here. */
-static const char *without_prefixes(const char *name)
+const char *swift_without_prefixes(const char *name)
 {
 	static const char *const prefixes[] = { "partial function for ", "partial apply for ",
 						"specialized ", "merged " };
@@ -37,7 +36,7 @@ static uint64_t look_up(struct swift_heap *heap, uint64_t code)
 	RC_AUTO_FREE char *name = rc_name_at(program, module, code);
 	uint64_t owner = heap->context->owner_of(program, code);
 
-	return rc_graph_intern(heap->graph, without_prefixes(name)) | owner << OWNER_SHIFT;
+	return rc_graph_intern(heap->graph, swift_without_prefixes(name)) | owner << OWNER_SHIFT;
 }
 
 static uint64_t recall(struct swift_heap *heap, uint64_t code)
@@ -56,11 +55,6 @@ static uint64_t recall(struct swift_heap *heap, uint64_t code)
 rc_text_id swift_function_name(struct swift_heap *heap, uint64_t code)
 {
 	return (rc_text_id)recall(heap, code);
-}
-
-bool swift_is_own_code(struct swift_heap *heap, uint64_t code)
-{
-	return recall(heap, code) >> OWNER_SHIFT == RC_OWN_CODE;
 }
 
 static bool is_worth_naming(struct swift_heap *heap, uint64_t code)

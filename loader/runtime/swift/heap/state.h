@@ -1,6 +1,7 @@
 /* Reading Swift's objects from a copy of memory: what the files of this folder share. */
 #pragma once
 
+#include "base/order.h"
 #include "runtime/heap_ops.h"
 #include "runtime/swift/heap/type_layout.h"
 #include "runtime/swift/swift.h"
@@ -22,6 +23,8 @@ struct swift_heap {
 	struct rc_memory memory;
 	struct rc_naming_state naming;
 	struct rc_span modules; /* from the lowest to the highest */
+	struct rc_span *code;	/* their executable segments, ascending */
+	size_t code_count;
 
 	struct swift_catalog_entry *catalog;
 	struct swift_layout *layouts; /* all of them */
@@ -76,8 +79,10 @@ static inline uint64_t swift_relative(const struct swift_heap *heap, uint64_t ad
 
 static inline bool swift_is_code(const struct swift_heap *heap, uint64_t address)
 {
-	return address - heap->modules.start < heap->modules.end - heap->modules.start &&
-	       rc_space_module_at(heap->space, address, PF_X);
+	const struct rc_span *code =
+		rc_last_up_to(address, heap->code, heap->code_count, sizeof(*code));
+
+	return code && address < code->end;
 }
 
 #define SWIFT_AUTO_READER __attribute__((cleanup(swift_reader_destroy)))
@@ -274,16 +279,19 @@ uint64_t swift_collection_size(struct swift_heap *heap, const struct swift_shape
 void swift_describe_collection(struct swift_heap *heap, const struct swift_shape *shape,
 			       uint32_t node);
 
-/* tasks.c */
+/* tasks/ */
 
 void swift_identify_task(struct swift_heap *heap, struct rc_node *node);
 void swift_describe_task(struct swift_heap *heap, uint32_t node);
+bool swift_is_task_handle(const struct rc_symbol *variable);
+/* Once all objects are described. */
+void swift_list_tasks(struct swift_heap *heap);
 
 /* sources.c: the names and places of code. */
 
+/* What an async function or a closure is split into is of no interest. */
+const char *swift_without_prefixes(const char *name);
 rc_text_id swift_function_name(struct swift_heap *heap, uint64_t code);
-/* Whether the code is the program's, rather than the standard library's or a thunk. */
-bool swift_is_own_code(struct swift_heap *heap, uint64_t code);
 void swift_locate_type(struct swift_heap *heap, const struct rc_type_key *key,
 		       struct rc_graph_type *type);
 /* The holder has a closure with that code. Its context may be RC_NONE. */

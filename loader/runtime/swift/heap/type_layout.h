@@ -93,6 +93,7 @@ struct swift_layout {
 	uint32_t alignment;
 	uint16_t height;
 	bool refers;	  /* a walk may find an edge */
+	bool borrows;	  /* a member has an unowned reference, such as a continuation */
 	bool has_values;  /* or a value */
 	uint8_t value;	  /* an rc_value_kind if it is a primitive */
 	uint8_t strength; /* of a reference */
@@ -126,6 +127,12 @@ struct swift_scope {
 	struct swift_binding bindings[SWIFT_MAX_BINDINGS];
 	size_t count;
 };
+
+static inline bool swift_borrows(const struct swift_layout *layout)
+{
+	return layout->borrows ||
+	       (layout->form == FORM_REFERENCE && layout->strength == RC_EDGE_UNOWNED);
+}
 
 static inline uint64_t swift_stride(const struct swift_layout *layout)
 {

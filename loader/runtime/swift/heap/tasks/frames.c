@@ -1,47 +1,10 @@
-/*
- * Tasks. Their frames have no reflection metadata, so what they hold is guessed. The layout is the
- * runtime's own; the part of it that has grown from release to release is searched, not assumed.
- */
-#include "runtime/swift/heap/state.h"
+/* What tasks hold. Their frames have no reflection metadata, so that is guessed. */
+#include "runtime/swift/heap/tasks/lister.h"
 
-#define TASK_FLAGS 32
-#define TASK_RESUME_FUNCTION 56
-#define TASK_RESUME_CONTEXT 64
-#define TASK_STATUS 96
-#define TASK_FIRST_SLAB 120
-#define TASK_LEAST_SIZE 160
-#define TASK_FRAGMENTS_END 272
-#define TASK_IS_FUTURE (1U << 25)
-#define STATUS_RUNNING 0x800
-#define STATUS_ENQUEUED 0x1000
-#define STATUS_COMPLETE 0x2000
-
-/* A future: its state, its result's type, an error, and the result. */
-#define FUTURE_SUCCESS 1
-#define FUTURE_ERROR 2
-#define FUTURE_THROWN 16
-#define FUTURE_HEADER 24
-
-/* A frame starts with its caller's frame and the function to return to. */
-#define FRAME_RETURN 8
-#define FRAME_HEADER 16
-#define FRAME_ALIGNMENT 16
-/* Before the first frame are the task's function, its closure context, and an error. */
-#define FIRST_FRAME_FUNCTION (-24)
-#define FIRST_FRAME_CLOSURE (-16)
-#define FIRST_FRAME_WITHIN 8192
-
-#define SLAB_NEXT 8
-#define SLAB_CAPACITY 16
-#define SLAB_USED 20
-#define SLAB_HEADER 32
-
-#define MAX_FRAME (1 << 24)
-#define MAX_CHAIN 65536
+#define SLAB_TYPE "frames of a task"
 #define MAX_CHILD_DEPTH 16
 
-/* 0 if it is not found. */
-static uint64_t first_frame(struct swift_heap *heap, uint64_t task)
+uint64_t task_first_frame(struct swift_heap *heap, uint64_t task)
 {
 	for (uint64_t frame = task + TASK_LEAST_SIZE + 2ULL * FRAME_ALIGNMENT;
 	     frame < task + FIRST_FRAME_WITHIN; frame += FRAME_ALIGNMENT)
@@ -79,7 +42,7 @@ static uint64_t search_frame_size(struct swift_heap *heap, uint64_t function)
 /* From the closure context to the end of the first frame. */
 static struct rc_span first_span(struct swift_heap *heap, uint64_t task)
 {
-	uint64_t frame = first_frame(heap, task);
+	uint64_t frame = task_first_frame(heap, task);
 	uint64_t function = swift_word(heap, frame + FIRST_FRAME_FUNCTION);
 	uint64_t size;
 
@@ -92,8 +55,8 @@ static struct rc_span first_span(struct swift_heap *heap, uint64_t task)
 	return (struct rc_span){ frame + FIRST_FRAME_CLOSURE, frame + size };
 }
 
-/* Null at the end. All slabs start with the same word. */
-static uint64_t next_slab(struct swift_heap *heap, uint64_t task, uint64_t slab)
+/* All slabs start with the same word. */
+uint64_t task_next_slab(struct swift_heap *heap, uint64_t task, uint64_t slab)
 {
 	uint64_t next = swift_word(heap, slab ? slab + SLAB_NEXT : task + TASK_FIRST_SLAB);
 	uint32_t capacity = swift_u32(heap, next + SLAB_CAPACITY);
@@ -109,37 +72,48 @@ static uint64_t next_slab(struct swift_heap *heap, uint64_t task, uint64_t slab)
 void swift_identify_task(struct swift_heap *heap, struct rc_node *node)
 {
 	uint32_t status = swift_u32(heap, node->address + TASK_STATUS);
-	uint64_t slab = 0;
 
 	node->size = first_span(heap, node->address).end - node->address;
-	for (int i = 0; i < MAX_CHAIN && (slab = next_slab(heap, node->address, slab)); i++)
-		node->size += SLAB_HEADER + swift_u32(heap, slab + SLAB_CAPACITY);
 	/* Until it ends, the runtime holds it, even if nothing will ever resume it. */
 	if (!(status & STATUS_COMPLETE))
 		node->flags |= RC_NODE_PINNED |
 			       (status & (STATUS_RUNNING | STATUS_ENQUEUED) ? RC_NODE_RUNNING : 0);
 }
 
-/* The innermost function of the program's own, since the standard library's say little. */
-static uint64_t resume_function(struct swift_heap *heap, uint64_t task)
+/* A slab that is no block of its own lies in a parent's frames, or in an unknown allocator's
+ * memory. */
+static void claim_slab(struct swift_heap *heap, uint32_t task, uint64_t slab, int depth)
 {
-	uint64_t frame = swift_word(heap, task + TASK_RESUME_CONTEXT);
-	uint64_t code = swift_word(heap, task + TASK_RESUME_FUNCTION);
+	const struct rc_heap_context *context = heap->context;
+	uint32_t block = context->node_around(context, slab);
+	uint64_t frames = slab + SLAB_HEADER;
+	uint64_t end = frames + swift_u32(heap, slab + SLAB_CAPACITY);
+	struct rc_block_claim claim = { .words = RC_WORDS_MAY_POINT, .owned = true };
 
-	for (int i = 0; i < MAX_CHAIN && frame && swift_is_code(heap, code); i++) {
-		if (swift_is_own_code(heap, code))
-			return code;
-		code = swift_word(heap, frame + FRAME_RETURN);
-		frame = swift_word(heap, frame);
+	if (block != RC_NONE && heap->graph->nodes[block].address == slab) {
+		claim.type = context->block_type(context, SLAB_TYPE);
+		end = rc_greater(end, slab + heap->graph->nodes[block].size);
+		if (context->claim(context, block, claim))
+			rc_graph_add_edge(heap->graph,
+					  (struct rc_edge){ task, block, .kind = RC_EDGE_FRAME });
+	} else if (!depth) {
+		heap->graph->nodes[task].size += end - slab;
 	}
-
-	/* A task that has not started resumes in a runtime thunk, so name its entry function. */
-	frame = first_frame(heap, task);
-	return frame ? swift_word(heap, frame + FIRST_FRAME_FUNCTION)
-		     : swift_word(heap, task + TASK_RESUME_FUNCTION);
+	context->ignore(context,
+			(struct rc_span){ frames + swift_u32(heap, slab + SLAB_USED), end });
 }
 
 static void walk_frames(struct swift_walk *walk, uint64_t task, int depth);
+
+/* One that has been awaited stays in the frame, but its slabs are freed. */
+static bool is_child(struct swift_heap *heap, uint64_t task, uint64_t child)
+{
+	for (uint64_t record = 0; (record = task_next_record(heap, task, record));)
+		if ((uint8_t)swift_word(heap, record) == RECORD_CHILD &&
+		    swift_word(heap, record + RECORD_VALUE) == child)
+			return true;
+	return false;
+}
 
 /* The task of an `async let` lies in its parent's frame, and its frames count as the parent's. */
 static void walk_span(struct swift_walk *walk, uint64_t task, struct rc_span span, int depth)
@@ -151,24 +125,28 @@ static void walk_span(struct swift_walk *walk, uint64_t task, struct rc_span spa
 	for (uint64_t at = span.start;
 	     depth < MAX_CHILD_DEPTH && at < span.end && heap->bytes_left >= 0;
 	     at += FRAME_ALIGNMENT)
-		if (at != task && swift_word(heap, at) == metadata &&
-		    !(swift_u32(heap, at + TASK_STATUS) & STATUS_COMPLETE))
+		if (at != task && swift_word(heap, at) == metadata && is_child(heap, task, at))
 			walk_frames(walk, at, depth + 1);
 }
 
 static void walk_frames(struct swift_walk *walk, uint64_t task, int depth)
 {
 	struct swift_heap *heap = walk->heap;
+	bool finished = swift_u32(heap, task + TASK_STATUS) & STATUS_COMPLETE;
 	uint64_t slab = 0;
 
-	if (!depth)
+	if (!depth && !finished)
 		walk_span(walk, task, first_span(heap, task), depth);
-	for (int i = 0; i < MAX_CHAIN && (slab = next_slab(heap, task, slab)); i++)
-		walk_span(
-			walk, task,
-			(struct rc_span){ slab + SLAB_HEADER,
-					  slab + SLAB_HEADER + swift_u32(heap, slab + SLAB_USED) },
-			depth);
+	for (int i = 0; i < MAX_CHAIN && (slab = task_next_slab(heap, task, slab)); i++) {
+		uint64_t frames = slab + SLAB_HEADER;
+
+		claim_slab(heap, walk->edge.from, slab, depth);
+		if (!finished)
+			walk_span(walk, task,
+				  (struct rc_span){ frames,
+						    frames + swift_u32(heap, slab + SLAB_USED) },
+				  depth);
+	}
 }
 
 static void walk_result(struct swift_walk *walk, uint64_t task)
@@ -209,14 +187,10 @@ void swift_describe_task(struct swift_heap *heap, uint32_t node)
 	struct rc_node *task = &heap->graph->nodes[node];
 	struct swift_walk walk = { heap, { .from = node, .kind = RC_EDGE_FRAME }, false };
 
+	walk_frames(&walk, task->address, 0);
 	if (swift_u32(heap, task->address + TASK_STATUS) & STATUS_COMPLETE) {
 		walk.edge.kind = RC_EDGE_FIELD;
 		if (swift_u32(heap, task->address + TASK_FLAGS) & TASK_IS_FUTURE)
 			walk_result(&walk, task->address);
-		return;
 	}
-	/* A running task's resume function is stale. */
-	if (!(task->flags & RC_NODE_RUNNING))
-		task->detail = swift_function_name(heap, resume_function(heap, task->address));
-	walk_frames(&walk, task->address, 0);
 }

@@ -1,0 +1,102 @@
+#include "stack/native.h"
+
+#include <string.h>
+
+#include "stack/frames.h"
+#include "target/calls.h"
+
+/* How far above the stack pointer a lost frame pointer is looked for, and how often. */
+#define LARGEST_FRAME 65536
+#define MAX_ATTEMPTS 32
+
+struct walk {
+	const struct rc_program *program;
+	struct rc_space *space;
+	uint64_t *frames;
+	size_t limit;
+	size_t count;
+};
+
+static __u64 read_word(void *space, __u64 address)
+{
+	return rc_space_word(space, address);
+}
+
+/* Code that is in no file, as the vDSO is, is taken to keep a frame pointer. */
+static struct rc_rule rule_before(const struct rc_program *program, uint64_t address)
+{
+	struct rc_file_address at = rc_program_locate(program, address - 1);
+
+	return at.binary ? rc_rule_at(at.binary, at.address, &(uint64_t){ 0 })
+			 : RC_FRAME_POINTER_RULE;
+}
+
+/* Adds frames, and leaves the cursor at the last. Returns whether that is the thread's first. */
+static bool walk_frames(struct walk *walk, struct rc_unwind_cursor *cursor, uint64_t link)
+{
+	for (; walk->count < walk->limit; link = 0) {
+		struct rc_rule rule = rule_before(walk->program, cursor->address);
+		uint64_t end = rc_frame_end(cursor, rule);
+
+		walk->frames[walk->count++] = cursor->address;
+		if (rule.flags & RC_RULE_LINKED && link) {
+			cursor->address = link;
+			continue;
+		}
+		if (rule.flags & RC_RULE_OUTERMOST || !end ||
+		    !rc_space_module_at(walk->space,
+					RC_ADDRESS_OF(rc_space_word(walk->space, end - 8)), PF_X))
+			return rule.flags & RC_RULE_OUTERMOST;
+		rc_unwind_step(cursor, rule, end, read_word, walk->space);
+		cursor->address = RC_ADDRESS_OF(cursor->address);
+	}
+	return true;
+}
+
+/*
+ * The registers of a thread that was left asleep are unknown. The frame pointer is the lowest place
+ * that holds an outer one, and from which the stack unwinds to its start.
+ */
+static void walk_without_frame_pointer(struct walk *walk, struct rc_unwind_cursor cursor)
+{
+	size_t known = walk->count;
+	int attempts = 0;
+
+	for (uint64_t at = cursor.stack_pointer;
+	     at < cursor.stack_pointer + LARGEST_FRAME && attempts < MAX_ATTEMPTS; at += 8) {
+		struct rc_unwind_cursor guess = { cursor.stack_pointer, at, cursor.address };
+
+		if (!rc_space_module_at(walk->space, rc_space_word(walk->space, at + 8), PF_X))
+			continue;
+		attempts++;
+		walk->count = known - 1;
+		if (walk_frames(walk, &guess, 0))
+			return;
+	}
+	walk->count = known;
+}
+
+size_t rc_unwind_thread(const struct rc_program *program, struct rc_space *space,
+			const struct rc_thread_state *thread, uint64_t *frames, size_t limit)
+{
+	struct walk walk = { program, space, frames, limit, 0 };
+	/* One byte on, it is looked up as a return address is. */
+	struct rc_unwind_cursor cursor = { thread->stack_pointer, thread->frame_pointer,
+					   thread->program_counter + 1 };
+
+	if (!walk_frames(&walk, &cursor, thread->link) && !cursor.frame_pointer)
+		walk_without_frame_pointer(&walk, cursor);
+	return walk.count;
+}
+
+size_t rc_frames_at(const struct rc_program *program, struct rc_pool *texts, uint64_t address,
+		    struct rc_frame *frames)
+{
+	struct rc_frame_list list;
+
+	_Static_assert(sizeof(list.frames) <= RC_MAX_FRAMES_AT * sizeof(*frames),
+		       "too many frames");
+	rc_frames_of(program, texts, address, &list);
+	memcpy(frames, list.frames, list.count * sizeof(*frames));
+	return list.count;
+}
