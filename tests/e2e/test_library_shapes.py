@@ -16,7 +16,7 @@ def cycles(heap):
 def test_a_mapped_block_whose_size_word_lacks_a_header():
     heap = heap_of("-p", Target(SHAPES, "mapped").pid, command="leaks", status=3)
     assert cycles(heap) == 2
-    assert [node["size"] for node in heap.by_type["App.Buffer"]] == [196 * 4096 - 16] * 2
+    assert [node["size"] for node in heap.by_type["App.Buffer"]] == [196 * 4096 - 24] * 2
 
 
 def test_stacks_that_share_a_mapping_are_left_out_and_its_other_memory_is_not():

@@ -245,7 +245,8 @@ def test_lsar_leaves_the_objects_and_the_counts_that_its_heap_shows(tmp_path):
     odd = {"NSBundle"}
     if ".so.1.28" not in subprocess.check_output(["ldd", "/usr/bin/lsar"], text=True):
         odd |= {"NSAutoreleasePool", "GSPlaceholderTimeZone", "GSPlaceholderValue"}
-    strong = [node["strong"] for node in heap["nodes"] if node["type"] not in odd]
+    strong = [node["strong"] for node in heap["nodes"]
+              if node["kind"] != "block" and node["type"] not in odd]
     for counts in by_uprobes, inline:
         retains, releases, allocs, frees = map(sum, zip(*map(counts.get, counts.keys() - odd)))
         assert retains > 5000 and frees > 5000
