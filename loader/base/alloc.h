@@ -21,6 +21,16 @@ char *rc_vformat(const char *format, va_list arguments)
 /* Appends to a string on the heap, which may be null. */
 void rc_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* As realloc(), for a block of which the first `used` bytes matter. */
+void *rc_resize(void *block, size_t used, size_t size) __attribute__((returns_nonnull));
+
+/*
+ * From now on, big blocks are first asked of `allocate`. It returns zeroed memory that free()
+ * accepts, or null to leave the block to malloc.
+ */
+void rc_set_large_allocator(void *(*allocate)(size_t size));
+#define RC_LARGE_BLOCK (4 << 20)
+
 /* Grows an array by one element. Only this function may have allocated it. */
 void *rc_grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 

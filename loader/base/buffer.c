@@ -8,7 +8,7 @@ void *rc_buffer_extend(struct rc_buffer *buffer, size_t size)
 {
 	if (buffer->length + size >= buffer->capacity) {
 		buffer->capacity = 2 * (buffer->length + size) + 1;
-		buffer->bytes = rc_allocated(realloc(buffer->bytes, buffer->capacity));
+		buffer->bytes = rc_resize(buffer->bytes, buffer->length, buffer->capacity);
 	}
 	buffer->length += size;
 	return buffer->bytes + buffer->length - size;

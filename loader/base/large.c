@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
+#include "base/spill.h"
+
 #define HUGE_PAGE (2 << 20)
 
 void rc_prefer_huge_pages(void *block)
@@ -12,7 +14,7 @@ void rc_prefer_huge_pages(void *block)
 	size_t before = (uintptr_t)block % getpagesize();
 
 	/* Advise the whole mapping: realloc would have to copy one that madvise had split. */
-	if (size >= HUGE_PAGE)
+	if (size >= HUGE_PAGE && !rc_has_spilled())
 		madvise((char *)block - before, before + size, MADV_HUGEPAGE);
 }
 

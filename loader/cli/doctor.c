@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/flags.h"
 #include "engine/kernel/sampler.h"
+#include "heap/live/live.h"
 #include "session/find.h"
 #include "target/process.h"
 
@@ -77,7 +78,18 @@ static bool check_copy(const struct rc_runtime_copy *copy)
 	return true;
 }
 
-static bool check_image(const struct rc_image *image)
+/* Frees the error. A heap can be read either way, so this is never a failure. */
+static void report_snapshot(struct rc_error *obstacle, const char *otherwise)
+{
+	if (obstacle)
+		say("warn", "heap", "%s; so a snapshot pauses for the whole copy",
+		    obstacle->message);
+	else
+		say("ok", "heap", "%s", otherwise);
+	rc_error_free(obstacle);
+}
+
+static bool check_image(struct rc_image *image)
 {
 	bool works = true;
 
@@ -92,6 +104,7 @@ static bool check_image(const struct rc_image *image)
 			}
 		}
 	}
+	report_snapshot(rc_live_check(image), "a live snapshot can copy it while it runs");
 	return works;
 }
 
@@ -125,6 +138,8 @@ static int run(const struct rc_options *options)
 		works &= check_engine(&rc_sampler_ops, options->engine_options);
 		if (options->target.pid || options->target.exe)
 			works &= check_target(&options->target);
+		else
+			report_snapshot(rc_live_check(NULL), "this kernel can take live snapshots");
 	}
 
 	if (!fflush(stdout))

@@ -32,6 +32,7 @@ static void join(struct rc_graph *graph, struct rc_graph *parts, size_t count)
 }
 
 struct snapshots {
+	enum rc_snapshot_mode mode;
 	const char *debug_directory;
 	enum rc_graph_contents contents;
 	struct rc_graph *parts;
@@ -44,7 +45,8 @@ static struct rc_error *take_one(struct snapshots *snapshots, struct rc_image *i
 
 	rc_graph_init(&part, snapshots->contents);
 
-	struct rc_error *error = rc_heap_of_process(image, snapshots->debug_directory, &part);
+	struct rc_error *error =
+		rc_heap_of_process(image, snapshots->mode, snapshots->debug_directory, &part);
 
 	if (error)
 		rc_graph_destroy(&part);
@@ -86,7 +88,8 @@ static void take_workers(struct snapshots *snapshots, pid_t pid)
 static struct rc_error *take_running(const struct rc_options *options, struct rc_graph *graph)
 {
 	const struct rc_target_options *target = &options->target;
-	struct snapshots snapshots = { .debug_directory = options->engine_options.debug_directory,
+	struct snapshots snapshots = { .mode = options->heap.snapshot,
+				       .debug_directory = options->engine_options.debug_directory,
 				       .contents = graph->contents };
 	struct rc_found found = { 0 };
 	struct rc_error *error = rc_find_targets(target, NULL, NULL, &found);
@@ -256,7 +259,7 @@ static const struct rc_flag duration_flag =
 
 #define SNAPSHOT_FLAGS                                                                             \
 	RC_TARGET_FLAGS, RC_RESULT_FLAGS, RC_HEAP_FLAGS, &rc_core_flag, &sort_flag, &type_flag,    \
-		&by_flag
+		&by_flag, &rc_snapshot_flag
 
 const struct rc_command rc_heap_command = {
 	.name = "heap",

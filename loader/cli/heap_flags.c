@@ -35,6 +35,25 @@ static const char *parse_max_lost(struct rc_options *options, const char *value)
 	return rc_parse_size(value, &options->heap.most_lost);
 }
 
+static const char *parse_snapshot(struct rc_options *options, const char *value)
+{
+	static const char *const modes[] = {
+		[RC_SNAPSHOT_AUTO] = "auto",
+		[RC_SNAPSHOT_STOP] = "stop",
+		[RC_SNAPSHOT_LIVE] = "live",
+	};
+	int mode = rc_find_word(value, modes, RC_LENGTH(modes));
+
+	if (mode < 0)
+		return "choose from: auto, stop, live";
+	options->heap.snapshot = mode;
+	return NULL;
+}
+
+const struct rc_flag rc_snapshot_flag =
+	RC_FLAG("snapshot", 0, "MODE", RC_GROUP_TARGET, parse_snapshot, .choices = "auto stop live",
+		.help = "How to copy a running process: stop (all in one pause), live (nearly all "
+			"before it), or auto (default): live wherever that works and helps");
 const struct rc_flag rc_why_flag =
 	RC_FLAG("why", 0, "TYPE|ADDRESS", RC_GROUP_HEAP, parse_why, .parts = RC_PART_HEAP,
 		.once = true, .help = "The shortest strong paths from a root to those objects");

@@ -4,7 +4,7 @@
 #include "cli/work.h"
 
 extern const struct rc_flag rc_why_flag, rc_suppress_flag, rc_max_live_flag, rc_max_lost_flag,
-	rc_values_flag, rc_no_values_flag, rc_objects_flag, rc_tree_flag;
+	rc_values_flag, rc_no_values_flag, rc_objects_flag, rc_tree_flag, rc_snapshot_flag;
 
 #define RC_HEAP_FLAGS                                                                              \
 	&rc_suppress_flag, &rc_max_live_flag, &rc_per_flag, &rc_max_lost_flag, &rc_values_flag,    \

@@ -1,6 +1,7 @@
 /* What the command line asked for, and the exit statuses. */
 #pragma once
 
+#include "heap/snapshot.h"
 #include "output/formats.h"
 #include "session/session.h"
 
@@ -13,6 +14,7 @@ enum rc_status {
 
 struct rc_heap_options {
 	const char *core;
+	enum rc_snapshot_mode snapshot;
 	const char *why;
 	bool leaks;
 	bool tasks;

@@ -24,7 +24,7 @@ const struct rc_command rc_tasks_command = {
 		{ "rcprobe tasks --core core.1234 --json -", "List the tasks of a core file." },
 	},
 	.flags = RC_FLAG_LIST(RC_TARGET_FLAGS, RC_RESULT_FLAGS, &rc_core_flag, &rc_tree_flag, &rc_own_flag,
-			      &rc_suppress_flag, &rc_values_flag, &rc_no_values_flag),
+			      &rc_snapshot_flag, &rc_suppress_flag, &rc_values_flag, &rc_no_values_flag),
 	.parts = RC_PART_HEAP,
 	.operands = RC_PROGRAM,
 	.word_remedy = RC_SNAPSHOT_WORD_REMEDY,

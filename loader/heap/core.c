@@ -9,7 +9,6 @@
 #include "base/alloc.h"
 #include "base/order.h"
 #include "base/progress.h"
-#include "heap/free_memory.h"
 #include "heap/pages.h"
 #include "target/arch.h"
 #include "target/process.h"
@@ -38,8 +37,7 @@ struct loader {
 	size_t segment_count;
 	struct mapped_file *files; /* ascending */
 	size_t file_count;
-	uint64_t entry;	   /* the program's entry point */
-	uint64_t reserved; /* bytes of the buffer that are known to fit */
+	uint64_t entry; /* the program's entry point */
 	struct rc_progress_step progress;
 };
 
@@ -270,11 +268,9 @@ static struct rc_error *grow_buffer(struct loader *loader)
 {
 	struct rc_space *space = &loader->core->space;
 
-	if (space->length + BYTES_AT_ONCE <= loader->reserved)
+	if (space->length + BYTES_AT_ONCE <= space->capacity)
 		return NULL;
-	RC_TRY(rc_require_free_memory(RESERVE_STEP, "the rest of the core file"));
-	loader->reserved += RESERVE_STEP;
-	return rc_space_reserve(space, loader->reserved);
+	return rc_space_reserve(space, space->capacity + RESERVE_STEP);
 }
 
 /* Allocators reserve gigabytes that they never touch, and gcore writes them all. */
@@ -301,6 +297,7 @@ static struct rc_error *load_pages(struct loader *loader, const Elf64_Phdr *segm
 			memmove(space->buffer + space->length, pages + at, RC_MIN_PAGE);
 			rc_space_add_run(space, address, address + RC_MIN_PAGE);
 		}
+		rc_space_note_writes(space, size);
 		rc_progress_show(&loader->progress, segment->p_offset + done);
 	}
 	return NULL;

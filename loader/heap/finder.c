@@ -4,13 +4,11 @@
  * that is found there may be a false positive, and must pass a second test.
  */
 #include "base/alloc.h"
+#include "base/free_memory.h"
 #include "base/order.h"
 #include "base/progress.h"
-#include "heap/free_memory.h"
 #include "heap/scan.h"
 
-/* What a node takes, with its edges, its values and the analysis. */
-#define BYTES_PER_NODE 150
 #define NODES_PER_CHECK (1 << 18)
 /* Smaller ones are mostly the dynamic loader's. */
 #define SMALLEST_MAPPING (64 << 10)
@@ -35,9 +33,7 @@ static void check_limits(struct rc_finder *finder)
 	if (count > RC_GRAPH_LIMIT - NODES_PER_CHECK)
 		finder->error = rc_error_new(0, NULL, "a graph holds at most 4 billion objects");
 	else
-		finder->error = rc_require_free_memory((count + NODES_PER_CHECK) * BYTES_PER_NODE -
-							       count * sizeof(struct rc_node),
-						       "the graph");
+		finder->error = rc_require_free_memory(0, "the graph"); /* its arrays can spill */
 }
 
 /* The index relies on these checks, and a corrupt heap could fail them. */

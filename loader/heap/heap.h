@@ -7,17 +7,16 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "heap/snapshot.h"
 #include "model/graph.h"
 #include "target/image.h"
 
-struct rc_space;
-
-/*
- * These two fill and finish a graph that is initialised and empty. This one stops the process
- * once, for as long as it takes to copy its memory. `debug_directory` may be null.
+/* These two fill and finish a graph that is initialised and empty. `debug_directory` may be null.
  */
-RC_MUST_CHECK struct rc_error *
-rc_heap_of_process(struct rc_image *image, const char *debug_directory, struct rc_graph *graph);
+RC_MUST_CHECK struct rc_error *rc_heap_of_process(struct rc_image *image,
+						  enum rc_snapshot_mode mode,
+						  const char *debug_directory,
+						  struct rc_graph *graph);
 /* The program and its libraries must be where they were when the core was written. */
 RC_MUST_CHECK struct rc_error *rc_heap_of_core(const char *path, const char *debug_directory,
 					       struct rc_graph *graph);

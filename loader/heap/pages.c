@@ -2,29 +2,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
-#include <sys/uio.h>
 
 #include "base/alloc.h"
 #include "base/capabilities.h"
+#include "heap/page_reader.h"
+#include "target/pagemap.h"
 #include "target/process.h"
 
-/* An entry of /proc/PID/pagemap. */
-#define PAGE_PRESENT (1ULL << 63)
-#define PAGE_SWAPPED (1ULL << 62)
-#define PAGE_OF_FILE (1ULL << 61)
-#define PAGE_GUARD (1ULL << 58)
-#define PAGE_EXCLUSIVE (1ULL << 56)
-
 #define ENTRIES_AT_ONCE 8192
-/* The kernel cuts a longer transfer short. */
-#define BYTES_AT_ONCE (1ULL << 30)
+#define PROGRESS_BYTES (16 << 20)
 
 /* Reading any other page would make the target fault it in. */
 static bool is_written(uint64_t entry)
 {
-	return (entry & (PAGE_PRESENT | PAGE_SWAPPED)) && !(entry & (PAGE_OF_FILE | PAGE_GUARD));
+	return (entry & (RC_PAGE_PRESENT | RC_PAGE_SWAPPED)) &&
+	       !(entry & (RC_PAGE_OF_FILE | RC_PAGE_GUARD));
 }
 
 bool rc_path_is_anonymous(const char *path)
@@ -32,23 +25,15 @@ bool rc_path_is_anonymous(const char *path)
 	return !strcmp(path, "/anon_hugepage (deleted)") || !strcmp(path, "/dev/zero");
 }
 
-static void extend_spans(struct rc_span **spans, size_t *count, struct rc_span page)
-{
-	if (*count && (*spans)[*count - 1].end == page.start)
-		(*spans)[*count - 1].end = page.end;
-	else
-		RC_PUSH(*spans, *count, page);
-}
-
 static void add_page(struct rc_space *space, struct rc_span page, uint64_t entry)
 {
 	struct rc_residency *residency = &space->residency;
 
 	rc_space_add_run(space, page.start, page.end);
-	if (!(entry & PAGE_PRESENT))
-		extend_spans(&residency->swapped, &residency->swapped_count, page);
-	else if (!(entry & PAGE_EXCLUSIVE))
-		extend_spans(&residency->shared, &residency->shared_count, page);
+	if (!(entry & RC_PAGE_PRESENT))
+		rc_spans_extend(&residency->swapped, &residency->swapped_count, page);
+	else if (!(entry & RC_PAGE_EXCLUSIVE))
+		rc_spans_extend(&residency->shared, &residency->shared_count, page);
 }
 
 static uint64_t status_bytes(const char *status, const char *label)
@@ -69,17 +54,15 @@ static void start_residency(pid_t thread, struct rc_residency *residency)
 	residency->swapped_count = residency->shared_count = 0;
 }
 
-static bool list_mapping(int pagemap, struct rc_span span, struct rc_space *space)
+bool rc_pages_list_span(int pagemap, struct rc_span span, struct rc_space *space)
 {
 	uint64_t page_size = rc_space_page_size(space);
 	uint64_t entries[ENTRIES_AT_ONCE];
 
 	for (uint64_t page = span.start; page < span.end;) {
 		size_t count = rc_lesser((span.end - page) / page_size, ENTRIES_AT_ONCE);
-		size_t size = count * sizeof(*entries);
 
-		if (pread(pagemap, entries, size, (off_t)(page / page_size * sizeof(*entries))) !=
-		    (ssize_t)size)
+		if (!rc_pagemap_read(pagemap, page, entries, count))
 			return false;
 		for (size_t i = 0; i < count; i++, page += page_size)
 			if (is_written(entries[i]))
@@ -99,15 +82,13 @@ static struct rc_error *cannot_list(pid_t pid, int code)
 		"cannot list the pages of process %d", pid);
 }
 
-struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *space,
-			       size_t *too_big)
+struct rc_error *rc_pages_find_mappings(const struct rc_image *image, struct rc_space *space,
+					struct rc_copied_mappings *found)
 {
 	RC_AUTO_MAPS struct rc_maps maps = rc_maps_open(image->pid);
-	RC_AUTO_CLOSE int pagemap =
-		maps.file ? rc_process_open(image->pid, "pagemap", O_RDONLY) : -1;
 	uint64_t listed = 0;
 
-	if (pagemap < 0)
+	if (!maps.file)
 		return cannot_list(image->pid, errno);
 	if (getpagesize() != RC_MIN_PAGE)
 		return rc_error_new(0, "boot a kernel with pages of 4 KiB",
@@ -115,7 +96,8 @@ struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *sp
 				    getpagesize() / 1024);
 	space->modules = image->modules;
 	space->module_count = image->module_count;
-	space->length = space->run_count = space->anonymous_count = *too_big = 0;
+	space->length = space->run_count = space->anonymous_count = 0;
+	found->count = found->too_big = 0;
 	start_residency(image->thread, &space->residency);
 	for (struct rc_mapping mapping; rc_maps_next(&maps, &mapping);) {
 		/* A process that runs can change its mappings between two lines. */
@@ -128,11 +110,13 @@ struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *sp
 		    !(anonymous || rc_space_has_module_data(space, span)))
 			continue;
 		if (span.end - span.start > RC_MAX_MAPPING) {
-			++*too_big;
+			found->too_big++;
 			continue;
 		}
-		if (!list_mapping(pagemap, span, space))
-			return rc_process_missing(image->pid);
+		RC_PUSH(found->items, found->count,
+			(struct rc_copied_mapping){ span, .has_file = mapping.inode,
+						    .anonymous = anonymous,
+						    .is_break = !strcmp(mapping.path, "[heap]") });
 		if (anonymous)
 			RC_PUSH(space->anonymous, space->anonymous_count, span);
 		listed = span.end;
@@ -140,50 +124,63 @@ struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *sp
 	return NULL;
 }
 
-/* The next runs, from `done` bytes into the buffer. Returns how many parts there are. */
-static size_t next_batch(const struct rc_space *space, size_t run, uint64_t done,
-			 struct iovec *parts, uint64_t *size)
+struct rc_error *rc_pages_open_map(pid_t pid, int *pagemap)
 {
-	size_t count = 0;
+	*pagemap = rc_process_open(pid, "pagemap", O_RDONLY);
+	return *pagemap < 0 ? cannot_list(pid, errno) : NULL;
+}
 
-	for (*size = 0; run < space->run_count && count < IOV_MAX && *size < BYTES_AT_ONCE; run++) {
-		const struct rc_run *next = &space->runs[run];
-		uint64_t start = next->start + (done + *size - next->offset);
-		uint64_t length = rc_lesser(next->end - start, BYTES_AT_ONCE - *size);
+struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *space,
+			       size_t *too_big)
+{
+	RC_AUTO_CLOSE int pagemap = -1;
+	struct rc_copied_mappings found = { 0 };
+	struct rc_error *error = rc_pages_open_map(image->pid, &pagemap)
+					 ?: rc_pages_find_mappings(image, space, &found);
 
-		parts[count++] = (struct iovec){ (void *)start, length };
-		*size += length;
+	for (size_t i = 0; !error && i < found.count; i++)
+		if (!rc_pages_list_span(pagemap, found.items[i].span, space))
+			error = rc_process_missing(image->pid);
+	*too_big = found.too_big;
+	free(found.items);
+	return error;
+}
+
+struct rc_error *rc_pages_make_room(struct rc_space *space, uint64_t capacity)
+{
+	struct rc_progress_step progress = rc_progress_start("Making room", capacity);
+
+	RC_TRY(rc_space_reserve(space, capacity));
+	for (uint64_t at = space->length; !space->in_file && at < capacity; at += RC_MIN_PAGE) {
+		((volatile uint8_t *)space->buffer)[at] = 0;
+		if (at % PROGRESS_BYTES == 0)
+			rc_progress_show(&progress, at);
 	}
-	return count;
+	return NULL;
 }
 
 struct rc_error *rc_pages_copy(pid_t thread, struct rc_space *space, uint64_t *lost)
 {
-	struct iovec parts[IOV_MAX];
-	size_t run = 0;
+	struct rc_page_reader reader = rc_page_reader_open(thread, "Copying", space->length);
+	const struct rc_span *shared = space->residency.shared;
+	size_t next = 0;
 
-	*lost = 0;
-	for (uint64_t done = 0; done < space->length;) {
-		while (run + 1 < space->run_count && space->runs[run + 1].offset <= done)
-			run++;
+	for (size_t i = 0; i < space->run_count; i++) {
+		struct rc_run run = space->runs[i];
 
-		struct iovec ours = { .iov_base = space->buffer + done };
-		size_t count = next_batch(space, run, done, parts, &ours.iov_len);
-		ssize_t length = process_vm_readv(thread, &ours, 1, parts, count, 0);
-
-		if (length < 0 && errno == ESRCH)
-			return rc_process_missing(thread);
-		if (length < 0 && errno != EFAULT)
-			return rc_error_new(
-				errno,
-				errno == EPERM ? rc_remedy_grant(RC_CAP(SYS_PTRACE)).text : NULL,
-				"cannot read the memory of process %d", thread);
-		if (length <= 0) {
-			length = (ssize_t)rc_space_page_size(space);
-			memset(ours.iov_base, 0, length);
-			*lost += length;
+		for (; next < space->residency.shared_count && shared[next].start < run.end;
+		     next++) {
+			rc_page_reader_add(&reader, space, rc_run_take(&run, shared[next].start),
+					   false);
+			rc_page_reader_add(&reader, space, rc_run_take(&run, shared[next].end),
+					   true);
 		}
-		done += length;
+		rc_page_reader_add(&reader, space, run, false);
 	}
-	return NULL;
+
+	struct rc_error *error = rc_page_reader_finish(&reader);
+
+	*lost = reader.lost;
+	rc_page_reader_close(&reader);
+	return error;
 }

@@ -1,13 +1,16 @@
 #include "target/space.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/hash.h"
+#include "base/spill.h"
 
 #define MAX_VIEW (1ULL << 30)
 #define HUGE_PAGE (2 << 20)
+#define FLUSH_BYTES (16 << 20)
 
 /* A page of a module, as its file has it. */
 struct rc_file_block {
@@ -16,10 +19,20 @@ struct rc_file_block {
 	uint8_t bytes[RC_MIN_PAGE];
 };
 
-void rc_space_destroy(struct rc_space *space)
+void rc_space_drop_buffer(struct rc_space *space)
 {
 	if (space->buffer)
 		munmap(space->buffer, space->capacity);
+	if (space->in_file)
+		close(space->fd);
+	space->buffer = NULL;
+	space->length = space->capacity = space->run_count = 0;
+	space->in_file = false;
+}
+
+void rc_space_destroy(struct rc_space *space)
+{
+	rc_space_drop_buffer(space);
 	RC_HASH_DESTROY(space->blocks, free);
 	free(space->runs);
 	free(space->anonymous);
@@ -31,23 +44,59 @@ void rc_space_destroy(struct rc_space *space)
 	*space = (struct rc_space){ 0 };
 }
 
+/* A cgroup runs out of memory if it fills with pages that are not yet on the disk. */
+void rc_space_note_writes(struct rc_space *space, uint64_t bytes)
+{
+	if (!space->in_file || (space->unflushed += bytes) < FLUSH_BYTES)
+		return;
+	sync_file_range(space->fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE);
+	space->unflushed = 0;
+}
+
+static void move_to_file(struct rc_space *space, int fd, uint8_t *mapping)
+{
+	size_t length = rc_lesser(space->length, space->capacity);
+
+	space->in_file = true;
+	space->fd = fd;
+	for (size_t at = 0; at < length; at += HUGE_PAGE) {
+		memcpy(mapping + at, space->buffer + at, HUGE_PAGE);
+		madvise(space->buffer + at, HUGE_PAGE, MADV_DONTNEED);
+		rc_space_note_writes(space, HUGE_PAGE);
+	}
+	if (space->buffer)
+		munmap(space->buffer, space->capacity);
+}
+
 struct rc_error *rc_space_reserve(struct rc_space *space, size_t capacity)
 {
+	const char *what = "a copy of the process";
+	int fd = -1;
+
 	if (capacity <= space->capacity)
 		return NULL;
 	capacity = rc_round_up(capacity, HUGE_PAGE);
+	RC_TRY(space->in_file ? rc_spill_extend(space->fd, capacity, what)
+			      : rc_spill_if_needed(space->capacity, capacity, what, &fd));
 
-	void *buffer = space->buffer
+	void *buffer = space->buffer && fd < 0
 			       ? mremap(space->buffer, space->capacity, capacity, MREMAP_MAYMOVE)
 			       : mmap(NULL, capacity, PROT_READ | PROT_WRITE,
-				      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+				      fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
 
-	if (buffer == MAP_FAILED)
-		return rc_error_new(errno, "free some memory, or raise the limit: ulimit -v",
+	if (buffer == MAP_FAILED) {
+		int code = errno;
+
+		rc_close_at(&fd);
+		return rc_error_new(code, "free some memory, or raise the limit: ulimit -v",
 				    "cannot make room for a copy of %zu MB", capacity / 1000000);
-	madvise(buffer, capacity, MADV_HUGEPAGE);
+	}
 	/* It holds the target's secrets. */
 	madvise(buffer, capacity, MADV_DONTDUMP);
+	if (fd >= 0)
+		move_to_file(space, fd, buffer);
+	if (!space->in_file)
+		madvise(buffer, capacity, MADV_HUGEPAGE);
 	space->buffer = buffer;
 	space->capacity = capacity;
 	return NULL;
@@ -61,6 +110,14 @@ void rc_space_add_run(struct rc_space *space, uint64_t start, uint64_t end)
 		RC_PUSH(space->runs, space->run_count,
 			(struct rc_run){ start, end, space->length });
 	space->length += end - start;
+}
+
+void rc_spans_extend(struct rc_span **spans, size_t *count, struct rc_span span)
+{
+	if (*count && (*spans)[*count - 1].end == span.start)
+		(*spans)[*count - 1].end = span.end;
+	else
+		RC_PUSH(*spans, *count, span);
 }
 
 /* Over items that start with a span: the first that ends above the address. */

@@ -19,7 +19,7 @@
 struct rc_run {
 	uint64_t start;
 	uint64_t end;
-	uint64_t offset; /* in the buffer */
+	uint64_t offset; /* in the buffer, which may have gaps between runs */
 };
 
 /* The general registers and whatever else the kernel keeps beside them. */
@@ -69,6 +69,9 @@ struct rc_space {
 	uint8_t *buffer;
 	size_t length;
 	size_t capacity;
+	bool in_file; /* the buffer is a shared mapping of `fd`, as memory was short */
+	int fd;
+	uint64_t unflushed;
 	struct rc_run *runs; /* ascending */
 	size_t run_count;
 	struct rc_span *anonymous; /* the writable mappings that have no file, ascending */
@@ -93,8 +96,15 @@ struct rc_space {
 
 void rc_space_destroy(struct rc_space *space);
 
-/* Makes the buffer at least that big. It takes no memory until it is written. */
+/*
+ * Makes the buffer at least that big, and keeps its first `length` bytes. It takes no memory until
+ * it is written. If it would not fit, it moves to a file: see base/spill.h.
+ */
 RC_MUST_CHECK struct rc_error *rc_space_reserve(struct rc_space *space, size_t capacity);
+/* Call it while writing much of the buffer. For a file, it waits until the disk has caught up. */
+void rc_space_note_writes(struct rc_space *space, uint64_t bytes);
+/* Frees the buffer, and keeps the rest. */
+void rc_space_drop_buffer(struct rc_space *space);
 /* Says that the next bytes of the buffer are these addresses, which lie above all earlier ones. */
 void rc_space_add_run(struct rc_space *space, uint64_t start, uint64_t end);
 
@@ -153,6 +163,19 @@ static inline uint64_t rc_space_word(struct rc_space *space, uint64_t address)
 
 	return bytes ? rc_load_word(bytes) : rc_space_number(space, address, 8);
 }
+
+/* Removes the part of a run below `end`, and returns it. */
+static inline struct rc_run rc_run_take(struct rc_run *run, uint64_t end)
+{
+	struct rc_run part = { run->start, end < run->end ? end : run->end, run->offset };
+
+	run->offset += part.end - part.start;
+	run->start = part.end;
+	return part;
+}
+
+/* Appends a span, joining it to the last if they touch. */
+void rc_spans_extend(struct rc_span **spans, size_t *count, struct rc_span span);
 
 static inline uint64_t rc_round_up(uint64_t value, uint64_t alignment)
 {

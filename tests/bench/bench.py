@@ -18,6 +18,7 @@ import cost
 import heap
 import history
 import measure
+import pause
 import production
 import runtimes
 import sites
@@ -130,6 +131,7 @@ def main() -> None:
     parts = {"counting": report_counting, "cost": cost.report, "inline": cheap.report_inline,
              "production": production.report,
              "sample": cheap.report_sample, "sites": sites.report, "heap": heap.report,
+             "pause": pause.report,
              "blocks": blocks.report, "tasks": tasks.report,
              "runtimes": runtimes.report, "history": history.report}
     parser = argparse.ArgumentParser(description=__doc__)

@@ -75,31 +75,6 @@ def test_a_target_that_dies_in_the_pause_is_an_error():
     Result(tracer).assert_fails(1, "No such process")
 
 
-@pytest.mark.parametrize("files, owner", [
-    ({"meminfo": "MemAvailable: 40000 kB"}, "the machine has 40 MB"),
-    ({"groups/a/memory.max": "90000000", "groups/a/memory.current": "70000000",
-      "groups/a/memory.stat": "anon 1\ninactive_file 10000000", "groups/a/b/memory.max": "max",
-      "cgroup": "0::/a/b"}, "cgroup has 30 MB"),
-    ({"groups/memory/memory.limit_in_bytes": "50000000", "cgroup": "4:memory:/docker/x",
-      "groups/memory/memory.usage_in_bytes": "15000000"}, "cgroup has 35 MB"),
-])
-def test_a_copy_that_will_not_fit_is_refused_before_anything_is_stopped(tmp_path, files, owner):
-    """The figures are mock-ups, which only rcprobe's own mount namespace has."""
-    for name, text in ({"meminfo": "MemAvailable: 9000000 kB", "cgroup": "0::/",
-                        "groups/none": ""} | files).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    script = (f"cd {tmp_path} && mount --bind meminfo /proc/meminfo && "
-              'mount --bind groups /sys/fs/cgroup && mount --bind cgroup /proc/$$/cgroup && '
-              'exec "$@"')
-    target = start("list", 1_000_000)
-    wait_for(lambda: state_of(target.pid) == "S")
-    switches = figure(target.pid, "voluntary_ctxt_switches")
-    run("heap", "-p", target.pid, wrapper=["unshare", "--mount", "sh", "-c", script, "sh"]
-        ).assert_fails(1, f"a copy of process {target.pid} will not fit", owner)
-    assert figure(target.pid, "voluntary_ctxt_switches") == switches
-
-
 def test_a_target_under_a_debugger_is_refused():
     target = start("sparse")
     debugger = spawn("gdb", "-q", "-nx", "-readnever", "-p", target.pid, "-ex", "echo held\\n")

@@ -46,7 +46,8 @@ void fuzz_take_snapshot(struct fuzz_snapshot *snapshot, char *const *command)
 	*snapshot = (struct fuzz_snapshot){ 0 };
 	rc_graph_init(&unused, RC_CONTENTS_NONE);
 	fuzz_must(rc_image_open(child, &snapshot->image));
-	fuzz_must(rc_snapshot_running(snapshot->image, &snapshot->space, &unused));
+	fuzz_must(
+		rc_snapshot_running(snapshot->image, RC_SNAPSHOT_STOP, &snapshot->space, &unused));
 	rc_graph_destroy(&unused);
 	kill(child, SIGKILL);
 	waitpid(child, NULL, 0);

@@ -1,7 +1,8 @@
 /*
- * Preloaded into rcprobe, it answers as a kernel before 6.0 does: no multi-uprobe links and no
- * sleepable uprobes; on arm64, no atomic instruction but the add; and less room on the stack. Where
- * that kernel would raise a warning, it aborts. Everything else reaches the real kernel.
+ * Preloaded into rcprobe, it answers as a kernel before 6.0 does: no multi-uprobe links, no
+ * sleepable uprobes and no tracking of writes; on arm64, no atomic instruction but the add; and
+ * less room on the stack. Where that kernel would raise a warning, it aborts. Everything else
+ * reaches the real kernel.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -90,7 +91,8 @@ long syscall(long number, ...) /* NOLINT(readability-inconsistent-declaration-pa
 	const union bpf_attr *attributes = (const union bpf_attr *)words[1];
 	int command = number == SYS_bpf ? (int)words[0] : -1;
 
-	if ((command == BPF_LINK_CREATE &&
+	if (number == SYS_userfaultfd ||
+	    (command == BPF_LINK_CREATE &&
 	     attributes->link_create.attach_type == ATTACH_UPROBE_MULTI) ||
 	    (command == BPF_PROG_LOAD && refuses(attributes))) {
 		errno = EINVAL;

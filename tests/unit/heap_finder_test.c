@@ -69,7 +69,7 @@ Test(snapshot, counts_a_page_that_has_gone_and_copies_the_rest)
 	uint64_t lost;
 
 	memset(pages, 7, 3 * RC_MIN_PAGE);
-	mprotect(pages + RC_MIN_PAGE, RC_MIN_PAGE, PROT_NONE);
+	munmap(pages + RC_MIN_PAGE, RC_MIN_PAGE);
 	rc_space_add_run(&space, (uint64_t)pages, (uint64_t)pages + 3 * RC_MIN_PAGE);
 	cr_assert_null(rc_space_reserve(&space, space.length));
 	cr_assert_null(rc_pages_copy(getpid(), &space, &lost));

@@ -1,7 +1,8 @@
-/* The engines that exist only for x86-64, so that asking for one gets an answer. */
+/* What exists only for x86-64, so that asking for it gets an answer. */
 #include "base/alloc.h"
 #include "engine/inline/inline_engine.h"
 #include "engine/kernel/sampler.h"
+#include "target/remote_open.h"
 
 const struct rc_engine_ops rc_inline_ops = {
 	.name = "inline",
@@ -32,3 +33,19 @@ const struct rc_engine_ops rc_sampler_ops = {
 	.name = "sample",
 	.unavailable = "sampling is not available on arm64",
 };
+
+const bool rc_remote_open_is_possible = false;
+
+struct rc_error *rc_remote_check_open(const struct rc_image *image RC_UNUSED,
+				      pid_t thread RC_UNUSED,
+				      const struct rc_syscall *call RC_UNUSED, const char *name)
+{
+	return rc_error_new(0, NULL, "a target cannot be made to open a %s on arm64", name);
+}
+
+struct rc_error *rc_remote_open(const struct rc_image *image, pid_t thread,
+				const struct rc_syscall *call, const char *name, int *fd)
+{
+	*fd = -1;
+	return rc_remote_check_open(image, thread, call, name);
+}

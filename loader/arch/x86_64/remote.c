@@ -6,19 +6,29 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/pidfd.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
 #include "target/process.h"
+#include "target/remote_open.h"
+#include "target/seccomp.h"
 #include "target/threads.h"
 
 #define SYSCALL_BYTES 2
 #define TEXT_BYTES 32
+/* The trampoline's first entry, for a call that opens a file. Its second call then closes that. */
+#define OPENING "\x0f\x05\x89\xc7\xb8\x03\0\0\0" /* syscall; mov %eax, %edi; mov $SYS_close, %eax  \
+						  */
+#define OPENING_BYTES (sizeof(OPENING) - 1)
+#define PIDFD_OF_THREAD O_EXCL
 
 /* The kernel's codes for a system call that is to be restarted. */
 #define FIRST_RESTART 512
 #define RESTART_BLOCK 516
+
+const bool rc_remote_open_is_possible = true;
 
 /* Resumes the thread until its next stop of the kind that the request asks for. */
 static bool run_until(pid_t thread, enum __ptrace_request request)
@@ -189,7 +199,7 @@ static void write_trampoline(const struct rc_remote *remote, uint8_t *trampoline
 		{ R10, back.r10 },
 		{ R11, back.r11 },
 	};
-	uint8_t *end = trampoline;
+	uint8_t *end = mempcpy(trampoline, OPENING, OPENING_BYTES);
 
 	for (size_t i = 0; i < RC_LENGTH(steps); i++) {
 		if (steps[i].number < 0) {
@@ -216,7 +226,7 @@ static bool enter_trampoline(struct rc_remote *remote, const char *text)
 	snprintf((char *)trampoline + (remote->text - remote->trampoline), TEXT_BYTES, "%s", text);
 	abort_sequence(remote);
 	write_trampoline(remote, trampoline);
-	parked.rip = remote->trampoline + SYSCALL_BYTES;
+	parked.rip = remote->trampoline + OPENING_BYTES + SYSCALL_BYTES;
 	parked.orig_rax = -1;
 	/* In this order, each step leaves a thread that recovers by itself. */
 	return pwrite(remote->memory_fd, trampoline, sizeof(trampoline),
@@ -251,11 +261,12 @@ struct rc_error *rc_remote_begin(struct rc_remote *remote, const char *text)
 	return rc_error_new(code, RC_REMEDY_UPROBE, "cannot write the code of process %d", pid);
 }
 
-long rc_remote_call(const struct rc_remote *remote, long number, const uint64_t arguments[6])
+static long call_at(const struct rc_remote *remote, uint64_t entry, long number,
+		    const uint64_t arguments[6])
 {
 	struct user_regs_struct registers = remote->registers;
 
-	registers.rip = remote->trampoline;
+	registers.rip = entry;
 	registers.orig_rax = -1;
 	registers.rax = number;
 	registers.rdi = arguments[0];
@@ -273,6 +284,11 @@ long rc_remote_call(const struct rc_remote *remote, long number, const uint64_t 
 									: (long)registers.rax;
 }
 
+long rc_remote_call(const struct rc_remote *remote, long number, const uint64_t arguments[6])
+{
+	return call_at(remote, remote->trampoline + OPENING_BYTES, number, arguments);
+}
+
 void rc_remote_end(const struct rc_remote *remote)
 {
 	/* The kernel restarts an interrupted system call only on its way out of such a stop. */
@@ -284,4 +300,55 @@ void rc_remote_end(const struct rc_remote *remote)
 			      (off_t)remote->trampoline);
 	ptrace(PTRACE_SETOPTIONS, remote->thread, NULL, remote->options);
 	ptrace(PTRACE_INTERRUPT, remote->thread, NULL, NULL);
+}
+
+/* Suspending a filter is not enough: if we die, the thread makes the rest of the calls under it. */
+struct rc_error *rc_remote_check_open(const struct rc_image *image, pid_t thread,
+				      const struct rc_syscall *call, const char *name)
+{
+	struct rc_remote remote = { .image = image, .memory_fd = image->memory_fd };
+	const struct rc_syscall calls[] = { *call,
+					    { SYS_close, { STDERR_FILENO + 1 } },
+					    { SYS_rt_sigprocmask,
+					      { SIG_SETMASK, 0, 0, sizeof(uint64_t) } } };
+
+	if (!find_padding(&remote) && !find_padding_in_vdso(&remote))
+		return rc_error_new(0, NULL, "it has no spare room in its code");
+	for (size_t i = 0; i < RC_LENGTH(calls); i++)
+		if (!rc_seccomp_allows(thread, &calls[i], remote.trampoline))
+			return rc_error_new(
+				0, NULL, "its seccomp filter forbids %s, or cannot be read", name);
+	return NULL;
+}
+
+/* Before Linux 6.9 only the main thread's descriptors can be taken. */
+static int take_descriptor(const struct rc_remote *remote, int theirs)
+{
+	RC_AUTO_CLOSE int pidfd = pidfd_open(remote->thread, PIDFD_OF_THREAD);
+	int fd = pidfd_getfd(pidfd < 0 ? remote->image->pidfd : pidfd, theirs, 0);
+
+	return fd < 0 ? -errno : fd;
+}
+
+struct rc_error *rc_remote_open(const struct rc_image *image, pid_t thread,
+				const struct rc_syscall *call, const char *name, int *fd)
+{
+	RC_AUTO_CLOSE int memory_fd = rc_process_open(image->pid, "mem", O_RDWR);
+	struct rc_remote remote = { image, thread, memory_fd, .options = PTRACE_O_TRACESYSGOOD };
+
+	if (memory_fd < 0)
+		return rc_error_new(errno, NULL, "cannot write its code");
+	RC_TRY(rc_remote_check_open(image, thread, call, name));
+	RC_TRY(rc_remote_begin(&remote, ""));
+
+	long theirs = call_at(&remote, remote.trampoline, call->number, call->arguments);
+	int result = theirs < 0 ? (int)theirs : take_descriptor(&remote, (int)theirs);
+
+	if (theirs >= 0)
+		RC_REMOTE(&remote, SYS_close, theirs);
+	rc_remote_end(&remote);
+	if (result < 0)
+		return rc_error_new(-result, NULL, "cannot get a %s from it", name);
+	*fd = result;
+	return NULL;
 }

@@ -30,7 +30,7 @@ static void merge_blocks(struct rc_allocations *all, struct rc_allocation *block
 		all->blocks = blocks;
 		return;
 	}
-	all->blocks = rc_allocated(reallocarray(all->blocks, all->count, sizeof(*blocks)));
+	all->blocks = rc_resize(all->blocks, left * sizeof(*blocks), all->count * sizeof(*blocks));
 	for (size_t to = all->count; count;) {
 		bool is_left = left && all->blocks[left - 1].address > blocks[count - 1].address;
 

@@ -160,7 +160,8 @@ int main(int count, char **arguments)
 		} else if (i) {
 			usleep(1000);
 		}
-		must((steps ? rc_snapshot_held : rc_snapshot_running)(image, &space, &graph));
+		must(steps ? rc_snapshot_held(image, &space, &graph)
+			   : rc_snapshot_running(image, RC_SNAPSHOT_AUTO, &space, &graph));
 		name = check(&space, numbers[1], numbers[2]);
 		if (faults < 5 && faults != sums.unreachable + sums.missing + sums.problems)
 			fprintf(stderr, "in snapshot %ld\n", i);

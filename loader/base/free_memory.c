@@ -1,11 +1,12 @@
-#include "heap/free_memory.h"
+#include "base/free_memory.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdbool.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/alloc.h"
-#include "target/space.h"
 
 #define MEGABYTE 1000000
 /* Left for whoever shares the limit with us. */
@@ -73,7 +74,9 @@ static uint64_t available_along(const struct hierarchy *hierarchy, const char *p
 	uint64_t least = UINT64_MAX;
 
 	while (strlen(directory) >= strlen(hierarchy->mount)) {
-		least = rc_lesser(least, available_in_group(hierarchy, directory));
+		uint64_t available = available_in_group(hierarchy, directory);
+
+		least = MIN(least, available);
 		*strrchr(directory, '/') = '\0';
 	}
 	return least;
@@ -89,20 +92,33 @@ static uint64_t available_in_cgroups(void)
 	while (file && getline(&line, &capacity, file) > 0) {
 		for (size_t i = 0; i < RC_LENGTH(hierarchies); i++) {
 			const char *marker = strstr(line, hierarchies[i].marker);
+			uint64_t available =
+				marker ? available_along(&hierarchies[i],
+							 marker + strlen(hierarchies[i].marker))
+				       : UINT64_MAX;
 
-			if (marker)
-				least = rc_lesser(
-					least,
-					available_along(&hierarchies[i],
-							marker + strlen(hierarchies[i].marker)));
+			least = MIN(least, available);
 		}
 	}
 	return least;
 }
 
+static uint64_t available_in_machine(void)
+{
+	return number_in("/proc", "meminfo", "MemAvailable:", UINT64_MAX / 1024) * 1024;
+}
+
+uint64_t rc_free_memory(void)
+{
+	uint64_t machine = available_in_machine();
+	uint64_t cgroup = available_in_cgroups();
+
+	return MIN(machine, cgroup);
+}
+
 struct rc_error *rc_require_free_memory(uint64_t bytes, const char *what)
 {
-	uint64_t machine = number_in("/proc", "meminfo", "MemAvailable:", UINT64_MAX / 1024) * 1024;
+	uint64_t machine = available_in_machine();
 	uint64_t cgroup = available_in_cgroups();
 	bool confined = cgroup < machine;
 	uint64_t available = confined ? cgroup : machine;

@@ -1,0 +1,292 @@
+#include "heap/live/tracker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "base/alloc.h"
+#include "base/progress.h"
+#include "target/remote_open.h"
+
+/* Older headers lack these. */
+#define FEATURE_UNPOPULATED (1 << 13)
+#define FEATURE_ASYNC (1 << 15)
+#define ADVICE_COLLAPSE 25
+
+#define HUGE_PAGE (2 << 20)
+/* The target's mmap() waits for each step. It is a multiple of a huge page, so that none is split.
+ */
+#define STEP_BYTES (16 << 20)
+
+/* In this mode it needs no privilege. Writes by the kernel are noted all the same. */
+static const struct rc_syscall opening = { SYS_userfaultfd, { O_CLOEXEC | UFFD_USER_MODE_ONLY } };
+
+static struct rc_span first_step(struct rc_span span)
+{
+	return (struct rc_span){ span.start,
+				 rc_lesser(span.end, rc_round_up(span.start + 1, STEP_BYTES)) };
+}
+
+static struct uffdio_range range_of(struct rc_span span)
+{
+	return (struct uffdio_range){ span.start, span.end - span.start };
+}
+
+static bool enable(int fd)
+{
+	return !ioctl(
+		fd, UFFDIO_API,
+		&(struct uffdio_api){ UFFD_API, .features = FEATURE_ASYNC | FEATURE_UNPOPULATED });
+}
+
+static bool register_span(int fd, struct rc_span span)
+{
+	return !ioctl(fd, UFFDIO_REGISTER,
+		      &(struct uffdio_register){ range_of(span), .mode = UFFDIO_REGISTER_MODE_WP });
+}
+
+struct rc_error *rc_tracker_check_thread(const struct rc_image *image, pid_t thread)
+{
+	return rc_remote_check_open(image, thread, &opening, "userfaultfd");
+}
+
+struct rc_error *rc_tracker_open(struct rc_tracker *tracker, pid_t thread)
+{
+	RC_TRY(rc_remote_open(tracker->image, thread, &opening, "userfaultfd", &tracker->fd));
+	return enable(tracker->fd) ? NULL
+				   : rc_error_new(errno, NULL, "cannot set up its userfaultfd");
+}
+
+/* A hugetlb page that is discarded and then read comes back as zeros, but still protected. */
+bool rc_can_track(const struct rc_copied_mapping *mapping)
+{
+	return !(mapping->anonymous && mapping->has_file);
+}
+
+static bool is_tracked(const struct rc_tracker *tracker, struct rc_span span)
+{
+	struct rc_page_ranges ranges = { 0 };
+
+	rc_pagemap_scan(tracker->pagemap, (struct rc_span){ span.start, span.start + RC_MIN_PAGE },
+			(struct rc_page_query){ RC_PAGES_TRACKED, .reported = RC_PAGES_TRACKED },
+			&ranges);
+	free(ranges.items);
+	return ranges.count;
+}
+
+/*
+ * Registering only a part of a mapping would split it, and make an mremap() of it fail. That is why
+ * the process must be stopped. A mapping that the kernel refuses is simply never unchanged.
+ */
+struct rc_error *rc_tracker_register(struct rc_tracker *tracker,
+				     const struct rc_copied_mappings *mappings)
+{
+	for (size_t i = 0; i < mappings->count; i++) {
+		struct rc_span span = mappings->items[i].span;
+
+		if (!rc_can_track(&mappings->items[i]))
+			continue;
+
+		bool was_tracked = is_tracked(tracker, span);
+
+		if (register_span(tracker->fd, span)) {
+			if (!was_tracked)
+				RC_PUSH(tracker->fresh, tracker->fresh_count, span);
+		} else if (errno == EBUSY) {
+			return rc_error_new(0, NULL, "another userfaultfd watches its memory");
+		}
+	}
+	return NULL;
+}
+
+void rc_tracker_unprotect(const struct rc_tracker *tracker, struct rc_span span)
+{
+	for (; span.start < span.end; span.start = first_step(span).end)
+		ioctl(tracker->fd, UFFDIO_WRITEPROTECT,
+		      &(struct uffdio_writeprotect){ .range = range_of(first_step(span)) });
+}
+
+/* Telling a file's page from a written one costs a cache miss for each. */
+static uint64_t reported_for(const struct rc_copied_mapping *mapping)
+{
+	return RC_PAGES_TRACKED | RC_PAGES_WRITTEN | RC_PAGES_PRESENT | RC_PAGES_ZERO |
+	       RC_PAGES_HUGE | (mapping->has_file ? RC_PAGES_OF_FILE : 0);
+}
+
+/* Only pages that exist: protecting the others would give the target page tables for them. */
+bool rc_tracker_protect(struct rc_tracker *tracker, const struct rc_copied_mapping *mapping,
+			struct rc_page_ranges *ranges)
+{
+	struct rc_page_query query = {
+		.all_of = RC_PAGES_TRACKED,
+		.any_of = RC_PAGES_PRESENT |
+			  (tracker->includes_swap && !mapping->has_file ? RC_PAGES_SWAPPED : 0),
+		.reported = reported_for(mapping),
+		.protects = true
+	};
+	size_t first = ranges->count;
+
+	for (struct rc_span span = mapping->span; span.start < span.end;
+	     span.start = first_step(span).end)
+		if (!rc_pagemap_scan(tracker->pagemap, first_step(span), query, ranges))
+			return false;
+	for (size_t i = first; i < ranges->count; i++)
+		if ((ranges->items[i].categories & RC_PAGES_HUGE) && !mapping->has_file &&
+		    !rc_pages_are_unchanged(&ranges->items[i]))
+			rc_spans_extend(&tracker->huge, &tracker->huge_count,
+					ranges->items[i].span);
+	return true;
+}
+
+/* Asking only for the written pages is faster, but misses those discarded with their page table. */
+bool rc_tracker_list(const struct rc_tracker *tracker, const struct rc_copied_mapping *mapping,
+		     struct rc_page_ranges *ranges)
+{
+	struct rc_page_query query = { .any_of = RC_PAGES_PRESENT | RC_PAGES_SWAPPED,
+				       .reported = reported_for(mapping) };
+
+	return rc_pagemap_scan(tracker->pagemap, mapping->span, query, ranges);
+}
+
+/*
+ * Closing the descriptor would do it all, but blocks the target's page faults until it has been
+ * through every page. Unregistering in steps splits a mapping for a moment, which only the heap of
+ * brk() is sure not to mind.
+ */
+static void unregister_big_mappings(const struct rc_tracker *tracker)
+{
+	struct rc_space unused = { 0 };
+	struct rc_copied_mappings found = { 0 };
+
+	for (int round = 0; round < 2; round++) {
+		rc_error_free(rc_pages_find_mappings(tracker->image, &unused, &found));
+		for (size_t i = 0; i < found.count; i++) {
+			struct rc_span span = found.items[i].span;
+			bool in_steps = found.items[i].is_break;
+
+			if (!round && !in_steps)
+				rc_tracker_unprotect(tracker, span);
+			if (!round || (!in_steps && span.end - span.start < STEP_BYTES))
+				continue;
+			while (span.start < span.end) {
+				struct rc_span step = in_steps ? first_step(span) : span;
+				struct uffdio_range range = range_of(step);
+
+				ioctl(tracker->fd, UFFDIO_UNREGISTER, &range);
+				span.start = step.end;
+			}
+		}
+	}
+	free(found.items);
+	rc_space_destroy(&unused);
+}
+
+/* Joining a page with holes, or one that a fork shares, would take more of the target's memory. */
+static bool is_whole(const struct rc_tracker *tracker, uint64_t start)
+{
+	const uint64_t wanted = RC_PAGE_PRESENT | RC_PAGE_EXCLUSIVE;
+	uint64_t entries[HUGE_PAGE / RC_MIN_PAGE];
+
+	if (!rc_pagemap_read(tracker->pagemap, start, entries, RC_LENGTH(entries)))
+		return false;
+	for (size_t i = 0; i < RC_LENGTH(entries); i++)
+		if ((entries[i] & wanted) != wanted)
+			return false;
+	return true;
+}
+
+/* A write splits a protected huge page, and khugepaged would take an hour to join a few thousand.
+ */
+static void join_huge_pages(const struct rc_tracker *tracker)
+{
+	struct rc_progress_step progress =
+		rc_progress_start("Restoring huge pages", tracker->huge_count);
+	struct rc_page_query query = { RC_PAGES_PRESENT, .reported = RC_PAGES_HUGE };
+	struct rc_page_ranges ranges = { 0 };
+
+	for (size_t i = 0; i < tracker->huge_count; i++) {
+		for (uint64_t at = rc_round_up(tracker->huge[i].start, HUGE_PAGE);
+		     at + HUGE_PAGE <= tracker->huge[i].end; at += HUGE_PAGE) {
+			ranges.count = 0;
+			rc_pagemap_scan(tracker->pagemap, (struct rc_span){ at, at + HUGE_PAGE },
+					query, &ranges);
+			if (ranges.count == 1 && !ranges.items->categories && is_whole(tracker, at))
+				syscall(SYS_process_madvise, tracker->image->pidfd,
+					&(struct iovec){ (void *)at, HUGE_PAGE }, 1,
+					ADVICE_COLLAPSE, 0);
+			rc_progress_show(&progress, i);
+		}
+	}
+	free(ranges.items);
+}
+
+void rc_tracker_close(struct rc_tracker *tracker)
+{
+	if (tracker->fd >= 0)
+		unregister_big_mappings(tracker);
+	rc_close_at(&tracker->fd);
+	join_huge_pages(tracker);
+	rc_close_at(&tracker->pagemap);
+	free(tracker->fresh);
+	free(tracker->huge);
+}
+
+/* Of four pages, we write one, the kernel writes one, and one is discarded and read. */
+static bool notes_our_writes(int fd, volatile uint8_t *pages, size_t page)
+{
+	struct rc_tracker tracker = { .fd = fd };
+	struct rc_copied_mapping mapping = { { (uintptr_t)pages, (uintptr_t)pages + 4 * page },
+					     .anonymous = true };
+	struct rc_page_ranges ranges = { 0 };
+	uint64_t unchanged = 0;
+
+	memset((void *)pages, 1, 4 * page);
+	tracker.pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+
+	bool works =
+		register_span(fd, mapping.span) && rc_tracker_protect(&tracker, &mapping, &ranges);
+
+	pages[page] = 2;
+	ranges.count = 0;
+	works = works && syscall(SYS_getrandom, pages + 2 * page, 1, GRND_INSECURE) == 1 &&
+		!madvise((void *)(pages + 3 * page), page, MADV_DONTNEED) && !pages[3 * page] &&
+		rc_tracker_list(&tracker, &mapping, &ranges);
+	for (size_t i = 0; i < ranges.count; i++)
+		if (rc_pages_are_unchanged(&ranges.items[i]))
+			unchanged += ranges.items[i].span.end - mapping.span.start;
+	rc_close_at(&tracker.pagemap);
+	free(ranges.items);
+	return works && unchanged == page;
+}
+
+struct rc_error *rc_tracker_check_kernel(void)
+{
+	if (!rc_remote_open_is_possible)
+		return rc_error_new(0, NULL, "rcprobe tracks writes only on x86-64");
+
+	RC_AUTO_CLOSE int fd = (int)syscall(opening.number, opening.arguments[0]);
+
+	if (fd < 0 && errno == EPERM)
+		return rc_error_new(0, NULL,
+				    "rcprobe may not use userfaultfd, as in most containers");
+	if (fd < 0 || !enable(fd))
+		return rc_error_new(0, NULL,
+				    "this kernel cannot track writes, which needs Linux 6.7 with "
+				    "userfaultfd");
+
+	size_t page = getpagesize();
+	void *pages =
+		mmap(NULL, 4 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	bool works = pages != MAP_FAILED && notes_our_writes(fd, pages, page);
+
+	if (pages != MAP_FAILED)
+		munmap(pages, 4 * page);
+	return works ? NULL
+		     : rc_error_new(0, NULL, "this kernel fails a test of its write tracking");
+}
