@@ -267,7 +267,7 @@ const struct rc_command rc_heap_command = {
 	.usage = RC_TARGET_USAGE "\n--core FILE",
 	.description =
 		"Show where the resident memory is, the live objects and blocks, and what holds the "
-"most. A running process is paused while its memory is copied, and a COMMAND is "
+"most. A running process is paused briefly as its memory is copied, and a COMMAND is "
 "read as it exits.",
 	.examples = {
 		{ "sudo rcprobe heap -p 1234 -o before.rcp",
@@ -291,7 +291,7 @@ const struct rc_command rc_leaks_command = {
 	.description =
 		"Find reference cycles that nothing else holds, objects that nothing points to and tasks that nothing can resume, "
 		"and end with status 3 if there is one. Lost blocks are listed too, but fail only "
-		"through --max-lost. A running process is paused while its memory is copied, and a "
+		"through --max-lost. A running process is paused briefly as its memory is copied, and a "
 		"COMMAND is read as it exits.",
 	.examples = {
 		{ "sudo rcprobe leaks -p 1234 --dot leaks.dot",

@@ -59,7 +59,7 @@ static void move_to_file(struct rc_space *space, int fd, uint8_t *mapping)
 
 	space->in_file = true;
 	space->fd = fd;
-	for (size_t at = 0; at < length; at += HUGE_PAGE) {
+	for (size_t at = 0; space->buffer && at < length; at += HUGE_PAGE) {
 		memcpy(mapping + at, space->buffer + at, HUGE_PAGE);
 		madvise(space->buffer + at, HUGE_PAGE, MADV_DONTNEED);
 		rc_space_note_writes(space, HUGE_PAGE);

@@ -116,7 +116,8 @@ def report_limited(entries: int, size: int) -> None:
         stall = ask(target, "stall")
     if answer["objects"] < 2 * entries or answer["leaks"]:
         raise RuntimeError(f"a wrong answer: {answer}")
-    check("snapshot, rcprobe in 512 MB: the heap", answer["memory"]["resident"] / 1e9, "GB", at_least=2)
+    check("snapshot, rcprobe in 512 MB: the heap", answer["resident_bytes"] / 1e9, "GB",
+          at_least=2)
     check("snapshot, rcprobe in 512 MB: its objects", answer["objects"] / MILLION, "M")
     check("snapshot, rcprobe in 512 MB: answer", seconds, "s")
     check("snapshot, rcprobe in 512 MB: stall", stall, "ms")

@@ -39,8 +39,9 @@ def is_tracked(pid):
 
 def protected_pages(pid):
     count = 0
+    maps = Path(f"/proc/{pid}/maps").read_text()
     with open(f"/proc/{pid}/pagemap", "rb") as pagemap:
-        for first, end in re.findall(r"^(\w+)-(\w+) rw", Path(f"/proc/{pid}/maps").read_text(), re.M):
+        for first, end in re.findall(r"^(\w+)-(\w+) rw", maps, re.M):
             entries = os.pread(pagemap.fileno(), (int(end, 16) - int(first, 16)) // 512,
                                int(first, 16) // 512)
             count += sum(bool(entry & PROTECTED) for entry in memoryview(entries).cast("Q"))
@@ -114,7 +115,8 @@ def test_where_a_live_copy_cannot_work(habit, env, reason):
         ).assert_fails(1, reason, "--snapshot stop")
     answer = run("heap", "-p", target.pid, "--json", "-", env=env).answer(0)
     assert answer["memory"]["blocks"] > 20e6
-    assert re.search(f"^warn  heap .*{reason}", run("doctor", "-p", target.pid, env=env).stdout, re.M)
+    doctor = run("doctor", "-p", target.pid, env=env)
+    assert doctor.status == 0 and re.search(f"^warn  heap .*{reason}", doctor.stdout, re.M)
     assert_left_as_it_was(target, files)
     target.finish()
 

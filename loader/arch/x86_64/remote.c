@@ -19,8 +19,9 @@
 #define SYSCALL_BYTES 2
 #define TEXT_BYTES 32
 /* The trampoline's first entry, for a call that opens a file. Its second call then closes that. */
-#define OPENING "\x0f\x05\x89\xc7\xb8\x03\0\0\0" /* syscall; mov %eax, %edi; mov $SYS_close, %eax  \
-						  */
+#define OPENING                                                                                    \
+	"\x0f\x05\x89\xc7\xb8\x03\0\0\0" /* syscall; mov %eax, %edi; mov $SYS_close, %eax          \
+					  */
 #define OPENING_BYTES (sizeof(OPENING) - 1)
 #define PIDFD_OF_THREAD O_EXCL
 
