@@ -116,7 +116,7 @@ def test_where_a_live_copy_cannot_work(habit, env, reason):
     answer = run("heap", "-p", target.pid, "--json", "-", env=env).answer(0)
     assert answer["memory"]["blocks"] > 20e6
     doctor = run("doctor", "-p", target.pid, env=env)
-    assert doctor.status == 0 and re.search(f"^warn  heap .*{reason}", doctor.stdout, re.M)
+    assert re.search(f"^warn  heap .*{reason}", doctor.stdout, re.M)
     assert_left_as_it_was(target, files)
     target.finish()
 

@@ -108,14 +108,15 @@ def test_a_command_finishes_its_calls_after_kill_9():
     assert_undisturbed(Result(tracer).stdout, late=LATE_UNATTENDED)
 
 
-@pytest.mark.parametrize("disturbance", ["none", "orphaned"])
-def test_heaps_taken_again_and_again(disturbance):
+@pytest.mark.parametrize("disturbance, mode", [("none", "stop"), ("orphaned", "stop"),
+                                               ("none", "live")])
+def test_heaps_taken_again_and_again(disturbance, mode):
     target = Target(BLOCKING, SECONDS, disturbance)
     time.sleep(SECONDS / 2)
     end = time.monotonic() + SECONDS / 2 + 0.3
     statuses = []
     while not statuses or time.monotonic() < end:
-        statuses.append(run("heap", "-p", target.pid).status)
+        statuses.append(run("heap", "-p", target.pid, "--snapshot", mode).status)
     assert statuses[0] == 0
     assert_undisturbed(Result(target.process).stdout, late=LATE_UNATTENDED)
 
