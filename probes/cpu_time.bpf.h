@@ -75,22 +75,25 @@ __noinline int walk_from_instruction(struct walker *walker, __u64 address)
 /* For a sample that is not in reference counting. */
 static __noinline void send_other_sample(struct bpf_perf_event_data *sample, __u32 image)
 {
-	saved_registers user = sample->regs;
-	int in_kernel = (__s64)PT_REGS_IP(&user) < 0;
+	__u64 address = PT_REGS_IP(&sample->regs);
+	int in_kernel = (__s64)address < 0;
 	__u32 activity = in_kernel ? RC_IN_KERNEL : RC_ELSEWHERE;
-
-	if (in_kernel && whole_stacks && has_btf)
-		bpf_probe_read_kernel(&user, sizeof(user),
-				      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-
-	__u64 address = PT_REGS_IP(&user);
-	struct walker *walker = whole_stacks && (__s64)address > 0
-					? take_walker((const struct pt_regs *)&user, image)
+	struct walker *walker = whole_stacks && (has_btf || !in_kernel)
+					? take_walker((const struct pt_regs *)&sample->regs, image)
 					: NULL;
 
 	if (!walker) {
 		send_bare_sample(image, address, activity);
 		return;
+	}
+	if (has_btf && in_kernel) {
+		/* The window is not in use yet, and old kernels have no room on the stack. */
+		saved_registers *user = (void *)walker->window;
+
+		bpf_probe_read_kernel(user, sizeof(*user),
+				      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+		start_walk_at(walker, (const struct pt_regs *)user);
+		address = PT_REGS_IP(user);
 	}
 	walk_from_instruction(walker, RC_ADDRESS_OF(address));
 	send_sample(&walker->stack, walker->stack.count, image, address, activity);

@@ -244,6 +244,15 @@ __noinline int walk_stack(struct walker *walker)
 	return 0;
 }
 
+static __always_inline void start_walk_at(struct walker *walker, const struct pt_regs *registers)
+{
+	walker->cursor.stack_pointer = PT_REGS_SP(registers);
+	walker->cursor.frame_pointer = PT_REGS_FP(registers);
+	walker->candidates[0] = ASYNC_CONTEXT(registers);
+	if (HAS_LINK_REGISTER)
+		walker->cursor.address = RETURN_ADDRESS(PT_REGS_RET(registers));
+}
+
 /* Null if all are busy. */
 static __always_inline struct walker *take_walker(const struct pt_regs *registers, __u32 image)
 {
@@ -260,11 +269,7 @@ static __always_inline struct walker *take_walker(const struct pt_regs *register
 	if (!walker)
 		return NULL;
 	walker->space = rule_spaces[image % RC_MAX_IMAGES] ?: RC_RULE_SPACE(image);
-	walker->cursor.stack_pointer = PT_REGS_SP(registers);
-	walker->cursor.frame_pointer = PT_REGS_FP(registers);
-	walker->candidates[0] = ASYNC_CONTEXT(registers);
-	if (HAS_LINK_REGISTER)
-		walker->cursor.address = RETURN_ADDRESS(PT_REGS_RET(registers));
+	start_walk_at(walker, registers);
 	walker->candidate_count = 1;
 	walker->search.seen_through = walker->search.has_caller = walker->stack.count = 0;
 	walker->stack.key.path[0] = walker->stack.key.path[1] = 0;

@@ -1,4 +1,4 @@
-"""What each mode of the inline engine costs two whole programs, to the same process untraced."""
+"""What each cheap mode costs two whole programs, to the same process untraced."""
 
 import time
 from statistics import median
@@ -25,7 +25,7 @@ def turns_in(target: Workload, seconds: float) -> list[float]:
 def slowdown(target: Workload, flags: list[str]) -> tuple[float, float]:
     """Of the usual turn once it is warm, and of all turns until then."""
     before = turns_in(target, TIMED_SECONDS)
-    tracer = Tracer([RCPROBE, *flags, *INLINE, "-p", target.pid])
+    tracer = Tracer([RCPROBE, *flags, "-p", target.pid])
     warming = turns_in(target, WARMING_SECONDS)
     traced = turns_in(target, TIMED_SECONDS)
     tracer.interrupt()
@@ -37,12 +37,13 @@ def report(rounds: int) -> None:
     print()
     for name, (program, rare) in PROGRAMS.items():
         modes: dict[str, tuple[list[str], float]] = {
-            "inline": ([], 1.10), "inline --sites": (["--sites"], 1.30),
-            "inline --stacks": (["--stacks"], 1.25),
-            "inline history of a rare type": (["history", "--type", rare], 1.20)}
+            "inline": (INLINE, 1.10), "inline --sites": ([*INLINE, "--sites"], 1.30),
+            "inline --stacks": ([*INLINE, "--stacks"], 1.25),
+            "inline history of a rare type": (["history", *INLINE, "--type", rare], 1.20),
+            "sample --by own": (["sample", "--by", "own"], 1.03)}
         with Workload(program=program) as target:
             for label, (flags, most) in modes.items():
                 runs = [slowdown(target, flags) for _ in range(rounds // 30 + 1)]
                 check(f"{name}: {label}", median(run[0] for run in runs), "x", at_most=most)
-                if flags:
+                if flags != INLINE:
                     check("  in its first second", median(run[1] for run in runs), "x")
