@@ -17,6 +17,9 @@
 /* With this many samples, rounds are at their rarest, and older samples begin to fade. */
 #define ENOUGH_SAMPLES 4000
 #define LONGEST_PAUSE_SECONDS 2.0
+/* A timer is stopped and started with its thread, at about this cost in a virtual machine. */
+#define SWITCH_SECONDS 4e-6
+#define ALLOWED_SWITCH_SHARE 0.01
 /* The timed cost counts for as much as this many samples in a probe. */
 #define TIMED_WEIGHT 2
 
@@ -32,6 +35,8 @@ struct metered_image {
 struct thread_timer {
 	const struct rc_image *image;
 	struct perf_event_mmap_page *ring;
+	pid_t thread;
+	uint64_t switches; /* before the round */
 };
 
 /* A call chain of the user's side only, and one frame deep. */
@@ -141,6 +146,30 @@ static void read_round(struct rc_meter *meter)
 		meter->seen.cpu_seconds += cpu_seconds_used(meter);
 }
 
+static uint64_t switches_of(pid_t thread)
+{
+	return rc_proc_number(thread, "status", "\nvoluntary_ctxt_switches:", 10) +
+	       rc_proc_number(thread, "status", "\nnonvoluntary_ctxt_switches:", 10);
+}
+
+/* Threads that are switched often make their timers dear, so fewer of them get one. */
+static void limit_timers(struct rc_meter *meter)
+{
+	double used = meter->seen.cpu_seconds - meter->cpu_before_round;
+	double switches = 1;
+
+	for (size_t i = 0; i < meter->timer_count; i++)
+		switches += fmax(0, (double)switches_of(meter->timers[i].thread) -
+					    (double)meter->timers[i].switches);
+
+	double affordable =
+		ALLOWED_SWITCH_SHARE * fmax(used, ROUND_SECONDS / 10) / (switches * SWITCH_SECONDS);
+
+	if (meter->timer_count)
+		meter->most_timers = fmin(fmin(MOST_TIMERS, 2 * fmax(meter->most_timers, 1)),
+					  (double)meter->timer_count * affordable);
+}
+
 /* Threads take turns if there are too many. */
 static void start_round(struct rc_meter *meter)
 {
@@ -159,20 +188,25 @@ static void start_round(struct rc_meter *meter)
 			RC_PUSH(threads, count,
 				((typeof(*threads)){ meter->images[i].image, ids[j] }));
 	}
-	for (size_t tried = 0; tried < count && tried < MOST_TIMERS; tried++) {
+	for (size_t tried = 0; tried < count && tried < (size_t)fmax(meter->most_timers, 1);
+	     tried++) {
 		size_t index = meter->next_thread++ % count;
-		struct thread_timer timer = { threads[index].image, open_timer(threads[index].id) };
+		pid_t id = threads[index].id;
+		struct thread_timer timer = { threads[index].image, open_timer(id), id,
+					      switches_of(id) };
 
 		if (timer.ring)
 			RC_PUSH(meter->timers, meter->timer_count, timer);
 	}
 	cpu_seconds_used(meter);
+	meter->cpu_before_round = meter->seen.cpu_seconds;
 	meter->next_change = rc_now() + ROUND_SECONDS;
 }
 
 static void end_round(struct rc_meter *meter)
 {
 	read_round(meter);
+	limit_timers(meter);
 	while (meter->timer_count)
 		munmap(meter->timers[--meter->timer_count].ring, ring_bytes());
 	free(meter->timers);
@@ -180,7 +214,11 @@ static void end_round(struct rc_meter *meter)
 
 	double known = meter->seen.samples / ENOUGH_SAMPLES;
 
-	meter->next_change = rc_now() + LONGEST_PAUSE_SECONDS * fmin(known * known, 1);
+	/* Less than one timer is one for a part of the time. */
+	double pause = fmax(LONGEST_PAUSE_SECONDS * known * known,
+			    ROUND_SECONDS * (1 / meter->most_timers - 1));
+
+	meter->next_change = rc_now() + fmin(pause, LONGEST_PAUSE_SECONDS);
 	if (known <= 1)
 		return;
 	meter->seen.samples /= known;
@@ -262,7 +300,8 @@ void rc_meter_remove(struct rc_meter *meter, const struct rc_image *image, uint6
 
 void rc_meter_init(struct rc_meter *meter, struct rc_profile *profile, double timed_cost)
 {
-	*meter = (struct rc_meter){ .timed_cost = fmax(timed_cost, 1e-10) };
+	*meter = (struct rc_meter){ .timed_cost = fmax(timed_cost, 1e-10),
+				    .most_timers = MOST_TIMERS };
 	if (!profile->call_cost)
 		profile->call_cost = timed_cost;
 }

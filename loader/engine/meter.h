@@ -18,6 +18,8 @@ struct rc_meter {
 	bool in_round;
 	double next_change; /* when the round, or the pause after it, ends */
 	size_t next_thread;
+	double most_timers;
+	double cpu_before_round;
 	/* Over the rounds so far, with less weight for the old ones. */
 	struct {
 		double samples;
