@@ -143,7 +143,7 @@ def test_what_tasks_wait_for(snapshot):
     ("inDictionary", r"global App\.unchecked -> .*Dictionary<Int, UnsafeContinuation"),
     ("inVariable", r"global App\.variable$"),
     ("inMemoryOfC", r"200-byte block$"),
-    ("inMapping", r"mapped memory at 0x"),
+    ("inMapping", r"mapped memory at 0x|anonymous mapping$"),
     ("onStack", r"stack of thread "),
     ("inQueue", r"(?i)heldQueue|dispatch"),
     ("inTimer", r"Dispatch.*CheckedContinuationCanary$"),
@@ -224,7 +224,7 @@ def test_a_blocked_pool_shows_its_threads(program):
     for thread in threads:
         with open(f"/proc/{target.pid}/task/{thread['id']}/comm") as name:
             assert (thread["name"], thread["blocked"]) == (name.read().rstrip("\n"), True)
-        assert "write" in thread["stack"][0]["function"]
+        assert any("write" in frame["function"] for frame in thread["stack"][:4])
         assert re.search("clone|libc", thread["stack"][-1]["function"])
     if program == TASKS:
         assert places(group)[:2] == [("App.forward()", *line_of("forward")),

@@ -219,14 +219,17 @@ static void follow_pointers(struct search *search)
 	search->pointer_count = 0;
 }
 
-static int compare_roots(const void *left, const void *right, void *reach)
+/* By rank, and then by node. Each of a million tasks is a root, so its label is looked up once. */
+static void sort_roots(struct rc_reach *reach, uint32_t *roots, uint32_t count)
 {
-	uint32_t left_node = *(const uint32_t *)left;
-	uint32_t right_node = *(const uint32_t *)right;
+	RC_AUTO_FREE uint64_t *keys = rc_calloc(count, sizeof(*keys));
 
-	return RC_ASCENDING(root_kinds[rc_root_label(reach, left_node).kind].rank,
-			    root_kinds[rc_root_label(reach, right_node).kind].rank)
-		       ?: RC_ASCENDING(left_node, right_node);
+	for (uint32_t i = 0; i < count; i++)
+		keys[i] = (uint64_t)root_kinds[rc_root_label(reach, roots[i]).kind].rank << 32 |
+			  roots[i];
+	qsort(keys, count, sizeof(*keys), rc_compare_addresses);
+	for (uint32_t i = 0; i < count; i++)
+		roots[i] = (uint32_t)keys[i];
 }
 
 /* The most telling roots go first, so that of two equally short paths the better named wins. */
@@ -243,8 +246,7 @@ static void search_from_roots(struct search *search, enum stage stage)
 		}
 	}
 	label_roots(reach);
-	qsort_r(reach->order + first, reach->ordered - first, sizeof(*reach->order), compare_roots,
-		reach);
+	sort_roots(reach, reach->order + first, reach->ordered - first);
 	follow_edges(search);
 }
 

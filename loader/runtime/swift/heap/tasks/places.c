@@ -114,6 +114,14 @@ static struct task_place_frame convert(struct rc_graph *graph, const struct rc_f
 	return result;
 }
 
+/* The compiler may describe a part of a function as inlined in that function, with no line. */
+static bool is_repeat(const struct rc_frame *frames, size_t count, size_t i)
+{
+	return i && !frames[i].line &&
+	       (is_same_function(frames[i].function, frames[i - 1].function) ||
+		(i + 1 < count && is_same_function(frames[i].function, frames[i + 1].function)));
+}
+
 struct task_place task_place_of(struct task_lister *lister, uint64_t code)
 {
 	const struct rc_heap_context *context = lister->heap->context;
@@ -135,9 +143,7 @@ struct task_place task_place_of(struct task_lister *lister, uint64_t code)
 	count = awaited ?: count;
 	place->first = lister->frame_count;
 	for (size_t i = 0; i < count; i++) {
-		if (is_thunk(frames[i].function) ||
-		    (i && !frames[i].line && i + 1 < count &&
-		     is_same_function(frames[i].function, frames[i + 1].function)))
+		if (is_thunk(frames[i].function) || is_repeat(frames, count, i))
 			continue;
 
 		struct task_place_frame frame = convert(context->graph, &frames[i]);
