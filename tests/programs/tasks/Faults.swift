@@ -72,7 +72,7 @@ func onOwnThread(_ body: @escaping () -> Void) {
     Task.detached { await dropInGroup() }
   }
   awaitIdleThreads()
-  pending.with { pending in for key in 0..<6 { pending[key] = nil } }
+  onOwnThread { pending.with { pending in for key in 0..<6 { pending[key] = nil } } }
 }
 
 let ring = Locked([Task<Void, Never>]())
