@@ -171,9 +171,10 @@ const struct rc_flag rc_allow_incomplete_flag =
 	RC_FLAG("allow-incomplete", 0, NULL, RC_GROUP_OUTPUT, RC_STORE(allow_incomplete),
 		.help = "Do not fail with status 1 if the answer lacks something that was "
 			"asked for");
-const struct rc_flag rc_metric_types_flag = RC_FLAG(
-	"metric-types", 0, "N", RC_GROUP_OUTPUT, RC_STORE(metric_types), .parts = RC_PART_COUNTS,
-	.help = "Types with metrics of their own (default 400); the rest are summed");
+const struct rc_flag rc_metric_types_flag =
+	RC_FLAG("metric-types", 0, "N", RC_GROUP_OUTPUT, RC_STORE(metric_types),
+		.parts = RC_PART_COUNTS | RC_PART_HEAP,
+		.help = "Types with metrics of their own (default 400); the rest are summed");
 const struct rc_flag rc_max_flag =
 	RC_FLAG("max", 0, "'GLOB:retains=N'", RC_GROUP_BUDGET, parse_max, .parts = RC_PART_COUNTS,
 		.help = "A cap on those types' retains, releases, allocs or frees; repeatable");

@@ -1,6 +1,7 @@
 /* The flags that apply to a heap, whether it is live or recorded, and what they ask for. */
 #pragma once
 
+#include "cli/flags.h"
 #include "cli/work.h"
 
 extern const struct rc_flag rc_why_flag, rc_suppress_flag, rc_max_live_flag, rc_max_lost_flag,
@@ -8,7 +9,7 @@ extern const struct rc_flag rc_why_flag, rc_suppress_flag, rc_max_live_flag, rc_
 
 #define RC_HEAP_FLAGS                                                                              \
 	&rc_suppress_flag, &rc_max_live_flag, &rc_per_flag, &rc_max_lost_flag, &rc_values_flag,    \
-		&rc_no_values_flag, &rc_objects_flag
+		&rc_no_values_flag, &rc_objects_flag, &rc_metric_types_flag
 
 /* The rc_census_order that a key of --sort names, or -1. */
 int rc_heap_order(const char *key);

@@ -50,14 +50,25 @@ void rc_metrics_refresh(struct rc_metrics *metrics, struct rc_outputs *outputs,
 	if (!rc_outputs_sink(outputs, RC_FORMAT_OPENMETRICS) || !output->destination.path)
 		return;
 	write_set(metrics, output, profile, *options, false);
+	rc_end_openmetrics(output->sink.stream);
 	rc_outputs_replace(outputs, RC_FORMAT_OPENMETRICS);
 	metrics->refreshed = rc_now();
 }
 
 void rc_metrics_finish(struct rc_metrics *metrics, struct rc_outputs *outputs,
-		       const struct rc_profile *profile, const struct rc_view_options *options)
+		       const struct rc_report *report, const struct rc_view_options *options)
 {
-	if (rc_outputs_sink(outputs, RC_FORMAT_OPENMETRICS))
-		write_set(metrics, &outputs->items[RC_FORMAT_OPENMETRICS], profile, *options,
-			  !metrics->refreshed);
+	const struct rc_output *output = &outputs->items[RC_FORMAT_OPENMETRICS];
+
+	if (!rc_outputs_sink(outputs, RC_FORMAT_OPENMETRICS))
+		return;
+
+	RC_AUTO_FREE char *service = service_name(&output->destination);
+
+	if (report->parts & RC_PART_COUNTS)
+		write_set(metrics, output, &report->profile, *options, !metrics->refreshed);
+	if (report->parts & RC_PART_HEAP)
+		rc_write_heap_openmetrics(output->sink.stream, service, &report->heap,
+					  metrics->series.most_types);
+	rc_end_openmetrics(output->sink.stream);
 }

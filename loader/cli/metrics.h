@@ -17,4 +17,4 @@ void rc_metrics_refresh(struct rc_metrics *metrics, struct rc_outputs *outputs,
 			const struct rc_profile *profile, const struct rc_view_options *options);
 /* Writes the last set, for rc_outputs_commit. */
 void rc_metrics_finish(struct rc_metrics *metrics, struct rc_outputs *outputs,
-		       const struct rc_profile *profile, const struct rc_view_options *options);
+		       const struct rc_report *report, const struct rc_view_options *options);

@@ -82,7 +82,7 @@ static struct rc_error *check_parts(const struct rc_options *options, unsigned p
 				    names[parts]);
 	for (size_t id = 0; id < RC_MAX_FORMATS; id++)
 		if (options->exports[id] && rc_parts_are_mixed(rc_formats[id].parts) &&
-		    !rc_formats[id].both)
+		    !rc_formats[id].both && id != RC_FORMAT_OPENMETRICS)
 			return rc_error_new(0, "export them one at a time, or use --json",
 					    "--%s cannot hold %s", rc_formats[id].flag,
 					    names[parts]);
@@ -199,7 +199,7 @@ const struct rc_command rc_report_command = {
 		{ "rcprobe report heap.rcp --why Session", "See what kept those objects alive." },
 	},
 	.flags = RC_FLAG_LIST(RC_RESULT_FLAGS, &rc_sites_flag, &rc_stacks_flag, &sort_flag,
-			      &rc_type_flag, &rc_by_flag, &rc_own_flag, &provenance_flag, &rc_metric_types_flag,
+			      &rc_type_flag, &rc_by_flag, &rc_own_flag, &provenance_flag,
 			      &rc_max_flag, &rc_object_flag, &rc_why_flag, &leaks_flag, &tasks_flag, &rc_tree_flag,
 			      RC_HEAP_FLAGS),
 	.parts = RC_REPORT_PARTS,

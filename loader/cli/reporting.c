@@ -168,7 +168,6 @@ static void finish_profile(struct rc_reporting *reporting)
 		rc_history_end(profile->history);
 	warn_of_unmatched_globs(profile, &reporting->view);
 	warn_of_unmatched_modules(profile);
-	rc_metrics_finish(&reporting->metrics, &reporting->outputs, profile, &reporting->view);
 }
 
 /* Returns an exit status, which is not 0 if --why names nothing in the heap. */
@@ -276,6 +275,7 @@ int rc_reporting_finish(struct rc_reporting *reporting)
 
 	int status = heap ? finish_heap(reporting) : RC_SUCCESS;
 
+	rc_metrics_finish(&reporting->metrics, &reporting->outputs, report, &reporting->view);
 	/* A snapshot cannot be taken again, so its exports are written even if --why was wrong. */
 	for (size_t id = 0; id < RC_MAX_FORMATS; id++) {
 		rc_progress_clear();

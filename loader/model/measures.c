@@ -60,6 +60,19 @@ const struct rc_measures rc_copy_measures = {
 	.pprof_names = { "copies", "copy_space" },
 };
 
+const struct rc_measures rc_heap_measures = {
+	{
+		[RC_HELD] = { "objects", "Live objects or blocks of a type.", "objects and blocks",
+			      "count", false },
+		[RC_HELD_BYTES] = { "bytes", "Their own bytes, without what they hold.", "bytes",
+				    "bytes", true },
+	},
+	.count = RC_HELD_BYTES + 1,
+	.total_label = "bytes",
+	.observation = "object",
+	.pprof_names = { "inuse_objects", "inuse_space" },
+};
+
 uint64_t rc_measures_total(const struct rc_measures *measures, const struct rc_counts *counts)
 {
 	uint64_t total = 0;

@@ -44,6 +44,12 @@ enum rc_copy_measure {
 	RC_COPIED_BYTES,
 };
 
+enum rc_heap_measure {
+	RC_HELD,
+	RC_HELD_BYTES,
+};
+
+extern const struct rc_measures rc_heap_measures;
 extern const struct rc_measures rc_alloc_measures;
 extern const struct rc_measures rc_copy_measures;
 

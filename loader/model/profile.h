@@ -75,6 +75,7 @@ enum rc_tally {
 	RC_TALLY_REFERENCES, /* or samples */
 	RC_TALLY_ALLOCS,
 	RC_TALLY_COPIES,
+	RC_TALLY_HEAP, /* only for exports; in no recording */
 };
 
 struct rc_profile {
@@ -173,6 +174,8 @@ static inline uint64_t rc_counts_traffic(const struct rc_counts *counts)
 
 static inline const struct rc_measures *rc_profile_measures(const struct rc_profile *profile)
 {
+	if (profile->tally == RC_TALLY_HEAP)
+		return &rc_heap_measures;
 	if (profile->tally)
 		return profile->tally == RC_TALLY_ALLOCS ? &rc_alloc_measures : &rc_copy_measures;
 	return profile->frequency ? &rc_activity_measures : &rc_event_measures;

@@ -88,9 +88,12 @@ static char *heading_of(const struct rc_view *view, const char *unit, uint64_t w
 			  profile->processes[0].pid);
 	if (profile->process_count > 1)
 		rc_append(&text, " and %zu more", profile->process_count - 1);
-	rc_append(&text, "%s%s %s in %s%s", text ? ": " : "", rc_grouped(weight).text, unit,
-		  rc_seconds(view->end - view->start).text,
-		  view->options->type_glob_count ? ", of the selected types" : "");
+	rc_append(&text, "%s%s %s", text ? ": " : "", rc_grouped(weight).text, unit);
+	if (profile->tally == RC_TALLY_HEAP)
+		rc_append(&text, ", by retaining path");
+	else
+		rc_append(&text, " in %s%s", rc_seconds(view->end - view->start).text,
+			  view->options->type_glob_count ? ", of the selected types" : "");
 	return rc_text_printable(text);
 }
 

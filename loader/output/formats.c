@@ -1,6 +1,7 @@
 #include "output/formats.h"
 
 #include "output/bytes/format.h"
+#include "output/graph/profile.h"
 #include "output/history/format.h"
 
 static void write_profile_table(const struct rc_sink *sink, const struct rc_view *view)
@@ -19,13 +20,28 @@ static void write_both_tables(const struct rc_sink *sink, const struct rc_view *
 	rc_write_heap_table(sink, heap);
 }
 
+static void write_heap_folded(const struct rc_sink *sink, const struct rc_heap_analysis *heap)
+{
+	rc_write_heap_paths(sink, heap, rc_write_folded);
+}
+
+static void write_heap_flamegraph(const struct rc_sink *sink, const struct rc_heap_analysis *heap)
+{
+	rc_write_heap_paths(sink, heap, rc_write_flamegraph);
+}
+
+static void write_heap_pprof(const struct rc_sink *sink, const struct rc_heap_analysis *heap)
+{
+	rc_write_heap_paths(sink, heap, rc_write_pprof);
+}
+
 const struct rc_format rc_formats[RC_MAX_FORMATS] = {
 	/* These two keep state during a run, so cli/reporting.c writes them. */
 	[RC_FORMAT_RECORDING] = { "output", "Write a recording, to report or compare later", ".rcp",
 				  'o', RC_REPORT_PARTS, RC_OBJECTS_ALWAYS, .binary = true },
 	[RC_FORMAT_OPENMETRICS] = { "openmetrics",
 				    "Export metrics for Prometheus, anew at each interval",
-				    .parts = RC_PART_COUNTS },
+				    .parts = RC_PART_COUNTS | RC_PART_HEAP },
 	{ "csv", "Export CSV; - is standard output, in place of the table", ".csv",
 	  .parts = RC_REPORT_PARTS | RC_PART_DIFF, .shows_intervals = true, .profile = rc_write_csv,
 	  .provenance = rc_write_provenance_csv, .heap = rc_write_heap_csv,
@@ -35,12 +51,12 @@ const struct rc_format rc_formats[RC_MAX_FORMATS] = {
 	  .profile = rc_write_json, .provenance = rc_write_provenance_json,
 	  .heap = rc_write_heap_json, .both = rc_write_report_json, .diff = rc_write_diff_json,
 	  .growth = rc_write_growth_json },
-	{ "folded", "Export folded stacks", .parts = RC_PROFILE_PARTS, .shows_stacks = true,
-	  .profile = rc_write_folded },
-	{ "flamegraph", "Export a flame graph as SVG", ".svg", .parts = RC_PROFILE_PARTS,
-	  .shows_stacks = true, .profile = rc_write_flamegraph },
-	{ "pprof", "Export a profile for pprof", .parts = RC_PROFILE_PARTS, .binary = true,
-	  .shows_stacks = true, .profile = rc_write_pprof },
+	{ "folded", "Export folded stacks", .parts = RC_REPORT_PARTS, .shows_stacks = true,
+	  .profile = rc_write_folded, .heap = write_heap_folded },
+	{ "flamegraph", "Export a flame graph as SVG", ".svg", .parts = RC_REPORT_PARTS,
+	  .shows_stacks = true, .profile = rc_write_flamegraph, .heap = write_heap_flamegraph },
+	{ "pprof", "Export a profile for pprof", .parts = RC_REPORT_PARTS, .binary = true,
+	  .shows_stacks = true, .profile = rc_write_pprof, .heap = write_heap_pprof },
 	{ "dot", "Export the cycles, holders or paths for Graphviz", .parts = RC_PART_HEAP,
 	  RC_OBJECTS_ON_REQUEST, .heap = rc_write_heap_dot },
 	{ "text", "Export each object with its fields and references", .parts = RC_PART_HEAP,

@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 #include "base/version.h"
+#include "output/graph/profile.h"
+#include "output/tasks/words.h"
 
 struct writer {
 	FILE *stream;
@@ -141,5 +143,76 @@ void rc_write_openmetrics(FILE *stream, const char *service, const struct rc_pro
 	       "When counting began, in Unix time; 0 until then.");
 	family(&writer, "info", "The version and the engine.");
 	sample(&writer, LABELS("version", RC_VERSION, "engine", profile->engine ?: ""), 1);
+}
+
+static void write_leaks(struct writer *writer, const struct rc_heap_analysis *analysis)
+{
+	struct rc_leak_totals cycles = rc_leak_totals(analysis, false);
+	struct rc_lost_totals lost = rc_lost_totals(analysis, false);
+	const struct {
+		const char *kind;
+		struct rc_amount amount;
+	} kinds[] = {
+		{ "cycle", { cycles.cycles, cycles.bytes } },
+		{ "lost_object", lost.objects },
+		{ "lost_block", lost.blocks },
+		{ "abandoned_task",
+		  { analysis->tasks.abandoned, analysis->leaks.abandoned.bytes } },
+	};
+
+	family(writer, "heap_leaks", "Leaks that are not suppressed.");
+	for (size_t i = 0; i < RC_LENGTH(kinds); i++)
+		sample(writer, LABELS("kind", kinds[i].kind), kinds[i].amount.count);
+	family(writer, "heap_leaked_bytes", "Their bytes, with what they alone hold.");
+	for (size_t i = 0; i < RC_LENGTH(kinds); i++)
+		sample(writer, LABELS("kind", kinds[i].kind), kinds[i].amount.bytes);
+}
+
+static void write_heap_types(struct writer *writer, const struct rc_heap_analysis *analysis,
+			     size_t most_types)
+{
+	struct rc_heap_profile heap;
+	struct rc_series_set set;
+
+	rc_heap_profile_by_type(&heap, analysis);
+	rc_series_init(&set, most_types);
+	rc_series_update(&set, &heap.view, true);
+	for (size_t i = 0; i < rc_heap_measures.count; i++) {
+		RC_AUTO_FREE char *name = rc_format("heap_%s", rc_heap_measures.items[i].name);
+
+		family(writer, name, rc_heap_measures.items[i].title);
+		write_series(writer, &set, i, NULL);
+	}
+	rc_series_destroy(&set);
+	rc_heap_profile_destroy(&heap);
+}
+
+void rc_write_heap_openmetrics(FILE *stream, const char *service,
+			       const struct rc_heap_analysis *analysis, size_t most_types)
+{
+	const struct rc_graph *graph = analysis->graph;
+	struct writer writer = { stream, service, NULL };
+
+	/* A core file has no resident size, and zeros would be wrong. */
+	if (graph->memory.resident)
+		family(&writer, "heap_resident_bytes", "Resident memory, by what it is used for.");
+	for (int i = 0; graph->memory.resident && i < RC_MEMORY_ROWS; i++)
+		sample(&writer, LABELS("kind", rc_memory_row_names[i]),
+		       rc_memory_row(&graph->memory, i));
+	write_leaks(&writer, analysis);
+	family(&writer, "heap_tasks", "Swift tasks, by their state.");
+	for (int state = 0; state < RC_TASK_STATES; state++)
+		sample(&writer, LABELS("state", rc_task_state_names[state]),
+		       analysis->tasks.by_state[state]);
+	write_heap_types(&writer, analysis, most_types);
+	number(&writer, "heap_incomplete", !!graph->warnings.incomplete_count,
+	       "1 if something is missing from the snapshot; the warnings say what.");
+	seconds(&writer, "heap_pause_seconds", graph->pause, "How long the target was stopped.");
+	number(&writer, "heap_time_seconds", graph->time,
+	       "When the snapshot was taken, in Unix time.");
+}
+
+void rc_end_openmetrics(FILE *stream)
+{
 	fputs("# EOF\n", stream);
 }

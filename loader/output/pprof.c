@@ -21,6 +21,7 @@ enum field {
 	PROFILE_STRING = 6,
 	PROFILE_TIME = 9,
 	PROFILE_DURATION = 10,
+	PROFILE_PERIOD_TYPE = 11,
 	PROFILE_COMMENT = 13,
 	PROFILE_DEFAULT_SAMPLE_TYPE = 14,
 	VALUE_TYPE = 1,
@@ -226,6 +227,12 @@ static void write_head(struct writer *writer)
 		rc_message_number(&writer->record, VALUE_TYPE, name);
 		rc_message_number(&writer->record, VALUE_UNIT, string(writer, measure->unit));
 		rc_message_nest(head, PROFILE_SAMPLE_TYPE, &writer->record);
+	}
+	/* Stores of profiles name a series after this, and know memory by these words. */
+	if (measures->pprof_names[0]) {
+		rc_message_number(&writer->record, VALUE_TYPE, string(writer, "space"));
+		rc_message_number(&writer->record, VALUE_UNIT, string(writer, "bytes"));
+		rc_message_nest(head, PROFILE_PERIOD_TYPE, &writer->record);
 	}
 	rc_message_number(head, PROFILE_DEFAULT_SAMPLE_TYPE, shown);
 	rc_message_number(head, PROFILE_TIME,

@@ -31,8 +31,8 @@ def test_json_has_the_heap_under_a_key(profile):
 
 
 def test_an_export_of_one_part_takes_that_part(tmp_path):
-    report(COUNTS, HEAP, "--folded", tmp_path / "folded", "--text", tmp_path / "text")
-    assert (tmp_path / "folded").read_text() == report(COUNTS, "--folded", "-")
+    report(COUNTS, HEAP, "--text", tmp_path / "text")
+    run("report", COUNTS, HEAP, "--folded", "-").assert_fails(2, "one at a time")
     assert (tmp_path / "text").read_text() == report(HEAP, "--text", "-")
     assert (tmp_path / "text").stat().st_mode & 0o777 == 0o600
 

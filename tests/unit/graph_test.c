@@ -266,6 +266,41 @@ Test(graph, each_object_has_one_holder_and_one_route)
 	for_random_graphs(check_partitions);
 }
 
+static void check_retainers(uint32_t most)
+{
+	struct rc_retainers tree = rc_retainers_find(&analysis, most);
+	RC_AUTO_FREE struct rc_retainer *items = tree.items;
+	RC_AUTO_FREE uint64_t *below = rc_calloc(tree.count, sizeof(*below));
+
+	CHECK(items->bytes == analysis.bytes && items->nodes == graph.node_count);
+	CHECK(most ? tree.count <= 2 * most : !tree.left_out);
+	for (uint32_t i = tree.count; i--;) {
+		RC_AUTO_FREE char *name = rc_retainer_text(&analysis.reach, &items[i]);
+		RC_AUTO_FREE char *field = rc_retainer_field_text(&graph, &items[i]);
+
+		CHECK(items[i].bytes == items[i].own_bytes + below[i]);
+		CHECK(items[i].depth <= RC_RETAINER_LEVELS);
+		CHECK(!strstr(name, "secret") && !strstr(field, "secret"));
+		if (i)
+			below[items[i].parent] += items[i].bytes;
+		if (items[i].kind == RC_RETAINER_CYCLES)
+			CHECK(items[i].bytes == rc_leak_totals(&analysis, false).bytes);
+		if (items[i].kind == RC_RETAINER_LOST)
+			CHECK(items[i].bytes == rc_lost_totals(&analysis, false).bytes);
+	}
+}
+
+static void check_retaining_paths(const struct truth *truth RC_UNUSED)
+{
+	check_retainers(0);
+	check_retainers(5);
+}
+
+Test(graph, each_byte_has_one_retaining_path_without_keys)
+{
+	for_random_graphs(check_retaining_paths);
+}
+
 #define LONG 400000
 
 static void link_nodes(uint32_t from, uint32_t to, const char *name)
@@ -319,6 +354,21 @@ Test(graph, a_long_list_whose_end_holds_shared_objects, .fini = forget, .timeout
 	assert_path(LONG - 1, "unknown holder -> A.next (399,999 times) -> A");
 	cr_assert_null(rc_heap_explain(&analysis));
 	cr_assert_eq(analysis.why.count, 3);
+
+	RC_AUTO_FREE struct rc_retainer *branches = rc_retainers_find(&analysis, 0).items;
+
+	cr_assert(branches[2].recursive && branches[2].own_nodes == 2 * LONG);
+}
+
+Test(graph, a_chain_of_different_fields_stays_within_the_levels, .fini = forget, .timeout = 60)
+{
+	make_chain(1, 999);
+	for (uint32_t i = 1; i < 1000; i++) {
+		graph.nodes[i].type = 3;
+		link_nodes(i - 1, i, rc_grouped(i).text);
+	}
+	answer();
+	check_retainers(0);
 }
 
 Test(graph, a_long_ring_is_one_leak, .fini = forget, .timeout = 60)

@@ -116,23 +116,36 @@ static enum rc_retainer_kind kind_of_leak(const struct rc_leaks *leaks, uint32_t
 							    : RC_RETAINER_LOST;
 }
 
-/* For a node that nothing dominates. */
-static uint32_t heading_of(struct builder *builder, uint32_t node)
+/* For a node that nothing dominates, whose shortest path begins at `start`. */
+static uint32_t heading_of(struct builder *builder, uint32_t node, uint32_t start)
 {
 	const struct rc_heap_analysis *analysis = builder->analysis;
-	const struct rc_reach *reach = &analysis->reach;
-	struct way way = { .kind = RC_RETAINER_SHARED };
 
-	if (rc_is_leaked(reach, node)) {
-		way.kind = kind_of_leak(&analysis->leaks, node);
-	} else if (rc_starts_path(reach, node)) {
-		struct rc_root label = rc_root_label(reach, node);
+	if (rc_is_leaked(&analysis->reach, node))
+		return add_branch(builder,
+				  (struct way){ .kind = kind_of_leak(&analysis->leaks, node) },
+				  node);
 
-		way.kind = RC_RETAINER_ROOT;
-		way.row = label.kind;
-		way.name = rc_label_is_incidental(label) ? 0 : label.name;
+	struct rc_root label = rc_root_label(&analysis->reach, start);
+	struct way way = {
+		.row = label.kind,
+		.name = rc_label_is_incidental(label) ? 0 : label.name,
+		.kind = RC_RETAINER_ROOT,
+		.shared = node != start,
+	};
+
+	if (way.shared)
+		way.parent = add_branch(builder, (struct way){ .kind = RC_RETAINER_SHARED }, node);
+	return add_branch(builder, way, start);
+}
+
+static void find_starts(const struct rc_reach *reach, uint32_t *start_of)
+{
+	for (uint32_t i = 0; i < reach->reachable; i++) {
+		const struct rc_edge *edge = rc_edge_to(reach, reach->order[i]);
+
+		start_of[reach->order[i]] = edge ? start_of[edge->from] : reach->order[i];
 	}
-	return add_branch(builder, way, node);
 }
 
 static uint32_t branch_for(struct builder *builder, uint32_t parent, uint32_t node)
@@ -163,6 +176,8 @@ static void merge_nodes(struct builder *builder)
 	const struct rc_graph *graph = analysis->graph;
 	RC_AUTO_FREE uint32_t *branch_of = rc_calloc_large(graph->node_count, sizeof(*branch_of));
 
+	/* Each start is read just before the node's branch takes its place. */
+	find_starts(&analysis->reach, branch_of);
 	for (uint32_t place = 0; place < graph->node_count; place++) {
 		uint32_t node = dominators->tree[place];
 		uint32_t parent = dominators->parent[node];
@@ -175,9 +190,11 @@ static void merge_nodes(struct builder *builder)
 		__builtin_prefetch(&analysis->reach.via[far]);
 		__builtin_prefetch(&analysis->reach.flags[far]);
 		__builtin_prefetch(rc_edge_to(&analysis->reach, near));
-		branch_of[node] = branch_for(
-			builder, parent == RC_NONE ? heading_of(builder, node) : branch_of[parent],
-			node);
+		branch_of[node] =
+			branch_for(builder,
+				   parent == RC_NONE ? heading_of(builder, node, branch_of[node])
+						     : branch_of[parent],
+				   node);
 		builder->items[branch_of[node]].own_bytes += graph->nodes[node].size;
 		builder->items[branch_of[node]].own_nodes++;
 	}

@@ -15,7 +15,7 @@ enum rc_retainer_kind {
 	RC_RETAINER_ALL,
 	/* These are its children. They have no bytes of their own. */
 	RC_RETAINER_ROOT,   /* a global, a task's function, all stacks, and so on */
-	RC_RETAINER_SHARED, /* what several roots hold, so that none retains it */
+	RC_RETAINER_SHARED, /* what several roots hold; its children are the nearest ROOTs */
 	RC_RETAINER_CYCLES,
 	RC_RETAINER_LOST,
 	RC_RETAINER_ABANDONED,
