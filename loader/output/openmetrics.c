@@ -157,7 +157,7 @@ static void write_leaks(struct writer *writer, const struct rc_heap_analysis *an
 		{ "lost_object", lost.objects },
 		{ "lost_block", lost.blocks },
 		{ "abandoned_task",
-		  { analysis->tasks.abandoned, analysis->leaks.abandoned.bytes } },
+		  { analysis->tasks.abandoned, rc_abandoned_bytes(analysis, false) } },
 	};
 
 	family(writer, "heap_leaks", "Leaks that are not suppressed.");

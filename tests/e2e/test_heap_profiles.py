@@ -4,10 +4,11 @@ import json
 from collections import Counter
 
 import pytest
-from harness import PROGRAMS, SANITIZED, Target, run
+from harness import SANITIZED, Target, run
 from metrics import Metrics
 from test_memory_report import BUFFER, LOST, PAGE, POINTER, ROWS, SAMPLES, SERVICE, about
 from test_pictures import flamegraph_pl, pprof, read_folded, stacks_in_svg, sum_leaves
+from test_tasks import start as start_tasks
 
 FORMS = ["json", "folded", "flamegraph", "pprof", "openmetrics"]
 
@@ -91,3 +92,16 @@ def test_counts_and_a_heap_share_a_file_of_metrics(recording):
     text = run("report", SAMPLES / "counts-1.1.rcp", recording, "--openmetrics", "-").stdout
     metrics = Metrics(text).linted()
     assert metrics.value("retains_total") > 0 and metrics.value("heap_leaks", kind="cycle") == 40
+
+
+@pytest.mark.formats
+def test_metrics_have_tasks_by_state(tmp_path):
+    paths, answer = export(tmp_path, "tasks", "-p", start_tasks("abandoned").pid)
+    metrics = Metrics(paths["openmetrics"].read_text()).linted()
+    groups = answer["task_groups"]
+
+    for state in "running", "ready", "suspended", "finished":
+        assert metrics.value("heap_tasks", state=state) == sum(
+            group["count"] for group in groups if group["state"] == state)
+    assert metrics.value("heap_leaks", kind="abandoned_task") == sum(
+        group["count"] for group in groups if group["abandoned"]) > 0

@@ -271,11 +271,25 @@ struct rc_lost_totals rc_lost_totals(const struct rc_heap_analysis *analysis, bo
 	return totals;
 }
 
+uint64_t rc_abandoned_bytes(const struct rc_heap_analysis *analysis, bool suppressed)
+{
+	const struct rc_task_summary *tasks = &analysis->tasks;
+	uint64_t all = analysis->leaks.abandoned.bytes;
+	uint64_t accepted = 0;
+
+	for (uint32_t i = 0; i < tasks->row_count; i++)
+		accepted += tasks->rows[i].suppressed ? tasks->rows[i].contents.bytes : 0;
+	/* What abandoned tasks share is in no row. */
+	if (accepted > all || (tasks->suppressed && !tasks->abandoned))
+		accepted = all;
+	return suppressed ? accepted : all - accepted;
+}
+
 uint64_t rc_leaked_bytes(const struct rc_heap_analysis *analysis, bool suppressed)
 {
 	return rc_leak_totals(analysis, suppressed).bytes +
 	       rc_lost_totals(analysis, suppressed).bytes +
-	       (suppressed ? 0 : analysis->leaks.abandoned.bytes);
+	       rc_abandoned_bytes(analysis, suppressed);
 }
 
 const char *const rc_memory_row_names[RC_MEMORY_ROWS] = {

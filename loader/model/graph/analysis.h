@@ -88,6 +88,7 @@ struct rc_lost_totals {
 };
 
 struct rc_lost_totals rc_lost_totals(const struct rc_heap_analysis *analysis, bool suppressed);
+uint64_t rc_abandoned_bytes(const struct rc_heap_analysis *analysis, bool suppressed);
 /* Of cycles, lost nodes and abandoned tasks. */
 uint64_t rc_leaked_bytes(const struct rc_heap_analysis *analysis, bool suppressed);
 

@@ -22,7 +22,7 @@ static char *leak_parts_text(const struct rc_heap_analysis *analysis)
 	} parts[] = {
 		{ rc_leak_totals(analysis, false).bytes, "in cycles" },
 		{ rc_lost_totals(analysis, false).bytes, "lost" },
-		{ analysis->leaks.abandoned.bytes, "in abandoned tasks" },
+		{ rc_abandoned_bytes(analysis, false), "in abandoned tasks" },
 	};
 	char *text = rc_strdup("");
 
