@@ -3,7 +3,6 @@
 #include "sample.bpf.h"
 #include "stacks.bpf.h"
 
-#define SIGCONT 18
 #define HOT_AFTER 1024
 
 /* The kernel offers the helpers that read user memory only to GPL-compatible programs. */
@@ -181,7 +180,6 @@ static __always_inline int has_same_exec_id(__u32 image)
 }
 
 int count_call(struct pt_regs *registers);
-int hold_loader(struct pt_regs *registers);
 
 SEC("uprobe")
 int count_call(struct pt_regs *registers)
@@ -252,17 +250,5 @@ int count_call(struct pt_regs *registers)
 		ADD(stats->dropped, 1);
 	if (outcome == UNREADABLE || outcome == MAP_FULL)
 		ADD(stats->untyped, weight);
-	return 0;
-}
-
-/*
- * On the dynamic loader's debugger hook. SIGCONT makes a seized thread stop for its tracer even
- * where the signal is blocked, and does nothing if the tracer has died. A breakpoint or a SIGSTOP
- * would then kill or freeze the target.
- */
-SEC("uprobe")
-int hold_loader(struct pt_regs *registers __attribute__((unused)))
-{
-	bpf_send_signal_thread(SIGCONT);
 	return 0;
 }

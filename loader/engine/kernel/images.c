@@ -85,7 +85,6 @@ static void keep_links(const struct kernel_engine *engine, struct probed_image *
 	const struct rc_image *image = probed->namer.image;
 	bool intact = rc_links_keep(&probed->counting, image);
 
-	intact &= rc_links_keep(&probed->holding, image);
 	if (!intact && probed->has_counted)
 		rc_profile_warn_of_gap(engine->profile,
 				       "the main thread of process %d has exited, and calls were "
@@ -129,7 +128,6 @@ void kernel_detach(struct rc_engine *base, struct rc_image *image)
 		kernel_end_events(engine, probed);
 	*gate_of(engine, probed) = 0;
 	rc_links_close_in_background(&probed->counting);
-	rc_links_close_in_background(&probed->holding);
 	if (probed->has_counted && !engine->stopped) {
 		if (!base->ops->samples)
 			kernel_collect_calls(engine);

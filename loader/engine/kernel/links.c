@@ -243,6 +243,7 @@ static bool keep_breakpoints(struct rc_link *link)
 	bool kept = file && fgets(type, sizeof(type), file);
 
 	link->keepers = rc_calloc(link->count, sizeof(*link->keepers));
+	__atomic_store_n(&adding_events, true, __ATOMIC_RELAXED);
 	for (size_t i = 0; i < link->count; i++) {
 		struct perf_event_attr event = { .type = strtoul(type, NULL, 10),
 						 .size = sizeof(event),
@@ -255,6 +256,7 @@ static bool keep_breakpoints(struct rc_link *link)
 					: -1;
 		kept = link->keepers[i] >= 0;
 	}
+	__atomic_store_n(&adding_events, false, __ATOMIC_RELAXED);
 	return kept;
 }
 

@@ -109,12 +109,9 @@ static int try_load(struct kernel_engine *engine, bool sampling, bool recent)
 	bpf_map__set_max_entries(bpf->maps.visited, engine->options.max_types);
 	bpf_map__set_max_entries(bpf->maps.instructions, sampling ? RC_MAX_INSTRUCTIONS : 1);
 	bpf_program__set_autoload(bpf->progs.count_call, !sampling);
-	bpf_program__set_autoload(bpf->progs.hold_loader, !sampling);
 	bpf_program__set_autoload(bpf->progs.take_sample, sampling);
-	if (engine->multi) {
+	if (engine->multi)
 		rc_links_prepare_multi(bpf->progs.count_call);
-		rc_links_prepare_multi(bpf->progs.hold_loader);
-	}
 	/* A uprobe that can wait for a page that is swapped out or being migrated. */
 	if (recent && !sampling) {
 		bpf->rodata->may_fault = true;

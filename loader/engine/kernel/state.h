@@ -29,7 +29,6 @@ struct probed_image {
 	uint32_t id;
 	struct rc_namer namer;
 	struct rc_links counting;
-	struct rc_links holding;
 	bool has_counted;
 	uint32_t anchored;	 /* a bit for each runtime whose anchors the probes need */
 	size_t modules_anchored; /* that those come from */
@@ -105,9 +104,6 @@ RC_MUST_CHECK struct rc_error *kernel_load_sampler(struct kernel_engine *engine)
 /* The uprobe engine's. */
 RC_MUST_CHECK struct rc_error *uprobe_attach(struct rc_engine *base, struct rc_image *image,
 					     const struct rc_runtime_copy *copies, size_t count);
-RC_MUST_CHECK struct rc_error *uprobe_hold_at(struct rc_engine *base, struct rc_image *image,
-					      const struct rc_module *module,
-					      struct rc_function hook);
 /* Has the time that is spent at the sites count as the probes' cost. */
 void uprobe_meter_sites(struct kernel_engine *engine, const struct probed_image *probed,
 			const struct rc_module *module, const struct rc_site *sites, size_t count);

@@ -135,17 +135,6 @@ struct rc_error *uprobe_attach_for_handover(struct rc_engine *base, struct rc_im
 	return attach(base, image, copies, count, true);
 }
 
-struct rc_error *uprobe_hold_at(struct rc_engine *base, struct rc_image *image,
-				const struct rc_module *module, struct rc_function hook)
-{
-	struct kernel_engine *engine = kernel_state(base);
-	struct probed_image *probed;
-
-	RC_TRY(kernel_add_image(engine, image, &probed));
-	return rc_links_attach(&probed->holding, engine->bpf->progs.hold_loader, image->pid, module,
-			       &(struct rc_site){ hook.address, 0 }, 1);
-}
-
 static struct rc_error *start(struct kernel_engine *engine)
 {
 	double seconds;
