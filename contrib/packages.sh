@@ -19,7 +19,8 @@ declare -A groups=(
 		visualvm prometheus prometheus-node-exporter systemd gcc-multilib lib32z1-dev"
 	[fuzz]="clang libclang-rt-dev gdb python3 libglib2.0-dev gstreamer1.0-tools gobjc unar
 		libjemalloc2 libmimalloc-dev musl-tools"
-	[bench]="bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
+	[bench]="bpfcc-tools linux-headers-amd64 libjemalloc2
+		bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[matrix]="mmdebstrap debian-archive-keyring qemu-system-x86 qemu-system-arm cpio kmod xz-utils
 		python3-pytest libjemalloc2 libmimalloc-dev"
 	[lint]="clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy libcriterion-dev libglib2.0-dev

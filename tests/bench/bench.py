@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import Callable, Optional
 
+import allocs
 import blocks
 import cheap
 import cost
@@ -131,7 +132,7 @@ def main() -> None:
     parts = {"counting": report_counting, "cost": cost.report, "inline": cheap.report_inline,
              "production": production.report,
              "sample": cheap.report_sample, "sites": sites.report, "heap": heap.report,
-             "pause": pause.report,
+             "pause": pause.report, "allocs": allocs.report,
              "blocks": blocks.report, "tasks": tasks.report,
              "runtimes": runtimes.report, "history": history.report}
     parser = argparse.ArgumentParser(description=__doc__)
