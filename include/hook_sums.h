@@ -45,4 +45,9 @@ struct rc_buffer_layout {
 	__u64 stride;
 	/* Globs for functions that replace a shared buffer without copying it, up to a null. */
 	const char *const *discarders;
+	/*
+	 * If not null: for those that only make an empty buffer. Every function that copies is out
+	 * of line, so a call of these straight from the user's code is a discarder, inlined.
+	 */
+	const char *const *makers;
 };

@@ -71,11 +71,11 @@ struct rc_live_block {
 	__u64 sample;
 };
 
-/* A sample is a size, how many times it was drawn (0 if it stands for itself), and a record. */
+/* A size, how many times it was drawn (0 if it stands for itself), and a record. Never 0. */
 #define RC_MOST_DRAWS 15
-#define RC_LARGEST_SAMPLE ((1ULL << 40) - 1)
-#define RC_SAMPLE(size, draws, record) ((size) << 24 | (draws) << RC_RECORD_BITS | (record))
-#define RC_SAMPLE_SIZE(sample) ((sample) >> 24)
+#define RC_LARGEST_SAMPLE ((1ULL << 40) - 2)
+#define RC_SAMPLE(size, draws, record) (((size) + 1) << 24 | (draws) << RC_RECORD_BITS | (record))
+#define RC_SAMPLE_SIZE(sample) (((sample) >> 24) - 1)
 #define RC_SAMPLE_DRAWS(sample) ((sample) >> RC_RECORD_BITS & RC_MOST_DRAWS)
 #define RC_SAMPLE_RECORD(sample) ((sample) % RC_HOOK_RECORDS)
 

@@ -1,4 +1,7 @@
 /* `rcprobe diff`. */
+#include <math.h>
+
+#include "analysis/allocs/allocs.h"
 #include "cli/flags.h"
 #include "cli/heap_flags.h"
 #include "cli/load.h"
@@ -79,13 +82,29 @@ static bool write_outputs(struct rc_outputs *outputs, const struct rc_diff *diff
 	return !outputs->failed;
 }
 
-static bool exceeds(const struct rc_growth_limit *limit, const struct rc_measures *measures,
-		    const struct rc_change *change)
+/* Whether two estimates of allocations differ by no more than their margins allow. */
+static bool may_be_chance(const struct rc_diff *diff, const struct rc_change *change, size_t slot)
 {
-	for (size_t event = 0; event < measures->count; event++)
-		if (rc_growth_exceeds(limit, measures->items[event].name, change->type->name,
-				      change->counts[RC_BEFORE].events[event],
-				      change->counts[RC_AFTER].events[event]))
+	const uint64_t *work = diff->limit->work;
+	double scale = work[0] ? (double)work[1] / (double)work[0] : 1;
+	double before = (double)change->counts[RC_BEFORE].events[slot | RC_ALLOCATED_BYTES];
+	uint64_t after = change->counts[RC_AFTER].events[slot | RC_ALLOCATED_BYTES];
+	double margin = hypot(scale * (double)rc_allocs_margin(diff->views[RC_BEFORE].profile,
+							       (uint64_t)(before / scale)),
+			      (double)rc_allocs_margin(diff->views[RC_AFTER].profile, after));
+
+	return fabs((double)after - before) < margin;
+}
+
+static bool exceeds(const struct rc_diff *diff, const struct rc_change *change)
+{
+	const struct rc_measures *measures = diff->views[RC_AFTER].measures;
+
+	for (size_t slot = 0; slot < measures->count; slot++)
+		if (!may_be_chance(diff, change, slot) &&
+		    rc_growth_exceeds(diff->limit, measures->items[slot].name, change->type->name,
+				      change->counts[RC_BEFORE].events[slot],
+				      change->counts[RC_AFTER].events[slot]))
 			return true;
 	return false;
 }
@@ -110,8 +129,7 @@ static int compare_counts(struct comparison *comparison)
 	int status = written ? RC_SUCCESS : RC_FAILURE;
 
 	for (size_t i = 0; written && i < diff.types.count; i++)
-		if (exceeds(&comparison->limit, rc_profile_measures(*profiles),
-			    &diff.types.rows[i]))
+		if (exceeds(&diff, &diff.types.rows[i]))
 			status = RC_FINDING;
 	rc_diff_destroy(&diff);
 	return status;

@@ -52,9 +52,12 @@ struct rc_error *rc_work_of(const struct rc_options *options, const struct rc_re
 		return NULL;
 	if (is_number(options->per))
 		return read_number(options->per, options->per, work);
-	if (!live && report->profile.frequency)
+	if (!live && report->profile.tally == RC_TALLY_ALLOCS)
+		made.event = (enum rc_event)RC_ALLOCATED;
+	if (!live && (report->profile.frequency || report->profile.tally == RC_TALLY_COPIES))
 		return rc_error_new(0, "give the work as numbers: --per OLD,NEW",
-				    "samples do not say how many of %s were made", options->per);
+				    "%s do not say how many of %s were made",
+				    report->profile.tally ? "copies" : "samples", options->per);
 
 	struct rc_error *error = rc_report_spent(report, &made, work);
 

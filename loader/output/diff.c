@@ -26,6 +26,8 @@ static struct rc_number growth_of(const struct rc_diff *diff, const struct rc_ch
 	enum rc_sort sort = diff->views[RC_AFTER].options->sort;
 	const struct rc_counts *counts = change->counts;
 
+	if (sort >= RC_SORT_TOTAL && diff->views[RC_AFTER].profile->tally)
+		sort = (enum rc_sort)RC_ALLOCATED_BYTES;
 	if (sort < RC_SORT_TOTAL)
 		return growth(counts[RC_BEFORE].events[sort], counts[RC_AFTER].events[sort]);
 	return growth(rc_counts_all(&counts[RC_BEFORE]), rc_counts_all(&counts[RC_AFTER]));

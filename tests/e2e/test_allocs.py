@@ -70,6 +70,18 @@ def test_a_static_command_without_root(public):
     assert_each_function_is_exact(result.answer(0))
 
 
+def test_jemalloc_inside_a_stripped_program():
+    answer = attached(PROGRAMS / "blocks-jemalloc-stripped", "each", 1000, flags=["--every", "1"])
+    assert (answer["total"]["allocs"], answer["total"]["live"]) == (18_001, 1700)
+
+
+def test_no_room_for_stacks():
+    answer = run("allocs", "--every", "1", "--max-stacks", "3", "--json", "-", "--",
+                 BLOCKS, "each", 1000).answer(1)
+    assert "raise --max-stacks" in answer["incomplete"][0]
+    assert answer["total"]["allocs"] >= 18_001
+
+
 @pytest.mark.parametrize("allocator", ["glibc", "mimalloc"])
 def test_estimates_of_a_loop_with_a_fixed_period(allocator):
     rounds = 1_000_000
@@ -178,6 +190,20 @@ def test_diff(tmp_path):
     assert [row[key] for key in MEASURES] == [200, 22_000, 20, 2200]
 
 
+def test_a_budget_allows_for_chance(tmp_path):
+    def record(name, rounds):
+        flags = ["--every", "16k", "-o", tmp_path / name]
+        assert run("allocs", *flags, "--", BLOCKS, "periodic", rounds).status == 0
+        return tmp_path / name
+
+    old, more = record("old", 40_000), record("more", 120_000)
+    budget = ["--max-growth", "0%"]
+    assert run("diff", more, more, *budget, "--per", "1000,999").status == 0
+    assert run("diff", more, more, *budget, "--per", "1000,800").status == 3
+    assert run("diff", old, more, "--max-growth", "50%").status == 3
+    assert run("diff", old, more, "--max-growth", "50%", "--per", "malloc").status == 0
+
+
 @pytest.mark.parametrize("size", ["0", "2GiB", "often"])
 def test_a_wrong_size(size):
     run("allocs", "--every", size, "--", "true").assert_fails(2, "--every")
@@ -203,3 +229,17 @@ def test_kill_9_at_random_moments(allocator):
         target.go()
         read_until(target.process.stdout, "done")
     target.finish()
+
+
+def test_too_few_addresses():
+    target = Target("prlimit", "--as=200000000", BLOCKS, "hoard", 10)
+    run("allocs", "--every", "1", "-p", target.pid).assert_fails(1, "ulimit -v")
+    assert not is_patched(target.pid)
+    target.finish()
+
+
+@pytest.mark.parametrize("name, total", [
+    ("allocs", dict(allocs=182, live=18)), ("copies", dict(count=9000, bytes=13_900_000))])
+def test_the_sample_recordings_open(name, total):
+    answer = run("report", CHECKOUT / f"tests/recordings/{name}-1.1.rcp", "--json", "-").answer(0)
+    assert {key: answer["total"][key] for key in total} == total

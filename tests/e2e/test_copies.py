@@ -47,6 +47,12 @@ def test_a_debug_build_as_a_command():
     assert_all_are_found(run("copies", "--json", "-", "--", program, "copy").answer(0))
 
 
+def test_without_lines_an_inlined_remove_all_is_still_no_copy():
+    answer = run("copies", "--json", "-", "--", PROGRAMS / "buffers-no-lines", "copy").answer(0)
+    assert sorted((row["type"], row["bytes"]) for row in answer["copies"]) == sorted(
+        EXPECTED.values())
+
+
 def test_frequent_small_copies_are_all_counted():
     answer = trace(Target(BUFFERS, "often"), "copies", "--json", "-").answer(0)
     assert answer["total"] == {"count": 400_000, "bytes": 6_400_000}

@@ -1,4 +1,5 @@
-ALLOCS := $(addprefix $(PROGRAMS)/,blocks blocks-static buffers buffers-debug)
+ALLOCS := $(addprefix $(PROGRAMS)/,blocks blocks-static blocks-jemalloc-stripped buffers \
+	buffers-debug buffers-no-lines)
 test-programs: $(ALLOCS)
 
 $(PROGRAMS)/operators.o: tests/programs/allocs/operators.cc tests/programs/allocs/operators.h
@@ -10,3 +11,9 @@ $(PROGRAMS)/blocks $(PROGRAMS)/blocks-static: tests/programs/allocs/blocks.c $(P
 
 $(PROGRAMS)/buffers $(PROGRAMS)/buffers-debug: tests/programs/allocs/main.swift $(SUPPORT)
 	$(SWIFT_PROGRAM) -g -wmo -module-name App $(SWIFT_FLAGS)
+
+$(PROGRAMS)/blocks-jemalloc: tests/programs/allocs/blocks.c $(PROGRAMS)/operators.o
+	$(CC) $(HOST_FLAGS) -O1 -fno-builtin -o $@ $^ -l:libjemalloc_pic.a -lstdc++ -lm
+
+$(PROGRAMS)/buffers-no-lines: $(PROGRAMS)/buffers
+	strip --strip-debug -o $@ $<

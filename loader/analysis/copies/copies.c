@@ -20,6 +20,14 @@ static uint64_t bytes_of(const struct rc_buffer_layout *layout, const uint64_t *
 	return held < room ? held : room;
 }
 
+static bool matches(const struct rc_frame *frame, const char *const *globs)
+{
+	for (; globs && *globs; globs++)
+		if (!fnmatch(*globs, frame->function, 0))
+			return true;
+	return false;
+}
+
 /* Looks only below the user's code, which may call its own functions what it likes. */
 static bool is_in_any(const struct rc_stacks *stacks, uint32_t stack, const char *const *globs)
 {
@@ -28,11 +36,21 @@ static bool is_in_any(const struct rc_stacks *stacks, uint32_t stack, const char
 
 		if (frame->flags & RC_FRAME_OWN)
 			break;
-		for (const char *const *glob = globs; glob && *glob; glob++)
-			if (!fnmatch(*glob, frame->function, 0))
-				return true;
+		if (matches(frame, globs))
+			return true;
 	}
 	return false;
+}
+
+/* For a program that has symbols, but no debug information to show what was inlined. */
+static bool only_makes(const struct rc_stacks *stacks, uint32_t stack, const char *const *makers)
+{
+	while (stack && matches(rc_stack_frame(stacks, stack), makers))
+		stack = rc_stack_at(stacks, stack)->key.caller;
+
+	const struct rc_frame *frame = rc_stack_frame(stacks, stack);
+
+	return makers && (frame->flags & RC_FRAME_OWN) && frame->module && !frame->line;
 }
 
 /* "App.Grid<Swift.Int>.Storage" gives "App.Grid.Storage.". */
@@ -78,7 +96,8 @@ static void add_sums(struct rc_profile *profile, const struct rc_named_sums *sum
 	struct rc_counts change = { 0 };
 
 	if (is_in_any(stacks, sums->stack, layout->discarders) ||
-	    is_in_any(stacks, sums->check, layout->discarders))
+	    is_in_any(stacks, sums->check, layout->discarders) ||
+	    only_makes(stacks, sums->stack, layout->makers))
 		return;
 	change.events[RC_COPIED] = sums->now[RC_SUM_COPIES] - sums->before[RC_SUM_COPIES];
 	change.events[RC_COPIED_BYTES] =

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "hooks.h"
 
-/* With longer gaps, fewer levels have room for over 100 GB of live blocks. */
+/* With longer gaps, fewer levels have room for tens of gigabytes of live blocks. */
 #define SPARSE_EVERY (256U << 10)
 #define SPARSE_LEVELS 4
 #define PLAIN_BLOCK "malloc"

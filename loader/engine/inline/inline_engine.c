@@ -84,7 +84,22 @@ bool rc_inline_is_inherited(const struct rc_image *image, const struct rc_runtim
 static struct rc_error *attach(struct rc_engine *base, struct rc_image *image,
 			       const struct rc_runtime_copy *copies, size_t count)
 {
-	return rc_inline_take_over(base, image, copies, count, NULL);
+	struct rc_error *error = rc_inline_take_over(base, image, copies, count, NULL);
+	const char *uprobe =
+		error && error->remedy ? strstr(error->remedy, RC_REMEDY_UPROBE) : NULL;
+
+	if (!uprobe || !rc_engine_hooks(&state_of(base)->options))
+		return error;
+
+	/* No other engine runs hooks. */
+	char *remedy = rc_format(
+		"%.*s%s", (int)(uprobe - error->remedy), error->remedy,
+		error->code == ENOMEM ? "raise the target's limit on addresses (ulimit -v) by 1 GB"
+				      : "count objects with `rcprobe --engine uprobe --stacks`");
+
+	free(error->remedy);
+	error->remedy = remedy;
+	return error;
 }
 
 static void resume(struct rc_engine *base)

@@ -4,6 +4,8 @@
 
 #include "base/alloc.h"
 
+#define LARGEST_SEARCHED (256U << 20)
+
 #define HOOK(kind, subject, count)                                                                 \
 	.point = { .hook = RC_HOOKED_##kind, .argument = (subject), .arguments = (count) }
 
@@ -99,16 +101,29 @@ static bool detect(const struct rc_module *module)
 	       strncmp(basename(module->path), "ld-linux", strlen("ld-linux")) != 0;
 }
 
+/* For an allocator inside a program, which exports only the names that it shares with libc. */
+static bool has_text(const struct rc_module *module, const char *text)
+{
+	GElf_Shdr header;
+
+	if (!rc_module_section(module, ".rodata", &header) || header.sh_size > LARGEST_SEARCHED)
+		return false;
+
+	RC_AUTO_FREE char *bytes = rc_calloc(header.sh_size + 1, 1);
+
+	return memmem(bytes, rc_module_read(module, header.sh_addr, bytes, header.sh_size), text,
+		      strlen(text));
+}
+
 static enum allocator allocator_in(const struct rc_module *module)
 {
-	if (find(module, "mi_malloc").address)
-		return MIMALLOC;
-	if (find(module, "mallocx").address)
-		return JEMALLOC;
 	/* The second is for a static program, which has only the functions that it calls. */
-	return find(module, "gnu_get_libc_version").address || find(module, "_int_malloc").address
-		       ? GLIBC
-		       : OTHER;
+	if (rc_module_exported_function(module, "gnu_get_libc_version").address ||
+	    find(module, "_int_malloc").address)
+		return GLIBC;
+	if (has_text(module, "<jemalloc>: "))
+		return JEMALLOC;
+	return has_text(module, "mimalloc: ") ? MIMALLOC : OTHER;
 }
 
 static bool only_jumps(const struct rc_module *module, struct rc_function function)
@@ -125,11 +140,17 @@ static void find_entries(const struct rc_runtime_ops *ops, const struct rc_modul
 			 struct rc_located *located)
 {
 	enum allocator allocator = allocator_in(module);
+	const char *names[RC_LENGTH(entries)];
+	struct rc_function listed[RC_LENGTH(entries)];
 
+	for (size_t i = 0; i < ops->entry_count; i++)
+		names[i] = ops->entries[i].symbol;
+	rc_module_find_functions(module, names, ops->entry_count, listed);
 	if (allocator == OTHER)
 		located->refusal = "has a malloc that is not glibc's, jemalloc's or mimalloc's";
 	for (size_t i = 0; i < ops->entry_count; i++) {
-		struct rc_function function = find(module, ops->entries[i].symbol);
+		struct rc_function exported = rc_module_exported_function(module, names[i]);
+		struct rc_function function = exported.address ? exported : listed[i];
 		bool is_cxx = ops->entries[i].symbol[0] == '_';
 
 		/* The first two must be there. Another that is only a jump leads to one of these.

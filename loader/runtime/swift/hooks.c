@@ -117,17 +117,20 @@ static void describe_buffer(const struct rc_memory *memory, const struct rc_type
 		{ "Foundation.__DataStorage", RC_BUFFER_BLOCK, 0 },
 	};
 	static const char *const discarders[] = { "*removeAll(keepingCapacity:*",
-						  "*_StringGuts.clear(*",
+						  "*removeAll(isUnique:*", "*_StringGuts.clear(*",
 						  "*Storage.allocate(capacity:*", NULL };
+	static const char *const makers[] = { "*Storage.allocate(*",
+					      "*Buffer.init(_uninitializedCount:*", NULL };
 
-	*layout = (struct rc_buffer_layout){ RC_BUFFER_OBJECT, SWIFT_HEADER_BYTES, 0, NULL };
+	*layout = (struct rc_buffer_layout){ RC_BUFFER_OBJECT, .header = SWIFT_HEADER_BYTES };
 	for (size_t i = 0; i < RC_LENGTH(known); i++) {
 		if (strncmp(name, known[i].prefix, strlen(known[i].prefix)) != 0)
 			continue;
-		*layout = (struct rc_buffer_layout){
-			known[i].kind, STORAGE_HEADER_BYTES,
-			strides_of(memory, key->type, known[i].arguments), discarders
-		};
+		*layout =
+			(struct rc_buffer_layout){ known[i].kind, STORAGE_HEADER_BYTES,
+						   strides_of(memory, key->type,
+							      known[i].arguments),
+						   discarders, known[i].arguments ? makers : NULL };
 		if (layout->kind == RC_BUFFER_ELEMENTS && !layout->stride)
 			layout->kind = RC_BUFFER_OBJECT;
 	}
