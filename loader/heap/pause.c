@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/priority.h"
 #include "heap/outside.h"
 #include "target/process.h"
 
@@ -110,19 +111,16 @@ struct rc_error *rc_snapshot_pause(struct rc_snapshot *snapshot, uint64_t bytes,
 				   rc_snapshot_step *step)
 {
 	struct rc_error *error = NULL;
-	struct sched_param before;
-	int policy = sched_getscheduler(0);
-
 	/* Nothing may delay us while the target waits, not even a thread that we have resumed. */
-	sched_getparam(0, &before);
-	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
+	struct rc_priority before = rc_priority_raise();
+
 	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
 		rc_error_free(error);
 		error = pause_once(snapshot, bytes, step);
 		if (!error || error->code != EAGAIN || rc_snapshot_is_abandoned())
 			break;
 	}
-	sched_setscheduler(0, policy, &before);
+	rc_priority_restore(before);
 	snapshot->stops_all = false;
 	return error;
 }

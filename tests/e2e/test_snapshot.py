@@ -71,7 +71,8 @@ def held_in_copy(target, *flags, **options):
     return tracer
 
 
-@pytest.mark.parametrize("habits", [EVERY_HABIT, ("remap", "discard", "hide"), ("flood",), ()],
+@pytest.mark.parametrize("habits", [EVERY_HABIT, ("remap", "stretch", "discard", "hide"),
+                                    ("flood",), ()],
                          ids=["every habit", "no writes to speak of", "flood", "idle"])
 def test_a_live_copy_is_of_one_instant(habits):
     target = start(*habits)

@@ -11,6 +11,7 @@
 #include <sys/uio.h>
 
 #include "base/alloc.h"
+#include "base/priority.h"
 #include "base/progress.h"
 #include "target/remote_open.h"
 
@@ -23,6 +24,7 @@
 /* The target's mmap() waits for each step. It is a multiple of a huge page, so that none is split.
  */
 #define STEP_BYTES (16 << 20)
+#define TURN_MICROSECONDS 100
 
 /* In this mode it needs no privilege. Writes by the kernel are noted all the same. */
 static const struct rc_syscall opening = { SYS_userfaultfd, { O_CLOEXEC | UFFD_USER_MODE_ONLY } };
@@ -154,35 +156,65 @@ bool rc_tracker_list(const struct rc_tracker *tracker, const struct rc_copied_ma
 	return rc_pagemap_scan(tracker->pagemap, mapping->span, query, ranges);
 }
 
+/* The target's page faults wait for each step, so it must get a turn between two. */
+static void unregister_in_steps(const struct rc_tracker *tracker, struct rc_span span)
+{
+	for (; span.start < span.end; span.start = first_step(span).end) {
+		struct uffdio_range range = range_of(first_step(span));
+		struct rc_priority before = rc_priority_raise();
+
+		ioctl(tracker->fd, UFFDIO_UNREGISTER, &range);
+		rc_priority_restore(before);
+		usleep(TURN_MICROSECONDS);
+	}
+}
+
+static bool imports(const struct rc_module *module, const char *function)
+{
+	size_t strings;
+	Elf_Data *symbols = rc_module_symbols(module, SHT_DYNSYM, &strings);
+	GElf_Sym symbol;
+
+	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++)
+		if (symbol.st_shndx == SHN_UNDEF &&
+		    !strcmp(elf_strptr(module->elf, strings, symbol.st_name) ?: "", function))
+			return true;
+	return false;
+}
+
+/* A step splits a mapping for a moment, and mremap() fails across the split. realloc() then copies. */
+static bool minds_splits(const struct rc_image *image)
+{
+	for (size_t i = 0; i < image->module_count; i++)
+		if (imports(image->modules[i], "mremap"))
+			return true;
+	return false;
+}
+
 /*
  * Closing the descriptor would do it all, but blocks the target's page faults until it has been
- * through every page. Unregistering in steps splits a mapping for a moment, which only the heap of
- * brk() is sure not to mind.
+ * through every page of the mappings that are still registered.
  */
-static void unregister_big_mappings(const struct rc_tracker *tracker)
+static void end_protection(struct rc_tracker *tracker)
 {
 	struct rc_space unused = { 0 };
 	struct rc_copied_mappings found = { 0 };
+	bool may_split = !minds_splits(tracker->image);
 
-	for (int round = 0; round < 2; round++) {
-		rc_error_free(rc_pages_find_mappings(tracker->image, &unused, &found));
-		for (size_t i = 0; i < found.count; i++) {
-			struct rc_span span = found.items[i].span;
-			bool in_steps = found.items[i].is_break;
+	rc_error_free(rc_pages_find_mappings(tracker->image, &unused, &found));
+	for (size_t i = 0; i < found.count; i++) {
+		struct rc_span span = found.items[i].span;
 
-			if (!round && !in_steps)
-				rc_tracker_unprotect(tracker, span);
-			if (!round || (!in_steps && span.end - span.start < STEP_BYTES))
-				continue;
-			while (span.start < span.end) {
-				struct rc_span step = in_steps ? first_step(span) : span;
-				struct uffdio_range range = range_of(step);
-
-				ioctl(tracker->fd, UFFDIO_UNREGISTER, &range);
-				span.start = step.end;
-			}
-		}
+		/* This blocks no page fault, and shortens what does. */
+		rc_tracker_unprotect(tracker, span);
+		if (span.end - span.start >= HUGE_PAGE && (may_split || found.items[i].is_break))
+			unregister_in_steps(tracker, span);
 	}
+
+	struct rc_priority before = rc_priority_raise();
+
+	rc_close_at(&tracker->fd);
+	rc_priority_restore(before);
 	free(found.items);
 	rc_space_destroy(&unused);
 }
@@ -229,8 +261,7 @@ static void join_huge_pages(const struct rc_tracker *tracker)
 void rc_tracker_close(struct rc_tracker *tracker)
 {
 	if (tracker->fd >= 0)
-		unregister_big_mappings(tracker);
-	rc_close_at(&tracker->fd);
+		end_protection(tracker);
 	join_huge_pages(tracker);
 	rc_close_at(&tracker->pagemap);
 	free(tracker->fresh);

@@ -131,6 +131,20 @@ static void remap(void)
 	scribble(elastic + size - PAGE, PAGE);
 }
 
+static void stretch(void)
+{
+	static size_t size = 40 * MEGABYTE;
+	static char *memory;
+
+	memory = memory ?: map(size);
+	for (int i = 0; i < 100; i++) {
+		size_t new_size = (36 + below(8)) * MEGABYTE;
+
+		MUST((memory = mremap(memory, size, new_size, MREMAP_MAYMOVE)) != MAP_FAILED);
+		size = new_size;
+	}
+}
+
 /* Discarding all of a page table frees that too. Some pages are then only read. */
 static void discard(void)
 {
@@ -296,6 +310,7 @@ static struct habit {
 	{ "allocate", NULL, allocate },
 	{ "map", NULL, map_anew },
 	{ "remap", NULL, remap },
+	{ "stretch", NULL, stretch },
 	{ "discard", NULL, discard },
 	{ "hide", NULL, hide },
 	{ "fork", NULL, fork_and_spawn },
