@@ -163,7 +163,7 @@ const struct rc_command rc_doctor_command = {
 	.usage = "[-p PID | --exe GLOB]",
 	.description =
 		"Try each engine on rcprobe itself. Given a target, also show which runtimes it "
-		"has, without changing it. A check that fails is followed by its remedy, and makes "
+		"has and whether a snapshot can be live, without changing it. A check that fails is followed by its remedy, and makes "
 		"the status 1.",
 	.examples = {
 		{ "sudo rcprobe doctor", "Check this machine." },

@@ -108,17 +108,29 @@ def test_a_command_finishes_its_calls_after_kill_9():
     assert_undisturbed(Result(tracer).stdout, late=LATE_UNATTENDED)
 
 
-@pytest.mark.parametrize("disturbance, mode", [("none", "stop"), ("orphaned", "stop"),
-                                               ("none", "live")])
-def test_heaps_taken_again_and_again(disturbance, mode):
+@pytest.mark.parametrize("disturbance", ["none", "orphaned"])
+def test_heaps_taken_again_and_again(disturbance):
     target = Target(BLOCKING, SECONDS, disturbance)
     time.sleep(SECONDS / 2)
     end = time.monotonic() + SECONDS / 2 + 0.3
     statuses = []
     while not statuses or time.monotonic() < end:
-        statuses.append(run("heap", "-p", target.pid, "--snapshot", mode).status)
+        statuses.append(run("heap", "-p", target.pid).status)
     assert statuses[0] == 0
     assert_undisturbed(Result(target.process).stdout, late=LATE_UNATTENDED)
+
+
+def test_a_blocked_thread_that_has_to_open_a_live_snapshot():
+    """Each process has only that thread."""
+    names = ("write-pipe", "recvmsg-tcp", "epoll_pwait", "ppoll", "timed-recv", "sigtimedwait")
+    targets = [Target(BLOCKING, SECONDS, "none", name) for name in names]
+    time.sleep(SECONDS / 2)
+    for tracer in [spawn(RCPROBE, "heap", "-p", target.pid, "--snapshot", "live", "--no-follow")
+                   for target in targets]:
+        result = Result(tracer)
+        assert result.status == 0, result.stderr
+    for name, target in zip(names, targets):
+        assert_undisturbed(Result(target.process).stdout, [name])
 
 
 def test_a_thread_that_its_timeout_has_woken_but_that_has_not_run():

@@ -25,6 +25,7 @@
  */
 #define STEP_BYTES (16 << 20)
 #define TURN_MICROSECONDS 100
+#define COLLAPSE_ATTEMPTS 5
 
 /* In this mode it needs no privilege. Writes by the kernel are noted all the same. */
 static const struct rc_syscall opening = { SYS_userfaultfd, { O_CLOEXEC | UFFD_USER_MODE_ONLY } };
@@ -182,7 +183,8 @@ static bool imports(const struct rc_module *module, const char *function)
 	return false;
 }
 
-/* A step splits a mapping for a moment, and mremap() fails across the split. realloc() then copies. */
+/* A step splits a mapping for a moment, and mremap() fails across the split. realloc() then copies.
+ */
 static bool minds_splits(const struct rc_image *image)
 {
 	for (size_t i = 0; i < image->module_count; i++)
@@ -233,6 +235,20 @@ static bool is_whole(const struct rc_tracker *tracker, uint64_t start)
 	return true;
 }
 
+/* It fails for a moment if something else is using one of the pages. */
+static void collapse(const struct rc_tracker *tracker, uint64_t start)
+{
+	struct iovec page = { (void *)start, HUGE_PAGE };
+
+	for (int attempt = 0; attempt < COLLAPSE_ATTEMPTS; attempt++) {
+		if (syscall(SYS_process_madvise, tracker->image->pidfd, &page, 1, ADVICE_COLLAPSE,
+			    0) >= 0 ||
+		    errno != EAGAIN)
+			break;
+		usleep(TURN_MICROSECONDS);
+	}
+}
+
 /* A write splits a protected huge page, and khugepaged would take an hour to join a few thousand.
  */
 static void join_huge_pages(const struct rc_tracker *tracker)
@@ -249,9 +265,7 @@ static void join_huge_pages(const struct rc_tracker *tracker)
 			rc_pagemap_scan(tracker->pagemap, (struct rc_span){ at, at + HUGE_PAGE },
 					query, &ranges);
 			if (ranges.count == 1 && !ranges.items->categories && is_whole(tracker, at))
-				syscall(SYS_process_madvise, tracker->image->pidfd,
-					&(struct iovec){ (void *)at, HUGE_PAGE }, 1,
-					ADVICE_COLLAPSE, 0);
+				collapse(tracker, at);
 			rc_progress_show(&progress, i);
 		}
 	}
