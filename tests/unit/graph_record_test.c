@@ -57,7 +57,8 @@ static uint8_t buffer[RC_MAX_CHUNK_BYTES];
 
 static bool load(FILE *file, long first_chunk, struct rc_graph *graph)
 {
-	struct rc_chunk_reader reader = { file, "heap", .bytes = buffer };
+	struct rc_chunk_reader reader = { file, "heap", .minor_version = RC_FORMAT_MINOR,
+					  .bytes = buffer };
 
 	rc_graph_init(graph, RC_CONTENTS_ALL);
 	fseek(file, first_chunk, SEEK_SET);
@@ -143,7 +144,8 @@ static void keep_chunk(struct rc_chunk_reader *reader, void *context)
 static void take_apart(const struct rc_graph *graph, struct bytes *chunks)
 {
 	RC_AUTO_FCLOSE FILE *file = new_file();
-	struct rc_chunk_reader reader = { file, "heap", .bytes = buffer };
+	struct rc_chunk_reader reader = { file, "heap", .minor_version = RC_FORMAT_MINOR,
+					  .bytes = buffer };
 
 	rc_graph_record(file, graph);
 	for (size_t i = 0; i < RC_LENGTH(tags); i++) {
