@@ -42,7 +42,7 @@ static int allocate(int fd, uint64_t size)
 
 	if (fstatfs(fd, &disk) || fstat(fd, &file) || getrlimit(RLIMIT_FSIZE, &limit))
 		return errno;
-	if (disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC)
+	if (disk.f_type == TMPFS_MAGIC || (uint32_t)disk.f_type == RAMFS_MAGIC)
 		return ENOMEM;
 	if (size > limit.rlim_cur)
 		return EFBIG;
