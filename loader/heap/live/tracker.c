@@ -190,7 +190,8 @@ static bool minds_splits(const struct rc_image *image)
 	for (size_t i = 0; i < image->module_count; i++)
 		if (imports(image->modules[i], "mremap"))
 			return true;
-	return false;
+	/* A static program imports nothing, so it may call anything. */
+	return image->module_count == 1;
 }
 
 /*
