@@ -33,7 +33,8 @@ PORTABLE_SOURCES := $(shell find loader -path loader/arch -prune -o -name '*.c' 
 SOURCES := $(sort $(filter-out $(UNPORTED),$(PORTABLE_SOURCES)) $(wildcard $(ARCH_DIR)/*.c))
 STUBS := $(patsubst $(ARCH_DIR)/%.S,$(BUILD)/%.o,$(wildcard $(ARCH_DIR)/*.S))
 UNIT_SOURCES := $(filter-out loader/cli/main.c,$(SOURCES)) $(wildcard tests/unit/*.c)
-SKELETON := $(BUILD)/count.skel.h $(BUILD)/watch.skel.h $(BUILD)/sleepers.skel.h
+# The headers that are generated.
+SKELETON := $(BUILD)/count.skel.h $(BUILD)/watch.skel.h $(BUILD)/sleepers.skel.h $(BUILD)/page.h
 
 .DELETE_ON_ERROR:
 .PHONY: all syntax clean
@@ -79,6 +80,13 @@ $(STUBS): $(BUILD)/%.o: $(ARCH_DIR)/%.S $(wildcard $(ARCH_DIR)/*.h) $(BARE_CODE)
 .SECONDARY: $(SKELETON:.skel.h=.bpf.o) $(SKELETON)
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 	$(BPFTOOL) gen skeleton $< > $@
+
+# The code of --html's page, as the bytes of an array.
+$(BUILD)/page.h: $(wildcard loader/output/html/page/*)
+	@contrib/packages.sh check build
+	@mkdir -p $(@D)
+	loader/output/html/page/assemble.sh > $(BUILD)/page.html
+	od -An -v -tu1 $(BUILD)/page.html | sed 's/[0-9]\+/&,/g' > $@
 
 # Checks that another CPU's build compiles: make syntax ARCH=aarch64 BUILD=build/aarch64
 syntax: BPF_FLAGS += -isystem /usr/$(ARCH)-linux-gnu/include

@@ -7,7 +7,7 @@ set -euo pipefail
 
 declare -A groups=(
 	[build]="binutils gcc g++ libc6-dev clang bpftool libbpf-dev libbpfcc-dev libelf-dev libcapstone-dev
-		libjson-c-dev uthash-dev libdw-dev zlib1g-dev libncurses-dev"
+		libjson-c-dev uthash-dev libdw-dev zlib1g-dev libncurses-dev libjs-chart.js node-d3-hierarchy"
 	[unit]="libcriterion-dev"
 	[test]="heaptrack python3-pytest python3-pytest-xdist python3-pyelftools python3-prometheus-client
 		bpftrace gdb valgrind git mount strace sudo tmux util-linux libcap2-bin
@@ -19,12 +19,12 @@ declare -A groups=(
 		visualvm prometheus prometheus-node-exporter systemd gcc-multilib lib32z1-dev"
 	[fuzz]="clang libclang-rt-dev gdb python3 libglib2.0-dev gstreamer1.0-tools gobjc unar
 		libjemalloc2 libmimalloc-dev musl-tools"
-	[bench]="bpfcc-tools linux-headers-amd64 libjemalloc2
+	[bench]="chromium bpfcc-tools linux-headers-amd64 libjemalloc2
 		bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[matrix]="mmdebstrap debian-archive-keyring qemu-system-x86 qemu-system-arm cpio kmod xz-utils
 		python3-pytest libjemalloc2 libmimalloc-dev"
 	[lint]="clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy libcriterion-dev libglib2.0-dev
-		libc6-dev-arm64-cross"
+		libc6-dev-arm64-cross eslint node-typescript"
 	# What a toolchain from swift.org links to.
 	[swift]="libcurl4 libncurses6 libsqlite3-0 libxml2"
 	[demo]="gstreamer1.0-tools"

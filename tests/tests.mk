@@ -16,8 +16,14 @@ define prepare
 		[ -z "$$SUDO_UID" ] || chown -R "$$SUDO_UID:$$SUDO_GID" $(BUILD); exit $$status
 endef
 
-.PHONY: demo demo-swift demo-gobject unit test test-formats bench lint format \
+.PHONY: demo demo-swift demo-gobject unit test test-formats bench lint lint-page format \
 	test-programs format-programs bench-programs
+
+DEMO_PAGE := $(BUILD)/demo.html
+define end_demo
+	@[ -z "$$SUDO_UID" ] || chown "$$SUDO_UID:$$SUDO_GID" $(DEMO_PAGE)
+	@echo; echo "Open the report in a browser: $(abspath $(DEMO_PAGE))"
+endef
 
 demo:
 	@$(MAKE) --no-print-directory $(if $(shell contrib/find-swift.sh 2>/dev/null),demo-swift,demo-gobject)
@@ -26,13 +32,21 @@ demo:
 demo-gobject: PIPELINE := gst-launch-1.0 -q fakesrc num-buffers=500 ! queue ! fakesink
 demo-gobject:
 	$(call prepare,demo,all,without Swift)
-	@echo "\$$ sudo $(BUILD)/rcprobe --top 12 -- $(PIPELINE)"
-	@GST_REGISTRY=$(abspath $(BUILD))/gstreamer-registry.bin $(BUILD)/rcprobe --top 12 -- $(PIPELINE)
+	@echo "\$$ sudo $(BUILD)/rcprobe --top 12 --html $(DEMO_PAGE) -- $(PIPELINE)"
+	@GST_REGISTRY=$(abspath $(BUILD))/gstreamer-registry.bin $(BUILD)/rcprobe --top 12 \
+		--html $(DEMO_PAGE) -- $(PIPELINE)
+	$(end_demo)
 
 demo-swift:
 	$(call prepare,,all $(PROGRAMS)/shop)
-	@$(PROGRAMS)/shop & trap "kill $$!" EXIT; \
-		echo "\$$ sudo $(BUILD)/rcprobe -p $$! -d 2"; $(BUILD)/rcprobe -p $$! -d 2
+	@set -e; runs=$$(mktemp -d); $(PROGRAMS)/shop & trap "kill $$!; rm -r $$runs" EXIT; \
+		echo "\$$ sudo $(BUILD)/rcprobe -p $$! -d 2"; $(BUILD)/rcprobe -p $$! -d 2; \
+		echo; echo "Recording its stacks, its allocations and its heap for a report..."; \
+		$(BUILD)/rcprobe -p $$! -d 1 -i 0.1 --stacks -o $$runs/1.rcp >/dev/null; \
+		$(BUILD)/rcprobe allocs -p $$! -d 1 --every 1 -o $$runs/2.rcp >/dev/null; \
+		$(BUILD)/rcprobe heap -p $$! -o $$runs/3.rcp >/dev/null; \
+		$(BUILD)/rcprobe report $$runs/*.rcp --html $(DEMO_PAGE) >/dev/null
+	$(end_demo)
 
 # This compiles in half the time of -O2 -g. The plain build gives the warnings.
 $(BUILD)/sanitized/%.o: SANITIZERS += -Og -g1 -w
@@ -53,7 +67,7 @@ UNIT_TESTS := $(BUILD)/unit $(BUILD)/unit-sanitized
 test:
 	$(call prepare,unit test,all $(if $(CHOSEN),,$(BUILD)/rcprobe-sanitized $(UNIT_TESTS) test-programs))
 	$(if $(CHOSEN),,$(BUILD)/unit && $(BUILD)/unit-sanitized)
-	$(PYTEST) -m 'not formats' --ignore tests/e2e/test_browser.py $(PYTEST_FLAGS)
+	$(PYTEST) -m 'not formats' --ignore-glob 'tests/e2e/test_browser*' $(PYTEST_FLAGS)
 
 test-formats:
 	$(call prepare,test formats,all $(if $(CHOSEN),,$(BUILD)/rcprobe-sanitized test-programs format-programs))
@@ -136,11 +150,17 @@ lint: $(SKELETON)
 		$(HOST_FLAGS) --target=aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include
 	$(MAKE) syntax ARCH=aarch64 BUILD=$(BUILD)/aarch64
 	printf '%s\n' $(wildcard probes/*.bpf.c) | $(TIDY) $(BPF_FLAGS)
-	shellcheck .ci/run $(call find_sources,contrib tests,*.sh)
+	shellcheck .ci/run $(call find_sources,contrib loader tests,*.sh)
 	contrib/check-includes.sh
+	$(MAKE) --no-print-directory lint-page
 	$(PYTHON) -m flake8 --max-line-length 100 contrib tests
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy contrib/*.py tests/bench
 	$(SWIFT_BIN)/swift-format lint --strict $(SWIFT_FILES)
+
+# A Node.js that is not Debian's does not look where Debian's modules are.
+lint-page:
+	tsc -p loader/output/html/page
+	NODE_PATH=/usr/share/nodejs eslint --format unix --max-warnings 0 loader/output/html/page
 
 format:
 	clang-format -i $(C_FILES)

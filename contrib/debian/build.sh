@@ -31,6 +31,8 @@ gzip -9n <debian/changelog >$doc/changelog.gz
 {
 	cat $doc/LICENSE "$here/copyright"
 	sed -n '2,/^\*\//p' /usr/include/uthash.h | sed '$d'
+	printf '\nIts web page includes d3-hierarchy and Chart.js, under these notices:\n\n'
+	cat /usr/share/doc/{node-d3-hierarchy,libjs-chart.js}/copyright
 } >$doc/copyright
 rm $doc/LICENSE
 sed -i 's|](LICENSE)|](copyright)|' $doc/README.md
@@ -38,7 +40,8 @@ sed -i 's|](LICENSE)|](copyright)|' $doc/README.md
 mkdir $tree/DEBIAN
 dpkg-shlibdeps $tree/usr/bin/rcprobe
 dpkg-gencontrol -P$tree -Vcompiled-in="$(
-	dpkg-query -W -f '${source:Package} (= ${source:Version}), ' libbpfcc-dev uthash-dev
+	dpkg-query -W -f '${source:Package} (= ${source:Version}), ' libbpfcc-dev uthash-dev \
+		node-d3-hierarchy libjs-chart.js
 )"
 (cd $tree && find . -path ./DEBIAN -prune -o -type f -printf '%P\0' | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 chmod -R u=rwX,go=rX $tree

@@ -99,6 +99,7 @@ static void catch_write_signals(const struct rc_options *options)
 int rc_outputs_open(struct rc_outputs *outputs, const struct rc_options *options, unsigned parts)
 {
 	*outputs = (struct rc_outputs){ 0 };
+	outputs->items[RC_FORMAT_HTML].sink.page = &outputs->page;
 	catch_write_signals(options);
 
 	int status = rc_status_of(add_all(outputs, options), RC_FAILURE)
@@ -189,4 +190,5 @@ void rc_outputs_close(struct rc_outputs *outputs)
 {
 	for (size_t id = 0; id < RC_MAX_FORMATS; id++)
 		rc_destination_close(&outputs->items[id].destination);
+	html_intervals_clear(&outputs->page.intervals);
 }

@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "output/destination.h"
+#include "output/html/format.h"
 
 struct rc_output {
 	struct rc_destination destination;
@@ -12,6 +13,7 @@ struct rc_output {
 
 struct rc_outputs {
 	struct rc_output items[RC_MAX_FORMATS];
+	struct rc_web_page page;
 	bool stdout_taken; /* by an export */
 	bool failed;
 };

@@ -3,6 +3,7 @@
 #include "cli/heap_flags.h"
 #include "cli/load.h"
 #include "cli/reporting.h"
+#include "cli/sections.h"
 #include "model/causes.h"
 
 struct replay {
@@ -99,9 +100,12 @@ static int check_merge(unsigned parts, const struct rc_chunk_reader *reader)
 		return RC_SUCCESS;
 	if (same_slot == RC_PART_COUNTS && (part == RC_PART_COUNTS || parts == RC_PART_COUNTS))
 		return rc_status_of(rc_recording_expect(reader, RC_CONTENT_COUNTS), RC_FAILURE);
-	return rc_status_of(rc_error_new(0, "report them one at a time, or compare two with diff",
-					 "only recordings of counts can be merged"),
-			    RC_USAGE);
+	return rc_status_of(
+		rc_error_new(
+			0,
+			"report them one at a time, compare two with diff, or ask only for --html",
+			"only recordings of counts can be merged"),
+		RC_USAGE);
 }
 
 /* Which flags and outputs apply is known once the last recording is open. */
@@ -121,6 +125,18 @@ static int add_recording(struct replay *replay, struct rc_chunk_reader *reader, 
 	return status ?: rc_status_of(rc_load(options, reader, report, hook, replay), RC_FAILURE);
 }
 
+static int end_loading(struct replay *replay)
+{
+	struct rc_reporting *reporting = &replay->reporting;
+	unsigned parts = reporting->report.parts;
+
+	if ((parts & RC_PROFILE_PARTS) && rc_status_of(choose_view(reporting), RC_USAGE))
+		return RC_USAGE;
+	if ((parts & (RC_PART_COUNTS | RC_PART_BYTES)) && !replay->showed_intervals)
+		rc_reporting_interval(reporting);
+	return RC_SUCCESS;
+}
+
 static int replay_all(struct replay *replay)
 {
 	struct rc_reporting *reporting = &replay->reporting;
@@ -135,15 +151,57 @@ static int replay_all(struct replay *replay)
 				 ?: add_recording(replay, &reader, i + 1 == options->file_count);
 		rc_chunks_close(&reader);
 	}
-	if (!status && (report->parts & RC_PROFILE_PARTS))
-		status = rc_status_of(choose_view(reporting), RC_USAGE);
-	if (status)
-		return status;
 	if (options->file_count > 1)
 		report->profile.interval = 0;
-	if ((report->parts & (RC_PART_COUNTS | RC_PART_BYTES)) && !replay->showed_intervals)
-		rc_reporting_interval(reporting);
-	return rc_reporting_finish(reporting);
+	return status ?: end_loading(replay) ?: rc_reporting_finish(reporting);
+}
+
+static int load_section(struct replay *replay, const char *path)
+{
+	struct rc_reporting *reporting = &replay->reporting;
+	struct rc_chunk_reader reader;
+	struct rc_error *error = rc_recording_open(&reader, path)
+					 ?: rc_load(reporting->options, &reader, &reporting->report,
+						    replay_interval, replay);
+
+	rc_chunks_close(&reader);
+	return rc_status_of(error, RC_FAILURE) ?: end_loading(replay);
+}
+
+static struct rc_error *check_sections(const struct rc_options *options, unsigned parts)
+{
+	if (options->file_count > RC_MOST_SECTIONS)
+		return rc_error_new(0, "write several pages", "a page holds %d recordings, not %zu",
+				    RC_MOST_SECTIONS, options->file_count);
+	return rc_command_check_flags(options, parts, "a page of these recordings");
+}
+
+/* Returns the highest of their statuses. */
+static int replay_in_sections(struct replay *replay, unsigned parts)
+{
+	struct rc_reporting *reporting = &replay->reporting;
+	const struct rc_options *options = reporting->options;
+	int highest = RC_SUCCESS;
+
+	reporting->report.parts = parts;
+
+	int status = rc_status_of(check_sections(options, parts), RC_USAGE)
+			     ?: rc_reporting_open(reporting);
+
+	reporting->report.parts = 0;
+	reporting->outputs.page.reports = options->file_count;
+	for (size_t i = 0; !status && i < options->file_count; i++) {
+		if (i)
+			rc_reporting_next(reporting);
+		replay->showed_intervals = false;
+		reporting->has_next = i + 1 < options->file_count;
+		status = load_section(replay, options->files[i]);
+
+		int found = status ?: rc_reporting_finish(reporting);
+
+		highest = found > highest ? found : highest;
+	}
+	return status ?: reporting->outputs.failed ? RC_FAILURE : highest;
 }
 
 static int run(const struct rc_options *options)
@@ -152,7 +210,8 @@ static int run(const struct rc_options *options)
 
 	rc_reporting_init(&replay.reporting, options, 0);
 
-	int status = replay_all(&replay);
+	unsigned parts = rc_parts_in_sections(options);
+	int status = parts ? replay_in_sections(&replay, parts) : replay_all(&replay);
 
 	rc_reporting_close(&replay.reporting);
 	return status;
@@ -191,11 +250,11 @@ const struct rc_command rc_report_command = {
 		"Show a recording as its run did, or export it. This needs neither root nor the "
 		"program. A FILE of `-` is standard input.\n"
 		"Recordings of counts are added up. One heap may be given with them, or with a "
-		"history. A flag applies to the recordings that have what it is about.",
+		"history. With `--html` as the only export, any kinds go on one page. A flag applies to the recordings that have what it is about.",
 	.examples = {
 		{ "rcprobe report run.rcp --sort allocs --csv run.csv",
 		  "Export a run, with the types that were made most often first." },
-		{ "rcprobe report a.rcp b.rcp -o both.rcp", "Merge two runs." },
+		{ "rcprobe report heap.rcp run.rcp --html report.html", "Make one page of both, to browse or to share." },
 		{ "rcprobe report heap.rcp --why Session", "See what kept those objects alive." },
 	},
 	.flags = RC_FLAG_LIST(RC_RESULT_FLAGS, &rc_sites_flag, &rc_stacks_flag, &sort_flag,

@@ -80,16 +80,36 @@ static void record_event(void *context, const struct rc_object_event *event)
 	output->failed = reporting->outputs.failed = true;
 }
 
+static void start_report(struct rc_reporting *reporting)
+{
+	struct rc_report *report = &reporting->report;
+
+	reporting->view = reporting->options->view;
+	rc_report_init(report);
+	report->profile.stacks.own_globs = reporting->options->own_globs;
+	report->profile.stacks.own_glob_count = reporting->options->own_glob_count;
+}
+
+void rc_reporting_next(struct rc_reporting *reporting)
+{
+	struct rc_sink *table = rc_outputs_sink(&reporting->outputs, RC_FORMAT_TABLE);
+
+	if (table) {
+		table->intervals = 0;
+		putc('\n', table->stream);
+	}
+	rc_report_destroy(&reporting->report);
+	start_report(reporting);
+}
+
 void rc_reporting_init(struct rc_reporting *reporting, const struct rc_options *options,
 		       unsigned parts)
 {
 	struct rc_report *report = &reporting->report;
 
-	*reporting = (struct rc_reporting){ .options = options, .view = options->view };
-	rc_report_init(report);
+	*reporting = (struct rc_reporting){ .options = options };
+	start_report(reporting);
 	report->parts = parts;
-	report->profile.stacks.own_globs = options->own_globs;
-	report->profile.stacks.own_glob_count = options->own_glob_count;
 	rc_metrics_init(&reporting->metrics, options);
 	if (!(parts & RC_PART_HISTORY))
 		return;
@@ -282,7 +302,8 @@ int rc_reporting_finish(struct rc_reporting *reporting)
 		write_output(reporting, id, RC_WHOLE_RUN,
 			     status && id == RC_FORMAT_TABLE ? NULL : heap);
 	}
-	rc_outputs_commit(&reporting->outputs);
+	if (!reporting->has_next)
+		rc_outputs_commit(&reporting->outputs);
 	status = status ?: rc_status_of(check_object(&report->history), RC_FAILURE);
 	status = status ?: check_budgets(options, report);
 	status = status ?: check_lost_blocks(options, report);

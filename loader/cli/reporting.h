@@ -14,6 +14,7 @@ struct rc_reporting {
 	struct rc_recorder recorder;
 	struct rc_history_recorder events;
 	bool published; /* the recording is at its path */
+	bool has_next;	/* another report follows in the same outputs */
 };
 
 /* `parts` are those that a live run will fill. */
@@ -25,4 +26,6 @@ int rc_reporting_open(struct rc_reporting *reporting);
 void rc_reporting_interval(struct rc_reporting *reporting);
 /* After the last interval, or once the graph is filled. Returns an exit status. */
 int rc_reporting_finish(struct rc_reporting *reporting);
+/* After a finish with `has_next`: empties the report, and keeps the outputs. */
+void rc_reporting_next(struct rc_reporting *reporting);
 void rc_reporting_close(struct rc_reporting *reporting);

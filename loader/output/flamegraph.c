@@ -265,7 +265,7 @@ void rc_write_flamegraph(const struct rc_sink *sink, const struct rc_view *view)
 	struct rc_boxes boxes;
 
 	rc_call_tree_build(&tree, view, RC_MERGE_BY_NAME);
-	rc_boxes_select(&boxes, &tree);
+	rc_boxes_select(&boxes, &tree, RC_MOST_BOXES, RC_MOST_NAME_BYTES);
 	write_picture(sink->stream, view, &boxes);
 	rc_boxes_destroy(&boxes);
 	rc_call_tree_destroy(&tree);

@@ -55,7 +55,8 @@ static int magnitude(uint64_t weight)
 }
 
 /* The smallest power of two that keeps the boxes, and their names, within the limits. */
-static uint64_t least_weight(const struct rc_call_tree *tree, const struct outline *outline)
+static uint64_t least_weight(const struct rc_call_tree *tree, const struct outline *outline,
+			     size_t most_boxes, size_t most_name_bytes)
 {
 	RC_AUTO_FREE uint64_t *heaviest = rc_calloc(tree->label_count, sizeof(*heaviest));
 	size_t boxes[MAGNITUDES + 1] = { 0 };
@@ -74,7 +75,7 @@ static uint64_t least_weight(const struct rc_call_tree *tree, const struct outli
 	for (int at = MAGNITUDES - 1; at >= 0; at--) {
 		boxes[at] += boxes[at + 1];
 		bytes[at] += bytes[at + 1];
-		if (boxes[at] > RC_MOST_BOXES || bytes[at] > RC_MOST_NAME_BYTES)
+		if (boxes[at] > most_boxes || bytes[at] > most_name_bytes)
 			return 2ULL << at ?: UINT64_MAX;
 	}
 	return 1;
@@ -97,14 +98,16 @@ static void close_levels(struct rc_boxes *boxes, uint64_t *rests, uint32_t from,
 	}
 }
 
-void rc_boxes_select(struct rc_boxes *boxes, const struct rc_call_tree *tree)
+void rc_boxes_select(struct rc_boxes *boxes, const struct rc_call_tree *tree, size_t most_boxes,
+		     size_t most_name_bytes)
 {
 	RC_AUTO_FREE uint32_t *names = rc_calloc(tree->label_count, sizeof(*names));
 	RC_AUTO_FREE uint64_t *rests = rc_calloc(tree->levels + 2, sizeof(*rests));
 	struct outline outline = make_outline(tree);
 	uint32_t open = 1; /* the depth of the last box's children */
 
-	*boxes = (struct rc_boxes){ .least = least_weight(tree, &outline) };
+	*boxes = (struct rc_boxes){ .least = least_weight(tree, &outline, most_boxes,
+							  most_name_bytes) };
 	RC_PUSH(boxes->names, boxes->name_count, (struct rc_label){ "all", RC_LABEL_MARKER, NULL });
 	RC_PUSH(boxes->names, boxes->name_count,
 		(struct rc_label){ "<too narrow to keep>", RC_LABEL_MARKER, NULL });

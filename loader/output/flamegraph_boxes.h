@@ -28,5 +28,6 @@ struct rc_boxes {
 	uint64_t left_out; /* the weight of the others */
 };
 
-void rc_boxes_select(struct rc_boxes *boxes, const struct rc_call_tree *tree);
+void rc_boxes_select(struct rc_boxes *boxes, const struct rc_call_tree *tree, size_t most_boxes,
+		     size_t most_name_bytes);
 void rc_boxes_destroy(struct rc_boxes *boxes);

@@ -16,7 +16,8 @@ struct rc_style {
 struct rc_sink {
 	FILE *stream;
 	struct rc_style style;
-	size_t intervals; /* written so far */
+	size_t intervals;	  /* written so far */
+	struct rc_web_page *page; /* for HTML */
 };
 
 /* Called for each interval, if there are any, and then once for the whole run. */

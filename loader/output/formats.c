@@ -3,6 +3,7 @@
 #include "output/bytes/format.h"
 #include "output/graph/profile.h"
 #include "output/history/format.h"
+#include "output/html/format.h"
 
 static void write_profile_table(const struct rc_sink *sink, const struct rc_view *view)
 {
@@ -42,6 +43,12 @@ const struct rc_format rc_formats[RC_MAX_FORMATS] = {
 	[RC_FORMAT_OPENMETRICS] = { "openmetrics",
 				    "Export metrics for Prometheus, anew at each interval",
 				    .parts = RC_PART_COUNTS | RC_PART_HEAP },
+	[RC_FORMAT_HTML] = { "html", "Write a report to browse: one page, which needs no network",
+			     ".html", .parts = RC_REPORT_PARTS | RC_PART_DIFF,
+			     .shows_intervals = true, .shows_stacks = true,
+			     .profile = rc_write_html, .heap = rc_write_heap_html,
+			     .both = rc_write_report_html, .diff = rc_write_diff_html,
+			     .growth = rc_write_growth_html },
 	{ "csv", "Export CSV; - is standard output, in place of the table", ".csv",
 	  .parts = RC_REPORT_PARTS | RC_PART_DIFF, .shows_intervals = true, .profile = rc_write_csv,
 	  .provenance = rc_write_provenance_csv, .heap = rc_write_heap_csv,

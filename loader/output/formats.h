@@ -9,6 +9,7 @@
 enum rc_format_id {
 	RC_FORMAT_RECORDING,
 	RC_FORMAT_OPENMETRICS,
+	RC_FORMAT_HTML,
 	/* Last, as a pager may keep it waiting. On standard output, unless an export goes there. */
 	RC_FORMAT_TABLE = 15,
 	RC_MAX_FORMATS,

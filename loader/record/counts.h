@@ -31,3 +31,5 @@ typedef void rc_interval_hook(void *context);
 RC_MUST_CHECK struct rc_error *rc_recording_load(struct rc_chunk_reader *reader,
 						 struct rc_profile *profile, rc_interval_hook *hook,
 						 void *context);
+/* Reads a recording for its sampling rate alone. 0 if it has counts, or is damaged. */
+uint32_t rc_recording_frequency(struct rc_chunk_reader *reader);

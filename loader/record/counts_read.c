@@ -436,3 +436,20 @@ struct rc_error *rc_recording_load(struct rc_chunk_reader *reader, struct rc_pro
 	rc_index_clear(&loader.counts);
 	return loader.mismatch ?: error;
 }
+
+static void read_frequency(struct rc_chunk_reader *reader, void *context)
+{
+	rc_get_text(reader);
+	rc_get_text(reader);
+	*(uint32_t *)context = rc_get_u32(reader);
+	reader->bad = true; /* which ends the reading */
+}
+
+uint32_t rc_recording_frequency(struct rc_chunk_reader *reader)
+{
+	uint32_t frequency = 0;
+
+	rc_error_free(rc_chunks_read(reader, &(struct rc_record_kind){ "RUN ", read_frequency }, 1,
+				     &frequency));
+	return frequency;
+}

@@ -19,6 +19,7 @@ import cost
 import heap
 import history
 import measure
+import page
 import pause
 import production
 import runtimes
@@ -132,7 +133,7 @@ def main() -> None:
     parts = {"counting": report_counting, "cost": cost.report, "inline": cheap.report_inline,
              "production": production.report,
              "sample": cheap.report_sample, "sites": sites.report, "heap": heap.report,
-             "pause": pause.report, "allocs": allocs.report,
+             "pause": pause.report, "allocs": allocs.report, "page": page.report,
              "blocks": blocks.report, "tasks": tasks.report,
              "runtimes": runtimes.report, "history": history.report}
     parser = argparse.ArgumentParser(description=__doc__)

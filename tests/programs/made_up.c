@@ -7,7 +7,7 @@
 
 #include "../unit/seeded.h"
 #include "base/clock.h"
-#include "output/format.h"
+#include "output/html/format.h"
 
 #define DEPTH 20
 #define FUNCTIONS 5000
@@ -121,8 +121,10 @@ int main(int argc, char **argv)
 	} formats[] = { { "folded", rc_write_folded },
 			{ "flamegraph", rc_write_flamegraph },
 			{ "pprof", rc_write_pprof },
-			{ "json", rc_write_json } };
+			{ "json", rc_write_json },
+			{ "html", rc_write_html } };
 	struct rc_view_options options = { .sort = RC_SORT_TOTAL };
+	static struct rc_web_page page;
 	struct rc_view view;
 
 	if (argc < 3)
@@ -146,7 +148,8 @@ int main(int argc, char **argv)
 
 	for (size_t i = 0; i < RC_LENGTH(formats); i++)
 		if (!strcmp(argv[1], formats[i].name))
-			formats[i].write(&(struct rc_sink){ .stream = stdout }, &view);
+			formats[i].write(&(struct rc_sink){ .stream = stdout, .page = &page },
+					 &view);
 	if (argc > 3)
 		fprintf(stderr, "%f\n", rc_clock_seconds(CLOCK_PROCESS_CPUTIME_ID) - start);
 	return EXIT_SUCCESS;

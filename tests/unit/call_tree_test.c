@@ -147,7 +147,7 @@ Test(call_tree, long_names_count_against_the_size_of_a_picture)
 	}
 	look();
 	rc_call_tree_build(&tree, &view, RC_MERGE_BY_NAME);
-	rc_boxes_select(&boxes, &tree);
+	rc_boxes_select(&boxes, &tree, RC_MOST_BOXES, RC_MOST_NAME_BYTES);
 	cr_assert_eq(boxes.count, 4);
 	cr_assert_str_eq(boxes.names[boxes.items[2].name].text, "Heavy");
 	cr_assert_eq(boxes.items[3].name, RC_NAME_OF_REST);

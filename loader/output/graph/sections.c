@@ -9,7 +9,8 @@ void heap_item(const struct rc_sink *sink, enum rc_emphasis emphasis, const char
 	RC_AUTO_FREE char *wrapped = NULL;
 	size_t length;
 	va_list arguments;
-	struct rc_sink inner = { rc_allocated(open_memstream(&wrapped, &length)), sink->style, 0 };
+	struct rc_sink inner = { rc_allocated(open_memstream(&wrapped, &length)),
+				 .style = sink->style };
 
 	va_start(arguments, format);
 	RC_AUTO_FREE char *text = rc_vformat(format, arguments);

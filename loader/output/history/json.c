@@ -1,7 +1,8 @@
 /* The history's members of the JSON object. What can come by the million is streamed. */
+#include "output/history/json.h"
+
 #include <inttypes.h>
 
-#include "output/fields.h"
 #include "output/history/format.h"
 #include "output/history/parts.h"
 
@@ -46,8 +47,7 @@ static json_object *with_type(json_object *object, const struct rc_history *hist
 	return object;
 }
 
-static json_object *describe_object(const struct rc_history *history,
-				    const struct rc_object *source)
+json_object *history_json_object(const struct rc_history *history, const struct rc_object *source)
 {
 	json_object *object = rc_json_object();
 	RC_AUTO_FREE char *address = rc_format("0x%" PRIx64, source->key.address);
@@ -94,8 +94,8 @@ static void write_balance(FILE *stream, const struct rc_history *history,
 	fputs("]", stream);
 }
 
-static void write_group(FILE *stream, const struct rc_history *history,
-			const struct rc_survivor_group *group)
+json_object *history_json_group(const struct rc_history *history,
+				const struct rc_survivor_group *group)
 {
 	json_object *members = with_type(rc_json_object(), history, group->key.type);
 	json_object *missed = rc_json_array();
@@ -108,19 +108,24 @@ static void write_group(FILE *stream, const struct rc_history *history,
 	for (size_t i = 0; i < group->missed_count; i++)
 		json_object_array_add(missed, describe_place(history, group->missed[i]));
 	json_object_object_add(members, "missed_releases", missed);
-	rc_json_write_members(stream, members);
+	return members;
+}
+
+static void write_group(FILE *stream, const struct rc_history *history,
+			const struct rc_survivor_group *group)
+{
+	rc_json_write_members(stream, history_json_group(history, group));
 	write_balance(stream, history, &group->balance);
 	fputs(",\n\"objects\":[", stream);
 	for (size_t i = 0; i < group->count; i++)
-		rc_json_write_element(stream, describe_object(history, group->objects[i]), !i);
+		rc_json_write_element(stream, history_json_object(history, group->objects[i]), !i);
 	fputs("]", stream);
 }
 
-static json_object *describe_shared(const struct rc_history *history,
-				    const struct rc_shared *shared)
+json_object *history_json_shared(const struct rc_history *history, const struct rc_shared *shared)
 {
-	json_object *object =
-		with_type(describe_object(history, &shared->object), history, shared->object.type);
+	json_object *object = with_type(history_json_object(history, &shared->object), history,
+					shared->object.type);
 	json_object *threads = rc_json_array();
 	json_object *sites = rc_json_array();
 
@@ -146,8 +151,8 @@ static json_object *describe_shared(const struct rc_history *history,
 	return object;
 }
 
-static json_object *describe_event(const struct rc_history *history,
-				   const struct rc_object_event *event, struct rc_index *stacks)
+json_object *history_json_event(const struct rc_history *history,
+				const struct rc_object_event *event, struct rc_index *stacks)
 {
 	json_object *object = describe_place(history, rc_history_place(history, event->stack));
 
@@ -172,8 +177,8 @@ static json_object *describe_stack(const struct rc_stacks *stacks, uint32_t stac
 	return frames;
 }
 
-static json_object *describe_suspect(const struct rc_history *history,
-				     const struct rc_suspect *suspect)
+json_object *history_json_suspect(const struct rc_history *history,
+				  const struct rc_suspect *suspect)
 {
 	json_object *object = with_type(rc_json_object(), history, suspect->key.type);
 
@@ -194,7 +199,8 @@ static void write_timeline(FILE *stream, const struct rc_history *history,
 			   const struct rc_object *object)
 {
 	const struct rc_timeline *timeline = &history->timeline;
-	json_object *members = with_type(describe_object(history, object), history, object->type);
+	json_object *members =
+		with_type(history_json_object(history, object), history, object->type);
 	struct rc_index stacks = RC_SET_OF(uint64_t);
 	size_t length = rc_timeline_length(timeline);
 
@@ -206,7 +212,8 @@ static void write_timeline(FILE *stream, const struct rc_history *history,
 	fputs("\"events\":[", stream);
 	for (size_t i = 0; i < length; i++)
 		rc_json_write_element(
-			stream, describe_event(history, rc_timeline_at(timeline, i), &stacks), !i);
+			stream, history_json_event(history, rc_timeline_at(timeline, i), &stacks),
+			!i);
 	fputs("],\n\"stacks\":[", stream);
 	for (size_t i = 0; i < stacks.count; i++)
 		rc_json_write_element(stream,
@@ -249,7 +256,7 @@ void rc_write_history_members(FILE *stream, const struct rc_history *history)
 	rc_json_write_members(stream, describe_totals(history, &survivors));
 	fputs("\"suspects\":[", stream);
 	for (size_t i = 0; i < survivors.suspect_count; i++)
-		rc_json_write_element(stream, describe_suspect(history, &survivors.suspects[i]),
+		rc_json_write_element(stream, history_json_suspect(history, &survivors.suspects[i]),
 				      !i);
 	fputs("],\n\"survivors\":[", stream);
 	for (size_t i = 0; i < survivors.group_count; i++) {
@@ -259,7 +266,8 @@ void rc_write_history_members(FILE *stream, const struct rc_history *history)
 	}
 	fputs("],\n\"shared\":[", stream);
 	for (size_t i = 0; i < history->shared_count; i++)
-		rc_json_write_element(stream, describe_shared(history, &history->shared[i]), !i);
+		rc_json_write_element(stream, history_json_shared(history, &history->shared[i]),
+				      !i);
 	fputs("],\n", stream);
 	if (chosen)
 		write_timeline(stream, history, chosen);

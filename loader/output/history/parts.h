@@ -11,6 +11,8 @@ const char *history_event_name(const struct rc_object_event *event);
 /* "main.swift:12 App.f()" */
 char *history_place_text(const struct rc_history *history, uint32_t place);
 uint32_t history_suspect_place(const struct rc_history *history, const struct rc_suspect *suspect);
+/* "Certain", "Likely" or "Possible" */
+const char *history_verdict(const struct rc_suspect *suspect);
 
 void history_draw_suspects(const struct rc_sink *sink, const struct rc_history *history,
 			   const struct rc_survivors *survivors);

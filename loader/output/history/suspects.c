@@ -39,7 +39,7 @@ static void draw_route(const struct rc_sink *sink, const struct rc_history *hist
 		rc_draw_text(sink, RC_FAINT, "%s", text);
 }
 
-static const char *verdict_of(const struct rc_suspect *suspect)
+const char *history_verdict(const struct rc_suspect *suspect)
 {
 	if (rc_suspect_is_certain(suspect))
 		return "Certain";
@@ -59,7 +59,7 @@ static void draw_suspect(const struct rc_sink *sink, const struct rc_history *hi
 			? rc_format(" %s times in all", rc_grouped(suspect->references).text)
 			: rc_strdup("");
 
-	rc_draw_text(sink, RC_PLAIN, "%zu. %s: %s %s %s%s at %s", rank, verdict_of(suspect),
+	rc_draw_text(sink, RC_PLAIN, "%zu. %s: %s %s %s%s at %s", rank, history_verdict(suspect),
 		     rc_grouped(suspect->objects ?: suspect->possible).text,
 		     history->profile->type_list[suspect->key.type]->name,
 		     suspect->key.kind == RC_USE_BIRTH ? "made" : "retained", times, where);
