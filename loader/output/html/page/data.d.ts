@@ -85,6 +85,8 @@ interface Heap extends Base {
 	objects: number;
 	bytes: number;
 	block_bytes: number;
+	leaked_bytes: number;
+	lost_bytes: number;
 	allocator: string;
 	memory: Record<string, number> | null;
 	diagnosis: string[];

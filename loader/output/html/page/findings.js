@@ -1,5 +1,13 @@
 // The first view: what was found, the most important first.
 
+/**
+ * For ranks: a few kilobytes matter little, however large a share they are.
+ * @param {number} size
+ */
+function sizeWeight(size) {
+	return Math.min(1, size / 1e6);
+}
+
 /** @param {Finding} finding */
 function findingCard({ topic, fault, title, detail = [], place, placeRole = "At", link }) {
 	return html("li", { class: `card ${fault ? "fault" : ""}` },

@@ -133,6 +133,8 @@ function growthPart(growth, old, heap, link) {
 		],
 	};
 
+	if (!old.memory !== !heap.memory)
+		growth.warnings.push("Only one of the heaps was recorded with its blocks, so their sizes differ by those.");
 	if (growth.memory) part.figures.unshift(["Resident", signed(bytes)(growth.memory.resident)]);
 	if (tasks.length) part.views.push({
 		id: "tasks",

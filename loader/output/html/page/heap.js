@@ -126,12 +126,12 @@ function memoryFindings(index) {
 	/** @type {Finding[]} */
 	const findings = heap.holders
 		.filter((holder, rank) => !rank || holder.bytes >= liveBytes / 50).slice(0, 5).map((holder) => ({
-			rank: holder.bytes / (liveBytes + free),
+			rank: (sizeWeight(holder.bytes) * holder.bytes) / (liveBytes + free),
 			topic: "In use",
 			title: `${bytes(holder.bytes)}, ${percent(holder.bytes, liveBytes)} of the heap, is kept by ` +
 				(holder.count > 1 ? `${grouped(holder.count)} × ` : "") + shorten(index.nameOf(holder.path.type), 80),
 			detail: [html("p", {}, drawPath(holder.path.text), holder.shared && ", and other roots"),
-				index.contents(holder)],
+				holder.holds.length > 1 && index.contents(holder)],
 			place: index.placeOn(holder.path),
 			placeRole: "Declared at",
 			link: link("types", holder.path.type),
@@ -159,8 +159,7 @@ function heapPart(heap, link) {
 		],
 		findings: [...leakFindings(index), ...taskFindings(index), ...memoryFindings(index)],
 		figures: [["Allocated", bytes(index.liveBytes)], ["Objects", grouped(heap.objects)],
-			["Leaked", bytes(sum(unpackTree(heap.tree).children
-				.filter((branch) => branch.label.kind === "leak").map((branch) => branch.weight)))]],
+			["Leaked", bytes(heap.leaked_bytes + heap.lost_bytes + sum(abandonedTasks(heap).map((it) => it.bytes)))]],
 	};
 
 	if (heap.memory) part.figures.unshift(["Resident", bytes(heap.memory.resident)]);

@@ -51,7 +51,7 @@ function drawLeaks(index, argument) {
 	const { heap } = index;
 	const leaks = allLeaks(heap);
 	const suppressed = heap.totals.suppressed + heap.totals.suppressed_lost;
-	const abandoned = heap.task_groups.some((group) => group.abandoned && !group.suppressed);
+	const abandoned = abandonedTasks(heap).length;
 
 	return [section("Leaks",
 		!leaks.length && html("p", {}, "No cycle is leaked, and nothing is lost."),
@@ -67,6 +67,8 @@ function drawLeaks(index, argument) {
 function leakFindings(index) {
 	const asked = index.heap.asked === "leaks";
 
+	if (asked && !allLeaks(index.heap).length && !abandonedTasks(index.heap).length)
+		return [{ rank: 1, topic: "Leaks", title: "No leak was found", link: index.link("leaks") }];
 	return allLeaks(index.heap).map((leak, number) => {
 		const share = leak.bytes / index.liveBytes;
 		// System libraries lose a few small blocks.

@@ -76,6 +76,7 @@ function drawProfile(profile, argument, link) {
 
 	return [
 		chooser,
+		note(`${unit(profile.total.values[slot])} in ${profile.duration_s.toFixed(1)} seconds.`),
 		profile.estimated && note("Stacks were taken for only some of these, so the figures are estimates."),
 		profile.margin && note(profile.margin),
 		profile.intervals &&
@@ -107,7 +108,7 @@ function measureFindings(profile, measure, link) {
 	return biggest(placed > total / 4 ? lines : profile.types)
 		.filter((row, rank) => !rank || row.values[slot] >= total / 20).map((row) => {
 			const value = row.values[slot];
-			const name = row.function || rowName(profile, row.type || "");
+			const name = lineText(row) || row.function || rowName(profile, row.type || "");
 			const types = biggest(profile.sites.filter((site) => site.values[slot] >= value / 100 &&
 				site.function === row.function && site.file === row.file && site.line === row.line));
 			const parts = types.map((site) =>
@@ -117,7 +118,7 @@ function measureFindings(profile, measure, link) {
 			const share = value / (profile.subject === "samples" ? profile.samples : total);
 
 			return {
-				rank: share * (leads ? 0.45 : 0.15),
+				rank: share * (leads ? 0.45 : 0.15) * (measure.unit === "bytes" ? sizeWeight(value) : 1),
 				topic: profile.subject === "cpu" ? "CPU time" : capitalized(measure.label),
 				title: `${shorten(name, 100)} accounts for ${percent(value, total)} of ${whole}: ` +
 					(profile.estimated || profile.margin ? "about " : "") + amount,
@@ -144,8 +145,6 @@ function profilePart(profile, link) {
 			: measures.flatMap((measure) => measureFindings(profile, measure, link)),
 		figures: subject === "samples"
 			? [["Reference counting", `${percent(sum(profile.total.values), profile.samples)} CPU`]]
-			: measures.map((measure) => [
-				`${capitalized(measure.label)}, ${profile.duration_s.toFixed(1)} s`, unitOf(measure)(totalOf(measure)),
-			]),
+			: measures.map((measure) => [capitalized(measure.label), unitOf(measure)(totalOf(measure))]),
 	};
 }

@@ -1,5 +1,10 @@
 // Swift's tasks: their view and their findings.
 
+/** @param {Heap} heap */
+function abandonedTasks(heap) {
+	return heap.task_groups.filter((group) => group.abandoned && !group.suppressed);
+}
+
 /** @param {string} text */
 function withoutFolders(text) {
 	return text.replace(/ at \/\S*\//g, " at ");

@@ -35,7 +35,13 @@ function timeChart({ names, points, merged }, measure, slot, unit, nameOf) {
 				elements: { point: { radius: 0 }, line: { borderWidth: 1, fill: "stack" } },
 				plugins: { legend: { position: "bottom", labels: { boxWidth: 12 } } },
 				scales: {
-					x: { type: "linear", min: 0, title: { display: true, text: "Seconds" } },
+					x: {
+						type: "linear",
+						min: 0,
+						max: points[points.length - 1].end,
+						ticks: { includeBounds: false },
+						title: { display: true, text: "Seconds" },
+					},
 					y: { stacked: true, beginAtZero: true, ticks: { callback: unit } },
 				},
 			},

@@ -36,7 +36,7 @@ function treemap(root, unit, linkToType) {
 		const tile = button("", () => zoom(data), tileStyle(data));
 
 		if (x1 - x0 > 44 && y1 - y0 >= TILE_HEADING)
-			tile.append(html("span", {}, data.label.text), html("b", {}, unit(data.weight)));
+			tile.append(html("span", {}, data.label.text), x1 - x0 > 150 ? html("b", {}, unit(data.weight)) : "");
 		tile.title = describe(data);
 		Object.assign(tile.style,
 			{ left: `${x0}px`, top: `${y0}px`, width: `${x1 - x0}px`, height: `${y1 - y0}px` });
