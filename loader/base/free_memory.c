@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdbool.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "base/cgroup.h"
 
 #define MEGABYTE 1000000
 /* Left for whoever shares the limit with us. */
@@ -33,79 +33,36 @@ static const struct hierarchy hierarchies[] = {
 	  { "total_inactive_file ", "total_active_file " } },
 };
 
-/* The number after `label` on the first line that starts with it. */
-static uint64_t number_in(const char *directory, const char *name, const char *label,
-			  uint64_t otherwise)
+static uint64_t available_in_group(const char *directory, const void *context)
 {
-	RC_AUTO_FREE char *path = rc_format("%s/%s", directory, name);
-	RC_AUTO_FCLOSE FILE *file = fopen(path, "re");
-	RC_AUTO_FREE char *line = NULL;
-
-	for (size_t capacity = 0; file && getline(&line, &capacity, file) > 0;) {
-		if (strncmp(line, label, strlen(label)) != 0)
-			continue;
-
-		char *end;
-		uint64_t number = strtoull(line + strlen(label), &end, 10);
-
-		return end == line + strlen(label) ? otherwise : number;
-	}
-	return otherwise;
-}
-
-static uint64_t available_in_group(const struct hierarchy *hierarchy, const char *directory)
-{
-	uint64_t limit = number_in(directory, hierarchy->limit, "", UINT64_MAX);
-	uint64_t used = number_in(directory, hierarchy->usage, "", 0);
+	const struct hierarchy *hierarchy = context;
+	uint64_t limit = rc_number_in(directory, hierarchy->limit, "", UINT64_MAX);
+	uint64_t used = rc_number_in(directory, hierarchy->usage, "", 0);
 
 	for (size_t i = 0; i < RC_LENGTH(hierarchy->caches); i++) {
-		uint64_t cached = number_in(directory, "memory.stat", hierarchy->caches[i], 0);
+		uint64_t cached = rc_number_in(directory, "memory.stat", hierarchy->caches[i], 0);
 
 		used = used > cached ? used - cached : 0;
 	}
 	return limit > used ? limit - used : 0;
 }
 
-/* In a container the group may be mounted as the root, which is the last to be tried. */
-static uint64_t available_along(const struct hierarchy *hierarchy, const char *path)
-{
-	RC_AUTO_FREE char *directory =
-		rc_format("%s%.*s", hierarchy->mount, (int)strcspn(path, "\n"), path);
-	uint64_t least = UINT64_MAX;
-
-	while (strlen(directory) >= strlen(hierarchy->mount)) {
-		uint64_t available = available_in_group(hierarchy, directory);
-
-		least = MIN(least, available);
-		*strrchr(directory, '/') = '\0';
-	}
-	return least;
-}
-
 static uint64_t available_in_cgroups(void)
 {
-	RC_AUTO_FCLOSE FILE *file = fopen("/proc/self/cgroup", "re");
-	RC_AUTO_FREE char *line = NULL;
-	size_t capacity = 0;
 	uint64_t least = UINT64_MAX;
 
-	while (file && getline(&line, &capacity, file) > 0) {
-		for (size_t i = 0; i < RC_LENGTH(hierarchies); i++) {
-			const char *marker = strstr(line, hierarchies[i].marker);
-			uint64_t available =
-				marker ? available_along(&hierarchies[i],
-							 marker + strlen(hierarchies[i].marker))
-				       : UINT64_MAX;
+	for (size_t i = 0; i < RC_LENGTH(hierarchies); i++) {
+		uint64_t available = rc_cgroup_least(hierarchies[i].marker, hierarchies[i].mount,
+						     available_in_group, &hierarchies[i]);
 
-			least = MIN(least, available);
-		}
+		least = MIN(least, available);
 	}
 	return least;
 }
 
 static uint64_t available_in_machine(void)
 {
-	return number_in("/proc", "meminfo", "MemAvailable:", UINT64_MAX / 1024) * 1024;
+	return rc_number_in("/proc", "meminfo", "MemAvailable:", UINT64_MAX / 1024) * 1024;
 }
 
 uint64_t rc_free_memory(void)

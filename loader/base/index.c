@@ -8,11 +8,11 @@
 #define HASH_OF(slot) ((uint32_t)((slot) >> 32))
 #define NUMBER_OF(slot) ((uint32_t)(slot)-1)
 
-static uint32_t hash_key(const struct rc_index *index, const void *key)
+static inline uint32_t hash_key(const void *key, size_t size)
 {
 	uint64_t hash = 0;
 
-	for (size_t offset = 0; offset < index->key_size; offset += sizeof(uint64_t)) {
+	for (size_t offset = 0; offset < size; offset += sizeof(uint64_t)) {
 		uint64_t word;
 
 		memcpy(&word, (const char *)key + offset, sizeof(word));
@@ -23,13 +23,14 @@ static uint32_t hash_key(const struct rc_index *index, const void *key)
 }
 
 /* The key's slot, or the free one where it belongs. A null key matches nothing. */
-static uint64_t *probe(const struct rc_index *index, uint32_t hash, const void *key)
+static inline uint64_t *probe(const struct rc_index *index, uint32_t hash, const void *key,
+			      size_t size)
 {
 	for (size_t at = hash;; at++) {
 		uint64_t *slot = &index->slots[at & (index->capacity - 1)];
 
 		if (!*slot || (key && HASH_OF(*slot) == hash &&
-			       !memcmp(rc_index_at(index, NUMBER_OF(*slot)), key, index->key_size)))
+			       !memcmp(rc_index_at(index, NUMBER_OF(*slot)), key, size)))
 			return slot;
 	}
 }
@@ -43,22 +44,28 @@ static void grow(struct rc_index *index)
 	index->slots = rc_calloc_large(index->capacity, sizeof(*index->slots));
 	for (size_t i = 0; i < old_capacity; i++)
 		if (old[i])
-			*probe(index, HASH_OF(old[i]), NULL) = old[i];
+			*probe(index, HASH_OF(old[i]), NULL, 0) = old[i];
 }
 
 uint32_t rc_index_find(const struct rc_index *index, const void *key)
 {
-	return index->count ? NUMBER_OF(*probe(index, hash_key(index, key), key)) : RC_NOT_FOUND;
+	if (!index->count)
+		return RC_NOT_FOUND;
+	/* Most keys are one word, which then needs no loop and no call to compare. */
+	if (index->key_size == sizeof(uint64_t))
+		return NUMBER_OF(
+			*probe(index, hash_key(key, sizeof(uint64_t)), key, sizeof(uint64_t)));
+	return NUMBER_OF(*probe(index, hash_key(key, index->key_size), key, index->key_size));
 }
 
 uint32_t rc_index_add(struct rc_index *index, const void *key, bool *added)
 {
-	uint32_t hash = hash_key(index, key);
+	uint32_t hash = hash_key(key, index->key_size);
 
 	if (index->count >= index->capacity / 4 * 3)
 		grow(index);
 
-	uint64_t *slot = probe(index, hash, key);
+	uint64_t *slot = probe(index, hash, key, index->key_size);
 
 	if (added)
 		*added = !*slot;

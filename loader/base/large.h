@@ -1,6 +1,7 @@
 /* Arrays of millions of items that are read in no order, which small pages make slow. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/alloc.h"
@@ -12,8 +13,24 @@
 
 /* For memory from malloc, before it is first written. It does nothing for a small block. */
 void rc_prefer_huge_pages(void *block);
-/* As rc_calloc(). */
+/* As rc_calloc(), for a count that fits in 32 bits or is that of items in memory. */
 void *rc_calloc_large(size_t count, size_t size) __attribute__((returns_nonnull));
+/* As rc_grow(), but by `more` items. */
+void *rc_grow_large(void *array, size_t count, size_t more, size_t size)
+	__attribute__((returns_nonnull));
+
+/* Sets of numbers, such as nodes, with a bit for each. */
+#define RC_SET_WORDS(count) ((size_t)(count) / 64 + 1)
+
+static inline bool rc_set_has(const uint64_t *set, uint32_t number)
+{
+	return set[number / 64] >> number % 64 & 1;
+}
+
+static inline void rc_set_add(uint64_t *set, uint32_t number)
+{
+	set[number / 64] |= 1ULL << number % 64;
+}
 
 /* The item that a loop over `count` of them reaches `steps` after `at`, or else the current one. */
 static inline uint32_t rc_ahead(const uint32_t *items, uint32_t count, uint32_t at, uint32_t steps)

@@ -6,12 +6,14 @@
 #include "base/alloc.h"
 #include "base/free_memory.h"
 #include "base/order.h"
+#include "base/parallel.h"
 #include "base/progress.h"
 #include "heap/scan.h"
 
 #define NODES_PER_CHECK (1 << 18)
 /* Smaller ones are mostly the dynamic loader's. */
 #define SMALLEST_MAPPING (64 << 10)
+#define BLOCKS_PER_SLICE 8192
 #define SCAN_STEP (16 << 20)
 
 struct rc_finder {
@@ -55,7 +57,7 @@ static void add_node(struct rc_finder *finder, struct rc_node node, struct rc_no
 			(struct rc_root){ graph->node_count,
 					  rc_graph_intern(graph, "a thread in the allocator"),
 					  RC_ROOT_STACK });
-	scan->origins = rc_grow(scan->origins, graph->node_count, sizeof(*scan->origins));
+	scan->origins = rc_grow_large(scan->origins, graph->node_count, 1, sizeof(*scan->origins));
 	scan->origins[rc_graph_add_node(graph, node)] = origin;
 	if (graph->node_count % NODES_PER_CHECK == 0)
 		check_limits(finder);
@@ -118,21 +120,98 @@ static bool split(const struct rc_heap_scan *scan, uint64_t address, struct rc_b
 	return false;
 }
 
-static void add_blocks_below(struct rc_finder *finder, uint64_t limit)
+static void add_next_block(struct rc_finder *finder)
 {
 	struct rc_heap_scan *scan = finder->scan;
-	const struct rc_allocations *allocations = &scan->allocations;
+	struct rc_allocation allocation = scan->allocations.blocks[finder->next_block++];
+	struct rc_block block = rc_allocation_block(scan->context.space, allocation);
 
-	for (; finder->next_block < allocations->count && !finder->error; finder->next_block++) {
-		struct rc_allocation allocation = allocations->blocks[finder->next_block];
-		struct rc_block block = rc_allocation_block(scan->context.space, allocation);
+	finder->in_transit = allocation.in_transit;
+	if (block.size && !split(scan, allocation.address, block))
+		rc_heap_add_block(&scan->context, allocation.address, block);
+	finder->in_transit = false;
+}
 
-		if (allocation.address >= limit)
-			break;
-		finder->in_transit = allocation.in_transit;
-		if (block.size && !split(scan, allocation.address, block))
-			rc_heap_add_block(&scan->context, allocation.address, block);
-		finder->in_transit = false;
+/* Fills the unused places after the last node, one for each of the next blocks. */
+static void identify_ahead(void *context, struct rc_slice slice)
+{
+	const struct rc_finder *finder = context;
+	const struct rc_heap_scan *scan = finder->scan;
+	const struct rc_graph *graph = scan->context.graph;
+
+	for (size_t i = slice.first; i < slice.end; i++) {
+		struct rc_allocation allocation = scan->allocations.blocks[finder->next_block + i];
+		struct rc_node *node = &graph->nodes[graph->node_count + i];
+
+		*node = (struct rc_node){ .address = allocation.address };
+		scan->origins[graph->node_count + i] = (struct rc_node_origin){
+			.extent = rc_lesser(allocation.size, RC_MAX_EXTENT),
+			.words = RC_WORDS_MAY_POINT,
+			.identified =
+				!allocation.in_transit && allocation.size >= RC_OBJECT_ALIGNMENT &&
+				allocation.address % RC_OBJECT_ALIGNMENT == 0 &&
+				!(allocation.address >> RC_ADDRESS_BITS) &&
+				scan->runtimes->ops->identify_quickly(
+					scan->runtimes->reader,
+					rc_allocation_block(scan->context.space, allocation), node),
+		};
+	}
+}
+
+/* The arrays have room for that many more nodes, and no block makes more than one. */
+static void add_blocks_at_once(struct rc_finder *finder, size_t count)
+{
+	struct rc_heap_scan *scan = finder->scan;
+	struct rc_graph *graph = scan->context.graph;
+	size_t end = graph->node_count + count;
+
+	rc_parallel(count, BLOCKS_PER_SLICE, identify_ahead, finder);
+	for (size_t place = graph->node_count; place < end; place++) {
+		uint64_t address = scan->allocations.blocks[finder->next_block].address;
+
+		/* Once a block has made no node, the rest are in the wrong places. */
+		if (!scan->origins[place].identified || place != graph->node_count ||
+		    address <= finder->last_start) {
+			add_next_block(finder);
+			continue;
+		}
+		finder->last_start = address;
+		finder->next_block++;
+		graph->node_count++;
+	}
+}
+
+/* The arrays double at each power of two, and the limits are checked at some of the counts. */
+static size_t room_for_blocks(const struct rc_finder *finder)
+{
+	const struct rc_heap_scan *scan = finder->scan;
+	uint32_t count = scan->context.graph->node_count;
+
+	for (size_t i = 0; i < scan->runtime_count; i++)
+		if (scan->runtimes[i].ops->split)
+			return 0;
+	if (!scan->runtime_count || !scan->runtimes->ops->identify_quickly ||
+	    !(count & (count - 1)))
+		return 0;
+	return rc_lesser((2ULL << (31 - __builtin_clz(count))) - count,
+			 NODES_PER_CHECK - 1 - count % NODES_PER_CHECK);
+}
+
+static void add_blocks_below(struct rc_finder *finder, uint64_t limit)
+{
+	const struct rc_allocations *allocations = &finder->scan->allocations;
+	const struct rc_allocation *last = limit ? rc_last_up_to(limit - 1, allocations->blocks,
+								 allocations->count, sizeof(*last))
+						 : NULL;
+	size_t end = last ? last + 1 - allocations->blocks : 0;
+
+	while (finder->next_block < end && !finder->error) {
+		size_t count = rc_lesser(room_for_blocks(finder), end - finder->next_block);
+
+		if (count)
+			add_blocks_at_once(finder, count);
+		else
+			add_next_block(finder);
 	}
 }
 

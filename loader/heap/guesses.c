@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/parallel.h"
 #include "heap/scan.h"
 
 /* Of an object whose count its typed edges do not explain. */
@@ -44,24 +45,48 @@ static bool is_explained(const struct filter *filter, uint32_t node)
 	       !(filter->graph->nodes[node].flags & RC_NODE_PINNED);
 }
 
+static void select_nodes(void *context, struct rc_slice nodes, struct rc_numbers *chosen)
+{
+	const struct filter *filter = context;
+
+	for (uint32_t node = nodes.first; node < nodes.end; node++)
+		if (!is_explained(filter, node) &&
+		    !(filter->graph->nodes[node].flags & RC_NODE_TRACED))
+			RC_PUSH(chosen->items, chosen->count, node);
+}
+
+static void select_edges(void *context, struct rc_slice edges, struct rc_numbers *chosen)
+{
+	const struct filter *filter = context;
+	const struct rc_edge *all = filter->graph->edges;
+
+	for (size_t i = edges.first; i < edges.end; i++)
+		if (all[i].guessed || rc_set_has(filter->open, all[i].to))
+			RC_PUSH(chosen->items, chosen->count, i);
+}
+
 static void make_tallies(struct filter *filter)
 {
 	const struct rc_graph *graph = filter->graph;
+	size_t words = RC_SET_WORDS(graph->node_count);
+	struct rc_numbers nodes =
+		rc_parallel_select(graph->node_count, RC_SLICE_ITEMS, select_nodes, filter);
 
-	filter->open = rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*filter->open));
-	filter->below = rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*filter->below));
-	for (uint32_t node = 0; node < graph->node_count; node++) {
-		if (node % 64 == 0)
-			filter->below[node / 64] = filter->count;
-		if (!is_explained(filter, node) && !(graph->nodes[node].flags & RC_NODE_TRACED)) {
-			rc_set_add(filter->open, node);
-			RC_PUSH(filter->nodes, filter->count, node);
-		}
-	}
+	filter->nodes = nodes.items;
+	filter->count = nodes.count;
 	filter->tallies = rc_calloc(filter->count, sizeof(*filter->tallies));
-	for (uint32_t i = 0; i < graph->edge_count; i++)
-		if (graph->edges[i].guessed || rc_set_has(filter->open, graph->edges[i].to))
-			RC_PUSH(filter->edges, filter->edge_count, i);
+	filter->open = rc_calloc(words, sizeof(*filter->open));
+	filter->below = rc_calloc(words, sizeof(*filter->below));
+	for (uint32_t i = 0; i < filter->count; i++)
+		rc_set_add(filter->open, filter->nodes[i]);
+	for (size_t i = 1; i < words; i++)
+		filter->below[i] = filter->below[i - 1] + rc_count_bits(filter->open[i - 1]);
+
+	struct rc_numbers edges =
+		rc_parallel_select(graph->edge_count, RC_SLICE_ITEMS, select_edges, filter);
+
+	filter->edges = edges.items;
+	filter->edge_count = edges.count;
 }
 
 /* Null if the node has none. */

@@ -36,8 +36,7 @@ static void give_cells(struct rc_address_index *index, struct rc_index_piece *pi
 {
 	size_t cells = cells_in_a_piece(index);
 
-	index->cells =
-		rc_grow(index->cells, index->cell_count / cells, cells * sizeof(*index->cells));
+	index->cells = rc_grow_large(index->cells, index->cell_count, cells, sizeof(*index->cells));
 	memset(index->cells + index->cell_count, 0, cells * sizeof(*index->cells));
 	piece->cells = index->cell_count + 1;
 	index->cell_count += cells;

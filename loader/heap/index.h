@@ -1,6 +1,7 @@
 /* From an address to the last node whose span starts at or below it, in constant time. */
 #pragma once
 
+#include "base/large.h"
 #include "model/graph.h"
 #include "target/space.h"
 
@@ -73,17 +74,4 @@ static inline uint32_t rc_node_below(const struct rc_address_index *index,
 
 	*starts = up_to >> 63 && address % (1U << index->slot_bits) < 8;
 	return cell->below + rc_count_bits(up_to) - 1;
-}
-
-/* Sets of nodes, with a bit for each. */
-#define RC_SET_WORDS(count) ((size_t)(count) / 64 + 1)
-
-static inline bool rc_set_has(const uint64_t *set, uint32_t node)
-{
-	return set[node / 64] >> node % 64 & 1;
-}
-
-static inline void rc_set_add(uint64_t *set, uint32_t node)
-{
-	set[node / 64] |= 1ULL << node % 64;
 }

@@ -5,8 +5,11 @@
 #include "base/large.h"
 #include "base/progress.h"
 #include "heap/scan.h"
+#include "model/graph/batches.h"
+#include "model/graph/degrees.h"
 
-#define NODES_PER_DRAW 16384
+/* Among this many edges of a node, a plain search finds a target sooner than a table would. */
+#define FEW_EDGES 32
 #define ADDRESS_MASK ((1ULL << RC_ADDRESS_BITS) - 1)
 /* A Swift object's count word has these bits, and its side table's address shifted right. */
 #define SHIFTED_BITS (3ULL << 62)
@@ -63,9 +66,9 @@ static inline __attribute__((always_inline)) void visit_words(struct rc_heap_sca
 							      rc_pointer_visitor *visit,
 							      void *context)
 {
-	struct rc_space *space = scan->context.space;
+	const struct rc_space *space = scan->context.space;
 	const struct rc_address_index index = scan->index;
-	size_t i = rc_space_at(space, span.start, 1) ? space->last_run
+	size_t i = rc_space_at(space, span.start, 1) ? rc_last_run
 						     : rc_space_run_from(space, span.start);
 
 	for (; i < space->run_count && space->runs[i].start < span.end; i++) {
@@ -95,104 +98,178 @@ void rc_heap_visit_pointers(struct rc_heap_scan *scan, struct rc_span span,
 	visit_words(scan, span, true, visit, context);
 }
 
+struct counts {
+	struct rc_heap_scan *scan;
+	const uint32_t *typed;
+};
+
+/* A slice has whole words of the set. */
+static void settle(void *context, struct rc_slice nodes)
+{
+	const struct counts *counts = context;
+	struct rc_heap_scan *scan = counts->scan;
+
+	for (uint32_t node = nodes.first; node < nodes.end; node++) {
+		const struct rc_node *item = &scan->context.graph->nodes[node];
+		uint32_t typed = counts->typed[node];
+
+		if (item->flags & RC_NODE_PINNED ||
+		    (item->flags & RC_NODE_TRACED ? scan->origins[node].owned && typed
+						  : typed >= item->strong))
+			rc_set_add(scan->settled, node);
+	}
+}
+
 static void find_settled(struct rc_heap_scan *scan)
 {
 	const struct rc_graph *graph = scan->context.graph;
 	RC_AUTO_FREE uint32_t *typed = rc_calloc_large(graph->node_count, sizeof(*typed));
 
-	for (uint32_t i = 0; i < graph->edge_count; i++) {
-		const struct rc_edge *edge = &graph->edges[i];
-
-		if (graph->edge_count - i > RC_LOOK_AHEAD)
-			__builtin_prefetch(&typed[edge[RC_LOOK_AHEAD].to]);
-		typed[edge->to] += edge->strength == RC_EDGE_STRONG && !edge->guessed;
-	}
+	rc_count_strong_edges(graph, typed, NULL);
 	scan->settled = rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*scan->settled));
-	for (uint32_t node = 0; node < graph->node_count; node++) {
-		const struct rc_node *item = &graph->nodes[node];
-
-		if (item->flags & RC_NODE_PINNED ||
-		    (item->flags & RC_NODE_TRACED ? scan->origins[node].owned && typed[node]
-						  : typed[node] >= item->strong))
-			rc_set_add(scan->settled, node);
-		else
+	rc_parallel(graph->node_count, RC_SLICE_ITEMS, settle, &(struct counts){ scan, typed });
+	for (uint32_t node = 0; node < graph->node_count; node++)
+		if (!rc_set_has(scan->settled, node))
 			rc_address_index_want(&scan->index, rc_heap_span_of(scan, node));
-	}
 }
 
-struct source {
-	uint32_t node;
-	uint32_t edges_end; /* of the edges that the runtimes made */
-	bool may_own;
-	bool marked;
-	uint32_t *last_source; /* by target: the last node, plus 1, that has an edge to it */
+struct reader {
+	struct rc_heap_scan *scan;
+	struct rc_progress_step progress;
+	uint32_t edges_end;    /* of the edges that the runtimes made */
+	uint32_t *last_source; /* by target: the last slow node, plus 1, that has an edge to it */
 	bool overflowed;
 };
 
-static void mark_known_targets(const struct rc_graph *graph, struct source *source)
-{
-	uint32_t end = source->node + 1 < graph->node_count ? rc_edges_end(graph, source->node)
-							    : source->edges_end;
+/* The node whose words are being read. */
+struct source {
+	struct reader *reader;
+	uint32_t node;
+	struct rc_edge_batch *batch;
+	uint32_t first_guess; /* in the batch */
+	bool has_many;
+};
 
-	for (uint32_t i = graph->nodes[source->node].first_edge; i < end; i++)
-		source->last_source[graph->edges[i].to] = source->node + 1;
-	source->marked = true;
+static struct rc_slice known_edges(const struct source *source)
+{
+	const struct rc_graph *graph = source->reader->scan->context.graph;
+
+	return (struct rc_slice){ graph->nodes[source->node].first_edge,
+				  source->node + 1 < graph->node_count
+					  ? rc_edges_end(graph, source->node)
+					  : source->reader->edges_end };
 }
 
-static void add_guess(struct rc_heap_scan *scan, struct rc_pointer pointer, void *context)
+static struct rc_edge guess_of(const struct rc_heap_scan *scan, uint32_t node,
+			       struct rc_pointer pointer)
+{
+	/* The real holder might be in memory that was not read. */
+	bool may_own = scan->origins[node].words == RC_WORDS_MAY_OWN && scan->exact;
+	bool strong = !rc_set_has(scan->objects, pointer.node) || (may_own && pointer.exact);
+
+	return (struct rc_edge){
+		.from = node,
+		.to = pointer.node,
+		.key = pointer.slot - scan->context.graph->nodes[node].address,
+		.kind = RC_EDGE_UNKNOWN,
+		.strength = strong ? RC_EDGE_STRONG : RC_EDGE_UNOWNED,
+		.guessed = true,
+	};
+}
+
+/* Each word may be a reference that the object counts. Of others, one says it all. */
+static bool may_repeat(const struct rc_heap_scan *scan, const struct rc_edge *guess)
+{
+	return guess->strength == RC_EDGE_STRONG && rc_set_has(scan->objects, guess->to);
+}
+
+static void guess_among_few(struct rc_heap_scan *scan, struct rc_pointer pointer, void *context)
+{
+	struct source *source = context;
+	struct rc_edge_batch *batch = source->batch;
+	struct rc_slice known = known_edges(source);
+
+	source->has_many |=
+		known.end - known.first + batch->count - source->first_guess > FEW_EDGES;
+	if (source->has_many || pointer.node == source->node)
+		return;
+	for (size_t i = known.first; i < known.end; i++)
+		if (scan->context.graph->edges[i].to == pointer.node)
+			return;
+	for (uint32_t i = source->first_guess; i < batch->count; i++)
+		if (batch->edges[i].to == pointer.node && !may_repeat(scan, &batch->edges[i]))
+			return;
+	rc_batch_add(batch, guess_of(scan, source->node, pointer));
+}
+
+static void guess_among_many(struct rc_heap_scan *scan, struct rc_pointer pointer, void *context)
 {
 	struct rc_graph *graph = scan->context.graph;
-	struct source *source = context;
-	bool to_object = rc_set_has(scan->objects, pointer.node);
-	bool counts = to_object && source->may_own && pointer.exact;
+	const struct source *source = context;
+	struct reader *reader = source->reader;
 
-	if (!source->marked)
-		mark_known_targets(graph, source);
-	if (pointer.node == source->node || source->last_source[pointer.node] == source->node + 1)
+	reader->overflowed |= graph->edge_count >= RC_GRAPH_LIMIT;
+	if (reader->overflowed || pointer.node == source->node ||
+	    reader->last_source[pointer.node] == source->node + 1)
 		return;
-	source->overflowed |= graph->edge_count >= RC_GRAPH_LIMIT;
-	if (source->overflowed)
-		return;
-	/* Each word may be a reference that the object counts. Of others, one says it all. */
-	if (!counts)
-		source->last_source[pointer.node] = source->node + 1;
-	rc_graph_add_edge(
-		graph, (struct rc_edge){
-			       .from = source->node,
-			       .to = pointer.node,
-			       .key = pointer.slot - graph->nodes[source->node].address,
-			       .kind = RC_EDGE_UNKNOWN,
-			       .strength = counts || !to_object ? RC_EDGE_STRONG : RC_EDGE_UNOWNED,
-			       .guessed = true,
-		       });
+
+	struct rc_edge guess = guess_of(scan, source->node, pointer);
+
+	if (!may_repeat(scan, &guess))
+		reader->last_source[pointer.node] = source->node + 1;
+	rc_graph_add_edge(graph, guess);
+}
+
+static void read_quickly(void *context, struct rc_slice nodes, struct rc_edge_batch *batch)
+{
+	struct reader *reader = context;
+	struct rc_heap_scan *scan = reader->scan;
+
+	for (uint32_t node = nodes.first; node < nodes.end; node++) {
+		struct source source = { reader, node, batch, batch->count, false };
+
+		/* The size of an object outside a block is only its own claim. */
+		if (scan->origins[node].words == RC_WORDS_ARE_DATA || !scan->origins[node].extent)
+			continue;
+		visit_words(scan, rc_heap_span_of(scan, node), false, guess_among_few, &source);
+		if (source.has_many) {
+			batch->count = source.first_guess;
+			rc_batch_put_off(batch, node);
+		}
+	}
+}
+
+static void read_slowly(void *context, uint32_t node)
+{
+	struct reader *reader = context;
+	struct rc_heap_scan *scan = reader->scan;
+	struct source source = { reader, .node = node };
+	struct rc_slice known = known_edges(&source);
+
+	for (size_t i = known.first; i < known.end; i++)
+		reader->last_source[scan->context.graph->edges[i].to] = node + 1;
+	visit_words(scan, rc_heap_span_of(scan, node), false, guess_among_many, &source);
+}
+
+static void show_progress(void *reader, uint32_t done)
+{
+	rc_progress_show(&((struct reader *)reader)->progress, done);
 }
 
 struct rc_error *rc_heap_scan_nodes(struct rc_heap_scan *scan)
 {
 	struct rc_graph *graph = scan->context.graph;
-	struct rc_progress_step progress = rc_progress_start("Reading blocks", graph->node_count);
+	RC_AUTO_FREE uint32_t *last_source =
+		rc_calloc_large(graph->node_count, sizeof(*last_source));
+	struct reader reader = { scan, rc_progress_start("Reading blocks", graph->node_count),
+				 graph->edge_count, last_source, false };
 
 	rc_graph_sort_edges(graph);
 	find_settled(scan);
-
-	RC_AUTO_FREE uint32_t *last_source = rc_calloc(graph->node_count, sizeof(*last_source));
-	struct source source = { .edges_end = graph->edge_count, .last_source = last_source };
-
-	for (uint32_t node = 0; node < graph->node_count; node++) {
-		struct rc_node_origin origin = scan->origins[node];
-
-		if (node % NODES_PER_DRAW == 0)
-			rc_progress_show(&progress, node);
-		/* The size of an object outside a block is only its own claim. */
-		if (origin.words == RC_WORDS_ARE_DATA || !origin.extent)
-			continue;
-		source.node = node;
-		source.marked = false;
-		/* The real holder might be in memory that was not read. */
-		source.may_own = origin.words == RC_WORDS_MAY_OWN && scan->exact;
-		visit_words(scan, rc_heap_span_of(scan, node), false, add_guess, &source);
-	}
-	return source.overflowed
-		       ? rc_error_new(0, NULL, "a graph holds at most 4 billion references")
-		       : NULL;
+	if (rc_graph_add_edges(
+		    graph, graph->node_count,
+		    (struct rc_edge_source){ read_quickly, read_slowly, show_progress, &reader }) &&
+	    !reader.overflowed)
+		return NULL;
+	return rc_error_new(0, NULL, "a graph holds at most 4 billion references");
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
@@ -11,8 +10,6 @@
 #include "stack/native.h"
 #include "stack/own_code.h"
 #include "target/stale_registers.h"
-
-#define NODES_PER_DRAW 16384
 
 static bool is_present(const struct rc_runtime_ops *runtime, const struct rc_space *space)
 {
@@ -73,89 +70,6 @@ static struct rc_error *open_runtimes(struct rc_heap_scan *scan)
 	return error;
 }
 
-/* `next` is a cursor in the allocations, as nodes are described in ascending order. */
-static struct rc_block block_of(const struct rc_heap_scan *scan, uint32_t node, size_t *next)
-{
-	const struct rc_allocations *allocations = &scan->allocations;
-	uint64_t start = rc_heap_span_of(scan, node).start;
-
-	while (*next < allocations->count && allocations->blocks[*next].address < start)
-		++*next;
-	if (*next < allocations->count && allocations->blocks[*next].address == start &&
-	    allocations->blocks[*next].size == scan->origins[node].extent)
-		return rc_allocation_block(scan->context.space, allocations->blocks[*next]);
-	return (struct rc_block){ scan->origins[node].extent,
-				  scan->origins[node].extent ? RC_OBJECT_ALIGNMENT : 0 };
-}
-
-/* The list is not read again, and gives its memory back as the edges take theirs. */
-static void discard_blocks(const struct rc_allocations *allocations, size_t *done, size_t count)
-{
-	uint64_t page = getpagesize();
-	uint64_t list = (uintptr_t)allocations->blocks;
-	uint64_t start = rc_round_up(list + *done * sizeof(*allocations->blocks), page);
-	uint64_t end = (list + count * sizeof(*allocations->blocks)) & -page;
-
-	if (start < end)
-		madvise((void *)start, end - start, MADV_DONTNEED);
-	*done = count;
-}
-
-/* Takes out the new edges that are not the node's own, so that the rest stay in order. */
-static void set_aside(struct rc_graph *graph, uint32_t node, uint32_t first, struct rc_graph *aside)
-{
-	uint32_t kept = first;
-
-	while (kept < graph->edge_count && graph->edges[kept].from == node)
-		kept++;
-	for (uint32_t i = kept; i < graph->edge_count; i++) {
-		if (graph->edges[i].from == node)
-			graph->edges[kept++] = graph->edges[i];
-		else
-			rc_graph_add_edge(aside, graph->edges[i]);
-	}
-	graph->edge_count = kept;
-}
-
-static struct rc_error *describe_objects(struct rc_heap_scan *scan)
-{
-	struct rc_graph *graph = scan->context.graph;
-	struct rc_progress_step progress = rc_progress_start("Reading objects", graph->node_count);
-	struct rc_graph aside = { 0 };
-	size_t next_block = 0;
-	size_t discarded = 0;
-
-	for (uint32_t node = 0; node < graph->node_count; node++) {
-		uint32_t first = graph->edge_count;
-
-		if (node % NODES_PER_DRAW == 0) {
-			rc_progress_show(&progress, node);
-			discard_blocks(&scan->allocations, &discarded, next_block);
-		}
-		if (!scan->origins[node].identified)
-			continue;
-		if (graph->nodes[node].size / 8 + first + aside.edge_count > RC_GRAPH_LIMIT) {
-			free(aside.edges);
-			return rc_error_new(0, NULL, "a graph holds at most 4 billion references");
-		}
-
-		const struct rc_runtime_reader *runtime =
-			&scan->runtimes[scan->origins[node].runtime];
-
-		runtime->ops->describe(runtime->reader, node, block_of(scan, node, &next_block));
-		set_aside(graph, node, first, &aside);
-	}
-	for (uint32_t i = 0; i < aside.edge_count; i++)
-		rc_graph_add_edge(graph, aside.edges[i]);
-	free(aside.edges);
-	discard_blocks(&scan->allocations, &discarded, scan->allocations.count);
-	scan->allocations.count = 0;
-	for (size_t i = 0; i < scan->runtime_count; i++)
-		if (scan->runtimes[i].ops->finish)
-			scan->runtimes[i].ops->finish(scan->runtimes[i].reader);
-	return NULL;
-}
-
 static bool has_objects(const struct rc_heap_scan *scan)
 {
 	for (size_t i = 0; i < RC_SET_WORDS(scan->context.graph->node_count); i++)
@@ -189,7 +103,7 @@ static struct rc_error *fill(struct rc_heap_scan *scan)
 			"in shared memory or mapped files");
 	rc_heap_account_memory(scan->context.space, &scan->allocations, scan->stacks,
 			       scan->stack_count, scan->context.graph);
-	RC_TRY(describe_objects(scan));
+	RC_TRY(rc_heap_describe_objects(scan));
 	rc_heap_erase_ignored(scan);
 	RC_TRY(rc_heap_scan_nodes(scan));
 	rc_clear_stale_registers(scan->context.space, scan->context.program.binaries,

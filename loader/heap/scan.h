@@ -81,6 +81,9 @@ RC_MUST_CHECK struct rc_error *rc_heap_find_nodes(struct rc_heap_scan *scan);
 void rc_heap_add_block(const struct rc_heap_context *context, uint64_t address,
 		       struct rc_block block);
 
+/* describe.c: adds the edges that the runtimes know of, and uses up the allocations. */
+RC_MUST_CHECK struct rc_error *rc_heap_describe_objects(struct rc_heap_scan *scan);
+
 /* blocks.c: see struct rc_heap_context. */
 uint32_t rc_heap_block_type(const struct rc_heap_context *context, const char *name);
 uint32_t rc_heap_size_class_type(struct rc_heap_scan *scan, uint64_t size);

@@ -104,25 +104,18 @@ uint32_t rc_graph_add_type(struct rc_graph *graph, struct rc_graph_type type)
 	return graph->type_count - 1;
 }
 
-/* RC_PUSH doubles an array that has a power of two of items. */
-static void note_growth(void *array, uint32_t count)
-{
-	if (!((count - 1) & (count - 2)))
-		rc_prefer_huge_pages(array);
-}
-
 uint32_t rc_graph_add_node(struct rc_graph *graph, struct rc_node node)
 {
 	node.values = 0;
-	RC_PUSH(graph->nodes, graph->node_count, node);
-	note_growth(graph->nodes, graph->node_count);
-	return graph->node_count - 1;
+	graph->nodes = rc_grow_large(graph->nodes, graph->node_count, 1, sizeof(node));
+	graph->nodes[graph->node_count] = node;
+	return graph->node_count++;
 }
 
 void rc_graph_add_edge(struct rc_graph *graph, struct rc_edge edge)
 {
-	RC_PUSH(graph->edges, graph->edge_count, edge);
-	note_growth(graph->edges, graph->edge_count);
+	graph->edges = rc_grow_large(graph->edges, graph->edge_count, 1, sizeof(edge));
+	graph->edges[graph->edge_count++] = edge;
 }
 
 void rc_graph_add_root(struct rc_graph *graph, struct rc_root root)
@@ -245,52 +238,6 @@ bool rc_graph_next_value(const struct rc_graph *graph, uint32_t *cursor, struct 
 	value->data = values->bytes + at;
 	*cursor = at + value->stored * rc_value_width(value->kind);
 	return true;
-}
-
-/* A counting sort, which keeps each node's edges in their order. */
-static struct rc_edge *sorted_copy(const struct rc_graph *graph, const struct rc_edge *edges,
-				   uint32_t count)
-{
-	struct rc_edge *sorted = rc_calloc_large(count, sizeof(*sorted));
-	RC_AUTO_FREE uint32_t *place = rc_calloc_large(graph->node_count + 1, sizeof(*place));
-
-	for (uint32_t i = 0; i < count; i++)
-		place[edges[i].from + 1]++;
-	for (uint32_t node = 0; node < graph->node_count; node++)
-		place[node + 1] += place[node];
-	for (uint32_t i = 0; i < count; i++)
-		sorted[place[edges[i].from]++] = edges[i];
-	return sorted;
-}
-
-/* Merges the edges from `early` on with those before. Only they are copied, as they are few. */
-static void merge_edges(struct rc_graph *graph, uint32_t early)
-{
-	struct rc_edge *edges = graph->edges;
-	uint32_t count = graph->edge_count - early;
-	RC_AUTO_FREE struct rc_edge *late = sorted_copy(graph, edges + early, count);
-
-	for (uint32_t end = graph->edge_count; count;)
-		edges[--end] = early && edges[early - 1].from > late[count - 1].from
-				       ? edges[--early]
-				       : late[--count];
-}
-
-void rc_graph_sort_edges(struct rc_graph *graph)
-{
-	uint32_t early = 1;
-	uint32_t edge = 0;
-
-	while (early < graph->edge_count &&
-	       graph->edges[early - 1].from <= graph->edges[early].from)
-		early++;
-	if (early < graph->edge_count)
-		merge_edges(graph, early);
-	for (uint32_t node = 0; node < graph->node_count; node++) {
-		graph->nodes[node].first_edge = edge;
-		while (edge < graph->edge_count && graph->edges[edge].from == node)
-			edge++;
-	}
 }
 
 void rc_graph_finish(struct rc_graph *graph)

@@ -75,6 +75,8 @@ enum rc_heap_match {
 	RC_MATCH_LIKELY,
 };
 
+struct rc_edge_batch;
+
 struct rc_heap_ops {
 	/* May be null. A runtime with no rc_runtime_ops, which is read wherever this one is. */
 	const struct rc_heap_ops *companion;
@@ -98,9 +100,16 @@ struct rc_heap_ops {
 	bool (*split)(void *reader, uint64_t address, struct rc_block block);
 	/*
 	 * Adds a node's edges and values. A strong edge that is guessed is only a proposal: it
-	 * stays if it explains a count that nothing else does.
+	 * stays if it explains a count that nothing else does. Other nodes' edges may not be read.
 	 */
 	void (*describe)(void *reader, uint32_t node, struct rc_block block);
+	/*
+	 * These may be null. They do the same for the usual objects in known blocks, on many
+	 * threads at once, and return false for any other. They change nothing but the node itself
+	 * and its `words`, and read the space only within the copy.
+	 */
+	bool (*identify_quickly)(void *reader, struct rc_block block, struct rc_node *node);
+	bool (*describe_quickly)(void *reader, uint32_t node, struct rc_edge_batch *batch);
 	/* May be null. Called once all nodes are described, to add roots and claim blocks. */
 	void (*finish)(void *reader);
 	/* How many counted references to the object are neither strong nor weak. May be null. */

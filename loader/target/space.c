@@ -12,6 +12,8 @@
 #define HUGE_PAGE (2 << 20)
 #define FLUSH_BYTES (16 << 20)
 
+_Thread_local size_t rc_last_run;
+
 /* A page of a module, as its file has it. */
 struct rc_file_block {
 	uint64_t address;

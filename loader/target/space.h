@@ -88,7 +88,6 @@ struct rc_space {
 	struct rc_residency residency;
 	struct rc_clocks clocks;
 
-	size_t last_run;
 	struct rc_file_block *blocks;
 	uint8_t *scratch;
 	size_t scratch_size;
@@ -123,20 +122,25 @@ static inline uint64_t rc_space_page_size(const struct rc_space *space)
 	return space->page_size ?: (uint64_t)getpagesize();
 }
 
-/* The bytes, if they are all in one run; else null. */
-static inline uint8_t *rc_space_at(struct rc_space *space, uint64_t address, uint64_t size)
+/* The index of the run that this thread last found, in whichever space. */
+extern _Thread_local size_t rc_last_run;
+
+/* The bytes, if they are all in one run; else null. Many threads may call it at once. */
+static inline uint8_t *rc_space_at(const struct rc_space *space, uint64_t address, uint64_t size)
 {
 	if (!space->run_count)
 		return NULL;
+	if (rc_last_run >= space->run_count)
+		rc_last_run = 0;
 
-	const struct rc_run *run = &space->runs[space->last_run];
+	const struct rc_run *run = &space->runs[rc_last_run];
 
 	if (address - run->start >= run->end - run->start) {
 		size_t index = rc_space_run_from(space, address);
 
 		if (index == space->run_count || address < space->runs[index].start)
 			return NULL;
-		run = &space->runs[space->last_run = index];
+		run = &space->runs[rc_last_run = index];
 	}
 	return size <= run->end - address ? space->buffer + run->offset + (address - run->start)
 					  : NULL;

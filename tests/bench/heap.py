@@ -1,4 +1,4 @@
-"""`rcprobe leaks` on big heaps, beside gcore and heaptrack.
+"""`rcprobe leaks` on big heaps, beside the last release, gcore and heaptrack.
 
 A pause is the longest gap that a thread of the target sees between wake-ups 0.2 ms apart.
 """
@@ -17,6 +17,7 @@ from typing import Callable, NamedTuple
 from measure import BUILD, RCPROBE, Workload, check
 
 PROGRAM = BUILD / "programs/heap"
+BASELINE = BUILD / "baseline/build/rcprobe"
 MILLION = 1_000_000
 LEAKED_RINGS = 100
 MOST_ROUNDS = 5
@@ -34,6 +35,7 @@ class Figures(NamedTuple):
     seconds: float
     copy_bytes: int
     extra_per_object: float
+    baseline_seconds: float
 
 
 def run(*command: object, status: int = 0) -> Run:
@@ -49,8 +51,8 @@ def run(*command: object, status: int = 0) -> Run:
                usage.ru_utime + usage.ru_stime)
 
 
-def find_leaks(objects: int, rings: int, *target: object) -> Run:
-    result = run(RCPROBE, "leaks", "--json", "-", *target, status=3 if rings else 0)
+def find_leaks(objects: int, rings: int, *target: object, program: Path = RCPROBE) -> Run:
+    result = run(program, "leaks", "--json", "-", *target, status=3 if rings else 0)
     report = json.loads(result.output)
     if report["objects"] < objects or sum(leak["count"] for leak in report["leaks"]) != rings:
         raise RuntimeError(f"a wrong answer:\n{result.output}")
@@ -72,10 +74,12 @@ def with_pause(target: Workload, work: Callable[[], Run]) -> tuple[float, Run]:
 def snapshots(target: Workload, objects: int, rings: int, rounds: int) -> Figures:
     status = Path(f"/proc/{target.pid}/status").read_text()
     copy = int(re.findall(r"RssAnon:\s*(\d+)", status)[0]) * 1024
-    runs = [with_pause(target, lambda: find_leaks(objects, rings, "-p", target.pid))
-            for _ in range(rounds)]
+    runs, baseline = [], []
+    for _ in range(rounds):
+        runs.append(with_pause(target, lambda: find_leaks(objects, rings, "-p", target.pid)))
+        baseline.append(find_leaks(objects, rings, "-p", target.pid, program=BASELINE).seconds)
     return Figures(median(pause for pause, _ in runs), median(one.seconds for _, one in runs), copy,
-                   (max(one.peak_bytes for _, one in runs) - copy) / objects)
+                   (max(one.peak_bytes for _, one in runs) - copy) / objects, median(baseline))
 
 
 def gcore_pause(target: Workload) -> float:
@@ -104,19 +108,22 @@ def report_snapshots(rounds: int) -> None:
     with start("list", 10 * MILLION) as target:
         chain = snapshots(target, 10 * MILLION, 0, 1)
 
-    print(f"\n{'':<26}{'copy MB':>9}{'pause ms':>10}{'gcore ms':>10}{'answer s':>10}")
+    print(f"\n{'':<26}{'copy MB':>9}{'pause ms':>10}{'gcore ms':>10}{'answer s':>10}"
+          f"{'last release s':>16}")
     for name, figures, gcore in (("1 million objects", small, f"{small_gcore:.0f}"),
                                  ("10 million objects", big, f"{big_gcore:.0f}"),
                                  ("a list of 10 million", chain, "")):
         print(f"{name:<26}{figures.copy_bytes / 1e6:>9.0f}{figures.pause_ms:>10.1f}{gcore:>10}"
-              f"{figures.seconds:>10.2f}")
+              f"{figures.seconds:>10.2f}{figures.baseline_seconds:>16.2f}")
     print()
     check("heap, 1 million: pause", small.pause_ms, "ms", at_most=50)
     check("heap, 1 million: answer", small.seconds, "s", at_most=2)
     check("heap, 1 million: memory beyond the copy, per object", small.extra_per_object, "B", 150)
     check("heap, 1 million: pause shorter than gcore's", small_gcore / small.pause_ms, "x")
     check("heap, 10 million: pause, to 1 million's", big.pause_ms / small.pause_ms, "x", 15)
-    check("heap, 10 million: answer, to 1 million's", big.seconds / small.seconds, "x", 15)
+    check("heap, 10 million: answer, to 1 million's", big.seconds / small.seconds, "x", 12)
+    check("heap, 10 million: answer, to the last release's",
+          big.seconds / big.baseline_seconds, "x", at_most=1 / 3)
     check("heap, 10 million: memory beyond the copy, per object", big.extra_per_object, "B", 150)
     check("heap, 10 million: pause, to a memcpy of the target",
           big.pause_ms / memcpy_ms(big.copy_bytes), "x", at_most=5)
@@ -134,18 +141,20 @@ def report_dictionary(rounds: int) -> None:
     check("heap, a dictionary of ten times as many", many / few, "x", at_most=12)
 
 
-def report_blocks(rounds: int) -> None:
-    """A list of plain blocks, beside a list of objects of the same size."""
+def report_nodes(rounds: int) -> None:
+    """A list of objects and one of plain blocks, beside the last release on those objects."""
     with (Workload("list", MILLION, program=PROGRAM, go=False) as objects,
           Workload("list", MILLION, program=BUILD / "programs/lost-blocks", go=False) as blocks):
-        turns = [[find_leaks(count, 0, "-p", target.pid)
-                  for count, target in ((MILLION, objects), (0, blocks))] for _ in range(rounds)]
-    if sum(row["count"] for row in json.loads(turns[0][1].output)["blocks"]) < MILLION:
-        raise RuntimeError(f"a wrong answer:\n{turns[0][1].output}")
-    check("heap, a million blocks: CPU time, to as many objects'",
-          median(two.cpu_seconds / one.cpu_seconds for one, two in turns), "x", at_most=1.25)
-    check("heap, a million blocks: memory, to as many objects'",
-          median(two.peak_bytes / one.peak_bytes for one, two in turns), "x", at_most=1.25)
+        turns = [[run(program, "heap", "--json", "-", "-p", target.pid) for program, target in
+                  ((BASELINE, objects), (RCPROBE, objects), (RCPROBE, blocks))]
+                 for _ in range(rounds)]
+    for column, name, key in ((1, "objects", "types"), (2, "blocks", "blocks")):
+        if sum(row["count"] for row in json.loads(turns[0][column].output)[key]) < MILLION:
+            raise RuntimeError(f"a wrong answer:\n{turns[0][column].output}")
+        check(f"heap, a million {name}: CPU time, to the last release's",
+              median(turn[column].cpu_seconds / turn[0].cpu_seconds for turn in turns), "x", 1.25)
+        check(f"heap, a million {name}: memory, to the last release's",
+              median(turn[column].peak_bytes / turn[0].peak_bytes for turn in turns), "x", 1.25)
 
 
 def report_heaptrack(rounds: int) -> None:
@@ -170,5 +179,5 @@ def report_heaptrack(rounds: int) -> None:
 def report(rounds: int) -> None:
     report_snapshots(min(rounds, MOST_ROUNDS))
     report_dictionary(min(rounds, MOST_ROUNDS))
-    report_blocks(min(rounds, MOST_ROUNDS))
+    report_nodes(min(rounds, MOST_ROUNDS))
     report_heaptrack(min(rounds, MOST_ROUNDS))

@@ -66,7 +66,7 @@ static void make_program_writable(struct rc_space *space)
 	fuzz_must(rc_space_reserve(space, whole.length));
 	if (whole.buffer)
 		memcpy(space->buffer, whole.buffer, whole.length);
-	space->length = space->run_count = space->last_run = 0;
+	space->length = space->run_count = 0;
 	for (size_t i = 0; i < whole.run_count; i++)
 		rc_space_add_run(space, whole.runs[i].start, whole.runs[i].end);
 	rc_space_destroy(&whole);

@@ -4,7 +4,15 @@ HEAPS := $(addprefix $(PROGRAMS)/,heap heap-debug heap-static heap-static-execut
 RESILIENT := $(PROGRAMS)/resilient
 
 test-programs: $(HEAPS) $(addprefix $(PROGRAMS)/heap-,static-stripped static-executable-stripped layouts cases)
-bench-programs: $(PROGRAMS)/heap
+bench-programs: $(PROGRAMS)/heap $(BUILD)/baseline/build/rcprobe
+
+# The release that the benchmarks compare with, from this repository's history.
+BASELINE := 4070113
+$(BUILD)/baseline/build/rcprobe:
+	@mkdir -p $(BUILD)/baseline
+	git archive -o $(BUILD)/baseline/source.tar $(BASELINE)
+	tar -xf $(BUILD)/baseline/source.tar -C $(BUILD)/baseline
+	$(MAKE) -C $(BUILD)/baseline BUILD=build build/rcprobe
 
 $(RESILIENT)/Resilient.o: tests/programs/heap/Resilient.swift
 	@mkdir -p $(@D)

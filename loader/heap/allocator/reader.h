@@ -1,7 +1,7 @@
 /* An allocator is one file that fills in a table. It reads a snapshot, and knows no runtime. */
 #pragma once
 
-#include "base/alloc.h"
+#include "base/large.h"
 #include "heap/allocator/allocator.h"
 
 #define RC_NO_PAGE UINT64_MAX
@@ -42,9 +42,12 @@ extern const struct rc_allocator_ops rc_musl_allocator;
 static inline void rc_reader_add_block(struct rc_allocator_reader *reader, uint64_t address,
 				       uint64_t size, bool in_transit)
 {
-	RC_PUSH(reader->found.blocks, reader->found.count,
-		(struct rc_allocation){
-			.address = address, .size = size, .in_transit = in_transit });
+	struct rc_allocations *found = &reader->found;
+
+	found->blocks = rc_grow_large(found->blocks, found->count, 1, sizeof(*found->blocks));
+	found->blocks[found->count++] = (struct rc_allocation){ .address = address,
+								.size = size,
+								.in_transit = in_transit };
 }
 
 /* Puts the blocks in order, without those that are empty or overlap an earlier one. */

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/order.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "model/generics.h"
 
@@ -40,7 +41,11 @@ static void select_rows(struct rc_heap_analysis *analysis)
 
 	rc_census_init(selection, analysis->graph, query->by_module, query->types,
 		       query->type_count);
-	rc_census_count(selection, &analysis->reach, &analysis->dominators);
+	if (query->by_module || query->type_count)
+		rc_census_count(selection, &analysis->reach, &analysis->dominators);
+	else
+		memcpy(selection->rows, analysis->census.rows,
+		       selection->row_count * sizeof(*selection->rows));
 	analysis->rows = rc_calloc(selection->row_count, sizeof(*analysis->rows));
 	analysis->block_rows = rc_calloc(selection->row_count, sizeof(*analysis->rows));
 	for (uint32_t i = 0; i < selection->row_count; i++) {
@@ -70,6 +75,23 @@ static void add_up(struct rc_heap_analysis *analysis)
 	}
 }
 
+static void count_rows(void *context)
+{
+	struct rc_heap_analysis *analysis = context;
+
+	rc_census_count(&analysis->census, &analysis->reach, &analysis->dominators);
+	select_rows(analysis);
+}
+
+/* It reads only the names of the rows, while they are counted. */
+static void find_holders(void *context)
+{
+	struct rc_heap_analysis *analysis = context;
+
+	rc_holders_find(&analysis->holders, &analysis->census, &analysis->reach,
+			&analysis->dominators);
+}
+
 void rc_heap_analyze(struct rc_heap_analysis *analysis, const struct rc_graph *graph,
 		     const struct rc_heap_query *query)
 {
@@ -82,11 +104,8 @@ void rc_heap_analyze(struct rc_heap_analysis *analysis, const struct rc_graph *g
 	rc_leaks_suppress(&analysis->leaks, graph, query->suppressions, query->suppression_count);
 	announce(graph, "retained sizes");
 	rc_dominators_find(&analysis->dominators, &analysis->reach);
-	rc_census_count(&analysis->census, &analysis->reach, &analysis->dominators);
-	select_rows(analysis);
 	announce(graph, "what holds the most");
-	rc_holders_find(&analysis->holders, &analysis->census, &analysis->reach,
-			&analysis->dominators);
+	rc_run_both(graph->node_count, find_holders, count_rows, analysis);
 	rc_tasks_summarize(&analysis->tasks, &analysis->census, &analysis->reach,
 			   &analysis->dominators, query->suppressions, query->suppression_count);
 	add_up(analysis);

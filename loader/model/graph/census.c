@@ -169,7 +169,7 @@ void rc_census_count(struct rc_census *census, const struct rc_reach *reach,
 		__builtin_prefetch(&census->graph->nodes[ahead].type);
 		__builtin_prefetch(&reach->flags[ahead]);
 		__builtin_prefetch(&dominators->retained[ahead]);
-		__builtin_prefetch(&dominators->extent[ahead]);
+		__builtin_prefetch(&dominators->end[ahead]);
 		if (index == RC_NONE)
 			continue;
 
@@ -180,7 +180,7 @@ void rc_census_count(struct rc_census *census, const struct rc_reach *reach,
 		row->leaked += rc_is_leaked(reach, node);
 		if (place >= covered[index]) {
 			row->retained += dominators->retained[node];
-			covered[index] = place + dominators->extent[node];
+			covered[index] = dominators->end[node];
 		}
 	}
 }

@@ -1,271 +1,188 @@
 /*
- * Lengauer and Tarjan's algorithm with path compression, O(edges log nodes) on any graph. Semi-NCA
- * is simpler, but quadratic on a long list whose end holds many shared objects.
- *
- * Nodes go by their depth-first numbers. Number 0 is a made-up node that holds all the roots.
+ * The shortest paths form a tree, and in a heap most nodes are dominated by their parent in it.
+ * That is so for a node whose edges all come from its parent, or from itself, its siblings and its
+ * children, provided that the same is so for those. Trees, lists in both directions, and elements
+ * of a collection that hold each other all pass. One pass over the edges finds the contested nodes,
+ * which do not, and only they and the paths to their holders need the general algorithm.
  */
 #include "model/graph/dominators.h"
 
-#include "base/large.h"
-
-struct vertex {
-	uint32_t ancestor; /* the parent in the search, until compression moves it up */
-	uint32_t semi;
-	uint32_t best;	    /* of least `semi` between here and `ancestor` */
-	uint32_t dominator; /* while in a bucket, the next in that bucket */
-};
+#include "base/progress.h"
+#include "model/graph/semidominators.h"
 
 struct search {
-	const struct rc_reach *reach;
-	uint32_t count; /* of numbers */
-	uint32_t *node_of;
-	struct vertex *vertices;
-	uint32_t *first_source; /* into `sources`, with one more at the end */
-	uint32_t *sources;
-	uint32_t *stack;
+	struct rc_dominators *dominators;
+	struct rc_subgraph part;
 };
 
-/* Edges from leaked objects are ignored, or they would shrink what reachable ones retain. */
-static bool counts(const struct rc_reach *reach, const struct rc_edge *edge)
+static void start_with_paths(void *context, struct rc_slice nodes)
 {
-	return rc_edge_holds(reach, edge) && !rc_starts_path(reach, edge->to) &&
-	       rc_is_leaked(reach, edge->from) == rc_is_leaked(reach, edge->to);
+	const struct search *search = context;
+	const struct rc_reach *reach = search->part.reach;
+	const struct rc_graph *graph = reach->graph;
+	struct rc_dominators *dominators = search->dominators;
+
+	for (uint32_t node = nodes.first; node < nodes.end; node++) {
+		const struct rc_edge *edge = rc_edge_to(reach, node);
+		uint32_t ahead = rc_ahead(reach->via, nodes.end, node, 2 * RC_LOOK_AHEAD);
+
+		if (ahead < graph->edge_count)
+			__builtin_prefetch(&graph->edges[ahead]);
+		dominators->parent[node] = edge ? edge->from : RC_NONE;
+		dominators->retained[node] = graph->nodes[node].size;
+		dominators->end[node] = 1;
+	}
 }
 
-static uint32_t enter(struct search *search, uint32_t *number_of, uint32_t node, uint32_t parent)
+static void mark_targets_of_far_edges(void *context, struct rc_slice edges)
 {
-	uint32_t number = search->count++;
+	const struct search *search = context;
+	const struct rc_reach *reach = search->part.reach;
+	const uint32_t *parent = search->dominators->parent;
 
-	number_of[node] = number;
-	search->node_of[number] = node;
-	search->vertices[number] = (struct vertex){ parent, parent, number, 0 };
-	/* Here the stack holds each number's next edge. */
-	search->stack[number] = search->reach->graph->nodes[node].first_edge;
-	return number;
+	for (size_t i = edges.first; i < edges.end; i++) {
+		const struct rc_edge *edge = &reach->graph->edges[i];
+		uint32_t above = parent[edge->from];
+		uint64_t *word = &search->part.contested[edge->to / 64];
+		uint64_t bit = 1ULL << edge->to % 64;
+
+		if (edges.end - i > 2 * RC_LOOK_AHEAD)
+			__builtin_prefetch(&parent[edge[2 * RC_LOOK_AHEAD].to]);
+		if (parent[edge->to] != above && parent[edge->to] != edge->from &&
+		    edge->to != above && !(__atomic_load_n(word, __ATOMIC_RELAXED) & bit) &&
+		    rc_edge_counts(reach, edge))
+			__atomic_fetch_or(word, bit, __ATOMIC_RELAXED);
+	}
 }
 
-/* For a node with many edges, such as a collection. */
-RC_PREFETCHER void prefetch_targets(const struct search *search, const uint32_t *number_of,
-				    const struct rc_edge *edge)
+/* A path that avoids a contested node's parent may go on to its siblings, or to that parent. */
+static bool spread_contest(const struct search *search, uint32_t *queue)
 {
-	const struct rc_graph *graph = search->reach->graph;
-	uint32_t near = edge[RC_LOOK_AHEAD].to;
-	uint32_t nearest = edge[RC_LOOK_AHEAD / 2].to;
-	uint32_t onward = graph->nodes[nearest].first_edge;
+	const struct rc_reach *reach = search->part.reach;
+	const struct rc_graph *graph = reach->graph;
+	uint64_t *contested = search->part.contested;
+	uint32_t count = 0;
 
-	if (onward < rc_edges_end(graph, nearest))
-		rc_prefetch_node(graph, graph->edges[onward].to);
-	rc_prefetch_node(graph, edge[2 * RC_LOOK_AHEAD].to);
-	rc_prefetch_edges(graph, near);
-	__builtin_prefetch(&number_of[near]);
-	__builtin_prefetch(&search->reach->flags[near]);
-}
+	for (size_t word = 0; word < RC_SET_WORDS(graph->node_count); word++)
+		for (uint64_t bits = contested[word]; bits; bits &= bits - 1)
+			queue[count++] = 64 * word + __builtin_ctzll(bits);
+	for (uint32_t next = 0; next < count; next++) {
+		uint32_t node = queue[next];
+		uint32_t end = rc_edges_end(graph, node);
 
-static void number_from(struct search *search, uint32_t *number_of, uint32_t start)
-{
-	const struct rc_graph *graph = search->reach->graph;
+		rc_prefetch_node(graph, rc_ahead(queue, count, next, 2 * RC_LOOK_AHEAD));
+		rc_prefetch_edges(graph, rc_ahead(queue, count, next, RC_LOOK_AHEAD));
+		for (uint32_t i = graph->nodes[node].first_edge; i < end; i++) {
+			uint32_t to = graph->edges[i].to;
 
-	for (uint32_t at = enter(search, number_of, start, 0); at;) {
-		uint32_t left = rc_edges_end(graph, search->node_of[at]) - search->stack[at];
-
-		if (!left) {
-			at = search->vertices[at].ancestor;
-			continue;
+			if (rc_set_has(contested, to) || search->dominators->parent[to] == node ||
+			    !rc_edge_counts(reach, &graph->edges[i]))
+				continue;
+			rc_set_add(contested, to);
+			queue[count++] = to;
 		}
+	}
+	return count;
+}
 
-		const struct rc_edge *edge = &graph->edges[search->stack[at]++];
+static void select_contesting_edges(void *context, struct rc_slice edges, struct rc_numbers *chosen)
+{
+	const struct rc_subgraph *part = context;
+	const struct rc_edge *all = part->reach->graph->edges;
 
-		if (left > 2 * RC_LOOK_AHEAD)
-			prefetch_targets(search, number_of, edge);
-		__builtin_prefetch(&graph->nodes[edge->to].first_edge);
-		__builtin_prefetch(&search->reach->flags[edge->to]);
-		if (!number_of[edge->to] && counts(search->reach, edge))
-			at = enter(search, number_of, edge->to, at);
+	for (size_t i = edges.first; i < edges.end; i++)
+		if (rc_set_has(part->contested, all[i].to) && rc_edge_counts(part->reach, &all[i]))
+			RC_PUSH(chosen->items, chosen->count, i);
+}
+
+static void add_path(struct search *search, uint32_t node)
+{
+	for (; node != RC_NONE && !rc_set_has(search->part.nodes, node);
+	     node = search->dominators->parent[node]) {
+		rc_set_add(search->part.nodes, node);
+		search->part.node_count++;
 	}
 }
 
-/* The edge from a vertex's parent is left out: `semi` starts as the parent. */
-static bool is_source(const struct search *search, const uint32_t *number_of, uint32_t index)
+static void settle_contested(struct search *search)
 {
-	const struct rc_graph *graph = search->reach->graph;
-	const struct rc_edge *edge = &graph->edges[index];
+	struct rc_subgraph *part = &search->part;
+	const struct rc_graph *graph = part->reach->graph;
+	RC_AUTO_FREE uint64_t *nodes = part->nodes =
+		rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*nodes));
 
-	if (graph->edge_count - index > 2 * RC_LOOK_AHEAD) {
-		uint32_t far = edge[2 * RC_LOOK_AHEAD].to;
-		uint32_t near = number_of[edge[RC_LOOK_AHEAD].to];
-
-		__builtin_prefetch(&number_of[far]);
-		__builtin_prefetch(&search->reach->flags[far]);
-		__builtin_prefetch(&search->vertices[near]);
-		__builtin_prefetch(&search->first_source[near]);
+	part->edges = rc_parallel_select(graph->edge_count, RC_SLICE_ITEMS, select_contesting_edges,
+					 part);
+	for (size_t i = 0; i < part->edges.count; i++) {
+		add_path(search, graph->edges[part->edges.items[i]].from);
+		add_path(search, graph->edges[part->edges.items[i]].to);
 	}
-	return counts(search->reach, edge) &&
-	       search->vertices[number_of[edge->to]].ancestor != number_of[edge->from];
+	rc_subgraph_dominators(part, search->dominators->parent);
 }
 
-static void list_sources(struct search *search, const uint32_t *number_of)
+/*
+ * `order` has every dominator before what it dominates. `end` first counts the nodes that each
+ * dominates, then is the next free place under it, and so comes to be the end.
+ */
+static void measure(struct rc_dominators *dominators, const uint32_t *order, uint32_t count)
 {
-	const struct rc_graph *graph = search->reach->graph;
-	const struct rc_edge *edges = graph->edges;
-	uint32_t *first = rc_calloc_large(search->count + 1, sizeof(*first));
-
-	search->first_source = first;
-	for (uint32_t i = 0; i < graph->edge_count; i++)
-		if (is_source(search, number_of, i))
-			first[number_of[edges[i].to]]++;
-	for (uint32_t i = 1; i <= search->count; i++)
-		first[i] += first[i - 1];
-	search->sources = rc_calloc_large(first[search->count], sizeof(*search->sources));
-	for (uint32_t i = 0; i < graph->edge_count; i++)
-		if (is_source(search, number_of, i))
-			search->sources[--first[number_of[edges[i].to]]] = number_of[edges[i].from];
-}
-
-static void number_nodes(struct search *search)
-{
-	const struct rc_reach *reach = search->reach;
-	RC_AUTO_FREE uint32_t *number_of =
-		rc_calloc_large(reach->graph->node_count, sizeof(*number_of));
-
-	for (uint32_t node = 0; node < reach->graph->node_count; node++)
-		if (rc_starts_path(reach, node))
-			number_from(search, number_of, node);
-	list_sources(search, number_of);
-}
-
-/* The vertex of least `semi` on the way up from `start` through the numbers from `linked` on. */
-static uint32_t evaluate(struct search *search, uint32_t start, uint32_t linked)
-{
-	struct vertex *vertices = search->vertices;
-	uint32_t depth = 0;
-
-	for (uint32_t at = start; vertices[at].ancestor >= linked; at = vertices[at].ancestor)
-		search->stack[depth++] = at;
-	while (depth) {
-		struct vertex *vertex = &vertices[search->stack[--depth]];
-		const struct vertex *above = &vertices[vertex->ancestor];
-
-		if (vertices[above->best].semi < vertices[vertex->best].semi)
-			vertex->best = above->best;
-		vertex->ancestor = above->ancestor;
-	}
-	return vertices[start].best;
-}
-
-static void find_semidominator(struct search *search, uint32_t at)
-{
-	struct vertex *vertices = search->vertices;
-
-	for (uint32_t i = search->first_source[at]; i < search->first_source[at + 1]; i++) {
-		uint32_t source = search->sources[i];
-
-		/* Vertices are taken from the last to the first, and so are their sources. */
-		if (i >= RC_LOOK_AHEAD)
-			__builtin_prefetch(&vertices[search->sources[i - RC_LOOK_AHEAD]]);
-
-		uint32_t semi =
-			source <= at ? source : vertices[evaluate(search, source, at + 1)].semi;
-
-		if (semi < vertices[at].semi)
-			vertices[at].semi = semi;
-	}
-}
-
-static void find_dominators(struct search *search)
-{
-	struct vertex *vertices = search->vertices;
-	RC_AUTO_FREE uint32_t *buckets = rc_calloc_large(search->count, sizeof(*buckets));
-
-	for (uint32_t at = search->count; at--;) {
-		for (uint32_t waiting = buckets[at], next; waiting; waiting = next) {
-			uint32_t best = evaluate(search, waiting, at + 1);
-
-			next = vertices[waiting].dominator;
-			vertices[waiting].dominator = vertices[best].semi < at ? best : at;
-		}
-		if (!at)
-			break;
-		find_semidominator(search, at);
-		vertices[at].dominator = buckets[vertices[at].semi];
-		buckets[vertices[at].semi] = at;
-	}
-	for (uint32_t at = 1; at < search->count; at++)
-		if (vertices[at].dominator != vertices[at].semi)
-			vertices[at].dominator = vertices[vertices[at].dominator].dominator;
-}
-
-/* `order` has every dominator before what it dominates. */
-static void measure(struct rc_dominators *dominators, const struct rc_graph *graph,
-		    const uint32_t *order)
-{
-	RC_AUTO_FREE uint32_t *next_place = rc_calloc_large(graph->node_count, sizeof(*next_place));
+	struct rc_progress_step progress = rc_progress_start("Adding up sizes", 2ULL * count);
 	uint32_t next_top = 0;
 
-	dominators->retained = rc_calloc_large(graph->node_count, sizeof(*dominators->retained));
-	dominators->extent = rc_calloc_large(graph->node_count, sizeof(*dominators->extent));
-	dominators->tree = rc_calloc_large(graph->node_count, sizeof(*dominators->tree));
-	for (uint32_t i = graph->node_count; i--;) {
+	for (uint32_t i = count; i--;) {
 		uint32_t node = order[i];
 		uint32_t ahead = order[i >= 2 * RC_LOOK_AHEAD ? i - 2 * RC_LOOK_AHEAD : i];
 		uint32_t parent = dominators->parent[node];
 
+		rc_progress_tick(&progress, count - i);
 		__builtin_prefetch(&dominators->parent[ahead]);
 		__builtin_prefetch(&dominators->retained[ahead]);
-		__builtin_prefetch(&dominators->extent[ahead]);
-		__builtin_prefetch(&graph->nodes[ahead].size);
-		dominators->retained[node] += graph->nodes[node].size;
-		dominators->extent[node]++;
+		__builtin_prefetch(&dominators->end[ahead]);
 		if (parent != RC_NONE) {
 			dominators->retained[parent] += dominators->retained[node];
-			dominators->extent[parent] += dominators->extent[node];
+			dominators->end[parent] += dominators->end[node];
 		}
 	}
-	for (uint32_t i = 0; i < graph->node_count; i++) {
+	for (uint32_t i = 0; i < count; i++) {
 		uint32_t node = order[i];
 		uint32_t parent = dominators->parent[node];
-		uint32_t *place = parent == RC_NONE ? &next_top : &next_place[parent];
-		uint32_t ahead = rc_ahead(order, graph->node_count, i, 2 * RC_LOOK_AHEAD);
+		uint32_t *next = parent == RC_NONE ? &next_top : &dominators->end[parent];
+		uint32_t place = *next;
+		uint32_t ahead = rc_ahead(order, count, i, 2 * RC_LOOK_AHEAD);
 
+		rc_progress_tick(&progress, (uint64_t)count + i);
 		__builtin_prefetch(&dominators->parent[ahead]);
-		__builtin_prefetch(&dominators->extent[ahead]);
-		__builtin_prefetch(&next_place[ahead]);
-		dominators->tree[*place] = node;
-		next_place[node] = *place + 1;
-		*place += dominators->extent[node];
+		__builtin_prefetch(&dominators->end[ahead]);
+		dominators->tree[place] = node;
+		*next += dominators->end[node];
+		dominators->end[node] = place + 1;
 	}
 }
 
 void rc_dominators_find(struct rc_dominators *dominators, const struct rc_reach *reach)
 {
-	size_t numbers = (size_t)reach->graph->node_count + 1;
-	struct search search = {
-		.reach = reach,
-		.count = 1,
-		.node_of = rc_calloc_large(numbers, sizeof(*search.node_of)),
-		.vertices = rc_calloc_large(numbers, sizeof(*search.vertices)),
-		.stack = rc_calloc_large(numbers, sizeof(*search.stack)),
+	uint32_t count = reach->graph->node_count;
+	RC_AUTO_FREE uint64_t *contested = rc_calloc(RC_SET_WORDS(count), sizeof(*contested));
+	struct search search = { dominators, { reach, .contested = contested } };
+
+	*dominators = (struct rc_dominators){
+		.parent = rc_calloc_large(count, sizeof(*dominators->parent)),
+		.retained = rc_calloc_large(count, sizeof(*dominators->retained)),
+		.end = rc_calloc_large(count, sizeof(*dominators->end)),
+		.tree = rc_calloc_large(count, sizeof(*dominators->tree)),
 	};
-
-	search.node_of[0] = RC_NONE;
-	number_nodes(&search);
-	find_dominators(&search);
-	free(search.first_source);
-	free(search.sources);
-	free(search.stack);
-
-	dominators->parent = rc_calloc_large(numbers, sizeof(*dominators->parent));
-	for (uint32_t at = 1; at < search.count; at++)
-		dominators->parent[search.node_of[at]] =
-			search.node_of[search.vertices[at].dominator];
-	free(search.vertices);
-	measure(dominators, reach->graph, search.node_of + 1);
-	free(search.node_of);
+	rc_parallel(count, RC_SLICE_ITEMS, start_with_paths, &search);
+	rc_parallel(reach->graph->edge_count, RC_SLICE_ITEMS, mark_targets_of_far_edges, &search);
+	/* The tree is not yet filled, and serves as the queue. */
+	if (spread_contest(&search, dominators->tree))
+		settle_contested(&search);
+	measure(dominators, reach->order, count);
 }
 
 void rc_dominators_destroy(struct rc_dominators *dominators)
 {
 	free(dominators->parent);
 	free(dominators->retained);
-	free(dominators->extent);
+	free(dominators->end);
 	free(dominators->tree);
 }

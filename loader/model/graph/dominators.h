@@ -9,8 +9,8 @@
 struct rc_dominators {
 	uint32_t *parent;   /* each node's nearest dominator, or RC_NONE */
 	uint64_t *retained; /* its own bytes and those of all that it dominates */
-	uint32_t *extent;   /* how many objects that is */
 	uint32_t *tree;	    /* the nodes, each directly followed by those that it dominates */
+	uint32_t *end;	    /* by node: the place in `tree` after those */
 };
 
 /* Every node must have a path: see rc_reach_extend(). */

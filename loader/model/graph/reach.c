@@ -4,6 +4,9 @@
 
 #include "base/large.h"
 #include "base/order.h"
+#include "base/parallel.h"
+#include "base/progress.h"
+#include "model/graph/degrees.h"
 
 /* When a label makes a root of a traced node: each stage takes what the last did not reach. */
 enum stage {
@@ -24,10 +27,15 @@ static const struct {
 };
 
 #define ROOT_FLAGS (RC_MAY_BE_REACHABLE | RC_IS_ROOT | RC_IS_REACHABLE)
+/* When this many nodes wait, all cores look through their edges first. */
+#define LONG_QUEUE 32768
+#define LONGEST_STEP (1 << 20)
+#define NODES_PER_SLICE 4096
 
 struct search {
 	struct rc_reach *reach;
 	uint32_t next; /* in `order` */
+	struct rc_progress_step progress;
 	uint8_t mark;
 	bool stops_at_fixtures;
 	/* The weak and unowned edges that were met, to traced nodes that had no path yet. */
@@ -51,29 +59,45 @@ static uint8_t flags_of(const struct rc_node *node, uint32_t typed, uint32_t gue
 	return node->flags & RC_NODE_TRACED ? RC_MAY_BE_REACHABLE | RC_IS_LOST : ROOT_FLAGS;
 }
 
-/* Marks the roots both with the guessed edges and without them. */
+/* `via` and `order` hold the counts of typed and guessed edges. */
+static void set_flags(void *context, struct rc_slice nodes, struct rc_numbers *roots)
+{
+	struct rc_reach *reach = context;
+
+	for (uint32_t node = nodes.first; node < nodes.end; node++) {
+		const struct rc_node *item = &reach->graph->nodes[node];
+
+		if (item->flags & RC_NODE_FIXTURE)
+			__atomic_store_n(&reach->has_fixtures, true, __ATOMIC_RELAXED);
+		reach->flags[node] = (reach->flags[node] & RC_IN_CYCLE) |
+				     flags_of(item, reach->via[node], reach->order[node]);
+		reach->via[node] = RC_NONE;
+		if (reach->flags[node] & RC_IS_ROOT)
+			RC_PUSH(roots->items, roots->count, node);
+	}
+}
+
+static void clear_counts(void *context, struct rc_slice nodes)
+{
+	struct rc_reach *reach = context;
+
+	memset(reach->via + nodes.first, 0, (nodes.end - nodes.first) * sizeof(*reach->via));
+	memset(reach->order + nodes.first, 0, (nodes.end - nodes.first) * sizeof(*reach->order));
+}
+
+/* Marks the roots both with the guessed edges and without them, and starts the order with them. */
 static void find_roots(struct rc_reach *reach)
 {
-	const struct rc_graph *graph = reach->graph;
-	RC_AUTO_FREE struct {
-		uint32_t typed;
-		uint32_t guessed;
-	} *incoming = rc_calloc_large(graph->node_count, sizeof(*incoming));
+	uint32_t count = reach->graph->node_count;
 
-	for (uint32_t i = 0; i < graph->edge_count; i++) {
-		const struct rc_edge *edge = &graph->edges[i];
+	rc_parallel(count, RC_SLICE_ITEMS, clear_counts, reach);
+	rc_count_strong_edges(reach->graph, reach->via, reach->order);
 
-		if (graph->edge_count - i > RC_LOOK_AHEAD)
-			__builtin_prefetch(&incoming[edge[RC_LOOK_AHEAD].to]);
-		incoming[edge->to].typed += edge->strength == RC_EDGE_STRONG && !edge->guessed;
-		incoming[edge->to].guessed += edge->strength == RC_EDGE_STRONG && edge->guessed;
-	}
-	for (uint32_t node = 0; node < graph->node_count; node++) {
-		reach->has_fixtures |= graph->nodes[node].flags & RC_NODE_FIXTURE;
-		reach->flags[node] =
-			(reach->flags[node] & RC_IN_CYCLE) |
-			flags_of(&graph->nodes[node], incoming[node].typed, incoming[node].guessed);
-	}
+	struct rc_numbers roots = rc_parallel_select(count, RC_SLICE_ITEMS, set_flags, reach);
+
+	memcpy(reach->order, roots.items, roots.count * sizeof(*roots.items));
+	reach->ordered = roots.count;
+	free(roots.items);
 }
 
 static bool is_traced(const struct rc_reach *reach, uint32_t node)
@@ -165,46 +189,91 @@ static bool is_new(const struct search *search, uint32_t node)
 {
 	const struct rc_reach *reach = search->reach;
 
-	return reach->via[node] == RC_NONE && !rc_starts_path(reach, node) &&
-	       !(search->mark && reach->flags[node] & RC_IN_CYCLE);
+	/* The flags go first, as they take less of the cache and mostly decide. */
+	return !(reach->flags[node] & (RC_IS_REACHABLE | RC_IS_ROOT | RC_IS_ANCHOR)) &&
+	       reach->via[node] == RC_NONE && !(search->mark && reach->flags[node] & RC_IN_CYCLE);
+}
+
+static void follow_edge(struct search *search, uint32_t index)
+{
+	const struct rc_edge *edge = &search->reach->graph->edges[index];
+
+	if (!is_new(search, edge->to))
+		return;
+	if (rc_edge_holds(search->reach, edge))
+		enter(search, index, search->mark);
+	else if (search->mark && is_traced(search->reach, edge->to))
+		RC_PUSH(search->pointers, search->pointer_count, index);
+}
+
+/* For the node at that place in `order`. With `chosen`, it only lists the edges to new nodes. */
+static inline void look_at_edges(struct search *search, uint32_t place, struct rc_numbers *chosen)
+{
+	const struct rc_reach *reach = search->reach;
+	const struct rc_graph *graph = reach->graph;
+	uint32_t node = reach->order[place];
+	uint32_t end = rc_edges_end(graph, node);
+	uint32_t near = rc_ahead(reach->order, reach->ordered, place, RC_LOOK_AHEAD);
+
+	rc_prefetch_node(graph, rc_ahead(reach->order, reach->ordered, place, 2 * RC_LOOK_AHEAD));
+	rc_prefetch_edges(graph, near);
+	/* What an object holds was often made with it, and lies beside it. */
+	__builtin_prefetch(&reach->via[near]);
+	__builtin_prefetch(&reach->flags[near]);
+	if (search->stops_at_fixtures && graph->nodes[node].flags & RC_NODE_FIXTURE)
+		return;
+	for (uint32_t i = graph->nodes[node].first_edge; i < end; i++) {
+		if (end - i > RC_LOOK_AHEAD) {
+			__builtin_prefetch(&reach->via[graph->edges[i + RC_LOOK_AHEAD].to]);
+			__builtin_prefetch(&reach->flags[graph->edges[i + RC_LOOK_AHEAD].to]);
+		}
+		if (!chosen)
+			follow_edge(search, i);
+		else if (is_new(search, graph->edges[i].to))
+			RC_PUSH(chosen->items, chosen->count, i);
+	}
+}
+
+static void select_edges(void *context, struct rc_slice slice, struct rc_numbers *chosen)
+{
+	struct search *search = context;
+
+	for (size_t i = slice.first; i < slice.end; i++)
+		look_at_edges(search, search->next + i, chosen);
+}
+
+/* A node that is not new never becomes so, and so the paths are those of a plain search. */
+static void follow_many(struct search *search, uint32_t count)
+{
+	const struct rc_edge *all = search->reach->graph->edges;
+	struct rc_numbers edges = rc_parallel_select(count, NODES_PER_SLICE, select_edges, search);
+
+	for (uint32_t i = 0; i < edges.count; i++) {
+		uint32_t near = all[rc_ahead(edges.items, edges.count, i, RC_LOOK_AHEAD)].to;
+
+		__builtin_prefetch(&all[rc_ahead(edges.items, edges.count, i, 2 * RC_LOOK_AHEAD)]);
+		__builtin_prefetch(&search->reach->via[near]);
+		__builtin_prefetch(&search->reach->flags[near]);
+		follow_edge(search, edges.items[i]);
+	}
+	free(edges.items);
+	search->next += count;
+	if (search->mark)
+		rc_progress_show(&search->progress, search->next);
 }
 
 /* Breadth first, from the nodes that stand in `order` from `next` on. */
 static void follow_edges(struct search *search)
 {
-	struct rc_reach *reach = search->reach;
-	const struct rc_graph *graph = reach->graph;
-
-	for (uint32_t next = search->next; next < reach->ordered; next++) {
-		uint32_t node = reach->order[next];
-		uint32_t end = rc_edges_end(graph, node);
-		uint32_t far = rc_ahead(reach->order, reach->ordered, next, 2 * RC_LOOK_AHEAD);
-		uint32_t near = rc_ahead(reach->order, reach->ordered, next, RC_LOOK_AHEAD);
-
-		rc_prefetch_node(graph, far);
-		rc_prefetch_edges(graph, near);
-		/* What an object holds was often made with it, and lies beside it. */
-		__builtin_prefetch(&reach->via[near]);
-		__builtin_prefetch(&reach->flags[near]);
-		if (search->stops_at_fixtures && graph->nodes[node].flags & RC_NODE_FIXTURE)
-			continue;
-		for (uint32_t i = graph->nodes[node].first_edge; i < end; i++) {
-			uint32_t to = graph->edges[i].to;
-
-			if (end - i > RC_LOOK_AHEAD) {
-				__builtin_prefetch(&reach->via[graph->edges[i + RC_LOOK_AHEAD].to]);
-				__builtin_prefetch(
-					&reach->flags[graph->edges[i + RC_LOOK_AHEAD].to]);
-			}
-			if (!is_new(search, to))
-				continue;
-			if (rc_edge_holds(reach, &graph->edges[i]))
-				enter(search, i, search->mark);
-			else if (search->mark && is_traced(reach, to))
-				RC_PUSH(search->pointers, search->pointer_count, i);
+	for (uint32_t waiting; (waiting = search->reach->ordered - search->next);) {
+		if (waiting >= LONG_QUEUE) {
+			follow_many(search, waiting < LONGEST_STEP ? waiting : LONGEST_STEP);
+		} else {
+			look_at_edges(search, search->next++, NULL);
+			if (search->mark)
+				rc_progress_tick(&search->progress, search->next);
 		}
 	}
-	search->next = reach->ordered;
 }
 
 static void follow_pointers(struct search *search)
@@ -256,12 +325,8 @@ void rc_reach_search(struct rc_reach *reach, bool stops_at_fixtures)
 				 .mark = RC_IS_REACHABLE | RC_MAY_BE_REACHABLE,
 				 .stops_at_fixtures = stops_at_fixtures };
 
-	memset(reach->via, 0xff, reach->graph->node_count * sizeof(*reach->via));
-	reach->ordered = 0;
+	search.progress = rc_progress_start("Finding paths", reach->graph->node_count);
 	find_roots(reach);
-	for (uint32_t node = 0; node < reach->graph->node_count; node++)
-		if (reach->flags[node] & RC_IS_ROOT)
-			reach->order[reach->ordered++] = node;
 	search_from_roots(&search, AT_ONCE);
 	search_from_roots(&search, AFTER_EDGES);
 	follow_pointers(&search);

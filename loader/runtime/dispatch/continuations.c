@@ -2,6 +2,8 @@
  * Each thread keeps the continuations that it has run, to use them again. They still point to what
  * they ran, which would keep a lost object or an abandoned task looking alive.
  */
+#include "base/alloc.h"
+#include "model/graph/select.h"
 #include "runtime/dispatch/state.h"
 
 #define MAX_CACHED 1024
@@ -43,13 +45,15 @@ static bool is_in_register(const struct rc_space *space, uint64_t address)
 void dispatch_claim_spent_continuations(struct dispatch_heap *heap)
 {
 	const struct rc_heap_context *context = heap->context;
+	struct rc_numbers blocks = rc_nodes_of_kind(heap->graph, RC_OBJECT_BLOCK);
+	RC_AUTO_FREE uint32_t *nodes = blocks.items;
 
-	for (uint32_t node = 0; node < heap->graph->node_count; node++) {
+	for (size_t i = 0; i < blocks.count; i++) {
+		uint32_t node = nodes[i];
 		uint64_t address = heap->graph->nodes[node].address;
 
 		if (heap->graph->nodes[node].size - CONTINUATION_SIZE > MAX_SLACK ||
-		    !rc_is_block(heap->graph, node) || !is_cached(heap, address) ||
-		    is_in_register(heap->space, address))
+		    !is_cached(heap, address) || is_in_register(heap->space, address))
 			continue;
 
 		struct rc_block_claim claim = { context->block_type(context, CONTINUATION_TYPE),

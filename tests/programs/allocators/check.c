@@ -153,7 +153,7 @@ int main(int count, char **arguments)
 
 		free(space.threads);
 		space.threads = NULL;
-		space.thread_count = space.last_run = 0;
+		space.thread_count = 0;
 		if (steps) {
 			step(pid, steps);
 			rc_snapshot_held_registers(image, &space);

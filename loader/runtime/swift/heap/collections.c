@@ -1,9 +1,12 @@
 /* The storage of arrays, dictionaries and sets. Slots that are not in use are stale. */
+#include "model/graph/batches.h"
 #include "runtime/swift/heap/state.h"
 
 #define ARRAY_COUNT 16
 #define ARRAY_CAPACITY 24 /* doubled */
 #define ARRAY_ELEMENTS 32
+/* An array with more elements is divided among the threads. */
+#define LONG_ARRAY 4096
 
 #define TABLE_SCALE 32
 #define TABLE_KEYS 48
@@ -66,29 +69,107 @@ static void add_array_data(struct swift_heap *heap, uint32_t node,
 			(struct rc_value){ 0, element->value, true, count, stored, data });
 }
 
-static void describe_array(struct swift_walk *walk, const struct swift_layout *element,
-			   struct rc_span object)
+/* Not so for integers, even bytes: they may hold an address, or a C structure. */
+static void mark_data(const struct swift_heap *heap, uint32_t node,
+		      const struct swift_layout *element)
 {
-	struct swift_heap *heap = walk->heap;
-	uint64_t first = object.start + ARRAY_ELEMENTS;
-	uint64_t stride = swift_stride(element);
-	uint64_t count = swift_word(heap, object.start + ARRAY_COUNT);
-
-	/* Not so for integers, even bytes: they may hold an address, or a C structure. */
 	if (element->value == RC_VALUE_BOOL || element->value == RC_VALUE_FLOAT ||
 	    element->value == RC_VALUE_DOUBLE)
-		heap->context->set_words(heap->context, walk->edge.from, RC_WORDS_ARE_DATA);
-	if (first > object.end || count > (object.end - first) / stride)
+		heap->context->set_words(heap->context, node, RC_WORDS_ARE_DATA);
+}
+
+struct array {
+	struct swift_heap *heap;
+	const struct swift_shape *shape;
+	uint32_t node;
+	uint64_t first;
+	uint64_t stride;
+	uint64_t count;
+};
+
+/* False if the elements do not fit in the object. */
+static bool open_array(struct array *array)
+{
+	const struct rc_node *storage = &array->heap->graph->nodes[array->node];
+
+	array->first = storage->address + ARRAY_ELEMENTS;
+	array->stride = swift_stride(array->shape->element);
+	array->count = swift_word(array->heap, storage->address + ARRAY_COUNT);
+	mark_data(array->heap, array->node, array->shape->element);
+	return storage->size >= ARRAY_ELEMENTS &&
+	       array->count <= (storage->size - ARRAY_ELEMENTS) / array->stride;
+}
+
+static struct rc_edge edge_of_element(const struct array *array, uint32_t index)
+{
+	return (struct rc_edge){ .from = array->node, .key = index, .kind = RC_EDGE_INDEX };
+}
+
+static void walk_element(void *context, uint32_t index)
+{
+	const struct array *array = context;
+
+	walk_slot(&(struct swift_walk){ array->heap, edge_of_element(array, index), false },
+		  array->shape->element, array->first + index * array->stride);
+}
+
+static bool plan_element(const struct array *array, uint32_t index, struct rc_edge_batch *batch)
+{
+	return swift_follow_plan(array->heap, &array->shape->plan,
+				 rc_space_at(array->heap->space,
+					     array->first + index * array->stride,
+					     array->shape->element->size),
+				 edge_of_element(array, index), batch);
+}
+
+static void plan_elements(void *array, struct rc_slice slice, struct rc_edge_batch *batch)
+{
+	for (uint32_t i = slice.first; i < slice.end; i++)
+		if (batch->count >= RC_FULL_BATCH || !plan_element(array, i, batch))
+			rc_batch_put_off(batch, i);
+}
+
+static void describe_array(struct array array)
+{
+	struct swift_heap *heap = array.heap;
+	const struct swift_layout *element = array.shape->element;
+	const struct rc_node *storage = &heap->graph->nodes[array.node];
+
+	if (!open_array(&array))
 		return;
 	if (element->value && rc_graph_takes_values(heap->graph))
-		add_array_data(heap, walk->edge.from, element, first, count);
+		add_array_data(heap, array.node, element, array.first, array.count);
 	if (swift_borrows(element))
-		ignore_unused(heap, first + count * stride, object.end);
-	walk->edge.kind = RC_EDGE_INDEX;
-	for (uint64_t i = 0; element->refers && i < count && heap->bytes_left >= 0; i++) {
-		walk->edge.key = i;
-		walk_slot(walk, element, first + i * stride);
+		ignore_unused(heap, array.first + array.count * array.stride,
+			      storage->address + storage->size);
+	if (!element->refers || heap->bytes_left < 0)
+		return;
+	if (array.count > LONG_ARRAY && array.count < RC_GRAPH_LIMIT && array.shape->plan.usable) {
+		rc_graph_add_edges(
+			heap->graph, array.count,
+			(struct rc_edge_source){ plan_elements, walk_element, .context = &array });
+		heap->bytes_left -= (int64_t)(array.count * element->size);
+		return;
 	}
+	for (uint64_t i = 0; i < array.count && heap->bytes_left >= 0; i++)
+		walk_element(&array, i);
+}
+
+bool swift_describe_array_quickly(struct swift_heap *heap, const struct swift_shape *shape,
+				  uint32_t node, struct rc_edge_batch *batch)
+{
+	struct array array = { heap, shape, .node = node };
+	uint32_t before = batch->count;
+
+	if (!shape->plan.usable || swift_borrows(shape->element) || !open_array(&array))
+		return false;
+	for (uint32_t i = 0; shape->element->refers && i < array.count; i++) {
+		if (array.count > LONG_ARRAY || !plan_element(&array, i, batch)) {
+			batch->count = before;
+			return false;
+		}
+	}
+	return true;
 }
 
 static void describe_entry(struct swift_walk *walk, const struct swift_shape *shape, uint64_t key,
@@ -161,7 +242,7 @@ void swift_describe_collection(struct swift_heap *heap, const struct swift_shape
 		swift_guess_span(&walk,
 				 (struct rc_span){ object.start + ARRAY_ELEMENTS, object.end }, 0);
 	else if (shape->kind == RC_OBJECT_ARRAY)
-		describe_array(&walk, shape->element, object);
+		describe_array((struct array){ heap, shape, .node = node });
 	else
 		describe_table(&walk, shape, object);
 }

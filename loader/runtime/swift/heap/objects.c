@@ -1,12 +1,15 @@
 /* Swift's heap ops: recognising an object by its header, and reading it by its kind. */
 #include <inttypes.h>
 
+#include "model/graph/select.h"
 #include "runtime/dispatch/dispatch.h"
 #include "runtime/swift/heap/state.h"
 
 /* How far a closure context and a tail are scanned when nothing tells their sizes. */
 #define CONTEXT_GUESS 64
 #define TAIL_GUESS 256
+/* The fields that tell the size of a collection or a string end within this many bytes. */
+#define LONGEST_HEADER 64
 #define MAX_RESOLUTIONS 20000000
 #define MAX_SEARCH_BYTES (4LL << 30)
 #define EXTRA_WALK_BYTES (256 << 20)
@@ -60,10 +63,13 @@ static void *open_heap(const struct rc_heap_context *context)
 /* Boxes look like closure contexts until a reference to them is read, so fix their edges. */
 static void rename_box_edges(struct rc_graph *graph)
 {
-	for (struct rc_edge *edge = graph->edges; edge < graph->edges + graph->edge_count; edge++)
-		if (edge->kind == RC_EDGE_CAPTURE &&
-		    rc_node_type(graph, edge->from)->kind == RC_OBJECT_BOX)
-			edge->kind = RC_EDGE_FIELD;
+	struct rc_numbers boxes = rc_nodes_of_kind(graph, RC_OBJECT_BOX);
+
+	for (const uint32_t *box = boxes.items; box < boxes.items + boxes.count; box++)
+		for (uint32_t i = graph->nodes[*box].first_edge; i < rc_edges_end(graph, *box); i++)
+			if (graph->edges[i].kind == RC_EDGE_CAPTURE)
+				graph->edges[i].kind = RC_EDGE_FIELD;
+	free(boxes.items);
 }
 
 static void close_heap(void *reader)
@@ -178,32 +184,59 @@ static uint64_t size_of(struct swift_heap *heap, const struct swift_shape *shape
 }
 
 /* A freed object keeps its deiniting bit, unless the allocator has written over its header. */
+static bool is_live(uint64_t word, uint64_t counts, struct rc_block block)
+{
+	bool immortal = (counts & SWIFT_COUNT_IMMORTAL) == SWIFT_COUNT_IMMORTAL;
+
+	return counts & SWIFT_COUNT_NATIVE && SWIFT_COUNT_UNOWNED(counts) &&
+	       !(counts & SWIFT_COUNT_DEINITING) &&
+	       (has_side_table(word) || !(counts & SWIFT_COUNT_SLOW) || (immortal && block.size));
+}
+
+static bool fill_node(struct swift_heap *heap, const struct swift_shape *shape, uint64_t counts,
+		      struct rc_block block, struct rc_node *node)
+{
+	if (!shape || (block.size && block.size < shape->body->size))
+		return false;
+	node->type = shape->type;
+	node->strong = SWIFT_COUNT_STRONG(counts);
+	node->flags = (counts & SWIFT_COUNT_IMMORTAL) == SWIFT_COUNT_IMMORTAL ? RC_NODE_PINNED : 0;
+	if (shape->kind == RC_OBJECT_TASK)
+		swift_identify_task(heap, node);
+	else
+		node->size = size_of(heap, shape, node->address, block);
+	return true;
+}
+
 static enum rc_heap_match identify(void *reader, const uint8_t *header, struct rc_block block,
 				   struct rc_node *node)
 {
 	struct swift_heap *heap = reader;
 	uint64_t word = rc_load_word(header + SWIFT_WORD);
 	uint64_t counts = real_counts(heap, node->address, word);
-	bool immortal = (counts & SWIFT_COUNT_IMMORTAL) == SWIFT_COUNT_IMMORTAL;
 
-	if (!(counts & SWIFT_COUNT_NATIVE) || !SWIFT_COUNT_UNOWNED(counts) ||
-	    (counts & SWIFT_COUNT_DEINITING) ||
-	    (!has_side_table(word) && (counts & SWIFT_COUNT_SLOW) && !(immortal && block.size)))
+	if (!is_live(word, counts, block) ||
+	    !fill_node(heap, swift_shape_of(heap, rc_load_word(header), node->address), counts,
+		       block, node))
 		return RC_MATCH_NONE;
-
-	const struct swift_shape *shape = swift_shape_of(heap, rc_load_word(header), node->address);
-
-	if (!shape || (block.size && block.size < shape->body->size))
-		return RC_MATCH_NONE;
-	node->type = shape->type;
-	node->strong = SWIFT_COUNT_STRONG(counts);
-	node->flags = immortal ? RC_NODE_PINNED : 0;
-	if (shape->kind == RC_OBJECT_TASK)
-		swift_identify_task(heap, node);
-	else
-		node->size = size_of(heap, shape, node->address, block);
 	return has_side_table(word) || SWIFT_COUNT_UNOWNED(counts) == 1 ? RC_MATCH_LIKELY
 									: RC_MATCH_POSSIBLE;
+}
+
+static bool identify_quickly(void *reader, struct rc_block block, struct rc_node *node)
+{
+	struct swift_heap *heap = reader;
+	const uint8_t *header = rc_space_at(heap->space, node->address, LONGEST_HEADER);
+	const struct swift_shape *shape =
+		header ? swift_known_shape(heap, rc_load_word(header)) : NULL;
+
+	if (!shape || shape->kind > RC_OBJECT_STRING)
+		return false;
+
+	uint64_t word = rc_load_word(header + SWIFT_WORD);
+	uint64_t counts = real_counts(heap, node->address, word);
+
+	return is_live(word, counts, block) && fill_node(heap, shape, counts, block, node);
 }
 
 static void guess_rest(struct swift_heap *heap, uint32_t node, uint64_t from, uint64_t to)
@@ -318,6 +351,25 @@ static void describe(void *reader, uint32_t node, struct rc_block block)
 	describe_side_table(heap, node);
 }
 
+static bool describe_quickly(void *reader, uint32_t node, struct rc_edge_batch *batch)
+{
+	struct swift_heap *heap = reader;
+	uint64_t address = heap->graph->nodes[node].address;
+	const uint8_t *header = rc_space_at(heap->space, address, LONGEST_HEADER);
+	const struct swift_shape *shape =
+		header ? swift_known_shape(heap, rc_load_word(header)) : NULL;
+
+	if (!shape || has_side_table(rc_load_word(header + SWIFT_WORD)))
+		return false;
+	if (shape->kind == RC_OBJECT_STRING)
+		return swift_describe_string_storage_quickly(heap, node);
+	if (shape->kind == RC_OBJECT_ARRAY)
+		return swift_describe_array_quickly(heap, shape, node, batch);
+	return swift_follow_plan(heap, &shape->plan,
+				 rc_space_at(heap->space, address, shape->body->size),
+				 (struct rc_edge){ .from = node, .kind = RC_EDGE_FIELD }, batch);
+}
+
 static void finish(void *reader)
 {
 	swift_list_tasks(reader);
@@ -338,6 +390,8 @@ const struct rc_heap_ops rc_swift_heap_ops = {
 	.close = close_heap,
 	.identify = identify,
 	.describe = describe,
+	.identify_quickly = identify_quickly,
+	.describe_quickly = describe_quickly,
 	.finish = finish,
 	.unowned_count = unowned_count,
 	.is_task_handle = swift_is_task_handle,

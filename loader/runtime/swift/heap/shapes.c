@@ -245,6 +245,11 @@ static struct swift_shape *make_shape(struct swift_heap *heap, const struct rc_t
 		shape->kind = RC_OBJECT_TASK;
 	}
 	add_type(heap, shape, key, superclass);
+	if (shape->kind == RC_OBJECT_ARRAY)
+		shape->plan = swift_make_plan(heap, shape->element);
+	else if (shape->kind <= RC_OBJECT_ACTOR && !shape->undescribed && !shape->opaque_tail &&
+		 !shape->family)
+		shape->plan = swift_make_plan(heap, body);
 	return shape;
 }
 
@@ -268,6 +273,15 @@ static const struct swift_shape *cached_shape(struct swift_heap *heap, uint64_t 
 	heap->depth--;
 	rc_words_put(&heap->shapes_by_metadata, handle, (uint64_t)shape);
 	return shape;
+}
+
+const struct swift_shape *swift_known_shape(const struct swift_heap *heap, uint64_t metadata)
+{
+	uint64_t known = 0;
+
+	if (metadata % SWIFT_WORD == 0)
+		rc_words_get(&heap->shapes_by_metadata, metadata, &known);
+	return (const struct swift_shape *)known;
 }
 
 const struct swift_shape *swift_shape_of(struct swift_heap *heap, uint64_t metadata,
@@ -304,6 +318,7 @@ void swift_shapes_destroy(struct swift_heap *heap)
 	for (struct swift_shape *shape; (shape = heap->shapes);) {
 		heap->shapes = shape->next;
 		free(shape->captures);
+		free(shape->plan.steps);
 		free(shape);
 	}
 }

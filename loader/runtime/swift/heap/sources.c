@@ -1,6 +1,7 @@
 /* The names and places of the code and the variables that objects lead to. */
 #include <string.h>
 
+#include "model/graph/select.h"
 #include "runtime/dispatch/dispatch.h"
 #include "runtime/swift/heap/state.h"
 #include "target/lines.h"
@@ -150,15 +151,20 @@ void swift_note_closure(struct swift_heap *heap, uint32_t holder, uint32_t conte
 	}
 }
 
+static bool is_of_runtime(const struct rc_graph_type *type, const void *runtime)
+{
+	return type->runtime == *(const rc_text_id *)runtime;
+}
+
 void swift_name_blocks(struct swift_heap *heap)
 {
 	const struct rc_heap_context *context = heap->context;
+	struct rc_numbers nodes = rc_select_nodes(heap->graph, is_of_runtime, &heap->dispatch);
 
-	for (uint32_t node = 0; node < heap->graph->node_count; node++) {
-		uint64_t closure = rc_node_type(heap->graph, node)->runtime == heap->dispatch
-					   ? rc_dispatch_closure_in(
-						     heap->space, heap->graph->nodes[node].address)
-					   : 0;
+	for (size_t i = 0; i < nodes.count; i++) {
+		uint32_t node = nodes.items[i];
+		uint64_t closure =
+			rc_dispatch_closure_in(heap->space, heap->graph->nodes[node].address);
 		uint64_t code = closure ? swift_word(heap, closure) : 0;
 
 		if (!code || !is_worth_naming(heap, code))
@@ -168,6 +174,7 @@ void swift_name_blocks(struct swift_heap *heap)
 			heap, node,
 			context->node_at(context, swift_word(heap, closure + SWIFT_WORD)), code);
 	}
+	free(nodes.items);
 }
 
 void swift_locate_type(struct swift_heap *heap, const struct rc_type_key *key,

@@ -192,6 +192,15 @@ struct swift_walk {
 	bool values;
 };
 
+/* Small strings and immortal ones have the top bit set. */
+static inline uint32_t swift_node_behind(const struct swift_heap *heap, uint64_t word)
+{
+	return (int64_t)word > 0 ? heap->context->node_at(heap->context, word & SWIFT_POINTER_MASK)
+				 : RC_NONE;
+}
+
+/* As in `state.timer`. */
+rc_text_id swift_join_names(struct swift_heap *heap, rc_text_id outer, rc_text_id inner);
 /* The type is laid out. It writes to the value, and puts back what was there. */
 void swift_walk_value(struct swift_walk *walk, const struct swift_layout *type, uint8_t *value,
 		      rc_text_id name);
@@ -199,6 +208,21 @@ void swift_walk_value(struct swift_walk *walk, const struct swift_layout *type, 
 void swift_guess_span(struct swift_walk *walk, struct rc_span span, rc_text_id name);
 /* Null if they are unreadable, or too much has been walked. */
 uint8_t *swift_bytes_to_walk(struct swift_heap *heap, uint64_t address, uint64_t size);
+
+/* plans.c: the edges in one value, for many threads at once. */
+
+struct swift_step;
+
+struct swift_plan {
+	struct swift_step *steps; /* to be freed */
+	uint32_t count;
+	bool usable;
+};
+
+struct swift_plan swift_make_plan(struct swift_heap *heap, const struct swift_layout *type);
+/* `edge` is as in a walk. False, with nothing added, if the value is null or must be walked. */
+bool swift_follow_plan(const struct swift_heap *heap, const struct swift_plan *plan,
+		       const uint8_t *value, struct rc_edge edge, struct rc_edge_batch *batch);
 
 /* text.c */
 
@@ -210,6 +234,7 @@ struct swift_text {
 
 bool swift_read_string(struct swift_heap *heap, const uint8_t *string, struct swift_text *text);
 void swift_describe_string_storage(struct swift_heap *heap, uint32_t node);
+bool swift_describe_string_storage_quickly(struct swift_heap *heap, uint32_t node);
 uint64_t swift_string_storage_size(struct swift_heap *heap, uint64_t address);
 /* A dictionary's key as it is shown; empty unless it is a string, a number or a case. */
 rc_text_id swift_key_text(struct swift_heap *heap, const struct swift_layout *type,
@@ -235,12 +260,15 @@ struct swift_shape {
 	struct swift_captures *captures;
 	struct swift_layout *element; /* of a tail; a dictionary's key */
 	struct swift_layout *value;   /* a dictionary's */
+	struct swift_plan plan;	      /* of an instance's body, or of an array's element */
 	struct swift_shape *next;
 };
 
 /* Null unless the word is the metadata of an object. An error's also depends on its payload. */
 const struct swift_shape *swift_shape_of(struct swift_heap *heap, uint64_t metadata,
 					 uint64_t object);
+/* Only if it has been asked for before. It changes nothing. */
+const struct swift_shape *swift_known_shape(const struct swift_heap *heap, uint64_t metadata);
 /* The first of that name, or null. */
 const struct swift_member *swift_field_named(const struct swift_heap *heap,
 					     const struct swift_shape *shape, const char *name);
@@ -278,6 +306,8 @@ uint64_t swift_collection_size(struct swift_heap *heap, const struct swift_shape
 			       uint64_t address);
 void swift_describe_collection(struct swift_heap *heap, const struct swift_shape *shape,
 			       uint32_t node);
+bool swift_describe_array_quickly(struct swift_heap *heap, const struct swift_shape *shape,
+				  uint32_t node, struct rc_edge_batch *batch);
 
 /* tasks/ */
 

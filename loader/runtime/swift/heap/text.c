@@ -46,6 +46,16 @@ uint64_t swift_string_storage_size(struct swift_heap *heap, uint64_t address)
 	       (capacity & STORAGE_HAS_BREADCRUMBS ? SWIFT_WORD : 0);
 }
 
+bool swift_describe_string_storage_quickly(struct swift_heap *heap, uint32_t node)
+{
+	if (rc_graph_takes_values(heap->graph) ||
+	    swift_word(heap, heap->graph->nodes[node].address + STORAGE_CAPACITY) &
+		    STORAGE_HAS_BREADCRUMBS)
+		return false;
+	heap->context->set_words(heap->context, node, RC_WORDS_ARE_DATA);
+	return true;
+}
+
 void swift_describe_string_storage(struct swift_heap *heap, uint32_t node)
 {
 	uint64_t address = heap->graph->nodes[node].address;

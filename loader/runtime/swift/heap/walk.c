@@ -6,7 +6,7 @@
 
 #define MAX_PATH 256
 
-static rc_text_id join_names(struct swift_heap *heap, rc_text_id outer, rc_text_id inner)
+rc_text_id swift_join_names(struct swift_heap *heap, rc_text_id outer, rc_text_id inner)
 {
 	uint64_t key = (uint64_t)outer << 32 | inner;
 	char path[MAX_PATH];
@@ -24,13 +24,6 @@ static rc_text_id join_names(struct swift_heap *heap, rc_text_id outer, rc_text_
 	return known;
 }
 
-/* Small strings and immortal ones have the top bit set. */
-static uint32_t node_behind(const struct swift_heap *heap, uint64_t word)
-{
-	return (int64_t)word > 0 ? heap->context->node_at(heap->context, word & SWIFT_POINTER_MASK)
-				 : RC_NONE;
-}
-
 static uint32_t add_edge(struct swift_walk *walk, uint64_t word, enum rc_strength strength,
 			 rc_text_id name)
 {
@@ -44,7 +37,7 @@ static uint32_t add_edge(struct swift_walk *walk, uint64_t word, enum rc_strengt
 		if (swift_word(walk->heap, word + SWIFT_WORD) << SWIFT_SIDE_TABLE_SHIFT != table)
 			return RC_NONE;
 	}
-	edge.to = node_behind(walk->heap, word);
+	edge.to = swift_node_behind(walk->heap, word);
 	edge.strength = strength;
 	edge.name = name;
 	if (edge.to != RC_NONE)
@@ -94,7 +87,7 @@ static void walk_member(struct swift_walk *walk, const struct swift_member *memb
 {
 	if (member->layout->refers || walk->values)
 		swift_walk_value(walk, member->layout, whole + member->offset,
-				 join_names(walk->heap, name, member->name));
+				 swift_join_names(walk->heap, name, member->name));
 }
 
 static void walk_string(struct swift_walk *walk, const uint8_t *value, rc_text_id name)
@@ -141,7 +134,7 @@ static void walk_existential(struct swift_walk *walk, uint8_t *value, rc_text_id
 
 static void add_case(struct swift_walk *walk, rc_text_id field, rc_text_id case_name)
 {
-	rc_text_id name = join_names(walk->heap, field, case_name);
+	rc_text_id name = swift_join_names(walk->heap, field, case_name);
 
 	if (name != field && name != case_name)
 		rc_graph_add_value(walk->heap->graph, walk->edge.from, rc_case_value(name));

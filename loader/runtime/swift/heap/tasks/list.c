@@ -1,6 +1,7 @@
 /* The list of tasks: their states, their parents, and what they wait for. */
 #include <string.h>
 
+#include "model/graph/select.h"
 #include "runtime/dispatch/dispatch.h"
 #include "runtime/swift/heap/tasks/lister.h"
 
@@ -279,13 +280,11 @@ static void add_edges_from_canaries(struct task_lister *lister)
 void swift_list_tasks(struct swift_heap *heap)
 {
 	struct rc_graph *graph = heap->graph;
-	RC_AUTO_FREE uint32_t *nodes = NULL;
-	size_t count = 0;
+	struct rc_numbers tasks = rc_nodes_of_kind(graph, RC_OBJECT_TASK);
+	RC_AUTO_FREE uint32_t *nodes = tasks.items;
+	size_t count = tasks.count;
 
-	for (uint32_t node = 0; node < graph->node_count; node++)
-		if (rc_node_type(graph, node)->kind == RC_OBJECT_TASK)
-			RC_PUSH(nodes, count, node);
-	if (!nodes)
+	if (!count)
 		return;
 
 	struct task_lister lister = { heap, &graph->tasks,
