@@ -7,6 +7,7 @@
 #include "cli/load.h"
 #include "cli/outputs.h"
 #include "cli/values.h"
+#include "output/page.h"
 
 struct comparison {
 	const struct rc_options *options;
@@ -73,10 +74,11 @@ static bool write_outputs(struct rc_outputs *outputs, const struct rc_diff *diff
 	for (size_t id = 0; id < RC_MAX_FORMATS; id++) {
 		const struct rc_sink *sink = rc_outputs_sink(outputs, id);
 
-		if (sink && diff)
-			rc_formats[id].diff(sink, diff);
-		else if (sink)
-			rc_formats[id].growth(sink, growth);
+		for (struct rc_page page = { .final = sink }; sink && rc_page_next(&page);)
+			if (diff)
+				rc_formats[id].diff(&page.sink, diff);
+			else
+				rc_formats[id].growth(&page.sink, growth);
 	}
 	rc_outputs_commit(outputs);
 	return !outputs->failed;

@@ -12,6 +12,7 @@ void rc_options_init(struct rc_options *options)
 				    .max_stacks = RC_DEFAULT_MAX_STACKS,
 				    .frequency = RC_DEFAULT_FREQUENCY },
 		.top = DEFAULT_TOP,
+		.width = RC_DETECT_WIDTH,
 		.metric_types = RC_DEFAULT_METRIC_TYPES,
 		.max_objects = RC_DEFAULT_MAX_OBJECTS,
 	};

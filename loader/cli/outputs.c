@@ -44,7 +44,7 @@ static struct rc_error *add_all(struct rc_outputs *outputs, const struct rc_opti
 		RC_TRY(add(&outputs->items[id], options->exports[id]));
 		outputs->stdout_taken |= outputs->items[id].destination.fd == STDOUT_FILENO;
 	}
-	outputs->items[RC_FORMAT_TABLE].sink.style = rc_style_detect(options->top);
+	outputs->items[RC_FORMAT_TABLE].sink.style = rc_style_detect(options->top, options->width);
 	return outputs->stdout_taken ? NULL : add(&outputs->items[RC_FORMAT_TABLE], "-");
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/heap_flags.h"
 #include "cli/work.h"
+#include "output/page.h"
 #include "record/graph.h"
 
 /* Events pile up in memory, unlike counts, so a reader may fall only this far behind. */
@@ -19,13 +20,14 @@ static void write_output(struct rc_reporting *reporting, enum rc_format_id id,
 	struct rc_sink *sink = rc_outputs_sink(&reporting->outputs, id);
 	struct rc_view_options options = reporting->view;
 	bool provenance = reporting->options->provenance && format->provenance;
+	struct rc_page page = { .final = sink };
 	struct rc_view view;
 
 	if (!sink || (period == RC_LAST_INTERVAL && (provenance || !format->shows_intervals)))
 		return;
 	if (!format->profile || !(reporting->report.parts & RC_PROFILE_PARTS)) {
-		if (heap && format->heap)
-			format->heap(sink, heap);
+		while (heap && format->heap && rc_page_next(&page))
+			format->heap(&page.sink, heap);
 		return;
 	}
 	options.causes = format->shows_stacks && options.grouping == RC_BY_OWN &&
@@ -33,10 +35,11 @@ static void write_output(struct rc_reporting *reporting, enum rc_format_id id,
 	if ((id != RC_FORMAT_TABLE && options.grouping != RC_BY_OWN) || provenance)
 		options.grouping = RC_BY_TYPE;
 	rc_view_build(&view, &reporting->report.profile, &options, period);
-	if (heap && format->both)
-		format->both(sink, &view, heap);
-	else
-		(provenance ? format->provenance : format->profile)(sink, &view);
+	while (rc_page_next(&page))
+		if (heap && format->both)
+			format->both(&page.sink, &view, heap);
+		else
+			(provenance ? format->provenance : format->profile)(&page.sink, &view);
 	rc_view_destroy(&view);
 	sink->intervals += period == RC_LAST_INTERVAL;
 }

@@ -98,7 +98,7 @@ static int run_top(const struct rc_options *options)
 	struct top top = {
 		.base = { step, end, options->target.command ? &transcript : NULL },
 		.view = &options->view,
-		.unicode = rc_style_detect(0).unicode,
+		.unicode = rc_style_detect(0, RC_DETECT_WIDTH).unicode,
 		.interval = interval,
 		.next_tick = fmin(interval, FIRST_TICK_SECONDS),
 	};

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "output/fields.h"
+#include "output/findings.h"
 #include "output/histogram.h"
 
 static const struct rc_measures *measures_of(const struct rc_diff *diff)
@@ -92,7 +93,9 @@ static struct rc_change total_of(const struct rc_diff *diff)
 void rc_write_diff_table(const struct rc_sink *sink, const struct rc_diff *diff)
 {
 	struct rc_change total = total_of(diff);
+	RC_AUTO_FREE char *finding = rc_diff_finding(diff);
 
+	rc_draw_text(sink, RC_STRONG, "%s", finding);
 	for (int side = 0; side < RC_SIDES; side++)
 		rc_draw_warnings(sink, &diff->views[side].profile->warnings);
 	if (diff->limit->work[RC_BEFORE])
@@ -100,14 +103,9 @@ void rc_write_diff_table(const struct rc_sink *sink, const struct rc_diff *diff)
 			     "The old counts are scaled from %s units of work to the new run's %s.",
 			     rc_grouped(diff->limit->work[RC_BEFORE]).text,
 			     rc_grouped(diff->limit->work[RC_AFTER]).text);
-	if (!diff->types.count && !diff->sites.count) {
-		if (diff->limit->min_delta > 1)
-			rc_draw_text(sink, RC_PLAIN, "No differences of %s or more.",
-				     rc_grouped(diff->limit->min_delta).text);
-		else
-			rc_draw_text(sink, RC_PLAIN, "No differences.");
+	if (!diff->types.count && !diff->sites.count)
 		return;
-	}
+	putc('\n', sink->stream);
 	for (size_t slot = 0; slot < measures_of(diff)->count; slot++) {
 		uint64_t before = total.counts[RC_BEFORE].events[slot];
 		uint64_t after = total.counts[RC_AFTER].events[slot];

@@ -5,12 +5,13 @@
 #include <sys/param.h>
 
 #include "base/log.h"
-#include "model/type_names.h"
+#include "base/alloc.h"
+#include "output/short_names.h"
 
 #define MIN_BAR 5
 #define MAX_BAR 20
 #define MIN_NAME 26
-#define NAME_LINES 3
+#define PIPED_COLUMNS 120
 #define HANGING_INDENT 2
 #define PROCESSES_LISTED 4
 
@@ -24,7 +25,14 @@ struct layout {
 	uint64_t longest;
 };
 
-struct rc_style rc_style_detect(size_t top)
+static int piped_columns(void)
+{
+	long columns = strtol(getenv("COLUMNS") ?: "", NULL, 10);
+
+	return columns > 0 ? (int)MIN(MAX(columns, RC_NARROWEST), RC_WIDEST) : PIPED_COLUMNS;
+}
+
+struct rc_style rc_style_detect(size_t top, int width)
 {
 	int columns = rc_terminal_columns(stdout);
 	const char *no_colour = getenv("NO_COLOR") ?: "";
@@ -32,7 +40,8 @@ struct rc_style rc_style_detect(size_t top)
 
 	return (struct rc_style){
 		.top = top,
-		.columns = columns,
+		.columns = width == RC_DETECT_WIDTH ? columns ?: piped_columns() : width,
+		.terminal = columns,
 		.colour = columns && !*no_colour && strcmp(terminal, "dumb") != 0,
 		.unicode = columns && !strcmp(nl_langinfo(CODESET), "UTF-8"),
 	};
@@ -50,9 +59,41 @@ static const char *start_emphasis(const struct rc_sink *sink, enum rc_emphasis e
 	return paint(sink, sequences[emphasis]);
 }
 
-static char *shorten(const struct rc_sink *sink, const char *text, int columns)
+char *rc_fit_text(const struct rc_sink *sink, const char *raw, int columns)
 {
-	return rc_text_shorten(text, columns, rc_ellipsis(sink->style.unicode));
+	RC_AUTO_FREE char *text = rc_text_printable(raw);
+
+	return sink->style.names ? rc_shorten_names(sink->style.names, text, columns) : rc_strdup(text);
+}
+
+/* How many bytes go on a line. It ends between words if it can, and never just after an arrow. */
+static size_t line_length(const char *text, int columns)
+{
+	size_t most = rc_text_first_line(text, columns, "");
+	size_t length = 0;
+
+	if (!text[most])
+		return most;
+	for (size_t at = strspn(text, " "); at < most; at++) {
+		bool arrow = !strncmp(text + at, "-> ", 3);
+
+		at += rc_word_length(text + at);
+		length = at <= most && !arrow ? at : length;
+	}
+	return length ?: rc_text_first_line(text, columns, "< ./") ?: strlen(text);
+}
+
+int rc_draw_wrapped(const struct rc_sink *sink, const char *text, int column, int indent)
+{
+	for (int columns = sink->style.columns;; column = indent) {
+		size_t length = columns ? line_length(text, MAX(columns - column, 2)) : strlen(text);
+
+		fwrite(text, 1, length, sink->stream);
+		if (!text[length + strspn(text + length, " ")])
+			return column + rc_text_columns(text);
+		text += length + strspn(text + length, " ");
+		fprintf(sink->stream, "\n%*s", indent, "");
+	}
 }
 
 void rc_draw_text(const struct rc_sink *sink, enum rc_emphasis emphasis, const char *format, ...)
@@ -63,24 +104,21 @@ void rc_draw_text(const struct rc_sink *sink, enum rc_emphasis emphasis, const c
 	RC_AUTO_FREE char *raw = rc_vformat(format, arguments);
 	va_end(arguments);
 
-	RC_AUTO_FREE char *text = rc_text_printable(raw);
-	int limit = sink->style.columns;
-	int used = 0;
+	RC_AUTO_FREE char *text = rc_fit_text(sink, raw + strspn(raw, " "), sink->style.columns);
 
 	fputs(start_emphasis(sink, emphasis), sink->stream);
-	for (char *rest = text; rest;) {
-		const char *whole = strsep(&rest, " ");
-		RC_AUTO_FREE char *word = limit ? shorten(sink, whole, limit) : rc_strdup(whole);
-		int width = rc_text_columns(word);
-
-		if (used) {
-			used = limit && used + 1 + width > limit ? 0 : used + 1;
-			putc(used ? ' ' : '\n', sink->stream);
-		}
-		fputs(word, sink->stream);
-		used += width;
-	}
+	rc_draw_wrapped(sink, text, 0, 0);
 	fprintf(sink->stream, "%s\n", paint(sink, emphasis == RC_PLAIN ? "" : RESET));
+}
+
+void rc_draw_finding(const struct rc_sink *sink, char *finding, bool incomplete)
+{
+	if (sink->intervals || sink->style.terminal)
+		putc('\n', sink->stream);
+	rc_draw_text(sink, RC_STRONG, "%s%s", finding,
+		     incomplete ? " The answer is incomplete; the warnings say why." : "");
+	putc('\n', sink->stream);
+	free(finding);
 }
 
 void rc_draw_remainder(const struct rc_sink *sink, size_t count, size_t shown)
@@ -92,7 +130,7 @@ void rc_draw_remainder(const struct rc_sink *sink, size_t count, size_t shown)
 
 void rc_draw_warnings(const struct rc_sink *sink, const struct rc_warnings *warnings)
 {
-	for (size_t i = 0; !sink->style.columns && i < warnings->count; i++)
+	for (size_t i = 0; !sink->style.terminal && i < warnings->count; i++)
 		rc_draw_text(sink, RC_PLAIN, "Warning: %s.", warnings->texts[i]);
 }
 
@@ -175,42 +213,21 @@ static void draw_bar(const struct rc_sink *sink, const struct layout *layout, ui
 		layout->bar - (length + 7) / 8, "");
 }
 
-/* Returns the columns left on the new line. */
-static int continue_name(const struct rc_sink *sink, const struct layout *layout)
-{
-	int available = MAX(layout->name - HANGING_INDENT, 1);
-
-	fprintf(sink->stream, "\n%*s", sink->style.columns - available, "");
-	return available;
-}
-
-/* Generic types differ in their arguments, so a long name is wrapped before it is cut. */
 static void draw_name(const struct rc_sink *sink, const struct layout *layout,
 		      const struct rc_histogram_row *row)
 {
-	RC_AUTO_FREE char *name = rc_text_printable(row->name);
-	const char *rest = name;
 	int mark = row->mark ? (int)strlen(row->mark) + 1 : 0;
-	int available = layout->name ?: rc_text_columns(name) + mark;
+	int columns = sink->style.columns;
+	int start = columns - layout->name;
+	int indent = start + HANGING_INDENT + (int)strspn(row->name, " ");
+	RC_AUTO_FREE char *name = rc_fit_text(sink, row->name, layout->name - mark);
+	int end = rc_draw_wrapped(sink, name, start, MIN(indent, columns - HANGING_INDENT));
 
-	if (rc_text_columns(name) + mark > available)
-		rc_drop_standard_module(name);
-	for (int line = 1; line < NAME_LINES && rc_text_columns(rest) > available; line++) {
-		rest += fwrite(rest, 1, rc_text_first_line(rest, available, "< ."), sink->stream);
-		available = continue_name(sink, layout);
-	}
-
-	RC_AUTO_FREE char *last = shorten(sink, rest, available);
-
-	fputs(last, sink->stream);
-	available -= rc_text_columns(last);
-	if (mark && mark > available)
-		available = continue_name(sink, layout);
-	else if (mark)
-		putc(' ', sink->stream);
+	if (mark && columns && end + mark > columns)
+		fprintf(sink->stream, "\n%*s", MAX(MIN(indent - 1, columns - mark), 0), "");
 	if (mark)
-		fprintf(sink->stream, "%s%.*s%s", start_emphasis(sink, RC_FAINT), available,
-			row->mark, paint(sink, RESET));
+		fprintf(sink->stream, " %s%s%s", start_emphasis(sink, RC_FAINT), row->mark,
+			paint(sink, RESET));
 	putc('\n', sink->stream);
 }
 

@@ -38,6 +38,12 @@ enum rc_emphasis {
 /* Prints any text as a paragraph, wrapped to the width. */
 void rc_draw_text(const struct rc_sink *sink, enum rc_emphasis emphasis, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
+/* Opens a report. Takes over the text. */
+void rc_draw_finding(const struct rc_sink *sink, char *finding, bool incomplete);
+/* Copies any text as printable, with long names shortened towards that many columns. */
+char *rc_fit_text(const struct rc_sink *sink, const char *raw, int columns);
+/* Prints such text from `column` on, and any later lines at `indent`. Returns where it ends. */
+int rc_draw_wrapped(const struct rc_sink *sink, const char *text, int column, int indent);
 /* Says how many of `count` rows were not shown, if any. */
 void rc_draw_remainder(const struct rc_sink *sink, size_t count, size_t shown);
 /* Draws nothing on a terminal, where standard error has shown them already. */

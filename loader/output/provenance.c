@@ -3,7 +3,7 @@
 
 #include "base/order.h"
 #include "output/fields.h"
-#include "output/histogram.h"
+#include "output/graph/sections.h"
 
 enum column {
 	ADDRESS,
@@ -75,13 +75,13 @@ static void write_paragraph(const struct rc_sink *sink, const struct row *row, b
 {
 	fputs(first ? "" : "\n", sink->stream);
 	rc_draw_text(sink, RC_STRONG, "%s", row->texts[NAME]);
-	fprintf(sink->stream, "  %-9s%s in process %u\n", "metadata", row->texts[ADDRESS],
-		row->origin->pid);
+	heap_item(sink, RC_PLAIN, "  metadata ", "%s in process %u", row->texts[ADDRESS],
+		  row->origin->pid);
 	for (int column = KIND; column < COLUMNS; column++) {
-		RC_AUTO_FREE char *text = rc_text_printable(row->texts[column]);
+		RC_AUTO_FREE char *lead = rc_format("  %-9s", columns[column]);
 
-		if (column != NAME && *text)
-			fprintf(sink->stream, "  %-9s%s\n", columns[column], text);
+		if (column != NAME && *row->texts[column])
+			heap_item(sink, RC_PLAIN, lead, "%s", row->texts[column]);
 	}
 }
 

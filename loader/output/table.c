@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "output/findings.h"
 #include "output/table.h"
 
 enum {
@@ -36,17 +37,18 @@ char *rc_describe_cost(struct rc_cost cost)
 			 100 * part, about, 1 / (1 - part));
 }
 
-void table_title(const struct rc_sink *sink, const struct rc_view *view)
+void table_title(const struct rc_sink *sink, const struct rc_view *view, char *finding)
 {
 	const struct rc_profile *profile = view->profile;
 	RC_AUTO_FREE char *names = NULL;
 
-	if (sink->intervals || sink->style.columns)
-		putc('\n', sink->stream);
-	if (view->period == RC_LAST_INTERVAL) {
+	if (!finding) {
+		if (sink->intervals || sink->style.terminal)
+			putc('\n', sink->stream);
 		rc_draw_text(sink, RC_STRONG, "From %.2f s to %.2f s", view->start, view->end);
 		return;
 	}
+	rc_draw_finding(sink, finding, rc_profile_is_incomplete(profile));
 	for (size_t i = 0; i < profile->process_count; i++)
 		rc_list_process(&names, i, profile->process_count, profile->processes[i].name,
 				profile->processes[i].pid);
@@ -214,7 +216,7 @@ static void write_counts(const struct rc_sink *sink, const struct rc_view *view)
 
 void rc_write_table(const struct rc_sink *sink, const struct rc_view *view)
 {
-	table_title(sink, view);
+	table_title(sink, view, view->period == RC_WHOLE_RUN ? rc_profile_finding(view) : NULL);
 	if (view->measures->sampled)
 		table_samples(sink, view);
 	else

@@ -3,7 +3,8 @@
 
 #include "output/histogram.h"
 
-void table_title(const struct rc_sink *sink, const struct rc_view *view);
+/* Takes over the finding, which is null for an interval. */
+void table_title(const struct rc_sink *sink, const struct rc_view *view, char *finding);
 const char *table_name_heading(const struct rc_view *view);
 void table_remainder(const struct rc_sink *sink, const struct rc_view *view, size_t shown);
 

@@ -3,6 +3,7 @@
 #include "analysis/allocs/allocs.h"
 #include "base/alloc.h"
 #include "output/bytes/format.h"
+#include "output/findings.h"
 #include "output/graph/sections.h"
 
 #define STACKS_SHOWN 3
@@ -192,7 +193,7 @@ void rc_write_bytes_table(const struct rc_sink *sink, const struct rc_view *view
 	struct listing listing = { sink, view, NULL, 0 };
 	bool has_lines = false;
 
-	table_title(sink, view);
+	table_title(sink, view, view->period == RC_WHOLE_RUN ? rc_profile_finding(view) : NULL);
 	write_total(sink, view);
 	if (view->row_count) {
 		has_lines = write_places(&listing);

@@ -1,4 +1,5 @@
 /* The report for people: the census, the leaks, and what holds the rest. */
+#include "output/findings.h"
 #include "output/graph/sections.h"
 #include "output/tasks/formats.h"
 
@@ -110,8 +111,7 @@ static void write_holders(const struct rc_sink *sink, const struct rc_heap_analy
 
 void rc_write_heap_table(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
-	if (sink->style.columns)
-		putc('\n', sink->stream);
+	rc_draw_finding(sink, rc_heap_finding(analysis), analysis->graph->warnings.incomplete_count);
 	if (analysis->query->tasks)
 		return rc_write_tasks_table(sink, analysis);
 	write_title(sink, analysis);

@@ -96,8 +96,6 @@ void heap_why(const struct rc_sink *sink, const struct rc_heap_analysis *analysi
 {
 	size_t shown = heap_shown(sink, analysis->why.count, ROUTES_SHOWN);
 
-	if (!shown)
-		rc_draw_text(sink, RC_PLAIN, "Nothing alive matches %s.", analysis->query->why);
 	for (size_t i = 0; i < shown; i++)
 		write_route(sink, analysis, &analysis->why.items[i]);
 	rc_draw_remainder(sink, analysis->why.count, shown);

@@ -1,4 +1,7 @@
 /* The list of references that were never given back, which leads the report. */
+#include <ctype.h>
+
+#include "output/findings.h"
 #include "output/history/parts.h"
 
 #define CALLERS_LISTED 2
@@ -74,6 +77,43 @@ static void draw_suspect(const struct rc_sink *sink, const struct rc_history *hi
 	else if (suspect->proven && !rc_suspect_is_certain(suspect))
 		rc_draw_text(sink, RC_FAINT, "It is certain for %s of them.",
 			     rc_grouped(suspect->proven).text);
+}
+
+static char *object_finding(const struct rc_history *history)
+{
+	const struct rc_object *object = rc_timeline_object(history);
+
+	if (!object)
+		return rc_strdup("No such object was seen.");
+	return rc_format("This %s was retained %s time%s and released %s time%s, and %s.",
+			 history->profile->type_list[object->type]->name,
+			 rc_grouped(object->retains).text, rc_plural(object->retains),
+			 rc_grouped(object->releases).text, rc_plural(object->releases),
+			 rc_object_survives(object) ? "is still alive" : object->freed ? "was freed" : "does not count as alive");
+}
+
+char *rc_history_finding(const struct rc_history *history, const struct rc_survivors *survivors)
+{
+	const struct rc_suspect *suspect = survivors->suspects;
+
+	if (history->choice.address)
+		return object_finding(history);
+	if (!history->totals.objects)
+		return rc_strdup("No object of those types was seen.");
+	if (!survivors->count)
+		return rc_strdup("No object of those types was left alive.");
+	if (!survivors->suspect_count)
+		return rc_format("No line is blamed for the %s object%s left alive.",
+				 rc_grouped(survivors->count).text, rc_plural(survivors->count));
+
+	RC_AUTO_FREE char *where = history_place_text(history, history_suspect_place(history, suspect));
+	const char *verdict = verdict_of(suspect);
+	uint64_t count = suspect->objects ?: suspect->possible;
+
+	return rc_format("It is %c%s that %s %s %s %s and never released %s.", tolower(*verdict),
+			 verdict + 1, where, suspect->key.kind == RC_USE_BIRTH ? "made" : "retained",
+			 rc_grouped(count).text, history->profile->type_list[suspect->key.type]->name,
+			 count == 1 ? "it" : "them");
 }
 
 void history_draw_suspects(const struct rc_sink *sink, const struct rc_history *history,

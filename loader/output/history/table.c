@@ -1,5 +1,6 @@
 /* The history for people: totals, the survivors with what holds them, and the shared objects. */
 #include "output/table.h"
+#include "output/findings.h"
 #include "output/history/format.h"
 #include "output/history/parts.h"
 
@@ -136,7 +137,7 @@ void rc_write_history_table(const struct rc_sink *sink, const struct rc_view *vi
 	struct rc_survivors survivors;
 
 	rc_survivors_find(&survivors, history);
-	table_title(sink, view);
+	table_title(sink, view, rc_history_finding(history, &survivors));
 	write_totals(sink, view, &survivors);
 	if (history->choice.address) {
 		history_draw_timeline(sink, history);

@@ -8,7 +8,7 @@
 #define CHAIN_HEAD 2
 #define CHAIN_TAIL 6
 #define MAX_INDENT 40
-#define NARROWEST_TEXT 24
+#define HANGING_INDENT 4
 #define PRUNED UINT32_MAX
 
 struct row {
@@ -108,25 +108,21 @@ static void draw_line(const struct drawing *drawing, const char *number, uint32_
 	const struct rc_style *style = &drawing->sink->style;
 	int most_indent = style->columns ? style->columns / 5 : MAX_INDENT;
 	int indent = (int)depth < most_indent ? (int)depth : most_indent;
-	int available = style->columns - drawing->width - 2 - indent;
-	bool below = style->columns && available - (int)strlen(mark) < 2 * NARROWEST_TEXT;
-	RC_AUTO_FREE char *whole = rc_text_printable(raw);
-
-	available -= below ? 0 : (int)strlen(mark);
-
-	RC_AUTO_FREE char *text =
-		style->columns
-			? rc_text_shorten(whole,
-					  available > NARROWEST_TEXT ? available : NARROWEST_TEXT,
-					  rc_ellipsis(style->unicode))
-			: rc_strdup(whole);
+	int start = drawing->width + 2 + indent;
+	RC_AUTO_FREE char *text = rc_fit_text(drawing->sink, raw, style->columns - start);
+	FILE *stream = drawing->sink->stream;
 	bool bold = *mark && style->colour;
 
-	fprintf(drawing->sink->stream, "%s%*s  %*s%s", bold ? "\033[1m" : "", drawing->width,
-		number, indent, "", text);
-	if (*mark && below && rc_text_columns(text) + (int)strlen(mark) > available)
-		fprintf(drawing->sink->stream, "\n%*s", drawing->width + 2 + indent, "");
-	fprintf(drawing->sink->stream, "%s%s\n", mark, bold ? "\033[0m" : "");
+	fprintf(stream, "%s%*s  %*s", bold ? "\033[1m" : "", drawing->width, number, indent, "");
+
+	int end = rc_draw_wrapped(drawing->sink, text, start, start + HANGING_INDENT);
+
+	if (*mark && style->columns && end + (int)strlen(mark) > style->columns) {
+		fprintf(stream, "\n%*s", start, "");
+		end = start;
+	}
+	rc_draw_wrapped(drawing->sink, mark, end, start + HANGING_INDENT);
+	fprintf(stream, "%s\n", bold ? "\033[0m" : "");
 }
 
 static void draw_row(const struct drawing *drawing, const struct row *row, uint32_t depth)
