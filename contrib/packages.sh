@@ -12,6 +12,7 @@ declare -A groups=(
 	[test]="heaptrack python3-pytest python3-pytest-xdist python3-pyelftools python3-prometheus-client
 		bpftrace gdb valgrind git mount strace sudo tmux util-linux libcap2-bin
 		libjemalloc-dev libmimalloc-dev libtcmalloc-minimal4 musl-tools
+		python3-seccomp golang-github-containers-common
 		libblocksruntime0 bash-completion man-db mandoc zsh
 		libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	# Other people's readers of what rcprobe writes.
@@ -30,7 +31,7 @@ declare -A groups=(
 	[demo]="gstreamer1.0-tools"
 	[deb]="dpkg-dev"
 	[static]="libbz2-dev liblzma-dev"
-	[install]="debootstrap lintian locales"
+	[install]="buildah debootstrap lintian locales"
 )
 
 action=$1

@@ -3,6 +3,6 @@
 
 .PHONY: test-install
 test-install:
-	$(call prepare,test deb static install,all deb static $(addprefix $(PROGRAMS)/,workload-static-executable names))
+	$(call prepare,test deb static install,all deb static $(addprefix $(PROGRAMS)/,workload workload-static-executable names))
 	$(WITH_SWIFT) PYTHONPATH=tests/e2e $(PYTHON) -m pytest -q -p no:cacheprovider tests/install \
 		$(PYTEST_FLAGS)

@@ -48,7 +48,8 @@ struct rc_remedy rc_remedy_grant(uint64_t needed)
 {
 	struct rc_remedy remedy = {
 		"rcprobe has the capabilities for this, so something else refuses it: a security "
-		"module, seccomp, lockdown or a user namespace (in a container, use --privileged)"
+		"module, seccomp, lockdown or a user namespace (in a container, try "
+		"--security-opt seccomp=unconfined)"
 	};
 	RC_AUTO_FREE char *missing = NULL;
 
@@ -56,9 +57,9 @@ struct rc_remedy rc_remedy_grant(uint64_t needed)
 		if (!rc_capabilities_held(needed & used[i].bit))
 			rc_append(&missing, "%s%s", missing ? " and " : "", used[i].name);
 	if (missing)
-		snprintf(remedy.text, sizeof(remedy.text), "%s, or grant %s",
-			 geteuid() ? "run it with sudo" : "in a container, use --privileged",
-			 missing);
+		snprintf(remedy.text, sizeof(remedy.text), "%sgrant %s (in a container, %swith --cap-add)",
+			 geteuid() ? "run it with sudo, or " : "", missing,
+			 geteuid() ? "as root and " : "");
 	return remedy;
 }
 

@@ -8,7 +8,7 @@
 #define RC_CAP(name) (1ULL << CAP_##name)
 
 struct rc_remedy {
-	char text[256];
+	char text[384];
 };
 
 bool rc_capabilities_held(uint64_t set);

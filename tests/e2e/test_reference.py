@@ -13,7 +13,7 @@ from harness import BUILD, ENVIRONMENT, RCPROBE, read_until, spawn
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 GENERAL = {"--help", "--usage", "--version"}
-SOME_VALUES = ["1", ".", "A=1", "A:retains=1", "5%", "4k"]
+SOME_VALUES = ["1", ".", "A=1", "A:retains=1", "5%", "4k", "80"]
 
 
 def call(*command, **env):

@@ -97,7 +97,7 @@ def test_healthy_objects_are_charged_to_their_holders_and_not_accused(tmp_path):
 def test_the_report_of_a_running_process_leads_with_the_suspect(tmp_path):
     target = Target(PROGRAMS / STREAMS[0], "getter")
     table = trace(target, "history", "--type", STREAMS[1], "--json", tmp_path / "run.json").stdout
-    heading, first, route = table.split("\n\n")[1].splitlines()
+    heading, first, route = table.split("\n\n")[2].splitlines()
     assert heading.startswith("Suspects") and "g_object_get" in route
     assert first == f"1. Likely: 50 {STREAMS[1]} retained at gobjects.c:{line('gets')} forget_base"
     [suspect] = json.loads((tmp_path / "run.json").read_text())["suspects"]

@@ -130,7 +130,8 @@ static struct rc_error *suspend_seccomp(const struct rc_remote *remote)
 		return NULL;
 	return rc_error_new(
 		0,
-		"run with CAP_SYS_ADMIN, as root has, and outside any seccomp filter; or use --engine uprobe",
+		"run with CAP_SYS_ADMIN, as root has, and outside any seccomp filter (in a container, "
+		"with --security-opt seccomp=unconfined); or use --engine uprobe",
 		"process %d has a seccomp filter, which could kill it for the system calls "
 		"that we need and which we may not suspend",
 		remote->image->pid);
