@@ -1,5 +1,8 @@
 """rcprobe in one container and its target in another, with what docs/containers.md grants."""
 
+import os
+import signal
+
 import pytest
 from containers import LIBRARIES, container
 from harness import RCPROBE, WORKLOAD, Target, Tracer, children, copy_of, run
@@ -51,5 +54,7 @@ def test_counting_needs_a_profile_that_allows_it(tmp_path, sidecar, engine, capa
 
     run(*words, **sidecar(target, capabilities, "podman")).assert_fails(1, "seccomp=unconfined")
     tracer = Tracer(*words, **sidecar(target, capabilities, profile))
-    target.finish()
+    target.work()
+    os.kill(children(tracer.process.pid)[0], signal.SIGINT)
     assert counted(tracer.result())["retains"] == 7
+    target.finish()

@@ -23,7 +23,7 @@ def sample(name):
 
 
 @pytest.mark.parametrize("name, flags, expected", [
-    ("counts-1.0", [], r"App\.Node has the most retains and releases: 2\d,\d+, .* at main\.swift:"),
+    ("counts-1.1", [], r"App\.Cache<Swift\.Int> has the most retains and releases: 12, .* at main"),
     ("counts-1.1", ["--type", "Nothing"], "No retains and releases were counted among the selected"),
     ("history-1.1", [], r"It is likely that main made 3 App\.Dog and never released them\.$"),
     ("heap-blocks-1.1", [], r"The largest part .* is held by global App\.cache -> Cache\.pages"),

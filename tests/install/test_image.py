@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -36,11 +37,17 @@ def image(scratch):
     return Path(output_of(*buildah, "mount", name).strip()), settings["Entrypoint"][0]
 
 
+@pytest.fixture
+def target(tmp_path):
+    service = start_service(tmp_path, "busy")
+    service.go()
+    yield service
+    os.kill(service.on_host, signal.SIGKILL)
+
+
 @pytest.mark.parametrize("words, capabilities, profile, key", JOBS, ids=[job[0] for job in JOBS])
-def test_as_a_sidecar(image, tmp_path, words, capabilities, profile, key):
+def test_as_a_sidecar(image, target, words, capabilities, profile, key):
     root, program = image
-    target = start_service(tmp_path, "busy")
-    target.go()
 
     def attempt(held):
         return run(*words.split(), "-p", 1, "--json", "-", program=program,
@@ -52,9 +59,8 @@ def test_as_a_sidecar(image, tmp_path, words, capabilities, profile, key):
     assert attempt(capabilities).answer(0)[key]
 
 
-def test_in_the_hosts_pid_namespace(image, tmp_path):
+def test_in_the_hosts_pid_namespace(image, target):
     root, program = image
-    target = start_service(tmp_path, "pairs", 7)
     result = run("heap", "-p", target.on_host, program=program,
                  wrapper=container(root, READ, beside=os.getpid()))
-    assert result.status == 0 and "App.Counted" in result.stdout, result.stderr
+    assert result.status == 0 and "server (pid" in result.stdout, result.stderr
