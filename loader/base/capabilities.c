@@ -57,7 +57,8 @@ struct rc_remedy rc_remedy_grant(uint64_t needed)
 		if (!rc_capabilities_held(needed & used[i].bit))
 			rc_append(&missing, "%s%s", missing ? " and " : "", used[i].name);
 	if (missing)
-		snprintf(remedy.text, sizeof(remedy.text), "%sgrant %s (in a container, %swith --cap-add)",
+		snprintf(remedy.text, sizeof(remedy.text),
+			 "%sgrant %s (in a container, %swith --cap-add)",
 			 geteuid() ? "run it with sudo, or " : "", missing,
 			 geteuid() ? "as root and " : "");
 	return remedy;

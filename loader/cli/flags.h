@@ -6,8 +6,8 @@
 extern const struct rc_flag rc_pid_flag, rc_exe_flag, rc_no_follow_flag, rc_user_flag,
 	rc_debug_directory_flag, rc_wait_flag, rc_duration_flag, rc_interval_flag, rc_engine_flag,
 	rc_sites_flag, rc_stacks_flag, rc_max_types_flag, rc_max_stacks_flag, rc_object_flag,
-	rc_top_flag, rc_width_flag, rc_type_flag, rc_sort_flag, rc_by_flag, rc_own_flag, rc_allow_incomplete_flag,
-	rc_metric_types_flag, rc_max_flag;
+	rc_top_flag, rc_width_flag, rc_type_flag, rc_sort_flag, rc_by_flag, rc_own_flag,
+	rc_allow_incomplete_flag, rc_metric_types_flag, rc_max_flag;
 
 #define RC_PROCESS_FLAGS &rc_pid_flag, &rc_exe_flag, &rc_no_follow_flag
 #define RC_TARGET_FLAGS RC_PROCESS_FLAGS, &rc_user_flag, &rc_debug_directory_flag

@@ -44,7 +44,7 @@ struct rc_options {
 	double interval; /* 0 for none */
 
 	size_t top;
-	int width; /* 0 for no limit */
+	int width;	  /* 0 for no limit */
 	const char *sort; /* its keys depend on what is shown; null for the default */
 	struct rc_view_options view;
 	const char **own_globs;

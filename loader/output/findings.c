@@ -14,7 +14,8 @@ static const struct rc_row *biggest_row(const struct rc_view *view)
 	const struct rc_row *best = NULL;
 
 	for (const struct rc_row *row = view->rows; row < view->rows + view->row_count; row++)
-		if (rc_view_measure(view, &row->counts) > (best ? rc_view_measure(view, &best->counts) : 0))
+		if (rc_view_measure(view, &row->counts) >
+		    (best ? rc_view_measure(view, &best->counts) : 0))
 			best = row;
 	return best;
 }
@@ -51,13 +52,15 @@ static void append_site(char **text, const struct rc_view *view, const struct rc
 	if (view->options->grouping == RC_BY_MODULE)
 		return;
 
-	struct rc_site_row site = biggest_site(view, own ? RC_TO_OWN_LINE : RC_TO_CALLER, row->type);
+	struct rc_site_row site =
+		biggest_site(view, own ? RC_TO_OWN_LINE : RC_TO_CALLER, row->type);
 	RC_AUTO_FREE char *place = place_text(view, site.key.place);
 
 	if (site.key.place)
 		rc_append(text, "; %s of that is at %s",
 			  part_text(rc_view_measure(view, &site.counts),
-					rc_view_measure(view, &row->counts)).text,
+				    rc_view_measure(view, &row->counts))
+				  .text,
 			  place);
 }
 
@@ -65,7 +68,8 @@ static const char *measure_label(const struct rc_view *view)
 {
 	enum rc_sort sort = view->options->sort;
 
-	return sort < RC_SORT_TOTAL ? view->measures->items[sort].label : view->measures->total_label;
+	return sort < RC_SORT_TOTAL ? view->measures->items[sort].label
+				    : view->measures->total_label;
 }
 
 static const char *selection_text(const struct rc_view *view)
@@ -84,7 +88,8 @@ static char *count_finding(const struct rc_view *view)
 	struct rc_site_row site = { 0 };
 
 	if (grouping >= RC_BY_SITE)
-		site = biggest_site(view, grouping == RC_BY_OWN ? RC_TO_OWN_LINE : RC_TO_CALLER, NULL);
+		site = biggest_site(view, grouping == RC_BY_OWN ? RC_TO_OWN_LINE : RC_TO_CALLER,
+				    NULL);
 
 	RC_AUTO_FREE char *name = site.key.place ? place_text(view, site.key.place) : NULL;
 	uint64_t count = rc_view_measure(view, name ? &site.counts : &row->counts);
@@ -107,7 +112,8 @@ static char *own_line_finding(const struct rc_view *view)
 	if (count && !line->key)
 		line++;
 	if (line == lines + count)
-		return rc_strdup("No sample was in your own code; --own says which modules that is");
+		return rc_strdup(
+			"No sample was in your own code; --own says which modules that is");
 	rc_rank_causes(line, order);
 
 	RC_AUTO_FREE char *place = place_text(view, line->key);
@@ -137,7 +143,8 @@ static char *sample_finding(const struct rc_view *view)
 		return text;
 	rc_append(&text, ", and %s has the largest part%s%s%s, %s", row->name,
 		  view->options->sort < RC_SORT_TOTAL ? " of the " : "",
-		  view->options->sort < RC_SORT_TOTAL ? measure_label(view) : "", selection_text(view),
+		  view->options->sort < RC_SORT_TOTAL ? measure_label(view) : "",
+		  selection_text(view),
 		  rc_share_text(rc_view_measure(view, &row->counts), view->samples).text);
 	append_site(&text, view, row);
 	return text;
@@ -158,13 +165,13 @@ static char *bytes_finding(const struct rc_view *view)
 
 	const __u64 *sum = best->counts.events;
 	RC_AUTO_FREE char *place = place_text(view, best->key.place);
-	char *text = rc_format("%s has the most %s%s: %s%s in %s %s of %s", place, measure_label(view),
-			       selection_text(view), view->profile->estimated ? "about " : "",
-			       rc_bytes_text(sum[RC_ALLOCATED_BYTES]).text,
-			       rc_grouped(sum[RC_ALLOCATED]).text,
-			       sum[RC_ALLOCATED] == 1 ? allocs ? "allocation" : "copy"
-						      : view->measures->items->label,
-			       best->largest.type->name);
+	char *text = rc_format(
+		"%s has the most %s%s: %s%s in %s %s of %s", place, measure_label(view),
+		selection_text(view), view->profile->estimated ? "about " : "",
+		rc_bytes_text(sum[RC_ALLOCATED_BYTES]).text, rc_grouped(sum[RC_ALLOCATED]).text,
+		sum[RC_ALLOCATED] == 1 ? allocs ? "allocation" : "copy"
+				       : view->measures->items->label,
+		best->largest.type->name);
 
 	if (allocs)
 		rc_append(&text, ", of which %s is still live",
@@ -183,11 +190,13 @@ char *rc_profile_finding(const struct rc_view *view)
 }
 
 static const struct rc_change *biggest_change(const struct rc_diff *diff,
-					      const struct rc_changes *changes, const struct rc_type *type)
+					      const struct rc_changes *changes,
+					      const struct rc_type *type)
 {
 	const struct rc_change *best = NULL;
 
-	for (const struct rc_change *row = changes->rows; row < changes->rows + changes->count; row++)
+	for (const struct rc_change *row = changes->rows; row < changes->rows + changes->count;
+	     row++)
 		if ((!type || !strcmp(row->type->name, type->name)) &&
 		    (!best || rc_change_size(diff, row) > rc_change_size(diff, best)))
 			best = row;
@@ -203,11 +212,13 @@ char *rc_diff_finding(const struct rc_diff *diff)
 	size_t slot = 0;
 
 	if (!change && diff->limit->min_delta > 1)
-		return rc_format("No differences of %s or more.", rc_grouped(diff->limit->min_delta).text);
+		return rc_format("No differences of %s or more.",
+				 rc_grouped(diff->limit->min_delta).text);
 	if (!change)
 		return rc_strdup("No differences.");
 	for (size_t i = 1; i < view->measures->count; i++)
-		slot = llabs(rc_change_of(change, i)) > llabs(rc_change_of(change, slot)) ? i : slot;
+		slot = llabs(rc_change_of(change, i)) > llabs(rc_change_of(change, slot)) ? i
+											  : slot;
 	if (view->options->sort < RC_SORT_TOTAL && rc_change_of(change, view->options->sort))
 		slot = view->options->sort;
 

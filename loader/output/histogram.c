@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/log.h"
 #include "base/alloc.h"
+#include "base/log.h"
 #include "output/short_names.h"
 
 #define MIN_BAR 5
@@ -63,7 +63,8 @@ char *rc_fit_text(const struct rc_sink *sink, const char *raw, int columns)
 {
 	RC_AUTO_FREE char *text = rc_text_printable(raw);
 
-	return sink->style.names ? rc_shorten_names(sink->style.names, text, columns) : rc_strdup(text);
+	return sink->style.names ? rc_shorten_names(sink->style.names, text, columns)
+				 : rc_strdup(text);
 }
 
 /* How many bytes go on a line. It ends between words if it can, and never just after an arrow. */
@@ -86,7 +87,8 @@ static size_t line_length(const char *text, int columns)
 int rc_draw_wrapped(const struct rc_sink *sink, const char *text, int column, int indent)
 {
 	for (int columns = sink->style.columns;; column = indent) {
-		size_t length = columns ? line_length(text, MAX(columns - column, 2)) : strlen(text);
+		size_t length =
+			columns ? line_length(text, MAX(columns - column, 2)) : strlen(text);
 
 		fwrite(text, 1, length, sink->stream);
 		if (!text[length + strspn(text + length, " ")])

@@ -55,7 +55,8 @@ static int compare_texts(const void *left, const void *right)
 void rc_short_names_end_learning(struct rc_short_names *names)
 {
 	if (names->generics)
-		qsort(names->generics, names->generic_count, sizeof(*names->generics), compare_texts);
+		qsort(names->generics, names->generic_count, sizeof(*names->generics),
+		      compare_texts);
 	names->learnt = true;
 }
 
@@ -64,7 +65,9 @@ static int nesting(const char *text, size_t at)
 {
 	if (text[at] && strchr("<([{", text[at]))
 		return 1;
-	return text[at] && strchr(">)]}", text[at]) && !(at && !strncmp(text + at - 1, "->", 2)) ? -1 : 0;
+	return text[at] && strchr(">)]}", text[at]) && !(at && !strncmp(text + at - 1, "->", 2))
+		       ? -1
+		       : 0;
 }
 
 size_t rc_word_length(const char *text)
@@ -154,7 +157,8 @@ static void choose_by_depth(struct name *name, int deepest)
 
 			while (is_in_identifier(text[end]))
 				end++;
-			module_end = text[end] == '.' && is_in_identifier(text[end + 1]) ? end + 1 : 0;
+			module_end =
+				text[end] == '.' && is_in_identifier(text[end + 1]) ? end + 1 : 0;
 		}
 		name->fates[at] = depth > deepest ? ELIDED : at < module_end ? DROPPED : KEPT;
 		depth += MAX(step, 0);
@@ -268,7 +272,8 @@ static int name_limit(const struct word *words, size_t count, int columns)
 		long needed = (long)count - 1;
 
 		for (size_t i = 0; i < count; i++)
-			needed += words[i].generic ? MIN(words[i].columns, limit) : words[i].columns;
+			needed +=
+				words[i].generic ? MIN(words[i].columns, limit) : words[i].columns;
 		if (needed <= columns)
 			low = limit;
 		else
@@ -286,7 +291,8 @@ char *rc_shorten_names(struct rc_short_names *names, const char *text, int colum
 	for (const char *at = text; !count || *at++;) {
 		char *word = rc_allocated(strndup(at, rc_word_length(at)));
 
-		RC_PUSH(words, count, (struct word){ word, rc_text_columns(word), strchr(word, '<') });
+		RC_PUSH(words, count,
+			(struct word){ word, rc_text_columns(word), strchr(word, '<') });
 		at += strlen(word);
 	}
 

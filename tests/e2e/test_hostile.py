@@ -106,7 +106,7 @@ def check(directory, command, *arguments, formats="csv json", status=0):
 @pytest.mark.formats
 def test_counts_and_their_recordings(program, tmp_path):
     old, new = tmp_path / "old.rcp", tmp_path / "new.rcp"
-    table = check(tmp_path, "count", "--stacks", "-o", old, "--", program, 5,
+    table = check(tmp_path, "count", "--stacks", "--width", "all", "-o", old, "--", program, 5,
                   formats="csv json folded flamegraph pprof openmetrics")
     assert shown(f"c{TEXT.decode()}") in table and "]]>@+.swift:10" in table
     check(tmp_path, "count", "--engine", "inline", "--by", "site", "-i", "1", "-o", new, "--",

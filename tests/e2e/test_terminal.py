@@ -24,7 +24,7 @@ def sample(name):
 
 @pytest.mark.parametrize("name, flags, expected", [
     ("counts-1.1", [], r"App\.Cache<Swift\.Int> has the most retains and releases: 12, .* at main"),
-    ("counts-1.1", ["--type", "Nothing"], "No retains and releases were counted among the selected"),
+    ("counts-1.1", ["--type", "Nothing"], "No retains and releases were counted among the"),
     ("history-1.1", [], r"It is likely that main made 3 App\.Dog and never released them\.$"),
     ("heap-blocks-1.1", [], r"The largest part .* is held by global App\.cache -> Cache\.pages"),
     ("heap-blocks-1.1", ["--leaks"], r"69\.2 kB is leaked, .* cycles of Connection\.onClose ->"),

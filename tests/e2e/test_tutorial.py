@@ -26,7 +26,7 @@ def steady(line):
 
 def follow(block, directory):
     """Returns the commands' exit statuses."""
-    env = {"PATH": f"{BUILD}:{ENVIRONMENT['PATH']}", "LC_ALL": "C.UTF-8", "COLUMNS": "1000"}
+    env = {"PATH": f"{BUILD}:{ENVIRONMENT['PATH']}", "LC_ALL": "C.UTF-8"}
     statuses = []
     for command, shown in steps(block):
         result = Result(spawn("sh", "-c", command.removeprefix("sudo "), cwd=directory, env=env,

@@ -54,7 +54,8 @@ Test(short_names, keep_what_tells_them_apart)
 
 static void append_random(char **text, uint64_t *seed, int depth)
 {
-	rc_append(text, "%s.Container%d", next_random(seed) % 9 ? "App" : "Lib", (int)(next_random(seed) % 2));
+	rc_append(text, "%s.Container%d", next_random(seed) % 9 ? "App" : "Lib",
+		  (int)(next_random(seed) % 2));
 	for (int i = 0; depth && i < 2; i++) {
 		rc_append(text, "%s", i ? ", " : "<");
 		append_random(text, seed, depth - 1 - (depth > 1 && next_random(seed) % 9 == 0));

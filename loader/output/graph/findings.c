@@ -52,7 +52,8 @@ struct leak {
 /* Takes over the text. A library's few lost blocks must not hide what fails the run. */
 static void keep_worse(struct leak *worst, struct leak leak, bool failing_first)
 {
-	bool worse = failing_first && leak.fails != worst->fails ? leak.fails : leak.bytes > worst->bytes;
+	bool worse = failing_first && leak.fails != worst->fails ? leak.fails
+								 : leak.bytes > worst->bytes;
 
 	worse |= !worst->text;
 	free(worse ? worst->text : leak.text);
@@ -74,7 +75,8 @@ static struct leak worst_leak(const struct rc_heap_analysis *analysis, bool fail
 		char *text = rc_format("%s %scycle%s of %s", rc_grouped(it->count).text,
 				       it->certain ? "" : "probable ", rc_plural(it->count), ring);
 
-		keep_worse(&worst, (struct leak){ true, it->contents.bytes, text, it->ring.start }, failing_first);
+		keep_worse(&worst, (struct leak){ true, it->contents.bytes, text, it->ring.start },
+			   failing_first);
 		break;
 	}
 	for (const struct rc_lost *it = leaks->lost; it < leaks->lost + leaks->lost_count; it++) {
@@ -82,14 +84,24 @@ static struct leak worst_leak(const struct rc_heap_analysis *analysis, bool fail
 		bool block = rc_row_is_block(it->row);
 
 		if (!it->suppressed)
-			keep_worse(&worst, (struct leak){ !block, it->contents.bytes,
-				   rc_format("%s, never %s", what, block ? "freed" : "released"), it->example }, failing_first);
+			keep_worse(&worst,
+				   (struct leak){ !block, it->contents.bytes,
+						  rc_format("%s, never %s", what,
+							    block ? "freed" : "released"),
+						  it->example },
+				   failing_first);
 	}
 	for (const struct rc_task_row *it = tasks->rows; it < tasks->rows + tasks->row_count; it++)
 		if (it->example->flags & RC_TASK_ABANDONED && !it->suppressed)
-			keep_worse(&worst, (struct leak){ true, it->contents.bytes,
-				   rc_format("%s abandoned task%s in %s", rc_grouped(it->count).text, rc_plural(it->count),
-					     rc_task_function(analysis->graph, it->example)), RC_NONE }, failing_first);
+			keep_worse(
+				&worst,
+				(struct leak){
+					true, it->contents.bytes,
+					rc_format("%s abandoned task%s in %s",
+						  rc_grouped(it->count).text, rc_plural(it->count),
+						  rc_task_function(analysis->graph, it->example)),
+					RC_NONE },
+				failing_first);
 	return worst;
 }
 
@@ -117,11 +129,16 @@ static char *leaks_finding(const struct rc_heap_analysis *analysis)
 
 	if (!what)
 		return rc_format("No leaks were found%s.",
-				 rc_leaked_bytes(analysis, true) ? ", but for those that are suppressed" : "");
+				 rc_leaked_bytes(analysis, true)
+					 ? ", but for those that are suppressed"
+					 : "");
 
 	char *text = rc_format("%s is leaked, %s of it by %s",
 			       rc_bytes_text(rc_leaked_bytes(analysis, false)).text,
-			       worst.bytes == rc_leaked_bytes(analysis, false) ? "all" : rc_bytes_text(worst.bytes).text, what);
+			       worst.bytes == rc_leaked_bytes(analysis, false)
+				       ? "all"
+				       : rc_bytes_text(worst.bytes).text,
+			       what);
 
 	append_birth(&text, analysis->graph, worst.example);
 	rc_append(&text, ".");
@@ -137,8 +154,9 @@ static char *census_finding(const struct rc_heap_analysis *analysis)
 	struct rc_number live = rc_bytes_text(analysis->bytes);
 
 	if (diagnosis.cause_count && diagnosis.causes[0] == RC_CAUSE_FRAGMENTATION)
-		return rc_format("The allocator keeps %s that the program has freed, beside %s that is live.",
-				 rc_bytes_text(analysis->graph->memory.free).text, live.text);
+		return rc_format(
+			"The allocator keeps %s that the program has freed, beside %s that is live.",
+			rc_bytes_text(analysis->graph->memory.free).text, live.text);
 	if (leak && (!holder || worst.bytes > holder->contents.bytes))
 		return rc_format("The largest part of the heap, %s of %s, is leaked by %s.",
 				 rc_bytes_text(worst.bytes).text, live.text, leak);
@@ -150,7 +168,8 @@ static char *census_finding(const struct rc_heap_analysis *analysis)
 			       rc_bytes_text(holder->contents.bytes).text, live.text, path);
 
 	if (leak)
-		rc_append(&text, "; %s is leaked", rc_bytes_text(rc_leaked_bytes(analysis, false)).text);
+		rc_append(&text, "; %s is leaked",
+			  rc_bytes_text(rc_leaked_bytes(analysis, false)).text);
 	rc_append(&text, ".");
 	return text;
 }

@@ -100,7 +100,9 @@ static void write_holders(const struct rc_sink *sink, const struct rc_growth *gr
 
 void rc_write_growth_table(const struct rc_sink *sink, const struct rc_growth *growth)
 {
-	rc_draw_finding(sink, rc_growth_finding(growth), growth->before->graph->warnings.incomplete_count || growth->after->graph->warnings.incomplete_count);
+	rc_draw_finding(sink, rc_growth_finding(growth),
+			growth->before->graph->warnings.incomplete_count ||
+				growth->after->graph->warnings.incomplete_count);
 	write_title(sink, growth);
 	heap_memory_growth(sink, growth);
 	if (!growth->type_count)

@@ -111,7 +111,8 @@ static void write_holders(const struct rc_sink *sink, const struct rc_heap_analy
 
 void rc_write_heap_table(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)
 {
-	rc_draw_finding(sink, rc_heap_finding(analysis), analysis->graph->warnings.incomplete_count);
+	rc_draw_finding(sink, rc_heap_finding(analysis),
+			analysis->graph->warnings.incomplete_count);
 	if (analysis->query->tasks)
 		return rc_write_tasks_table(sink, analysis);
 	write_title(sink, analysis);

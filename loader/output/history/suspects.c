@@ -89,7 +89,9 @@ static char *object_finding(const struct rc_history *history)
 			 history->profile->type_list[object->type]->name,
 			 rc_grouped(object->retains).text, rc_plural(object->retains),
 			 rc_grouped(object->releases).text, rc_plural(object->releases),
-			 rc_object_survives(object) ? "is still alive" : object->freed ? "was freed" : "does not count as alive");
+			 rc_object_survives(object) ? "is still alive"
+			 : object->freed	    ? "was freed"
+						    : "does not count as alive");
 }
 
 char *rc_history_finding(const struct rc_history *history, const struct rc_survivors *survivors)
@@ -106,14 +108,16 @@ char *rc_history_finding(const struct rc_history *history, const struct rc_survi
 		return rc_format("No line is blamed for the %s object%s left alive.",
 				 rc_grouped(survivors->count).text, rc_plural(survivors->count));
 
-	RC_AUTO_FREE char *where = history_place_text(history, history_suspect_place(history, suspect));
+	RC_AUTO_FREE char *where =
+		history_place_text(history, history_suspect_place(history, suspect));
 	const char *verdict = verdict_of(suspect);
 	uint64_t count = suspect->objects ?: suspect->possible;
 
-	return rc_format("It is %c%s that %s %s %s %s and never released %s.", tolower(*verdict),
-			 verdict + 1, where, suspect->key.kind == RC_USE_BIRTH ? "made" : "retained",
-			 rc_grouped(count).text, history->profile->type_list[suspect->key.type]->name,
-			 count == 1 ? "it" : "them");
+	return rc_format(
+		"It is %c%s that %s %s %s %s and never released %s.", tolower(*verdict),
+		verdict + 1, where, suspect->key.kind == RC_USE_BIRTH ? "made" : "retained",
+		rc_grouped(count).text, history->profile->type_list[suspect->key.type]->name,
+		count == 1 ? "it" : "them");
 }
 
 void history_draw_suspects(const struct rc_sink *sink, const struct rc_history *history,
