@@ -140,7 +140,7 @@ def test_heaps(program, tmp_path):
     check(tmp_path, "leaks", "-p", target.pid, "-o", new, "--objects", status=3,
           formats="csv json text dot hprof")
     assert shown(f"b{TEXT.decode()}") in check(tmp_path, "report", new, "--why", "=*",
-                                               formats="csv json dot")
+                                               "--width", "all", formats="csv json dot")
     check(tmp_path, "diff", old, new)
     check(tmp_path, "doctor", "-p", target.pid, formats="")
 
