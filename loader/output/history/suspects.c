@@ -110,7 +110,7 @@ char *rc_history_finding(const struct rc_history *history, const struct rc_survi
 
 	RC_AUTO_FREE char *where =
 		history_place_text(history, history_suspect_place(history, suspect));
-	const char *verdict = verdict_of(suspect);
+	const char *verdict = history_verdict(suspect);
 	uint64_t count = suspect->objects ?: suspect->possible;
 
 	return rc_format(
