@@ -1,14 +1,19 @@
 /* What looks leaked in a healthy program. A false leak is worse than a missed one. */
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
 #include "heap/scan.h"
 #include "model/graph/leaks.h"
+#include "target/maps.h"
 #include "target/registers.h"
 
-/* How many objects of one type the frames that called `exit` or `dispatchMain` may have held. */
-#define LOCALS_OF_A_TYPE 4
+/* How many objects of one class may be the locals of functions that never return. */
+#define LOCALS_BEFORE_A_LOOP 4
+#define LOCALS_BEFORE_AN_END 8
+/* Strings, arrays and closures are commoner as locals than any one class is. */
+#define VALUES_FOR_EACH_OBJECT 4
 
 /* Optimised code may store a reference before it retains, so for a moment a count is one short. */
 static void pin_objects_in_registers(struct rc_heap_scan *scan, struct rc_reach *reach)
@@ -55,12 +60,38 @@ static uint32_t dropped_locals(const struct rc_heap_scan *scan)
 					: UINT64_MAX;
 
 		if (call == SYS_exit_group)
-			return LOCALS_OF_A_TYPE;
+			return LOCALS_BEFORE_AN_END;
 		has_main_thread |=
 			scan->stack_count && call != SYS_rt_sigsuspend &&
 			thread->stack_pointer >= scan->stacks[scan->stack_count - 1].start;
 	}
-	return has_main_thread ? 1 : LOCALS_OF_A_TYPE;
+	return has_main_thread ? LOCALS_BEFORE_A_LOOP : LOCALS_BEFORE_AN_END;
+}
+
+/* A test runner calls `exit`, but only when the code under test has returned. */
+static bool runs_tests(const struct rc_space *space)
+{
+	for (size_t i = 0; i < space->module_count; i++) {
+		const char *name = basename(space->modules[i]->path);
+
+		if (rc_mapped_name_is(name, "libXCTest.so") ||
+		    rc_mapped_name_is(name, "libTesting.so"))
+			return true;
+	}
+	return false;
+}
+
+static uint32_t locals_like(const struct rc_graph *graph, uint32_t node, uint32_t locals,
+			    bool tests_are_over)
+{
+	if (rc_is_block(graph, node) ||
+	    (tests_are_over && rc_is_own_class(graph, rc_node_type(graph, node))))
+		return 0;
+
+	uint8_t kind = rc_node_type(graph, node)->kind;
+
+	return kind >= RC_OBJECT_ARRAY && kind <= RC_OBJECT_BOX ? VALUES_FOR_EACH_OBJECT * locals
+								: locals;
 }
 
 static uint32_t unread_registers(const struct rc_space *space)
@@ -83,6 +114,7 @@ static void spare_few(struct rc_heap_scan *scan, struct rc_reach *reach, uint32_
 {
 	struct rc_graph *graph = scan->context.graph;
 	uint32_t locals = dropped_locals(scan);
+	bool tests_are_over = locals == LOCALS_BEFORE_AN_END && runs_tests(scan->context.space);
 	RC_AUTO_FREE uint32_t *counts = rc_calloc(graph->type_count, sizeof(*counts));
 
 	for (uint32_t node = 0; node < graph->node_count; node++)
@@ -93,16 +125,84 @@ static void spare_few(struct rc_heap_scan *scan, struct rc_reach *reach, uint32_
 			continue;
 
 		uint32_t count = counts[graph->nodes[node].type];
-		const char *holder = count <= unread ? "a sleeping thread"
-				     : count <= unread + locals && !rc_is_block(graph, node)
-					     ? "a function that never returns"
-					     : NULL;
+		const char *holder =
+			count <= unread ? "a sleeping thread"
+			: count <= unread + locals_like(graph, node, locals, tests_are_over)
+				? "a function that never returns"
+				: NULL;
 
 		if (holder)
 			rc_graph_add_root(graph,
 					  (struct rc_root){ node, rc_graph_intern(graph, holder),
 							    RC_ROOT_STACK });
 	}
+}
+
+/* The name of the library that alone handles such objects, or null. */
+static const char *private_to(const struct rc_heap_scan *scan, uint32_t node)
+{
+	if (!scan->origins[node].identified)
+		return NULL;
+
+	const struct rc_runtime_reader *runtime = &scan->runtimes[scan->origins[node].runtime];
+
+	return runtime->ops->private_to ? runtime->ops->private_to(runtime->reader, node) : NULL;
+}
+
+/* Returns the set of leaked private objects that no other kind of leaked object leads to. */
+static uint64_t *find_library_losses(const struct rc_heap_scan *scan, const struct rc_reach *reach)
+{
+	const struct rc_graph *graph = scan->context.graph;
+	uint64_t *losses = rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*losses));
+	RC_AUTO_FREE uint32_t *holders = NULL;
+	uint32_t count = 0;
+
+	for (uint32_t node = 0; node < graph->node_count; node++) {
+		if (!rc_is_leaked(reach, node) || !rc_set_has(scan->objects, node))
+			continue;
+		if (private_to(scan, node))
+			rc_set_add(losses, node);
+		else
+			RC_PUSH(holders, count, node);
+	}
+	while (count) {
+		uint32_t node = holders[--count];
+
+		for (uint32_t i = graph->nodes[node].first_edge; i < rc_edges_end(graph, node);
+		     i++) {
+			uint32_t to = graph->edges[i].to;
+
+			if (rc_set_has(losses, to) && rc_edge_holds(reach, &graph->edges[i])) {
+				losses[to / 64] &= ~(1ULL << to % 64);
+				RC_PUSH(holders, count, to);
+			}
+		}
+	}
+	return losses;
+}
+
+/* What a library loses by itself is no fault of the program's, which cannot mend it. */
+static void spare_library_losses(struct rc_heap_scan *scan, struct rc_reach *reach)
+{
+	struct rc_graph *graph = scan->context.graph;
+	RC_AUTO_FREE uint64_t *losses = find_library_losses(scan, reach);
+	uint32_t roots = graph->root_count;
+
+	for (uint32_t node = 0; node < graph->node_count; node++) {
+		if (!rc_set_has(losses, node))
+			continue;
+
+		RC_AUTO_FREE char *name =
+			rc_format("%s, which has lost it", private_to(scan, node));
+
+		graph->nodes[node].flags |= RC_NODE_PINNED;
+		rc_graph_add_root(graph, (struct rc_root){ node, rc_graph_intern(graph, name),
+							   RC_ROOT_RUNTIME });
+	}
+	if (graph->root_count == roots)
+		return;
+	rc_reach_destroy(reach);
+	rc_reach_find(reach, graph);
 }
 
 static bool may_have_lost_object(const struct rc_heap_scan *scan)
@@ -115,7 +215,8 @@ static bool may_have_lost_object(const struct rc_heap_scan *scan)
 		rc_set_add(labelled, graph->roots[i].node);
 	for (uint32_t node = 0; node < graph->node_count; node++)
 		if (rc_set_has(scan->objects, node) && !rc_set_has(scan->settled, node) &&
-		    !rc_set_has(labelled, node) && graph->nodes[node].flags & RC_NODE_TRACED)
+		    !rc_set_has(labelled, node) &&
+		    (graph->nodes[node].flags & RC_NODE_TRACED || private_to(scan, node)))
 			return true;
 	return false;
 }
@@ -134,13 +235,15 @@ static void find_lost_blocks(struct rc_reach *reach)
 void rc_heap_spare_doubtful_leaks(struct rc_heap_scan *scan)
 {
 	uint32_t unread = scan->exact ? unread_registers(scan->context.space) : 0;
-	bool doubts_lost = unread || (!scan->main_has_returned && may_have_lost_object(scan));
+	bool doubts_lost = unread || may_have_lost_object(scan);
 	struct rc_reach reach;
 
 	if (!scan->in_registers_count && !doubts_lost)
 		return;
 	rc_reach_find(&reach, scan->context.graph);
 	pin_objects_in_registers(scan, &reach);
+	if (reach.reachable < scan->context.graph->node_count)
+		spare_library_losses(scan, &reach);
 	if (unread)
 		find_lost_blocks(&reach);
 	if (doubts_lost)

@@ -5,9 +5,11 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "base/alloc.h"
+#include "base/index.h"
 #include "sleepers.skel.h"
 #include "target/process.h"
 #include "target/registers.h"
@@ -16,6 +18,9 @@
 #define VECTOR_WORDS 336
 #define EPOLL_FILE "anon_inode:[eventpoll]"
 #define IO_URING_FILE "anon_inode:[io_uring]"
+#define PIPE_FILE "pipe:["
+#define SOCKET_FILE "socket:["
+#define BOTH_ENDS (S_IRUSR | S_IWUSR)
 #define EPOLL_DATA " data:"
 
 static bool has_sleeper(pid_t pid)
@@ -122,20 +127,68 @@ static void add_items_of(struct rc_space *space, pid_t thread, const char *descr
 						  true });
 }
 
-void rc_add_epoll_data(struct rc_space *space, pid_t pid)
+struct descriptor {
+	size_t number;
+	uint64_t pipe; /* its inode, or 0 */
+	bool is_socket;
+};
+
+struct pipe {
+	uint64_t key;  /* its inode */
+	uint64_t ends; /* the access modes of all its descriptors */
+};
+
+static void note_kind(struct rc_space *space, struct descriptor descriptor, struct rc_index *pipes)
+{
+	const struct pipe *pipe =
+		descriptor.pipe ? rc_index_item(pipes, &descriptor.pipe, NULL) : NULL;
+	bool has_peer = descriptor.is_socket || (pipe && pipe->ends != BOTH_ENDS);
+
+	while (space->descriptor_count <= descriptor.number)
+		RC_PUSH(space->descriptors, space->descriptor_count, 0);
+	space->descriptors[descriptor.number] |=
+		has_peer ? RC_DESCRIPTOR_CONNECTION : RC_DESCRIPTOR_OTHER;
+}
+
+static uint64_t note_pipe_end(struct rc_index *pipes, DIR *directory, const char *name,
+			      const char *file)
+{
+	uint64_t inode = strtoull(file + strlen(PIPE_FILE), NULL, 10);
+	struct pipe *pipe = rc_index_item(pipes, &inode, NULL);
+	struct stat link;
+
+	if (!fstatat(dirfd(directory), name, &link, AT_SYMLINK_NOFOLLOW))
+		pipe->ends |= link.st_mode & BOTH_ENDS;
+	return inode;
+}
+
+void rc_read_descriptors(struct rc_space *space, pid_t pid)
 {
 	pid_t thread = rc_process_live_thread(pid, 0);
 	RC_AUTO_FREE char *path = rc_format("/proc/%d/fd", thread);
+	RC_AUTO_FREE struct descriptor *descriptors = NULL;
+	size_t count = 0;
+	struct rc_index pipes = RC_INDEX_OF(struct pipe);
 	DIR *directory = opendir(path);
 
-	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+	if (!directory)
+		return;
+	for (const struct dirent *entry; (entry = readdir(directory));) {
+		struct descriptor descriptor = { .number = strtoul(entry->d_name, NULL, 10) };
 		char file[sizeof(EPOLL_FILE) + 1] = "";
 
-		if (readlinkat(dirfd(directory), entry->d_name, file, sizeof(file) - 1) > 0 &&
-		    !strcmp(file, EPOLL_FILE))
+		if (readlinkat(dirfd(directory), entry->d_name, file, sizeof(file) - 1) <= 0)
+			continue;
+		if (!strcmp(file, EPOLL_FILE))
 			add_items_of(space, thread, entry->d_name);
 		space->uses_io_uring |= !strcmp(file, IO_URING_FILE);
+		if (!strncmp(file, PIPE_FILE, strlen(PIPE_FILE)))
+			descriptor.pipe = note_pipe_end(&pipes, directory, entry->d_name, file);
+		descriptor.is_socket = !strncmp(file, SOCKET_FILE, strlen(SOCKET_FILE));
+		RC_PUSH(descriptors, count, descriptor);
 	}
-	if (directory)
-		closedir(directory);
+	closedir(directory);
+	for (size_t i = 0; i < count; i++)
+		note_kind(space, descriptors[i], &pipes);
+	rc_index_clear(&pipes);
 }

@@ -95,12 +95,12 @@ struct rc_error *rc_snapshot_running(struct rc_image *image, enum rc_snapshot_mo
 	space->has_all_threads = !rc_process_is_fork(image->pid);
 	snapshot.sleeper_reader = rc_sleeper_reader_open(image->pid);
 	/* On both sides of the pause, which it would lengthen. */
-	rc_add_epoll_data(space, image->pid);
+	rc_read_descriptors(space, image->pid);
 
 	struct rc_error *error = take(&snapshot, mode);
 
 	graph->pause = snapshot.pause;
-	rc_add_epoll_data(space, image->pid);
+	rc_read_descriptors(space, image->pid);
 	rc_sleeper_reader_close(snapshot.sleeper_reader);
 	RC_TRY(error);
 	rc_name_threads(space);
@@ -129,7 +129,7 @@ void rc_snapshot_held_registers(const struct rc_image *image, struct rc_space *s
 	await_stops(threads, count);
 	rc_add_stopped_threads(space, threads, count);
 	rc_name_threads(space);
-	rc_add_epoll_data(space, image->thread);
+	rc_read_descriptors(space, image->thread);
 }
 
 struct rc_error *rc_snapshot_held(struct rc_image *image, struct rc_space *space,

@@ -119,6 +119,8 @@ struct rc_heap_ops {
 	const char *(*static_name)(const char *name);
 	/* May be null. Whether the variable is a handle of a task, which cannot resume it. */
 	bool (*is_task_handle)(const struct rc_symbol *variable);
+	/* May be null. If programs cannot retain such an object, the library that does. */
+	const char *(*private_to)(void *reader, uint32_t node);
 	/* Whether a guessed field that the counts contradict stays, as an unowned edge. */
 	bool keeps_unconfirmed_fields;
 };

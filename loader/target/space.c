@@ -40,6 +40,7 @@ void rc_space_destroy(struct rc_space *space)
 	free(space->anonymous);
 	free(space->threads);
 	free(space->outside);
+	free(space->descriptors);
 	free(space->residency.swapped);
 	free(space->residency.shared);
 	free(space->scratch);

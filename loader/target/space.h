@@ -56,6 +56,12 @@ struct rc_outside_word {
 	bool in_epoll; /* or else in a vector register */
 };
 
+/* What a descriptor was seen to be. If it was reused around the pause, it may be both. */
+enum rc_descriptor_kind {
+	RC_DESCRIPTOR_CONNECTION = 1, /* a socket, or a pipe to another process */
+	RC_DESCRIPTOR_OTHER = 2,
+};
+
 /* The target's clocks as the copy ended, in seconds. All zero for a core file. */
 struct rc_clocks {
 	double monotonic;
@@ -82,6 +88,8 @@ struct rc_space {
 	size_t thread_count;
 	struct rc_outside_word *outside;
 	size_t outside_count;
+	uint8_t *descriptors; /* by number, the rc_descriptor_kind bits; none in a core file */
+	size_t descriptor_count;
 	bool uses_io_uring;   /* whose requests keep words that cannot be read */
 	bool has_all_threads; /* any other stack is of a thread that came to its end */
 	uint64_t page_size;   /* from a core file; 0 if it is this machine's */

@@ -158,7 +158,7 @@ def test_a_summary_names_closures_once_and_boxes_briefly(tmp_path):
     for node in [recording.object(recording.type(*type)) for type in types]:
         recording.reference(node, (node + 1) % len(types), "next")
     result = run("report", recording.write(tmp_path / "ring.rcp"), "--leaks")
-    assert "1 Ring, 1 box, 2 closure;" in result.stdout
+    assert "1 Ring, 1 box of C, 2 closure;" in result.stdout
 
 
 def test_type_hides_no_cycle_from_a_gate_and_says_so(tmp_path):

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, RCPROBE
+from harness import PROGRAMS, RCPROBE, run
 from heap_graphs import heap_of, start
 
 LIBRARIES = PROGRAMS / "libraries"
@@ -37,6 +37,7 @@ PATHS = {
     "OneShotTimer": r"Dispatch: timer -> dispatch_source\.eventHandler",
     "SignalHandler": r"Dispatch: signal handler",
     "Listener": r"Dispatch: source that holds itself",
+    "Connection": r"Dispatch: source on an open connection",
     "MainQueue": r"Dispatch: queue com\.apple\.main-thread",
     "BlockedQueue": r"Dispatch: queue app\.blocked\[0\] -> ",
     "CancelledSource": r"Dispatch: busy source",
@@ -95,6 +96,7 @@ def test_what_a_library_holds_has_a_path_and_is_no_leak(program, allocator):
         assert texts and all(re.match(pattern, text) for text in texts), (name, texts)
     blocks = {row["name"]: row for row in heap["blocks"]}
     assert blocks["Keeper.samples"]["bytes"] >= 400_000
+    assert blocks["ByteBuffer._Storage.bytes"]["bytes"] >= 20_000
     assert blocks["bytes of DispatchData"]["count"] == 3
 
 
@@ -116,6 +118,22 @@ def test_buffers_closures_and_boxes_are_named():
         assert closure["line"] - line_of(file, comment) in (0, 1)
     boxes = [node["type"] for node in heap.nodes.values() if node["kind"] == "box"]
     assert sum("App.Frame" in name for name in boxes) == 6
+    why = run("heap", "-p", target.pid, "--why", "box of App.Frame").stdout
+    assert len(re.findall(r"3 x .* Keeper\.boxes\[.\] -> box of App\.Frame", why)) == 2, why
+
+
+def test_a_holder_names_the_programs_own_class_and_closure():
+    text = run("heap", "-p", start("timers", program=LIBRARIES).pid).stdout
+    assert re.search(r"CFRunLoop.*\n +50 Poller, .*\n +with closure #1 in App\.startPolling\(\) "
+                     r"\(Held\.swift:\d+\)\n", text), text
+
+
+def test_a_group_that_is_never_left_is_lost_with_its_notification():
+    heap = heap_of("-p", start("groups", program=STRIPPED).pid, command="leaks", status=3)
+    (lost,) = heap["lost"]
+    # The last one may still be on the stack.
+    assert lost["name"] == "dispatch_group" and lost["count"] in (49, 50)
+    assert sum(node["leaked"] for node in heap.by_type["App.Linked"]) == lost["count"]
 
 
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc", "mimalloc"])
@@ -138,3 +156,9 @@ def test_a_cycle_that_only_finished_tests_hold_is_a_leak():
     heap = heap_of("--", LIBRARIES, "xctest", command="leaks", env={"LEAK": "1"}, status=3)
     (leak,) = heap["leaks"]
     assert (leak["types"][0], leak["fields"][0], leak["count"]) == ("App.Model", "onChange", 2)
+
+
+def test_one_object_that_a_test_loses_is_no_local_of_the_runner():
+    heap = heap_of("--", LIBRARIES, "xctest", command="leaks", env={"LOSE": "1"}, status=3)
+    assert [(row["name"], row["count"]) for row in heap["lost"] if row["runtime"]] == [
+        ("App.Linked", 1)]

@@ -133,8 +133,8 @@ def test_random_graphs_of_objects_and_blocks(seed, allocator):
 
 
 @pytest.mark.parametrize("ending, count, lost", [
-    ("return", 1, True), ("exit", 4, False), ("exit", 5, True),
-    ("wait", 1, False), ("wait", 2, True),
+    ("return", 1, True), ("exit", 8, False), ("exit", 9, True),
+    ("wait", 4, False), ("wait", 5, True),
 ])
 def test_a_few_objects_may_be_the_locals_of_a_function_that_never_returns(ending, count, lost):
     target = ["--", OBJECTS, ending, count]

@@ -1,5 +1,6 @@
 #include "model/graph/census.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -19,12 +20,28 @@ static char *name_by_noun(const char *noun, const char *name)
 	return rc_format("%s%s", noun, *name == '<' ? "" : name + strcspn(name, "<"));
 }
 
+/* A box's name is `<box T>`, or `<box or closure context: T>`. */
+static char *name_box(const char *name)
+{
+	static const char *const prefixes[] = { "<box or closure context: ", "<box " };
+
+	for (size_t i = 0; i < RC_LENGTH(prefixes); i++) {
+		size_t length = strlen(prefixes[i]);
+
+		if (!strncmp(name, prefixes[i], length) && name[length])
+			return rc_format("box of %.*s", (int)(strlen(name) - length - 1),
+					 name + length);
+	}
+	return rc_strdup("box");
+}
+
 char *rc_familiar_name(const struct rc_graph_type *type, const char *name)
 {
 	const char *noun = nouns[type->kind];
 	char *text =
-		noun ? name_by_noun(noun, name)
-		     : rc_strdup(type->kind == RC_OBJECT_BLOCK ? name : rc_type_name_local(name));
+		type->kind == RC_OBJECT_BOX ? name_box(name)
+		: noun			    ? name_by_noun(noun, name)
+		       : rc_strdup(type->kind == RC_OBJECT_BLOCK ? name : rc_type_name_local(name));
 
 	rc_drop_standard_module(text);
 	return text;
@@ -59,6 +76,11 @@ static bool type_matches(const struct rc_graph *graph, const struct rc_graph_typ
 	/* `Data` is a struct, so those who ask for it mean `bytes of Data`. */
 	if (owner && rc_type_name_matches(owner + strlen(OWNED_BY), glob))
 		return true;
+	if (type->kind == RC_OBJECT_BOX && starts_with_noun(glob, "box of ")) {
+		RC_AUTO_FREE char *familiar = rc_familiar_name(type, name);
+
+		return !fnmatch(glob, familiar, 0) || !strcmp(glob, familiar);
+	}
 	return rc_type_name_matches(name, glob) ||
 	       familiar_name_matches(nouns[type->kind], name, glob);
 }
@@ -97,9 +119,23 @@ bool rc_type_matches_any(const struct rc_graph *graph, const struct rc_graph_typ
 /* The standard library's module is named like its runtime. */
 bool rc_is_own_class(const struct rc_graph *graph, const struct rc_graph_type *type)
 {
+	static const char *const toolchain[] = { "Foundation",
+						 "FoundationEssentials",
+						 "FoundationInternationalization",
+						 "FoundationNetworking",
+						 "FoundationXML",
+						 "Dispatch",
+						 "XCTest",
+						 "Testing",
+						 "_Concurrency",
+						 "_StringProcessing" };
+	const char *module = rc_graph_text(graph, type->module);
+
+	for (size_t i = 0; i < RC_LENGTH(toolchain); i++)
+		if (!strcmp(module, toolchain[i]))
+			return false;
 	return type->kind <= RC_OBJECT_ACTOR &&
-	       strcasecmp(rc_graph_text(graph, type->module),
-			  rc_graph_text(graph, type->runtime)) != 0;
+	       strcasecmp(module, rc_graph_text(graph, type->runtime)) != 0;
 }
 
 int rc_census_compare(const struct rc_census *left_census, const struct rc_census_row *left,

@@ -53,7 +53,7 @@ bool *rc_types_covered(const struct rc_graph *graph, const char *glob);
 /* Whether a glob is the familiar name of a kind, as `task` and `Array` are. */
 bool rc_glob_names_kind(const char *glob);
 
-/* A class that is not of the standard library. */
+/* A class that is not of the standard library, Foundation and the like. */
 bool rc_is_own_class(const struct rc_graph *graph, const struct rc_graph_type *type);
 
 /* Whether users would call it an object, rather than the storage of a value. */

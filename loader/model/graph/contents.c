@@ -10,7 +10,27 @@ struct tally {
 	struct rc_share *by_row;
 	uint32_t *rows_seen;
 	uint32_t seen_count;
+	/* A running vote for the commonest closure: the leader, and by how much it leads. */
+	uint32_t closure;
+	uint32_t lead;
 };
+
+static void vote(struct tally *tally, uint32_t node)
+{
+	const struct rc_graph *graph = tally->census->graph;
+
+	if (!graph->nodes[node].detail || rc_node_type(graph, node)->kind == RC_OBJECT_TASK)
+		return;
+	if (!tally->lead)
+		tally->closure = node;
+	if (graph->nodes[node].detail != graph->nodes[tally->closure].detail) {
+		tally->lead--;
+		return;
+	}
+	tally->lead++;
+	if (rc_node_type(graph, node)->line)
+		tally->closure = node;
+}
 
 static void add(struct tally *tally, uint32_t node)
 {
@@ -21,6 +41,7 @@ static void add(struct tally *tally, uint32_t node)
 		tally->rows_seen[tally->seen_count++] = row;
 	share->row = &tally->census->rows[row];
 	share->bytes += tally->census->graph->nodes[node].size;
+	vote(tally, node);
 }
 
 static int compare_rows(const void *left_row, const void *right_row, void *by_row)
@@ -34,7 +55,7 @@ static int compare_rows(const void *left_row, const void *right_row, void *by_ro
 /* Also empties the tally. */
 static struct rc_contents sum_up(struct tally *tally)
 {
-	struct rc_contents contents = { 0 };
+	struct rc_contents contents = { .closure = RC_NONE };
 
 	qsort_r(tally->rows_seen, tally->seen_count, sizeof(uint32_t), compare_rows, tally->by_row);
 	for (int pass = 0; pass < 2; pass++) {
@@ -56,7 +77,10 @@ static struct rc_contents sum_up(struct tally *tally)
 			*share = (struct rc_share){ 0 };
 		}
 	}
-	tally->seen_count = 0;
+	/* One that is rare beside the group's biggest class explains little of the group. */
+	if (tally->lead > 1 && tally->lead >= contents.types[0].count / 2)
+		contents.closure = tally->closure;
+	tally->seen_count = tally->lead = 0;
 	return contents;
 }
 
@@ -89,7 +113,7 @@ struct rc_contents *rc_contents_of_groups(const struct rc_census *census,
 	RC_AUTO_FREE uint32_t *first = rc_calloc(group_count, sizeof(*first));
 	RC_AUTO_FREE uint32_t *next = rc_calloc_large(node_count, sizeof(*next));
 	RC_AUTO_FREE uint32_t *seen = rc_calloc(shared ? node_count : 0, sizeof(*seen));
-	struct tally tally = { census, by_row, rows_seen, 0 };
+	struct tally tally = { census, by_row, rows_seen, .closure = RC_NONE };
 
 	memset(first, 0xff, group_count * sizeof(*first));
 	for (uint32_t node = node_count; node--;) {

@@ -18,6 +18,8 @@ struct rc_contents {
 	/* The program's own biggest classes first, then the types with the most bytes. */
 	struct rc_share types[RC_CONTENT_TYPES];
 	size_t type_count;
+	/* A node that runs the closure which most of the group's closures run, or RC_NONE. */
+	uint32_t closure;
 };
 
 static inline uint64_t rc_contents_nodes(const struct rc_contents *contents)

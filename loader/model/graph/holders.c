@@ -78,6 +78,15 @@ static void group_undominated(struct finder *finder)
 	}
 }
 
+/* CoreFoundation's collections and Dispatch's queues are known only by their edges. */
+static bool is_one_of_many(const struct rc_reach *reach, uint32_t node, uint32_t parent)
+{
+	const struct rc_edge *edge = rc_edge_to(reach, node);
+
+	return rc_is_collection(reach->graph, parent) || rc_is_block(reach->graph, parent) ||
+	       (edge && edge->kind >= RC_EDGE_INDEX && edge->kind <= RC_EDGE_MEMBER);
+}
+
 /*
  * Whether to split the node off as a holder. That an application's top object retains everything
  * tells nothing, so descend through single big objects, and stop where they become many: at a
@@ -93,9 +102,7 @@ static bool is_own_holder(const struct finder *finder, uint32_t node)
 	if (retained[node] < finder->reachable_bytes / RC_SMALLEST_PART ||
 	    above->biggest != parent || above->count > 1 || above->depth == DEEPEST)
 		return false;
-	if ((rc_is_collection(finder->reach->graph, parent) ||
-	     rc_is_block(finder->reach->graph, parent)) &&
-	    retained[node] <= retained[parent] / 2)
+	if (is_one_of_many(finder->reach, node, parent) && retained[node] <= retained[parent] / 2)
 		return false;
 	for (; group != RC_NONE; group = finder->candidates[group].above)
 		if (rc_row_of(finder->census, finder->candidates[group].biggest) ==

@@ -94,6 +94,12 @@ static void write_holder(const struct rc_sink *sink, const struct rc_heap_analys
 	heap_item(sink, RC_PLAIN, lead, "%s", text);
 	if (rc_contents_nodes(&holder->contents) > holder->count)
 		write_contents(sink, "", &holder->contents);
+	if (holder->contents.closure != RC_NONE) {
+		RC_AUTO_FREE char *closure =
+			rc_closure_text(analysis->graph, holder->contents.closure);
+
+		heap_item(sink, RC_FAINT, "                ", "with %s", closure);
+	}
 }
 
 static void write_holders(const struct rc_sink *sink, const struct rc_heap_analysis *analysis)

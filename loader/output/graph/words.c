@@ -85,14 +85,13 @@ char *rc_root_text(const struct rc_reach *reach, uint32_t node)
 	return rc_label_text(reach->graph, label);
 }
 
-/* `closure #1 in Screen.load() (Screen.swift:8)`, or null if its function is not known. */
-static char *closure_text(const struct rc_graph *graph, uint32_t node)
+char *rc_closure_text(const struct rc_graph *graph, uint32_t node)
 {
 	const struct rc_graph_type *type = rc_node_type(graph, node);
 	const char *function = rc_function_of(graph, node);
 	RC_AUTO_FREE char *place = rc_declaration_text(graph, type);
 
-	if (type->kind != RC_OBJECT_CLOSURE || !*function)
+	if (!*function)
 		return NULL;
 
 	char *text =
@@ -105,7 +104,8 @@ static char *closure_text(const struct rc_graph *graph, uint32_t node)
 
 static char *node_text(const struct rc_graph *graph, uint32_t node)
 {
-	return closure_text(graph, node)
+	return (rc_node_type(graph, node)->kind == RC_OBJECT_CLOSURE ? rc_closure_text(graph, node)
+								     : NULL)
 		       ?: rc_familiar_name(rc_node_type(graph, node),
 					   rc_node_type_name(graph, node));
 }
@@ -116,7 +116,7 @@ static void append_name(char **text, const struct rc_graph *graph, uint32_t node
 	size_t length = *text ? strlen(*text) : 0;
 
 	/* A block that is named after the field before it needs no step of its own. */
-	if (rc_is_block(graph, node) && strchr(name, '.') && length > strlen(name) &&
+	if (*text && rc_is_block(graph, node) && strchr(name, '.') && length >= strlen(name) &&
 	    !strcmp(*text + length - strlen(name), name))
 		return;
 	rc_append(text, "%s%s", *text ? " -> " : "", name);

@@ -33,6 +33,8 @@ char *rc_leak_text(const struct rc_graph *graph, const struct rc_leak *leak);
 char *rc_lost_text(const struct rc_lost *lost);
 /* `1,000 App.Entry, 1,000 Swift.__StringStorage` */
 char *rc_contents_text(const struct rc_contents *contents);
+/* `closure #1 in Screen.load() (Screen.swift:8)`, or null if the node's function is not known. */
+char *rc_closure_text(const struct rc_graph *graph, uint32_t node);
 /* `main.swift:12`, or empty. */
 char *rc_declaration_text(const struct rc_graph *graph, const struct rc_graph_type *type);
 /* The function that a closure runs or where a task resumes, or empty. */

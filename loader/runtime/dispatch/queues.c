@@ -101,6 +101,21 @@ void dispatch_describe_queue(struct dispatch_heap *heap, uint32_t node)
 		dispatch_keep(heap, node, queue_name(heap, queue));
 }
 
+/* Its handler will hear when the other side closes, and that is when such a source is cancelled. */
+static bool watches_connection(const struct dispatch_heap *heap, uint64_t source)
+{
+	const struct rc_space *space = heap->space;
+	struct rc_dispatch_kind kind = rc_dispatch_source_kind(heap->space, source);
+	uint32_t descriptor =
+		dispatch_u32(heap, dispatch_word(heap, source + SOURCE_REFS) + REFS_IDENTIFIER);
+
+	if (strcmp(kind.name, "read") != 0 && strcmp(kind.name, "write") != 0)
+		return false;
+	/* One that was not seen may have been open only during the pause. */
+	return descriptor >= space->descriptor_count ||
+	       space->descriptors[descriptor] != RC_DESCRIPTOR_OTHER;
+}
+
 /*
  * Why Dispatch keeps a source that the program may have forgotten, or null. Most of these run a
  * handler once more, which may well end a cycle. A source that goes on for ever is not excused.
@@ -124,6 +139,9 @@ static const char *reason_to_keep(struct dispatch_heap *heap, uint64_t source)
 	if (is_timer && !timer.repeats &&
 	    dispatch_u32(heap, source + OBJECT_INTERNAL_COUNT) >= ARMED_COUNT)
 		return "timer";
+	if (!(dispatch_u32(heap, source + QUEUE_FLAGS) & FLAG_CANCELLED) &&
+	    watches_connection(heap, source))
+		return "source on an open connection";
 
 	struct rc_dispatch_work handler = rc_dispatch_work_at(
 		heap->space,

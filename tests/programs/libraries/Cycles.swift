@@ -200,6 +200,13 @@ func makePointerCycles() {
   }
 #endif
 
+/// Its notification never runs, since nothing is left to call `leave`.
+@inline(never) func loseGroup() {
+  let (group, object) = (DispatchGroup(), Linked())
+  group.enter()
+  group.notify(queue: queue) { escape(object) }
+}
+
 @inline(never) func makeCycles() {
   makeDispatchCycles()
   makePointerCycles()

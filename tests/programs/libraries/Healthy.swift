@@ -116,6 +116,7 @@
     escape(formatter.string(from: Date()))
     escape(try! NSRegularExpression(pattern: "a+").firstMatch(in: "caa", range: NSRange(0..<3)))
     cache.setObject(NSData(data: Data(count: 5000)), forKey: NSString(string: "\(round % 3)"))
+    for _ in 0..<10 { escape(NSAttributedString(string: "round \(round)").length) }
     let ended = DispatchSemaphore(value: 0)
     Thread.detachNewThread {
       Thread.current.threadDictionary["round"] = round

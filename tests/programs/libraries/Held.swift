@@ -12,6 +12,7 @@ enum Held {
   final class ByOneShotTimer: Linked, @unchecked Sendable {}
   final class BySignalHandler: Linked, @unchecked Sendable {}
   final class ByListener: Linked, @unchecked Sendable {}
+  final class ByConnection: Linked, @unchecked Sendable {}
   final class ByMainQueue: Linked, @unchecked Sendable {}
   final class ByBlockedQueue: Linked, @unchecked Sendable {}
   final class ByCancelledSource: Linked, @unchecked Sendable {}
@@ -26,6 +27,16 @@ enum Held {
 
 struct Frame { var stream = 0, flags = 0, length = 0, offset = 0, padding = 0 }
 
+/// As SwiftNIO lays it out.
+struct ByteBuffer {
+  final class _Storage {
+    var capacity: UInt32 = 20_000
+    var bytes: UnsafeMutableRawPointer = malloc(20_000)
+  }
+
+  var _storage = _Storage()
+}
+
 final class Keeper {
   var sources: [DispatchSourceProtocol] = []
   var groups: [DispatchGroup] = []
@@ -37,6 +48,7 @@ final class Keeper {
     var carry = Data()
     var addresses = Data()
   #endif
+  let input = ByteBuffer()
 }
 
 let keeper = Keeper()
@@ -79,6 +91,11 @@ func holdWithDispatch() {
       let source = DispatchSource.makeReadSource(fileDescriptor: quietDescriptor(), queue: queue)
       source.setEventHandler { escape((object, source)) }
       start(source)
+    }
+  }
+  for descriptor in [socket(AF_UNIX, Int32(SOCK_DGRAM.rawValue), 0), STDIN_FILENO] {
+    leak(Held.ByConnection()) {
+      watch(DispatchSource.makeReadSource(fileDescriptor: descriptor, queue: queue), for: $0)
     }
   }
   leak(Held.ByBlockedQueue()) { object in
@@ -138,6 +155,15 @@ func holdWithDispatch() {
     withUnsafeBytes(of: malloc(30_000)) { keeper.addresses += Array($0) + Array($0) }
     keeper.carry.append(Data(repeating: 0x47, count: 2_000_000))
     keeper.carry.removeFirst(keeper.carry.count - 100)
+  }
+#endif
+
+#if WITH_FOUNDATION
+  final class Poller: @unchecked Sendable { var samples = [Int](repeating: 1, count: 1000) }
+
+  @inline(never) func startPolling() {
+    let poller = Poller()
+    _ = Timer.scheduledTimer(withTimeInterval: 3600, repeats: true) { _ in poller.samples[0] += 1 }
   }
 #endif
 

@@ -11,7 +11,10 @@
     var model: Model!
 
     override func setUp() { model = Model(leaking: getenv("LEAK") != nil) }
-    func testOne() { XCTAssertNotNil(model) }
+    func testOne() {
+      XCTAssertNotNil(model)
+      if getenv("LOSE") != nil { escape(Unmanaged.passRetained(Linked())) }
+    }
     func testTwo() {
       let done = expectation(description: "done")
       DispatchQueue.global().async { done.fulfill() }

@@ -7,7 +7,9 @@ let scenario = CommandLine.arguments[1]
 switch scenario {
 case "cycles": for _ in 0..<3 { makeCycles() }
 case "held": for _ in 0..<3 { holdObjects() }
+case "groups": for _ in 0..<50 { loseGroup() }
 #if WITH_FOUNDATION
+  case "timers": for _ in 0..<50 { startPolling() }
   case "healthy", "busy": runHealthy(forever: scenario == "busy")
   case "xctest": runTests()
 #endif

@@ -122,6 +122,16 @@ void swift_describe_core_foundation(struct swift_heap *heap, uint32_t node, uint
 	}
 }
 
+/* Foundation loses some of CoreFoundation's objects, such as one for each attributed string. */
+const char *swift_private_to(void *reader, uint32_t node)
+{
+	struct swift_heap *heap = reader;
+	uint64_t address = heap->graph->nodes[node].address;
+	const struct swift_shape *shape = swift_shape_of(heap, swift_word(heap, address), address);
+
+	return shape && shape->family == FAMILY_CORE_FOUNDATION ? "Foundation" : NULL;
+}
+
 /*
  * A Timer retains itself for its CF timer, and never undoes that. No program can fix it, so a timer
  * that nothing else holds is put down to Foundation rather than called a leak.

@@ -396,4 +396,5 @@ const struct rc_heap_ops rc_swift_heap_ops = {
 	.unowned_count = unowned_count,
 	.is_task_handle = swift_is_task_handle,
 	.static_name = swift_static_name,
+	.private_to = swift_private_to,
 };

@@ -290,6 +290,7 @@ void swift_walk_pointer(struct swift_walk *walk, const struct swift_layout *type
 void swift_guess_unmanaged_retains(struct swift_heap *heap);
 
 /* foundation.c */
+const char *swift_private_to(void *reader, uint32_t node);
 
 /* Once its words have been guessed at, which gave the edges from `first_edge` on. */
 void swift_describe_core_foundation(struct swift_heap *heap, uint32_t node, uint32_t first_edge);
