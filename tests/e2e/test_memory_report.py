@@ -90,7 +90,8 @@ def test_blocks_are_listed_apart_and_count_toward_what_holds_them(new):
     data = named(heap["blocks"], "bytes of Data")
     assert data["count"] == 200 and about(data["bytes"], 200 * PAGE)
     assert named(heap["types"], "App.Cache")["retained"] > data["bytes"]
-    assert heap["holders"][0]["blocks"] == heap["why"][0]["count"] == 200
+    # A stale word in the cache's storage may point to a lost block.
+    assert heap["why"][0]["count"] == 200 <= heap["holders"][0]["blocks"] <= 205
     (leak,) = heap["leaks"]
     assert (leak["objects"], leak["blocks"]) == (400, 200) and about(leak["bytes"], 200 * BUFFER)
     lost = named(heap["lost"], LOST)
