@@ -1,7 +1,8 @@
 /*
  * The sanitized rcprobe's fork. The C library makes its allocator safe in the child of a threaded
  * process, but ASan's may be copied with a lock held, by any thread that allocates, starts or ends.
- * So a child is kept only if every other thread slept throughout the fork.
+ * So a child is kept only if every other thread slept throughout the fork. A thread that wakes more
+ * often than a fork takes would prevent that for good, so the last attempt is kept anyway.
  */
 #include <dirent.h>
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #define TEXT_BYTES 256
+#define MOST_FORKS 4
 
 pid_t real_fork(void) __asm__("__real_fork");
 pid_t fork_when_quiet(void) __asm__("__wrap_fork");
@@ -68,7 +70,7 @@ static unsigned long long progress_of_others(void)
 
 pid_t fork_when_quiet(void)
 {
-	for (;; usleep(1000)) {
+	for (int forks = 0;; usleep(1000)) {
 		unsigned long long before = progress_of_others();
 		int verdict[2];
 
@@ -78,7 +80,7 @@ pid_t fork_when_quiet(void)
 			return -1;
 
 		pid_t child = real_fork();
-		bool kept = child <= 0 || progress_of_others() == before;
+		bool kept = child <= 0 || ++forks == MOST_FORKS || progress_of_others() == before;
 
 		if (child > 0 && kept)
 			kept = write(verdict[1], "", 1) == 1;

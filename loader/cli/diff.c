@@ -9,6 +9,8 @@
 #include "cli/values.h"
 #include "output/page.h"
 
+#define SMALLEST_BLOCK 16
+
 struct comparison {
 	const struct rc_options *options;
 	struct rc_report reports[RC_SIDES];
@@ -95,7 +97,17 @@ static bool may_be_chance(const struct rc_diff *diff, const struct rc_change *ch
 							       (uint64_t)(before / scale)),
 			      (double)rc_allocs_margin(diff->views[RC_AFTER].profile, after));
 
-	return fabs((double)after - before) < margin;
+	if (fabs((double)after - before) < margin)
+		return true;
+	if (slot & RC_ALLOCATED_BYTES)
+		return false;
+
+	/* One sample stands for many small blocks, whatever the large ones do to the bytes. */
+	uint64_t old_count = change->counts[RC_BEFORE].events[slot];
+	uint64_t new_count = change->counts[RC_AFTER].events[slot];
+
+	return fabs((double)new_count - (double)old_count) * SMALLEST_BLOCK <
+	       (double)rc_allocs_margin(diff->views[RC_AFTER].profile, SMALLEST_BLOCK * new_count);
 }
 
 static bool exceeds(const struct rc_diff *diff, const struct rc_change *change)

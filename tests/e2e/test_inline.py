@@ -181,6 +181,9 @@ def caught_mid_run(target, moments):
     """An rcprobe and its guardian, at a random moment during or soon after the attach."""
     tracer = spawn(RCPROBE, "-p", target.pid, *INLINE)
     guardian = guardian_of(tracer)
+    # On a busy machine the attach outlasts every delay.
+    if moments.random() < 0.25:
+        read_until(tracer.stderr, "Tracing")
     time.sleep(moments.random() ** 2 * 0.02)
     return tracer, guardian
 
