@@ -165,7 +165,7 @@ const struct rc_flag rc_top_flag =
 		.help = "Rows in the table, or all (default 20); exports have all");
 const struct rc_flag rc_width_flag = RC_FLAG(
 	"width", 0, "N", RC_GROUP_OUTPUT, parse_width,
-	.help = "Columns of the table, or all for whole names (default: the terminal's, or 120)");
+	.help = "Columns of the table, or all for whole names (default: the terminal's; all in a pipe)");
 const struct rc_flag rc_sort_flag =
 	RC_FLAG(RC_SORT_FLAG, .parts = RC_PART_COUNTS | RC_PART_BYTES,
 		.choices = "total retains releases allocs frees name",

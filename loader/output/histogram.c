@@ -11,7 +11,6 @@
 #define MIN_BAR 5
 #define MAX_BAR 20
 #define MIN_NAME 26
-#define PIPED_COLUMNS 120
 #define HANGING_INDENT 2
 #define PROCESSES_LISTED 4
 
@@ -25,11 +24,12 @@ struct layout {
 	uint64_t longest;
 };
 
+/* 0, for no limit, unless it is asked for: a script may look for whole names. */
 static int piped_columns(void)
 {
 	long columns = strtol(getenv("COLUMNS") ?: "", NULL, 10);
 
-	return columns > 0 ? (int)MIN(MAX(columns, RC_NARROWEST), RC_WIDEST) : PIPED_COLUMNS;
+	return columns > 0 ? (int)MIN(MAX(columns, RC_NARROWEST), RC_WIDEST) : 0;
 }
 
 struct rc_style rc_style_detect(size_t top, int width)

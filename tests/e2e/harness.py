@@ -29,7 +29,8 @@ AS_NOBODY = dict(user=NOBODY, group=NOBODY, extra_groups=[])
 PATIENCE = 180
 
 # Tests that are about sudo set its variables themselves.
-ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith(("SUDO_", "NO_COLOR"))}
+ENVIRONMENT = {k: v for k, v in os.environ.items()
+               if not k.startswith(("SUDO_", "NO_COLOR", "COLUMNS"))}
 
 started = []
 

@@ -47,14 +47,15 @@ def test_a_bad_width_is_refused(width):
     run("report", sample("heap-1.1"), "--width", width).assert_fails(2, "from 40 to 10000")
 
 
-def test_a_pipe_has_a_width_and_whole_names_are_on_request(tmp_path):
+def test_a_pipe_has_whole_names_unless_a_width_is_given(tmp_path):
     recording = tmp_path / "names.rcp"
     assert run("--engine", "inline", "-o", recording, "--", PROGRAMS / "names").status == 0
     names = [row["name"] for row in json.loads(report(recording, "--json", "-"))["types"]]
-    fitted = report(recording, "--top", "all")
+    fitted = report(recording, "--top", "all", "--width", 120)
     whole = report(recording, "--top", "all", "--width", "ALL")
 
     assert max(map(len, fitted.splitlines())) <= 120 < max(map(len, whole.splitlines()))
     assert all(name in whole for name in names) and not all(name in fitted for name in names)
+    assert report(recording, "--top", "all") == whole
     assert "--width all shows them whole" in fitted and "--width" not in whole
     assert max(map(len, report(recording, env={"COLUMNS": "70"}).splitlines())) <= 70
