@@ -1,6 +1,6 @@
 /*
  * The counter that runs inside a target, for all that a stub's fast path does not handle. It is
- * copied there as bare code, with no data, library, lock, system call or vector register.
+ * copied there as bare code, with no data, library, lock or vector register.
  *
  * A bad read here kills the target. So it reads only the header of an object that the runtime is
  * about to use, no metadata that the runtime would not, and the stack as inline_walk.h says.

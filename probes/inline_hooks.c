@@ -1,6 +1,6 @@
 /*
  * The hooks that run inside a target, for all that their stubs' fast paths do not handle. This is
- * copied there as bare code, with no data, library, lock, system call or vector register.
+ * copied there as bare code, with no data, library, lock or vector register.
  *
  * A bad read here kills the target. The table may be emptied at any moment, so nothing that is read
  * from it is trusted to be in bounds, and nothing in it is needed to return.

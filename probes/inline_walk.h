@@ -1,7 +1,8 @@
 /*
  * Walking the stack from within the target, where a bad read is fatal. So a walk reads only between
  * the stack pointer and the end of the thread's stack. A coroutine's or a signal handler's stack
- * has no known end, and is read to the end of the current page.
+ * has no known end, and is read to the end of the current page. Async contexts are on the heap, and
+ * are read only from pages that the kernel has just found readable.
  */
 #pragma once
 
@@ -13,6 +14,7 @@
 #define LARGEST_STACK (1ULL << 36)
 #define LARGEST_DESCRIPTOR 16384
 #define LONGEST_STACK_CHAIN 64
+#define CONTEXT_ALIGNMENT 16
 
 INLINE __u64 load_stack(void *context __attribute__((unused)), __u64 address)
 {
@@ -116,8 +118,8 @@ INLINE int has_role(const struct rc_inline_common *common, __u64 address, __u32 
 
 /*
  * The cursor is in an async function, which keeps its context just below its frame pointer. That
- * names its caller's context, and so on. They are on the heap, so the frame pointer must prove to
- * be right: only one frame on a stack returns to the executor.
+ * names its caller's context, and so on. The frame pointer must prove to be right: only one frame
+ * on a stack returns to the executor.
  */
 INLINE int follow_awaits(struct rc_inline_common *common, struct walk *walk,
 			 const struct rc_unwind_cursor *cursor, __u64 limit)
@@ -129,10 +131,13 @@ INLINE int follow_awaits(struct rc_inline_common *common, struct walk *walk,
 		return 0;
 
 	__u64 context = load(frame - 8);
+	__u64 readable_page = 0;
 
 	for (int found = 0; walk->count < RC_MAX_STACK - 1; found = 1) {
-		if (context < LOWEST_ADDRESS || context % 8 || context >> 47)
+		if (context < LOWEST_ADDRESS || context % CONTEXT_ALIGNMENT || context >> 47 ||
+		    (context / SMALLEST_PAGE != readable_page && !can_read(context)))
 			return found;
+		readable_page = context / SMALLEST_PAGE;
 
 		__u64 resume = RC_ADDRESS_OF(load(context + RC_CONTEXT_RESUME) + 1);
 

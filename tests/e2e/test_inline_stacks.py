@@ -112,13 +112,13 @@ def test_intervals_add_up_to_the_exact_counts():
 
 @pytest.mark.parametrize("corrupt", [0, 1], ids=["sound", "corrupt"])
 def test_no_walk_faults_on_odd_stacks(corrupt):
-    """Coroutines, signal stacks, a thread with 1.5 kB of stack left, and an async function."""
+    """Coroutines, signal stacks, a thread with 1.5 kB of stack left, and async contexts."""
     target = Target(STACKS, "odd", corrupt)
     tracer = Tracer("history", "--type", "Node", "-p", target.pid, *INLINE, "--json", "-")
     target.finish()
     report = tracer.result().report()
-    assert report.counts("App.Node")[:2] == ((6 + 2 * corrupt) * ROUNDS,) * 2
-    assert by_function(report, "App.Node", "retains") == {"touch": (6 + 2 * corrupt) * ROUNDS}
+    assert report.counts("App.Node")[:2] == ((7 + 2 * corrupt) * ROUNDS,) * 2
+    assert by_function(report, "App.Node", "retains") == {"touch": (7 + 2 * corrupt) * ROUNDS}
 
 
 def test_a_stack_with_no_known_end_keeps_its_inner_frames():

@@ -1,6 +1,9 @@
 /* The instructions that probes/inline_counter.c cannot write in C. */
 #pragma once
 
+#include <asm/unistd.h>
+#include <linux/errno.h>
+#include <linux/futex.h>
 #include <linux/types.h>
 
 /* One instruction, so that a signal handler that retains cannot come between read and write. */
@@ -41,4 +44,21 @@ static inline __attribute__((always_inline)) __u32 thread_id(void)
 	int glibc = words[2] == words[0] && words[3] != words[0];
 
 	return words[(glibc ? GLIBC_THREAD_ID : MUSL_THREAD_ID) / 8];
+}
+
+/*
+ * Asks the kernel, with the one call that no seccomp filter of a threaded program can forbid: the
+ * wait of its own locks. That compares the word first, and no aligned pointer equals this value.
+ */
+static inline __attribute__((always_inline)) int can_read(__u64 address)
+{
+	const __u64 no_time[2] = { 0, 0 };
+	register const __u64 *timeout __asm__("r10") = no_time;
+	long result = __NR_futex;
+
+	__asm__ volatile("syscall"
+			 : "+a"(result)
+			 : "D"(address), "S"(FUTEX_WAIT_PRIVATE), "d"(0xa5c3e187U), "r"(timeout)
+			 : "rcx", "r11", "memory");
+	return result == -EAGAIN;
 }

@@ -49,6 +49,7 @@ nonisolated(unsafe) var turns = (0, 0, 0, 0)
 @inline(never) func awaited() async {
   await Task.yield()
   with_corrupt_frames(touch)
+  with_corrupt_contexts(touch)
 }
 
 let arguments = CommandLine.arguments

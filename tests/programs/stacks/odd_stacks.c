@@ -88,6 +88,28 @@ void with_corrupt_frames(odd_work *work)
 	}
 }
 
+void with_corrupt_contexts(odd_work *work)
+{
+	uintptr_t async_frame = *(uintptr_t *)__builtin_frame_address(0);
+	volatile uintptr_t *slot = (uintptr_t *)async_frame - 1;
+	char *pages =
+		mmap(NULL, 3 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uintptr_t end = (uintptr_t)pages + PAGE;
+	/* Unreadable, unmapped, half readable, not a context, and its own caller. */
+	uintptr_t pointers[] = { end, end + PAGE, end - 8, end - 16, *slot };
+
+	if (mprotect(pages + PAGE, PAGE, PROT_NONE) || munmap(pages + 2 * PAGE, PAGE))
+		abort();
+	for (int round = 0; round < ROUNDS; round++) {
+		volatile uintptr_t *word = round % 2 ? slot : (uintptr_t *)*slot;
+		uintptr_t saved = *word;
+
+		*word = pointers[round % 5];
+		work();
+		*word = saved;
+	}
+}
+
 static __attribute__((noinline)) void run_current(void)
 {
 	if (corrupting)

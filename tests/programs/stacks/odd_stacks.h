@@ -9,6 +9,9 @@ typedef void odd_work(void);
 
 /* The frame above the work has each kind of wrong frame pointer and return address in turn. */
 void with_corrupt_frames(odd_work *work);
+/* For an async function to call: its context, or its caller's, is in turn each kind of bad pointer.
+ */
+void with_corrupt_contexts(odd_work *work);
 /* On a stack between two pages that cannot be read, with a corrupt frame or without. */
 void in_coroutine(odd_work *work, int corrupt);
 void in_signal_handler(odd_work *work, int corrupt);
