@@ -141,6 +141,8 @@ struct rc_runtime_ops {
 	const struct rc_runtime_ops *typed_by; /* which names the types that its hooks see */
 	void (*describe_buffer)(const struct rc_memory *memory, const struct rc_type_key *key,
 				const char *name, struct rc_buffer_layout *layout);
+	/* The type of the plain blocks that a function allocates, or null. The caller frees it. */
+	char *(*block_type)(const char *symbol);
 };
 
 /* table.c */

@@ -131,11 +131,11 @@ def test_swift_objects_have_their_types_and_lines(swift_run):
     answer = json.loads((swift_run[0] / "json").read_text())
     at = {(row["line"], row["type"]): [row[key] for key in MEASURES] for row in answer["own"]}
     assert at[line_of("object"), "App.Session"] == [1000, 24_000, 250, 6000]
-    assert at[line_of("pointer"), "malloc"] == [1000, 40_000, 1000, 40_000]
+    assert at[line_of("pointer"), "Swift.UnsafeMutablePointer<App.Frame>"] == [1000, 40_000] * 2
     assert at[line_of("error"), "<error App.Failure>"][::2] == [1000, 0]
     types = {row["name"]: row for row in answer["types"]}
     assert types["<box App.Frame>"]["bytes"] == 56 * types["<box App.Frame>"]["allocs"] >= 56_000
-    assert types["malloc"]["allocs"] < 1100
+    assert types.get("malloc", {"allocs": 0})["allocs"] < 100
 
 
 def test_the_exports(swift_run):

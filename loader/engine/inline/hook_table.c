@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "hooks.h"
+#include "target/lines.h"
 
 /* With longer gaps, fewer levels have room for tens of gigabytes of live blocks. */
 #define SPARSE_EVERY (256U << 10)
@@ -97,6 +98,29 @@ static void name_type(struct inline_image *image, struct rc_hook_key key,
 						       &(__u64){ RC_ADDRESS_OF(key.detail) }, 1));
 }
 
+/* By the function that asked for it, which may have been inlined. Null if that says nothing. */
+static char *name_block(const struct inline_image *image, uint64_t stack)
+{
+	const struct rc_runtime_ops *typed = image->hooks->typed;
+	struct rc_program program = rc_namer_program(&image->namer);
+	struct rc_file_address at =
+		rc_program_locate(&program, inline_image_innermost(image, stack) - 1);
+	struct rc_source source;
+	char *name = NULL;
+
+	if (!typed || !typed->block_type || !at.binary)
+		return NULL;
+
+	const struct rc_symbol *symbol = rc_binary_symbol_at(at.binary, at.address);
+
+	rc_lines_at(at.binary->lines, at.address, &source);
+	source.frames[0].function = symbol ? symbol->name : NULL;
+	for (size_t i = 0; !name && i < source.count; i++)
+		name = source.frames[i].function ? typed->block_type(source.frames[i].function)
+						 : NULL;
+	return name;
+}
+
 static void read_record(struct inline_image *image, size_t number, bool last)
 {
 	const struct hook_reader *reader = image->hooks;
@@ -117,11 +141,15 @@ static void read_record(struct inline_image *image, size_t number, bool last)
 		if (key.stack && !last && !inline_image_has_stack(image, key.stack))
 			return;
 		reading->stack = inline_image_stack(image, key.stack);
-		if (key.type && reader->typed)
+		if (key.type && reader->typed) {
 			name_type(image, key, reading);
-		else
+		} else {
+			RC_AUTO_FREE char *name =
+				number ? name_block(image, key.stack) : rc_strdup(RC_UNKNOWN_TYPE);
+
 			reading->type = rc_profile_type(image->profile, PLAIN_BLOCK,
-							number ? PLAIN_BLOCK : RC_UNKNOWN_TYPE, "");
+							name ?: PLAIN_BLOCK, "");
+		}
 	}
 	reader->analysis->add_sums(image->profile,
 				   &(struct rc_named_sums){ reading->type, reading->stack, sums,

@@ -12,6 +12,7 @@ struct named_type {
 struct known_path {
 	uint64_t key;
 	uint32_t path;
+	uint64_t innermost;
 };
 
 struct inline_image *inline_image_new(struct rc_namer namer, struct rc_profile *profile)
@@ -75,7 +76,8 @@ void inline_image_add_stack(struct inline_image *image, uint64_t id, const __u64
 {
 	uint32_t path = rc_symbolizer_add_stack(&image->namer.symbolizer, words, count);
 
-	((struct known_path *)rc_index_item(&image->paths, &id, NULL))->path = path;
+	*(struct known_path *)rc_index_item(&image->paths, &id, NULL) =
+		(struct known_path){ id, path, RC_ADDRESS_OF(words[0]) };
 }
 
 bool inline_image_has_stack(const struct inline_image *image, uint64_t id)
@@ -91,4 +93,13 @@ uint32_t inline_image_stack(struct inline_image *image, uint64_t id)
 		return RC_NO_STACK;
 	return rc_namer_stack(&image->namer,
 			      ((struct known_path *)rc_index_at(&image->paths, number))->path);
+}
+
+uint64_t inline_image_innermost(const struct inline_image *image, uint64_t id)
+{
+	uint32_t number = rc_index_find(&image->paths, &id);
+
+	return number == RC_NOT_FOUND
+		       ? 0
+		       : ((struct known_path *)rc_index_at(&image->paths, number))->innermost;
 }

@@ -20,6 +20,8 @@ struct inline_image {
 	struct estimates estimates;
 	struct hook_reader *hooks; /* null unless the analysis has hooks */
 	bool held_back;		   /* calls that uprobes saw must reach the sink first */
+	/* Before this time, the counter did not know which classes the uprobes had seen. */
+	uint64_t watched_since;
 };
 
 struct inline_image *inline_image_new(struct rc_namer namer, struct rc_profile *profile);
@@ -38,3 +40,5 @@ void inline_image_add_stack(struct inline_image *image, uint64_t id, const __u64
 bool inline_image_has_stack(const struct inline_image *image, uint64_t id);
 /* RC_NO_STACK if it has none. */
 uint32_t inline_image_stack(struct inline_image *image, uint64_t id);
+/* The stack's first return address, or 0. */
+uint64_t inline_image_innermost(const struct inline_image *image, uint64_t id);

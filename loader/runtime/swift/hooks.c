@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "runtime/swift/mangling/tree.h"
 #include "runtime/swift/swift.h"
 #include "runtime/swift/types.h"
 #include "swift_abi.h"
 
 #define EFFORT_PER_BUFFER 10000
+#define EFFORT_PER_SYMBOL 200000
 /* Both have two words of their own before their contents. */
 #define STORAGE_HEADER_BYTES 32
 
@@ -136,6 +138,43 @@ static void describe_buffer(const struct rc_memory *memory, const struct rc_type
 	}
 }
 
+/* The symbol of a specialised `allocate` has the pointee. */
+static char *block_type(const char *symbol)
+{
+	static const char *const allocators[][2] = {
+		{ "$sSp8allocate8capacity", "Swift.UnsafeMutablePointer" },
+		{ "$sSr8allocate8capacity", "Swift.UnsafeMutableBufferPointer" },
+		{ "$sSv8allocate9byteCount", "Swift.UnsafeMutableRawPointer" },
+		{ "$sSw8allocate9byteCount", "Swift.UnsafeMutableRawBufferPointer" },
+	};
+	const char *pointer = NULL;
+	struct swift_reader reader;
+
+	for (size_t i = 0; i < RC_LENGTH(allocators); i++)
+		if (!strncmp(symbol, allocators[i][0], strlen(allocators[i][0])))
+			pointer = allocators[i][1];
+	if (!pointer)
+		return NULL;
+	swift_reader_init(&reader, NULL, EFFORT_PER_SYMBOL);
+
+	const struct swift_node *tree = swift_parse_symbol(&reader, symbol + 2);
+
+	while (tree && tree->kind == SWIFT_NODE_SPECIALIZATION && tree->count < 2)
+		tree = tree->children[0];
+
+	const struct swift_node *list =
+		tree && tree->kind == SWIFT_NODE_SPECIALIZATION ? tree->children[1] : NULL;
+	const char *pointee =
+		list && list->kind == SWIFT_NODE_LIST && list->count == 1
+			? swift_tree_type(&reader, list->children[0], (struct swift_arguments){ 0 })
+				  .text
+			: NULL;
+	char *name = pointee ? rc_format("%s<%s>", pointer, pointee) : rc_strdup(pointer);
+
+	swift_reader_destroy(&reader);
+	return name;
+}
+
 const struct rc_runtime_ops rc_swift_alloc_hooks = {
 	.name = "swift",
 	.title = "Swift",
@@ -145,6 +184,7 @@ const struct rc_runtime_ops rc_swift_alloc_hooks = {
 	.locate = locate_for_allocs,
 	.hooks = RC_HOOKS_ALLOCS,
 	.typed_by = &rc_swift_ops,
+	.block_type = block_type,
 };
 
 const struct rc_runtime_ops rc_swift_copy_hooks = {
