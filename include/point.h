@@ -80,6 +80,7 @@ struct rc_point {
 	__u8 inner;	       /* it is in the middle of a function: see struct rc_inner_point */
 	__s8 count_offset; /* for a header without a count: where the object has 32 bits of it, or
 			      64 if the point has a guard */
+	__u8 may_throw;	   /* it runs the program's code, which an exception can leave */
 	__u8 hook;
 	__u8 arguments; /* how many a hooked function takes */
 };

@@ -192,6 +192,25 @@ static void await_allocations(const struct auto_engine *engine)
 		usleep(1000);
 }
 
+static void pass_class_on(struct kernel_engine *uprobes, const void *key, const void *class,
+			  void *inlined)
+{
+	const struct rc_followed_key *object = key;
+	const struct probed_image *probed = kernel_find_image(uprobes, object->image);
+
+	if (probed)
+		rc_inline_watch(inlined, probed->namer.image, object->address,
+				*(const uint64_t *)class);
+}
+
+/* Before the inline engine leaves any type out, or an object that has joined it would be lost. */
+static void pass_classes_on(const struct auto_engine *engine)
+{
+	if (engine->uprobes->sink && engine->inlined)
+		kernel_visit_map(engine->uprobes, engine->uprobes->bpf->maps.first_classes,
+				 pass_class_on, engine->inlined);
+}
+
 /* Every type sends its calls until it is named, and the uprobes' last calls may keep us long. */
 static void name_first_types(const struct auto_engine *engine)
 {
@@ -219,8 +238,10 @@ static bool hand_over_due(struct auto_engine *engine)
 	for (; candidate && !engine->base.gave_up && rc_now() < end; candidate = candidate->next) {
 		if (candidate->due) {
 			hand_over(engine, candidate);
+			pass_classes_on(engine);
 			name_first_types(engine);
 			await_allocations(engine);
+			pass_classes_on(engine);
 		}
 		if (candidate->patched && candidate->copy_count)
 			rc_links_close_in_background(

@@ -105,6 +105,26 @@ def test_an_object_that_changes_its_class_is_followed(program, name, source, eng
         assert blamed(group) == ([] if name == "Widget" else [(line_of("leaks", source), 1)])
 
 
+def test_a_change_of_class_is_followed_across_a_handover():
+    target = Target(PROGRAMS / "history-objc", "changed_in_handover")
+    tracer = Tracer("history", "--type", "Document", "--json", "-", "-p", target.pid)
+    target.go()
+    tracer.expect("inline engine")
+    target.finish()
+    counts = tracer.result().report(0)["object_counts"]
+    assert (counts["made"], counts["freed"], counts["alive"]) == (100, 100, 0)
+
+
+@pytest.mark.parametrize("program", ["history-gobject", "history-gobject-framed"])
+def test_an_exception_passes_through_a_patched_allocator(program, public):
+    rcprobe, app = copy_of(RCPROBE, public / "rcprobe"), copy_of(PROGRAMS / program, public / "app")
+    flags = ["--type", "Gadget", "--engine", "inline"]
+    for report in (history_of(app, "throwing_init", flags=flags),
+                   run("history", *flags, "--json", "-", "--", app, "throwing_init",
+                       program=rcprobe, cwd=public, **AS_NOBODY).report(0)):
+        assert (report["object_counts"]["made"], report["object_counts"]["freed"]) == (50, 50)
+
+
 def test_mini_objects_of_a_real_pipeline_are_followed_from_alloc_to_free():
     pipeline = "gst-launch-1.0 -q fakesrc num-buffers=500 ! queue ! fakesink".split()
     report = run("history", "--type", "GstBuffer", "--json", "-", "--", *pipeline,

@@ -190,11 +190,17 @@ Test(stubs, a_wrapped_function_keeps_its_frame_and_its_result_is_sent)
 					 .point = { .events = RC_ALLOCS,
 						    .subject = RC_SUBJECT_TYPE } };
 	struct rc_inline_event event;
+	/* None, and a `ret` in each kind of frame. */
+	const uint64_t ret = (uintptr_t)region + REGION_BYTES - 1;
+	const struct detour detours[] = { { 0, 0 }, { ret, 216 }, { ret, 0 } };
 
-	for (size_t i = 0; i < sizeof(shapes) / sizeof(*shapes); i++) {
+	*(uint8_t *)ret = RET;
+	for (size_t turn = 0; turn < 3 * sizeof(shapes) / sizeof(*shapes); turn++) {
+		size_t i = turn / 3;
 		uint64_t position = common->head;
 
 		stubs_begin(&stubs, (uintptr_t)region);
+		stubs.detour = detours[turn % 3];
 		cr_assert_null(patch_as(probe, shapes[i].code, shapes[i].size), "shape %zu", i);
 		cr_assert_eq(((long (*)(long, long))(region + FUNCTION))(0x1230, 0x4560 + i),
 			     0x4560 + i);

@@ -19,6 +19,11 @@ struct rc_error *rc_inline_take_over(struct rc_engine *engine RC_UNUSED,
 	return rc_error_new(0, NULL, "%s", rc_inline_ops.unavailable);
 }
 
+void rc_inline_watch(struct rc_engine *engine RC_UNUSED, const struct rc_image *image RC_UNUSED,
+		     uint64_t address RC_UNUSED, uint64_t class RC_UNUSED)
+{
+}
+
 void rc_inline_follow_on(struct rc_engine *engine RC_UNUSED, const struct rc_image *image RC_UNUSED)
 {
 }

@@ -34,5 +34,5 @@ static_assert(RC_ENTRY_OFFSET_MASK == (RC_PRIVATE_ENTRIES - 1) * sizeof(struct r
 SAME_OFFSET(rc_inline_entry, weight, RC_ENTRY_WEIGHT);
 SAME_OFFSET(rc_inline_entry, limit, RC_ENTRY_LIMIT);
 static_assert(RC_FRAME_BYTES == RC_INLINE_FRAME_BYTES &&
-		      sizeof(struct rc_inline_frame) <= RC_FRAME_BYTES,
-	      "the frame");
+		      sizeof(struct rc_inline_frame) + 8 <= RC_FRAME_BYTES,
+	      "the frame, with a word for a detour's frame record");

@@ -8,6 +8,10 @@
 
 #define STUB_ALIGNMENT 64
 #define LARGEST_STUB 1536
+/* A detour's frame may overlap this much of the stub's: the registers, which are restored by then.
+ */
+#define SPENT_BYTES offsetof(struct rc_inline_frame, run)
+#define FRAMED_DETOUR_BYTES (RC_FRAME_BYTES + 8 * 33)
 
 /* The numbers are offsets into `code`. */
 struct stub_template {
@@ -30,8 +34,39 @@ void stubs_begin(struct stubs *stubs, uint64_t region)
 	stubs->region = region;
 	stubs->size = stubs->jump_count = stubs->move_count = stubs->bypass_count = 0;
 	stubs->rule_count = 0;
+	stubs->detour = (struct detour){ 0 };
 	memset(stubs->code, INT3, sizeof(stubs->code));
 	emit(stubs, rc_counter_code, rc_counter_end - rc_counter_code);
+}
+
+/* Such a function saves no register but the frame pointer, and has nothing to clean up. */
+bool stubs_find_detour(struct stubs *stubs, const struct rc_code *code, uint64_t bias)
+{
+	const uint8_t *start = code->bytes + (memcmp(code->bytes, "\xf3\x0f\x1e\xfa", 4) ? 0 : 4);
+	uint8_t end[] = { 0x48, 0x81, 0xc4, 0, 0, 0, 0, 0xc3 }; /* add $BYTES,%rsp; ret */
+	size_t size = sizeof(end);
+	uint32_t bytes = 0;
+
+	if (code->size < 16)
+		return false;
+	if (!memcmp(start, "\x48\x81\xec", 3)) { /* sub $BYTES,%rsp */
+		memcpy(&bytes, start + 3, sizeof(bytes));
+		memcpy(end + 3, &bytes, sizeof(bytes));
+		if (bytes % 16 != 8 || bytes > FRAMED_DETOUR_BYTES)
+			return false;
+	} else if (!memcmp(start, "\x55\x48\x89\xe5\x48\x81\xec", 7)) { /* push; mov; sub */
+		memcpy(end, (uint8_t[]){ 0xc9, 0xc3 }, size = 2);	/* leave; ret */
+	} else {
+		return false;
+	}
+
+	const uint8_t *found = memmem(code->bytes, code->size, end, size);
+
+	if (found)
+		stubs->detour =
+			(struct detour){ bias + code->address + (found - code->bytes) + size - 1,
+					 bytes };
+	return found;
 }
 
 uint64_t stubs_jump_target(const uint8_t *bytes, uint64_t address)
@@ -139,6 +174,28 @@ static struct counting emit_counting(struct stubs *stubs, const struct rc_inline
 	return counting;
 }
 
+/* An instruction on DISPLACEMENT(%rsp), given its bytes up to the ModR/M. */
+static void emit_on_stack(struct stubs *stubs, const char *operation, int32_t displacement)
+{
+	emit(stubs, operation, strlen(operation));
+	emit(stubs, "\x24", 1);
+	emit(stubs, &displacement, sizeof(displacement));
+}
+
+/* Makes the frame pointer that the function will restore point at a record of the caller's. */
+static void emit_frame_record(struct stubs *stubs, const struct rc_inline_probe *probe,
+			      int32_t record)
+{
+	int32_t saved = 8 * (probe->frame_slot - 1);
+
+	if (probe->frame_slot)
+		emit_on_stack(stubs, "\x48\x87\xac", saved); /* xchg %rbp,SAVED(%rsp) */
+	emit_on_stack(stubs, "\x48\x89\xac", record);	     /* mov %rbp,RECORD(%rsp) */
+	emit_on_stack(stubs, "\x48\x8d\xac", record);	     /* lea RECORD(%rsp),%rbp */
+	if (probe->frame_slot)
+		emit_on_stack(stubs, "\x48\x87\xac", saved);
+}
+
 /*
  * For a call whose result the counter wants. The stub's frame stays on the stack. Below it go a
  * return address and a copy of what the prologue has pushed, and the function goes on with those.
@@ -150,23 +207,41 @@ static void emit_result_wrapper(struct stubs *stubs, const struct rc_inline_prob
 {
 	int32_t above = RC_FRAME_BYTES + 8 * probe->return_slot;
 	int32_t padding = above % 16 ? 0 : 8;
-	int32_t source = above + padding;
-	int32_t moved = -(above + padding + 8);
+	struct detour detour = stubs->detour;
+	bool framed = detour.address && !detour.bytes;
+	/* From the caller's return address down to the stack pointer, at the call and at the entry.
+	 */
+	int32_t at_call = !detour.address ? above + padding
+					  : (int32_t)(detour.bytes ?: FRAMED_DETOUR_BYTES) - 8;
+	int32_t at_entry = at_call + (detour.address ? 16 : 8);
 	uint64_t function = here(stubs);
 
-	for (int i = 0; i < probe->return_slot; i++) {
-		emit(stubs, "\xff\xb4\x24", 3); /* push SOURCE(%rsp) */
-		emit(stubs, &source, sizeof(source));
+	if (detour.address) {
+		emit(stubs, "\x68", 1); /* push $LOW */
+		emit(stubs, &detour.address, 4);
+		emit_on_stack(stubs, "\xc7\x84", 4); /* movl $HIGH,4(%rsp) */
+		emit(stubs, (const char *)&detour.address + 4, 4);
 	}
+	for (int i = 0; i < probe->return_slot; i++)
+		emit_on_stack(stubs, "\xff\xb4", at_entry - 8); /* push */
 	if (window->sets_frame_pointer) {
-		emit(stubs, "\x48\x8d\xad", 3); /* lea MOVED(%rbp),%rbp */
-		emit(stubs, &moved, sizeof(moved));
+		emit(stubs, "\x48\x8d\xad", 3); /* lea -AT_ENTRY(%rbp),%rbp */
+		emit(stubs, &(int32_t){ -at_entry }, 4);
 	}
+	if (framed)
+		emit_frame_record(stubs, probe, at_entry + 8 * probe->return_slot - 8);
 	emit_branch(stubs, JMP, body);
 
 	point_at(stubs, counting.wrapper_hole, here(stubs));
-	emit_stack_move(stubs, -padding);
-	emit_hidden_call(stubs, function, above + padding);
+	emit_stack_move(stubs, above - at_call);
+	emit_hidden_call(stubs, function, at_call);
+	if (detour.address)
+		stubs->rules[stubs->rule_count - 1] = (struct rc_rule_slot){
+			detour.address, { at_entry, framed ? 2 : 0, .flags = RC_RULE_HIDDEN }
+		};
+	if (framed)
+		emit(stubs, "\x48\x8b\x6d\x00", 4); /* mov (%rbp),%rbp */
+	emit_stack_move(stubs, at_call - above - padding);
 	/* lea PADDING(%rsp),%rsi; push %rax; push %rdx; mov %rax,%rdi */
 	emit(stubs, (uint8_t[]){ 0x48, 0x8d, 0x74, 0x24, padding, 0x50, 0x52, 0x48, 0x89, 0xc7 },
 	     10);
@@ -259,6 +334,9 @@ const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t 
 
 	if (problem)
 		return problem;
+	if (probe.wraps && stubs->detour.bytes &&
+	    stubs->detour.bytes - 8 + SPENT_BYTES < RC_FRAME_BYTES + 8U * probe.return_slot)
+		return "its first instructions take too much of the stack";
 	if (probe.point.subject == RC_SUBJECT_WEAK_SLOT) {
 		add_jump(stubs, &window, emit_weak_wrapper(stubs, &probe, &window));
 	} else {

@@ -10,12 +10,16 @@ struct pass {
 static void deliver(struct inline_image *image, const struct rc_inline_event *event,
 		    struct call_kind kind)
 {
-	struct rc_named_call call = { &event->call, image->space, image->namer.image->pid,
+	struct rc_call_record record = event->call;
+	struct rc_named_call call = { &record, image->space, image->namer.image->pid,
 				      .type = kind.type };
 	struct rc_object_key object = { event->call.address, image->space };
 	bool wanted = inline_image_wants(image, event->runtime, event->key);
 
-	if (!wanted && !((event->call.flags & RC_EVENT_NEW_CLASS) &&
+	if (!wanted && record.time < image->watched_since &&
+	    rc_runtimes[event->runtime]->layout.header != RC_HEADER_TYPE_AND_COUNT)
+		record.flags |= RC_EVENT_NEW_CLASS;
+	if (!wanted && !((record.flags & RC_EVENT_NEW_CLASS) &&
 			 image->sink->wants_object(image->profile, object, &call.type)))
 		return;
 	call.stack = inline_image_stack(image, event->stack);

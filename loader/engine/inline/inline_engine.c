@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "engine/inline/hook_table.h"
 #include "engine/inline/patched.h"
+#include "inline_watch.h"
 
 /* Reading the tables takes at most one part in this many of our time. */
 #define COLLECT_DUTY 10
@@ -47,6 +48,26 @@ static struct inline_image *add_image(struct inline_engine *engine, struct rc_im
 	image->held_back = image->sink && handover && handover->sink_space;
 	image->space = image->held_back ? handover->sink_space : FIRST_SPACE + engine->spaces++;
 	return image;
+}
+
+void rc_inline_watch(struct rc_engine *engine, const struct rc_image *image, uint64_t address,
+		     uint64_t class)
+{
+	struct inline_image *found = find_image(state_of(engine), image);
+	struct rc_inline_common *common =
+		found && found->held_back ? (void *)found->ring.common : NULL;
+
+	if (!common)
+		return;
+	watch(common, address, class);
+
+	struct rc_watched *member = find_watched(common, address);
+
+	/* It has changed already, or this is another object. With no class, all its calls are sent.
+	 */
+	if (member && member->first_class != class)
+		member->first_class = 0;
+	found->watched_since = (uint64_t)(rc_now() * 1e9);
 }
 
 void rc_inline_follow_on(struct rc_engine *engine, const struct rc_image *image)

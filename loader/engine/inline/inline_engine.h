@@ -10,6 +10,10 @@ RC_MUST_CHECK struct rc_error *rc_inline_take_over(struct rc_engine *engine, str
 						   size_t count,
 						   const struct rc_handover *handover);
 
+/* Tells the counter which class the uprobes first saw an object with. See inline_watch.h. */
+void rc_inline_watch(struct rc_engine *engine, const struct rc_image *image, uint64_t address,
+		     uint64_t class);
+
 /* The uprobes' last calls in the image have reached the sink, so the inline engine's may follow. */
 void rc_inline_follow_on(struct rc_engine *engine, const struct rc_image *image);
 

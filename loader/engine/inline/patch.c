@@ -168,6 +168,34 @@ static struct rc_error *remove_jumps(const struct patch *patch, const struct add
 	return inspect_all(patch, &(struct inspection){ .space = space, .restore = true });
 }
 
+/* With a shadow stack, a return to where there was no call is fatal. */
+static bool find_detour(struct patch *patch)
+{
+	/* The last are the runtimes' own, for a command that has not mapped the C library yet. */
+	static const char *const names[] = { "printf",	     "fprintf",	      "snprintf",
+					     "g_object_set", "g_signal_emit", "NSLog" };
+	RC_AUTO_FREE char *status = rc_proc_text(patch->image->pid, "status");
+	RC_AUTO_FREE struct rc_code *code = rc_calloc(1, sizeof(*code));
+
+	if (status && strstr(status, "x86_Thread_features:\tshstk"))
+		return false;
+	for (size_t i = 0; i < patch->image->module_count; i++) {
+		const struct rc_module *module = patch->image->modules[i];
+		struct rc_function functions[RC_LENGTH(names)] = { 0 };
+
+		if (module->unmapped || (module != patch->copy.module &&
+					 !rc_module_exported_function(module, *names).address))
+			continue;
+		rc_module_find_functions(module, names, RC_LENGTH(names), functions);
+		for (size_t j = 0; j < RC_LENGTH(names); j++) {
+			rc_module_code(module, functions[j], code);
+			if (stubs_find_detour(&patch->stubs, code, module->bias))
+				return true;
+		}
+	}
+	return false;
+}
+
 static struct rc_error *build_stubs(struct patch *patch)
 {
 	const struct rc_runtime_ops *runtime = runtime_of(patch);
@@ -199,6 +227,9 @@ static struct rc_error *build_stubs(struct patch *patch)
 		probe.point = runtime->entries[entry].point;
 		probe.wraps = patch->sends && (probe.point.events & RC_ALLOCS) &&
 			      !probe.point.born_in_argument;
+		if (probe.wraps && probe.point.may_throw && !patch->stubs.detour.address &&
+		    !find_detour(patch))
+			return cannot_patch(patch, entry, "no exception could pass through it");
 
 		/* Only an allocator's hooks call the first entry, which is then malloc. */
 		const char *problem =

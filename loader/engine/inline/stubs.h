@@ -22,8 +22,18 @@ struct jump {
 	uint8_t bytes[JUMP_BYTES];
 };
 
+/*
+ * A `ret` of the target's own, through which a wrapped function returns to its stub. An unwinder
+ * finds a table for it, and so passes over the stub's frame.
+ */
+struct detour {
+	uint64_t address; /* 0 for none */
+	uint32_t bytes;	  /* of its function's frame; 0 if that is found by the frame pointer */
+};
+
 struct stubs {
 	uint64_t region;
+	struct detour detour;
 	uint8_t code[CODE_BYTES];
 	size_t size;
 	struct jump jumps[RC_INLINE_POINTS];
@@ -40,6 +50,8 @@ struct stubs {
 };
 
 void stubs_begin(struct stubs *stubs, uint64_t region);
+/* In a C function that takes variable arguments. False if it has none. */
+bool stubs_find_detour(struct stubs *stubs, const struct rc_code *code, uint64_t bias);
 /* `code` is the whole function at `address`. Returns why it cannot be patched safely, or null. */
 const char *stubs_add(struct stubs *stubs, struct rc_inline_probe probe, size_t point,
 		      const uint8_t *code, size_t size, uint64_t address);

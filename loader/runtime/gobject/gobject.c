@@ -23,7 +23,8 @@ static const struct rc_entry entries[] = {
 	  .point = { .events = RC_RETAINS, .count_offset = GPARAM_SPEC_COUNT } },
 	{ "g_param_spec_unref",
 	  .point = { .events = RC_RELEASES, .count_offset = GPARAM_SPEC_COUNT } },
-	{ "g_type_create_instance", .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE } },
+	{ "g_type_create_instance",
+	  .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE, .may_throw = true } },
 	{ "g_type_free_instance", .point = { .events = RC_FREES } },
 };
 

@@ -16,7 +16,8 @@ static const struct rc_entry entries[] = {
 	  .point = { .events = RC_RETAINS, .count_offset = GNUSTEP_COUNT } },
 	{ "NSDecrementExtraRefCountWasZero",
 	  .point = { .events = RC_RELEASES, .count_offset = GNUSTEP_COUNT } },
-	{ "NSAllocateObject", .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE } },
+	{ "NSAllocateObject",
+	  .point = { .events = RC_ALLOCS, .subject = RC_SUBJECT_TYPE, .may_throw = true } },
 	[DEALLOCATE] = { "NSDeallocateObject", .point = { .events = RC_FREES } },
 	[DEALLOC_METHOD] = { "NSObject_dealloc", .point = { .events = RC_FREES } },
 };

@@ -1,5 +1,6 @@
 /* One -retain too many among thousands, on the distribution's GNUstep Base. */
 #include <objc/runtime.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "foundation.h"
@@ -56,5 +57,25 @@ SCENARIO(changed_class)
 			[document remember];
 		[document release];
 		usleep(turn ? 0 : 500000); /* for the filter to learn of Observed */
+	}
+}
+
+/* Half change their class before a busy spell, which makes the inline engine take over. */
+SCENARIO(changed_in_handover)
+{
+	Document *documents[100];
+	Observed *busy = [Observed new];
+
+	for (int i = 0; i < 100; i++)
+		documents[i] = make_document();
+	for (int i = 0; i < 50; i++)
+		object_setClass(documents[i], objc_getClass("Observed"));
+	for (struct pollfd input = { .events = POLLIN }; !poll(&input, 1, 0);)
+		for (int i = 0; i < 100; i++)
+			[[busy retain] release];
+	usleep(300000); /* for the inline engine to learn of Observed */
+	for (int i = 0; i < 100; i++) {
+		object_setClass(documents[i], objc_getClass("Observed"));
+		[documents[i] release];
 	}
 }

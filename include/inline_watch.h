@@ -4,15 +4,15 @@
  */
 #pragma once
 
-#include "inline_basics.h"
+#include "inline_common.h"
 
-INLINE __u64 watch_index(__u64 address)
+static inline __attribute__((always_inline)) __u64 watch_index(__u64 address)
 {
 	return ((address >> 17) + address) / 16 % RC_WATCH_BUCKETS;
 }
 
-INLINE struct rc_watched *find_in_bucket(struct rc_inline_common *common, __u64 index,
-					 __u64 address)
+static inline __attribute__((always_inline)) struct rc_watched *
+find_in_bucket(struct rc_inline_common *common, __u64 index, __u64 address)
 {
 	for (int way = 0; way < RC_WATCH_WAYS; way++)
 		if (__atomic_load_n(&common->watched[index][way].address, __ATOMIC_RELAXED) ==
@@ -21,7 +21,8 @@ INLINE struct rc_watched *find_in_bucket(struct rc_inline_common *common, __u64 
 	return 0;
 }
 
-INLINE struct rc_watched *find_watched(struct rc_inline_common *common, __u64 address)
+static inline __attribute__((always_inline)) struct rc_watched *
+find_watched(struct rc_inline_common *common, __u64 address)
 {
 	__u64 index = watch_index(address);
 
@@ -29,7 +30,8 @@ INLINE struct rc_watched *find_watched(struct rc_inline_common *common, __u64 ad
 }
 
 /* A member keeps the class that it has. */
-INLINE void watch(struct rc_inline_common *common, __u64 address, __u64 class)
+static inline __attribute__((always_inline)) void watch(struct rc_inline_common *common,
+							__u64 address, __u64 class)
 {
 	__u64 index = watch_index(address);
 
@@ -45,7 +47,8 @@ INLINE void watch(struct rc_inline_common *common, __u64 address, __u64 class)
 	}
 }
 
-INLINE void unwatch(struct rc_inline_common *common, __u64 address)
+static inline __attribute__((always_inline)) void unwatch(struct rc_inline_common *common,
+							  __u64 address)
 {
 	/* Two threads that first saw it at once have each added it. */
 	for (struct rc_watched *slot; (slot = find_watched(common, address));)
