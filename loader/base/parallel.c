@@ -42,7 +42,7 @@ void rc_set_thread_count(unsigned count)
 }
 
 /* The target may be in our cgroup, and would be throttled with us. So it is left half the quota. */
-static unsigned usable_threads(void)
+unsigned rc_thread_count(void)
 {
 	cpu_set_t cores;
 
@@ -105,7 +105,7 @@ void rc_parallel(size_t count, size_t grain, rc_slice_worker *work, void *contex
 	}
 
 	size_t slices = howmany(count, grain);
-	size_t threads = usable_threads();
+	size_t threads = rc_thread_count();
 	struct loop loop = { .share_count = MIN(slices, threads), count, grain, work, context };
 
 	assert(loop.share_count);

@@ -33,5 +33,6 @@ typedef void rc_slice_selector(void *context, struct rc_slice slice, struct rc_n
 struct rc_numbers rc_parallel_select(size_t count, size_t grain, rc_slice_selector *select,
 				     void *context);
 
+unsigned rc_thread_count(void);
 /* For tests. 0 restores the default. */
 void rc_set_thread_count(unsigned count);

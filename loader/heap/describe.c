@@ -5,6 +5,9 @@
 #include "heap/scan.h"
 #include "model/graph/batches.h"
 
+/* How much of an object is read ahead, for the places that it may refer to. */
+#define BYTES_AHEAD 64
+
 struct describer {
 	struct rc_heap_scan *scan;
 	struct rc_progress_step progress;
@@ -102,6 +105,16 @@ static void describe_slowly(void *context, uint32_t node)
 	set_aside(graph, node, first, &describer->aside);
 }
 
+RC_PREFETCHER void prefetch_targets(const struct rc_heap_scan *scan, uint32_t node)
+{
+	const struct rc_node *item = &scan->context.graph->nodes[node];
+	uint64_t size = rc_lesser(item->size, BYTES_AHEAD);
+	const uint8_t *bytes = rc_space_at(scan->context.space, item->address, size);
+
+	for (uint64_t at = RC_OBJECT_ALIGNMENT; bytes && at + 8 <= size; at += 8)
+		rc_prefetch_address(&scan->index, rc_load_word(bytes + at));
+}
+
 static void describe_quickly(void *context, struct rc_slice nodes, struct rc_edge_batch *batch)
 {
 	const struct rc_heap_scan *scan = ((struct describer *)context)->scan;
@@ -109,6 +122,8 @@ static void describe_quickly(void *context, struct rc_slice nodes, struct rc_edg
 	for (uint32_t node = nodes.first; node < nodes.end; node++) {
 		struct rc_node_origin origin = scan->origins[node];
 
+		if (nodes.end - node > RC_LOOK_AHEAD / 2)
+			prefetch_targets(scan, node + RC_LOOK_AHEAD / 2);
 		if (!origin.identified)
 			continue;
 

@@ -75,3 +75,14 @@ static inline uint32_t rc_node_below(const struct rc_address_index *index,
 	*starts = up_to >> 63 && address % (1U << index->slot_bits) < 8;
 	return cell->below + rc_count_bits(up_to) - 1;
 }
+
+/* Asks early for what rc_node_below() will read. */
+RC_PREFETCHER void rc_prefetch_address(const struct rc_address_index *index, uint64_t address)
+{
+	const struct rc_index_piece *piece = rc_piece_at(index, address);
+
+	if (piece && piece->cells)
+		__builtin_prefetch(
+			&index->cells[piece->cells - 1 +
+				      (address % (1U << RC_PIECE_BITS) >> index->slot_bits) / 64]);
+}

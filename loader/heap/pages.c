@@ -6,12 +6,15 @@
 
 #include "base/alloc.h"
 #include "base/capabilities.h"
+#include "base/parallel.h"
+#include "base/progress.h"
 #include "heap/page_reader.h"
 #include "target/pagemap.h"
 #include "target/process.h"
 
 #define ENTRIES_AT_ONCE 8192
-#define PROGRESS_BYTES (16 << 20)
+#define ROOM_STEP (128 << 20)
+#define ROOM_SLICE (4 << 20)
 
 /* Reading any other page would make the target fault it in. */
 static bool is_written(uint64_t entry)
@@ -146,15 +149,22 @@ struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *sp
 	return error;
 }
 
-struct rc_error *rc_pages_make_room(struct rc_space *space, uint64_t capacity)
+static void touch_pages(void *bytes, struct rc_slice slice)
 {
+	for (size_t at = slice.first; at < slice.end; at += RC_MIN_PAGE)
+		((volatile uint8_t *)bytes)[at] = 0;
+}
+
+struct rc_error *rc_pages_make_room(struct rc_space *space, uint64_t capacity, bool in_parallel)
+{
+	size_t grain = in_parallel ? ROOM_SLICE : ROOM_STEP;
 	struct rc_progress_step progress = rc_progress_start("Making room", capacity);
 
 	RC_TRY(rc_space_reserve(space, capacity));
-	for (uint64_t at = space->length; !space->in_file && at < capacity; at += RC_MIN_PAGE) {
-		((volatile uint8_t *)space->buffer)[at] = 0;
-		if (at % PROGRESS_BYTES == 0)
-			rc_progress_show(&progress, at);
+	for (uint64_t at = space->length; !space->in_file && at < capacity; at += ROOM_STEP) {
+		rc_parallel(rc_lesser(capacity - at, ROOM_STEP), grain, touch_pages,
+			    space->buffer + at);
+		rc_progress_show(&progress, at);
 	}
 	return NULL;
 }

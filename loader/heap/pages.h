@@ -32,8 +32,12 @@ bool rc_pages_list_span(int pagemap, struct rc_span span, struct rc_space *space
 RC_MUST_CHECK struct rc_error *rc_pages_list(const struct rc_image *image, struct rc_space *space,
 					     size_t *too_big);
 
-/* Reserves the buffer and touches its unused part: page faults would make a pause much longer. */
-RC_MUST_CHECK struct rc_error *rc_pages_make_room(struct rc_space *space, uint64_t capacity);
+/*
+ * Reserves the buffer and touches its unused part: page faults would make a pause much longer. The
+ * snapshot's own process may start no threads.
+ */
+RC_MUST_CHECK struct rc_error *rc_pages_make_room(struct rc_space *space, uint64_t capacity,
+						  bool in_parallel);
 
 /* Fills the buffer. What cannot be read becomes zeros, and is counted in `lost`, in bytes. */
 RC_MUST_CHECK struct rc_error *rc_pages_copy(pid_t thread, struct rc_space *space, uint64_t *lost);

@@ -27,7 +27,7 @@ static struct rc_error *prepare_buffer(struct rc_snapshot *snapshot)
 	uint64_t size = space->length + GROWTH(space->length);
 
 	space->length = 0;
-	return rc_pages_make_room(space, size);
+	return rc_pages_make_room(space, size, true);
 }
 
 static struct rc_error *copy(struct rc_snapshot *snapshot)

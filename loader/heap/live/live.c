@@ -353,7 +353,8 @@ static struct rc_error *make_room_for_rest(struct live *live)
 		resident += status_bytes(image, "\nRssAnon:") -
 			    rc_lesser(live->covered, status_bytes(image, "\nRssAnon:"));
 	return rc_pages_make_room(&live->pieces.late,
-				  live->pieces.late.length + resident + MOST_UNTRACKED_BYTES);
+				  live->pieces.late.length + resident + MOST_UNTRACKED_BYTES,
+				  false);
 }
 
 static struct rc_error *copy(struct live *live)
@@ -384,7 +385,8 @@ struct rc_error *rc_live_take(struct rc_snapshot *snapshot)
 {
 	RC_TRY(check_running(snapshot->image));
 	/* If the copy fits nowhere, say so before the target is touched. */
-	RC_TRY(rc_space_reserve(snapshot->space, status_bytes(snapshot->image, "\nRssAnon:")));
+	RC_TRY(rc_pages_make_room(snapshot->space, status_bytes(snapshot->image, "\nRssAnon:"),
+				  true));
 
 	struct live live = { *snapshot, .tracker = { snapshot->image, .fd = -1, .pagemap = -1 },
 			     .pieces.first = snapshot->space };

@@ -1,55 +1,64 @@
+/*
+ * Each thread counts its part of the edges in bytes of its own. They stay in the cache better than
+ * words would, and need no atomic addition until one overflows.
+ */
 #include "model/graph/degrees.h"
 
+#include <sys/param.h>
+
+#include "base/large.h"
 #include "base/parallel.h"
 
-#define PENDING 64
+/* Each takes a byte for each node. */
+#define MOST_PARTS 4
 
 struct counts {
 	const struct rc_graph *graph;
-	uint32_t *arrays[2]; /* by whether the edge is guessed */
+	uint32_t *typed;
+	uint32_t *guessed;
+	size_t edges_per_part;
+	uint8_t *parts[MOST_PARTS];
 };
 
-/*
- * An addition waits until another takes its place. By then its memory has been fetched, and threads
- * seldom meet at an object that everything holds.
- */
-struct addition {
-	uint32_t *count;
-	uint32_t amount;
-};
-
-static void make_addition(struct addition addition)
+static void count_part(void *context, struct rc_slice slice)
 {
-	if (addition.count)
-		__atomic_fetch_add(addition.count, addition.amount, __ATOMIC_RELAXED);
+	struct counts *counts = context;
+	const struct rc_edge *edges = counts->graph->edges;
+	uint8_t *bytes = rc_calloc_large(counts->graph->node_count, 1);
+
+	counts->parts[slice.first / counts->edges_per_part] = bytes;
+	for (size_t i = slice.first; i < slice.end; i++) {
+		struct rc_edge edge = edges[i];
+
+		if (slice.end - i > 2 * RC_LOOK_AHEAD)
+			__builtin_prefetch(&bytes[edges[i + 2 * RC_LOOK_AHEAD].to]);
+		if (edge.strength != RC_EDGE_STRONG)
+			continue;
+		if (!edge.guessed && !++bytes[edge.to])
+			__atomic_fetch_add(&counts->typed[edge.to], UINT8_MAX + 1,
+					   __ATOMIC_RELAXED);
+		if (edge.guessed && counts->guessed)
+			__atomic_fetch_add(&counts->guessed[edge.to], 1, __ATOMIC_RELAXED);
+	}
 }
 
-static void count_slice(void *context, struct rc_slice edges)
+static void add_parts(void *context, struct rc_slice nodes)
 {
 	const struct counts counts = *(const struct counts *)context;
-	struct addition pending[PENDING] = { 0 };
 
-	for (const struct rc_edge *edge = counts.graph->edges + edges.first;
-	     edge < counts.graph->edges + edges.end; edge++) {
-		if (edge->strength != RC_EDGE_STRONG || !counts.arrays[edge->guessed])
-			continue;
-
-		uint32_t *count = &counts.arrays[edge->guessed][edge->to];
-		struct addition *addition = &pending[edge->to % PENDING];
-
-		if (addition->count != count) {
-			__builtin_prefetch(count, 1);
-			make_addition(*addition);
-			*addition = (struct addition){ count, 0 };
-		}
-		addition->amount++;
-	}
-	for (size_t i = 0; i < PENDING; i++)
-		make_addition(pending[i]);
+	for (size_t i = 0; i < MOST_PARTS && counts.parts[i]; i++)
+		for (size_t node = nodes.first; node < nodes.end; node++)
+			counts.typed[node] += counts.parts[i][node];
 }
 
 void rc_count_strong_edges(const struct rc_graph *graph, uint32_t *typed, uint32_t *guessed)
 {
-	rc_parallel(graph->edge_count, RC_SLICE_ITEMS, count_slice,
-		    &(struct counts){ graph, { typed, guessed } });
+	size_t parts = graph->edge_count > RC_SLICE_ITEMS ? MIN(rc_thread_count(), MOST_PARTS) : 1;
+	struct counts counts = { graph, typed, guessed,
+				 .edges_per_part = graph->edge_count / parts + 1 };
+
+	rc_parallel(graph->edge_count, counts.edges_per_part, count_part, &counts);
+	rc_parallel(graph->node_count, RC_SLICE_ITEMS, add_parts, &counts);
+	for (size_t i = 0; i < MOST_PARTS; i++)
+		free(counts.parts[i]);
 }
