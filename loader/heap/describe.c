@@ -105,14 +105,27 @@ static void describe_slowly(void *context, uint32_t node)
 	set_aside(graph, node, first, &describer->aside);
 }
 
-RC_PREFETCHER void prefetch_targets(const struct rc_heap_scan *scan, uint32_t node)
+/* First for the index, and some steps later, when that has come, for the set of objects. */
+RC_PREFETCHER void prefetch_targets(const struct rc_heap_scan *scan, uint32_t node, bool has_index)
 {
 	const struct rc_node *item = &scan->context.graph->nodes[node];
 	uint64_t size = rc_lesser(item->size, BYTES_AHEAD);
 	const uint8_t *bytes = rc_space_at(scan->context.space, item->address, size);
 
-	for (uint64_t at = RC_OBJECT_ALIGNMENT; bytes && at + 8 <= size; at += 8)
-		rc_prefetch_address(&scan->index, rc_load_word(bytes + at));
+	for (uint64_t at = RC_OBJECT_ALIGNMENT; bytes && at + 8 <= size; at += 8) {
+		uint64_t word = rc_load_word(bytes + at);
+		const struct rc_index_piece *piece = rc_piece_at(&scan->index, word);
+
+		if (!piece || !piece->cells)
+			continue;
+
+		const struct rc_index_cell *cell = rc_cell_at(&scan->index, piece, word);
+
+		if (has_index)
+			__builtin_prefetch(&scan->objects[cell->below / 64]);
+		else
+			__builtin_prefetch(cell);
+	}
 }
 
 static void describe_quickly(void *context, struct rc_slice nodes, struct rc_edge_batch *batch)
@@ -122,8 +135,10 @@ static void describe_quickly(void *context, struct rc_slice nodes, struct rc_edg
 	for (uint32_t node = nodes.first; node < nodes.end; node++) {
 		struct rc_node_origin origin = scan->origins[node];
 
-		if (nodes.end - node > RC_LOOK_AHEAD / 2)
-			prefetch_targets(scan, node + RC_LOOK_AHEAD / 2);
+		if (nodes.end - node > RC_LOOK_AHEAD) {
+			prefetch_targets(scan, node + RC_LOOK_AHEAD, false);
+			prefetch_targets(scan, node + RC_LOOK_AHEAD / 2, true);
+		}
 		if (!origin.identified)
 			continue;
 

@@ -59,6 +59,15 @@ static inline const struct rc_index_piece *rc_piece_at(const struct rc_address_i
 	return zone ? &zone[(address >> RC_PIECE_BITS) % RC_PIECES] : NULL;
 }
 
+/* The piece has cells. */
+static inline const struct rc_index_cell *rc_cell_at(const struct rc_address_index *index,
+						     const struct rc_index_piece *piece,
+						     uint64_t address)
+{
+	return &index->cells[piece->cells - 1 +
+			     (address % (1U << RC_PIECE_BITS) >> index->slot_bits) / 64];
+}
+
 /* RC_NONE if there is none. `starts` gets whether it starts in the address's word. */
 static inline uint32_t rc_node_below(const struct rc_address_index *index,
 				     const struct rc_index_piece *piece, uint64_t address,
@@ -69,20 +78,9 @@ static inline uint32_t rc_node_below(const struct rc_address_index *index,
 		return piece->below - 1;
 
 	uint64_t slot = address % (1U << RC_PIECE_BITS) >> index->slot_bits;
-	const struct rc_index_cell *cell = &index->cells[piece->cells - 1 + slot / 64];
+	const struct rc_index_cell *cell = rc_cell_at(index, piece, address);
 	uint64_t up_to = cell->starts << (63 - slot % 64);
 
 	*starts = up_to >> 63 && address % (1U << index->slot_bits) < 8;
 	return cell->below + rc_count_bits(up_to) - 1;
-}
-
-/* Asks early for what rc_node_below() will read. */
-RC_PREFETCHER void rc_prefetch_address(const struct rc_address_index *index, uint64_t address)
-{
-	const struct rc_index_piece *piece = rc_piece_at(index, address);
-
-	if (piece && piece->cells)
-		__builtin_prefetch(
-			&index->cells[piece->cells - 1 +
-				      (address % (1U << RC_PIECE_BITS) >> index->slot_bits) / 64]);
 }

@@ -206,6 +206,17 @@ static void follow_edge(struct search *search, uint32_t index)
 		RC_PUSH(search->pointers, search->pointer_count, index);
 }
 
+/* Those of its first edges. A node with many asks for the rest as it goes. */
+RC_PREFETCHER void prefetch_targets(const struct rc_reach *reach, uint32_t node)
+{
+	const struct rc_graph *graph = reach->graph;
+	uint32_t first = graph->nodes[node].first_edge;
+	uint32_t end = rc_edges_end(graph, node);
+
+	for (uint32_t i = first; i < end && i - first < RC_LOOK_AHEAD / 4; i++)
+		__builtin_prefetch(&reach->flags[graph->edges[i].to]);
+}
+
 /* For the node at that place in `order`. With `chosen`, it only lists the edges to new nodes. */
 static inline void look_at_edges(struct search *search, uint32_t place, struct rc_numbers *chosen)
 {
@@ -220,6 +231,7 @@ static inline void look_at_edges(struct search *search, uint32_t place, struct r
 	/* What an object holds was often made with it, and lies beside it. */
 	__builtin_prefetch(&reach->via[near]);
 	__builtin_prefetch(&reach->flags[near]);
+	prefetch_targets(reach, rc_ahead(reach->order, reach->ordered, place, RC_LOOK_AHEAD / 2));
 	if (search->stops_at_fixtures && graph->nodes[node].flags & RC_NODE_FIXTURE)
 		return;
 	for (uint32_t i = graph->nodes[node].first_edge; i < end; i++) {
