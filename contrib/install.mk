@@ -12,11 +12,11 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || stat -c %Y loader/base/version.h)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/plain/%.o) $(STUBS)
 REFERENCE := $(BUILD)/reference
-MANUAL := LICENSE README.md CONTRIBUTING.md contrib/Ledger.swift contrib/retains-by-name.bt \
-	$(shell find docs -type f | sort)
+MANUAL := LICENSE README.md CONTRIBUTING.md contrib/Ledger.swift contrib/Store.swift \
+	contrib/retains-by-name.bt $(shell find docs -type f | sort)
 UNITS := $(notdir $(wildcard contrib/*.service))
 
-.PHONY: reference install uninstall deb static
+.PHONY: reference commands-page install uninstall deb static
 
 $(REFERENCE)/generate: $(patsubst %.c,$(BUILD)/plain/%.o,$(wildcard contrib/reference/*.c)) \
 		$(filter-out %/cli/main.o,$(OBJECTS))
@@ -32,6 +32,9 @@ $(REFERENCE)/rcprobe.1: $(REFERENCE)/generate
 	set -e; date=$$(date -u -d @$(SOURCE_DATE_EPOCH) +%F); \
 	for command in $$($< commands); do $< man $$date $$command > $(@D)/rcprobe-$$command.1; done; \
 	$< man $$date > $@
+
+commands-page: $(REFERENCE)/generate
+	$< markdown > docs/commands.md
 
 reference: $(addprefix $(REFERENCE)/,rcprobe.1 completion.bash completion.zsh)
 test-programs: reference

@@ -1,4 +1,4 @@
-# `make fuzz`: each parser under libFuzzer, ASan and UBSan. See docs/security.md.
+# `make fuzz`: each parser under libFuzzer, ASan and UBSan. See CONTRIBUTING.md.
 
 # Swift's toolchain has a clang of its own, which may come first in PATH.
 FUZZ_CC ?= /usr/bin/clang

@@ -72,7 +72,7 @@ const struct rc_flag rc_interval_flag =
 	RC_FLAG(RC_INTERVAL_FLAG, .help = "Also report each interval of TIME");
 const struct rc_flag rc_engine_flag = RC_FLAG(
 	"engine", 0, "NAME", RC_GROUP_COUNTING, parse_engine, .choices = "auto uprobe inline",
-	.help = "How to count: uprobe, inline (cheap, but patches the target and takes no whole "
+	.help = "How to count: uprobe, inline (cheap, but patches the target and samples "
 		"stacks), or auto (default): uprobe until that is too slow");
 const struct rc_flag rc_sites_flag =
 	RC_FLAG("sites", 0, NULL, RC_GROUP_COUNTING, parse_sites, .parts = RC_PROFILE_PARTS,

@@ -124,7 +124,7 @@ struct rc_error *rc_runtime_check_usable(const struct rc_runtime_copy *copy)
 	const struct rc_runtime_ops *ops = rc_runtimes[copy->runtime];
 
 	if (copy->located.refusal)
-		return rc_error_new(0, "docs/allocs.md lists the allocators that work", "%s %s",
+		return rc_error_new(0, "docs/limits.md lists the allocators that work", "%s %s",
 				    copy->module->path, copy->located.refusal);
 	for (size_t i = RC_RETAIN; i <= RC_RELEASE; i++)
 		if (!has_found(copy, ops->entries[i].symbol))

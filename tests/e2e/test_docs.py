@@ -4,7 +4,8 @@ import re
 import shlex
 
 import pytest
-from test_reference import CHECKOUT, accepted
+from harness import BUILD
+from test_reference import CHECKOUT, accepted, call
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -83,3 +84,8 @@ def test_the_flags_in_the_text_are_exactly_those_that_exist():
     quoted = [span for page in PAGES for span in spans(page) if re.match(r"(-\w, )?--\w", span)]
     mentioned = set(re.findall(r"--\w[\w-]*", " ".join(quoted)))
     assert mentioned == set().union(*accepted().values())
+
+
+def test_the_page_of_commands_is_what_the_help_says():
+    generated = call(BUILD / "reference/generate", "markdown").stdout
+    assert (CHECKOUT / "docs/commands.md").read_text() == generated, "run `make commands-page`"

@@ -1,40 +1,62 @@
-"""docs/tutorial.md, followed as it is written: each command, and what it is shown to print."""
+"""The tutorial and the guides, followed as written: each command, and what it is shown to print."""
 
 import re
 import subprocess
 
-from harness import BUILD, ENVIRONMENT, Result, spawn, swift_release
-from test_docs import BLOCK
+import pytest
+from harness import BUILD, ENVIRONMENT, Result, read_until, spawn, swift_release
+from test_docs import BLOCK, PAGES
 from test_reference import CHECKOUT
 
 # Another compiler makes other counts, and only the findings are the same.
 SHOWN_RELEASE = (6, 3)
+ON_ANY_RELEASE = r"swift:14|100 x Handler|No leaked|Connection.onClose ->|Cache.pages|GstBuffer"
 TUTORIAL = (CHECKOUT / "docs/tutorial.md").read_text()
 BLOCKS = [text for _, text in BLOCK.findall(TUTORIAL)]
+BUILD_STORE = "$ swiftc -g -module-name Store contrib/Store.swift -o store\n"
+# The exit statuses of each one's commands.
+GUIDES = {"cpu-time": [0, 0], "memory": [0, 0, 0, 0, 0], "leaks": [3], "tasks": [0],
+          "history": [0], "ci": [0, 3, 3], "production": [0, 0], "runtimes": [0],
+          "troubleshooting": [0]}
 
 
 def steps(block):
     for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
         command, *shown = step.splitlines()
-        yield command, [line for line in shown if line.strip() not in ("", "...")]
+        yield command, [line.removesuffix("...") for line in shown if line.strip(". ")]
 
 
-def steady(line):
-    """Without what depends on the terminal's width and on the run."""
-    return " ".join(re.sub(r"[#█-▏]|0x\w+|/\S*/", "", line).split())
+def steady(text, exact):
+    """Without what depends on the terminal's width and on the run. Line numbers always stay."""
+    text = re.sub(r"[#█-▏]|0x\w+|/\S*/", "", text)
+    if not exact:
+        text = re.sub(r"(swift:~?\d+)|\d[\d,.]*( [kMG]?B\b|[kM]\b)?",
+                      lambda found: found[1] or "N", text)
+    return " ".join(text.split())
 
 
-def follow(block, directory):
-    """Returns the commands' exit statuses."""
-    env = {"PATH": f"{BUILD}:{ENVIRONMENT['PATH']}", "LC_ALL": "C.UTF-8"}
-    statuses = []
+def follow(block, directory, exact=True):
+    """Returns the exit statuses of the commands, but for those that start or signal a service."""
+    env = {"PATH": f"{BUILD}:{ENVIRONMENT['PATH']}", "LC_ALL": "C.UTF-8", "COLUMNS": "120"}
+    statuses, service = [], None
     for command, shown in steps(block):
-        result = Result(spawn("sh", "-c", command.removeprefix("sudo "), cwd=directory, env=env,
+        if command.endswith(" &"):
+            service = spawn(*command.split()[:-1], cwd=directory)
+            read_until(service.stdout, *shown)
+            continue
+        command = command.removeprefix("sudo ").replace("$!", str(service and service.pid))
+        result = Result(spawn("sh", "-c", command, cwd=directory, env=env,
                               stderr=subprocess.STDOUT))
-        printed = set(map(steady, result.stdout.splitlines()))
+        if command.startswith("kill "):
+            assert result.status == 0, result.stdout
+            for line in shown:
+                read_until(service.stdout, line)
+            continue
         if swift_release() != SHOWN_RELEASE:
-            shown = [line for line in shown if re.search("swift:14|leaked cycles", line)]
-        assert [line for line in shown if steady(line) not in printed] == [], result.stdout
+            shown = [line for line in shown if re.search(ON_ANY_RELEASE, line)]
+        printed = steady(result.stdout, exact)
+        missing = [line for line in shown if steady(line, exact) not in printed]
+        assert missing == [], result.stdout
         statuses.append(result.status)
     return statuses
 
@@ -61,7 +83,26 @@ def test_the_leak(tmp_path):
     assert follow(fix, tmp_path) == [0, 0]
 
 
-def test_the_readme_shows_the_tutorials_output():
-    _, first = BLOCK.findall((CHECKOUT / "README.md").read_text())[0]
-    shown = [line for _, lines in steps(first) for line in lines]
-    assert shown and [line for line in shown if line not in TUTORIAL] == []
+def session(guide):
+    text = (CHECKOUT / f"docs/{guide}.md").read_text()
+    return "".join(block for _, block in BLOCK.findall(text) if block.startswith("$ "))
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("store")
+    (directory / "contrib").symlink_to(CHECKOUT / "contrib")
+    assert follow(BUILD_STORE, directory) == [0]
+    return directory / "store"
+
+
+@pytest.mark.parametrize("guide", GUIDES)
+def test_a_guide(guide, store, tmp_path):
+    (tmp_path / "store").symlink_to(store)
+    assert follow(session(guide).removeprefix(BUILD_STORE), tmp_path, exact=False) == GUIDES[guide]
+
+
+def test_every_session_is_followed():
+    assert session("cpu-time").startswith(BUILD_STORE)
+    shown = {page.stem for page in PAGES if re.search(r"^\$ ", page.read_text(), re.MULTILINE)}
+    assert shown == {"tutorial", *GUIDES}

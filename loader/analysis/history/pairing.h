@@ -1,6 +1,6 @@
 /*
  * Which of an object's references are still held. A release does not say which retain it
- * undoes, so this is inference: docs/history.md has the rules.
+ * undoes, so this is inference: docs/internals.md has the rules.
  */
 #pragma once
 
