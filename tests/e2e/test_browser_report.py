@@ -8,7 +8,7 @@ import test_allocs
 import test_cpu_time
 import test_suspects
 import test_tasks
-from harness import CHECKOUT, PROGRAMS, SANITIZED, WORKLOAD, Tracer, run, wait_for
+from harness import CHECKOUT, PROGRAMS, RCPROBE, SANITIZED, WORKLOAD, Tracer, run, wait_for
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
@@ -86,8 +86,8 @@ def open_page(browser):  # noqa: F811
     assert browser.get_log("browser") == []
 
 
-def written(path, *arguments, status=0):
-    result = run(arguments[0], "--html", path, *arguments[1:], program=SANITIZED)
+def written(path, *arguments, status=0, program=SANITIZED):
+    result = run(arguments[0], "--html", path, *arguments[1:], program=program)
     assert result.status == status, result.stderr
     return path
 
@@ -152,7 +152,7 @@ def test_the_treemap_leads_down_to_a_type_and_its_paths(open_page, heap_page):
     assert any("Cache.pages" in step for step in page.texts(".trail button"))
     page.click(".trail a")
     path, count, _ = page.rows("What keeps bytes of Data alive")[0]
-    assert (path.split(" → ")[:2], count) == (["global App.cache", "Cache.pages[]"], "200")
+    assert path.startswith("global App.cache → Cache.pages[]") and count == "200"
 
 
 def test_the_keyboard_alone_reaches_and_zooms_the_treemap(open_page, heap_page):
@@ -185,7 +185,7 @@ def test_tables_sort_and_filter(open_page, heap_page):
 
 def test_a_leak_is_drawn_with_its_fields_bytes_and_stack(open_page, folder):
     page = open_page(written(folder / "leaks.html", "leaks", "--stacks", "--", SERVICE,
-                             "cycles=30", "cache=100", "serve=10", status=3))
+                             "cycles=30", "cache=100", "serve=10", status=3, program=RCPROBE))
     assert f"Allocated at {service_line('= Connection()')}" in page.texts(".findings > li")[0]
     page.click(".findings a")
 
