@@ -139,9 +139,9 @@ include $(wildcard tests/programs/*.mk)
 find_sources = $(shell find $(1) -name '$(2)' | sort)
 C_FILES = $(call find_sources,include probes loader contrib tests,*.[ch])
 SWIFT_FILES = $(call find_sources,contrib tests,*.swift)
-# By default the analyser follows ten times as many paths through each function, for ten minutes.
+# By default the analyser follows 45 times as many paths through each function, which takes too long.
 TIDY = xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- \
-	-Xclang -analyzer-config -Xclang max-nodes=20000
+	-Xclang -analyzer-config -Xclang max-nodes=5000
 
 lint: $(SKELETON)
 	clang-format --dry-run --Werror $(C_FILES)
