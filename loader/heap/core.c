@@ -330,6 +330,8 @@ static struct rc_error *load_memory(struct loader *loader)
 			RC_PUSH(space->anonymous, space->anonymous_count, span);
 		if (anonymous || rc_space_has_module_data(space, span))
 			RC_TRY(load_pages(loader, segment, anonymous));
+		else if (segment->p_flags & PF_W)
+			space->has_unread_mappings = true;
 	}
 	return NULL;
 }

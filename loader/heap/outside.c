@@ -124,7 +124,17 @@ static void add_items_of(struct rc_space *space, pid_t thread, const char *descr
 	for (char *at = text; at && (at = strstr(at, EPOLL_DATA));)
 		RC_PUSH(space->outside, space->outside_count,
 			(struct rc_outside_word){ strtoull(at + strlen(EPOLL_DATA), &at, 16),
-						  true });
+						  "epoll" });
+}
+
+/* A timer's line is `signal: NUMBER/VALUE`. */
+static void add_values_of_timers(struct rc_space *space, pid_t pid)
+{
+	RC_AUTO_FREE char *text = rc_proc_text(pid, "timers");
+
+	for (char *at = text; at && (at = strstr(at, "signal: ")) && (at = strchr(at, '/'));)
+		RC_PUSH(space->outside, space->outside_count,
+			(struct rc_outside_word){ strtoull(at + 1, &at, 16), "a POSIX timer" });
 }
 
 struct descriptor {
@@ -171,6 +181,7 @@ void rc_read_descriptors(struct rc_space *space, pid_t pid)
 	struct rc_index pipes = RC_INDEX_OF(struct pipe);
 	DIR *directory = opendir(path);
 
+	add_values_of_timers(space, pid);
 	if (!directory)
 		return;
 	for (const struct dirent *entry; (entry = readdir(directory));) {

@@ -17,5 +17,5 @@ void rc_add_sleeping_thread(struct rc_space *space, const struct sleepers_bpf *r
 void rc_add_stopped_threads(struct rc_space *space, const pid_t *threads, size_t count);
 void rc_name_threads(struct rc_space *space);
 
-/* Adds their kinds, and the words that the process has given to epoll, often their only holder. */
+/* Adds their kinds, and the words that epoll and timers keep, often as their only holders. */
 void rc_read_descriptors(struct rc_space *space, pid_t pid);

@@ -8,6 +8,7 @@
 #include "base/capabilities.h"
 #include "base/parallel.h"
 #include "base/progress.h"
+#include "heap/mapped_words.h"
 #include "heap/page_reader.h"
 #include "target/pagemap.h"
 #include "target/process.h"
@@ -99,7 +100,7 @@ struct rc_error *rc_pages_find_mappings(const struct rc_image *image, struct rc_
 				    getpagesize() / 1024);
 	space->modules = image->modules;
 	space->module_count = image->module_count;
-	space->length = space->run_count = space->anonymous_count = 0;
+	space->length = space->run_count = space->anonymous_count = space->uncopied_count = 0;
 	found->count = found->too_big = 0;
 	start_residency(image->thread, &space->residency);
 	for (struct rc_mapping mapping; rc_maps_next(&maps, &mapping);) {
@@ -109,9 +110,13 @@ struct rc_error *rc_pages_find_mappings(const struct rc_image *image, struct rc_
 			mapping.writable && (!mapping.inode || rc_path_is_anonymous(mapping.path));
 
 		/* Of files only modules matter, and reading a device can have effects. */
-		if (span.start >= span.end || !mapping.readable || mapping.shared ||
-		    !(anonymous || rc_space_has_module_data(space, span)))
+		if (span.start >= span.end || !mapping.readable)
 			continue;
+		if (mapping.shared || !(anonymous || rc_space_has_module_data(space, span))) {
+			if (mapping.writable)
+				rc_note_uncopied_mapping(space, span, mapping.path, mapping.shared);
+			continue;
+		}
 		if (span.end - span.start > RC_MAX_MAPPING) {
 			found->too_big++;
 			continue;

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/priority.h"
+#include "heap/mapped_words.h"
 #include "heap/outside.h"
 #include "target/process.h"
 
@@ -165,4 +166,5 @@ void rc_snapshot_add_threads(struct rc_snapshot *snapshot, const struct rc_threa
 					       threads->sleepers[i].id,
 					       &threads->sleepers[i].sleep);
 	rc_add_stopped_threads(space, threads->ids, threads->count);
+	rc_add_mapped_words(space, snapshot->image->thread);
 }

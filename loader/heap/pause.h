@@ -40,5 +40,5 @@ void rc_snapshot_die_with_parent(void);
 
 /* Brings the image and the clocks up to date. Fails if the process is no longer that image. */
 RC_MUST_CHECK struct rc_error *rc_snapshot_refresh(struct rc_snapshot *snapshot);
-/* Replaces the space's threads. */
+/* Replaces the space's threads, and adds the pointers in shared memory. */
 void rc_snapshot_add_threads(struct rc_snapshot *snapshot, const struct rc_threads *threads);

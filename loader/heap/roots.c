@@ -250,7 +250,7 @@ static void label_threads(struct rc_heap_scan *scan)
 								     : UINT64_MAX);
 }
 
-/* Vector registers, and what the process has given the kernel to keep. */
+/* Vector registers, shared memory, and what the process has given the kernel to keep. */
 static void label_outside_words(struct rc_heap_scan *scan)
 {
 	const struct rc_space *space = scan->context.space;
@@ -263,11 +263,9 @@ static void label_outside_words(struct rc_heap_scan *scan)
 		if (pointer.node == RC_NONE || rc_set_has(scan->settled, pointer.node))
 			continue;
 		label(scan, pointer,
-		      word->in_epoll ? &(struct rc_root){ .name = rc_graph_intern(graph, "epoll"),
-							  .kind = RC_ROOT_RUNTIME }
-				     : &(struct rc_root){
-					       .name = rc_graph_intern(graph, "a running thread"),
-					       .kind = RC_ROOT_STACK });
+		      &(struct rc_root){
+			      .name = rc_graph_intern(graph, word->holder ?: "a running thread"),
+			      .kind = word->holder ? RC_ROOT_RUNTIME : RC_ROOT_STACK });
 	}
 }
 

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "heap/live/live.h"
+#include "heap/mapped_words.h"
 #include "heap/outside.h"
 #include "heap/pages.h"
 #include "heap/pause.h"
@@ -139,6 +140,7 @@ struct rc_error *rc_snapshot_held(struct rc_image *image, struct rc_space *space
 	double start = rc_now();
 
 	RC_TRY(copy(&snapshot));
+	rc_add_mapped_words(space, image->thread);
 	graph->pause = rc_now() - start;
 	warn_of_gaps(&snapshot, graph);
 	return NULL;

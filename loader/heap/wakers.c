@@ -5,6 +5,9 @@
  * program might still get at without the help of a suspended task, and then that of each task whose
  * address turns up. Unlike a search for leaks, it follows weak and unowned references too, starts
  * from every plain block, and believes every word. Only a handle that has a type is passed over.
+ *
+ * A wrapper, such as a checked continuation, is a counted object that only its runtime can look
+ * into. So any other word for a wrapped task is a handle or stale, as is an uncounted one for it.
  */
 #include "base/large.h"
 #include "base/text.h"
@@ -38,6 +41,7 @@ struct links {
 	uint8_t abilities; /* a bit for each */
 	uint8_t place;
 	bool has_member; /* in the group that it waits for */
+	bool has_wrapper;
 };
 
 struct step {
@@ -57,7 +61,9 @@ struct search {
 	uint32_t queued;
 	struct step *steps; /* each is taken once */
 	size_t step_count;
-	uint32_t unplaced; /* tasks whose continuations have not been found in an object */
+	uint32_t unplaced;  /* tasks whose continuations have not been found in an object */
+	rc_text_id wrapper; /* the name of their type */
+	bool any_spent;	    /* a wrapper is empty, so a thread may be resuming its task */
 
 	/* What is being read. */
 	uint32_t node;
@@ -133,11 +139,24 @@ static void note_handle(struct search *search, uint32_t task)
 static enum place place_being_read(const struct search *search)
 {
 	if (search->node == RC_NONE)
-		return search->area->module ? IN_VARIABLE : IN_THREAD;
+		return search->area->module || search->area->root.kind == RC_ROOT_RUNTIME
+			       ? IN_VARIABLE
+			       : IN_THREAD;
 	if (rc_node_type(search->graph, search->node)->kind == RC_OBJECT_TASK ||
 	    search->scan->origins[search->node].owned)
 		return IN_FRAMES;
 	return rc_is_block(search->graph, search->node) ? IN_BLOCK : IN_OBJECT;
+}
+
+static bool is_wrapper(const struct search *search, uint32_t node)
+{
+	return node != RC_NONE && rc_node_type(search->graph, node)->name == search->wrapper;
+}
+
+/* A thread may run on a stack of the program's making, in a block. */
+static bool may_be_stack(enum place place)
+{
+	return place == IN_THREAD || place == IN_BLOCK;
 }
 
 /* The word may be a continuation, or a handle. */
@@ -147,7 +166,9 @@ static void note_address(struct search *search, uint32_t index, uint64_t slot)
 	enum place place = place_being_read(search);
 
 	note_handle(search, index);
-	if (task->wait != RC_WAIT_CONTINUATION)
+	if (task->wait != RC_WAIT_CONTINUATION ||
+	    (task->flags & RC_TASK_WRAPPED && !is_wrapper(search, search->node) &&
+	     !(search->any_spent && may_be_stack(place))))
 		return;
 	grant(search, index, RESUMES);
 	if (place <= search->links[index].place)
@@ -166,11 +187,15 @@ static void note_address(struct search *search, uint32_t index, uint64_t slot)
 	task->holder_name = root.name;
 }
 
+static const struct rc_heap_ops *ops_of(const struct search *search, uint32_t task)
+{
+	return search->scan->runtimes[search->scan->origins[search->tasks[task].node].runtime].ops;
+}
+
 static bool is_variable_for_handle(const struct search *search, uint32_t task, uint64_t slot)
 {
 	const struct rc_heap_scan *scan = search->scan;
-	const struct rc_heap_ops *ops =
-		scan->runtimes[scan->origins[search->tasks[task].node].runtime].ops;
+	const struct rc_heap_ops *ops = ops_of(search, task);
 	const struct rc_symbol *symbol = search->node == RC_NONE && search->area->module
 						 ? rc_program_symbol(&scan->context.program, slot)
 						 : NULL;
@@ -192,7 +217,8 @@ static void follow(struct search *search, struct rc_pointer pointer, uint64_t wo
 		note_handle(search, task);
 	else if (task != RC_NONE)
 		note_address(search, task, pointer.slot);
-	else
+	else if (!is_wrapper(search, pointer.node) || !rc_set_has(scan->settled, pointer.node) ||
+		 place_being_read(search) == IN_THREAD)
 		mark_live(search, pointer.node);
 	/* A weak reference leads to a side table, which starts with its object's address. */
 	if (scan->origins[pointer.node].owned &&
@@ -288,6 +314,24 @@ static void link_tasks(struct search *search)
 			grant(search, i, RESUMES);
 }
 
+static void read_wrappers(struct search *search)
+{
+	for (uint32_t node = 0; node < search->graph->node_count; node++) {
+		if (!is_wrapper(search, node))
+			continue;
+
+		uint64_t address = rc_space_word(search->scan->context.space,
+						 search->graph->nodes[node].address +
+							 ops_of(search, 0)->wrapper.offset);
+		uint32_t task = rc_index_find(&search->addresses, &address);
+
+		if (task == RC_NONE)
+			search->any_spent = true;
+		else
+			search->links[task].has_wrapper = true;
+	}
+}
+
 static void count_copy(struct rc_heap_scan *scan RC_UNUSED, struct rc_pointer pointer,
 		       void *holders)
 {
@@ -338,11 +382,9 @@ static void read_roots(struct search *search)
 {
 	struct rc_heap_scan *scan = search->scan;
 	const struct rc_space *space = scan->context.space;
-	struct rc_root_area registers = {
-		.root = { .name = rc_graph_intern(search->graph,
-						  "registers, or the data of an epoll set"),
-			  .kind = RC_ROOT_RUNTIME },
-	};
+	struct rc_root registers = { .name = rc_graph_intern(search->graph, "a thread"),
+				     .kind = RC_ROOT_STACK };
+	struct rc_root_area outside = { .root = registers };
 
 	search->node = RC_NONE;
 	for (size_t i = 0; i < scan->area_count; i++) {
@@ -350,12 +392,19 @@ static void read_roots(struct search *search)
 		if (!search->area->idle)
 			rc_heap_visit_pointers(scan, search->area->span, follow_slot, search);
 	}
-	search->area = &registers;
+	search->area = &outside;
 	for (size_t i = 0; i < space->thread_count; i++)
 		for (size_t j = 0; j < RC_REGISTERS && !space->threads[i].idle; j++)
 			follow_word(search, space->threads[i].registers[j]);
-	for (size_t i = 0; i < space->outside_count; i++)
+	for (size_t i = 0; i < space->outside_count; i++) {
+		const char *holder = space->outside[i].holder;
+
+		outside.root =
+			holder ? (struct rc_root){ .name = rc_graph_intern(search->graph, holder),
+						   .kind = RC_ROOT_RUNTIME }
+			       : registers;
 		follow_word(search, space->outside[i].value);
+	}
 	search->area = NULL;
 }
 
@@ -372,26 +421,49 @@ static bool is_any_stuck(const struct search *search)
 	return false;
 }
 
-/* Whether the continuations that were not found may be where we cannot look. */
-static bool may_be_hidden(const struct search *search)
+/* Once its wrapper is freed, no copy of a continuation is left anywhere. */
+static bool is_missing(const struct search *search, uint32_t task)
 {
-	const struct rc_space *space = search->scan->context.space;
-	uint64_t missing = 0;
+	return is_stuck(search, task) && search->tasks[task].wait == RC_WAIT_CONTINUATION &&
+	       (!(search->tasks[task].flags & RC_TASK_WRAPPED) || search->links[task].has_wrapper ||
+		search->any_spent);
+}
+
+/* Where so many continuations could be without being seen, or null. */
+static const char *unseen_place(const struct rc_space *space, uint64_t missing)
+{
 	uint64_t unread = 0;
 
-	for (uint32_t i = 0; i < search->graph->tasks.count; i++)
-		missing += is_stuck(search, i) && search->tasks[i].wait == RC_WAIT_CONTINUATION;
+	if (space->uses_io_uring)
+		return "a request of the process's io_uring";
+	if (space->has_unread_mappings)
+		return "shared memory or a mapped file that was not read";
 	for (size_t i = 0; i < space->thread_count; i++)
-		unread += space->threads[i].has_registers || space->threads[i].idle
-				  ? 0
-				  : rc_arch_preserved_registers;
-	if (!missing || (missing > unread && !space->uses_io_uring))
-		return false;
+		if (!space->threads[i].has_registers && !space->threads[i].idle)
+			unread += rc_arch_preserved_registers;
+	return missing <= unread ? "a register of a thread that was left asleep" : NULL;
+}
+
+static void spare_hidden(struct search *search)
+{
+	uint64_t missing = 0;
+
+	for (uint32_t i = 0; i < search->graph->tasks.count; i++)
+		missing += is_missing(search, i);
+
+	const char *place = unseen_place(search->scan->context.space, missing);
+
+	if (!missing || !place)
+		return;
 	rc_graph_warn(search->graph, "%s task%s may be abandoned, unless the continuation is in %s",
-		      rc_grouped(missing).text, rc_plural(missing),
-		      space->uses_io_uring ? "a request of the process's io_uring"
-					   : "a register of a thread that was left asleep");
-	return true;
+		      rc_grouped(missing).text, rc_plural(missing), place);
+	for (uint32_t i = 0; i < search->graph->tasks.count; i++) {
+		if (!is_missing(search, i))
+			continue;
+		grant(search, i, RESUMES);
+		search->links[i].place = IN_OBJECT; /* so that it is not said to hold itself */
+	}
+	spread(search, search->queued, true);
 }
 
 static void mark_abandoned(struct search *search)
@@ -434,15 +506,19 @@ void rc_heap_find_wakers(struct rc_heap_scan *scan)
 	RC_AUTO_FREE uint32_t *queue = search.queue =
 		rc_calloc_large(graph->node_count, sizeof(*queue));
 
+	search.wrapper = rc_graph_intern(graph, ops_of(&search, 0)->wrapper.type);
 	link_tasks(&search);
 	mark_roots(&search);
 	/* The edges alone are far quicker to follow, and usually lead to every continuation. */
 	spread(&search, 0, false);
 	if (search.unplaced || is_any_stuck(&search)) {
+		read_wrappers(&search);
 		read_roots(&search);
 		spread(&search, 0, true);
 	}
-	if (scan->exact && is_any_stuck(&search) && !may_be_hidden(&search))
+	if (scan->exact && is_any_stuck(&search)) {
+		spare_hidden(&search);
 		mark_abandoned(&search);
+	}
 	rc_index_clear(&search.addresses);
 }

@@ -30,8 +30,9 @@ enum rc_task_flag {
 	RC_TASK_HELPER = 4,
 	RC_TASK_EMBEDDED = 8, /* it lies in its parent's frames, and has its parent's node */
 	RC_TASK_HANDLES_CANCEL = 16,
-	RC_TASK_TIMED = 32, /* `seconds_left` is known */
-	RC_TASK_FLAGS = 63,
+	RC_TASK_TIMED = 32,   /* `seconds_left` is known */
+	RC_TASK_WRAPPED = 64, /* the program was given its continuation only in a wrapper */
+	RC_TASK_FLAGS = 127,
 };
 
 /* Tasks and nodes that it refers to are RC_NONE where there is none. */

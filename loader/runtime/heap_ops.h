@@ -121,6 +121,11 @@ struct rc_heap_ops {
 	bool (*is_task_handle)(const struct rc_symbol *variable);
 	/* May be null. If programs cannot retain such an object, the library that does. */
 	const char *(*private_to)(void *reader, uint32_t node);
+	/* If it has tasks: the objects that wrap a continuation, and where they have the task. */
+	struct {
+		const char *type;
+		unsigned offset;
+	} wrapper;
 	/* Whether a guessed field that the counts contradict stays, as an unowned edge. */
 	bool keeps_unconfirmed_fields;
 };

@@ -38,6 +38,7 @@ void rc_space_destroy(struct rc_space *space)
 	RC_HASH_DESTROY(space->blocks, free);
 	free(space->runs);
 	free(space->anonymous);
+	free(space->uncopied);
 	free(space->threads);
 	free(space->outside);
 	free(space->descriptors);

@@ -50,10 +50,16 @@ struct rc_residency {
 	size_t shared_count;
 };
 
-/* A word of the process that is neither in its memory nor in a general register. */
+/* A word of the process that is neither in the copy nor in a general register. */
 struct rc_outside_word {
 	uint64_t value;
-	bool in_epoll; /* or else in a vector register */
+	const char *holder; /* such as `epoll`; null for a vector register */
+};
+
+/* A writable mapping of shared memory, or of a file that is no module. */
+struct rc_uncopied_mapping {
+	struct rc_span span;
+	bool shared;
 };
 
 /* What a descriptor was seen to be. If it was reused around the pause, it may be both. */
@@ -82,6 +88,9 @@ struct rc_space {
 	size_t run_count;
 	struct rc_span *anonymous; /* the writable mappings that have no file, ascending */
 	size_t anonymous_count;
+	struct rc_uncopied_mapping *uncopied;
+	size_t uncopied_count;
+	bool has_unread_mappings; /* not all of their pointers are among the outside words */
 	struct rc_module *const *modules; /* borrowed */
 	size_t module_count;
 	struct rc_thread_state *threads;

@@ -22,7 +22,8 @@ FRESH = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=85"
 ABANDONED = {
     "dropChecked": 40, "dropUnchecked": 20, "dropFromDictionary": 6, "keepOnlyItself": 7,
     "dropWithHandle": 3, "dropWithGlobalHandle": 1, "consume": 4, "untilCancelled": 1,
-    "dropInChild": 2, "dropInGroup": 3, "join": 1, "lose": 1,
+    "dropInChild": 2, "dropInGroup": 3, "join": 1, "lose": 1, "dropWithStaleAddress": 1,
+    "keepWithStaleCopy": 1,
 }
 
 
@@ -98,6 +99,7 @@ def test_stacks_are_whole_and_like_tasks_are_one_group(snapshot):
     assert paying["held_by"] == "global App.gate -> Gate.waiters[] -> CheckedContinuationCanary"
     assert 30 * 10_000 < paying["bytes"] < 30 * 13_000
     assert places(only(answer, "inlined"))[0] == ("App.inlined()", *line_of("inlined"))
+    assert places(only(answer, "dispatchJobs"))[0][1:] == line_of("dispatchJobs")
     assert all(line for group in answer["task_groups"] for *_, line in places(group))
 
 
@@ -114,7 +116,7 @@ def test_sleeps_have_their_time_left_and_no_second_task(snapshot):
     assert (cancelled["count"], cancelled["cancelled"]) == (2, True)
     assert [group for group in answer["task_groups"] if group["cancelled"]] == [cancelled]
     table = run("report", "--tasks", path).stdout
-    assert "\n80 tasks: 1 running, 3 ready, 76 suspended\n2 cancelled sleeps, " in table
+    assert "\n84 tasks: 1 running, 3 ready, 80 suspended\n2 cancelled sleeps, " in table
     assert re.search(r"App\.migrate\(\) .*\n    waits for a sleep, with 5\d min \d+ s left", table)
 
 
@@ -144,6 +146,9 @@ def test_what_tasks_wait_for(snapshot):
     ("inVariable", r"global App\.variable$"),
     ("inMemoryOfC", r"200-byte block$"),
     ("inMapping", r"mapped memory at 0x|anonymous mapping$"),
+    ("inSharedMemory", r"shared memory"),
+    ("inMappedFile", r"mapped file"),
+    ("inPosixTimer", r"POSIX timer"),
     ("onStack", r"stack of thread "),
     ("inQueue", r"(?i)heldQueue|dispatch"),
     ("inTimer", r"Dispatch.*CheckedContinuationCanary$"),
@@ -160,7 +165,7 @@ def test_no_way_of_waiting_is_called_abandoned(snapshot, program):
         states[group["state"], (group["waits_for"] or "").split(" in ")[0]] += group["count"]
     assert states == {
         ("running", ""): 1, ("ready", "main actor"): 2, ("ready", "executor App.Backlog"): 1,
-        ("suspended", "continuation"): 63, ("suspended", "sleep"): 9,
+        ("suspended", "continuation"): 67, ("suspended", "sleep"): 9,
         ("suspended", "task"): 2, ("suspended", "task group"): 2}
     assert (count_abandoned(answer), answer["findings"]) == (0, [])
     assert run("report", "--leaks", path).status == 0
@@ -177,23 +182,36 @@ def test_abandoned_tasks_fail_leaks(snapshot):
     assert places(only(answer, "dropChecked"))[0] == (
         "App.dropChecked(_:)", *line_of("dropChecked"))
     leaks = run("report", "--leaks", path)
-    assert leaks.status == 3 and "89 abandoned tasks" in leaks.stdout
+    assert leaks.status == 3 and "91 abandoned tasks" in leaks.stdout
     assert "40 x App.dropChecked(_:) (suspended, abandoned" in leaks.stdout
 
 
 def test_abandoned_tasks_can_be_suppressed_by_a_function(snapshot):
     _, path = snapshot("abandoned")
     some = run("report", "--leaks", "--suppress", "dropChecked", path)
-    assert some.status == 3 and "49 abandoned tasks" in some.stdout
+    assert some.status == 3 and "51 abandoned tasks" in some.stdout
     assert "Suppressed: 40 abandoned tasks." in some.stdout
     assert run("report", "--leaks", "--suppress", "*startAbandoned*", "--suppress", "App.lose()",
                path).status == 0
 
 
 def test_abandoned_tasks_are_found_without_symbols(snapshot):
-    """Only its symbol says that a variable is a handle, and no continuation."""
+    """Only its symbol says that a variable is a handle, or that a wait is a checked one."""
     answer, _ = snapshot("abandoned", STRIPPED)
-    assert count_abandoned(answer) == sum(ABANDONED.values()) - ABANDONED["dropWithGlobalHandle"]
+    assert count_abandoned(answer) == sum(ABANDONED.values()) - (
+        ABANDONED["dropWithGlobalHandle"] + ABANDONED["dropWithStaleAddress"])
+
+
+@pytest.mark.parametrize("place", ["io_uring", "shared memory"])
+def test_beside_unseen_memory_only_freed_checked_continuations_count(place):
+    answer = tasks_of(start("unseen", place))
+    assert only(answer, "dropWithStaleAddress")["abandoned"]
+    for function in "dropUnchecked", "keepOnlyItself":
+        group = only(answer, function)
+        assert (group["abandoned"], group["held_by"]) == (False, None)
+    (warning,) = answer["warnings"]
+    assert place in warning
+    assert warning.startswith(f"{88 - count_abandoned(answer)} tasks may be abandoned")
 
 
 def test_a_ring_a_queue_and_an_unreaped_group_are_findings(snapshot):

@@ -26,6 +26,41 @@ let pending = Locked([Int: Unchecked]())
   stay()
 }
 
+/// As uninitialised memory may have it.
+@_optimize(none) func leaveStaleCopy<Value>(of value: Value) {
+  let block = calloc(1, 200)!
+  withUnsafeBytes(of: value) { block.copyMemory(from: $0.baseAddress!, byteCount: 8) }
+  escape(block)
+}
+
+@inline(never) @_optimize(none) func dropWithStaleAddress() async {
+  await withCheckedContinuation { (_: Checked) in stay() }
+  stay()
+}
+
+@inline(never) func keepWithStaleCopy() async {
+  let request = Request()
+  await withCheckedContinuation { (continuation: Checked) in
+    request.reply = continuation
+    leaveStaleCopy(of: continuation)
+  }
+  escape(request)
+}
+
+@_silgen_name("syscall")
+func systemCall(_ number: Int, _ entries: Int, _ parameters: UnsafeMutableRawPointer) -> Int
+
+/// Makes a place in which a continuation could be without being seen.
+func makeUnseenPlace(_ kind: String) {
+  let size = 4 << 20
+  let ioUringSetup = 425
+  if kind == "io_uring" {
+    precondition(systemCall(ioUringSetup, 1, calloc(1, 256)) >= 0)
+  } else {
+    memset(mmap(nil, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0), 1, size)
+  }
+}
+
 @inline(never) func dropWithHandle() async {
   await lose()
   stay()
@@ -68,6 +103,8 @@ func onOwnThread(_ body: @escaping () -> Void) {
     globalHandle = Task.detached { await dropWithGlobalHandle() }
     Task.detached { await join(Task.detached { await lose() }) }
     Task.detached { await untilCancelled() }
+    leaveStaleCopy(of: Task.detached { await dropWithStaleAddress() })
+    Task.detached { await keepWithStaleCopy() }
     Task.detached { await dropInChild() }
     Task.detached { await dropInGroup() }
   }

@@ -94,6 +94,13 @@ let feeds = Locked([AsyncStream<Int>.Continuation]())
   stay()
 }
 
+/// Optimised, its await has no line of its own.
+func dispatchJobs(_ jobs: AsyncStream<Int>) async {
+  await withTaskGroup(of: Void.self) { group in
+    for await job in jobs { group.addTask { escape(job) } }  // line: dispatchJobs
+  }
+}
+
 let unchecked = Locked([Int: Unchecked]())
 
 @inline(never) func inDictionary() async {
@@ -122,6 +129,35 @@ nonisolated(unsafe) var variable: Unchecked?
   await withUnsafeContinuation { (continuation: Unchecked) in
     mmap(nil, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)!
       .storeBytes(of: continuation, toByteOffset: 4096, as: Unchecked.self)
+  }
+  stay()
+}
+
+@inline(never) func inSharedMemory() async {
+  await withUnsafeContinuation { (continuation: Unchecked) in
+    mmap(nil, 8192, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)!
+      .storeBytes(of: continuation, toByteOffset: 4096, as: Unchecked.self)
+  }
+  stay()
+}
+
+@inline(never) func inMappedFile() async {
+  await withUnsafeContinuation { (continuation: Unchecked) in
+    let file = fileno(tmpfile())
+    ftruncate(file, 4096)
+    mmap(nil, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0)!
+      .storeBytes(of: continuation, as: Unchecked.self)
+  }
+  stay()
+}
+
+@inline(never) func inPosixTimer() async {
+  await withUnsafeContinuation { (continuation: Unchecked) in
+    var event = sigevent()
+    var timer: timer_t?
+    event.sigev_signo = SIGUSR1
+    event.sigev_value.sival_ptr = unsafeBitCast(continuation, to: UnsafeMutableRawPointer.self)
+    timer_create(CLOCK_MONOTONIC, &event, &timer)
   }
   stay()
 }
@@ -275,6 +311,9 @@ let archive = Archive()
   let (stream, feed) = AsyncStream.makeStream(of: Int.self)
   feeds.with { $0.append(feed) }
   Task.detached { await consume(stream) }
+  let (jobs, submit) = AsyncStream.makeStream(of: Int.self)
+  feeds.with { $0.append(submit) }
+  Task.detached { await dispatchJobs(jobs) }
   let cancelled = (0..<2).map { _ in Task.detached { await afterCancelledSleep() } }
   let joined = Task.detached { await connection() }
   Task.detached { await join(joined) }
@@ -289,6 +328,9 @@ let archive = Archive()
   Task.detached { await inVariable() }
   Task.detached { await inMemoryOfC() }
   Task.detached { await inMapping() }
+  Task.detached { await inSharedMemory() }
+  Task.detached { await inMappedFile() }
+  Task.detached { await inPosixTimer() }
   Task.detached { await asNumber() }
   Task.detached { await onStack() }
   Task.detached { await inQueue() }

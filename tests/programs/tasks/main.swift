@@ -8,6 +8,9 @@ let words = CommandLine.arguments
   switch words[1] {
   case "healthy": await startHealthy()
   case "abandoned": await startAbandoned()
+  case "unseen":
+    makeUnseenPlace(words[2])
+    await startAbandoned()
   case "stuck": await startStuck()
   case "pool": startBlockers()
   case "load": startLoad()

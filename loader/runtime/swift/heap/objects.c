@@ -395,6 +395,7 @@ const struct rc_heap_ops rc_swift_heap_ops = {
 	.finish = finish,
 	.unowned_count = unowned_count,
 	.is_task_handle = swift_is_task_handle,
+	.wrapper = { SWIFT_CANARY, SWIFT_OBJECT_HEADER },
 	.static_name = swift_static_name,
 	.private_to = swift_private_to,
 };

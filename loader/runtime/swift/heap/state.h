@@ -10,6 +10,7 @@
 
 #define SWIFT_MAX_LAYOUTS (1 << 21)
 #define SWIFT_MAX_SHAPES (1 << 20)
+#define SWIFT_CANARY "Swift.CheckedContinuationCanary"
 #define SWIFT_DATA_BYTES "bytes of Data"
 
 struct swift_catalog_entry;

@@ -1,11 +1,12 @@
 /* The list of tasks: their states, their parents, and what they wait for. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "model/graph/select.h"
 #include "runtime/dispatch/dispatch.h"
 #include "runtime/swift/heap/tasks/lister.h"
 
-#define CANARY "Swift.CheckedContinuationCanary"
+#define CONCURRENCY_LIBRARY "/libswift_Concurrency.so"
 #define MAX_NAME 256
 #define MAIN_QUEUE "com.apple.main-thread"
 
@@ -211,6 +212,26 @@ static void read_task(struct task_lister *lister, struct rc_task *task)
 			       SWIFT_WORD - links);
 }
 
+/* Outside the library, these may be inlined, or merged with their unsafe counterparts. */
+static bool awaits_checked(struct task_lister *lister, const struct rc_task *task)
+{
+	const struct rc_program *program = &lister->heap->context->program;
+	uint64_t code = swift_word(lister->heap, task->address + TASK_RESUME_FUNCTION);
+	uint64_t is_checked;
+
+	if (rc_words_get(&lister->checked_waits, code, &is_checked))
+		return is_checked;
+
+	struct rc_file_address at = rc_program_locate(program, code);
+	const struct rc_symbol *symbol = rc_program_symbol(program, code);
+
+	is_checked = at.binary && symbol && strstr(at.binary->file->path, CONCURRENCY_LIBRARY) &&
+		     (!fnmatch("$ss23withCheckedContinuation*", symbol->name, 0) ||
+		      !fnmatch("$ss31withCheckedThrowingContinuation*", symbol->name, 0));
+	rc_words_put(&lister->checked_waits, code, is_checked);
+	return is_checked;
+}
+
 /* A group keeps a finished child until it is asked for it. */
 static void add_edge_from_group(struct task_lister *lister, const struct rc_task *child)
 {
@@ -242,6 +263,8 @@ static void list_tasks(struct task_lister *lister, const uint32_t *nodes, size_t
 			lister->heap->graph->nodes[task->node].detail =
 				rc_task_frame(tasks, rc_task_stack_head(tasks, task->stack))
 					->function;
+		if (task->wait == RC_WAIT_CONTINUATION && awaits_checked(lister, task))
+			task->flags |= RC_TASK_WRAPPED;
 		if (task->state == RC_TASK_FINISHED && task->group)
 			add_edge_from_group(lister, task);
 	}
@@ -260,7 +283,7 @@ bool swift_is_task_handle(const struct rc_symbol *variable)
 static void add_edges_from_canaries(struct task_lister *lister)
 {
 	struct rc_graph *graph = lister->heap->graph;
-	rc_text_id canary = rc_graph_intern(graph, CANARY);
+	rc_text_id canary = rc_graph_intern(graph, SWIFT_CANARY);
 	struct rc_edge edge = { .name = rc_graph_intern(graph, "continuation"),
 				.kind = RC_EDGE_FIELD,
 				.strength = RC_EDGE_UNOWNED };
@@ -300,5 +323,6 @@ void swift_list_tasks(struct swift_heap *heap)
 	task_stacks_destroy(&lister);
 	rc_index_clear(&lister.addresses);
 	rc_index_clear(&lister.numbers);
+	rc_index_clear(&lister.checked_waits);
 	rc_index_clear(&lister.executor_names);
 }

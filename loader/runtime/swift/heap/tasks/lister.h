@@ -12,6 +12,7 @@ struct task_lister {
 	struct rc_index addresses; /* in the order of the tasks */
 	struct rc_index numbers;   /* the addresses of groups, executors and pools */
 	struct rc_index executor_names;
+	struct rc_index checked_waits; /* by resume function */
 
 	/* places.c and stacks.c */
 	struct rc_pool texts;

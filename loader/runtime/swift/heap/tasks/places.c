@@ -8,6 +8,7 @@
 
 #define PARTIAL_APPLY "partial apply for "
 #define AWAIT_BYTES 64
+#define NEIGHBOUR_BYTES 256
 #define RUNTIME_WITHIN 0x6000
 
 static bool is_thunk(const char *name)
@@ -38,6 +39,18 @@ static size_t frames_within(struct task_lister *lister, uint64_t code, const cha
 	return 0;
 }
 
+/* For the last of the frames, if it has none and the instruction is in the same inlined call. */
+static void borrow_line(struct task_lister *lister, uint64_t code, const char *function,
+			struct rc_frame *frames, size_t count)
+{
+	struct rc_frame near[RC_MAX_FRAMES_AT];
+	struct rc_frame *last = &frames[count - 1];
+
+	if (!last->line && frames_within(lister, code, function, near) == count &&
+	    near[count - 1].function == last->function)
+		*last = near[count - 1];
+}
+
 /*
  * Where a task resumes, the inlined calls are lost, and often the line. But the await takes that
  * address, and has both. It may itself be inlined in another function, whose frames are dropped.
@@ -49,7 +62,6 @@ static size_t frames_of_await(struct task_lister *lister, uint64_t entry, const 
 	const struct rc_symbol *symbol =
 		at.binary ? rc_binary_symbol_at(at.binary, at.address) : NULL;
 	const struct rc_reference *references;
-	struct rc_frame next[RC_MAX_FRAMES_AT];
 
 	if (!symbol || !(rc_classify(symbol->name) & RC_RULE_ASYNC) ||
 	    strstr(function, PARTIAL_APPLY) || is_thunk(function) ||
@@ -60,12 +72,15 @@ static size_t frames_of_await(struct task_lister *lister, uint64_t entry, const 
 	uint64_t await = references->code + (entry - at.address);
 	size_t count = frames_within(lister, await, function, frames);
 
-	/* If that instruction has no line, one of the next in the same inlined call has. */
-	for (uint64_t code = await; count && !frames[count - 1].line && code < await + AWAIT_BYTES;
-	     code += 4)
-		if (frames_within(lister, code, function, next) == count &&
-		    next[count - 1].function == frames[count - 1].function)
-			frames[count - 1] = next[count - 1];
+	/* If that instruction has no line, one of the next in the same inlined call has, or a near
+	 * one. */
+	for (uint64_t away = 4; count && away < AWAIT_BYTES; away += 4)
+		borrow_line(lister, await + away, function, frames, count);
+	for (uint64_t away = 4;
+	     count && frames[count - 1].flags & RC_FRAME_OWN && away < NEIGHBOUR_BYTES; away += 4) {
+		borrow_line(lister, await - away, function, frames, count);
+		borrow_line(lister, await + AWAIT_BYTES + away, function, frames, count);
+	}
 	return count;
 }
 
