@@ -71,7 +71,8 @@ def test_a_target_that_dies_in_the_pause_is_an_error():
                    env={"LD_PRELOAD": str(PROGRAMS / "hold_copy.so")})
     read_until(tracer.stderr, "copying")
     target.process.kill()
-    wait_for(lambda: state_of(target.pid) == "Z")
+    # Its memory can be read until the last thread has ended.
+    wait_for(lambda: {state_of(id) for id in os.listdir(f"/proc/{target.pid}/task")} == {"Z"})
     Result(tracer).assert_fails(1, "No such process")
 
 
