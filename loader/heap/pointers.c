@@ -6,6 +6,7 @@
 #include "base/progress.h"
 #include "heap/scan.h"
 #include "model/graph/batches.h"
+#include "model/graph/census.h"
 #include "model/graph/degrees.h"
 
 /* Among this many edges of a node, a plain search finds a target sooner than a table would. */
@@ -183,6 +184,17 @@ static bool may_repeat(const struct rc_heap_scan *scan, const struct rc_edge *gu
 	return guess->strength == RC_EDGE_STRONG && rc_set_has(scan->objects, guess->to);
 }
 
+/* A stale word after the last field would tie an object to whatever lay in its block before. */
+static bool is_in_padding(const struct rc_heap_scan *scan, uint32_t node, uint64_t slot)
+{
+	const struct rc_graph *graph = scan->context.graph;
+	struct rc_node_origin origin = scan->origins[node];
+
+	return slot >= graph->nodes[node].address + graph->nodes[node].size && origin.identified &&
+	       scan->runtimes[origin.runtime].ops->knows_sizes && rc_is_instance(graph, node) &&
+	       rc_is_own_class(graph, rc_node_type(graph, node));
+}
+
 static void guess_among_few(struct rc_heap_scan *scan, struct rc_pointer pointer, void *context)
 {
 	struct source *source = context;
@@ -191,7 +203,8 @@ static void guess_among_few(struct rc_heap_scan *scan, struct rc_pointer pointer
 
 	source->has_many |=
 		known.end - known.first + batch->count - source->first_guess > FEW_EDGES;
-	if (source->has_many || pointer.node == source->node)
+	if (source->has_many || pointer.node == source->node ||
+	    is_in_padding(scan, source->node, pointer.slot))
 		return;
 	for (size_t i = known.first; i < known.end; i++)
 		if (scan->context.graph->edges[i].to == pointer.node)
@@ -210,7 +223,8 @@ static void guess_among_many(struct rc_heap_scan *scan, struct rc_pointer pointe
 
 	reader->overflowed |= graph->edge_count >= RC_GRAPH_LIMIT;
 	if (reader->overflowed || pointer.node == source->node ||
-	    reader->last_source[pointer.node] == source->node + 1)
+	    reader->last_source[pointer.node] == source->node + 1 ||
+	    is_in_padding(scan, source->node, pointer.slot))
 		return;
 
 	struct rc_edge guess = guess_of(scan, source->node, pointer);

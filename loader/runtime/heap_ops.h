@@ -128,4 +128,6 @@ struct rc_heap_ops {
 	} wrapper;
 	/* Whether a guessed field that the counts contradict stays, as an unowned edge. */
 	bool keeps_unconfirmed_fields;
+	/* Whether the size of an instance of the user's class covers all that it uses. */
+	bool knows_sizes;
 };

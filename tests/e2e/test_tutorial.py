@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from harness import BUILD, ENVIRONMENT, Result, read_until, spawn, swift_release
+from harness import BUILD, ENVIRONMENT, Result, read_until, run, spawn, swift_release
 from test_docs import BLOCK, PAGES
 from test_reference import CHECKOUT
 
@@ -100,6 +100,13 @@ def store(tmp_path_factory):
 def test_a_guide(guide, store, tmp_path):
     (tmp_path / "store").symlink_to(store)
     assert follow(session(guide).removeprefix(BUILD_STORE), tmp_path, exact=False) == GUIDES[guide]
+
+
+def test_a_stale_word_in_an_objects_padding_holds_nothing(store):
+    answer = run("leaks", "--json", "-", "--", store, "--once").answer(3)
+    lost = {row["name"]: row for row in answer["lost"]}
+    assert (lost["Store.Session"]["count"], lost["Store.Session"]["bytes"]) == (100, 1600)
+    assert lost["1000-byte block"]["count"] >= 98
 
 
 def test_every_session_is_followed():

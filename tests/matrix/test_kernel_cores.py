@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from harness import PATIENCE, PROGRAMS, SANITIZED, Target, run
 from heap_graphs import ALLOCATORS, HEAP, heap_of
+from test_heap_sources import as_in_a_core
 
 
 def start_in(directory, *command, limit="unlimited", allocator="glibc"):
@@ -32,7 +33,7 @@ def test_the_core_has_the_graph_of_the_process(tmp_path, program, scenario, allo
     core = core_of(target, tmp_path)
     dead = heap_of("--core", core)
     core.unlink()
-    assert dead.nodes == live.nodes and len(dead.nodes) > 50
+    assert as_in_a_core(dead) == as_in_a_core(live) and len(dead.nodes) > 50
     assert (dead["pid"], dead.process_names(), dead["warnings"]) == (target.pid, [program.name], [])
 
 

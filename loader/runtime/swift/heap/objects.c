@@ -398,4 +398,5 @@ const struct rc_heap_ops rc_swift_heap_ops = {
 	.wrapper = { SWIFT_CANARY, SWIFT_OBJECT_HEADER },
 	.static_name = swift_static_name,
 	.private_to = swift_private_to,
+	.knows_sizes = true,
 };
