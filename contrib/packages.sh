@@ -9,7 +9,8 @@ declare -A groups=(
 	[build]="binutils gcc g++ libc6-dev clang bpftool libbpf-dev libbpfcc-dev libelf-dev libcapstone-dev
 		libjson-c-dev uthash-dev libdw-dev zlib1g-dev libncurses-dev libjs-chart.js node-d3-hierarchy"
 	[unit]="libcriterion-dev"
-	[test]="heaptrack python3-pytest python3-pytest-xdist python3-pyelftools python3-prometheus-client
+	[test]="heaptrack python3-pytest python3-pytest-xdist python3-pytest-rerunfailures
+		python3-pyelftools python3-prometheus-client
 		bpftrace gdb valgrind git mount strace sudo tmux util-linux libcap2-bin
 		libjemalloc-dev libmimalloc-dev libtcmalloc-minimal4 musl-tools
 		python3-seccomp golang-github-containers-common

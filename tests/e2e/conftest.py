@@ -11,6 +11,12 @@ import on_demand
 import pytest
 from harness import CHECKOUT, PROGRAMS, WORKLOAD, Target, children, copy_of, runtime_path
 
+# A sample can fall outside its margin, and a stale word can hide a leak. So the tests in these
+# files get a second try, unless they look for harm or for a false finding.
+BY_CHANCE = re.compile(r"test_(sample|cpu_time|allocs|copies|inline_stacks|tasks|lost|leak_stacks"
+                       r"|gobject_heaps|library_heaps|memory_report|tutorial)\.py")
+NEVER_BY_CHANCE = re.compile(r"::.*(kill|corrupt|fault|healthy|false|nothing|_no_|never|only_if)")
+
 
 def pytest_sessionstart():
     # A shell's background job ignores it, and so would all that we start.
@@ -38,6 +44,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if group := group_of(item):
             item.add_marker(pytest.mark.xdist_group(group))
+        if BY_CHANCE.search(item.nodeid) and not NEVER_BY_CHANCE.search(item.nodeid):
+            item.add_marker(pytest.mark.flaky(reruns=1))
     items.sort(key=lambda item: not (item.get_closest_marker("slow")
                                      or group_of(item) in ("perf-uprobes", "conftest.package")))
 

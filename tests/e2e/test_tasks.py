@@ -172,7 +172,7 @@ def test_no_way_of_waiting_is_called_abandoned(snapshot, program):
 
 
 def test_abandoned_tasks_fail_leaks(snapshot):
-    answer, path = snapshot("abandoned")
+    answer, path = snapshot.__wrapped__("abandoned")  # a second try needs a new one
     assert count_abandoned(answer) == sum(ABANDONED.values())
     for function in ABANDONED.keys() - {"lose"}:
         groups = groups_in(answer, function)
