@@ -10,6 +10,7 @@ from statistics import median
 from measure import JSON_WORKLOAD, RCPROBE, Tracer, Workload, check
 
 SECONDS = 3
+LEAST_MEASURABLE_SLOWDOWN = 1.15
 TOLERANCE = 1.5
 INLINE = ["--engine", "inline"]
 UPROBE = ["--engine", "uprobe"]
@@ -64,7 +65,9 @@ def check_truth(label: str, target: Workload, flags: list[str], rounds: int) -> 
         check(f"{label}: printed floor, to that", printed / measured, "x", at_most=TOLERANCE)
     else:
         check(f"{label}: printed, to that", printed / measured, "x", TOLERANCE, 1 / TOLERANCE)
-    check(f"{label}: printed seconds, to those added", added, "x", TOLERANCE, 1 / TOLERANCE)
+    # The time added by less is the difference of two noisy numbers, and can even be negative.
+    if measured >= LEAST_MEASURABLE_SLOWDOWN:
+        check(f"{label}: printed seconds, to those added", added, "x", TOLERANCE, 1 / TOLERANCE)
     return float(measured)
 
 

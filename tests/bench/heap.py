@@ -39,6 +39,8 @@ class Figures(NamedTuple):
 
 
 def run(*command: object, status: int = 0) -> Run:
+    # A child's peak memory starts as ours, so forget that.
+    Path("/proc/self/clear_refs").write_text("5")
     start = time.monotonic()
     with subprocess.Popen([str(word) for word in command], text=True, stdout=subprocess.PIPE,
                           stderr=subprocess.DEVNULL) as process:
