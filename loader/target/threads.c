@@ -93,6 +93,15 @@ static bool will_stop_soon(const struct rc_threads *threads, pid_t thread, bool 
 	       rc_process_status(thread, &status) && (status.state == 'R' || status.state == 't');
 }
 
+static void add_stopped(struct rc_threads *threads, pid_t id)
+{
+	const struct rc_sleeper *sleeper = find_sleeper(threads, id);
+
+	if (sleeper)
+		threads->sleepers[sleeper - threads->sleepers].stopped_at = rc_now();
+	RC_PUSH(threads->ids, threads->count, id);
+}
+
 /* A thread cannot stop, as in vfork or a disk wait. Releases the others, then waits for it. */
 static struct rc_error *give_up(struct rc_threads *threads, pid_t *pending, size_t count)
 {
@@ -103,7 +112,7 @@ static struct rc_error *give_up(struct rc_threads *threads, pid_t *pending, size
 		enum progress progress = check_stop(threads, pending[i]);
 
 		if (progress == STOPPED)
-			RC_PUSH(threads->ids, threads->count, pending[i]);
+			add_stopped(threads, pending[i]);
 		if (progress != RUNNING)
 			pending[i] = pending[--count];
 	}
@@ -171,7 +180,7 @@ static struct rc_error *stop_new(struct rc_threads *threads, bool *found)
 		enum progress progress = check_stop(threads, ids[asked - 1]);
 
 		if (progress == STOPPED)
-			RC_PUSH(threads->ids, threads->count, ids[asked - 1]);
+			add_stopped(threads, ids[asked - 1]);
 		if (progress != RUNNING) {
 			asked--;
 		} else if (!await_sigchld() && !will_stop_soon(threads, ids[asked - 1],
@@ -307,7 +316,11 @@ bool rc_threads_stayed_asleep(const struct rc_threads *threads)
 void rc_threads_release(struct rc_threads *threads)
 {
 	for (size_t i = 0; i < threads->count; i++) {
-		rc_restart_refresh(threads->ids[i], rc_now() - threads->stopped_at);
+		const struct rc_sleeper *sleeper = find_sleeper(threads, threads->ids[i]);
+
+		/* The kernel has counted the time until the thread stopped as waited already. */
+		if (sleeper && sleeper->stopped_at)
+			rc_restart_refresh(threads->ids[i], rc_now() - sleeper->stopped_at);
 		if (ptrace(PTRACE_DETACH, threads->ids[i], NULL, NULL))
 			waitpid(threads->ids[i], NULL, __WALL | WNOHANG); /* killed meanwhile */
 	}

@@ -20,6 +20,7 @@ struct rc_sleeper {
 	pid_t id;
 	struct rc_sleep sleep;
 	bool left_asleep;
+	double stopped_at; /* when it was seen to have stopped, or 0 */
 };
 
 struct rc_threads {
