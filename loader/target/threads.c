@@ -95,10 +95,10 @@ static bool will_stop_soon(const struct rc_threads *threads, pid_t thread, bool 
 
 static void add_stopped(struct rc_threads *threads, pid_t id)
 {
-	const struct rc_sleeper *sleeper = find_sleeper(threads, id);
+	struct rc_sleeper *sleeper = find_sleeper(threads, id);
 
 	if (sleeper)
-		threads->sleepers[sleeper - threads->sleepers].stopped_at = rc_now();
+		sleeper->stopped_at = rc_now();
 	RC_PUSH(threads->ids, threads->count, id);
 }
 
