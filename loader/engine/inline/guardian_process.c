@@ -13,6 +13,7 @@
 #define ATTEMPTS 100
 #define SLOW_ATTEMPTS 5 /* each of those holds the target up */
 #define RETRY_MICROSECONDS 10000
+#define PARENT_POLLS 6000
 
 /* What is done while the target's threads are stopped. */
 typedef struct rc_error *stopped_step(const struct guardian_job *job,
@@ -192,6 +193,16 @@ static struct rc_error *restore(const struct guardian_job *job)
 	return NULL;
 }
 
+/* A killed rcprobe closes the socket first, and may trace on for seconds while its probes go. */
+static void await_parents_end(int socket)
+{
+	struct ucred parent = { 0 };
+
+	getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &parent, &(socklen_t){ sizeof(parent) });
+	for (int i = 0; i < PARENT_POLLS && getppid() == parent.pid; i++)
+		usleep(RETRY_MICROSECONDS);
+}
+
 _Noreturn void guardian_main(const struct guardian_job *job, int socket)
 {
 	const struct rc_image *image = job->patches->image;
@@ -214,6 +225,8 @@ _Noreturn void guardian_main(const struct guardian_job *job, int socket)
 	while ((asked = await_request(job, socket, &message)) && message.kind != RESTORE)
 		report(job, socket, serve(job, &message));
 	set_gates(job, false);
+	if (!asked)
+		await_parents_end(socket);
 	report(job, socket, restore(job));
 	for (size_t i = 0; !asked && job->start != GUARDIAN_WAITS && i < job->count; i++)
 		region_empty_table(job->patches[i].table_fd, job->patches[i].table_bytes);
