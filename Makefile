@@ -16,7 +16,12 @@ ifeq ($(wildcard $(ARCH_DIR)/arch.mk),)
 $(error rcprobe runs on x86_64 and aarch64, not on $(ARCH))
 endif
 ifneq ($(ARCH),$(NATIVE))
-CC := $(ARCH)-linux-gnu-gcc $(SYSROOT:%=--sysroot=%)
+CROSS := $(ARCH)-linux-gnu-
+# Debian's cross compilers prefer their own C library to that of a root, unless they are told.
+IN_SYSROOT := $(if $(SYSROOT),--sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib/$(ARCH)-linux-gnu \
+	-L$(lastword $(wildcard $(SYSROOT)/usr/lib/gcc/$(ARCH)-linux-gnu/*)))
+CC := $(CROSS)gcc $(IN_SYSROOT)
+CXX := $(CROSS)g++ $(IN_SYSROOT)
 endif
 include $(ARCH_DIR)/arch.mk
 
@@ -72,7 +77,7 @@ $(BARE_CODE): $(BUILD)/%.bin: probes/%.c \
 	$(wildcard probes/inline*.h include/*.h $(ARCH_DIR)/cpu*.h) | $(SKELETON)
 	$(CC) $(HOST_FLAGS) $(BARE_FLAGS) -c -o $(@:.bin=.o) $<
 	! readelf -r $(@:.bin=.o) | grep -F .rela.text
-	objcopy -O binary -j .text $(@:.bin=.o) $@
+	$(CROSS)objcopy -O binary -j .text $(@:.bin=.o) $@
 
 $(STUBS): $(BUILD)/%.o: $(ARCH_DIR)/%.S $(wildcard $(ARCH_DIR)/*.h) $(BARE_CODE)
 	$(CC) -Iinclude -Iloader -Wa,-I$(BUILD) -c -o $@ $<

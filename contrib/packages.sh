@@ -25,6 +25,7 @@ declare -A groups=(
 		bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[matrix]="mmdebstrap debian-archive-keyring qemu-system-x86 qemu-system-arm cpio kmod xz-utils
 		python3-pytest libjemalloc2 libmimalloc-dev"
+	[arm64]="g++-aarch64-linux-gnu qemu-user-static mmdebstrap debian-archive-keyring"
 	[lint]="clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy libcriterion-dev libglib2.0-dev
 		libc6-dev-arm64-cross eslint node-typescript"
 	# What a toolchain from swift.org links to.

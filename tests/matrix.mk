@@ -3,7 +3,7 @@
 # Roots, and what is built in them, are kept here from one run to the next.
 MATRIX ?= $(BUILD)/matrix
 ROOTS := $(abspath $(MATRIX))
-ROWS := $(addprefix test-matrix-,linux-5.10 linux-6.1 linux-6.12 debian-13 container arm64)
+ROWS := $(addprefix test-matrix-,linux-5.10 linux-6.1 linux-6.12 debian-13 container arm64 arm64-16k)
 DEBIAN_13 := $(ROOTS)/debian-13
 ARM64 := $(ROOTS)/debian-13-arm64
 BUILD_13 := $(ROOTS)/build-debian-13
@@ -25,15 +25,24 @@ SUITE_6.12 := trixie
 $(ROOTS)/linux-%: | matrix-tools
 	tests/matrix/root.sh $@ $(SUITE_$*) amd64 unpack linux-image-amd64 busybox-static
 
+$(ROOTS)/linux-6.12-arm64-16k: | matrix-tools
+	tests/matrix/root.sh $@ trixie arm64 unpack linux-image-arm64-16k busybox-static
+
 $(DEBIAN_13): | matrix-tools
 	tests/matrix/root.sh $@ trixie amd64 install $(shell contrib/packages.sh list build) make \
-		swiftlang lld g++-aarch64-linux-gnu python3-pytest python3-pyelftools \
+		swiftlang lld g++-aarch64-linux-gnu gobjc-aarch64-linux-gnu python3-pytest python3-pyelftools \
 		pkgconf libglib2.0-dev libgstreamer1.0-0 libgnustep-base-dev gobjc systemd python3-prometheus-client
 
-$(ARM64): | matrix-tools
-	tests/matrix/root.sh $@ trixie arm64 unpack $(filter %-dev,$(shell contrib/packages.sh list build)) \
-		libstdc++-14-dev swiftlang-dev libswiftlang linux-image-arm64 busybox-static \
-		python3-pytest python3-pyelftools
+# Python's modules are compiled here, or each guest would spend a minute on them.
+$(ARM64): | $(DEBIAN_13)
+	tests/matrix/root.sh $@ trixie arm64 unpack $(ARM64_PACKAGES) swiftlang-dev linux-image-arm64 \
+		busybox-static bash dash coreutils sed grep util-linux libc-bin binutils strace gdb-minimal \
+		python3-pytest python3-pyelftools python3-seccomp python3-prometheus-client \
+		libglib2.0-dev gstreamer1.0-tools libgnustep-base1.31 libobjc-14-dev libblocksruntime0 \
+		libjemalloc-dev libmimalloc-dev libtcmalloc-minimal4t64 musl-dev
+	cp $(DEBIAN_13)/etc/passwd $(DEBIAN_13)/etc/group $@/etc
+	SHARED=$@ tests/matrix/enter.sh $(DEBIAN_13) python3 -m compileall -qq -j0 -s $@ -p / \
+		$@/usr/lib/python3 $@/usr/lib/python3.13
 
 # A row's file lists its tests, mostly from tests/e2e, and the programs that those need.
 row_tests = $(shell sed -n "s/^tests.*/'&'/p" tests/matrix/$(@:test-matrix-%=%).txt)
@@ -54,16 +63,12 @@ matrix-build-13: | $(DEBIAN_13)
 	$(IN_DEBIAN_13) make -s $(JOBS) BUILD=$(BUILD_13) SWIFT_BIN=/usr/bin \
 		$(call row_goals,$(BUILD_13),debian-13 container linux-6.12)
 
-# Debian's own compiler for x86-64, with its libraries for arm64. Nothing is compiled under emulation.
-ARM64_SWIFT := /usr/libexec/swift/lib/swift
-ARM64_SWIFTC := swiftc -module-cache-path $(BUILD_ARM64)/swift-cache -target aarch64-unknown-linux-gnu \
-	-sdk $(ARM64) -resource-dir $(ARM64)$(ARM64_SWIFT) -use-ld=lld -no-toolchain-stdlib-rpath \
-	-Xlinker -rpath=$(ARM64_SWIFT)/linux -Xlinker --build-id
-
+# Nothing is compiled under emulation.
 matrix-build-arm64: | $(DEBIAN_13) $(ARM64)
 	SHARED="$(BUILD_ARM64) $(ARM64)" tests/matrix/enter.sh $(DEBIAN_13) make -s $(JOBS) \
-		BUILD=$(BUILD_ARM64) ARCH=aarch64 SYSROOT=$(ARM64) SWIFTC='$(ARM64_SWIFTC)' \
-		$(call row_goals,$(BUILD_ARM64),arm64)
+		BUILD=$(BUILD_ARM64) ARCH=aarch64 SYSROOT=$(ARM64) SWIFT_BIN=/usr/bin \
+		$(call row_goals,$(BUILD_ARM64),arm64 arm64-16k)
+	$(IN_DEBIAN_13) swiftc --version >$(BUILD_ARM64)/swift-version 2>&1
 
 test-matrix-linux-6.1: matrix-build | $(ROOTS)/linux-6.1
 	RCPROBE_BUILD=$(HERE) PYTHONPATH=tests/e2e $(PYTHON) -B tests/matrix/test_same_counts.py
@@ -83,3 +88,6 @@ test-matrix-linux-6.12: matrix-build-13 | $(ROOTS)/linux-6.12
 
 test-matrix-arm64: matrix-build-arm64
 	SHARED=$(BUILD_ARM64) tests/matrix/boot.sh aarch64 $(ARM64) $(ARM64) $(call row_pytest,$(BUILD_ARM64))
+
+test-matrix-arm64-16k: matrix-build-arm64 | $(ROOTS)/linux-6.12-arm64-16k
+	SHARED=$(BUILD_ARM64) tests/matrix/boot.sh aarch64 $| $(ARM64) $(call row_pytest,$(BUILD_ARM64))

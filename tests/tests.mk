@@ -4,6 +4,15 @@ JOBS := -j$(shell nproc)
 PROGRAMS := $(BUILD)/programs
 SWIFT_BIN = $(shell contrib/find-swift.sh)
 SWIFTC = $(SWIFT_BIN)/swiftc -module-cache-path $(BUILD)/swift-cache
+SWIFT_LIBRARIES = $(dir $(realpath $(SWIFT_BIN)/swiftc))../lib/swift/linux
+SWIFT_CORE = -L$(SYSROOT)$(SWIFT_LIBRARIES) -Wl,-rpath,$(SWIFT_LIBRARIES) -lswiftCore
+ifdef CROSS
+# Debian's compiler for this machine, with the root's libraries.
+SWIFT_LIBRARIES = /usr/libexec/swift/lib/swift/linux
+SWIFTC += -target $(ARCH)-unknown-linux-gnu -sdk $(SYSROOT) -use-ld=lld -no-toolchain-stdlib-rpath \
+	-resource-dir $(SYSROOT)/usr/libexec/swift/lib/swift$(if $(findstring -static-,$(SWIFT_FLAGS)),_static) \
+	$(if $(findstring -static-,$(SWIFT_FLAGS)),,-Xlinker -rpath=$(SWIFT_LIBRARIES)) -Xlinker --build-id
+endif
 WITH_SWIFT = PATH="$$PATH:$(SWIFT_BIN)" RCPROBE_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1
 
 # Installs what the groups need, builds the goals, and leaves the result to whoever called sudo.
@@ -122,7 +131,7 @@ $(PROGRAMS)/libPlugin.so: tests/programs/Plugin.swift $(SUPPORT)
 	$(SWIFT_PROGRAM) -wmo -module-name Plugin -O -emit-library
 
 $(PROGRAMS)/%-stripped: $(PROGRAMS)/%
-	strip -o $@ $<
+	$(CROSS)strip -o $@ $<
 
 $(PROGRAMS)/host $(PROGRAMS)/host-sanitized: tests/programs/host.c
 	@mkdir -p $(@D)

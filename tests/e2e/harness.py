@@ -22,6 +22,7 @@ SELF_CONTAINED = PROGRAMS / "workload-static-executable"
 HOST = PROGRAMS / "host"
 PLUGIN = PROGRAMS / "libPlugin.so"
 EVENTS = ("retains", "releases", "allocs", "frees")
+ARM64 = os.uname().machine == "aarch64"
 NOBODY = 65534
 AS_NOBODY = dict(user=NOBODY, group=NOBODY, extra_groups=[])
 
@@ -49,8 +50,10 @@ def spawn(*command, env=None, **options):
 
 @functools.cache
 def swift_release():
-    """Of the toolchain in PATH, as (6, 3)."""
-    text = subprocess.check_output(["swiftc", "--version"], stderr=subprocess.STDOUT, text=True)
+    """Of the toolchain that built the programs, as (6, 3)."""
+    kept = BUILD / "swift-version"  # by a cross build, as the guest has no compiler
+    text = kept.read_text() if kept.exists() else subprocess.check_output(
+        ["swiftc", "--version"], stderr=subprocess.STDOUT, text=True)
     return tuple(map(int, re.search(r"Swift version (\d+)\.(\d+)", text).groups()))
 
 
@@ -65,7 +68,7 @@ def library_of(program, name):
 
 
 def is_reading_its_input(pid):
-    return Path(f"/proc/{pid}/syscall").read_text().startswith("0 0x0 ")
+    return Path(f"/proc/{pid}/syscall").read_text().startswith(f"{63 if ARM64 else 0} 0x0 ")
 
 
 def read_until(stream, wanted):

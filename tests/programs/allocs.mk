@@ -16,4 +16,4 @@ $(PROGRAMS)/blocks-jemalloc: tests/programs/allocs/blocks.c $(PROGRAMS)/operator
 	$(CC) $(HOST_FLAGS) -O1 -fno-builtin -o $@ $^ -l:libjemalloc_pic.a -lstdc++ -lm
 
 $(PROGRAMS)/buffers-no-lines: $(PROGRAMS)/buffers
-	strip --strip-debug -o $@ $<
+	$(CROSS)strip --strip-debug -o $@ $<

@@ -7,10 +7,10 @@ $(CHANGES)/steps: tests/programs/changes/steps.c
 	$(CC) $(HOST_FLAGS) -O2 -o $@ $<
 
 # This one has a runtime of its own, which is unloaded with it.
-$(CHANGES)/libInner.so: ITEM_FLAGS := -static-stdlib -Xlinker -Bsymbolic
+$(CHANGES)/libInner.so: SWIFT_FLAGS := -O -static-stdlib -Xlinker -Bsymbolic
 $(ITEMS): $(CHANGES)/lib%.so: tests/programs/changes/Items.swift
 	@mkdir -p $(@D)
-	$(SWIFTC) -O -g -emit-library -module-name $* $(ITEM_FLAGS) -o $@ $<
+	$(SWIFTC) -g -emit-library -module-name $* $(SWIFT_FLAGS) -o $@ $<
 
 GOBJECT_ITEMS := $(addprefix $(CHANGES)/lib,Left.so Right.so)
 test-programs: $(GOBJECT_ITEMS)

@@ -2,4 +2,4 @@ test-programs: $(PROGRAMS)/locked
 
 $(PROGRAMS)/locked: tests/programs/locked.c
 	@mkdir -p $(@D)
-	$(CC) $(HOST_FLAGS) -O2 -o $@ $< -L$(SWIFT_LIBRARIES) -Wl,-rpath,$(SWIFT_LIBRARIES) -lswiftCore
+	$(CC) $(HOST_FLAGS) -O2 -o $@ $< $(SWIFT_CORE)

@@ -3,9 +3,10 @@ RUNTIME_PROGRAMS := $(addprefix $(RUNTIMES)/,gobject mini objc arc)
 test-programs: $(RUNTIME_PROGRAMS) $(RUNTIMES)/objc-stripped $(RUNTIMES)/mixed
 bench-programs: $(RUNTIME_PROGRAMS)
 
-GLIB_FLAGS = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags gobject-2.0))
+OBJC = $(CROSS)gcc $(IN_SYSROOT)
+GLIB_FLAGS = -isystem $(SYSROOT)/usr/include/glib-2.0 -isystem $(SYSROOT)/usr/lib/$(ARCH)-linux-gnu/glib-2.0/include
 # The library alone, which comes with unar, has no name without its version.
-GNUSTEP_LIBS = $(firstword $(wildcard /usr/lib/libgnustep-base.so.1.* /usr/lib/*/libgnustep-base.so.1.*)) -lobjc
+GNUSTEP_LIBS = $(firstword $(wildcard $(addprefix $(SYSROOT)/usr/lib,$(addsuffix /libgnustep-base.so.1.*,/ /*)))) -lobjc
 GSTREAMER_LIBS := -l:libgstreamer-1.0.so.0 -lgobject-2.0 -lglib-2.0
 lint: HOST_FLAGS += $(GLIB_FLAGS)
 
@@ -15,7 +16,7 @@ $(RUNTIMES)/%.o: tests/programs/runtimes/%.c $(wildcard tests/programs/runtimes/
 
 $(RUNTIMES)/%.o: tests/programs/runtimes/%.m $(wildcard tests/programs/runtimes/*.h)
 	@mkdir -p $(@D)
-	gcc -std=gnu11 -fconstant-string-class=NSConstantString -Wall -Werror -O2 -g -fno-optimize-sibling-calls -c -o $@ $<
+	$(OBJC) -std=gnu11 -fconstant-string-class=NSConstantString -Wall -Werror -O2 -g -fno-optimize-sibling-calls -c -o $@ $<
 
 # Other builds of the stand-in, for LD_LIBRARY_PATH.
 ARC_BUILDS := $(patsubst %,$(RUNTIMES)/arc-%/libarc.so,debug gcc no-swaps)

@@ -10,4 +10,4 @@ $(SUSPECTS)-gobject: tests/programs/suspects/gobjects.c $(PROGRAMS)/runtimes/mai
 		-lgio-2.0 $(GSTREAMER_LIBS)
 
 $(SUSPECTS)-objc: tests/programs/suspects/objects.m $(PROGRAMS)/runtimes/main.o
-	gcc -std=gnu11 -Wall -Werror -O2 -g -fno-optimize-sibling-calls -rdynamic -o $@ $^ $(GNUSTEP_LIBS)
+	$(OBJC) -std=gnu11 -Wall -Werror -O2 -g -fno-optimize-sibling-calls -rdynamic -o $@ $^ $(GNUSTEP_LIBS)
