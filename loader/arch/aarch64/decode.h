@@ -1,17 +1,15 @@
-/* The few A64 instructions that matter here. Each is one word, so no disassembler is needed. */
+/* An A64 decoder. Capstone 4, which some systems have, knows no LSE atomics, PAC or BTI. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 #include <string.h>
 
-#define A64_BYTES 4
-#define A64_FRAME_POINTER 29
-#define A64_LINK 30
-#define A64_STACK_POINTER 31
-#define A64_BTI_C 0xd503245f
+#include "arch/aarch64/instruction.h"
 
+/* Takes any word. One that no CPU accepts may get the kind of its neighbours in the encoding. */
+struct a64_instruction a64_decode(uint32_t word, uint64_t address);
+
+/* Quick tests, for scans of whole files. */
 #define A64_IS_B(word) (((word)&0xfc000000) == 0x14000000)
 #define A64_IS_BL(word) (((word)&0xfc000000) == 0x94000000)
 /* These three include the forms that authenticate the pointer. */
@@ -34,11 +32,6 @@ static inline uint32_t a64_word(const uint8_t *code)
 
 	memcpy(&word, code, sizeof(word));
 	return word;
-}
-
-static inline uint64_t a64_signed(uint64_t field, int bits)
-{
-	return (int64_t)(field << (64 - bits)) >> (64 - bits);
 }
 
 /* Of B or BL. */
