@@ -26,7 +26,9 @@ find_watched(struct rc_inline_common *common, __u64 address)
 {
 	__u64 index = watch_index(address);
 
-	return address && common->watch_filter[index] ? find_in_bucket(common, index, address) : 0;
+	return address && __atomic_load_n(&common->watch_filter[index], __ATOMIC_ACQUIRE)
+		       ? find_in_bucket(common, index, address)
+		       : 0;
 }
 
 /* A member keeps the class that it has. */
@@ -39,7 +41,7 @@ static inline __attribute__((always_inline)) void watch(struct rc_inline_common 
 		return;
 	for (struct rc_watched *slot; (slot = find_in_bucket(common, index, 0));) {
 		if (__atomic_compare_exchange_n(&slot->address, &(__u64){ 0 }, address, 0,
-						__ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+						__ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
 			slot->first_class = class;
 			__atomic_fetch_add(&common->watch_filter[index], 1, __ATOMIC_RELEASE);
 			return;

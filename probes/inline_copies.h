@@ -65,9 +65,10 @@ OUT_OF_LINE int may_own(const __u64 *fields, __u64 size)
 	int has_size = 0;
 
 	for (int i = 0; i < RC_CHECKED_FIELDS; i++) {
-		__u64 number = fields[i] >> 47 || !(fields[i] >> 32) ? (__u32)fields[i] : 0;
+		__u64 high = fields[i] >> ADDRESS_BITS;
+		__u64 number = high || !(fields[i] >> 32) ? (__u32)fields[i] : 0;
 
-		has_pointer |= fields[i] >> 20 && !(fields[i] >> 47) && fields[i] % 8 == 0;
+		has_pointer |= fields[i] >> 20 && !high && fields[i] % 8 == 0;
 		has_size |= number && size % number == 0 && size / number <= LARGEST_STRIDE;
 	}
 	return has_pointer && has_size;
@@ -112,7 +113,8 @@ INLINE __u64 record_of_copy(struct rc_hook_table *table, struct rc_hook_thread *
 	hash *= RC_INLINE_HASH;
 
 	struct rc_copy_path *path = &table->paths[(hash >> 50) % RC_COPY_PATHS];
-	__u64 latest = __atomic_load_n(&path->latest, __ATOMIC_RELAXED);
+	/* Whoever sees a sum that we add to its record must see the key that another thread gave. */
+	__u64 latest = __atomic_load_n(&path->latest, __ATOMIC_ACQUIRE);
 	int known = !((latest ^ hash) >> RC_RECORD_BITS);
 
 	if (!thread->random)
@@ -141,7 +143,7 @@ INLINE __u64 record_of_copy(struct rc_hook_table *table, struct rc_hook_thread *
 	if (table->first_copies < FIRST_COPIES)
 		table->first_copies++;
 	__atomic_store_n(&path->latest, hash >> RC_RECORD_BITS << RC_RECORD_BITS | record,
-			 __ATOMIC_RELAXED);
+			 __ATOMIC_RELEASE);
 	return record;
 }
 

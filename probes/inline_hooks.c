@@ -19,14 +19,16 @@ static __attribute__((used)) __u64 run_hook(struct rc_hook_call *call, int retur
 {
 	const volatile struct rc_inline_control *control = call->probe->control;
 	enum rc_hooked_call hook = call->probe->point.hook;
+	/* The loader sets the table up before it opens the gate. */
+	__u64 open = __atomic_load_n(&control->open, __ATOMIC_ACQUIRE);
 
-	if (control->open && returned) {
+	if (open && returned) {
 		allocs_leave(control->extra, call);
 		call->thread->inside = 0;
 	}
 	if (returned)
 		return hook == RC_HOOKED_NEW && !call->result;
-	if (!control->open)
+	if (!open)
 		return 0;
 	if (hook < RC_HOOKED_CHECK)
 		return allocs_enter(control->extra, call);

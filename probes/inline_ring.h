@@ -1,12 +1,12 @@
 /* The writers' side of the ring, which any thread or signal handler may enter at any time. */
 #pragma once
 
+#include "cpu_thread.h"
 #include "inline_basics.h"
 
 #define NO_ROOM (~0ULL)
-/* About a second. If the loader has shown no sign of life for so long, it may be dead. */
-#define PATIENCE_TICKS (1LL << 32)
 
+/* If the loader has shown no sign of life for a second, it may be dead. */
 OUT_OF_LINE int await_room(const volatile struct rc_inline_control *control, __u64 tail)
 {
 	volatile struct rc_inline_common *common = control->common;
@@ -15,7 +15,7 @@ OUT_OF_LINE int await_room(const volatile struct rc_inline_control *control, __u
 	for (__u64 start = ticks(); common->patient && control->open; relax()) {
 		if (common->tail != tail || common->busy_rounds != busy)
 			return 1;
-		if ((__s64)(ticks() - start) > PATIENCE_TICKS)
+		if ((__s64)(ticks() - start) > (__s64)ticks_a_second())
 			common->patient = 0;
 	}
 	return 0;
@@ -42,7 +42,15 @@ INLINE __u64 reserve(const volatile struct rc_inline_control *control, __u64 wor
 
 INLINE void put_word(struct rc_inline_common *common, __u64 position, __u64 word)
 {
-	__atomic_store_n(&common->ring[position & common->ring_mask], word, __ATOMIC_RELEASE);
+	__atomic_store_n(&common->ring[position & common->ring_mask], word, __ATOMIC_RELAXED);
+}
+
+/* A reader that sees it sees the record's words. */
+INLINE void put_header(struct rc_inline_common *common, __u64 position, enum rc_record_kind kind,
+		       __u64 words)
+{
+	__atomic_store_n(&common->ring[position & common->ring_mask],
+			 RC_RECORD_HEADER(position, kind, words), __ATOMIC_RELEASE);
 }
 
 INLINE void note_loss(struct rc_inline_common *common, __u64 address)
@@ -62,7 +70,7 @@ OUT_OF_LINE int put_event(const volatile struct rc_inline_control *control,
 		return 0;
 	for (__u64 i = 0; i < bytes / 8; i++)
 		put_word(control->common, position + 1 + i, ((const word *)event)[i]);
-	put_word(control->common, position, RC_RECORD_HEADER(position, RC_RECORD_EVENT, bytes / 8));
+	put_header(control->common, position, RC_RECORD_EVENT, bytes / 8);
 	return 1;
 }
 
@@ -73,7 +81,7 @@ OUT_OF_LINE int put_call(const volatile struct rc_inline_control *control,
 	struct rc_inline_common *common = control->common;
 	__u64 address = event->call.address;
 
-	event->call.thread = thread_id();
+	event->call.thread = thread_id(&common->descriptor_layout);
 	event->call.losses = common->any_loss ? common->loss_slots[RC_LOSS_SLOT(address)] : 0;
 	if (put_event(control, event, sizeof(*event)))
 		return 1;

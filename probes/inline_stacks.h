@@ -92,13 +92,14 @@ OUT_OF_LINE void send_sample(struct hook *hook, const struct call *call,
 	describe_call(hook, call, gap);
 	__atomic_fetch_add(&hook->common->seen, gap, __ATOMIC_RELAXED);
 	__atomic_fetch_add(&shared->entry->seen, gap, __ATOMIC_RELAXED);
+	/* The loader reads an entry's key once it has seen this count, or that of losses. */
 	if (shared->type->seen < RC_EXACT_EVENTS)
-		__atomic_fetch_add(&shared->type->seen, gap, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&shared->type->seen, gap, __ATOMIC_RELEASE);
 	/* A sample that is lost only widens the margin. */
 	if (!put_event(hook->probe->control, event,
 		       __builtin_offsetof(struct rc_inline_event, call)) &&
 	    gap == 1)
-		__atomic_fetch_add(&shared->entry->lost, event->weight, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&shared->entry->lost, event->weight, __ATOMIC_RELEASE);
 }
 
 INLINE void count_sampling(struct hook *hook, const struct call *call, struct place place,
@@ -190,7 +191,7 @@ OUT_OF_LINE void send_call(const struct hook *hook, __u64 address)
 	event->call.address = address;
 	if (!put_call(probe->control, event))
 		__atomic_fetch_add(&find_shared(hook, &call).entry->lost, event->weight,
-				   __ATOMIC_RELAXED);
+				   __ATOMIC_RELEASE);
 }
 
 /* Returns whether the event must wait for the function's result. */
@@ -227,7 +228,7 @@ INLINE int count_sending(struct hook *hook, const struct call *call, struct plac
 	} else if (new_class || !shared.type->left_out) {
 		/* The loader names only types that are in use, as others may have been unloaded. */
 		if (!shared.type->seen)
-			shared.type->seen = 1;
+			__atomic_store_n(&shared.type->seen, 1, __ATOMIC_RELEASE);
 		return begin_call(hook, call, new_class ? RC_EVENT_NEW_CLASS : 0);
 	}
 	if (own) {

@@ -25,9 +25,11 @@ INLINE const struct rc_rule *find_rule(const struct rc_rule_slot *rules, __u64 c
 {
 	for (__u64 probe = 0; probe < RC_RULE_PROBES; probe++) {
 		const struct rc_rule_slot *slot = &rules[(RC_RULE_HASH(address) + probe) % count];
+		/* The loader adds rules while we run, each before its key. */
+		__u64 key = __atomic_load_n(&slot->key, __ATOMIC_ACQUIRE);
 
-		if (!slot->key || slot->key == address)
-			return slot->key ? &slot->rule : 0;
+		if (!key || key == address)
+			return key ? &slot->rule : 0;
 	}
 	return 0;
 }
@@ -55,16 +57,15 @@ INLINE int is_sure_frame(const struct rc_unwind_cursor *cursor, struct rc_rule r
 }
 
 /* Whether the two words there are the start and size of a block from `stack` to the descriptor. */
-INLINE int describes_stack(__u64 descriptor, __u64 offset, __u64 stack)
+INLINE int describes_stack(__u64 field, __u64 descriptor, __u64 stack)
 {
-	if (descriptor % SMALLEST_PAGE + offset % SMALLEST_PAGE + 16 > SMALLEST_PAGE)
-		return 0;
-
-	__u64 start = load(descriptor + offset % SMALLEST_PAGE);
-	__u64 size = load(descriptor + offset % SMALLEST_PAGE + 8);
+	__u64 start = load(field);
+	__u64 size = load(field + 8);
+	__u64 above = start + size - descriptor - 1;
 
 	return start >= LOWEST_ADDRESS && start <= stack && size <= LARGEST_STACK &&
-	       start + size - descriptor - 1 < LARGEST_DESCRIPTOR;
+	       (above < LARGEST_DESCRIPTOR ||
+		(HAS_DATA_ABOVE_THREAD_POINTER && start % SMALLEST_PAGE == 0 && above < size));
 }
 
 /*
@@ -79,11 +80,16 @@ OUT_OF_LINE __u64 end_of_stack(struct rc_inline_common *common, __u64 stack)
 		return common->main_stack[1];
 	if (stack >= descriptor)
 		return 0;
-	if (describes_stack(descriptor, common->stack_field, stack))
+
+	__u64 latest = __atomic_load_n(&common->stack_field, __ATOMIC_RELAXED) % SMALLEST_PAGE;
+	__u64 start, end;
+
+	find_descriptor(&common->descriptor_layout, &start, &end);
+	if (start + latest + 16 <= end && describes_stack(start + latest, descriptor, stack))
 		return descriptor;
-	for (__u64 offset = 0; offset < SMALLEST_PAGE; offset += 8) {
-		if (describes_stack(descriptor, offset, stack)) {
-			common->stack_field = offset;
+	for (__u64 offset = 0; start + offset + 16 <= end; offset += 8) {
+		if (describes_stack(start + offset, descriptor, stack)) {
+			__atomic_store_n(&common->stack_field, offset, __ATOMIC_RELAXED);
 			return descriptor;
 		}
 	}
@@ -127,14 +133,17 @@ INLINE int follow_awaits(struct rc_inline_common *common, struct walk *walk,
 	__u64 frame = cursor->frame_pointer;
 
 	if (frame % 8 || frame < cursor->stack_pointer + 8 || frame > limit - 16 ||
-	    !has_role(common, load(frame + 8), RC_RULE_RUNS_ASYNC))
+	    !has_role(common, without_signature(load(frame + 8)), RC_RULE_RUNS_ASYNC))
 		return 0;
 
 	__u64 context = load(frame - 8);
 	__u64 readable_page = 0;
 
 	for (int found = 0; walk->count < RC_MAX_STACK - 1; found = 1) {
-		if (context < LOWEST_ADDRESS || context % CONTEXT_ALIGNMENT || context >> 47 ||
+		/* Where memory is tagged, a wrong tag faults even on a page that can be read. */
+		if (context >> ADDRESS_BITS)
+			return 0;
+		if (context < LOWEST_ADDRESS || context % CONTEXT_ALIGNMENT ||
 		    (context / SMALLEST_PAGE != readable_page && !can_read(context)))
 			return found;
 		readable_page = context / SMALLEST_PAGE;
@@ -158,6 +167,7 @@ INLINE int walk_frames(struct rc_inline_common *common, struct walk *walk)
 	struct rc_caller_search search = { 0 };
 
 	for (int step = 0; step < RC_MAX_WALK_STEPS; step++) {
+		cursor.address = without_signature(cursor.address);
 		if (!cursor.address || cursor.address != RC_ADDRESS_OF(cursor.address))
 			return 0;
 
@@ -221,7 +231,7 @@ INLINE __u32 add_stack(const volatile struct rc_inline_control *control, struct 
 	if (id > common->stack_limit || walk->count != walk->room)
 		id = 0;
 	put_word(common, position + 1, id);
-	put_word(common, position, RC_RECORD_HEADER(position, RC_RECORD_STACK, words));
+	put_header(common, position, RC_RECORD_STACK, words);
 	if (!id)
 		return 0;
 

@@ -26,24 +26,15 @@ static inline __attribute__((always_inline)) __u64 ticks(void)
 	return __builtin_ia32_rdtsc();
 }
 
+/* Roughly. */
+static inline __attribute__((always_inline)) __u64 ticks_a_second(void)
+{
+	return 1ULL << 32;
+}
+
 static inline __attribute__((always_inline)) void relax(void)
 {
 	__asm__ volatile("pause" ::: "memory");
-}
-
-#define GLIBC_THREAD_ID 0x2d0
-#define MUSL_THREAD_ID 0x30
-
-/*
- * In the thread's own PID namespace. The third word of glibc's descriptor points to the descriptor.
- * So does musl's while there is one thread, but then its fourth does too.
- */
-static inline __attribute__((always_inline)) __u32 thread_id(void)
-{
-	const volatile __u64 *words = (const volatile __u64 *)thread_pointer();
-	int glibc = words[2] == words[0] && words[3] != words[0];
-
-	return words[(glibc ? GLIBC_THREAD_ID : MUSL_THREAD_ID) / 8];
 }
 
 /*

@@ -130,7 +130,7 @@ static void read_record(struct inline_image *image, size_t number, bool last)
 
 	/* What is freed comes first, and so is never more than what is made. */
 	for (size_t i = 0; i < RC_HOOK_SUMS; i++)
-		sums[i] = record->sums[i];
+		sums[i] = __atomic_load_n(&record->sums[i], __ATOMIC_ACQUIRE);
 	if (!memcmp(sums, reading->sums, sizeof(sums)))
 		return;
 
