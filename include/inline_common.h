@@ -63,7 +63,7 @@ struct rc_inline_common {
 	__u64 stack_limit;
 	__u64 main_stack[2]; /* where the main thread's stack may be */
 
-	__u64 stack_field; /* where a thread's descriptor was last found to have its stack */
+	__u64 stack_field;	 /* where a thread's descriptor was last found to have its stack */
 	__u64 descriptor_layout; /* see cpu_thread.h */
 	__u64 any_loss;
 

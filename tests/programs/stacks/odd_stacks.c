@@ -8,8 +8,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <ucontext.h>
+#include <unistd.h>
 
-#define PAGE 4096UL
+#define PAGE ((uintptr_t)getpagesize())
 #define STACK_BYTES (16 * PAGE)
 #define ROUNDS 600
 
@@ -44,7 +45,7 @@ static __attribute__((noinline)) void call_with_frame(odd_work *work, uintptr_t 
 /* It has no frame pointer, and its unwind rule says that the frame ends far above. */
 static __attribute__((noinline)) uintptr_t address_in_large_frame(uintptr_t (*callee)(void))
 {
-	volatile char large[40 * PAGE];
+	volatile char large[160 << 10];
 
 	large[0] = 0;
 	return callee() + large[0];
@@ -76,7 +77,7 @@ void with_corrupt_frames(odd_work *work)
 		uintptr_t frames[] = { 0,
 				       8,
 				       UINTPTR_MAX - 7,
-				       0x7ffffffffff0,
+				       round % 20 < 10 ? 0x7ffffffffff0 : 0xfffffffffff0,
 				       (uintptr_t)loop,
 				       here + 1,
 				       here + round / 10 * 8,
