@@ -16,21 +16,46 @@ enum rc_rule_flag {
 	RC_RULE_OUTERMOST = 1 << 5,
 	RC_RULE_OPAQUE = 1 << 6,      /* its caller cannot be found */
 	RC_RULE_UNSURE = 1 << 7,      /* not to be followed where a bad read is fatal */
-	RC_RULE_LINKED = 1 << 8,      /* it has no frame yet, and returns by the link register */
+	RC_RULE_LINKED = 1 << 8,      /* its return address is in the link register */
 	RC_RULE_HIDDEN = 1 << 9,      /* an inline stub that waits for a function's result */
 	RC_RULE_RUNS_ASYNC = 1 << 10, /* the executor, which every async function returns to */
 };
 
-/* A frame ends just above its return address. Slots count words down from there; 0 is none. */
+/*
+ * A frame ends at its caller's stack pointer. Slots count words down from there; 0 is none. They
+ * say where the caller's frame pointer is saved, and the register that an async function gets its
+ * context in.
+ */
+#ifdef __aarch64__
+#define HAS_LINK_REGISTER 1
+/* A function saves its return address where it likes: gcc puts it below the local variables. */
+struct rc_rule {
+	__u64 end_offset : 18;
+	__u64 frame_slot : 13;
+	__u64 return_depth : 13; /* the words of the frame that are above the return address */
+	__u64 context_slot : 8;
+	__u64 flags : 12;
+};
+#define RC_RETURN_SLOT(rule) ((rule).return_depth + 1)
+/* Pointer authentication signs it. With fewer than 48 address bits, a walker strips the rest. */
+#define RC_RETURN_ADDRESS(word) RC_ADDRESS_OF(word)
+#define RC_INSTRUCTION_ALIGNMENT 4
+#else
+#define HAS_LINK_REGISTER 0
 struct rc_rule {
 	__u32 end_offset;
-	__u8 frame_slot;   /* where the caller's frame pointer is saved */
-	__u8 context_slot; /* and the register that an async function gets its context in */
+	__u8 frame_slot;
+	__u8 context_slot;
 	__u16 flags;
 };
+#define RC_RETURN_SLOT(rule) 1
+#define RC_RETURN_ADDRESS(word) (word)
+#define RC_INSTRUCTION_ALIGNMENT 1
+#endif
 
 /* What an address without a rule is taken to have. */
-#define RC_FRAME_POINTER_RULE ((struct rc_rule){ 16, 2, 0, RC_RULE_FROM_FRAME })
+#define RC_FRAME_POINTER_RULE                                                                      \
+	((struct rc_rule){ .end_offset = 16, .frame_slot = 2, .flags = RC_RULE_FROM_FRAME })
 
 /* An async context starts with its caller's, and the function in which that one resumes. */
 #define RC_CONTEXT_PARENT 0
@@ -46,7 +71,7 @@ struct rc_rule_slot {
 #define RC_RULE_HASH(key) ((key)*0x9e3779b97f4a7c15ULL >> 40)
 #define RC_RULE_REMOVED 1
 #define RC_RULE_PROBES 64
-#define RC_RULE_STRIDE 32 /* see stack/instruction_rules.h */
+#define RC_RULE_STRIDE (32 * RC_INSTRUCTION_ALIGNMENT) /* see stack/instruction_rules.h */
 
 /* Forwarders and glue that a site is looked for through. */
 #define RC_MAX_SEEN_THROUGH 15
@@ -109,12 +134,16 @@ rc_frame_end(const struct rc_unwind_cursor *cursor, struct rc_rule rule)
 		rule.flags & RC_RULE_FROM_FRAME ? cursor->frame_pointer : cursor->stack_pointer;
 	__u64 end = base + rule.end_offset;
 
+	/* A return address that is in a register, or below the stack pointer, cannot be read. */
+	if (HAS_LINK_REGISTER && ((rule.flags & RC_RULE_LINKED) ||
+				  end < cursor->stack_pointer + 8ULL * RC_RETURN_SLOT(rule)))
+		return 0;
 	return (rule.flags & RC_RULE_OPAQUE) || end <= cursor->stack_pointer || end % 8 ? 0 : end;
 }
 
 /* A slot below the stack pointer has been popped already. */
 static inline __attribute__((always_inline)) int
-rc_frame_has_slot(const struct rc_unwind_cursor *cursor, __u64 end, __u8 slot)
+rc_frame_has_slot(const struct rc_unwind_cursor *cursor, __u64 end, __u32 slot)
 {
 	return slot && end - 8ULL * slot >= cursor->stack_pointer;
 }
@@ -127,6 +156,23 @@ rc_unwind_step(struct rc_unwind_cursor *cursor, struct rc_rule rule, __u64 end,
 	if (rc_frame_has_slot(cursor, end, rule.frame_slot))
 		cursor->frame_pointer =
 			RC_ADDRESS_OF(read_word(context, end - 8ULL * rule.frame_slot));
-	cursor->address = read_word(context, end - 8);
+	cursor->address = RC_RETURN_ADDRESS(read_word(context, end - 8ULL * RC_RETURN_SLOT(rule)));
+	cursor->stack_pointer = end;
+}
+
+/*
+ * The same for RC_RULE_LINKED, which holds only in the innermost frame. The cursor's address must
+ * be the link register's.
+ */
+static inline __attribute__((always_inline)) void
+rc_unwind_linked(struct rc_unwind_cursor *cursor, struct rc_rule rule,
+		 __u64 (*read_word)(void *context, __u64 address), void *context)
+{
+	__u64 end = cursor->stack_pointer + rule.end_offset;
+
+	if (rc_frame_has_slot(cursor, end, rule.frame_slot))
+		cursor->frame_pointer = read_word(context, end - 8ULL * rule.frame_slot);
+	cursor->frame_pointer = RC_ADDRESS_OF(cursor->frame_pointer);
+	cursor->address = RC_RETURN_ADDRESS(cursor->address);
 	cursor->stack_pointer = end;
 }

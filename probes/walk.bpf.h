@@ -140,8 +140,10 @@ static __always_inline int leave_frame(struct walker *walker)
 	struct rc_unwind_cursor *cursor = &walker->cursor;
 	__u64 end = rc_frame_end(cursor, rule);
 
-	if (HAS_LINK_REGISTER && (rule.flags & RC_RULE_LINKED))
+	if (HAS_LINK_REGISTER && (rule.flags & RC_RULE_LINKED)) {
+		rc_unwind_linked(cursor, rule, stack_word, walker);
 		return cursor->address != 0;
+	}
 	if (!end)
 		return 0;
 	if (whole_stacks && rc_frame_has_slot(cursor, end, rule.context_slot)) {
@@ -152,7 +154,6 @@ static __always_inline int leave_frame(struct walker *walker)
 		add_candidate(walker, stack_word(walker, end - 24));
 	}
 	rc_unwind_step(cursor, rule, end, stack_word, walker);
-	cursor->address = RETURN_ADDRESS(cursor->address);
 	return cursor->address && cursor->address == RC_ADDRESS_OF(cursor->address);
 }
 
@@ -250,7 +251,7 @@ static __always_inline void start_walk_at(struct walker *walker, const struct pt
 	walker->cursor.frame_pointer = PT_REGS_FP(registers);
 	walker->candidates[0] = ASYNC_CONTEXT(registers);
 	if (HAS_LINK_REGISTER)
-		walker->cursor.address = RETURN_ADDRESS(PT_REGS_RET(registers));
+		walker->cursor.address = PT_REGS_RET(registers);
 }
 
 /* Null if all are busy. */

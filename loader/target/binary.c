@@ -57,6 +57,7 @@ static void close_binary(struct rc_binary *binary)
 	free(binary->by_name);
 	free(binary->functions);
 	free(binary->references);
+	free(binary->code_rules);
 	free(binary->rules);
 	free(binary->instruction_rules);
 	free(binary->causes);

@@ -29,6 +29,7 @@ struct rc_binary {
 	size_t function_count;
 	struct rc_lines *lines;
 	Dwarf_CFI *frames;
+	struct rc_code_rules *code_rules; /* of the function that was asked about last */
 	struct rc_reference *references;
 	size_t reference_count;
 	struct rc_call_rule *rules;

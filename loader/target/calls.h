@@ -46,8 +46,8 @@ size_t rc_find_references(struct rc_binary *binary, uint64_t data,
 			  const struct rc_reference **references);
 
 /*
- * The rule in force at an instruction, and the first address after it with another. For a function
- * that .eh_frame does not describe, it holds only at calls.
+ * The rule in force at an instruction, and the first address after it with another. On x86-64, for
+ * a function that has a frame pointer and no .eh_frame, it holds only at calls.
  */
 struct rc_rule rc_rule_at(struct rc_binary *binary, uint64_t address, uint64_t *end);
 
@@ -55,5 +55,5 @@ static inline bool rc_rule_keeps_frame_pointer(struct rc_rule rule)
 {
 	return (rule.flags & RC_RULE_FROM_FRAME) &&
 	       rule.end_offset == RC_FRAME_POINTER_RULE.end_offset &&
-	       rule.frame_slot == RC_FRAME_POINTER_RULE.frame_slot;
+	       rule.frame_slot == RC_FRAME_POINTER_RULE.frame_slot && RC_RETURN_SLOT(rule) == 1;
 }

@@ -6,11 +6,8 @@
 typedef struct user_pt_regs saved_registers;
 
 #define words_without_frame(code) 0
-#define HAS_LINK_REGISTER 1
 #define HAS_SWAPPED(all) 0
 #define ASYNC_CONTEXT(all) (((const saved_registers *)(all))->regs[22])
-/* Pointer authentication signs it in the high bits. */
-#define RETURN_ADDRESS(word) RC_ADDRESS_OF(word)
 #define CHOSEN_REGISTER                                                                            \
 	(IF_CHOSEN(regs[0], 0) | IF_CHOSEN(regs[1], 1) | IF_CHOSEN(regs[2], 2) |                   \
 	 IF_CHOSEN(regs[3], 3))

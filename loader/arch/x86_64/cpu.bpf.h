@@ -22,11 +22,9 @@ static inline __attribute__((always_inline)) int words_without_frame(const unsig
 	return code[1] == 0x48 && code[2] == 0x89 && code[3] == 0xe5 ? 2 : 0;
 }
 
-#define HAS_LINK_REGISTER 0
 /* Just after a compare-and-swap: the zero flag. The old word is where a result would be. */
 #define HAS_SWAPPED(all) ((all)->eflags & 0x40)
 #define ASYNC_CONTEXT(all) ((all)->r14)
-#define RETURN_ADDRESS(word) (word)
 #define CHOSEN_REGISTER                                                                            \
 	(IF_CHOSEN(rax, 0) | IF_CHOSEN(rcx, 1) | IF_CHOSEN(rdx, 2) | IF_CHOSEN(rbx, 3) |           \
 	 IF_CHOSEN(rbp, 5) | IF_CHOSEN(rsi, 6) | IF_CHOSEN(rdi, 7) | IF_CHOSEN(r8, 8) |            \
