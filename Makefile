@@ -22,11 +22,13 @@ IN_SYSROOT := $(if $(SYSROOT),--sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib/$(ARCH)-
 	-L$(lastword $(wildcard $(SYSROOT)/usr/lib/gcc/$(ARCH)-linux-gnu/*)))
 CC := $(CROSS)gcc $(IN_SYSROOT)
 CXX := $(CROSS)g++ $(IN_SYSROOT)
+EMULATOR := qemu-$(ARCH) $(SYSROOT:%=-L %)
 endif
 include $(ARCH_DIR)/arch.mk
 
 WARNINGS := -Wall -Wextra -Werror -Wmissing-prototypes -Wstrict-prototypes -Wshadow -Wundef
-HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iloader -I$(ARCH_DIR) -isystem $(BUILD) $(WARNINGS)
+HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iloader -I$(ARCH_DIR) -isystem $(BUILD) $(WARNINGS) \
+	$(CPU_FLAGS)
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -D__$(ARCH)__ \
 	-Iinclude -I$(ARCH_DIR) -idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu $(WARNINGS)
 BARE_FLAGS := -O2 -ffreestanding -mgeneral-regs-only -fno-jump-tables -fno-stack-protector \
@@ -42,7 +44,7 @@ UNIT_SOURCES := $(filter-out loader/cli/main.c,$(SOURCES)) $(wildcard tests/unit
 SKELETON := $(BUILD)/count.skel.h $(BUILD)/watch.skel.h $(BUILD)/sleepers.skel.h $(BUILD)/page.h
 
 .DELETE_ON_ERROR:
-.PHONY: all syntax clean
+.PHONY: all clean
 all: $(BUILD)/rcprobe
 
 $(BUILD)/rcprobe: $(SOURCES:%.c=$(BUILD)/plain/%.o) $(STUBS)
@@ -92,12 +94,6 @@ $(BUILD)/page.h: $(wildcard loader/output/html/page/*)
 	@mkdir -p $(@D)
 	loader/output/html/page/assemble.sh > $(BUILD)/page.html
 	od -An -v -tu1 $(BUILD)/page.html | sed 's/[0-9]\+/&,/g' > $@
-
-# Checks that another CPU's build compiles: make syntax ARCH=aarch64 BUILD=build/aarch64
-syntax: BPF_FLAGS += -isystem /usr/$(ARCH)-linux-gnu/include
-syntax: $(SKELETON)
-	clang --target=$(ARCH)-linux-gnu -isystem /usr/$(ARCH)-linux-gnu/include -fsyntax-only \
-		$(HOST_FLAGS) -idirafter /usr/include/$(NATIVE)-linux-gnu $(SOURCES)
 
 clean:
 	rm -rf $(BUILD)

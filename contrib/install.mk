@@ -24,14 +24,16 @@ $(REFERENCE)/generate: $(patsubst %.c,$(BUILD)/plain/%.o,$(wildcard contrib/refe
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 $(REFERENCE)/completion.%: contrib/reference/completion.% $(REFERENCE)/generate
-	{ cat $< && $(REFERENCE)/generate $*; } > $@
+	{ cat $< && $(EMULATOR) $(REFERENCE)/generate $*; } > $@
 
 # The page of each command comes with it.
 $(REFERENCE)/rcprobe.1: $(REFERENCE)/generate
 	rm -f $(@D)/*.1
 	set -e; date=$$(date -u -d @$(SOURCE_DATE_EPOCH) +%F); \
-	for command in $$($< commands); do $< man $$date $$command > $(@D)/rcprobe-$$command.1; done; \
-	$< man $$date > $@
+	for command in $$($(EMULATOR) $< commands); do \
+		$(EMULATOR) $< man $$date $$command > $(@D)/rcprobe-$$command.1; \
+	done; \
+	$(EMULATOR) $< man $$date > $@
 
 commands-page: $(REFERENCE)/generate
 	$< markdown > docs/commands.md
@@ -60,10 +62,11 @@ uninstall:
 	[ ! -d "$(DESTDIR)$(DOCDIR)" ] || find "$(DESTDIR)$(DOCDIR)" -type d -empty -delete
 
 deb: all reference
+	@contrib/packages.sh check deb
 	rm -rf $(BUILD)/debian $(BUILD)/rcprobe_*.deb
 	$(MAKE) --no-print-directory install DESTDIR=$(BUILD)/debian/rcprobe PREFIX=/usr \
 		ZSHDIR=/usr/share/zsh/vendor-completions UNITDIR=/lib/systemd/system
-	SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) contrib/debian/build.sh $(BUILD)
+	SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) CC=$(CROSS)gcc dpkg-architecture -f $(CROSS:%-=-t %) -c contrib/debian/build.sh $(BUILD)
 
 # The linker warns of each function that would load a library at run time: see static.c.
 STATIC_FLAGS := -static-pie -s -Wl,--fatal-warnings,--gc-sections \
@@ -72,4 +75,4 @@ STATIC_FLAGS := -static-pie -s -Wl,--fatal-warnings,--gc-sections \
 static: $(BUILD)/rcprobe-static
 $(BUILD)/rcprobe-static: $(OBJECTS) $(BUILD)/plain/contrib/static.o
 	@contrib/packages.sh check static
-	$(CC) $(CFLAGS) $(LDFLAGS) $(STATIC_FLAGS) -o $@ $^ $(LDLIBS) -ltinfo -llzma -lbz2
+	$(CC) $(CFLAGS) $(LDFLAGS) $(STATIC_FLAGS) -o $@ $^ $(LDLIBS) -ltinfo -llzma -lbz2 -lzstd

@@ -2,16 +2,17 @@
 # They check the code that reads and writes arm64's instructions, on its real Swift runtime.
 
 ARM64_PACKAGES = $(filter %-dev,$(shell contrib/packages.sh list build static)) libstdc++-14-dev libswiftlang
-ARM64_LIBRARIES ?= $(abspath $(BUILD))/arm64-libraries
 ARM64_TESTS := $(basename $(wildcard tests/arm64/*.c))
 
-.PHONY: test-arm64 run-arm64-tests $(ARM64_TESTS)
+.PHONY: arm64-libraries test-arm64 run-arm64-tests $(ARM64_TESTS)
 
 $(ARM64_LIBRARIES):
 	tests/matrix/root.sh $@ trixie arm64 unpack $(ARM64_PACKAGES)
 
-test-arm64:
+arm64-libraries:
 	$(call prepare,arm64,$(ARM64_LIBRARIES),without Swift)
+
+test-arm64: arm64-libraries
 	$(call prepare,arm64,ARCH=aarch64 BUILD=$(BUILD)/arm64 SYSROOT=$(ARM64_LIBRARIES) all run-arm64-tests,without Swift)
 
 $(BUILD)/tests/arm64/%: $(BUILD)/plain/tests/arm64/%.o \
@@ -23,4 +24,4 @@ $(BUILD)/tests/arm64/%: $(BUILD)/plain/tests/arm64/%.o \
 # Each is given the path of the runtime, and fails by its exit status.
 run-arm64-tests: $(ARM64_TESTS)
 $(ARM64_TESTS): %: $(BUILD)/%
-	qemu-aarch64-static -cpu max,pauth-impdef=on -L $(SYSROOT) $< $(SYSROOT)$(SWIFT_LIBRARIES)/libswiftCore.so
+	$(EMULATOR) -cpu max,pauth-impdef=on $< $(SYSROOT)$(SWIFT_LIBRARIES)/libswiftCore.so

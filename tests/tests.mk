@@ -2,6 +2,7 @@
 
 JOBS := -j$(shell nproc)
 PROGRAMS := $(BUILD)/programs
+ARM64_LIBRARIES ?= $(abspath $(BUILD))/arm64-libraries
 SWIFT_BIN = $(shell contrib/find-swift.sh)
 SWIFTC = $(SWIFT_BIN)/swiftc -module-cache-path $(BUILD)/swift-cache
 SWIFT_LIBRARIES = $(dir $(realpath $(SWIFT_BIN)/swiftc))../lib/swift/linux
@@ -152,12 +153,13 @@ SWIFT_FILES = $(call find_sources,contrib tests,*.swift)
 TIDY = xargs -P$(shell nproc) -I{} clang-tidy --quiet {} -- \
 	-Xclang -analyzer-config -Xclang max-nodes=5000
 
-lint: $(SKELETON)
+ARM64_FILES = $(filter loader/arch/aarch64/%.c tests/arm64/%.c,$(C_FILES))
+
+lint: $(SKELETON) | $(ARM64_LIBRARIES)
 	clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(filter-out loader/arch/aarch64/%.c,$(filter %.c,$(C_FILES))) | grep -vF .bpf.c | $(TIDY) $(HOST_FLAGS)
-	printf '%s\n' $(filter loader/arch/aarch64/%.c,$(C_FILES)) | $(TIDY) -Iloader/arch/aarch64 \
-		$(HOST_FLAGS) --target=aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include
-	$(MAKE) syntax ARCH=aarch64 BUILD=$(BUILD)/aarch64
+	printf '%s\n' $(filter-out $(ARM64_FILES),$(filter %.c,$(C_FILES))) | grep -vF .bpf.c | $(TIDY) $(HOST_FLAGS)
+	printf '%s\n' $(ARM64_FILES) | $(TIDY) -Iloader/arch/aarch64 \
+		$(HOST_FLAGS) --target=aarch64-linux-gnu --sysroot=$(ARM64_LIBRARIES)
 	printf '%s\n' $(wildcard probes/*.bpf.c) | $(TIDY) $(BPF_FLAGS)
 	shellcheck .ci/run $(call find_sources,contrib loader tests,*.sh)
 	contrib/check-includes.sh

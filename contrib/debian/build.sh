@@ -1,11 +1,10 @@
 #!/bin/bash
 # Makes a package of the files that `make deb` has installed under BUILD/debian/rcprobe.
-#   build.sh BUILD
+#   dpkg-architecture -c build.sh BUILD
 set -euo pipefail
 umask 022
 
 here=$(realpath "$(dirname "$0")")
-"$here/../packages.sh" check deb
 version=$(cut -sd'"' -f2 "$here/../../loader/base/version.h")
 address=${DEBEMAIL:-$(git -C "$here" log -1 --format=%ce 2>/dev/null || echo root@localhost)}
 maintainer="${DEBFULLNAME:-The rcprobe authors} <$address>"
@@ -24,7 +23,7 @@ rcprobe ($version) unstable; urgency=medium
  -- $maintainer  $(date -uR -d "@$SOURCE_DATE_EPOCH")
 END
 
-strip --remove-section=.comment --remove-section=.note $tree/usr/bin/rcprobe
+"$DEB_HOST_GNU_TYPE-strip" --remove-section=.comment --remove-section=.note $tree/usr/bin/rcprobe
 gzip -9n $tree/usr/share/man/man1/*.1
 gzip -9n <debian/changelog >$doc/changelog.gz
 # What is compiled in comes with its own notices.

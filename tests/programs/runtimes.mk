@@ -22,9 +22,10 @@ $(RUNTIMES)/%.o: tests/programs/runtimes/%.m $(wildcard tests/programs/runtimes/
 ARC_BUILDS := $(patsubst %,$(RUNTIMES)/arc-%/libarc.so,debug gcc no-swaps)
 test-programs: $(ARC_BUILDS)
 $(ARC_BUILDS:/libarc.so=): %: %/libarc.so ;
-ARC_CC = $(BPF_CC) -O2
-$(RUNTIMES)/arc-debug/libarc.so: ARC_CC = $(BPF_CC) -O0
-$(RUNTIMES)/arc-gcc/libarc.so: ARC_CC = $(CC) -O2 -fcf-protection
+CLANG = $(BPF_CC) --target=$(ARCH)-linux-gnu $(SYSROOT:%=--sysroot=%)
+ARC_CC = $(CLANG) -O2
+$(RUNTIMES)/arc-debug/libarc.so: ARC_CC = $(CLANG) -O0
+$(RUNTIMES)/arc-gcc/libarc.so: ARC_CC = $(CC) -O2 $(if $(filter aarch64,$(ARCH)),-mbranch-protection=standard,-fcf-protection)
 $(RUNTIMES)/arc-no-swaps/libarc.so: ARC_CC += -DWITHOUT_SWAPS
 
 $(RUNTIMES)/libarc.so $(ARC_BUILDS): tests/programs/runtimes/arc_runtime.c tests/programs/runtimes/arc_runtime.h
