@@ -195,7 +195,7 @@ static enum a64_kind decode_one_source(struct a64_instruction *in)
 	in->second = A64_NONE;
 	/* RBIT, REV, CLZ and CLS. */
 	if (bits(in, 20, 16) == 0)
-		return opcode <= 5 ? A64_COMPUTE : A64_UNKNOWN;
+		return opcode <= 5 && (opcode != 3 || in->is_64_bit) ? A64_COMPUTE : A64_UNKNOWN;
 	if (bits(in, 20, 16) != 1 || !in->is_64_bit || opcode > 17 ||
 	    (opcode >= 8 && in->first != A64_ZERO))
 		return A64_UNKNOWN;
@@ -207,13 +207,14 @@ static enum a64_kind decode_one_source(struct a64_instruction *in)
 static enum a64_kind decode_two_sources(struct a64_instruction *in)
 {
 	switch (bits(in, 15, 10)) {
-	case 2 ... 3:	/* divisions */
-	case 8 ... 11:	/* shifts */
-	case 16 ... 23: /* CRC32 */
+	case 2 ... 3:  /* divisions */
+	case 8 ... 11: /* shifts */
 		return A64_COMPUTE;
+	case 16 ... 23: /* CRC32 */
+		return in->is_64_bit == (bits(in, 11, 10) == 3) ? A64_COMPUTE : A64_UNKNOWN;
 	case 12: /* PACGA */
 		in->second = register_or_stack(in, RM);
-		return A64_COMPUTE;
+		return in->is_64_bit ? A64_COMPUTE : A64_UNKNOWN;
 	default:
 		return A64_UNKNOWN;
 	}
@@ -225,8 +226,10 @@ static enum a64_kind decode_multiply(struct a64_instruction *in)
 	bool gives_high_half = op31 == 2 || op31 == 6;
 
 	in->reads = gives_high_half ? 0 : a64_bit(register_or_zero(in, RA));
-	return !bits(in, 30, 29) && (gives_high_half || op31 <= 1 || op31 == 5) ? A64_COMPUTE
-										: A64_UNKNOWN;
+	if (bits(in, 30, 29) || (op31 && !in->is_64_bit))
+		return A64_UNKNOWN;
+	return (gives_high_half && !bit(in, 15)) || op31 <= 1 || op31 == 5 ? A64_COMPUTE
+									   : A64_UNKNOWN;
 }
 
 static enum a64_kind decode_with_registers(struct a64_instruction *in)

@@ -76,7 +76,8 @@ static enum a64_kind decode_hint(struct a64_instruction *in)
 	case 0:
 		return A64_NOP;
 	case 1 ... 6:
-	case 16 ... 20:
+	case 16 ... 18:
+	case 20:
 		return A64_HINT;
 	case 7:
 		return changing(in, A64_LINK, A64_STRIP);
@@ -116,6 +117,17 @@ static enum a64_kind decode_system_register(struct a64_instruction *in)
 	return A64_READ_SYSTEM;
 }
 
+static enum a64_kind decode_maintenance(struct a64_instruction *in)
+{
+	/* For each CRm, a bit for each op2 that a program may use. */
+	static const uint8_t operations[16] = { [4] = 0x1a,  [5] = 0x02,  [10] = 0x2a, [11] = 0x02,
+						[12] = 0x2a, [13] = 0x2a, [14] = 0x2a };
+
+	in->first = register_or_zero(in, RT);
+	in->is_64_bit = true;
+	return operations[bits(in, 11, 8)] >> bits(in, 7, 5) & 1 ? A64_MAINTENANCE : A64_UNKNOWN;
+}
+
 static enum a64_kind decode_system(struct a64_instruction *in)
 {
 	if (bit(in, 20))
@@ -124,14 +136,9 @@ static enum a64_kind decode_system(struct a64_instruction *in)
 		return decode_hint(in);
 	if ((in->word & 0xfffff0ff) == 0xd503305f)
 		return A64_CLEAR_EXCLUSIVE;
-	if ((in->word & 0xfffff09f) == 0xd503309f)
+	if ((in->word & 0xfffff09f) == 0xd503309f || (in->word & 0xfffff3ff) == 0xd503323f)
 		return A64_BARRIER;
-	/* Those that a program may use. CRm 3 and 7 are for predictors and the guarded stack. */
-	if (bits(in, 31, 12) == 0xd50b7 && bits(in, 11, 8) != 3 && bits(in, 11, 8) != 7) {
-		in->first = register_or_zero(in, RT);
-		return A64_MAINTENANCE;
-	}
-	return A64_UNKNOWN;
+	return bits(in, 31, 12) == 0xd50b7 ? decode_maintenance(in) : A64_UNKNOWN;
 }
 
 enum a64_kind a64_decode_control(struct a64_instruction *in)

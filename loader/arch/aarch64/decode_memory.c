@@ -154,10 +154,10 @@ static enum a64_kind decode_transfer(struct a64_instruction *in)
 		return load_or_store(in);
 	if (size >= 2 && bit(in, 22))
 		return A64_UNKNOWN;
+	in->extends_sign = size != 3;
+	in->is_64_bit = in->extends_sign && !bit(in, 22);
 	if (size == 3)
 		return in->writeback ? A64_UNKNOWN : A64_PREFETCH;
-	in->extends_sign = true;
-	in->is_64_bit = !bit(in, 22);
 	return loading(in, A64_LOAD);
 }
 
@@ -232,7 +232,11 @@ static enum a64_kind decode_single(struct a64_instruction *in)
 		return form ? decode_indexed(in) : decode_atomic(in);
 	in->offset = (int64_t)a64_signed(bits(in, 20, 12), 9);
 	in->writeback = form == 1 ? A64_POST_INDEX : form == 3 ? A64_PRE_INDEX : A64_NO_WRITEBACK;
-	return decode_transfer(in);
+
+	enum a64_kind kind = decode_transfer(in);
+
+	/* The unprivileged form has no vectors and no prefetch. */
+	return form == 2 && (in->is_vector || kind == A64_PREFETCH) ? A64_UNKNOWN : kind;
 }
 
 enum a64_kind a64_decode_memory(struct a64_instruction *in)
