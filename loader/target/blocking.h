@@ -12,6 +12,17 @@
 /* The kernel cuts any longer transfer short. */
 #define RC_LONGEST_TRANSFER 0x7ffff000
 
+/* The kernel's own results for a call that it will restart. No program sees them. */
+#define ERESTARTSYS 512 /* unless a handler runs that lacks SA_RESTART */
+#define ERESTARTNOINTR 513
+#define ERESTARTNOHAND 514	  /* unless a handler runs */
+#define ERESTART_RESTARTBLOCK 516 /* likewise, but as restart_syscall, which has the time left */
+
+static inline bool rc_is_restart_code(long result)
+{
+	return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
+}
+
 struct rc_syscall {
 	long number;
 	uint64_t arguments[6];

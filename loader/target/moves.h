@@ -1,4 +1,4 @@
-/* Moves a stopped thread out of code that will be overwritten. arch/CPU/moves.c implements it. */
+/* Moves a stopped thread out of code that will be overwritten. */
 #pragma once
 
 #include <stdbool.h>

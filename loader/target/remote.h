@@ -1,25 +1,18 @@
-/* Makes a ptrace-stopped thread of a target run system calls. arch/CPU/remote.c implements it. */
+/* Makes a ptrace-stopped thread of a target run system calls. */
 #pragma once
 
-#include <sys/user.h>
-
-#include "cpu.h"
 #include "target/image.h"
+#include "target/trampoline.h"
 
-/*
- * The calls run from a trampoline that we write into the padding at the end of a page of code. It
- * goes on to restore the thread's registers and signal mask, so the thread recovers if we die.
- */
+/* The calls run from a trampoline that we write into the padding at the end of a page of code. */
 struct rc_remote {
 	const struct rc_image *image;
 	pid_t thread;
 	int memory_fd; /* writable */
 	long options;  /* the thread's ptrace options */
-	uint64_t trampoline;
 	uint64_t text; /* the address of the string given to rc_remote_begin */
+	struct rc_trampoline trampoline;
 	uint8_t original[RC_TRAMPOLINE_BYTES];
-	struct user_regs_struct registers;
-	uint64_t signal_mask;
 };
 
 /* The caller sets the first four members. The thread may be in any kind of stop but a signal's. */

@@ -1,11 +1,8 @@
-/* Opening a file that only the target itself can open. arch/CPU/remote.c implements it. */
+/* Opening a file that only the target itself can open. target/remote.c implements it. */
 #pragma once
 
 #include "target/blocking.h"
 #include "target/image.h"
-
-/* False where the functions below always fail. */
-extern const bool rc_remote_open_is_possible;
 
 /*
  * Makes a ptrace-stopped thread run `call`, which returns a descriptor, and moves that to us. The

@@ -10,6 +10,7 @@
 #include "base/capabilities.h"
 #include "base/clock.h"
 #include "target/process.h"
+#include "target/regset.h"
 #include "target/restart.h"
 
 #define STOP_TIMEOUT_NANOSECONDS 25000000
@@ -28,6 +29,41 @@ int rc_thread_peek_stop(pid_t thread)
 	if (waitid(P_PID, thread, &event, WEXITED | WSTOPPED | WNOWAIT | __WALL))
 		return -1;
 	return event.si_code == CLD_TRAPPED ? event.si_status : -1;
+}
+
+/* Resumes the thread until its next stop of the kind that the request asks for. */
+static bool run_until(pid_t thread, enum __ptrace_request request, long signal)
+{
+	for (;;) {
+		if (request == PTRACE_CONT)
+			ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
+		if (ptrace(request, thread, NULL, signal))
+			return false;
+
+		int status = rc_thread_peek_stop(thread);
+
+		if (status < 0 || status >> 8 == PTRACE_EVENT_EXIT)
+			return false;
+		if (request == PTRACE_CONT ? status >> 8 == PTRACE_EVENT_STOP
+					   : status == RC_SYSCALL_STOP)
+			return true;
+		signal = status >> 8 ? 0 : status;
+	}
+}
+
+bool rc_thread_run_to_trap(pid_t thread, long signal)
+{
+	return run_until(thread, PTRACE_CONT, signal);
+}
+
+bool rc_thread_run_call(pid_t thread, struct user_regs_struct *registers)
+{
+	if (!rc_registers_set(thread, registers))
+		return false;
+	for (int stop = 0; stop < 2; stop++) /* its entry and its exit */
+		if (!run_until(thread, PTRACE_SYSCALL, 0))
+			return false;
+	return rc_registers_get(thread, registers);
 }
 
 enum progress {

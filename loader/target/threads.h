@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/types.h>
+#include <sys/user.h>
 
 #include "base/error.h"
 #include "target/sleep.h"
@@ -51,3 +52,11 @@ void rc_threads_release(struct rc_threads *threads);
 
 /* The status of a traced thread's next stop, without consuming it; -1 if it has died. */
 int rc_thread_peek_stop(pid_t thread);
+
+/*
+ * Resumes a stopped thread, with a signal or 0, and stops it again before its next instruction, out
+ * of any system call. False if it exits.
+ */
+bool rc_thread_run_to_trap(pid_t thread, long signal);
+/* Runs it from `registers` to the exit of its next system call, and updates them. */
+bool rc_thread_run_call(pid_t thread, struct user_regs_struct *registers);

@@ -10,8 +10,6 @@
 
 /* Fork handlers and posix_spawn make a few system calls first, with two stops each. */
 #define MAX_STOPS 128
-/* The kernel's code for restarting a fork after a signal; user space never sees it. */
-#define ERESTARTNOINTR 513
 
 bool rc_tracee_seize(struct rc_tracee *tracee, pid_t thread)
 {

@@ -7,3 +7,4 @@
 
 #define RC_HAS_ALL_RUNTIMES 0
 #define RC_CHEAPER_THAN_UPROBES "Keep the run short, with -d."
+#define RC_TRAMPOLINE_BYTES 160

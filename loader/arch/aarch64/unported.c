@@ -2,7 +2,6 @@
 #include "base/alloc.h"
 #include "engine/inline/inline_engine.h"
 #include "engine/kernel/sampler.h"
-#include "target/remote_open.h"
 
 const struct rc_engine_ops rc_inline_ops = {
 	.name = "inline",
@@ -38,19 +37,3 @@ const struct rc_engine_ops rc_sampler_ops = {
 	.name = "sample",
 	.unavailable = "sampling is not available on arm64",
 };
-
-const bool rc_remote_open_is_possible = false;
-
-struct rc_error *rc_remote_check_open(const struct rc_image *image RC_UNUSED,
-				      pid_t thread RC_UNUSED,
-				      const struct rc_syscall *call RC_UNUSED, const char *name)
-{
-	return rc_error_new(0, NULL, "a target cannot be made to open a %s on arm64", name);
-}
-
-struct rc_error *rc_remote_open(const struct rc_image *image, pid_t thread,
-				const struct rc_syscall *call, const char *name, int *fd)
-{
-	*fd = -1;
-	return rc_remote_check_open(image, thread, call, name);
-}

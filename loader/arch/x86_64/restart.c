@@ -13,10 +13,6 @@
 #include "base/clock.h"
 #include "target/seccomp.h"
 
-/* The kernel's own codes for "restart, if SA_RESTART allows" and "unless a handler runs". */
-#define ERESTARTSYS 512
-#define ERESTARTNOHAND 514
-
 #define USER_CODE_SEGMENT 0x33
 #define SYSCALL_INSTRUCTION 0x050f
 #define LONGEST_SECONDS 1e15

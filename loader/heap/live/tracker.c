@@ -313,9 +313,6 @@ static bool notes_our_writes(int fd, volatile uint8_t *pages, size_t page)
 
 struct rc_error *rc_tracker_check_kernel(void)
 {
-	if (!rc_remote_open_is_possible)
-		return rc_error_new(0, NULL, "rcprobe tracks writes only on x86-64");
-
 	RC_AUTO_CLOSE int fd = (int)syscall(opening.number, opening.arguments[0]);
 
 	if (fd < 0 && errno == EPERM)

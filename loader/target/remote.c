@@ -12,43 +12,19 @@
 
 #include "base/alloc.h"
 #include "target/process.h"
+#include "target/regset.h"
 #include "target/remote_open.h"
 #include "target/seccomp.h"
 #include "target/threads.h"
+#include "user_registers.h"
 
-#define SYSCALL_BYTES 2
-#define TEXT_BYTES 32
-/* The trampoline's first entry, for a call that opens a file. Its second call then closes that. */
-#define OPENING                                                                                    \
-	"\x0f\x05\x89\xc7\xb8\x03\0\0\0" /* syscall; mov %eax, %edi; mov $SYS_close, %eax          \
-					  */
-#define OPENING_BYTES (sizeof(OPENING) - 1)
 #define PIDFD_OF_THREAD O_EXCL
 
-/* The kernel's codes for a system call that is to be restarted. */
-#define FIRST_RESTART 512
-#define RESTART_BLOCK 516
-
-const bool rc_remote_open_is_possible = true;
-
-/* Resumes the thread until its next stop of the kind that the request asks for. */
-static bool run_until(pid_t thread, enum __ptrace_request request)
+static uint64_t page_end(uint64_t address)
 {
-	for (long signal = 0;;) {
-		if (request == PTRACE_CONT)
-			ptrace(PTRACE_INTERRUPT, thread, NULL, NULL);
-		if (ptrace(request, thread, NULL, signal))
-			return false;
+	uint64_t page = getpagesize();
 
-		int status = rc_thread_peek_stop(thread);
-
-		if (status < 0 || status >> 8 == PTRACE_EVENT_EXIT)
-			return false;
-		if (request == PTRACE_CONT ? status >> 8 == PTRACE_EVENT_STOP
-					   : status == RC_SYSCALL_STOP)
-			return true;
-		signal = status >> 8 ? 0 : status;
-	}
+	return (address + page - 1) & -page;
 }
 
 /* The module may have been unloaded since we saw it, and something else be there now. */
@@ -64,7 +40,7 @@ static bool is_still_mapped(const struct rc_remote *remote, const struct rc_modu
 	       !memcmp(live, file, sizeof(live));
 }
 
-static bool find_padding(struct rc_remote *remote)
+static bool find_padding_in_modules(struct rc_remote *remote, bool near)
 {
 	for (size_t i = 0; i < remote->image->module_count; i++) {
 		const struct rc_module *module = remote->image->modules[i];
@@ -72,16 +48,17 @@ static bool find_padding(struct rc_remote *remote)
 		for (size_t j = 0; j < module->segment_count; j++) {
 			const GElf_Phdr *segment = &module->segments[j];
 			uint64_t end = segment->p_vaddr + segment->p_memsz;
-			uint64_t trampoline =
-				((end + PAGE_SIZE - 1) & PAGE_MASK) - RC_TRAMPOLINE_BYTES;
+			uint64_t trampoline = page_end(end) - RC_TRAMPOLINE_BYTES;
 
 			if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
 			    trampoline < end ||
+			    (near && !rc_trampoline_reaches(&remote->trampoline,
+							    module->bias + trampoline)) ||
 			    rc_module_segment_at(module, trampoline + RC_TRAMPOLINE_BYTES - 1) ||
 			    !rc_image_maps_code(remote->image, module, trampoline) ||
 			    !is_still_mapped(remote, module, end))
 				continue;
-			remote->trampoline = module->bias + trampoline;
+			remote->trampoline.address = module->bias + trampoline;
 			/* From the file, which also wipes what a killed run has left there. */
 			memset(remote->original, 0, RC_TRAMPOLINE_BYTES);
 			return pread(module->fd, remote->original, RC_TRAMPOLINE_BYTES,
@@ -103,15 +80,20 @@ static bool find_padding_in_vdso(struct rc_remote *remote)
 
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)ours;
 	const Elf64_Phdr *code = (const Elf64_Phdr *)(ours + header->e_phoff);
-	uint64_t end = (header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr) + PAGE_SIZE - 1) &
-		       PAGE_MASK;
+	uint64_t end = page_end(header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr));
 
 	if (code->p_type != PT_LOAD || code->p_memsz + RC_TRAMPOLINE_BYTES > end ||
 	    theirs->end - theirs->start != end)
 		return false;
-	remote->trampoline = theirs->end - RC_TRAMPOLINE_BYTES;
+	remote->trampoline.address = theirs->end - RC_TRAMPOLINE_BYTES;
 	memcpy(remote->original, ours + end - RC_TRAMPOLINE_BYTES, RC_TRAMPOLINE_BYTES);
 	return true;
+}
+
+static bool find_padding(struct rc_remote *remote)
+{
+	return find_padding_in_modules(remote, true) || find_padding_in_modules(remote, false) ||
+	       find_padding_in_vdso(remote);
 }
 
 static struct rc_error *suspend_seccomp(const struct rc_remote *remote)
@@ -140,6 +122,7 @@ static struct rc_error *suspend_seccomp(const struct rc_remote *remote)
 /* The kernel would abort an rseq critical section, but not once we have moved the thread. */
 static void abort_sequence(struct rc_remote *remote)
 {
+	struct user_regs_struct *registers = &remote->trampoline.registers;
 	struct __ptrace_rseq_configuration configuration = { 0 };
 	struct rseq_cs sequence;
 	uint64_t current = 0;
@@ -150,156 +133,92 @@ static void abort_sequence(struct rc_remote *remote)
 	    pread(remote->memory_fd, &current, sizeof(current),
 		  (off_t)(configuration.rseq_abi_pointer + offsetof(struct rseq, rseq_cs))) > 0 &&
 	    current && pread(remote->memory_fd, &sequence, sizeof(sequence), (off_t)current) > 0 &&
-	    remote->registers.rip - sequence.start_ip < sequence.post_commit_offset)
-		remote->registers.rip = sequence.abort_ip;
+	    RC_PROGRAM_COUNTER(*registers) - sequence.start_ip < sequence.post_commit_offset)
+		RC_PROGRAM_COUNTER(*registers) = sequence.abort_ip;
 }
 
-/*
- * The trampoline makes our call, restores the signal mask and the nine registers that those two
- * calls change, and jumps back.
- */
-static void write_trampoline(const struct rc_remote *remote, uint8_t *trampoline)
-{
-	enum {
-		RAX,
-		RCX,
-		RDX,
-		RSI = 6,
-		RDI,
-		R8,
-		R9,
-		R10,
-		R11
-	};
-	struct user_regs_struct back = remote->registers;
-	uint64_t mask = remote->text - sizeof(remote->signal_mask);
-
-	if ((long)back.orig_rax >= 0 &&
-	    -back.rax - FIRST_RESTART <= RESTART_BLOCK - FIRST_RESTART) {
-		back.rax = -back.rax == RESTART_BLOCK ? SYS_restart_syscall : back.orig_rax;
-		back.rip -= SYSCALL_BYTES;
-	}
-
-	const struct {
-		int number; /* of a register, or -1 for a system call */
-		uint64_t value;
-	} steps[] = {
-		{ -1, 0 },
-		{ RAX, SYS_rt_sigprocmask },
-		{ RDI, SIG_SETMASK },
-		{ RSI, mask },
-		{ RDX, 0 },
-		{ R10, sizeof(mask) },
-		{ -1, 0 },
-		{ RAX, back.rax },
-		{ RCX, back.rcx },
-		{ RDX, back.rdx },
-		{ RSI, back.rsi },
-		{ RDI, back.rdi },
-		{ R8, back.r8 },
-		{ R9, back.r9 },
-		{ R10, back.r10 },
-		{ R11, back.r11 },
-	};
-	uint8_t *end = mempcpy(trampoline, OPENING, OPENING_BYTES);
-
-	for (size_t i = 0; i < RC_LENGTH(steps); i++) {
-		if (steps[i].number < 0) {
-			end = mempcpy(end, "\x0f\x05", SYSCALL_BYTES);
-			continue;
-		}
-		*end++ = 0x48 | steps[i].number >> 3; /* movabs, which keeps the flags */
-		*end++ = 0xb8 | (steps[i].number & 7);
-		end = mempcpy(end, &steps[i].value, sizeof(uint64_t));
-	}
-	end = mempcpy(end, "\xff\x25\0\0\0\0", 6); /* jmp *0(%rip) */
-	memcpy(end, &back.rip, sizeof(back.rip));
-	memcpy(trampoline + (mask - remote->trampoline), &remote->signal_mask,
-	       sizeof(remote->signal_mask));
-}
-
-static bool enter_trampoline(struct rc_remote *remote, const char *text)
+static bool enter_trampoline(const struct rc_remote *remote, const uint8_t *code)
 {
 	const uint64_t all_signals = -1;
-	uint8_t trampoline[RC_TRAMPOLINE_BYTES] = { 0 };
-	struct user_regs_struct parked = remote->registers;
+	struct user_regs_struct parked =
+		rc_trampoline_enter(&remote->trampoline, RC_RECOVER, &(struct rc_syscall){ 0 });
 
-	remote->text = remote->trampoline + RC_TRAMPOLINE_BYTES - TEXT_BYTES;
-	snprintf((char *)trampoline + (remote->text - remote->trampoline), TEXT_BYTES, "%s", text);
-	abort_sequence(remote);
-	write_trampoline(remote, trampoline);
-	parked.rip = remote->trampoline + OPENING_BYTES + SYSCALL_BYTES;
-	parked.orig_rax = -1;
-	/* In this order, each step leaves a thread that recovers by itself. */
-	return pwrite(remote->memory_fd, trampoline, sizeof(trampoline),
-		      (off_t)remote->trampoline) == sizeof(trampoline) &&
-	       !ptrace(PTRACE_SETREGS, remote->thread, NULL, &parked) &&
+	/*
+	 * In this order, each step leaves a thread that recovers by itself. The kernel brings the
+	 * instruction caches up to date when it writes code for us.
+	 */
+	return pwrite(remote->memory_fd, code, RC_TRAMPOLINE_BYTES,
+		      (off_t)remote->trampoline.address) == RC_TRAMPOLINE_BYTES &&
+	       rc_registers_set(remote->thread, &parked) &&
 	       !ptrace(PTRACE_SETSIGMASK, remote->thread, sizeof(all_signals), &all_signals);
 }
 
 struct rc_error *rc_remote_begin(struct rc_remote *remote, const char *text)
 {
+	const size_t text_offset = RC_TRAMPOLINE_BYTES - RC_TRAMPOLINE_TEXT_BYTES;
+	struct rc_trampoline *trampoline = &remote->trampoline;
+	uint8_t code[RC_TRAMPOLINE_BYTES] = { 0 };
 	pid_t pid = remote->image->pid;
 
-	if (!find_padding(remote) && !find_padding_in_vdso(remote))
+	*trampoline = (struct rc_trampoline){ 0 };
+	if (!rc_thread_run_to_trap(remote->thread, 0) ||
+	    !rc_trampoline_save(trampoline, remote->thread) ||
+	    ptrace(PTRACE_GETSIGMASK, remote->thread, sizeof(trampoline->signal_mask),
+		   &trampoline->signal_mask))
+		return rc_process_missing(pid);
+	abort_sequence(remote);
+	if (!find_padding(remote))
 		return rc_error_new(0, RC_REMEDY_UPROBE, "process %d has no spare room in its code",
 				    pid);
-	/* Out of any system call that it is in the middle of, but before its next instruction. */
-	if (!run_until(remote->thread, PTRACE_CONT) ||
-	    ptrace(PTRACE_GETREGS, remote->thread, NULL, &remote->registers) ||
-	    ptrace(PTRACE_GETSIGMASK, remote->thread, sizeof(remote->signal_mask),
-		   &remote->signal_mask))
-		return rc_process_missing(pid);
-	if (remote->registers.rip - remote->trampoline < RC_TRAMPOLINE_BYTES)
+	if (RC_PROGRAM_COUNTER(trampoline->registers) - trampoline->address < RC_TRAMPOLINE_BYTES)
 		return rc_error_new(0, "try again once it has run",
 				    "process %d is still recovering from a killed rcprobe", pid);
+	RC_TRY(rc_trampoline_build(trampoline, remote->thread, remote->memory_fd, code));
+	remote->text = trampoline->address + text_offset;
+	snprintf((char *)code + text_offset, RC_TRAMPOLINE_TEXT_BYTES, "%s", text);
 	RC_TRY(suspend_seccomp(remote));
-	if (enter_trampoline(remote, text))
+	if (enter_trampoline(remote, code))
 		return NULL;
 
-	int code = errno;
+	int cause = errno;
 
 	rc_remote_end(remote);
-	return rc_error_new(code, RC_REMEDY_UPROBE, "cannot write the code of process %d", pid);
+	return rc_error_new(cause, RC_REMEDY_UPROBE, "cannot write the code of process %d", pid);
 }
 
-static long call_at(const struct rc_remote *remote, uint64_t entry, long number,
-		    const uint64_t arguments[6])
+static long call_at(const struct rc_remote *remote, enum rc_trampoline_entry entry,
+		    const struct rc_syscall *call)
 {
-	struct user_regs_struct registers = remote->registers;
+	struct user_regs_struct registers = rc_trampoline_enter(&remote->trampoline, entry, call);
 
-	registers.rip = entry;
-	registers.orig_rax = -1;
-	registers.rax = number;
-	registers.rdi = arguments[0];
-	registers.rsi = arguments[1];
-	registers.rdx = arguments[2];
-	registers.r10 = arguments[3];
-	registers.r8 = arguments[4];
-	registers.r9 = arguments[5];
-	if (ptrace(PTRACE_SETREGS, remote->thread, NULL, &registers))
-		return -ESRCH;
-	for (int stop = 0; stop < 2; stop++) /* its entry and its exit */
-		if (!run_until(remote->thread, PTRACE_SYSCALL))
-			return -ESRCH;
-	return ptrace(PTRACE_GETREGS, remote->thread, NULL, &registers) ? -ESRCH
-									: (long)registers.rax;
+	return rc_thread_run_call(remote->thread, &registers) ? (long)RC_CALL_RESULT(registers)
+							      : -ESRCH;
 }
 
 long rc_remote_call(const struct rc_remote *remote, long number, const uint64_t arguments[6])
 {
-	return call_at(remote, remote->trampoline + OPENING_BYTES, number, arguments);
+	struct rc_syscall call = { .number = number };
+
+	memcpy(call.arguments, arguments, sizeof(call.arguments));
+	return call_at(remote, RC_MAKE_CALL, &call);
 }
 
 void rc_remote_end(const struct rc_remote *remote)
 {
+	const struct rc_trampoline *trampoline = &remote->trampoline;
+	struct user_regs_struct registers;
+
+	/* Unless the trampoline could not be written. */
+	if (rc_registers_get(remote->thread, &registers) &&
+	    RC_PROGRAM_COUNTER(registers) - trampoline->address < RC_TRAMPOLINE_BYTES)
+		rc_trampoline_restore(trampoline, remote->thread);
 	/* The kernel restarts an interrupted system call only on its way out of such a stop. */
-	run_until(remote->thread, PTRACE_CONT);
-	ptrace(PTRACE_SETSIGMASK, remote->thread, sizeof(remote->signal_mask),
-	       &remote->signal_mask);
-	if (!ptrace(PTRACE_SETREGS, remote->thread, NULL, &remote->registers))
+	rc_thread_run_to_trap(remote->thread, 0);
+	ptrace(PTRACE_SETSIGMASK, remote->thread, sizeof(trampoline->signal_mask),
+	       &trampoline->signal_mask);
+	if (rc_registers_set(remote->thread, &trampoline->registers))
 		(void)!pwrite(remote->memory_fd, remote->original, RC_TRAMPOLINE_BYTES,
-			      (off_t)remote->trampoline);
+			      (off_t)trampoline->address);
 	ptrace(PTRACE_SETOPTIONS, remote->thread, NULL, remote->options);
 	ptrace(PTRACE_INTERRUPT, remote->thread, NULL, NULL);
 }
@@ -309,18 +228,22 @@ struct rc_error *rc_remote_check_open(const struct rc_image *image, pid_t thread
 				      const struct rc_syscall *call, const char *name)
 {
 	struct rc_remote remote = { .image = image, .memory_fd = image->memory_fd };
-	const struct rc_syscall calls[] = { *call,
-					    { SYS_close, { STDERR_FILENO + 1 } },
-					    { SYS_rt_sigprocmask,
-					      { SIG_SETMASK, 0, 0, sizeof(uint64_t) } } };
+	const struct rc_syscall closing = { SYS_close, { STDERR_FILENO + 1 } };
 
-	if (!find_padding(&remote) && !find_padding_in_vdso(&remote))
+	/* They only choose among paddings, so it does not matter if the thread is not stopped. */
+	rc_registers_get(thread, &remote.trampoline.registers);
+	if (!find_padding(&remote))
 		return rc_error_new(0, NULL, "it has no spare room in its code");
-	for (size_t i = 0; i < RC_LENGTH(calls); i++)
-		if (!rc_seccomp_allows(thread, &calls[i], remote.trampoline))
-			return rc_error_new(
-				0, NULL, "its seccomp filter forbids %s, or cannot be read", name);
-	return NULL;
+
+	uint64_t address = remote.trampoline.address;
+	bool allowed = rc_seccomp_allows(thread, call, address) &&
+		       rc_seccomp_allows(thread, &closing, address);
+
+	for (size_t i = 0; allowed && i < rc_trampoline_call_count; i++)
+		allowed = rc_seccomp_allows(thread, &rc_trampoline_calls[i], address);
+	return allowed ? NULL
+		       : rc_error_new(0, NULL, "its seccomp filter forbids %s, or cannot be read",
+				      name);
 }
 
 /* Before Linux 6.9 only the main thread's descriptors can be taken. */
@@ -343,7 +266,7 @@ struct rc_error *rc_remote_open(const struct rc_image *image, pid_t thread,
 	RC_TRY(rc_remote_check_open(image, thread, call, name));
 	RC_TRY(rc_remote_begin(&remote, ""));
 
-	long theirs = call_at(&remote, remote.trampoline, call->number, call->arguments);
+	long theirs = call_at(&remote, RC_OPEN_AND_CLOSE, call);
 	int result = theirs < 0 ? (int)theirs : take_descriptor(&remote, (int)theirs);
 
 	if (theirs >= 0)
