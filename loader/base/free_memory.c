@@ -15,7 +15,7 @@
 struct hierarchy {
 	const char *marker; /* what precedes the path in /proc/self/cgroup */
 	const char *mount;
-	const char *limit;
+	const char *limits[2]; /* above the second, the kernel slows all of the group */
 	const char *usage;
 	const char *caches[2]; /* in memory.stat: what the kernel would take back first */
 };
@@ -23,12 +23,12 @@ struct hierarchy {
 static const struct hierarchy hierarchies[] = {
 	{ "0::",
 	  "/sys/fs/cgroup",
-	  "memory.max",
+	  { "memory.max", "memory.high" },
 	  "memory.current",
 	  { "inactive_file ", "active_file " } },
 	{ ":memory:",
 	  "/sys/fs/cgroup/memory",
-	  "memory.limit_in_bytes",
+	  { "memory.limit_in_bytes" },
 	  "memory.usage_in_bytes",
 	  { "total_inactive_file ", "total_active_file " } },
 };
@@ -36,9 +36,14 @@ static const struct hierarchy hierarchies[] = {
 static uint64_t available_in_group(const char *directory, const void *context)
 {
 	const struct hierarchy *hierarchy = context;
-	uint64_t limit = rc_number_in(directory, hierarchy->limit, "", UINT64_MAX);
+	uint64_t limit = UINT64_MAX;
 	uint64_t used = rc_number_in(directory, hierarchy->usage, "", 0);
 
+	for (size_t i = 0; i < RC_LENGTH(hierarchy->limits) && hierarchy->limits[i]; i++) {
+		uint64_t bytes = rc_number_in(directory, hierarchy->limits[i], "", UINT64_MAX);
+
+		limit = MIN(limit, bytes);
+	}
 	for (size_t i = 0; i < RC_LENGTH(hierarchy->caches); i++) {
 		uint64_t cached = rc_number_in(directory, "memory.stat", hierarchy->caches[i], 0);
 
