@@ -8,3 +8,6 @@ void rc_note_uncopied_mapping(struct rc_space *space, struct rc_span span, const
 			      bool shared);
 /* Call it while the process is stopped. If there is too much to read, the space says so. */
 void rc_add_mapped_words(struct rc_space *space, pid_t thread);
+/* Reads what was too much for the pause. Though of no one instant, it saves blocks from being lost.
+ */
+void rc_add_later_mapped_words(struct rc_space *space, pid_t thread);

@@ -104,6 +104,7 @@ struct rc_error *rc_snapshot_running(struct rc_image *image, enum rc_snapshot_mo
 	rc_read_descriptors(space, image->pid);
 	rc_sleeper_reader_close(snapshot.sleeper_reader);
 	RC_TRY(error);
+	rc_add_later_mapped_words(space, image->thread);
 	rc_name_threads(space);
 	warn_of_gaps(&snapshot, graph);
 	return NULL;
@@ -142,6 +143,7 @@ struct rc_error *rc_snapshot_held(struct rc_image *image, struct rc_space *space
 	RC_TRY(copy(&snapshot));
 	rc_add_mapped_words(space, image->thread);
 	graph->pause = rc_now() - start;
+	rc_add_later_mapped_words(space, image->thread);
 	warn_of_gaps(&snapshot, graph);
 	return NULL;
 }

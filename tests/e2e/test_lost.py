@@ -12,7 +12,7 @@ from heap_graphs import ALLOCATORS, heap_of, reachable, start
 BLOCKS = PROGRAMS / "lost-blocks"
 OBJECTS = PROGRAMS / "lost-objects"
 HOLDERS = {"register", "stack", "thread-local", "coroutine", "suspended", "result", "owner",
-           "mapping", "interior", "tagged", "epoll"}
+           "mapping", "shared", "interior", "tagged", "epoll"}
 
 
 def printed(target):

@@ -99,15 +99,20 @@ static void *elsewhere(void *unused)
 {
 	int ends[2];
 	void **owner = held_by("owner");
+	size_t page = getpagesize();
 	void **mapping =
-		mmap(NULL, MAPPING_BYTES + 8192, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		mmap(NULL, MAPPING_BYTES + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void **shared = mmap(NULL, MAPPING_BYTES, PROT_READ | PROT_WRITE,
+			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
 	/* Between guard pages, so that the kernel joins it to no other. */
-	mapping += 4096 / sizeof(*mapping);
+	mapping += page / sizeof(*mapping);
 	mprotect(mapping, MAPPING_BYTES, PROT_READ | PROT_WRITE);
 	memset(mapping, 1, MAPPING_BYTES);
 	mapping[100000] = held_by("mapping");
 	*owner = mapping;
+	memset(shared, 1, MAPPING_BYTES);
+	shared[100000] = held_by("shared");
 	globals[0] = owner;
 	globals[1] = (char *)held_by("interior") + 99;
 	globals[2] = (void *)((uintptr_t)held_by("tagged") | 0xabcdULL << 48 | 3);
