@@ -259,9 +259,9 @@ static struct rc_error *read_notes(struct loader *loader, const Elf64_Phdr *segm
 	return NULL;
 }
 
-static bool is_zero(const uint8_t *page)
+static bool is_zero(const uint8_t *bytes, size_t size)
 {
-	return !page[0] && !memcmp(page, page + 1, RC_MIN_PAGE - 1);
+	return !bytes[0] && !memcmp(bytes, bytes + 1, size - 1);
 }
 
 static struct rc_error *grow_buffer(struct loader *loader)
@@ -277,6 +277,7 @@ static struct rc_error *grow_buffer(struct loader *loader)
 static struct rc_error *load_pages(struct loader *loader, const Elf64_Phdr *segment, bool anonymous)
 {
 	struct rc_space *space = &loader->core->space;
+	uint64_t page_size = rc_space_page_size(space);
 	uint64_t whole = segment->p_filesz - segment->p_filesz % RC_MIN_PAGE;
 
 	for (uint64_t done = 0; done < whole; done += BYTES_AT_ONCE) {
@@ -289,13 +290,14 @@ static struct rc_error *load_pages(struct loader *loader, const Elf64_Phdr *segm
 		if (!read_at(loader->fd, segment->p_offset + done, space->buffer + space->length,
 			     size))
 			return damaged(loader);
-		for (size_t at = 0; at < size; at += RC_MIN_PAGE) {
+		for (size_t at = 0; at < size; at += page_size) {
 			uint64_t address = segment->p_vaddr + done + at;
+			size_t part = rc_lesser(size - at, page_size);
 
-			if (anonymous && is_zero(pages + at))
+			if (anonymous && is_zero(pages + at, part))
 				continue;
-			memmove(space->buffer + space->length, pages + at, RC_MIN_PAGE);
-			rc_space_add_run(space, address, address + RC_MIN_PAGE);
+			memmove(space->buffer + space->length, pages + at, part);
+			rc_space_add_run(space, address, address + part);
 		}
 		rc_space_note_writes(space, size);
 		rc_progress_show(&loader->progress, segment->p_offset + done);

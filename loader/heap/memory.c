@@ -38,9 +38,10 @@ static bool is_resident(struct rc_space *space, uint64_t page)
 	if (!spans_have(residency->shared, residency->shared_count, page))
 		return true;
 
-	const uint8_t *bytes = rc_space_at(space, page, RC_MIN_PAGE);
+	uint64_t size = rc_space_page_size(space);
+	const uint8_t *bytes = rc_space_at(space, page & -size, size);
 
-	return bytes && (bytes[0] || memcmp(bytes, bytes + 1, RC_MIN_PAGE - 1) != 0);
+	return bytes && (bytes[0] || memcmp(bytes, bytes + 1, size - 1) != 0);
 }
 
 static void list_resident_runs(struct account *account)
@@ -140,6 +141,7 @@ static void count_nodes(struct account *account, const struct rc_graph *graph,
 static uint64_t resident_variables(struct account *account)
 {
 	const struct rc_space *space = account->space;
+	uint64_t page_size = rc_space_page_size(space);
 	uint64_t bytes = 0;
 
 	for (size_t i = 0; i < space->module_count; i++) {
@@ -147,8 +149,8 @@ static uint64_t resident_variables(struct account *account)
 
 		for (size_t j = 0; j < space->modules[i]->segment_count; j++) {
 			struct rc_span data = rc_module_data(space->modules[i], j);
-			struct rc_span pages = { rc_greater(counted, data.start & -RC_MIN_PAGE),
-						 rc_round_up(data.end, RC_MIN_PAGE) };
+			struct rc_span pages = { rc_greater(counted, data.start & -page_size),
+						 rc_round_up(data.end, page_size) };
 
 			if (pages.start >= pages.end)
 				continue;

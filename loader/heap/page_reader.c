@@ -63,7 +63,7 @@ static void read_unpinned(struct rc_page_reader *reader, size_t part)
 		if (!length || reader->memory_fd < 0)
 			reader->error = rc_process_missing(reader->thread);
 		if (length <= 0) {
-			length = RC_MIN_PAGE;
+			length = getpagesize();
 			memset(to, 0, length);
 			reader->lost += length;
 			rc_spans_extend(&reader->unread, &reader->unread_count,

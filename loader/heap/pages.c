@@ -94,10 +94,6 @@ struct rc_error *rc_pages_find_mappings(const struct rc_image *image, struct rc_
 
 	if (!maps.file)
 		return cannot_list(image->pid, errno);
-	if (getpagesize() != RC_MIN_PAGE)
-		return rc_error_new(0, "boot a kernel with pages of 4 KiB",
-				    "cannot copy a heap with pages of %d KiB",
-				    getpagesize() / 1024);
 	space->modules = image->modules;
 	space->module_count = image->module_count;
 	space->length = space->run_count = space->anonymous_count = space->uncopied_count = 0;

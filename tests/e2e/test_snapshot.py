@@ -1,6 +1,7 @@
 """How a running process's memory is copied: live or stopped, into memory or into a file."""
 
 import itertools
+import mmap
 import os
 import re
 import signal
@@ -33,8 +34,14 @@ def descriptors(pid):
     return sorted(os.listdir(f"/proc/{pid}/fd"))
 
 
+def mappings_with_flag(pid, flag):
+    mappings = re.findall(r"^(\w+-\w+) .*?^VmFlags:(.*?)$", Path(f"/proc/{pid}/smaps").read_text(),
+                          re.M | re.S)
+    return [span for span, flags in mappings if flag in flags.split()]
+
+
 def is_tracked(pid):
-    return bool(re.search(r"^VmFlags:.* uw\b", Path(f"/proc/{pid}/smaps").read_text(), re.M))
+    return bool(mappings_with_flag(pid, "uw"))
 
 
 def protected_pages(pid):
@@ -42,8 +49,8 @@ def protected_pages(pid):
     maps = Path(f"/proc/{pid}/maps").read_text()
     with open(f"/proc/{pid}/pagemap", "rb") as pagemap:
         for first, end in re.findall(r"^(\w+)-(\w+) rw", maps, re.M):
-            entries = os.pread(pagemap.fileno(), (int(end, 16) - int(first, 16)) // 512,
-                               int(first, 16) // 512)
+            first, end = (int(address, 16) // mmap.PAGESIZE * 8 for address in (first, end))
+            entries = os.pread(pagemap.fileno(), end - first, first)
             count += sum(bool(entry & PROTECTED) for entry in memoryview(entries).cast("Q"))
     return count
 
@@ -125,8 +132,20 @@ def test_where_a_live_copy_cannot_work(habit, env, reason):
 def test_a_userfaultfd_that_another_process_holds():
     target = start("lent-userfaultfd")
     flags = ("heap", "-p", target.pid, "--no-follow")
+    theirs = mappings_with_flag(target.pid, "uw"), protected_pages(target.pid)
+    assert len(theirs[0]) == 1 and theirs[1] * mmap.PAGESIZE == 4 << 20
     run(*flags, "--snapshot", "live").assert_fails(1, "another userfaultfd")
-    assert run(*flags).status == 0 and not is_tracked(target.pid)
+    assert run(*flags).status == 0
+    assert (mappings_with_flag(target.pid, "uw"), protected_pages(target.pid)) == theirs
+
+
+def test_a_second_rcprobe_leaves_the_protection_of_the_first():
+    target = start()
+    first = held_in_copy(target)
+    protected = protected_pages(target.pid)
+    assert run("heap", "-p", target.pid).status == 0
+    assert protected_pages(target.pid) > protected * 0.9
+    assert Result(first).status == 0
 
 
 def test_a_filter_that_allows_it():
@@ -176,7 +195,7 @@ def test_a_kill_of_every_process_during_the_copy():
     target = start()
     files = descriptors(target.pid)
     tracer = held_in_copy(target)
-    assert protected_pages(target.pid) > 5000
+    assert protected_pages(target.pid) * mmap.PAGESIZE > 20e6
     for pid in (*children(tracer.pid), tracer.pid):
         os.kill(int(pid), signal.SIGKILL)
     assert_left_as_it_was(target, files)
@@ -251,6 +270,8 @@ def test_the_answer_is_the_same_when_the_copy_and_the_graph_are_in_files(tmp_pat
     ({"groups/a/memory.max": "90000000", "groups/a/memory.current": "70000000",
       "groups/a/memory.stat": "anon 1\ninactive_file 10000000", "groups/a/b/memory.max": "max",
       "cgroup": "0::/a/b"}, "true", ["cgroup has 30 MB"]),
+    ({"groups/memory.max": "900000000", "groups/memory.high": "90000000",
+      "groups/memory.current": "65000000"}, "true", ["cgroup has 25 MB"]),
     ({"groups/memory/memory.limit_in_bytes": "50000000", "cgroup": "4:memory:/docker/x",
       "groups/memory/memory.usage_in_bytes": "15000000"}, "true", ["cgroup has 35 MB"]),
     (TIGHT, "ulimit -f 1000", ["the machine has 51 MB", "set TMPDIR"]),

@@ -19,7 +19,7 @@
 #define MOST_UNTRACKED_BYTES (4 << 20)
 #define MOST_ROUNDS 3
 /* For a shorter piece, asking which of its pages are shared costs more than it saves. */
-#define LONG_PIECE (64 * RC_MIN_PAGE)
+#define LONG_PIECE_PAGES 64
 #define WINDOW_PAGES 512
 
 struct live {
@@ -32,9 +32,10 @@ struct live {
 	uint64_t copied;  /* bytes in the last pass */
 	int rounds;
 	bool is_complete;
-	/* The pagemap's entries from that address. */
-	uint64_t window_start;
-	uint64_t window[WINDOW_PAGES];
+	uint64_t page_size;
+	/* The pagemap's entries for those addresses. */
+	struct rc_span window;
+	uint64_t entries[WINDOW_PAGES];
 };
 
 /* Takes a reason that speaks of the process as "it", or null. */
@@ -147,15 +148,16 @@ static struct rc_error *start_tracking(struct rc_snapshot *snapshot,
 
 static bool is_shared(struct live *live, uint64_t page)
 {
-	if (page - live->window_start >= sizeof(live->window) / sizeof(uint64_t) * RC_MIN_PAGE) {
-		live->window_start = page - page % ((uint64_t)WINDOW_PAGES * RC_MIN_PAGE);
-		if (!rc_pagemap_read(live->tracker.pagemap, live->window_start, live->window,
-				     WINDOW_PAGES)) {
-			live->window_start = 0;
+	if (!rc_span_has(live->window, page)) {
+		uint64_t size = WINDOW_PAGES * live->page_size;
+		uint64_t start = page - page % size;
+
+		live->window = (struct rc_span){ 0 };
+		if (!rc_pagemap_read(live->tracker.pagemap, start, live->entries, WINDOW_PAGES))
 			return true;
-		}
+		live->window = (struct rc_span){ start, start + size };
 	}
-	return !(live->window[(page - live->window_start) / RC_MIN_PAGE] & RC_PAGE_EXCLUSIVE);
+	return !(live->entries[(page - live->window.start) / live->page_size] & RC_PAGE_EXCLUSIVE);
 }
 
 static void read_piece(struct live *live, struct rc_page_reader *reader,
@@ -163,21 +165,21 @@ static void read_piece(struct live *live, struct rc_page_reader *reader,
 {
 	struct rc_space *to = piece->is_late ? &live->pieces.late : live->pieces.first;
 	struct rc_run run = piece->run;
+	uint64_t window_size = WINDOW_PAGES * live->page_size;
 
-	if (!is_dense && run.end - run.start < LONG_PIECE) {
+	if (!is_dense && run.end - run.start < LONG_PIECE_PAGES * live->page_size) {
 		rc_page_reader_add(reader, to, run, true);
 		return;
 	}
 	while (run.start < run.end && !reader->error) {
-		uint64_t limit = rc_lesser(
-			run.end, rc_round_up(run.start + 1, (uint64_t)WINDOW_PAGES * RC_MIN_PAGE));
-		uint64_t end = run.start + RC_MIN_PAGE;
+		uint64_t limit = rc_lesser(run.end, rc_round_up(run.start + 1, window_size));
+		uint64_t end = run.start + live->page_size;
 		bool shared = is_shared(live, run.start);
 
 		while (end < limit && is_shared(live, end) == shared)
-			end += RC_MIN_PAGE;
+			end += live->page_size;
 		rc_page_reader_add(reader, to, rc_run_take(&run, end), shared);
-		if (end % ((uint64_t)WINDOW_PAGES * RC_MIN_PAGE) == 0 && rc_snapshot_is_abandoned())
+		if (end % window_size == 0 && rc_snapshot_is_abandoned())
 			reader->error =
 				reader->error ?: rc_error_new(0, NULL, "rcprobe was killed");
 	}
@@ -188,7 +190,8 @@ static struct rc_error *copy_stale_pieces(struct live *live, const char *step)
 	struct rc_pieces *pieces = &live->pieces;
 
 	live->copied = rc_pieces_stale_bytes(pieces);
-	live->covered = live->window_start = 0;
+	live->covered = 0;
+	live->window = (struct rc_span){ 0 };
 	for (size_t i = 0; i < pieces->count; i++)
 		live->covered += pieces->items[i].run.end - pieces->items[i].run.start;
 
@@ -389,7 +392,7 @@ struct rc_error *rc_live_take(struct rc_snapshot *snapshot)
 				  true));
 
 	struct live live = { *snapshot, .tracker = { snapshot->image, .fd = -1, .pagemap = -1 },
-			     .pieces.first = snapshot->space };
+			     .pieces.first = snapshot->space, .page_size = getpagesize() };
 	struct rc_error *error = rc_snapshot_in_own_process(&live.snapshot, copy_and_restore);
 
 	/* It is still open if that process was killed. */

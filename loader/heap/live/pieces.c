@@ -16,7 +16,7 @@ static uint64_t size_of(struct rc_run run)
 /* Room on each side of a run, so that it can usually grow without moving its neighbours. */
 static uint64_t slack_for(uint64_t size)
 {
-	return size / 64 / RC_MIN_PAGE * RC_MIN_PAGE;
+	return size / 64 & -(uint64_t)getpagesize();
 }
 
 static void add_piece(struct rc_pieces *pieces, struct rc_piece piece)

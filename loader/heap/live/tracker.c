@@ -20,20 +20,27 @@
 #define FEATURE_ASYNC (1 << 15)
 #define ADVICE_COLLAPSE 25
 
-#define HUGE_PAGE (2 << 20)
-/* The target's mmap() waits for each step. It is a multiple of a huge page, so that none is split.
- */
-#define STEP_BYTES (16 << 20)
+/* The target's mmap() waits for each step. */
+#define STEP_PAGES 4096
 #define TURN_MICROSECONDS 100
 #define COLLAPSE_ATTEMPTS 5
 
 /* In this mode it needs no privilege. Writes by the kernel are noted all the same. */
 static const struct rc_syscall opening = { SYS_userfaultfd, { O_CLOEXEC | UFFD_USER_MODE_ONLY } };
 
+/* It replaces a whole page table. */
+static uint64_t huge_page_size(void)
+{
+	return getpagesize() / sizeof(uint64_t) * getpagesize();
+}
+
+/* A step is a multiple of a huge page, so that none is split. */
 static struct rc_span first_step(struct rc_span span)
 {
+	uint64_t step = rc_round_up((uint64_t)STEP_PAGES * getpagesize(), huge_page_size());
+
 	return (struct rc_span){ span.start,
-				 rc_lesser(span.end, rc_round_up(span.start + 1, STEP_BYTES)) };
+				 rc_lesser(span.end, rc_round_up(span.start + 1, step)) };
 }
 
 static struct uffdio_range range_of(struct rc_span span)
@@ -76,9 +83,9 @@ static bool is_tracked(const struct rc_tracker *tracker, struct rc_span span)
 {
 	struct rc_page_ranges ranges = { 0 };
 
-	rc_pagemap_scan(tracker->pagemap, (struct rc_span){ span.start, span.start + RC_MIN_PAGE },
-			(struct rc_page_query){ RC_PAGES_TRACKED, .reported = RC_PAGES_TRACKED },
-			&ranges);
+	rc_pagemap_scan(
+		tracker->pagemap, (struct rc_span){ span.start, span.start + getpagesize() },
+		(struct rc_page_query){ RC_PAGES_TRACKED, .reported = RC_PAGES_TRACKED }, &ranges);
 	free(ranges.items);
 	return ranges.count;
 }
@@ -195,6 +202,15 @@ static bool minds_splits(const struct rc_image *image)
 }
 
 /*
+ * The kernel lets one descriptor unprotect, or even unregister, the mappings of another. It refuses
+ * to register those, though, and leaves our own as they are.
+ */
+static bool is_ours(const struct rc_tracker *tracker, struct rc_span span)
+{
+	return is_tracked(tracker, span) && register_span(tracker->fd, span);
+}
+
+/*
  * Closing the descriptor would do it all, but blocks the target's page faults until it has been
  * through every page of the mappings that are still registered.
  */
@@ -208,9 +224,12 @@ static void end_protection(struct rc_tracker *tracker)
 	for (size_t i = 0; i < found.count; i++) {
 		struct rc_span span = found.items[i].span;
 
+		if (!is_ours(tracker, span))
+			continue;
 		/* This blocks no page fault, and shortens what does. */
 		rc_tracker_unprotect(tracker, span);
-		if (span.end - span.start >= HUGE_PAGE && (may_split || found.items[i].is_break))
+		if (span.end - span.start >= huge_page_size() &&
+		    (may_split || found.items[i].is_break))
 			unregister_in_steps(tracker, span);
 	}
 
@@ -226,11 +245,12 @@ static void end_protection(struct rc_tracker *tracker)
 static bool is_whole(const struct rc_tracker *tracker, uint64_t start)
 {
 	const uint64_t wanted = RC_PAGE_PRESENT | RC_PAGE_EXCLUSIVE;
-	uint64_t entries[HUGE_PAGE / RC_MIN_PAGE];
+	uint64_t entries[RC_MAX_PAGE / sizeof(uint64_t)];
+	size_t count = huge_page_size() / getpagesize();
 
-	if (!rc_pagemap_read(tracker->pagemap, start, entries, RC_LENGTH(entries)))
+	if (!rc_pagemap_read(tracker->pagemap, start, entries, count))
 		return false;
-	for (size_t i = 0; i < RC_LENGTH(entries); i++)
+	for (size_t i = 0; i < count; i++)
 		if ((entries[i] & wanted) != wanted)
 			return false;
 	return true;
@@ -239,7 +259,7 @@ static bool is_whole(const struct rc_tracker *tracker, uint64_t start)
 /* It fails for a moment if something else is using one of the pages. */
 static void collapse(const struct rc_tracker *tracker, uint64_t start)
 {
-	struct iovec page = { (void *)start, HUGE_PAGE };
+	struct iovec page = { (void *)start, huge_page_size() };
 
 	for (int attempt = 0; attempt < COLLAPSE_ATTEMPTS; attempt++) {
 		if (syscall(SYS_process_madvise, tracker->image->pidfd, &page, 1, ADVICE_COLLAPSE,
@@ -258,13 +278,14 @@ static void join_huge_pages(const struct rc_tracker *tracker)
 		rc_progress_start("Restoring huge pages", tracker->huge_count);
 	struct rc_page_query query = { RC_PAGES_PRESENT, .reported = RC_PAGES_HUGE };
 	struct rc_page_ranges ranges = { 0 };
+	uint64_t size = huge_page_size();
 
 	for (size_t i = 0; i < tracker->huge_count; i++) {
-		for (uint64_t at = rc_round_up(tracker->huge[i].start, HUGE_PAGE);
-		     at + HUGE_PAGE <= tracker->huge[i].end; at += HUGE_PAGE) {
+		for (uint64_t at = rc_round_up(tracker->huge[i].start, size);
+		     at + size <= tracker->huge[i].end; at += size) {
 			ranges.count = 0;
-			rc_pagemap_scan(tracker->pagemap, (struct rc_span){ at, at + HUGE_PAGE },
-					query, &ranges);
+			rc_pagemap_scan(tracker->pagemap, (struct rc_span){ at, at + size }, query,
+					&ranges);
 			if (ranges.count == 1 && !ranges.items->categories && is_whole(tracker, at))
 				collapse(tracker, at);
 			rc_progress_show(&progress, i);

@@ -141,8 +141,8 @@ static void set_up(const char *setup, uint64_t *state)
 	if (!strcmp(setup, "sbrk"))
 		memset(sbrk(10000), 0x11, 10000);
 	if (!strcmp(setup, "no-brk") &&
-	    mmap((char *)sbrk(0) + 4096, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
-		 -1, 0) == MAP_FAILED)
+	    mmap((char *)sbrk(0) + getpagesize(), 1, PROT_NONE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
 		abort();
 	for (unsigned i = 0; i < operations; i++)
 		change_a_slot(state);
@@ -207,7 +207,7 @@ int main(int count, char **arguments)
 	slots[SLOTS].block = malloc(is_small || is_busy ? 1 << 20 : 100 << 20);
 	if (!strcmp(setup, "protected")) {
 		free(slots[SLOTS].block);
-		slots[SLOTS].block = aligned_alloc(4096, 100 << 20);
+		slots[SLOTS].block = aligned_alloc(getpagesize(), 100 << 20);
 		mprotect(slots[SLOTS].block, malloc_usable_size(slots[SLOTS].block), PROT_READ);
 	}
 	if (!strcmp(setup, "remapped")) {

@@ -22,15 +22,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PAGE 4096UL
+#define PAGE ((size_t)getpagesize())
+#define LARGEST_PAGE 65536
 #define MEGABYTE (1UL << 20)
-#define HUGE_PAGE (2 * MEGABYTE)
+#define HUGE_PAGE (PAGE / 8 * PAGE)
+#define HUGE_BYTES (PAGE == 4096 ? 8 * HUGE_PAGE : 2 * HUGE_PAGE)
 #define LENGTH(array) (sizeof(array) / sizeof(*(array)))
 #define MUST(holds) ((holds) ? (void)0 : (perror(#holds), abort()))
 
 static char *bulk;
 static size_t bulk_size;
-static _Alignas(PAGE) char variables[16 * PAGE] = { 1 };
+static char initialised[17 * LARGEST_PAGE] = { 1 };
+static char *variables; /* sixteen whole pages of those */
 
 static size_t below(size_t limit)
 {
@@ -108,23 +111,21 @@ static void map_anew(void)
 /* Two mappings trade places without a write, and a third grows and shrinks. */
 static void remap(void)
 {
-	enum {
-		SIZE = 64 * PAGE
-	};
+	const size_t length = 64 * PAGE;
 	static char *places;
 	static char *elastic;
-	static size_t size = PAGE;
+	static size_t size;
 	static size_t vacant = 2;
 	size_t from = (vacant + 1 + below(2)) % 3;
 	size_t new_size = (1 + below(200)) * PAGE;
 
 	if (!places) {
-		scribble(places = map(3UL * SIZE), 2UL * SIZE);
-		elastic = map(size);
+		scribble(places = map(3 * length), 2 * length);
+		elastic = map(size = PAGE);
 	}
-	MUST(mremap(places + from * SIZE, SIZE, SIZE,
+	MUST(mremap(places + from * length, length, length,
 		    MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP,
-		    places + vacant * SIZE) != MAP_FAILED);
+		    places + vacant * length) != MAP_FAILED);
 	vacant = from;
 	MUST((elastic = mremap(elastic, size, new_size, MREMAP_MAYMOVE)) != MAP_FAILED);
 	size = new_size;
@@ -215,21 +216,46 @@ static char *huge_pages;
 
 static void make_huge_pages(void)
 {
-	huge_pages = map_aligned(8 * HUGE_PAGE);
-	MUST(!madvise(huge_pages, 8 * HUGE_PAGE, MADV_HUGEPAGE));
-	scribble(huge_pages, 8 * HUGE_PAGE);
+	huge_pages = map_aligned(HUGE_BYTES);
+	MUST(!madvise(huge_pages, HUGE_BYTES, MADV_HUGEPAGE));
+	scribble(huge_pages, HUGE_BYTES);
 }
 
 static void write_huge_pages(void)
 {
-	scribble(huge_pages + below(8 * HUGE_PAGE / PAGE) * PAGE, PAGE);
+	scribble(huge_pages + below(HUGE_BYTES / PAGE) * PAGE, PAGE);
 }
 
 static void discard_huge_pages(void)
 {
 	if (!below(10))
-		MUST(!madvise(huge_pages + below(4) * HUGE_PAGE, below(2) ? HUGE_PAGE : PAGE,
-			      MADV_DONTNEED));
+		MUST(!madvise(huge_pages + below(HUGE_BYTES / HUGE_PAGE / 2) * HUGE_PAGE,
+			      below(2) ? HUGE_PAGE : PAGE, MADV_DONTNEED));
+}
+
+static char *reserved_pages;
+
+static void map_hugetlb(void)
+{
+	reserved_pages = mmap(NULL, 2 * HUGE_PAGE, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
+	MUST(reserved_pages != MAP_FAILED);
+}
+
+static void change_hugetlb(void)
+{
+	char *page = reserved_pages + below(2) * HUGE_PAGE;
+
+	if (below(10))
+		scribble(page + below(HUGE_PAGE / PAGE) * PAGE, PAGE);
+	else
+		MUST(!madvise(page, HUGE_PAGE, MADV_DONTNEED) && !*(volatile char *)page);
+}
+
+static void swap_out(void)
+{
+	MUST(!madvise(bulk + below(bulk_size / PAGE - 32) * PAGE, 32 * PAGE, MADV_PAGEOUT));
+	MUST(!madvise(variables + below(16) * PAGE, PAGE, MADV_PAGEOUT));
 }
 
 static void share_with_child(void)
@@ -266,11 +292,8 @@ static void forbid_reboot(void)
 static int open_userfaultfd(void)
 {
 	int fd = (int)syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);
-	struct uffdio_register range = { { (uintptr_t)map(PAGE), PAGE },
-					 .mode = UFFDIO_REGISTER_MODE_MISSING };
 
 	MUST(!ioctl(fd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
-	MUST(!ioctl(fd, UFFDIO_REGISTER, &range));
 	return fd;
 }
 
@@ -282,7 +305,13 @@ static void keep_userfaultfd(void)
 static void lend_userfaultfd(void)
 {
 	int fd = open_userfaultfd();
+	struct uffdio_range range = { (uintptr_t)map(4 * MEGABYTE), 4 * MEGABYTE };
 
+	scribble((char *)range.start, range.len);
+	MUST(!ioctl(fd, UFFDIO_REGISTER,
+		    &(struct uffdio_register){ range, .mode = UFFDIO_REGISTER_MODE_WP }));
+	MUST(!ioctl(fd, UFFDIO_WRITEPROTECT,
+		    &(struct uffdio_writeprotect){ range, UFFDIO_WRITEPROTECT_MODE_WP }));
 	share_with_child();
 	close(fd);
 }
@@ -317,6 +346,8 @@ static struct habit {
 	{ "read", NULL, let_kernel_write },
 	{ "huge", make_huge_pages, write_huge_pages },
 	{ "discard-huge", NULL, discard_huge_pages },
+	{ "hugetlb", map_hugetlb, change_hugetlb },
+	{ "swap", NULL, swap_out },
 	{ "share", share_with_child, NULL },
 	{ "forbid-userfaultfd", forbid_userfaultfd, NULL },
 	{ "forbid-reboot", forbid_reboot, NULL },
@@ -340,6 +371,7 @@ int main(int count, char **words)
 	pthread_t thread;
 
 	MUST(count >= 2);
+	variables = initialised + -(uintptr_t)initialised % PAGE;
 	bulk_size = strtoul(words[1], NULL, 10) * MEGABYTE;
 	scribble(bulk = map(bulk_size), bulk_size);
 	for (int i = 2; i < count; i++) {
