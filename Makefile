@@ -32,7 +32,7 @@ HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iloader -I$(ARCH_DIR) -isystem
 BPF_FLAGS := -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -D__$(ARCH)__ \
 	-Iinclude -I$(ARCH_DIR) -idirafter $(SYSROOT)/usr/include/$(ARCH)-linux-gnu $(WARNINGS)
 BARE_FLAGS := -O2 -ffreestanding -mgeneral-regs-only -fno-jump-tables -fno-stack-protector \
-	-fcf-protection=none -fno-reorder-blocks-and-partition -fno-asynchronous-unwind-tables
+	-fno-reorder-blocks-and-partition -fno-asynchronous-unwind-tables $(CPU_BARE_FLAGS)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 LDLIBS := -lbpf -lbcc-loader-static -lstdc++ -ldw -lelf -lcapstone -ljson-c -lz -lncursesw -lm
 
@@ -81,8 +81,9 @@ $(BARE_CODE): $(BUILD)/%.bin: probes/%.c \
 	! readelf -r $(@:.bin=.o) | grep -F .rela.text
 	$(CROSS)objcopy -O binary -j .text $(@:.bin=.o) $@
 
-$(STUBS): $(BUILD)/%.o: $(ARCH_DIR)/%.S $(wildcard $(ARCH_DIR)/*.h) $(BARE_CODE)
-	$(CC) -Iinclude -Iloader -Wa,-I$(BUILD) -c -o $@ $<
+$(STUBS): $(BUILD)/%.o: $(ARCH_DIR)/%.S $(wildcard $(ARCH_DIR)/*.h) $(BARE_CODE) \
+	loader/engine/inline/stub_offsets.h
+	$(CC) -Iinclude -Iloader -I$(ARCH_DIR) -Wa,-I$(BUILD) -c -o $@ $<
 
 .SECONDARY: $(SKELETON:.skel.h=.bpf.o) $(SKELETON)
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o

@@ -26,7 +26,7 @@ enum rc_operand {
  * A tag identifies an entry point and a kind of operand. Its high bits are never 0 and lie above
  * any thread pointer, so the sum of the two identifies both. Its low bits only spread the entries.
  */
-#define RC_TAG_SHIFT 48
+#define RC_TAG_SHIFT 53
 #define RC_TAG(point, operand)                                                                     \
 	((1 + (__u64)(point)*RC_OPERAND_KINDS + (operand)) * ((1ULL << RC_TAG_SHIFT) + 0x278dc0))
 #define RC_TAG_INDEX(tag) (((tag) >> RC_TAG_SHIFT) - 1)
@@ -105,7 +105,8 @@ struct rc_inline_probe {
 	struct rc_layout layout;
 	__u64 detail_type; /* the one type whose objects need a detail */
 	const volatile struct rc_inline_control *control;
-	/* In words above the stack pointer at the jump: where the function's return address is, */
+	struct rc_rule rule; /* of the function's frame at the jump, if there is a link register */
+	/* If not, in words above the stack pointer there: where its return address is, */
 	__u8 return_slot;
 	/* and its caller's frame pointer, plus one; 0 if that is still in its register. */
 	__u8 frame_slot;
@@ -120,13 +121,15 @@ struct rc_inline_probe {
 	struct rc_point point;
 };
 
-#define RC_INLINE_FRAME_BYTES 224
-
-/* What a stub puts on the stack for the counter. It stays there while a wrapped function runs. */
+/*
+ * What a stub puts on the stack for the counter, at the bottom of RC_FRAME_BYTES. It stays there
+ * while a wrapped function runs.
+ */
 struct rc_inline_frame {
 	__u64 arguments[6]; /* the first two and the subject are as the caller passed them */
 	__u64 result;
-	__u64 scratch[2];
+	__u64 link; /* the link register, if there is one */
+	__u64 scratch;
 	__u64 run; /* the control block's owner when the function was entered */
 	struct rc_inline_event event;
 };

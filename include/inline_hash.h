@@ -21,3 +21,8 @@
 #define RC_STEP_SLOT 0x3f	  /* of the caller's frame pointer */
 #define RC_STEP_FROM_FRAME 0x4000 /* the usual rule of a frame pointer */
 #define RC_STEP_GLUE 0x8000
+/*
+ * With a link register, the slot is the return address's, and a frame of either kind has its words.
+ * They are even, so this bit is free to say that the frame pointer is in the slot below.
+ */
+#define RC_STEP_RECORD 1

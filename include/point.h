@@ -44,6 +44,16 @@ enum rc_guard {
 	RC_IF_UNCOUNTED, /* never; but a call counts if its object has no count to change */
 };
 
+/*
+ * The registers that tell what a compare-and-swap has just done, on a CPU with no flag for that. It
+ * succeeded if `proof` is one more than `old`; or with `has_status`, if its low 32 bits are zero.
+ */
+struct rc_swap_result {
+	__u8 old; /* has the word that it found */
+	__u8 proof;
+	__u8 has_status;
+};
+
 /* What a function does that an analysis of allocations or copies hooks. */
 enum rc_hooked_call {
 	RC_HOOKED_NONE,

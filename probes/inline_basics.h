@@ -1,7 +1,8 @@
 /* What all code that runs inside a target starts from. */
 #pragma once
 
-#include "cpu_counter.h"
+#include "cpu.h"
+#include "cpu_thread.h"
 #include "inline.h"
 
 #define INLINE static inline __attribute__((always_inline))
@@ -10,9 +11,61 @@
 #define LOG_BITS 20
 #define LN_2 726817 /* with that many bits after the point */
 
+/* A compiler may call these two for any struct. Volatile bytes keep them from calling themselves.
+ */
+static __attribute__((used)) void *memcpy(void *to, const void *from, unsigned long size)
+{
+	while (size--)
+		((volatile char *)to)[size] = ((const char *)from)[size];
+	return to;
+}
+
+static __attribute__((used)) void *memset(void *to, int byte, unsigned long size)
+{
+	while (size--)
+		((volatile char *)to)[size] = (char)byte;
+	return to;
+}
+
 INLINE __u64 load(__u64 address)
 {
 	return *(const volatile __u64 *)address;
+}
+
+INLINE __u64 load_stack(void *context __attribute__((unused)), __u64 address)
+{
+	return load(address);
+}
+
+/* The loader may fill in the rest of the block, and then open it, while this thread runs. */
+INLINE int is_open(const volatile struct rc_inline_control *control)
+{
+	return __atomic_load_n(&control->open, __ATOMIC_ACQUIRE) != 0;
+}
+
+/* In the frame of the patched function's caller. */
+INLINE struct rc_unwind_cursor first_cursor(const struct rc_inline_probe *probe,
+					    const struct rc_inline_frame *frame,
+					    __u64 frame_pointer)
+{
+	__u64 stack = probe->from_frame ? frame_pointer : (__u64)frame + RC_FRAME_BYTES;
+
+	if (HAS_LINK_REGISTER) {
+		struct rc_unwind_cursor cursor = { stack, RC_ADDRESS_OF(frame_pointer),
+						   without_signature(frame->link) };
+		struct rc_rule rule = probe->rule;
+		__u64 end = rc_frame_end(&cursor, rule);
+
+		if (end)
+			rc_unwind_step(&cursor, rule, end, load_stack, 0);
+		else
+			rc_unwind_linked(&cursor, rule, load_stack, 0);
+		return cursor;
+	}
+	if (probe->frame_slot)
+		frame_pointer = load(stack + 8 * (probe->frame_slot - 1));
+	stack += 8 * (probe->return_slot + 1);
+	return (struct rc_unwind_cursor){ stack, frame_pointer, load(stack - 8) };
 }
 
 /* SplitMix64's mixer. Seeds need only differ. */

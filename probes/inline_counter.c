@@ -41,7 +41,7 @@ static __attribute__((used)) int enter_call(__u64 subject, struct rc_inline_fram
 					    const struct rc_inline_probe *probe,
 					    __u64 frame_pointer)
 {
-	if (!probe->control->open)
+	if (!is_open(probe->control))
 		return 0;
 	if (probe->stacks)
 		return enter_with_stack(subject, frame, probe, frame_pointer);
@@ -73,6 +73,6 @@ static __attribute__((used)) void leave_call(__u64 result, struct rc_inline_fram
 					     const struct rc_inline_probe *probe)
 {
 	/* A slow function can return in a later run, or in a child. */
-	if (probe->control->open && frame->run == probe->control->owner)
+	if (is_open(probe->control) && frame->run == probe->control->owner)
 		send_call(&(struct hook){ probe, probe->control->common, frame, 0 }, result);
 }

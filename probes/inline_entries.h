@@ -44,8 +44,9 @@ OUT_OF_LINE struct rc_inline_entry *shared_entry(struct rc_inline_table *table, 
 	if (index >= table->shared_limit)
 		return &table->overflow[RC_TAG_INDEX(tag) % RC_TAGS];
 	entry = &table->shared_entries[index % RC_SHARED_ENTRIES];
-	entry->owner = tag;
 	set_key(entry, call);
+	/* The loader takes an entry with an owner to be filled in. */
+	__atomic_store_n(&entry->owner, tag, __ATOMIC_RELEASE);
 
 	__u32 head = __atomic_load_n(bucket, __ATOMIC_RELAXED);
 

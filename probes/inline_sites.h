@@ -3,6 +3,27 @@
 
 #include "inline_walk.h"
 
+/* 0 if the rule does not fit. */
+INLINE __u64 step_bits(struct rc_rule rule)
+{
+	__u64 words = rule.end_offset / 8;
+	__u64 from_frame = rule.flags & RC_RULE_FROM_FRAME ? RC_STEP_FROM_FRAME : 0;
+	__u64 slot = HAS_LINK_REGISTER ? RC_RETURN_SLOT(rule) : rule.frame_slot;
+
+	if (rule.end_offset % 8 || words > RC_STEP_WORDS || slot > RC_STEP_SLOT || slot > words ||
+	    rule.frame_slot > words)
+		return 0;
+	if (!HAS_LINK_REGISTER && from_frame)
+		return words == 2 && slot == 2 ? from_frame : 0;
+	if (!HAS_LINK_REGISTER)
+		return words | slot << RC_STEP_SLOT_SHIFT;
+	if (words % 2 || (rule.flags & RC_RULE_LINKED) ||
+	    (rule.frame_slot && rule.frame_slot != slot + 1))
+		return 0;
+	return from_frame | words | slot << RC_STEP_SLOT_SHIFT |
+	       (rule.frame_slot ? RC_STEP_RECORD : 0);
+}
+
 /* A rule that does not fit in a step is left to us. So is an address whose place is taken. */
 INLINE void note_step(struct rc_inline_table *table, __u64 address, const struct rc_rule *rule)
 {
@@ -12,14 +33,7 @@ INLINE void note_step(struct rc_inline_table *table, __u64 address, const struct
 	if (*step || address >> RC_STEP_SHIFT)
 		return;
 	if (rule && !(rule->flags & (RC_RULE_OUTERMOST | RC_RULE_OPAQUE | RC_RULE_UNSURE))) {
-		__u64 words = rule->end_offset / 8;
-
-		if (rule->flags & RC_RULE_FROM_FRAME)
-			bits = rule->end_offset == 16 && rule->frame_slot == 2 ? RC_STEP_FROM_FRAME
-									       : 0;
-		else if (rule->end_offset % 8 == 0 && words <= RC_STEP_WORDS &&
-			 rule->frame_slot <= RC_STEP_SLOT && rule->frame_slot <= words)
-			bits = words | rule->frame_slot << RC_STEP_SLOT_SHIFT;
+		bits = step_bits(*rule);
 		if (!bits)
 			return;
 		bits |= rule->flags & RC_RULE_GLUE ? RC_STEP_GLUE : 0;

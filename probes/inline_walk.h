@@ -16,11 +16,6 @@
 #define LONGEST_STACK_CHAIN 64
 #define CONTEXT_ALIGNMENT 16
 
-INLINE __u64 load_stack(void *context __attribute__((unused)), __u64 address)
-{
-	return load(address);
-}
-
 INLINE const struct rc_rule *find_rule(const struct rc_rule_slot *rules, __u64 count, __u64 address)
 {
 	for (__u64 probe = 0; probe < RC_RULE_PROBES; probe++) {
@@ -32,19 +27,6 @@ INLINE const struct rc_rule *find_rule(const struct rc_rule_slot *rules, __u64 c
 			return key ? &slot->rule : 0;
 	}
 	return 0;
-}
-
-/* In the frame of the patched function's caller. */
-INLINE struct rc_unwind_cursor first_cursor(const struct rc_inline_probe *probe,
-					    const struct rc_inline_frame *frame,
-					    __u64 frame_pointer)
-{
-	__u64 stack = probe->from_frame ? frame_pointer : (__u64)frame + RC_INLINE_FRAME_BYTES;
-
-	if (probe->frame_slot)
-		frame_pointer = load(stack + 8 * (probe->frame_slot - 1));
-	stack += 8 * (probe->return_slot + 1);
-	return (struct rc_unwind_cursor){ stack, frame_pointer, load(stack - 8) };
 }
 
 /* Whether a forwarder's or glue's frame is surely there, as the call itself will return through it.

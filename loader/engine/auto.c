@@ -117,8 +117,6 @@ static struct rc_error *patch(struct auto_engine *engine, struct candidate *cand
 	const struct probed_image *probed = kernel_find_probed(uprobes, candidate->image);
 	struct rc_handover handover = { .binaries = &uprobes->base.binaries };
 
-	if (rc_inline_ops.unavailable)
-		return rc_error_new(0, NULL, "%s", rc_inline_ops.unavailable);
 	if (!engine->inlined) {
 		RC_TRY(rc_inline_ops.open(&uprobes->options, uprobes->profile, &engine->inlined));
 		wake_on(engine, engine->inlined->wake_fd);

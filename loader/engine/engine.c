@@ -14,9 +14,6 @@ struct rc_error *rc_engine_check(const struct rc_engine_ops *ops, struct rc_engi
 {
 	const struct rc_analysis_ops *analysis = options->analysis;
 
-	if (ops->unavailable && rc_engine_hooks(options))
-		return rc_error_new(0, "`rcprobe count --stacks` counts objects with their stacks",
-				    "%s, and %s needs it", ops->unavailable, analysis->name);
 	if (ops->unavailable)
 		return rc_error_new(0, "count with --engine uprobe", "%s", ops->unavailable);
 	if (analysis && analysis->depth > options->depth)

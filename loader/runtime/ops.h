@@ -35,6 +35,7 @@ struct rc_inner_point {
 	uint64_t probed;	     /* the uprobe's: at `start`, or reached only from it */
 	uint8_t holder;		     /* the register that, plus `offset`, is the subject */
 	uint8_t offset;
+	struct rc_swap_result swap; /* for RC_IF_SWAPPED */
 	struct rc_rule rule;
 };
 

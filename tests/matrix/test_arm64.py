@@ -6,7 +6,7 @@ import pytest
 from harness import WORKLOAD, Target, run
 
 
-@pytest.mark.parametrize("words", [["--engine", "inline"], ["sample"]], ids=" ".join)
+@pytest.mark.parametrize("words", [["sample"]], ids=" ".join)
 def test_an_engine_that_is_not_ported_is_refused(words):
     target = Target(WORKLOAD, "entry-points")
     run(*words, "-p", target.pid).assert_fails(2, "not available on arm64")
@@ -17,4 +17,4 @@ def test_doctor_passes_and_names_what_is_missing():
     assert platform.machine() == "aarch64"
     result = run("doctor")
     assert result.status == 0, result.stdout + result.stderr
-    assert result.stdout.count("not available on arm64") == 2
+    assert result.stdout.count("not available on arm64") == 1

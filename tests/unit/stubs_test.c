@@ -192,7 +192,7 @@ Test(stubs, a_wrapped_function_keeps_its_frame_and_its_result_is_sent)
 	struct rc_inline_event event;
 	/* None, and a `ret` in each kind of frame. */
 	const uint64_t ret = (uintptr_t)region + REGION_BYTES - 1;
-	const struct detour detours[] = { { 0, 0 }, { ret, 216 }, { ret, 0 } };
+	const struct detour detours[] = { { 0 }, { ret, .bytes = 216 }, { .address = ret } };
 
 	*(uint8_t *)ret = RET;
 	for (size_t turn = 0; turn < 3 * sizeof(shapes) / sizeof(*shapes); turn++) {

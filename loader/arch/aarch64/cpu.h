@@ -5,6 +5,14 @@
 #define SWIFT_POINTER_MASK 0x0ffffffffffffff8ULL
 #define RED_ZONE_BYTES 0
 
+#define JUMP_BYTES 4
+#define INSTRUCTION_ALIGNMENT 4
+#define JUMP_REACH 0x7fffffcULL
+#define DATA_REACH 0xfffff000ULL
+#define REGION_BYTES 131072
+#define WIPED_BYTES 65536
+#define RC_FRAME_BYTES 320
+#define DETOUR_HOSTS "bsearch", "lfind", "g_signal_emit"
+
 #define RC_HAS_ALL_RUNTIMES 0
-#define RC_CHEAPER_THAN_UPROBES "Keep the run short, with -d."
 #define RC_TRAMPOLINE_BYTES 160

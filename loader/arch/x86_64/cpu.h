@@ -10,12 +10,22 @@
 
 /* Whether the runtimes that are recognised by their machine code are: all but Swift. */
 #define RC_HAS_ALL_RUNTIMES 1
-/* What a user is told when uprobes slow the target. */
-#define RC_CHEAPER_THAN_UPROBES                                                                    \
-	"--engine inline counts the same for far less; `rcprobe sample` shows where the time "     \
-	"goes for next to nothing."
 
 /* The jump that the inline engine writes into a function. */
 #define JUMP_BYTES 5
+#define INSTRUCTION_ALIGNMENT 1
+/* How far that jump reaches, and how far an instruction can refer to data. */
+#define JUMP_REACH 0x7fffffffULL
+#define DATA_REACH 0x7fffffffULL
+/* The region of engine/inline/stubs.h, and its last part, which is whole pages of any size. */
+#define REGION_BYTES 65536
+#define WIPED_BYTES 4096
+/* A stub's frame: see struct rc_inline_frame. */
+#define RC_FRAME_BYTES 224
+/*
+ * Functions that may have a struct detour. The first is the C library's. The last are the runtimes'
+ * own, for a command that has not mapped that yet.
+ */
+#define DETOUR_HOSTS "printf", "fprintf", "snprintf", "g_object_set", "g_signal_emit", "NSLog"
 /* The code and data of target/remote.h. */
 #define RC_TRAMPOLINE_BYTES 208

@@ -2,16 +2,7 @@
 
 #include <string.h>
 
-uint64_t here(const struct stubs *stubs)
-{
-	return stubs->region + stubs->size;
-}
-
-void emit(struct stubs *stubs, const void *bytes, size_t size)
-{
-	memcpy(stubs->code + stubs->size, bytes, size);
-	stubs->size += size;
-}
+const uint8_t trap_byte = INT3;
 
 void point_at(struct stubs *stubs, uint64_t end, uint64_t target)
 {
@@ -24,6 +15,16 @@ void emit_branch(struct stubs *stubs, uint8_t opcode, uint64_t target)
 {
 	emit(stubs, (uint8_t[JUMP_BYTES]){ opcode }, JUMP_BYTES);
 	point_at(stubs, here(stubs), target);
+}
+
+void emit_jump(struct stubs *stubs, uint64_t target)
+{
+	emit_branch(stubs, JMP, target);
+}
+
+void emit_return(struct stubs *stubs)
+{
+	emit(stubs, "\xc3", 1);
 }
 
 void emit_relocated(struct stubs *stubs, const cs_insn *instruction)
@@ -56,6 +57,11 @@ void emit_relocated(struct stubs *stubs, const cs_insn *instruction)
 	}
 }
 
+void emit_first(struct stubs *stubs, const struct rc_disassembly *listing)
+{
+	emit_relocated(stubs, listing->instructions);
+}
+
 void emit_window(struct stubs *stubs, const struct window *window)
 {
 	if (window->repeats_test)
@@ -71,7 +77,7 @@ void emit_window(struct stubs *stubs, const struct window *window)
 				(struct rc_move){ at->address, here(stubs) };
 		emit_relocated(stubs, at);
 	}
-	emit_branch(stubs, JMP, window->end[-1].address + window->end[-1].size);
+	emit_branch(stubs, JMP, window->end_address);
 }
 
 void emit_stack_move(struct stubs *stubs, int32_t bytes)
@@ -94,7 +100,7 @@ void add_jump(struct stubs *stubs, const struct window *window, uint64_t entry)
 	int32_t displacement = (int32_t)(entry - window->first->address - JUMP_BYTES);
 
 	*jump = (struct jump){ window->first->address,
-			       window->end[-1].address + window->end[-1].size,
+			       window->end_address,
 			       { window->first->id == X86_INS_CALL ? CALL : JMP } };
 	memcpy(jump->bytes + 1, &displacement, sizeof(displacement));
 }

@@ -5,12 +5,14 @@
  *
  * A stub loses the flags. Unless it `saves` them, it also loses rax, r10 and r11.
  */
-#include "arch/x86_64/stub_offsets.h"
+#include "arch/x86_64/stub_holes.h"
+#include "cpu.h"
 #include "inline_hash.h"
 
 #define LABEL(name) .globl name; name:
 #define HOLE(kind) (RC_HOLE + RC_HOLE_##kind)
 #define PROBE(member) (.Lprobe\name + RC_PROBE_##member)(%rip)
+#define RC_FRAME_REGISTERS rdi, rsi, rdx, rcx, r8, r9, rax, r10, r11
 /* Glue is looked through for so many bytes of stack, and beyond that by the counter. */
 #define NEAR_BYTES 4096
 

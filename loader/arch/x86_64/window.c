@@ -1,4 +1,5 @@
-#include "arch/x86_64/window.h"
+/* Chooses a window. */
+#include "engine/inline/emit.h"
 
 #define FLAGS_SEARCH 32
 #define ARGUMENT_REGISTERS 6
@@ -139,7 +140,9 @@ static const char *extend(const struct rc_disassembly *listing, uint64_t end, ui
 		    !(at->id == X86_INS_JMP && rc_branch_target(listing, at, &(uint64_t){ 0 })))
 			return "it calls or jumps in its first instructions";
 	}
-	if (rc_branches_into(listing, entry, window->first->address + length - 1))
+	window->address = window->first->address;
+	window->end_address = window->address + length;
+	if (rc_branches_into(listing, entry, window->end_address - 1))
 		return "it branches back into its first instructions";
 	return last->address + last->size == end ? NULL : "not all of it can be decoded";
 }

@@ -1,13 +1,15 @@
-/* Chooses a window: the instructions of a function that a jump can safely replace. */
+/* The instructions of a function that a jump replaces: see engine/inline/emit.h. */
 #pragma once
 
 #include "arch/x86_64/disassembly.h"
-#include "engine/inline/stubs.h"
+#include "cpu.h"
 
 /* A stub inside a function skips the red zone, and saves rdi. */
 #define INNER_STUB_WORDS (RED_ZONE_BYTES / 8 + 1)
 
 struct window {
+	uint64_t address;
+	uint64_t end_address;
 	const cs_insn *first;
 	const cs_insn *end;
 	bool repeats_test;	 /* the stub clobbers flags, so it repeats the comparison before */
@@ -16,15 +18,8 @@ struct window {
 	int64_t reserved; /* the bytes of stack that the function's first instruction takes */
 };
 
-/*
- * These return why there is no window, or null. `end` is the end of the function. When counting by
- * site, they also record in `probe` where the return address is.
- */
-const char *window_at_entry(const struct rc_disassembly *listing, uint64_t end,
-			    struct rc_inline_probe *probe, struct window *window);
-/* For a hook, which takes back the first instruction, and runs it again. */
-const char *window_after_first(const struct rc_disassembly *listing, uint64_t end,
-			       unsigned arguments, struct window *window);
-const char *window_inside(const struct rc_disassembly *listing, uint64_t end,
-			  const struct rc_inner_point *inner, struct rc_inline_probe *probe,
-			  struct window *window);
+/* Whether a hook must take back the function's first instruction, and cannot just repeat it. */
+static inline bool window_is_undone(const struct window *window)
+{
+	return window->reserved;
+}

@@ -102,7 +102,7 @@ static struct rc_error *inspect(const struct patch *patch, size_t entry,
 
 	if (pread(patch->memory_fd, live, function.size, (off_t)address) != (ssize_t)function.size)
 		return restore ? NULL : cannot_write(patch); /* unloaded since, or gone */
-	for (size_t at = 0; at < function.size; at++) {
+	for (size_t at = 0; at < function.size; at += INSTRUCTION_ALIGNMENT) {
 		/* A call that leads through a stub keeps its first byte. */
 		const struct region *ours =
 			memcmp(live + at, original + at, JUMP_BYTES)
@@ -110,7 +110,7 @@ static struct rc_error *inspect(const struct patch *patch, size_t entry,
 					    stubs_jump_target(live + at, address + at))
 				: NULL;
 
-		if (!ours && (restore || live[at] == original[at] ||
+		if (!ours && (restore || !memcmp(live + at, original + at, INSTRUCTION_ALIGNMENT) ||
 			      is_our_uprobe(patch, function.address + at, live[at])))
 			continue;
 		if (!ours)
@@ -122,7 +122,7 @@ static struct rc_error *inspect(const struct patch *patch, size_t entry,
 		else if (!write_target(patch, address + at, original + at, JUMP_BYTES))
 			return cannot_write(patch);
 		inspection->jumps++;
-		at += JUMP_BYTES - 1;
+		at += JUMP_BYTES - INSTRUCTION_ALIGNMENT;
 	}
 	return NULL;
 }
@@ -140,6 +140,13 @@ static struct rc_error *inspect_all(const struct patch *patch, struct inspection
 	return NULL;
 }
 
+static struct rc_error *check_stub(const struct patch *patch, size_t entry, const char *problem)
+{
+	if (!problem && patch->stubs.out_of_reach)
+		problem = "it refers to something that its stub cannot reach";
+	return problem ? cannot_patch(patch, entry, problem) : NULL;
+}
+
 static struct rc_error *build_inner_stub(struct patch *patch, struct rc_inline_probe probe,
 					 struct rc_inner_point inner)
 {
@@ -155,7 +162,7 @@ static struct rc_error *build_inner_stub(struct patch *patch, struct rc_inline_p
 		stubs_add_inner(&patch->stubs, probe, inner.entry, code, inner.function.size,
 				bias + inner.function.address, &inner);
 
-	return problem ? cannot_patch(patch, inner.entry, problem) : NULL;
+	return check_stub(patch, inner.entry, problem);
 }
 
 static struct rc_error *check_code(const struct patch *patch, const struct address_space *space)
@@ -168,16 +175,12 @@ static struct rc_error *remove_jumps(const struct patch *patch, const struct add
 	return inspect_all(patch, &(struct inspection){ .space = space, .restore = true });
 }
 
-/* With a shadow stack, a return to where there was no call is fatal. */
 static bool find_detour(struct patch *patch)
 {
-	/* The last are the runtimes' own, for a command that has not mapped the C library yet. */
-	static const char *const names[] = { "printf",	     "fprintf",	      "snprintf",
-					     "g_object_set", "g_signal_emit", "NSLog" };
-	RC_AUTO_FREE char *status = rc_proc_text(patch->image->pid, "status");
+	static const char *const names[] = { DETOUR_HOSTS };
 	RC_AUTO_FREE struct rc_code *code = rc_calloc(1, sizeof(*code));
 
-	if (status && strstr(status, "x86_Thread_features:\tshstk"))
+	if (stubs_has_shadow_stack(patch->image->pid))
 		return false;
 	for (size_t i = 0; i < patch->image->module_count; i++) {
 		const struct rc_module *module = patch->image->modules[i];
@@ -239,8 +242,7 @@ static struct rc_error *build_stubs(struct patch *patch)
 				       : stubs_add(&patch->stubs, probe, entry, code, function.size,
 						   bias + function.address);
 
-		if (problem)
-			return cannot_patch(patch, entry, problem);
+		RC_TRY(check_stub(patch, entry, problem));
 	}
 	for (size_t i = 0; i < located->inner_count; i++)
 		RC_TRY(build_inner_stub(patch, probe, located->inner[i]));
@@ -253,7 +255,7 @@ static bool can_reuse(const struct patch *patch)
 	static const uint8_t unwritten[CODE_BYTES];
 	uint8_t code[CODE_BYTES];
 
-	return region_in_reach(patch->copy.module, patch->region.address) &&
+	return region_in_reach(&patch->copy, patch->region.address) &&
 	       pread(patch->memory_fd, code, CODE_BYTES, (off_t)patch->region.address) ==
 		       CODE_BYTES &&
 	       (!memcmp(code, patch->stubs.code, CODE_BYTES) ||
@@ -282,8 +284,9 @@ static struct rc_error *choose_region(struct patch *patch, const struct patch *f
 	patch->region = (struct region){ space->free_address, 0, patch->table_bytes };
 	if (!space->free_address)
 		return rc_error_new(0, RC_REMEDY_UPROBE,
-				    "process %d has no free addresses within 2 GB of %s",
-				    patch->image->pid, patch->copy.module->path);
+				    "process %d has no free addresses within %llu MiB of %s",
+				    patch->image->pid, (JUMP_REACH >> 20) + 1,
+				    patch->copy.module->path);
 	return build_stubs(patch);
 }
 
@@ -294,7 +297,7 @@ struct rc_error *patch_plan(struct patch *patch, const struct patch *first)
 
 	for (const struct patch *other = first; other < patch; other++)
 		taken[other - first] = other->region.address;
-	region_scan_maps(patch->image->pid, patch->copy.module, taken, patch - first, &space);
+	region_scan_maps(patch->image->pid, &patch->copy, taken, patch - first, &space);
 
 	struct rc_error *error = choose_region(patch, first, &space) ?: check_code(patch, &space);
 
@@ -349,7 +352,7 @@ static bool move_threads(const struct patch *patch, const struct rc_threads *thr
 
 	memcpy(moves, stubs->bypasses, bypasses * sizeof(*moves));
 	memcpy(moves + bypasses, stubs->moves, stubs->move_count * sizeof(*moves));
-	for (size_t i = 0; i < threads->count; i++)
+	for (size_t i = 0; bypasses + stubs->move_count && i < threads->count; i++)
 		if (!rc_move_thread(threads->ids[i], patch->memory_fd, moves,
 				    bypasses + stubs->move_count))
 			return false;
@@ -366,6 +369,11 @@ struct rc_error *patch_redirect(struct patch *patch, const struct rc_threads *th
 		RC_TRY(remove_jumps(patch, &patch->earlier));
 	if (!move_threads(patch, threads))
 		return cannot_write(patch);
+	/*
+	 * Where instruction caches are not coherent, the kernel cleans and invalidates them on all
+	 * cores before a write to an executable mapping returns. So the stubs are visible before
+	 * any jump is, and a stopped thread drops what it had fetched when it leaves the kernel.
+	 */
 	for (size_t i = 0; i < stubs->jump_count; i++)
 		if (!write_target(patch, stubs->jumps[i].address, stubs->jumps[i].bytes,
 				  JUMP_BYTES))
@@ -406,7 +414,7 @@ struct rc_error *patch_restore(const struct patch *patch)
 	if (patch->unloaded || !patch->redirected)
 		return NULL;
 	/* A guardian that was started before the plan knows of no region. */
-	region_scan_maps(patch->image->pid, patch->copy.module, NULL, 0, &space);
+	region_scan_maps(patch->image->pid, &patch->copy, NULL, 0, &space);
 	RC_PUSH(space.regions, space.region_count, patch->region);
 
 	struct rc_error *error = remove_jumps(patch, &space);
@@ -434,7 +442,7 @@ bool patch_is_inherited(const struct rc_image *image, const struct rc_runtime_co
 	patch->memory_fd = image->memory_fd;
 	patch->copy = *copy;
 	patch->after_uprobes = patch->sends = true;
-	region_scan_maps(image->pid, copy->module, NULL, 0, &space);
+	region_scan_maps(image->pid, copy, NULL, 0, &space);
 	if (space.region_count)
 		rc_error_free(inspect_all(patch, &inspection));
 	free(space.regions);

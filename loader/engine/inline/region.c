@@ -11,49 +11,105 @@
 #include "target/process.h"
 
 #define TABLE_NAME "rcprobe-"
-#define REACH (INT32_MAX - REGION_BYTES)
 #define LOWEST_ADDRESS 0x100000
 /* Other threads take the top of a gap first, and may do so before we have stopped them. */
 #define CLEARANCE (64ULL << 20)
+
+/* The addresses that a region may start at, and the middle of the code that it serves. */
+struct reach {
+	uint64_t lowest;
+	uint64_t highest;
+	uint64_t middle;
+};
+
+/* Keeps every byte of the region within `distance` of every byte from `start` to `end`. */
+static void narrow(struct reach *reach, uint64_t start, uint64_t end, uint64_t distance)
+{
+	uint64_t lowest = end > distance ? WHOLE_PAGES(end - distance) : 0;
+	uint64_t highest = (start + distance - REGION_BYTES) / WIPED_BYTES * WIPED_BYTES;
+
+	reach->lowest = lowest > reach->lowest ? lowest : reach->lowest;
+	reach->highest = highest < reach->highest ? highest : reach->highest;
+}
+
+static void reach_function(struct reach *reach, uint64_t bias, struct rc_function function)
+{
+	if (!function.address)
+		return;
+	reach->middle = bias + function.address;
+	narrow(reach, reach->middle, reach->middle + function.size, JUMP_REACH);
+}
+
+/* A program may be far larger than a jump's reach. Displaced instructions use any of its data. */
+static struct reach reach_of(const struct rc_runtime_copy *copy)
+{
+	const struct rc_module *module = copy->module;
+	struct reach reach = { .highest = UINT64_MAX };
+
+	for (size_t i = 0; i < module->segment_count; i++) {
+		const GElf_Phdr *segment = &module->segments[i];
+		uint64_t start = module->bias + segment->p_vaddr;
+
+		if (segment->p_type == PT_LOAD)
+			narrow(&reach, start, start + segment->p_memsz, DATA_REACH);
+	}
+	for (size_t i = 0; i < copy->located.inner_count; i++)
+		reach_function(&reach, module->bias, copy->located.inner[i].function);
+	for (size_t i = 0; i < rc_runtimes[copy->runtime]->entry_count; i++)
+		reach_function(&reach, module->bias, copy->located.functions[i]);
+	return reach;
+}
+
+bool region_in_reach(const struct rc_runtime_copy *copy, uint64_t address)
+{
+	struct reach reach = reach_of(copy);
+
+	return address >= reach.lowest && address <= reach.highest;
+}
+
+/* The best comes last. */
+enum placing {
+	NOWHERE,
+	IN_ANY_GAP,
+	FAR_BELOW_STACK,
+	NEAR_TOP_OF_GAP,
+};
+
+struct choice {
+	enum placing placing;
+	uint64_t address;
+};
 
 static uint64_t distance(uint64_t left, uint64_t right)
 {
 	return left > right ? left - right : right - left;
 }
 
-/* To the farthest byte of the module, whose data the displaced instructions may use. */
-static uint64_t span_from(const struct rc_module *module, uint64_t address)
+/*
+ * The heap grows up, so we stay as near to the top of a gap as the reach allows. The stack grows
+ * down, so we take only the bottom of its gap, and only if that is large.
+ */
+static void consider_gap(uint64_t start, uint64_t end, bool below_stack, struct reach reach,
+			 struct choice *best)
 {
-	uint64_t farthest = 0;
-
-	for (size_t i = 0; i < module->segment_count; i++) {
-		const GElf_Phdr *segment = &module->segments[i];
-		uint64_t start = module->bias + segment->p_vaddr;
-		uint64_t span =
-			distance(address, address < start ? start + segment->p_memsz : start);
-
-		if (segment->p_type == PT_LOAD && span > farthest)
-			farthest = span;
-	}
-	return farthest;
-}
-
-bool region_in_reach(const struct rc_module *module, uint64_t address)
-{
-	return span_from(module, address) < REACH;
-}
-
-static void consider_gap(uint64_t start, uint64_t end, const struct rc_module *module,
-			 struct address_space *space)
-{
-	if (end < start + REGION_BYTES)
+	if (end < start + (below_stack ? 2 * CLEARANCE : REGION_BYTES))
 		return;
 
-	uint64_t address = end - REGION_BYTES - (end - start > 2 * CLEARANCE ? CLEARANCE : 0);
-	uint64_t span = span_from(module, address);
+	uint64_t last = below_stack ? start : end - REGION_BYTES;
+	uint64_t wanted = last - (last - start > 2 * CLEARANCE - REGION_BYTES ? CLEARANCE : 0);
+	uint64_t address = wanted < reach.lowest    ? reach.lowest
+			   : wanted > reach.highest ? reach.highest
+						    : wanted;
+	enum placing placing = below_stack	   ? FAR_BELOW_STACK
+			       : address == wanted ? NEAR_TOP_OF_GAP
+						   : IN_ANY_GAP;
 
-	if (span < REACH && (!space->free_address || span < span_from(module, space->free_address)))
-		space->free_address = address;
+	if (address < start || address > last || reach.lowest > reach.highest)
+		return;
+	if (placing > best->placing ||
+	    (placing == best->placing &&
+	     distance(address, reach.middle) < distance(best->address, reach.middle)))
+		*best = (struct choice){ placing, address };
 }
 
 /* Regions are put at the top of a gap, so the next goes below those. */
@@ -65,12 +121,14 @@ static uint64_t end_of_gap(uint64_t start, uint64_t end, const uint64_t *planned
 	return end;
 }
 
-void region_scan_maps(pid_t pid, const struct rc_module *module, const uint64_t *planned,
+void region_scan_maps(pid_t pid, const struct rc_runtime_copy *copy, const uint64_t *planned,
 		      size_t planned_count, struct address_space *space)
 {
 	static const char prefix[] = "/memfd:" TABLE_NAME;
 	RC_AUTO_MAPS struct rc_maps maps = rc_maps_open(pid);
 	uint64_t gap_start = LOWEST_ADDRESS;
+	struct reach reach = reach_of(copy);
+	struct choice choice = { NOWHERE, 0 };
 
 	*space = (struct address_space){ 0 };
 	for (struct rc_mapping mapping; rc_maps_next(&maps, &mapping);) {
@@ -79,13 +137,12 @@ void region_scan_maps(pid_t pid, const struct rc_module *module, const uint64_t 
 			RC_PUSH(space->regions, space->region_count,
 				(struct region){ strtoull(mapping.path + strlen(prefix), NULL, 16),
 						 mapping.start, mapping.end - mapping.start });
-		/* The stack grows down into its gap. The heap grows up, and we stay at the top. */
-		if (strcmp(mapping.path, "[stack]") != 0)
-			consider_gap(gap_start,
-				     end_of_gap(gap_start, mapping.start, planned, planned_count),
-				     module, space);
+		consider_gap(gap_start,
+			     end_of_gap(gap_start, mapping.start, planned, planned_count),
+			     !strcmp(mapping.path, "[stack]"), reach, &choice);
 		gap_start = mapping.end;
 	}
+	space->free_address = choice.address;
 }
 
 const struct region *region_at(const struct address_space *space, uint64_t address)
@@ -106,7 +163,7 @@ static long map_code(const struct rc_remote *remote, uint64_t address)
 	if (result < 0)
 		return result;
 	/* The target only reads the control page; we write it as we do code. */
-	result = RC_REMOTE(remote, SYS_madvise, control, PAGE_SIZE, MADV_WIPEONFORK);
+	result = RC_REMOTE(remote, SYS_madvise, control, WIPED_BYTES, MADV_WIPEONFORK);
 	if (result < 0)
 		RC_REMOTE(remote, SYS_munmap, address, REGION_BYTES);
 	return result;
@@ -136,18 +193,19 @@ static int adopt_table(pid_t thread, long remote_fd, uint64_t bytes)
 static long map_unlocked(const struct rc_remote *remote, const struct region *region, long fd)
 {
 	uint64_t address = region->table;
-	long page =
-		RC_REMOTE(remote, SYS_mmap, 0, PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
+	long page = RC_REMOTE(remote, SYS_mmap, 0, getpagesize(), PROT_READ | PROT_WRITE,
+			      MAP_SHARED, fd);
 
 	if (page < 0)
 		return page;
 
-	long result = RC_REMOTE(remote, SYS_munlock, page, PAGE_SIZE)
-			      ?: RC_REMOTE(remote, SYS_mremap, page, PAGE_SIZE, region->table_bytes,
-					   MREMAP_MAYMOVE | (address ? MREMAP_FIXED : 0), address);
+	long result =
+		RC_REMOTE(remote, SYS_munlock, page, getpagesize())
+			?: RC_REMOTE(remote, SYS_mremap, page, getpagesize(), region->table_bytes,
+				     MREMAP_MAYMOVE | (address ? MREMAP_FIXED : 0), address);
 
 	if (result < 0)
-		RC_REMOTE(remote, SYS_munmap, page, PAGE_SIZE);
+		RC_REMOTE(remote, SYS_munmap, page, getpagesize());
 	return result;
 }
 

@@ -15,7 +15,7 @@ struct region {
 	uint64_t table_bytes; /* with what follows it */
 };
 
-#define WHOLE_PAGES(bytes) (((bytes) + 4095) & ~4095ULL)
+#define WHOLE_PAGES(bytes) (((bytes) + WIPED_BYTES - 1) & ~(WIPED_BYTES - 1ULL))
 #define TABLE_BYTES WHOLE_PAGES(sizeof(struct rc_inline_table))
 
 struct address_space {
@@ -25,9 +25,9 @@ struct address_space {
 };
 
 /* `planned` are the addresses of regions that may not be mapped yet. */
-void region_scan_maps(pid_t pid, const struct rc_module *module, const uint64_t *planned,
+void region_scan_maps(pid_t pid, const struct rc_runtime_copy *copy, const uint64_t *planned,
 		      size_t planned_count, struct address_space *space);
-bool region_in_reach(const struct rc_module *module, uint64_t address);
+bool region_in_reach(const struct rc_runtime_copy *copy, uint64_t address);
 /* The one whose code has the address, or null. */
 const struct region *region_at(const struct address_space *space, uint64_t address);
 

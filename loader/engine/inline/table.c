@@ -62,9 +62,15 @@ static size_t private_count(const struct table_reader *reader)
 	return count < RC_PRIVATE_ENTRIES ? count : RC_PRIVATE_ENTRIES;
 }
 
+/* The counter writes it last, so an entry that has one is filled in. */
+static uint64_t owner_of(const volatile struct rc_inline_entry *entry)
+{
+	return __atomic_load_n(&entry->owner, __ATOMIC_ACQUIRE);
+}
+
 static bool describes_type(const volatile struct rc_inline_entry *entry)
 {
-	return entry->owner >= RC_TYPE_TAG(0);
+	return owner_of(entry) >= RC_TYPE_TAG(0);
 }
 
 void table_forget_names(struct table_reader *reader, const struct inline_image *image)
@@ -142,22 +148,24 @@ static void read_entry(struct pass *pass, struct readings *readings, size_t inde
 	while (readings->count <= index)
 		RC_PUSH(readings->items, readings->count, (struct reading){ 0 });
 
-	/* The counts first: an entry that has any is filled in. */
 	struct reading *reading = &readings->items[index];
 	uint64_t calls = entry->calls - reading->calls;
 	uint64_t lost = stacks && readings == &pass->reader->shared_entries
 				? entry->lost - reading->lost
 				: 0;
-	uint64_t tag = overflowed ? index : RC_TAG_INDEX(entry->owner);
+	uint64_t tag = overflowed ? index : RC_TAG_INDEX(owner_of(entry));
 	uint64_t operand = tag % RC_OPERAND_KINDS;
 	uint64_t number = tag / RC_OPERAND_KINDS;
 
-	if (!(calls || lost) || number >= runtime->entry_count)
+	if (number >= runtime->entry_count)
 		return;
 
 	const struct rc_point *point = &runtime->entries[number].point;
 	uint64_t weight = point->weighted ? entry->weight - reading->weight : calls;
 
+	/* A call may be seen before its weight is. */
+	if (!calls && !weight && !lost)
+		return;
 	reading->calls += calls;
 	reading->weight += weight;
 	reading->lost += lost;

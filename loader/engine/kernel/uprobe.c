@@ -154,7 +154,8 @@ const struct rc_engine_ops rc_uprobe_ops = {
 	.name = "uprobe",
 	.deepest = RC_STACKS,
 	.sends_events = true,
-	.cheaper = RC_CHEAPER_THAN_UPROBES,
+	.cheaper = "--engine inline counts the same for far less; `rcprobe sample` shows where the "
+		   "time goes for next to nothing.",
 	.open = open_engine,
 	.close = kernel_close,
 	.attach = uprobe_attach,

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "engine/inline/stubs.h"
+#include "engine/inline/counting.h"
 
 #define FUNCTION_BYTES 64
 #define MEASURED_ROUNDS 5
@@ -26,8 +26,6 @@ static double time_calls(void (*function)(const void *), const void *object)
 
 double stubs_measure(const struct rc_layout *layout, bool sites)
 {
-	/* push %rbp; mov $0,%eax; pop %rbp; ret */
-	static const uint8_t function[] = { 0x55, 0xb8, 0, 0, 0, 0, 0x5d, 0xc3 };
 	static struct stubs stubs;
 	const uint64_t object[2] = { 8 };
 	const size_t plain = WIPED_OFFSET - 3 * FUNCTION_BYTES;
@@ -47,12 +45,13 @@ double stubs_measure(const struct rc_layout *layout, bool sites)
 	control.table->shared_limit = 1;
 	stubs_begin(&stubs, (uintptr_t)region);
 	stubs_add(&stubs, (struct rc_inline_probe){ .layout = *layout, .sites = sites }, 0,
-		  function, sizeof(function), (uintptr_t)region + patched);
+		  timed_function.code, timed_function.size, (uintptr_t)region + patched);
 	memcpy(region, stubs.code, CODE_BYTES);
 	memcpy(region + CODE_BYTES, &control, sizeof(control));
-	memcpy(region + plain, function, sizeof(function));
-	memcpy(region + patched, function, sizeof(function));
-	memcpy(region + patched + 1, stubs.jumps[0].bytes, JUMP_BYTES);
+	memcpy(region + plain, timed_function.code, timed_function.size);
+	memcpy(region + patched, timed_function.code, timed_function.size);
+	memcpy((void *)stubs.jumps[0].address, stubs.jumps[0].bytes, JUMP_BYTES);
+	__builtin___clear_cache((char *)region, (char *)region + CODE_BYTES);
 	if (!mprotect(region, REGION_BYTES, PROT_READ | PROT_EXEC))
 		seconds = time_calls((void (*)(const void *))(region + patched), object) -
 			  time_calls((void (*)(const void *))(region + plain), object);

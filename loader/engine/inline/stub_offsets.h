@@ -8,7 +8,7 @@
 #define RC_PROBE_IMMORTAL_BITS 48
 #define RC_PROBE_DYING_BITS 56
 #define RC_PROBE_TAG_MASK 116
-#define RC_PROBE_FRAME_SLOT 169
+#define RC_PROBE_FRAME_SLOT 177
 #define RC_PROBE_BYTES 208
 
 /* What a stub is given: an object, by the values of enum rc_header, or a type. */
@@ -26,17 +26,6 @@
 #define RC_STUB_WEIGHTED 1
 #define RC_STUB_UNLESS_DYING 2
 
-/* A hole is four bytes that start out as RC_HOLE plus its kind. These are relative to its end: */
-#define RC_HOLE 0x7f5a3c00
-#define RC_HOLE_COUNTER 0
-#define RC_HOLE_GATE 1 /* one more byte follows it */
-#define RC_HOLE_TABLE 2
-#define RC_HOLE_WRAPPER 3
-/* and these are numbers. */
-#define RC_HOLE_RETURN 4 /* from the stack pointer in a fast path to the return address */
-#define RC_HOLE_COUNT 5	 /* from an object to its count */
-#define RC_HOLES 6
-
 #define RC_ENTRY_OWNER 0
 #define RC_ENTRY_TYPE 8
 #define RC_ENTRY_CALLS 16
@@ -46,5 +35,9 @@
 #define RC_ENTRY_LIMIT 48
 #define RC_TABLE_STEPS 0x400000
 
-#define RC_FRAME_BYTES 224
-#define RC_FRAME_REGISTERS rdi, rsi, rdx, rcx, r8, r9, rax, r10, r11
+#define RC_FRAME_RESULT 48
+#define RC_FRAME_SCRATCH 64
+#define RC_FRAME_END 216
+
+/* A hole in a template is four bytes that start out as this plus its kind: see stub_holes.h. */
+#define RC_HOLE 0x7f5a3c00

@@ -2,7 +2,8 @@
 #include <assert.h>
 #include <stddef.h>
 
-#include "arch/x86_64/stub_offsets.h"
+#include "cpu.h"
+#include "engine/inline/stub_offsets.h"
 #include "inline.h"
 
 #define SAME_OFFSET(type, member, offset)                                                          \
@@ -33,6 +34,8 @@ static_assert(RC_ENTRY_OFFSET_MASK == (RC_PRIVATE_ENTRIES - 1) * sizeof(struct r
 
 SAME_OFFSET(rc_inline_entry, weight, RC_ENTRY_WEIGHT);
 SAME_OFFSET(rc_inline_entry, limit, RC_ENTRY_LIMIT);
-static_assert(RC_FRAME_BYTES == RC_INLINE_FRAME_BYTES &&
-		      sizeof(struct rc_inline_frame) + 8 <= RC_FRAME_BYTES,
+SAME_OFFSET(rc_inline_frame, result, RC_FRAME_RESULT);
+SAME_OFFSET(rc_inline_frame, link, RC_FRAME_RESULT + 8);
+SAME_OFFSET(rc_inline_frame, scratch, RC_FRAME_SCRATCH);
+static_assert(sizeof(struct rc_inline_frame) <= RC_FRAME_END && RC_FRAME_END + 8 <= RC_FRAME_BYTES,
 	      "the frame, with a word for a detour's frame record");
