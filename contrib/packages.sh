@@ -21,10 +21,10 @@ declare -A groups=(
 		visualvm prometheus prometheus-node-exporter systemd gcc-multilib lib32z1-dev"
 	[fuzz]="clang libclang-rt-dev gdb python3 libglib2.0-dev gstreamer1.0-tools gobjc unar
 		libjemalloc2 libmimalloc-dev musl-tools"
-	[bench]="chromium bpfcc-tools linux-headers-generic libjemalloc2
+	[bench]="chromium bpfcc-tools linux-headers-$(dpkg --print-architecture 2>/dev/null || true) libjemalloc2
 		bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	[matrix]="mmdebstrap debian-archive-keyring qemu-system-x86 qemu-system-arm cpio kmod xz-utils
-		python3-pytest libjemalloc2 libmimalloc-dev"
+		g++-aarch64-linux-gnu python3-pytest libjemalloc2 libmimalloc-dev"
 	[arm64]="g++-aarch64-linux-gnu qemu-user mmdebstrap debian-archive-keyring"
 	[lint]="clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy libcriterion-dev libglib2.0-dev
 		eslint node-typescript"

@@ -1,7 +1,8 @@
 # `make test-arm64`: cross-compiles rcprobe, and runs the programs of tests/arm64 under user-mode QEMU.
 # They check the code that reads and writes arm64's instructions, on its real Swift runtime.
 
-ARM64_PACKAGES = $(filter %-dev,$(shell contrib/packages.sh list build static)) libstdc++-14-dev libswiftlang
+BUILD_LIBRARIES = $(filter %-dev,$(shell contrib/packages.sh list build))
+ARM64_PACKAGES = $(BUILD_LIBRARIES) libstdc++-14-dev libswiftlang
 ARM64_TESTS := $(basename $(wildcard tests/arm64/*.c))
 
 .PHONY: arm64-libraries test-arm64 run-arm64-tests $(ARM64_TESTS)

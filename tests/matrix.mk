@@ -29,7 +29,8 @@ $(ROOTS)/linux-6.12-arm64-16k: | matrix-tools
 	tests/matrix/root.sh $@ trixie arm64 unpack linux-image-arm64-16k busybox-static
 
 $(DEBIAN_13): | matrix-tools
-	tests/matrix/root.sh $@ trixie amd64 install $(shell contrib/packages.sh list build) make \
+	tests/matrix/root.sh $@ trixie amd64,arm64 install $(shell contrib/packages.sh list build deb) make \
+		$(addsuffix :arm64,libbpf1 libdw1t64 libjson-c5 libncursesw6 libstdc++6) qemu-user \
 		swiftlang lld g++-aarch64-linux-gnu gobjc-aarch64-linux-gnu python3-pytest python3-pyelftools \
 		pkgconf libglib2.0-dev libgstreamer1.0-0 libgnustep-base-dev gobjc systemd python3-prometheus-client
 
@@ -43,6 +44,11 @@ $(ARM64): | $(DEBIAN_13)
 	cp $(DEBIAN_13)/etc/passwd $(DEBIAN_13)/etc/group $@/etc
 	SHARED=$@ tests/matrix/enter.sh $(DEBIAN_13) python3 -m compileall -qq -j0 -s $@ -p / \
 		$@/usr/lib/python3 $@/usr/lib/python3.13
+
+# For the static build: Debian 13's libelf.a lacks some of its own functions.
+$(ROOTS)/debian-12-arm64: | matrix-tools
+	tests/matrix/root.sh $@ bookworm arm64 unpack $(BUILD_LIBRARIES) libstdc++-12-dev \
+		$(shell contrib/packages.sh list static)
 
 # A row's file lists its tests, mostly from tests/e2e, and the programs that those need.
 row_tests = $(shell sed -n "s/^tests.*/'&'/p" tests/matrix/$(@:test-matrix-%=%).txt)
@@ -64,11 +70,14 @@ matrix-build-13: | $(DEBIAN_13)
 		$(call row_goals,$(BUILD_13),debian-13 container linux-6.12)
 
 # Nothing is compiled under emulation.
-matrix-build-arm64: | $(DEBIAN_13) $(ARM64)
+matrix-build-arm64: $(BUILD)/rcprobe | $(DEBIAN_13) $(ARM64) $(ROOTS)/debian-12-arm64
 	SHARED="$(BUILD_ARM64) $(ARM64)" tests/matrix/enter.sh $(DEBIAN_13) make -s $(JOBS) \
 		BUILD=$(BUILD_ARM64) ARCH=aarch64 SYSROOT=$(ARM64) SWIFT_BIN=/usr/bin \
-		$(call row_goals,$(BUILD_ARM64),arm64 arm64-16k)
+		$(sort $(call row_goals,$(BUILD_ARM64),arm64 arm64-16k)) deb
 	$(IN_DEBIAN_13) swiftc --version >$(BUILD_ARM64)/swift-version 2>&1
+	$(MAKE) --no-print-directory -s $(JOBS) ARCH=aarch64 BUILD=$(BUILD_ARM64)/static \
+		SYSROOT=$(ROOTS)/debian-12-arm64 static
+	RCPROBE_BUILD=$(HERE) PYTHONPATH=tests/e2e $(PYTHON) -B tests/matrix/test_same_reports.py $(BUILD_ARM64)
 
 test-matrix-linux-6.1: matrix-build | $(ROOTS)/linux-6.1
 	RCPROBE_BUILD=$(HERE) PYTHONPATH=tests/e2e $(PYTHON) -B tests/matrix/test_same_counts.py
