@@ -1,12 +1,14 @@
-/* What the hooks' stubs in assembly know of hooks.h. arch/CPU/hook_stubs.c checks it. */
+/* What the hooks' stubs in assembly know of hooks.h. engine/inline/hook_stubs.c checks it. */
 #pragma once
 
-#define RC_HOOK_THREADS 16384
+#define RC_HOOK_THREAD_BITS 14
+#define RC_HOOK_THREADS (1 << RC_HOOK_THREAD_BITS)
 #define RC_HOOK_THREAD_SHIFT 8
 #define RC_HOOK_THREAD_HASH 0x61c88647
 #define RC_HOOK_THREAD_FOLD 22
 #define RC_HOOK_THREAD_MASK ((RC_HOOK_THREADS - 1) << RC_HOOK_THREAD_SHIFT)
-#define RC_FILTER_SLOTS 65536
+#define RC_FILTER_BITS 16
+#define RC_FILTER_SLOTS (1 << RC_FILTER_BITS)
 
 #define RC_THREAD_OWNER 0
 #define RC_THREAD_COUNTDOWN 8
@@ -20,4 +22,5 @@
 
 #define RC_CALL_RESULT 48
 #define RC_CALL_PROBE 56
+#define RC_CALL_KEPT 104
 #define RC_CALL_BYTES 112

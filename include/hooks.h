@@ -137,7 +137,7 @@ struct rc_hook_call {
 	__u64 draws;
 	__u64 replaced; /* the sample of the block that is being reallocated, or 0 */
 	__u64 sampled;
-	__u64 padding;
+	__u64 kept; /* arm64's x8, where a caller may say that it wants a result */
 	/* The stub's frame. */
 	__u64 frame_pointer;
 	__u64 return_address;

@@ -113,8 +113,7 @@ INLINE __u64 record_of_copy(struct rc_hook_table *table, struct rc_hook_thread *
 	hash *= RC_INLINE_HASH;
 
 	struct rc_copy_path *path = &table->paths[(hash >> 50) % RC_COPY_PATHS];
-	/* Whoever sees a sum that we add to its record must see the key that another thread gave.
-	 */
+	/* Whoever sees the sums that we add must see the key, which another thread wrote. */
 	__u64 latest = __atomic_load_n(&path->latest, __ATOMIC_ACQUIRE);
 	int known = !((latest ^ hash) >> RC_RECORD_BITS);
 

@@ -1,8 +1,8 @@
-/* The machine code of the hooks on an allocator. See hook_templates.S. */
+/* The machine code of the hooks on an allocator. See arch/CPU/hook_templates.S. */
 #include <assert.h>
 #include <string.h>
 
-#include "arch/x86_64/emit.h"
+#include "engine/inline/hook_templates.h"
 #include "hooks.h"
 
 #define SAME_OFFSET(type, member, offset)                                                          \
@@ -16,23 +16,15 @@ SAME_OFFSET(rc_hook_table, filter, RC_HOOK_TABLE_FILTER);
 SAME_OFFSET(rc_hook_probe, original, RC_HOOK_PROBE_ORIGINAL);
 SAME_OFFSET(rc_hook_call, result, RC_CALL_RESULT);
 SAME_OFFSET(rc_hook_call, probe, RC_CALL_PROBE);
+SAME_OFFSET(rc_hook_call, kept, RC_CALL_KEPT);
 SAME_OFFSET(rc_hook_call, frame_pointer, RC_CALL_BYTES);
+static_assert(RC_THREAD_COUNTDOWN == RC_THREAD_OWNER + 8 && RC_THREAD_TYPE == RC_THREAD_OWNER + 16 &&
+		      RC_THREAD_SIZE == RC_THREAD_OWNER + 24,
+	      "neighbours are loaded and stored in pairs");
 static_assert(RC_CALL_BYTES % 16 == 0, "the stack's alignment");
 static_assert(sizeof(struct rc_hook_probe) <= RC_HOOK_PROBE_BYTES, "the constants");
 
-#define ALIGNMENT 64
 #define LARGEST_STUB 384
-
-/* The numbers are offsets into `code`. That of a hole is the end of its instruction. */
-struct hook_template {
-	const uint8_t *code;
-	uint64_t fast, size, undo_hole, slow_hole, gate_hole, table_hole;
-};
-
-extern const struct hook_template rc_hook_always, rc_hook_malloc, rc_hook_free, rc_hook_object,
-	rc_hook_after_check, rc_hook_check;
-extern const uint8_t rc_hook_code[], rc_hook_code_end[];
-extern const uint8_t rc_hook_slow_path[], rc_hook_slow_path_end[];
 
 static const struct hook_template *template_for(enum rc_hooked_call hook)
 {
@@ -53,33 +45,38 @@ void hook_stubs_begin(struct stubs *stubs, uint64_t region)
 {
 	uint32_t entry;
 
-	stubs_begin(stubs, region);
-	stubs->size = 0;
-	memset(stubs->code, INT3, sizeof(stubs->code));
+	stubs_clear(stubs, region);
 	memcpy(&entry, rc_hook_code, sizeof(entry));
 	emit(stubs, rc_hook_code, rc_hook_code_end - rc_hook_code);
 	emit(stubs, rc_hook_slow_path, rc_hook_slow_path_end - rc_hook_slow_path);
-	point_at(stubs, here(stubs), region + entry);
+	hook_aim(stubs, here(stubs), region + entry);
 }
 
 /* Returns where its constants are. It falls through to whatever is emitted next. */
-static uint64_t emit_template(struct stubs *stubs, const struct hook_template *stub, int32_t pushed)
+static uint64_t emit_template(struct stubs *stubs, const struct hook_template *stub, uint32_t undo)
 {
 	uint64_t control = stubs->region + CODE_BYTES;
 
-	stubs->size = (stubs->size + ALIGNMENT - 1) & -ALIGNMENT;
+	emit_alignment(stubs);
 
 	uint64_t start = here(stubs);
 
 	emit(stubs, stub->code, stub->size);
-	memcpy(stubs->code + (start - stubs->region) + stub->undo_hole - sizeof(pushed), &pushed,
-	       sizeof(pushed));
-	point_at(stubs, start + stub->slow_hole, stubs->region + (rc_hook_code_end - rc_hook_code));
-	point_at(stubs, start + stub->gate_hole,
+	memcpy(stubs->code + (start - stubs->region) + stub->undo_hole - sizeof(undo), &undo,
+	       sizeof(undo));
+	hook_aim(stubs, start + stub->slow_hole, stubs->region + (rc_hook_code_end - rc_hook_code));
+	hook_aim(stubs, start + stub->gate_hole,
 		 control + offsetof(struct rc_inline_control, open));
-	point_at(stubs, start + stub->table_hole,
+	hook_aim(stubs, start + stub->table_hole,
 		 control + offsetof(struct rc_inline_control, extra));
 	return start;
+}
+
+/* Whether a call whose first argument is 0 is of no interest. realloc(NULL, size) allocates. */
+static bool ignores_null(struct rc_point point)
+{
+	return point.hook == RC_HOOKED_FREE || point.hook == RC_HOOKED_CHECK ||
+	       point.hook == RC_HOOKED_ALLOCATE_INTO || point.hook == RC_HOOKED_COPY_BLOCK;
 }
 
 const char *hook_stubs_add(struct stubs *stubs, struct rc_point point, uint64_t malloc,
@@ -93,10 +90,12 @@ const char *hook_stubs_add(struct stubs *stubs, struct rc_point point, uint64_t 
 
 	if (problem)
 		return problem;
+	if (hook_misses_null(&window) && !ignores_null(point))
+		return "some calls branch away before its jump";
 	if (stubs->jump_count == RC_INLINE_POINTS || stubs->size + LARGEST_STUB > CODE_BYTES)
 		return "there is no room for its stub";
 
-	uint64_t start = emit_template(stubs, stub, (int32_t)window.reserved);
+	uint64_t start = emit_template(stubs, stub, hook_undo(&window));
 	uint64_t body = here(stubs);
 	struct rc_hook_probe probe;
 
@@ -107,14 +106,14 @@ const char *hook_stubs_add(struct stubs *stubs, struct rc_point point, uint64_t 
 	probe.malloc = malloc;
 	probe.point = point;
 
-	/* The stub has lost the first instruction's flags and register, but not what it pushed. */
-	if (!window.reserved)
-		emit_relocated(stubs, listing.instructions);
+	/* The slow path always goes on from the function's first instruction. */
+	if (hook_repeats_first(&window))
+		emit_first(stubs, &listing);
 	emit_window(stubs, &window);
-	if (window.reserved) {
+	if (!hook_repeats_first(&window)) {
 		probe.original = here(stubs);
-		emit_relocated(stubs, listing.instructions);
-		emit_branch(stubs, JMP, body);
+		emit_first(stubs, &listing);
+		emit_jump(stubs, body);
 	}
 	memcpy(stubs->code + (start - stubs->region), &probe, sizeof(probe));
 	add_jump(stubs, &window, start + stub->fast);
