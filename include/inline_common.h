@@ -61,7 +61,8 @@ struct rc_inline_common {
 	__u64 ring_mask; /* its words, less one */
 	__u64 patient;	 /* a thread waits for room in the ring, and loses nothing */
 	__u64 stack_limit;
-	__u64 main_stack[2]; /* where the main thread's stack may be */
+	__u64 main_stack[2];  /* where the main thread's stack may be */
+	__u64 has_tag_checks; /* the CPU can check a pointer's tag against the memory's */
 
 	__u64 stack_field;	 /* where a thread's descriptor was last found to have its stack */
 	__u64 descriptor_layout; /* see cpu_thread.h */

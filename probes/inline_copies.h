@@ -65,10 +65,11 @@ OUT_OF_LINE int may_own(const __u64 *fields, __u64 size)
 	int has_size = 0;
 
 	for (int i = 0; i < RC_CHECKED_FIELDS; i++) {
-		__u64 high = fields[i] >> ADDRESS_BITS;
-		__u64 number = high || !(fields[i] >> 32) ? (__u32)fields[i] : 0;
+		__u64 address = fields[i] & ~TAG_BITS;
+		__u64 number =
+			fields[i] >> ADDRESS_BITS || !(fields[i] >> 32) ? (__u32)fields[i] : 0;
 
-		has_pointer |= fields[i] >> 20 && !high && fields[i] % 8 == 0;
+		has_pointer |= address >> 20 && !(address >> ADDRESS_BITS) && address % 8 == 0;
 		has_size |= number && size % number == 0 && size / number <= LARGEST_STRIDE;
 	}
 	return has_pointer && has_size;

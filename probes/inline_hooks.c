@@ -19,8 +19,7 @@ static __attribute__((used)) __u64 run_hook(struct rc_hook_call *call, int retur
 {
 	const volatile struct rc_inline_control *control = call->probe->control;
 	enum rc_hooked_call hook = call->probe->point.hook;
-	/* The loader sets the table up before it opens the gate. */
-	__u64 open = __atomic_load_n(&control->open, __ATOMIC_ACQUIRE);
+	int open = is_open(control);
 
 	if (open && returned) {
 		allocs_leave(control->extra, call);

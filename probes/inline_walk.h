@@ -122,10 +122,8 @@ INLINE int follow_awaits(struct rc_inline_common *common, struct walk *walk,
 	__u64 readable_page = 0;
 
 	for (int found = 0; walk->count < RC_MAX_STACK - 1; found = 1) {
-		/* Where memory is tagged, a wrong tag faults even on a page that can be read. */
-		if (context >> ADDRESS_BITS)
-			return 0;
 		if (context < LOWEST_ADDRESS || context % CONTEXT_ALIGNMENT ||
+		    (context & ~TAG_BITS) >> ADDRESS_BITS ||
 		    (context / SMALLEST_PAGE != readable_page && !can_read(context)))
 			return found;
 		readable_page = context / SMALLEST_PAGE;
@@ -184,9 +182,14 @@ OUT_OF_LINE void walk_stack(struct rc_inline_common *common, struct walk *result
 {
 	struct walk walk = { result->start, result->end_of_stack, .position = result->position,
 			     .room = result->room };
+	/* A load with the wrong tag faults even on a page that can be read. */
+	int has_checks = TAG_CHECK_CAPABILITY && common->has_tag_checks;
+	__u64 checks = has_checks ? set_tag_checks(NO_TAG_CHECKS) : 0;
 
 	if (!walk_frames(common, &walk))
 		add_word(common, &walk, RC_WORD_CUT);
+	if (has_checks)
+		set_tag_checks(checks);
 	result->hash[0] = walk.hash[0];
 	result->hash[1] = walk.hash[1];
 	result->count = walk.count;

@@ -23,7 +23,7 @@ struct state {
 	uint64_t arguments[6];
 	uint64_t evidence; /* x7: what its first instructions made */
 	uint64_t x8;
-	uint64_t kept[12]; /* x18 to x29 */
+	uint64_t kept[12]; /* x18 to x27 */
 	uint64_t vectors[64];
 	uint64_t result;
 	uint64_t kept_after[10]; /* x18 to x27 */
@@ -33,14 +33,14 @@ struct state {
 /* Sets every other register too. The function is given `state` in x28, and returns x27. */
 void call_function(uint64_t first, uint64_t second, const void *function, struct state *state,
 		   uint64_t result);
-extern const char after_call[];
+extern const char after_call[] __attribute__((visibility("hidden")));
 
 struct made_up {
 	const char *name;
 	const uint8_t *start, *end;
 };
 
-extern const struct made_up made_up[];
+extern const struct made_up made_up[] __attribute__((visibility("hidden")));
 
 __asm__(".pushsection .text\n"
 	".balign 4\n"
@@ -215,20 +215,25 @@ static struct rc_hook_thread *own_thread(void)
 			       RC_HOOK_THREADS];
 }
 
-/* The slow path notes a call that finds no thread's state, so take that from it. */
+/* The slow path would crash without the pointer that this takes from the stub's constants. */
 static void call_fast(const struct state *plain, const char *path)
 {
-	struct rc_hook_probe *probe = (void *)(stubs_jump_target(stubs.jumps[0].bytes,
-								 stubs.jumps[0].address) &
-					       -64ULL);
-	const volatile void *kept = NULL;
+	uint64_t entry = stubs_jump_target(stubs.jumps[0].bytes, stubs.jumps[0].address);
+	struct rc_hook_probe *probe = (void *)((entry - RC_HOOK_PROBE_BYTES) & -64ULL);
 
-	while (probe->control != control)
-		probe = (void *)((char *)probe - 64);
-	kept = probe->control;
+	CHECK(probe->control == control, "%s: these are not its constants", current);
 	probe->control = NULL;
 	call_unchanged(plain, path);
-	probe->control = kept;
+	probe->control = control;
+}
+
+static uint64_t total(int sum)
+{
+	uint64_t all = 0;
+
+	for (uint64_t i = 0; i <= table->last_record; i++)
+		all += table->records[i].sums[sum];
+	return all;
 }
 
 static void test_allocation(const struct made_up *function)
@@ -242,7 +247,7 @@ static void test_allocation(const struct made_up *function)
 	call_fast(&plain, "no table");
 	control->extra = table;
 	call_unchanged(&plain, "sampled");
-	CHECK(table->records[1].sums[RC_SUM_MADE_BYTES] == SIZE, "%s: no sample", current);
+	CHECK(total(RC_SUM_MADE_BYTES) == SIZE, "%s: no sample", current);
 	CHECK(RC_ADDRESS_OF(control->common->ring[2]) == (uintptr_t)after_call,
 	      "%s: its stack starts at %llx", current, control->common->ring[2]);
 	own_thread()->countdown = SIZE + 1;
@@ -251,18 +256,13 @@ static void test_allocation(const struct made_up *function)
 	CHECK(!own_thread()->countdown && !own_thread()->type, "%s: no countdown", current);
 	own_thread()->countdown = SIZE;
 	call_unchanged(&plain, "at the countdown's end");
-	CHECK(table->records[table->last_record].sums[RC_SUM_MADE] &&
-		      own_thread()->countdown == SIZE,
-	      "%s: the last byte is not sampled", current);
-
-	uint64_t *sums = (uint64_t *)table->records[table->last_record].sums;
-	uint64_t freed = sums[RC_SUM_FREED_BYTES];
+	CHECK(total(RC_SUM_MADE_BYTES) == 2 * SIZE, "%s: the last byte is not sampled", current);
 
 	plain = hook(function, RC_HOOKED_FREE, BLOCK + 16);
 	call_fast(&plain, "another block");
 	plain = hook(function, RC_HOOKED_FREE, BLOCK);
 	call_unchanged(&plain, "a sampled block");
-	CHECK(sums[RC_SUM_FREED_BYTES] == freed + SIZE, "%s: it is not freed", current);
+	CHECK(total(RC_SUM_FREED_BYTES) == 2 * SIZE, "%s: it is not freed", current);
 	call_fast(&plain, "a forgotten block");
 
 	plain = hook(function, RC_HOOKED_OBJECT, 0x5550);
@@ -270,13 +270,13 @@ static void test_allocation(const struct made_up *function)
 	CHECK(own_thread()->type == 0x5550 && own_thread()->size == 7, "%s: no type", current);
 	plain = hook(function, RC_HOOKED_ALLOCATE_ARRAY, 30);
 	call_unchanged(&plain, "an array");
-	CHECK(table->records[table->last_record].sums[RC_SUM_MADE_BYTES] % 210 == 0, "%s", current);
+	CHECK(total(RC_SUM_MADE_BYTES) == 2 * SIZE + 30 * 7, "%s: no array", current);
 }
 
 static void test_copy(const struct made_up *function)
 {
 	static const uint64_t class[4] = { 0, 0, 0, 16 };
-	static uint64_t object[2] = { (uintptr_t)class };
+	static uint64_t object[2] = { (uintptr_t) class };
 	const uint64_t unique = 2, shared = 1ULL << 33 | 2, immortal = 0x80000004ffffffff;
 	struct state plain = hook(function, RC_HOOKED_CHECK, 0);
 
@@ -291,12 +291,11 @@ static void test_copy(const struct made_up *function)
 	call_unchanged(&plain, "shared");
 	CHECK(own_thread()->checked->return_address == (uintptr_t)after_call, "%s: no check",
 	      current);
-	plain = hook(function, RC_HOOKED_COPY_OBJECT, (uintptr_t)class);
+	plain = hook(function, RC_HOOKED_COPY_OBJECT, (uintptr_t) class);
 	call_unchanged(&plain, "a copy");
 	call_unchanged(&plain, "the next object");
 	call_fast(&plain, "a later object");
-	CHECK(table->records[1].sums[RC_SUM_COPIES] == 1 && table->last_record == 1,
-	      "%s: not one copy", current);
+	CHECK(total(RC_SUM_COPIES) == 1, "%s: not one copy", current);
 }
 
 static void *small_malloc(size_t size)
@@ -323,7 +322,8 @@ static void test_operator_new(const struct made_up *function)
 /* realloc(NULL, size) allocates, and would not reach a jump after such a test. */
 static void test_a_first_branch_may_only_pass_over_nothing(void)
 {
-	static const uint32_t code[] = { 0xb4000040, 0xd503201f, 0xd65f03c0 }; /* cbz x0; nop; ret */
+	static const uint32_t code[] = { 0xb4000040, 0xd503201f,
+					 0xd65f03c0 }; /* cbz x0; nop; ret */
 	const struct made_up function = { "cbz", (const void *)code, (const void *)(code + 3) };
 
 	CHECK(!install(&function, RC_HOOKED_FREE, NULL), "free(NULL) does nothing");
@@ -372,11 +372,12 @@ static void read_stub(const struct function *function, uint64_t start)
 static void hook_real_function(const struct function *function, void *context)
 {
 	struct library *library = context;
+	const char *name = function->name + (strncmp(function->name, "__libc_", 7) ? 0 : 7);
 
 	for (size_t i = 0; i < library->ops->entry_count; i++) {
 		const struct rc_entry *entry = &library->ops->entries[i];
 
-		if (strcmp(entry->symbol, function->name + (strncmp(function->name, "__libc_", 7) ? 0 : 7)))
+		if (strcmp(entry->symbol, name) != 0)
 			continue;
 		hook_stubs_begin(&stubs, 64 << 20);
 

@@ -3,9 +3,14 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
+/* Bare code brings its own. */
+#define memcpy bare_memcpy
+#define memset bare_memset
 #include "../../probes/inline_walk.h"
 #include "support/check.h"
 
@@ -67,7 +72,7 @@ static void set_thread_pointer(const volatile void *pointer)
 	__asm__ volatile("msr tpidr_el0, %0" : : "r"(pointer) : "memory");
 }
 
-static __attribute__((noipa)) void look(__u64 stack, __u64 found[static 2])
+static __attribute__((noinline)) void look(__u64 stack, __u64 found[static 2])
 {
 	found[0] = thread_id(&common->descriptor_layout);
 	found[1] = end_of_stack(common, stack);
@@ -117,6 +122,59 @@ static void test_signatures(void)
 	CHECK(signed_ones, "this CPU signs nothing");
 }
 
+static void add_rule(__u64 address, __u16 flags)
+{
+	struct rc_rule_slot *slot = &common->rules[RC_RULE_HASH(address) % RC_STACK_RULES];
+
+	*slot = (struct rc_rule_slot){ address, RC_FRAME_POINTER_RULE };
+	slot->rule.flags |= flags;
+}
+
+/* The words of the stack of an async function with that context. */
+static __u64 count_awaits(__u64 context)
+{
+	const __u64 function = 0x100000, executor = 0x200000;
+	/* The frame pointer that it has saved is marked as that of an async frame. */
+	__u64 stack[4] = { 0, context, 1ULL << 60, executor };
+	struct walk walk = { { (__u64)stack, (__u64)&stack[2], function },
+			     .end_of_stack = (__u64)&stack[4] };
+
+	add_rule(function, RC_RULE_ASYNC);
+	add_rule(executor, RC_RULE_RUNS_ASYNC);
+	walk_stack(common, &walk);
+	return walk.count;
+}
+
+/* With checks that the kernel does not make for a system call, as glibc asks for by default. */
+static void test_tagged_contexts(void)
+{
+	const __u64 resume = 0x300000;
+	char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_MTE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	__u64 *contexts[3];
+
+	common->has_tag_checks = getauxval(AT_HWCAP2) & TAG_CHECK_CAPABILITY;
+	if (!CHECK(common->has_tag_checks &&
+			   !prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE | PR_MTE_TCF_ASYNC,
+				  0, 0, 0),
+		   "this CPU checks no tags"))
+		return;
+	for (__u64 i = 0; i < 3; i++) {
+		contexts[i] = (__u64 *)(page + 16 * i + ((i + 5) << 56));
+		__asm__ volatile(".arch armv8.5-a+memtag; stg %0, [%0]"
+				 :
+				 : "r"(contexts[i])
+				 : "memory");
+		contexts[i][0] = i ? (__u64)contexts[i - 1] : 0;
+		contexts[i][1] = resume;
+	}
+	add_rule(resume + 1, RC_RULE_RESUMES);
+	CHECK(count_awaits((__u64)contexts[2]) == 4, "tagged contexts are not followed");
+	count_awaits((__u64)contexts[2] ^ 1ULL << 57);
+	count_awaits(RC_ADDRESS_OF((__u64)contexts[2]));
+	CHECK(set_tag_checks(0) == 0, "the checks stay off");
+}
+
 int main(void)
 {
 	const size_t guard = 65536;
@@ -133,6 +191,7 @@ int main(void)
 	in_thread(hold_robust_mutex, "a robust mutex", NULL, 0);
 	test_other_libraries(pages + guard);
 	test_signatures();
-	puts("walk: threads of glibc and musl, and signed addresses");
+	test_tagged_contexts();
+	puts("walk: threads of glibc and musl, signed addresses and tags");
 	return check_status();
 }

@@ -4,6 +4,8 @@
 #include "cpu_counter.h"
 
 #define ADDRESS_BITS 48
+#define TAG_BITS (0xfULL << 56)
+#define TAG_CHECK_CAPABILITY (1 << 18) /* HWCAP2_MTE */
 #define HAS_DATA_ABOVE_THREAD_POINTER 1
 
 #define LARGEST_DESCRIPTOR_BYTES 4096
@@ -69,3 +71,18 @@ static inline __attribute__((always_inline)) __u64 without_signature(__u64 retur
 	__asm__("hint 7" : "+r"(link));
 	return link;
 }
+
+/* PSTATE.TCO, by its number, which older assemblers know too. Signal handlers start with it clear.
+ */
+static inline __attribute__((always_inline)) __u64 set_tag_checks(__u64 setting)
+{
+	__u64 before;
+
+	__asm__ volatile("mrs %0, s3_3_c4_c2_7; msr s3_3_c4_c2_7, %1"
+			 : "=&r"(before)
+			 : "r"(setting)
+			 : "memory");
+	return before;
+}
+
+#define NO_TAG_CHECKS (1 << 25)

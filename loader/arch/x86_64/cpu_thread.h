@@ -5,6 +5,9 @@
 
 /* Of an address that the kernel hands out unasked. */
 #define ADDRESS_BITS 47
+/* Where an allocator may tag a pointer, and the bit of AT_HWCAP2 if the CPU can check that. */
+#define TAG_BITS 0ULL
+#define TAG_CHECK_CAPABILITY 0
 /* Whether thread-local data, of any size, lies between the thread pointer and its block's end. */
 #define HAS_DATA_ABOVE_THREAD_POINTER 0
 
@@ -35,3 +38,11 @@ static inline __attribute__((always_inline)) __u64 without_signature(__u64 retur
 {
 	return return_address;
 }
+
+/* For the running thread, on a CPU that has them. Returns the setting that it replaces. */
+static inline __attribute__((always_inline)) __u64 set_tag_checks(__u64 setting)
+{
+	return setting;
+}
+
+#define NO_TAG_CHECKS 0

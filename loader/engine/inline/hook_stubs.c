@@ -18,7 +18,8 @@ SAME_OFFSET(rc_hook_call, result, RC_CALL_RESULT);
 SAME_OFFSET(rc_hook_call, probe, RC_CALL_PROBE);
 SAME_OFFSET(rc_hook_call, kept, RC_CALL_KEPT);
 SAME_OFFSET(rc_hook_call, frame_pointer, RC_CALL_BYTES);
-static_assert(RC_THREAD_COUNTDOWN == RC_THREAD_OWNER + 8 && RC_THREAD_TYPE == RC_THREAD_OWNER + 16 &&
+static_assert(RC_THREAD_COUNTDOWN == RC_THREAD_OWNER + 8 &&
+		      RC_THREAD_TYPE == RC_THREAD_OWNER + 16 &&
 		      RC_THREAD_SIZE == RC_THREAD_OWNER + 24,
 	      "neighbours are loaded and stored in pairs");
 static_assert(RC_CALL_BYTES % 16 == 0, "the stack's alignment");

@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "cpu_counter.h"
+#include "cpu_thread.h"
 #include "engine/inline/region.h"
 #include "target/process.h"
 
@@ -203,6 +204,7 @@ struct rc_error *ring_open(struct ring *ring, int table_fd, const struct rc_imag
 	ring->common->stack_limit =
 		options->max_stacks < RC_INLINE_STACKS ? options->max_stacks : RC_INLINE_STACKS;
 	ring->common->patient = ring->patient = image->followed;
+	ring->common->has_tag_checks = getauxval(AT_HWCAP2) & TAG_CHECK_CAPABILITY;
 	find_main_stack(ring->common, image->pid);
 
 	sigfillset(&all);

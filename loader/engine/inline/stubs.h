@@ -67,7 +67,7 @@ const char *stubs_add_inner(struct stubs *stubs, struct rc_inline_probe probe, s
 			    const uint8_t *code, size_t size, uint64_t address,
 			    const struct rc_inner_point *inner);
 
-/* The same two for the hooks of hooks.h, which take the counter's place. arch/CPU/hook_stubs.c */
+/* The same two for the hooks of hooks.h, which take the counter's place. */
 void hook_stubs_begin(struct stubs *stubs, uint64_t region);
 const char *hook_stubs_add(struct stubs *stubs, struct rc_point point, uint64_t malloc,
 			   const uint8_t *code, size_t size, uint64_t address);
