@@ -8,6 +8,8 @@
 
 /* How many steps before its use an item is asked for, so that the waits for memory overlap. */
 #define RC_LOOK_AHEAD 16
+/* The same for a loop that goes up through memory, as the CPU stops reading ahead at a page. */
+#define RC_BYTES_AHEAD 2048
 /* For a function that only prefetches: GCC drops the calls that it does not inline. */
 #define RC_PREFETCHER static inline __attribute__((always_inline))
 
@@ -30,6 +32,17 @@ static inline bool rc_set_has(const uint64_t *set, uint32_t number)
 static inline void rc_set_add(uint64_t *set, uint32_t number)
 {
 	set[number / 64] |= 1ULL << number % 64;
+}
+
+/* The first number from that one on that is not in the set. Its last word is never full. */
+static inline uint32_t rc_next_outside(const uint64_t *set, uint32_t number)
+{
+	size_t word = number / 64;
+	uint64_t bits = ~set[word] & UINT64_MAX << number % 64;
+
+	while (!bits)
+		bits = ~set[++word];
+	return 64 * word + __builtin_ctzll(bits);
 }
 
 /* The item that a loop over `count` of them reaches `steps` after `at`, or else the current one. */

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "heap/scan.h"
+#include "model/graph/batches.h"
 #include "target/words.h"
 
 /* Blocks up to this size are named by it exactly, and bigger ones by the next power of two. */
@@ -49,21 +50,65 @@ uint32_t rc_heap_size_class_type(struct rc_heap_scan *scan, uint64_t size)
 	return type;
 }
 
+/* The only node that can be an object at the address, or RC_NONE. */
+static inline uint32_t candidate_at(const struct rc_address_index *index, bool any_prefix,
+				    uint64_t address)
+{
+	const struct rc_index_piece *piece = rc_piece_at(index, address);
+	bool starts;
+
+	if (!piece || address % 8)
+		return RC_NONE;
+
+	uint32_t node = rc_node_below(index, piece, address, &starts);
+
+	return starts || any_prefix ? node : RC_NONE;
+}
+
+/* Most heaps have no prefixes, which saves them a wait for the node's memory. */
+static inline bool is_object_at(const struct rc_heap_scan *scan, uint32_t node, uint64_t address)
+{
+	return node != RC_NONE && rc_set_has(scan->objects, node) &&
+	       (!scan->any_prefix || scan->context.graph->nodes[node].address == address);
+}
+
 uint32_t rc_heap_node_at(const struct rc_heap_context *context, uint64_t address)
 {
 	const struct rc_heap_scan *scan = (const struct rc_heap_scan *)context;
-	const struct rc_index_piece *piece = rc_piece_at(&scan->index, address);
-	bool starts;
-	uint32_t node = piece && address % 8 == 0
-				? rc_node_below(&scan->index, piece, address, &starts)
-				: RC_NONE;
+	uint32_t node = candidate_at(&scan->index, scan->any_prefix, address);
 
-	if (node == RC_NONE || !rc_set_has(scan->objects, node))
-		return RC_NONE;
-	/* Most heaps have no prefixes, and this saves them a wait for the node's memory. */
-	if (!scan->any_prefix)
-		return starts ? node : RC_NONE;
-	return context->graph->nodes[node].address == address ? node : RC_NONE;
+	return is_object_at(scan, node, address) ? node : RC_NONE;
+}
+
+void rc_heap_find_targets(const struct rc_heap_context *context, struct rc_edge_batch *batch)
+{
+	const struct rc_heap_scan *scan = (const struct rc_heap_scan *)context;
+	const struct rc_address_index index = scan->index;
+	const uint64_t *addresses = batch->addresses;
+	struct rc_edge *edges = batch->edges;
+	uint32_t count = batch->count;
+	bool any_unfound = false;
+
+	for (uint32_t i = 0; i < count; i++) {
+		uint64_t ahead = addresses[rc_lesser(i + 2 * RC_LOOK_AHEAD, count - 1)];
+		const struct rc_index_piece *piece = rc_piece_at(&index, ahead);
+
+		if (piece && piece->cells)
+			__builtin_prefetch(rc_cell_at(&index, piece, ahead));
+
+		uint32_t node = edges[i].to = candidate_at(&index, scan->any_prefix, addresses[i]);
+
+		if (node != RC_NONE)
+			__builtin_prefetch(&scan->objects[node / 64]);
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		if (!is_object_at(scan, edges[i].to, addresses[i])) {
+			edges[i].to = RC_NONE;
+			any_unfound = true;
+		}
+	}
+	if (any_unfound)
+		rc_batch_drop_unfound(batch);
 }
 
 uint32_t rc_heap_node_around(const struct rc_heap_context *context, uint64_t address)

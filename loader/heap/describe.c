@@ -5,9 +5,6 @@
 #include "heap/scan.h"
 #include "model/graph/batches.h"
 
-/* How much of an object is read ahead, for the places that it may refer to. */
-#define BYTES_AHEAD 64
-
 struct describer {
 	struct rc_heap_scan *scan;
 	struct rc_progress_step progress;
@@ -105,29 +102,6 @@ static void describe_slowly(void *context, uint32_t node)
 	set_aside(graph, node, first, &describer->aside);
 }
 
-/* First for the index, and some steps later, when that has come, for the set of objects. */
-RC_PREFETCHER void prefetch_targets(const struct rc_heap_scan *scan, uint32_t node, bool has_index)
-{
-	const struct rc_node *item = &scan->context.graph->nodes[node];
-	uint64_t size = rc_lesser(item->size, BYTES_AHEAD);
-	const uint8_t *bytes = rc_space_at(scan->context.space, item->address, size);
-
-	for (uint64_t at = RC_OBJECT_ALIGNMENT; bytes && at + 8 <= size; at += 8) {
-		uint64_t word = rc_load_word(bytes + at);
-		const struct rc_index_piece *piece = rc_piece_at(&scan->index, word);
-
-		if (!piece || !piece->cells)
-			continue;
-
-		const struct rc_index_cell *cell = rc_cell_at(&scan->index, piece, word);
-
-		if (has_index)
-			__builtin_prefetch(&scan->objects[cell->below / 64]);
-		else
-			__builtin_prefetch(cell);
-	}
-}
-
 static void describe_quickly(void *context, struct rc_slice nodes, struct rc_edge_batch *batch)
 {
 	const struct rc_heap_scan *scan = ((struct describer *)context)->scan;
@@ -135,10 +109,6 @@ static void describe_quickly(void *context, struct rc_slice nodes, struct rc_edg
 	for (uint32_t node = nodes.first; node < nodes.end; node++) {
 		struct rc_node_origin origin = scan->origins[node];
 
-		if (nodes.end - node > RC_LOOK_AHEAD) {
-			prefetch_targets(scan, node + RC_LOOK_AHEAD, false);
-			prefetch_targets(scan, node + RC_LOOK_AHEAD / 2, true);
-		}
 		if (!origin.identified)
 			continue;
 
@@ -149,6 +119,7 @@ static void describe_quickly(void *context, struct rc_slice nodes, struct rc_edg
 		    !runtime->ops->describe_quickly(runtime->reader, node, batch))
 			rc_batch_put_off(batch, node);
 	}
+	rc_heap_find_targets(&scan->context, batch);
 }
 
 struct rc_error *rc_heap_describe_objects(struct rc_heap_scan *scan)
@@ -164,6 +135,7 @@ struct rc_error *rc_heap_describe_objects(struct rc_heap_scan *scan)
 	if (!fits || describer.overflowed ||
 	    describer.aside.edge_count > RC_GRAPH_LIMIT - graph->edge_count)
 		return rc_error_new(0, NULL, "a graph holds at most 4 billion references");
+	rc_graph_index_edges(graph);
 	for (uint32_t i = 0; i < describer.aside.edge_count; i++)
 		rc_graph_add_edge(graph, aside[i]);
 	discard_blocks(&describer, scan->allocations.count);

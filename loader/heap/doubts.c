@@ -213,9 +213,9 @@ static bool may_have_lost_object(const struct rc_heap_scan *scan)
 
 	for (uint32_t i = 0; i < graph->root_count; i++)
 		rc_set_add(labelled, graph->roots[i].node);
-	for (uint32_t node = 0; node < graph->node_count; node++)
-		if (rc_set_has(scan->objects, node) && !rc_set_has(scan->settled, node) &&
-		    !rc_set_has(labelled, node) &&
+	for (uint32_t node = 0; (node = rc_next_outside(scan->settled, node)) < graph->node_count;
+	     node++)
+		if (rc_set_has(scan->objects, node) && !rc_set_has(labelled, node) &&
 		    (graph->nodes[node].flags & RC_NODE_TRACED || private_to(scan, node)))
 			return true;
 	return false;

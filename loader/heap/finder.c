@@ -8,6 +8,7 @@
 #include "base/order.h"
 #include "base/parallel.h"
 #include "base/progress.h"
+#include "heap/memory.h"
 #include "heap/scan.h"
 
 #define NODES_PER_CHECK (1 << 18)
@@ -132,8 +133,9 @@ static void add_next_block(struct rc_finder *finder)
 	finder->in_transit = false;
 }
 
-/* Fills the unused places after the last node, one for each of the next blocks. */
-static void identify_ahead(void *context, struct rc_slice slice)
+/* Fills the unused places after the last node, one for each of the next blocks. Lists the
+ * unidentified. */
+static void identify_ahead(void *context, struct rc_slice slice, struct rc_numbers *unidentified)
 {
 	const struct rc_finder *finder = context;
 	const struct rc_heap_scan *scan = finder->scan;
@@ -147,38 +149,54 @@ static void identify_ahead(void *context, struct rc_slice slice)
 		scan->origins[graph->node_count + i] = (struct rc_node_origin){
 			.extent = rc_lesser(allocation.size, RC_MAX_EXTENT),
 			.words = RC_WORDS_MAY_POINT,
-			.identified =
-				!allocation.in_transit && allocation.size >= RC_OBJECT_ALIGNMENT &&
-				allocation.address % RC_OBJECT_ALIGNMENT == 0 &&
-				!(allocation.address >> RC_ADDRESS_BITS) &&
-				scan->runtimes->ops->identify_quickly(
-					scan->runtimes->reader,
-					rc_allocation_block(scan->context.space, allocation), node),
+			.identified = true,
 		};
+		if (allocation.in_transit || allocation.size < RC_OBJECT_ALIGNMENT ||
+		    allocation.address % RC_OBJECT_ALIGNMENT ||
+		    allocation.address >> RC_ADDRESS_BITS ||
+		    !scan->runtimes->ops->identify_quickly(
+			    scan->runtimes->reader,
+			    rc_allocation_block(scan->context.space, allocation), node))
+			RC_PUSH(unidentified->items, unidentified->count, i);
 	}
+}
+
+/* Keeps the nodes that stand ready for the next blocks, up to that one. */
+static void keep_identified(struct rc_finder *finder, size_t end)
+{
+	const struct rc_allocation *blocks = finder->scan->allocations.blocks;
+
+	finder->scan->context.graph->node_count += end - finder->next_block;
+	finder->next_block = end;
+	finder->last_start = blocks[end - 1].address;
 }
 
 /* The arrays have room for that many more nodes, and no block makes more than one. */
 static void add_blocks_at_once(struct rc_finder *finder, size_t count)
 {
-	struct rc_heap_scan *scan = finder->scan;
-	struct rc_graph *graph = scan->context.graph;
-	size_t end = graph->node_count + count;
+	const struct rc_heap_scan *scan = finder->scan;
+	const struct rc_graph *graph = scan->context.graph;
+	size_t first_block = finder->next_block;
+	uint32_t first_node = graph->node_count;
+	struct rc_numbers rest =
+		rc_parallel_select(count, BLOCKS_PER_SLICE, identify_ahead, finder);
 
-	rc_parallel(count, BLOCKS_PER_SLICE, identify_ahead, finder);
-	for (size_t place = graph->node_count; place < end; place++) {
-		uint64_t address = scan->allocations.blocks[finder->next_block].address;
+	for (size_t next = 0; finder->next_block < first_block + count;) {
+		size_t done = finder->next_block - first_block;
+
+		while (next < rest.count && rest.items[next] < done)
+			next++;
+
+		size_t ready = next < rest.count ? rest.items[next] : count;
 
 		/* Once a block has made no node, the rest are in the wrong places. */
-		if (!scan->origins[place].identified || place != graph->node_count ||
-		    address <= finder->last_start) {
+		if (ready > done && graph->node_count - first_node == done &&
+		    scan->allocations.blocks[finder->next_block].address > finder->last_start)
+			keep_identified(finder, first_block + ready);
+		else
 			add_next_block(finder);
-			continue;
-		}
-		finder->last_start = address;
-		finder->next_block++;
-		graph->node_count++;
 	}
+	free(rest.items);
 }
 
 /* The arrays double at each power of two, and the limits are checked at some of the counts. */
@@ -303,8 +321,9 @@ static void add_nodes(struct rc_finder *finder)
 	add_blocks_below(finder, UINT64_MAX);
 }
 
-static void index_nodes(const struct rc_finder *finder)
+static void index_nodes(void *context)
 {
+	const struct rc_finder *finder = context;
 	struct rc_heap_scan *scan = finder->scan;
 	const struct rc_graph *graph = scan->context.graph;
 
@@ -374,6 +393,14 @@ static void drop_false_positives(struct rc_heap_scan *scan)
 	graph->node_count = kept;
 }
 
+static void account_memory(void *finder)
+{
+	const struct rc_heap_scan *scan = ((const struct rc_finder *)finder)->scan;
+
+	rc_heap_account_memory(scan->context.space, &scan->allocations, scan->stacks,
+			       scan->stack_count, scan->context.graph);
+}
+
 struct rc_error *rc_heap_find_nodes(struct rc_heap_scan *scan)
 {
 	struct rc_finder finder = {
@@ -390,6 +417,6 @@ struct rc_error *rc_heap_find_nodes(struct rc_heap_scan *scan)
 		mark_all_pointed_to(scan);
 		drop_false_positives(scan);
 	}
-	index_nodes(&finder);
+	rc_run_both(scan->context.graph->node_count, index_nodes, account_memory, &finder);
 	return NULL;
 }

@@ -4,10 +4,7 @@
  * edge, and the object lives while anything alive points to it. So doubt can hide a leak, but not
  * make one up.
  */
-#include <string.h>
-
 #include "base/alloc.h"
-#include "base/parallel.h"
 #include "heap/scan.h"
 
 /* Of an object whose count its typed edges do not explain. */
@@ -33,7 +30,7 @@ struct filter {
 	struct tally *tallies;
 	uint32_t *nodes; /* of the tallies */
 	uint32_t count;
-	/* The edges that are guessed or lead to those objects, which in most heaps are few. */
+	/* The doubtful edges of the scan, which in most heaps are few. */
 	uint32_t *edges;
 	uint32_t edge_count;
 };
@@ -41,52 +38,27 @@ struct filter {
 /* No guess at it can be right, and no other pointer is needed to keep it alive. */
 static bool is_explained(const struct filter *filter, uint32_t node)
 {
-	return rc_set_has(filter->scan->settled, node) &&
-	       !(filter->graph->nodes[node].flags & RC_NODE_PINNED);
-}
-
-static void select_nodes(void *context, struct rc_slice nodes, struct rc_numbers *chosen)
-{
-	const struct filter *filter = context;
-
-	for (uint32_t node = nodes.first; node < nodes.end; node++)
-		if (!is_explained(filter, node) &&
-		    !(filter->graph->nodes[node].flags & RC_NODE_TRACED))
-			RC_PUSH(chosen->items, chosen->count, node);
-}
-
-static void select_edges(void *context, struct rc_slice edges, struct rc_numbers *chosen)
-{
-	const struct filter *filter = context;
-	const struct rc_edge *all = filter->graph->edges;
-
-	for (size_t i = edges.first; i < edges.end; i++)
-		if (all[i].guessed || rc_set_has(filter->open, all[i].to))
-			RC_PUSH(chosen->items, chosen->count, i);
+	return rc_set_has(filter->scan->explained, node);
 }
 
 static void make_tallies(struct filter *filter)
 {
 	const struct rc_graph *graph = filter->graph;
 	size_t words = RC_SET_WORDS(graph->node_count);
-	struct rc_numbers nodes =
-		rc_parallel_select(graph->node_count, RC_SLICE_ITEMS, select_nodes, filter);
 
-	filter->nodes = nodes.items;
-	filter->count = nodes.count;
+	for (uint32_t node = 0;
+	     (node = rc_next_outside(filter->scan->explained, node)) < graph->node_count; node++)
+		if (!(graph->nodes[node].flags & RC_NODE_TRACED))
+			RC_PUSH(filter->nodes, filter->count, node);
 	filter->tallies = rc_calloc(filter->count, sizeof(*filter->tallies));
 	filter->open = rc_calloc(words, sizeof(*filter->open));
 	filter->below = rc_calloc(words, sizeof(*filter->below));
-	for (uint32_t i = 0; i < filter->count; i++)
+	for (uint32_t i = 0; i < filter->count; i++) {
 		rc_set_add(filter->open, filter->nodes[i]);
+		filter->tallies[i].held = filter->scan->typed[filter->nodes[i]];
+	}
 	for (size_t i = 1; i < words; i++)
 		filter->below[i] = filter->below[i - 1] + rc_count_bits(filter->open[i - 1]);
-
-	struct rc_numbers edges =
-		rc_parallel_select(graph->edge_count, RC_SLICE_ITEMS, select_edges, filter);
-
-	filter->edges = edges.items;
-	filter->edge_count = edges.count;
 }
 
 /* Null if the node has none. */
@@ -131,8 +103,6 @@ static void count_edges(const struct filter *filter)
 			tally->fields++;
 		else if (is_guess(edge))
 			tally->guesses += edge->kind != RC_EDGE_FRAME;
-		else if (edge->strength == RC_EDGE_STRONG)
-			tally->held++;
 		tally->unowned += edge->strength == RC_EDGE_UNOWNED && !edge->guessed;
 		tally->pointed_to |= edge->strength == RC_EDGE_UNOWNED;
 	}
@@ -270,29 +240,33 @@ static bool is_needed(const struct filter *filter, struct rc_edge *edge)
 	return is_declared_field(filter->scan, edge);
 }
 
+/* It counts the guesses that stay, and uses up the list of edges. */
 static void drop_needless_edges(const struct filter *filter)
 {
 	struct rc_graph *graph = filter->graph;
-	uint32_t kept = filter->edge_count ? filter->edges[0] : graph->edge_count;
+	/* Few of its pages are ever touched. */
+	uint32_t *guessed = rc_calloc(graph->node_count, sizeof(*guessed));
+	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < filter->edge_count; i++) {
 		struct rc_edge *edge = &graph->edges[filter->edges[i]];
-		uint32_t end =
-			i + 1 < filter->edge_count ? filter->edges[i + 1] : graph->edge_count;
-		uint32_t first =
-			filter->edges[i] + (edge->to == RC_NONE || !is_needed(filter, edge));
 
-		if (kept != first)
-			memmove(graph->edges + kept, graph->edges + first,
-				(end - first) * sizeof(*edge));
-		kept += end - first;
+		if (edge->to == RC_NONE || !is_needed(filter, edge))
+			filter->edges[count++] = filter->edges[i];
+		else if (is_guess(edge))
+			guessed[edge->to]++;
 	}
-	graph->edge_count = kept;
+	rc_graph_remove_edges(graph, filter->edges, count);
+	graph->degrees = (struct rc_degrees){ filter->scan->typed, guessed };
+	filter->scan->typed = NULL;
 }
 
 void rc_heap_filter_guesses(struct rc_heap_scan *scan)
 {
-	struct filter filter = { .scan = scan, .graph = scan->context.graph };
+	struct filter filter = { .scan = scan,
+				 .graph = scan->context.graph,
+				 .edges = scan->doubtful_edges.items,
+				 .edge_count = scan->doubtful_edges.count };
 
 	make_tallies(&filter);
 	count_edges(&filter);
@@ -304,7 +278,6 @@ void rc_heap_filter_guesses(struct rc_heap_scan *scan)
 	mark_traced(&filter);
 	drop_needless_edges(&filter);
 	free(filter.nodes);
-	free(filter.edges);
 	free(filter.open);
 	free(filter.below);
 	free(filter.tallies);

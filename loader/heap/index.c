@@ -42,7 +42,7 @@ static void give_cells(struct rc_address_index *index, struct rc_index_piece *pi
 	index->cell_count += cells;
 }
 
-void rc_address_index_add(struct rc_address_index *index, struct rc_span span)
+void rc_address_index_enter_piece(struct rc_address_index *index, struct rc_span span)
 {
 	span = clipped(span);
 	if (!index->cell_count)
@@ -53,11 +53,10 @@ void rc_address_index_add(struct rc_address_index *index, struct rc_span span)
 			index->zones[zone] = rc_calloc(RC_PIECES, sizeof(**index->zones));
 
 	struct rc_index_piece *piece = piece_numbered(index, span.start >> RC_PIECE_BITS);
-	uint64_t slot = span.start % (1U << RC_PIECE_BITS) >> index->slot_bits;
 
 	if (!piece->cells)
 		give_cells(index, piece);
-	index->cells[piece->cells - 1 + slot / 64].starts |= 1ULL << slot % 64;
+	index->piece_end = (span.start | ((1U << RC_PIECE_BITS) - 1)) + 1;
 }
 
 void rc_address_index_finish(struct rc_address_index *index)

@@ -28,16 +28,31 @@ struct rc_address_index {
 	size_t cell_count;
 	unsigned slot_bits;
 	struct rc_span range; /* of all nodes */
+	uint64_t piece_end;   /* of the last piece that has cells */
 };
 
 /* The nodes start at multiples of the alignment, which is 8 or 16, and 16 takes half the memory. */
 void rc_address_index_init(struct rc_address_index *index, unsigned alignment);
-/* For each node in turn. Their starts ascend, and have 48 bits. */
-void rc_address_index_add(struct rc_address_index *index, struct rc_span span);
+/* For rc_address_index_add(). */
+void rc_address_index_enter_piece(struct rc_address_index *index, struct rc_span span);
 void rc_address_index_finish(struct rc_address_index *index);
 void rc_address_index_destroy(struct rc_address_index *index);
 /* Marks the pieces of a node's span, so that a scan can pass over pointers to all others. */
 void rc_address_index_want(struct rc_address_index *index, struct rc_span span);
+
+/* For each node in turn. Their starts ascend, and have 48 bits. */
+static inline void rc_address_index_add(struct rc_address_index *index, struct rc_span span)
+{
+	if (span.start < span.end && span.end <= index->piece_end)
+		index->range.end = rc_greater(index->range.end, span.end);
+	else
+		rc_address_index_enter_piece(index, span);
+
+	uint64_t slots_after = (index->piece_end - 1 - span.start) >> index->slot_bits;
+
+	index->cells[index->cell_count - 1 - slots_after / 64].starts |= 1ULL
+									 << (63 - slots_after % 64);
+}
 
 /* The builtin is a call to a library, unless the build may assume a recent CPU. */
 static inline uint32_t rc_count_bits(uint64_t word)

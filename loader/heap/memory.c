@@ -62,11 +62,8 @@ static void list_resident_runs(struct account *account)
 	}
 }
 
-static uint64_t resident_in(struct account *account, uint64_t start, uint64_t end)
+static uint64_t search_resident(struct account *account, uint64_t start, uint64_t end)
 {
-	if (start >= account->recent.start && start <= end && end <= account->recent.end)
-		return end - start;
-
 	const struct resident_run *last =
 		rc_last_up_to(end, account->runs, account->run_count, sizeof(*last));
 
@@ -82,6 +79,13 @@ static uint64_t resident_in(struct account *account, uint64_t start, uint64_t en
 		first ? first->bytes_before + rc_lesser(start, first->end) - first->start : 0;
 
 	return last->bytes_before + rc_lesser(end, last->end) - last->start - before;
+}
+
+static inline uint64_t resident_in(struct account *account, uint64_t start, uint64_t end)
+{
+	if (start >= account->recent.start && start <= end && end <= account->recent.end)
+		return end - start;
+	return search_resident(account, start, end);
 }
 
 static uint64_t resident_outside_regions(struct account *account, struct rc_span span)

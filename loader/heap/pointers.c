@@ -78,6 +78,7 @@ static inline __attribute__((always_inline)) void visit_words(struct rc_heap_sca
 		uint64_t end = rc_lesser(run->end, span.end);
 		const uint8_t *bytes = space->buffer + run->offset + (slot - run->start);
 
+		__builtin_prefetch(bytes + RC_BYTES_AHEAD);
 		for (; slot + 8 <= end; slot += 8, bytes += 8) {
 			uint64_t word = rc_load_word(bytes);
 
@@ -99,39 +100,37 @@ void rc_heap_visit_pointers(struct rc_heap_scan *scan, struct rc_span span,
 	visit_words(scan, span, true, visit, context);
 }
 
-struct counts {
-	struct rc_heap_scan *scan;
-	const uint32_t *typed;
-};
-
 /* A slice has whole words of the set. */
 static void settle(void *context, struct rc_slice nodes)
 {
-	const struct counts *counts = context;
-	struct rc_heap_scan *scan = counts->scan;
+	struct rc_heap_scan *scan = context;
 
 	for (uint32_t node = nodes.first; node < nodes.end; node++) {
 		const struct rc_node *item = &scan->context.graph->nodes[node];
-		uint32_t typed = counts->typed[node];
+		uint32_t typed = scan->typed[node];
 
-		if (item->flags & RC_NODE_PINNED ||
-		    (item->flags & RC_NODE_TRACED ? scan->origins[node].owned && typed
-						  : typed >= item->strong))
+		if (item->flags & RC_NODE_PINNED) {
 			rc_set_add(scan->settled, node);
+		} else if (item->flags & RC_NODE_TRACED ? scan->origins[node].owned && typed
+							: typed >= item->strong) {
+			rc_set_add(scan->settled, node);
+			rc_set_add(scan->explained, node);
+		}
 	}
 }
 
 static void find_settled(struct rc_heap_scan *scan)
 {
 	const struct rc_graph *graph = scan->context.graph;
-	RC_AUTO_FREE uint32_t *typed = rc_calloc_large(graph->node_count, sizeof(*typed));
 
-	rc_count_strong_edges(graph, typed, NULL);
+	scan->typed = rc_calloc_large(graph->node_count, sizeof(*scan->typed));
+	scan->doubtful_edges = rc_count_typed_edges(graph, scan->typed);
 	scan->settled = rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*scan->settled));
-	rc_parallel(graph->node_count, RC_SLICE_ITEMS, settle, &(struct counts){ scan, typed });
-	for (uint32_t node = 0; node < graph->node_count; node++)
-		if (!rc_set_has(scan->settled, node))
-			rc_address_index_want(&scan->index, rc_heap_span_of(scan, node));
+	scan->explained = rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*scan->explained));
+	rc_parallel(graph->node_count, RC_SLICE_ITEMS, settle, scan);
+	for (uint32_t node = 0; (node = rc_next_outside(scan->settled, node)) < graph->node_count;
+	     node++)
+		rc_address_index_want(&scan->index, rc_heap_span_of(scan, node));
 }
 
 struct reader {
@@ -280,10 +279,12 @@ struct rc_error *rc_heap_scan_nodes(struct rc_heap_scan *scan)
 
 	rc_graph_sort_edges(graph);
 	find_settled(scan);
-	if (rc_graph_add_edges(
+	if (!rc_graph_add_edges(
 		    graph, graph->node_count,
-		    (struct rc_edge_source){ read_quickly, read_slowly, show_progress, &reader }) &&
-	    !reader.overflowed)
-		return NULL;
-	return rc_error_new(0, NULL, "a graph holds at most 4 billion references");
+		    (struct rc_edge_source){ read_quickly, read_slowly, show_progress, &reader }) ||
+	    reader.overflowed)
+		return rc_error_new(0, NULL, "a graph holds at most 4 billion references");
+	for (uint32_t i = reader.edges_end; i < graph->edge_count; i++)
+		RC_PUSH(scan->doubtful_edges.items, scan->doubtful_edges.count, i);
+	return NULL;
 }

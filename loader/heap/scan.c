@@ -6,7 +6,6 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/progress.h"
-#include "heap/memory.h"
 #include "stack/native.h"
 #include "stack/own_code.h"
 #include "target/stale_registers.h"
@@ -101,8 +100,6 @@ static struct rc_error *fill(struct rc_heap_scan *scan)
 			scan->context.graph,
 			"no object was found: all have been freed, unless the process keeps them "
 			"in shared memory or mapped files");
-	rc_heap_account_memory(scan->context.space, &scan->allocations, scan->stacks,
-			       scan->stack_count, scan->context.graph);
 	RC_TRY(rc_heap_describe_objects(scan));
 	rc_heap_erase_ignored(scan);
 	RC_TRY(rc_heap_scan_nodes(scan));
@@ -125,6 +122,7 @@ struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid, struct rc
 			     .frames_at = rc_frames_at,
 			     .block_type = rc_heap_block_type,
 			     .node_at = rc_heap_node_at,
+			     .find_targets = rc_heap_find_targets,
 			     .add_block = rc_heap_add_block,
 			     .node_around = rc_heap_node_around,
 			     .claim = rc_heap_claim,
@@ -152,6 +150,9 @@ struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid, struct rc
 	free(scan.pools);
 	free(scan.objects);
 	free(scan.settled);
+	free(scan.explained);
+	free(scan.typed);
+	free(scan.doubtful_edges.items);
 	rc_index_clear(&scan.size_types);
 	rc_address_index_destroy(&scan.index);
 	rc_progress_clear();

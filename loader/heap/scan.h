@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/index.h"
+#include "base/parallel.h"
 #include "heap/allocator/allocator.h"
 #include "heap/index.h"
 #include "runtime/runtime.h"
@@ -64,7 +65,10 @@ struct rc_heap_scan {
 	struct rc_address_index index;
 	/* Sets of nodes. */
 	uint64_t *objects;
-	uint64_t *settled; /* their holders are known, so other pointers to them mean nothing */
+	uint64_t *settled;   /* their holders are known, so other pointers to them mean nothing */
+	uint64_t *explained; /* the settled ones that are not merely pinned */
+	uint32_t *typed;     /* by node: the strong edges to it that are not guessed */
+	struct rc_numbers doubtful_edges; /* the guessed and the unowned, ascending */
 	struct rc_finder *finder;
 };
 
@@ -76,7 +80,8 @@ RC_MUST_CHECK struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t 
 /* stacks.c */
 void rc_heap_find_stacks(struct rc_heap_scan *scan);
 
-/* finder.c: adds the nodes, in the order of their addresses, and indexes them. */
+/* finder.c: adds the nodes in the order of their addresses, indexes them, and adds up their memory.
+ */
 RC_MUST_CHECK struct rc_error *rc_heap_find_nodes(struct rc_heap_scan *scan);
 void rc_heap_add_block(const struct rc_heap_context *context, uint64_t address,
 		       struct rc_block block);
@@ -88,6 +93,7 @@ RC_MUST_CHECK struct rc_error *rc_heap_describe_objects(struct rc_heap_scan *sca
 uint32_t rc_heap_block_type(const struct rc_heap_context *context, const char *name);
 uint32_t rc_heap_size_class_type(struct rc_heap_scan *scan, uint64_t size);
 uint32_t rc_heap_node_at(const struct rc_heap_context *context, uint64_t address);
+void rc_heap_find_targets(const struct rc_heap_context *context, struct rc_edge_batch *batch);
 uint32_t rc_heap_node_around(const struct rc_heap_context *context, uint64_t address);
 bool rc_heap_claim(const struct rc_heap_context *context, uint32_t node,
 		   struct rc_block_claim claim);

@@ -35,6 +35,8 @@ void rc_graph_destroy(struct rc_graph *graph)
 	free(graph->nodes);
 	free(graph->edges);
 	free(graph->roots);
+	free(graph->degrees.typed);
+	free(graph->degrees.guessed);
 	free(graph->declared);
 	free(graph->definitions);
 	rc_tasks_destroy(&graph->tasks);

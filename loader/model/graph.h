@@ -221,6 +221,12 @@ struct rc_births {
 	uint32_t frame_count;
 };
 
+/* How many strong edges lead to each node. */
+struct rc_degrees {
+	uint32_t *typed;
+	uint32_t *guessed;
+};
+
 /* Its nodes run up to the next one's first. */
 struct rc_graph_process {
 	pid_t pid;
@@ -256,6 +262,7 @@ struct rc_graph {
 	struct rc_tasks tasks;
 	struct rc_warnings warnings;
 	struct rc_births births;
+	struct rc_degrees degrees; /* null, unless whoever filled the graph had to count them */
 	/* Once finished, the process above; more than one only after rc_graph_absorb(). */
 	struct rc_graph_process *processes;
 	uint32_t process_count;
@@ -266,12 +273,19 @@ struct rc_graph {
 	struct rc_pool names;
 	rc_text_id *name_ids; /* by the number in `names` */
 	uint32_t last_valued;
+	/* The nodes' `first_edge` is right for this many edges, which are in order, and nodes. */
+	uint32_t indexed_edges;
+	uint32_t indexed_nodes;
 	bool overflowed;
 };
 
 void rc_graph_init(struct rc_graph *graph, enum rc_graph_contents contents);
 /* Puts the edges so far in the order of their sources, as the finish does. */
 void rc_graph_sort_edges(struct rc_graph *graph);
+/* Spares a later sort its work on the edges so far, which the caller knows to be in order. */
+void rc_graph_index_edges(struct rc_graph *graph);
+/* The indexes ascend. */
+void rc_graph_remove_edges(struct rc_graph *graph, const uint32_t *indexes, uint32_t count);
 void rc_graph_finish(struct rc_graph *graph);
 void rc_graph_destroy(struct rc_graph *graph);
 /* Adds all of a finished graph, with as much of its data as this one takes. */

@@ -32,6 +32,8 @@ struct rc_block_claim {
 
 #define RC_MAX_FRAMES_AT 128
 
+struct rc_edge_batch;
+
 /* What a runtime's reader works on. It outlives the reader. */
 struct rc_heap_context {
 	struct rc_space *space;
@@ -54,6 +56,8 @@ struct rc_heap_context {
 
 	/* The object that starts at the address, or RC_NONE. Never a plain block. */
 	uint32_t (*node_at)(const struct rc_heap_context *context, uint64_t address);
+	/* Does that for a batch's addresses, and drops the edges that lead to no object. */
+	void (*find_targets)(const struct rc_heap_context *context, struct rc_edge_batch *batch);
 	/* The object or the block that has the address in it, or RC_NONE. */
 	uint32_t (*node_around)(const struct rc_heap_context *context, uint64_t address);
 	/*
@@ -74,8 +78,6 @@ enum rc_heap_match {
 	RC_MATCH_POSSIBLE, /* other data could look like this */
 	RC_MATCH_LIKELY,
 };
-
-struct rc_edge_batch;
 
 struct rc_heap_ops {
 	/* May be null. A runtime with no rc_runtime_ops, which is read wherever this one is. */
@@ -106,7 +108,7 @@ struct rc_heap_ops {
 	/*
 	 * These may be null. They do the same for the usual objects in known blocks, on many
 	 * threads at once, and return false for any other. They change nothing but the node itself
-	 * and its `words`, and read the space only within the copy.
+	 * and its `words`, and read the space only within the copy. Edges are added by address.
 	 */
 	bool (*identify_quickly)(void *reader, struct rc_block block, struct rc_node *node);
 	bool (*describe_quickly)(void *reader, uint32_t node, struct rc_edge_batch *batch);

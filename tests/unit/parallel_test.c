@@ -133,6 +133,82 @@ static void add_slowly(void *context RC_UNUSED, uint32_t item)
 		rc_graph_add_edge(&graph, (struct rc_edge){ .from = item, .to = i });
 }
 
+static void add_and_drop(void *context RC_UNUSED, struct rc_slice items,
+			 struct rc_edge_batch *batch)
+{
+	for (uint32_t item = items.first; item < items.end; item++) {
+		if (item % SLOW_EVERY == 0)
+			rc_batch_put_off(batch, item);
+		else
+			*rc_batch_add_by_address(batch, item) =
+				(struct rc_edge){ .from = item, .to = item % 3 ? item : RC_NONE };
+	}
+	rc_batch_drop_unfound(batch);
+}
+
+static void add_one(void *context RC_UNUSED, uint32_t item)
+{
+	if (item % 3)
+		rc_graph_add_edge(&graph, (struct rc_edge){ .from = item, .to = item });
+}
+
+Test(parallel, edges_stay_in_order_when_some_find_no_target)
+{
+	uint32_t count = 0;
+	bool same = true;
+
+	rc_graph_init(&graph, RC_CONTENTS_NONE);
+	cr_assert(rc_graph_add_edges(&graph, NODES,
+				     (struct rc_edge_source){ add_and_drop, .slow = add_one }));
+	for (uint32_t item = 0; item < NODES; item++)
+		if (item % 3)
+			same &= count < graph.edge_count && graph.edges[count++].to == item;
+	cr_assert(same && count == graph.edge_count);
+	rc_graph_destroy(&graph);
+}
+
+/* An edge's key counts those that were added before it. */
+static bool is_indexed(void)
+{
+	uint32_t edge = 0;
+	bool right = true;
+
+	for (uint32_t node = 0; node < graph.node_count; node++) {
+		right &= graph.nodes[node].first_edge == edge;
+		for (; edge < graph.edge_count && graph.edges[edge].from == node; edge++)
+			right &= edge == graph.nodes[node].first_edge ||
+				 graph.edges[edge - 1].key < graph.edges[edge].key;
+	}
+	return right && edge == graph.edge_count;
+}
+
+Test(parallel, edges_may_come_and_go_after_a_sort)
+{
+	unsigned seed = 1;
+	uint32_t added = 0;
+	uint32_t removed = 0;
+
+	rc_graph_init(&graph, RC_CONTENTS_NONE);
+	for (uint32_t node = 0; node < NODES; node++)
+		rc_graph_add_node(&graph, (struct rc_node){ 0 });
+	for (int round = 0; round < 4; round++) {
+		RC_AUTO_FREE uint32_t *indexes = NULL;
+		uint32_t count = 0;
+
+		for (uint32_t i = 0; i < (round ? 1000 : NODES); i++)
+			rc_graph_add_edge(&graph, (struct rc_edge){ .from = rand_r(&seed) % NODES,
+								    .key = added++ });
+		for (uint32_t i = 0; i < graph.edge_count; i++)
+			if (rand_r(&seed) % 100 == 0)
+				RC_PUSH(indexes, count, i);
+		rc_graph_remove_edges(&graph, indexes, count);
+		removed += count;
+		rc_graph_sort_edges(&graph);
+		cr_assert(is_indexed() && graph.edge_count == added - removed, "round %d", round);
+	}
+	rc_graph_destroy(&graph);
+}
+
 Test(parallel, edges_come_in_the_order_of_their_items)
 {
 	for (size_t i = 0; i < RC_LENGTH(thread_counts); i++) {

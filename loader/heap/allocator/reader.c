@@ -11,19 +11,15 @@
 /* The value of one of glibc's mutexes while threads wait for it. */
 #define CONTENDED 2
 
-void rc_reader_sort_blocks(struct rc_allocator_reader *reader)
+uint64_t rc_reader_sort_blocks(struct rc_allocator_reader *reader)
 {
 	struct rc_allocations *found = &reader->found;
+	uint64_t bytes = 0;
 	uint64_t end = 0;
 	size_t kept = 0;
 
-	for (size_t i = 1; i < found->count; i++) {
-		if (found->blocks[i].address < found->blocks[i - 1].address) {
-			qsort(found->blocks, found->count, sizeof(*found->blocks),
-			      rc_compare_addresses);
-			break;
-		}
-	}
+	if (reader->is_unsorted)
+		qsort(found->blocks, found->count, sizeof(*found->blocks), rc_compare_addresses);
 	for (size_t i = 0; i < found->count; i++) {
 		struct rc_allocation block = found->blocks[i];
 
@@ -34,9 +30,12 @@ void rc_reader_sort_blocks(struct rc_allocator_reader *reader)
 			continue;
 		}
 		end = block.address + block.size;
-		found->blocks[kept++] = block;
+		bytes += block.size;
+		if (kept++ != i)
+			found->blocks[kept - 1] = block;
 	}
 	found->count = kept;
+	return bytes;
 }
 
 struct rc_allocation *rc_reader_block(const struct rc_allocator_reader *reader, uint64_t address)

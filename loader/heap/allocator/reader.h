@@ -19,6 +19,9 @@ struct rc_allocator_reader {
 	size_t taken_count;
 	/* Regions may overlap, and come in any order. A block whose size is set to 0 is dropped. */
 	struct rc_allocations found;
+	uint8_t row; /* the allocator's, in the table */
+	uint64_t last_address;
+	bool is_unsorted;
 	uint64_t damage;	   /* the first address where the structures make no sense, or 0 */
 	struct rc_held_word *held; /* ascending; see rc_reader_find_busy_threads */
 	size_t held_count;
@@ -44,14 +47,21 @@ static inline void rc_reader_add_block(struct rc_allocator_reader *reader, uint6
 {
 	struct rc_allocations *found = &reader->found;
 
-	found->blocks = rc_grow_large(found->blocks, found->count, 1, sizeof(*found->blocks));
-	found->blocks[found->count++] = (struct rc_allocation){ .address = address,
-								.size = size,
-								.in_transit = in_transit };
+	/* It is full at each power of two. */
+	if (!(found->count & (found->count - 1)))
+		found->blocks =
+			rc_grow_large(found->blocks, found->count, 1, sizeof(*found->blocks));
+	reader->is_unsorted |= address < reader->last_address;
+	reader->last_address = address;
+	found->blocks[found->count++] =
+		(struct rc_allocation){ address, size, reader->row, .in_transit = in_transit };
 }
 
-/* Puts the blocks in order, without those that are empty or overlap an earlier one. */
-void rc_reader_sort_blocks(struct rc_allocator_reader *reader);
+/*
+ * Puts the blocks in order, without those that are empty or overlap an earlier one. Returns their
+ * bytes.
+ */
+uint64_t rc_reader_sort_blocks(struct rc_allocator_reader *reader);
 /* Once they are in order: the block that starts at the address, or null. */
 struct rc_allocation *rc_reader_block(const struct rc_allocator_reader *reader, uint64_t address);
 

@@ -60,18 +60,16 @@ static void read_allocator(struct table_reading *reading, size_t row)
 		.space = reading->space,
 		.taken = reading->taken,
 		.taken_count = rc_join_spans(reading->taken, reading->taken_count),
+		.row = row,
 	};
 	struct rc_allocations *found = &reader.found;
-	uint64_t bytes = 0;
 
 	reading->taken_count = reader.taken_count;
 	allocators[row]->read(&reader);
 	drop_blocks_around(all, found);
-	rc_reader_sort_blocks(&reader);
-	for (size_t i = 0; i < found->count; i++) {
-		found->blocks[i].allocator = row;
-		bytes += found->blocks[i].size;
-	}
+
+	uint64_t bytes = rc_reader_sort_blocks(&reader);
+
 	if (bytes + !!found->region_count > reading->most_bytes) {
 		reading->most_bytes = bytes + 1;
 		all->name = allocators[row]->name;

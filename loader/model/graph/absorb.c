@@ -1,4 +1,6 @@
 /* Copying one graph into another: to report several processes as one, or to drop values. */
+#include <assert.h>
+
 #include "base/alloc.h"
 #include "model/graph/births.h"
 #include "model/tasks/copy.h"
@@ -95,6 +97,7 @@ void rc_graph_absorb(struct rc_graph *graph, const struct rc_graph *other)
 {
 	struct copy copy = { graph, other, graph->type_count, graph->node_count };
 
+	assert(!graph->degrees.typed);
 	copy_header(&copy);
 	rc_warnings_merge(&graph->warnings, &other->warnings);
 	for (uint32_t i = 0; i < other->type_count; i++)

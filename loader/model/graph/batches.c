@@ -34,6 +34,22 @@ void rc_batch_grow(struct rc_edge_batch *batch)
 	batch->capacity = 2 * batch->capacity ?: BATCH_ITEMS;
 	batch->edges = rc_resize(batch->edges, batch->count * sizeof(*batch->edges),
 				 batch->capacity * sizeof(*batch->edges));
+	batch->addresses = rc_resize(batch->addresses, batch->count * sizeof(*batch->addresses),
+				     batch->capacity * sizeof(*batch->addresses));
+}
+
+void rc_batch_drop_unfound(struct rc_edge_batch *batch)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0, run = 0; run <= batch->pause_count; run++) {
+		uint32_t *end = run < batch->pause_count ? &batch->pauses[run].end : &batch->count;
+
+		for (; i < *end; i++)
+			if (batch->edges[i].to != RC_NONE)
+				batch->edges[kept++] = batch->edges[i];
+		*end = kept;
+	}
 }
 
 void rc_batch_put_off(struct rc_edge_batch *batch, uint32_t item)
@@ -104,6 +120,7 @@ bool rc_graph_add_edges(struct rc_graph *graph, uint32_t item_count, struct rc_e
 	rc_parallel(used, 1, refill_batch, &round);
 	for (size_t i = 0; i < used; i++) {
 		free(round.batches[i].edges);
+		free(round.batches[i].addresses);
 		free(round.batches[i].pauses);
 	}
 	return !round.overflowed;

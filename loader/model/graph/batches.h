@@ -15,7 +15,8 @@ struct rc_batch_pause;
 /* The edges of one slice of the items. */
 struct rc_edge_batch {
 	struct rc_edge *edges;
-	uint32_t count; /* may be set back, to drop the current item's edges */
+	uint64_t *addresses; /* of their targets; see rc_batch_add_by_address() */
+	uint32_t count;	     /* may be set back, to drop the current item's edges */
 	uint32_t capacity;
 	struct rc_batch_pause *pauses;
 	uint32_t pause_count;
@@ -47,3 +48,18 @@ static inline void rc_batch_add(struct rc_edge_batch *batch, struct rc_edge edge
 		rc_batch_grow(batch);
 	batch->edges[batch->count++] = edge;
 }
+
+/*
+ * Returns an edge to fill in, all but its target. Those are looked up together when the batch is
+ * complete, so that the waits for memory overlap.
+ */
+static inline struct rc_edge *rc_batch_add_by_address(struct rc_edge_batch *batch, uint64_t address)
+{
+	if (batch->count == batch->capacity)
+		rc_batch_grow(batch);
+	batch->addresses[batch->count] = address;
+	return &batch->edges[batch->count++];
+}
+
+/* Takes out the edges whose target is RC_NONE. */
+void rc_batch_drop_unfound(struct rc_edge_batch *batch);

@@ -107,7 +107,7 @@ void rc_visit_leaked_cycles(const struct rc_reach *reach, rc_component_visitor *
 		.context = context,
 	};
 
-	for (uint32_t node = 0; node < node_count; node++) {
+	RC_FOR_EACH_LEAKED(node, reach) {
 		if (!may_be_in_cycle(reach, node) || low[node])
 			continue;
 		enter(&search, node);

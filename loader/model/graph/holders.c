@@ -6,6 +6,7 @@
 #include "base/large.h"
 #include "base/order.h"
 #include "base/pool.h"
+#include "model/graph/select.h"
 
 #define DEEPEST 16
 
@@ -72,6 +73,7 @@ static void group_undominated(struct finder *finder)
 		struct candidate *candidate = &finder->candidates[group];
 
 		candidate->count++;
+		candidate->bytes += dominators->retained[node];
 		if (dominators->retained[node] > dominators->retained[candidate->biggest])
 			candidate->biggest = node;
 		finder->reachable_bytes += dominators->retained[node];
@@ -99,8 +101,7 @@ static bool is_own_holder(const struct finder *finder, uint32_t node)
 	uint32_t group = finder->group_of[parent];
 	const struct candidate *above = &finder->candidates[group];
 
-	if (retained[node] < finder->reachable_bytes / RC_SMALLEST_PART ||
-	    above->biggest != parent || above->count > 1 || above->depth == DEEPEST)
+	if (above->biggest != parent || above->count > 1 || above->depth == DEEPEST)
 		return false;
 	if (is_one_of_many(finder->reach, node, parent) && retained[node] <= retained[parent] / 2)
 		return false;
@@ -112,28 +113,36 @@ static bool is_own_holder(const struct finder *finder, uint32_t node)
 	return true;
 }
 
+/* A candidate starts with all that it dominates, and gives up what is split off. */
 static void split_candidates(struct finder *finder)
 {
+	const struct rc_dominators *dominators = finder->dominators;
+	uint64_t least = finder->reachable_bytes / RC_SMALLEST_PART;
+
 	assert(finder->candidates || !finder->reach->reachable);
 	for (uint32_t i = 0; i < finder->reach->reachable; i++) {
 		uint32_t node = finder->reach->order[i];
-		uint32_t parent = finder->dominators->parent[node];
-		uint32_t group = finder->group_of[parent == RC_NONE ? node : parent];
+		uint32_t parent = dominators->parent[node];
 		uint32_t ahead = node_ahead(finder, i);
 
-		__builtin_prefetch(&finder->dominators->parent[ahead]);
-		__builtin_prefetch(&finder->dominators->retained[ahead]);
+		__builtin_prefetch(&dominators->parent[ahead]);
+		__builtin_prefetch(&dominators->retained[ahead]);
 		__builtin_prefetch(&finder->group_of[ahead]);
-		__builtin_prefetch(&finder->reach->graph->nodes[ahead].size);
-		if (parent != RC_NONE && is_own_holder(finder, node)) {
-			struct candidate own = { node, 1, group,
-						 finder->candidates[group].depth + 1, 0 };
+		if (parent == RC_NONE)
+			continue;
 
+		uint32_t group = finder->group_of[parent];
+
+		if (dominators->retained[node] >= least && is_own_holder(finder, node)) {
+			struct candidate own = { node, 1, group,
+						 finder->candidates[group].depth + 1,
+						 dominators->retained[node] };
+
+			finder->candidates[group].bytes -= own.bytes;
 			group = finder->count;
 			RC_PUSH(finder->candidates, finder->count, own);
 		}
 		finder->group_of[node] = group;
-		finder->candidates[group].bytes += finder->reach->graph->nodes[node].size;
 	}
 }
 
@@ -180,20 +189,18 @@ static void keep_biggest(struct finder *finder, struct rc_holders *holders)
 	}
 }
 
-static bool is_suspended_task(const struct rc_graph *graph, uint32_t node)
-{
-	return rc_node_type(graph, node)->kind == RC_OBJECT_TASK && graph->nodes[node].detail &&
-	       !(graph->nodes[node].flags & RC_NODE_RUNNING);
-}
-
 static void group_tasks(struct finder *finder, struct rc_holders *holders,
 			struct rc_pool *functions)
 {
 	const struct rc_graph *graph = finder->reach->graph;
+	struct rc_numbers tasks = rc_nodes_of_kind(graph, RC_OBJECT_TASK);
 
-	for (uint32_t node = 0; node < graph->node_count; node++) {
-		finder->group_of[node] = RC_NONE;
-		if (!is_suspended_task(graph, node))
+	if (tasks.count)
+		memset(finder->group_of, 0xff, graph->node_count * sizeof(*finder->group_of));
+	for (size_t i = 0; i < tasks.count; i++) {
+		uint32_t node = tasks.items[i];
+
+		if (!graph->nodes[node].detail || graph->nodes[node].flags & RC_NODE_RUNNING)
 			continue;
 
 		rc_text_id function = graph->nodes[node].detail;
@@ -206,6 +213,7 @@ static void group_tasks(struct finder *finder, struct rc_holders *holders,
 		holders->tasks[group].count++;
 		finder->group_of[node] = group;
 	}
+	free(tasks.items);
 }
 
 /* A root that was found in the frames of a task belongs to it, as does what it dominates. */

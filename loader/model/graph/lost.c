@@ -14,11 +14,11 @@ static uint32_t list_first_blocks(struct rc_reach *reach, uint32_t *anchors)
 	RC_AUTO_FREE bool *held = rc_calloc_large(graph->node_count, sizeof(*held));
 	uint32_t count = 0;
 
-	for (uint32_t node = 0; node < graph->node_count; node++)
+	RC_FOR_EACH_LEAKED(node, reach)
 		for (uint32_t i = graph->nodes[node].first_edge;
 		     has_no_path(reach, node) && i < rc_edges_end(graph, node); i++)
 			held[graph->edges[i].to] |= rc_edge_holds(reach, &graph->edges[i]);
-	for (uint32_t node = 0; node < graph->node_count; node++) {
+	RC_FOR_EACH_LEAKED(node, reach) {
 		if (has_no_path(reach, node) && !held[node]) {
 			reach->flags[node] |= RC_IS_LOST;
 			anchors[count++] = node;
@@ -61,10 +61,10 @@ void rc_anchor_leaks(struct rc_reach *reach, const struct rc_census *census)
 		rc_calloc(graph->node_count - reach->reachable, sizeof(*anchors));
 	uint32_t count = 0;
 
-	for (uint32_t node = 0; node < graph->node_count; node++)
+	RC_FOR_EACH_LEAKED(node, reach)
 		if (rc_is_abandoned(reach, node))
 			leave_to_tasks(reach, node);
-	for (uint32_t node = 0; node < graph->node_count; node++)
+	RC_FOR_EACH_LEAKED(node, reach)
 		if (reach->flags[node] & (RC_IS_ANCHOR | RC_IS_LOST))
 			anchors[count++] = node;
 	rc_reach_extend(reach, anchors, count);
@@ -75,7 +75,7 @@ void rc_anchor_leaks(struct rc_reach *reach, const struct rc_census *census)
 		return;
 	rc_reach_extend(reach, anchors, list_first_blocks(reach, anchors));
 	/* What is left is in a ring of blocks, or held by one. */
-	for (uint32_t node = 0; node < graph->node_count; node++) {
+	RC_FOR_EACH_LEAKED(node, reach) {
 		if (has_no_path(reach, node) && !graph->nodes[node].strong) {
 			reach->flags[node] |= RC_IS_LOST;
 			rc_reach_extend(reach, &node, 1);

@@ -44,7 +44,7 @@ struct search {
 };
 
 /* A traced node that has holders besides its edges is lost, unless a search finds it. */
-static uint8_t flags_of(const struct rc_node *node, uint32_t typed, uint32_t guessed)
+static uint8_t flags_of(const struct rc_node *node, uint32_t typed, const uint32_t *guessed)
 {
 	if (node->flags & RC_NODE_PINNED)
 		return ROOT_FLAGS;
@@ -54,15 +54,22 @@ static uint8_t flags_of(const struct rc_node *node, uint32_t typed, uint32_t gue
 		return 0;
 	if (node->strong && node->strong == typed)
 		return RC_REFUTES_GUESSES;
-	if (node->strong && node->strong == typed + guessed)
+	if (node->strong && node->strong == typed + *guessed)
 		return RC_MAY_BE_REACHABLE;
 	return node->flags & RC_NODE_TRACED ? RC_MAY_BE_REACHABLE | RC_IS_LOST : ROOT_FLAGS;
 }
 
-/* `via` and `order` hold the counts of typed and guessed edges. */
+/* If the graph does not have them, `via` and `order` hold them until the roots are found. */
+static struct rc_degrees degrees_of(const struct rc_reach *reach)
+{
+	return reach->graph->degrees.typed ? reach->graph->degrees
+					   : (struct rc_degrees){ reach->via, reach->order };
+}
+
 static void set_flags(void *context, struct rc_slice nodes, struct rc_numbers *roots)
 {
 	struct rc_reach *reach = context;
+	struct rc_degrees degrees = degrees_of(reach);
 
 	for (uint32_t node = nodes.first; node < nodes.end; node++) {
 		const struct rc_node *item = &reach->graph->nodes[node];
@@ -70,7 +77,7 @@ static void set_flags(void *context, struct rc_slice nodes, struct rc_numbers *r
 		if (item->flags & RC_NODE_FIXTURE)
 			__atomic_store_n(&reach->has_fixtures, true, __ATOMIC_RELAXED);
 		reach->flags[node] = (reach->flags[node] & RC_IN_CYCLE) |
-				     flags_of(item, reach->via[node], reach->order[node]);
+				     flags_of(item, degrees.typed[node], &degrees.guessed[node]);
 		reach->via[node] = RC_NONE;
 		if (reach->flags[node] & RC_IS_ROOT)
 			RC_PUSH(roots->items, roots->count, node);
@@ -85,13 +92,27 @@ static void clear_counts(void *context, struct rc_slice nodes)
 	memset(reach->order + nodes.first, 0, (nodes.end - nodes.first) * sizeof(*reach->order));
 }
 
+static void count_degrees(struct rc_reach *reach)
+{
+	rc_parallel(reach->graph->node_count, RC_SLICE_ITEMS, clear_counts, reach);
+
+	struct rc_numbers others = rc_count_typed_edges(reach->graph, reach->via);
+
+	for (size_t i = 0; i < others.count; i++) {
+		const struct rc_edge *edge = &reach->graph->edges[others.items[i]];
+
+		reach->order[edge->to] += edge->guessed && edge->strength == RC_EDGE_STRONG;
+	}
+	free(others.items);
+}
+
 /* Marks the roots both with the guessed edges and without them, and starts the order with them. */
 static void find_roots(struct rc_reach *reach)
 {
 	uint32_t count = reach->graph->node_count;
 
-	rc_parallel(count, RC_SLICE_ITEMS, clear_counts, reach);
-	rc_count_strong_edges(reach->graph, reach->via, reach->order);
+	if (!reach->graph->degrees.typed)
+		count_degrees(reach);
 
 	struct rc_numbers roots = rc_parallel_select(count, RC_SLICE_ITEMS, set_flags, reach);
 
@@ -147,6 +168,21 @@ struct rc_root rc_root_label(const struct rc_reach *reach, uint32_t node)
 	return label;
 }
 
+uint32_t rc_next_leaked(const struct rc_reach *reach, uint32_t node)
+{
+	uint32_t count = reach->graph->node_count;
+
+	/* Most nodes are reachable, so pass over eight at a time. */
+	for (uint64_t flags; count - node >= sizeof(flags); node += sizeof(flags)) {
+		memcpy(&flags, reach->flags + node, sizeof(flags));
+		if (~flags & UINT64_MAX / UINT8_MAX * RC_IS_REACHABLE)
+			break;
+	}
+	while (node < count && !rc_is_leaked(reach, node))
+		node++;
+	return node;
+}
+
 /* What an uncertain leak holds is uncertain too. */
 static void spread_uncertainty(struct rc_reach *reach)
 {
@@ -155,8 +191,8 @@ static void spread_uncertainty(struct rc_reach *reach)
 	uint32_t *stack = reach->order + reach->reachable;
 	uint32_t pending = 0;
 
-	for (uint32_t node = 0; node < graph->node_count; node++)
-		if (reach->flags[node] & RC_MAY_BE_REACHABLE && rc_is_leaked(reach, node))
+	RC_FOR_EACH_LEAKED(node, reach)
+		if (reach->flags[node] & RC_MAY_BE_REACHABLE)
 			stack[pending++] = node;
 	while (pending) {
 		uint32_t node = stack[--pending];

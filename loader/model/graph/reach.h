@@ -73,6 +73,13 @@ static inline bool rc_is_leaked(const struct rc_reach *reach, uint32_t node)
 	return !(reach->flags[node] & RC_IS_REACHABLE);
 }
 
+/* The first leaked node from that one on, or the count of nodes. */
+uint32_t rc_next_leaked(const struct rc_reach *reach, uint32_t node);
+
+#define RC_FOR_EACH_LEAKED(node, reach)                                                            \
+	for (uint32_t node = 0;                                                                    \
+	     ((node) = rc_next_leaked(reach, node)) < (reach)->graph->node_count; (node)++)
+
 static inline bool rc_is_abandoned(const struct rc_reach *reach, uint32_t node)
 {
 	return rc_is_leaked(reach, node) && reach->graph->nodes[node].flags & RC_NODE_WAITING;

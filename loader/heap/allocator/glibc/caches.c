@@ -177,6 +177,10 @@ void rc_glibc_drop_thread_caches(struct rc_allocator_reader *reader)
 	mark_lists_in_transit(reader);
 	for (size_t i = 0; i < reader->found.count; i++) {
 		struct rc_allocation *block = &reader->found.blocks[i];
+
+		if (block->size < CACHE_BYTES(SMALL_CACHE_BINS))
+			continue;
+
 		struct cache cache = {
 			.address = block->address,
 			.bins = block->size < CACHE_BYTES(ALL_BINS) ? SMALL_CACHE_BINS : ALL_BINS,

@@ -211,6 +211,43 @@ static uint64_t end_of_top(struct walk *walk, uint64_t word)
 	return rc_round_up(top + 1, RC_MIN_PAGE);
 }
 
+/*
+ * Nearly all chunks are sound, and far from the heap's end and from any that a thread holds. This
+ * adds those as add_chunk() would, and returns the first that needs more care.
+ */
+static uint64_t add_ordinary_chunks(struct walk *walk, uint64_t chunk)
+{
+	struct rc_allocator_reader *reader = walk->reader;
+	const uint8_t *header = rc_space_at(reader->space, chunk, CHUNK_HEADER);
+
+	if (!header || walk->doubtful_steps || is_held(walk, chunk))
+		return chunk;
+
+	uint64_t wrong_bits = walk->heap.is_main ? MAPPED | NOT_MAIN_ARENA : MAPPED;
+	uint64_t end = rc_lesser(reader->space->runs[rc_last_run].end, walk->heap.limit);
+
+	if (walk->heap.top >= chunk)
+		end = rc_lesser(end, walk->heap.top);
+	if (walk->next_held < reader->held_count)
+		end = rc_lesser(end, reader->held[walk->next_held].value);
+	for (uint64_t word = rc_load_word(header + CHUNK_SIZE);;) {
+		uint64_t size = word & ~FLAGS;
+
+		if (word & wrong_bits || size < SMALLEST_CHUNK || size % CHUNK_HEADER ||
+		    size > end - chunk || end - chunk - size <= CHUNK_HEADER)
+			return chunk;
+		header += size;
+		__builtin_prefetch(header + RC_BYTES_AHEAD);
+		word = rc_load_word(header + CHUNK_SIZE);
+		if (word & PREVIOUS_IN_USE)
+			rc_reader_add_block(reader, chunk + CHUNK_HEADER, size - CHUNK_SIZE, false);
+		else if (rc_load_word(header) != size)
+			return chunk;
+		walk->follows_held = false;
+		chunk += size;
+	}
+}
+
 uint64_t rc_glibc_read_heap(struct rc_allocator_reader *reader, struct rc_glibc_heap heap)
 {
 	struct walk walk = { .reader = reader,
@@ -220,6 +257,8 @@ uint64_t rc_glibc_read_heap(struct rc_allocator_reader *reader, struct rc_glibc_
 	uint64_t chunk = heap.start;
 
 	while (chunk < walk.heap.limit) {
+		chunk = add_ordinary_chunks(&walk, chunk);
+
 		uint64_t word = size_word(reader->space, chunk);
 		uint64_t size = word & ~FLAGS;
 		bool held = is_held(&walk, chunk);

@@ -5,8 +5,8 @@
 #define ARRAY_COUNT 16
 #define ARRAY_CAPACITY 24 /* doubled */
 #define ARRAY_ELEMENTS 32
-/* An array with more elements is divided among the threads. */
-#define LONG_ARRAY 4096
+/* A collection with more elements or buckets is divided among the threads. */
+#define LONG_COLLECTION 4096
 
 #define TABLE_SCALE 32
 #define TABLE_KEYS 48
@@ -115,18 +115,23 @@ static void walk_element(void *context, uint32_t index)
 
 static bool plan_element(const struct array *array, uint32_t index, struct rc_edge_batch *batch)
 {
+	struct rc_edge edge = edge_of_element(array, index);
+
 	return swift_follow_plan(array->heap, &array->shape->plan,
 				 rc_space_at(array->heap->space,
 					     array->first + index * array->stride,
 					     array->shape->element->size),
-				 edge_of_element(array, index), batch);
+				 &edge, batch);
 }
 
-static void plan_elements(void *array, struct rc_slice slice, struct rc_edge_batch *batch)
+static void plan_elements(void *context, struct rc_slice slice, struct rc_edge_batch *batch)
 {
+	const struct array *array = context;
+
 	for (uint32_t i = slice.first; i < slice.end; i++)
 		if (batch->count >= RC_FULL_BATCH || !plan_element(array, i, batch))
 			rc_batch_put_off(batch, i);
+	array->heap->context->find_targets(array->heap->context, batch);
 }
 
 static void describe_array(struct array array)
@@ -144,7 +149,8 @@ static void describe_array(struct array array)
 			      storage->address + storage->size);
 	if (!element->refers || heap->bytes_left < 0)
 		return;
-	if (array.count > LONG_ARRAY && array.count < RC_GRAPH_LIMIT && array.shape->plan.usable) {
+	if (array.count > LONG_COLLECTION && array.count < RC_GRAPH_LIMIT &&
+	    array.shape->plan.usable) {
 		rc_graph_add_edges(
 			heap->graph, array.count,
 			(struct rc_edge_source){ plan_elements, walk_element, .context = &array });
@@ -164,7 +170,7 @@ bool swift_describe_array_quickly(struct swift_heap *heap, const struct swift_sh
 	if (!shape->plan.usable || swift_borrows(shape->element) || !open_array(&array))
 		return false;
 	for (uint32_t i = 0; shape->element->refers && i < array.count; i++) {
-		if (array.count > LONG_ARRAY || !plan_element(&array, i, batch)) {
+		if (array.count > LONG_COLLECTION || !plan_element(&array, i, batch)) {
 			batch->count = before;
 			return false;
 		}
@@ -172,62 +178,181 @@ bool swift_describe_array_quickly(struct swift_heap *heap, const struct swift_sh
 	return true;
 }
 
-static void describe_entry(struct swift_walk *walk, const struct swift_shape *shape, uint64_t key,
-			   uint64_t value)
-{
-	struct rc_graph *graph = walk->heap->graph;
+/* A dictionary or a set. */
+struct table {
+	struct swift_heap *heap;
+	const struct swift_shape *shape;
+	uint32_t node;
+	uint64_t buckets;
+	uint64_t occupancy;
+	uint64_t keys;
+	uint64_t values;
+	uint64_t key_stride;
+	uint64_t value_stride;
+};
 
-	walk->edge.kind = shape->value ? RC_EDGE_KEY : RC_EDGE_MEMBER;
-	walk_slot(walk, shape->element, key);
+static bool holds(const struct rc_node *storage, uint64_t first, uint64_t size)
+{
+	uint64_t offset = first - storage->address;
+
+	return offset <= storage->size && size <= storage->size - offset;
+}
+
+/* False if it can hold no reference, or its buckets do not fit in the object. */
+static bool open_table(struct table *table)
+{
+	struct swift_heap *heap = table->heap;
+	const struct swift_shape *shape = table->shape;
+	const struct rc_node *storage = &heap->graph->nodes[table->node];
+
+	table->buckets = bucket_count(heap, storage->address);
+	table->occupancy = storage->address + (shape->value ? DICTIONARY_OCCUPANCY : SET_OCCUPANCY);
+	table->keys = swift_word(heap, storage->address + TABLE_KEYS);
+	table->values =
+		shape->value ? swift_word(heap, storage->address + TABLE_VALUES) : table->keys;
+	table->key_stride = swift_stride(shape->element);
+	table->value_stride = shape->value ? swift_stride(shape->value) : 0;
+	return (shape->element->refers || (shape->value && shape->value->refers)) &&
+	       holds(storage, table->keys, table->buckets * table->key_stride) &&
+	       holds(storage, table->values, table->buckets * table->value_stride);
+}
+
+static struct rc_edge edge_of_key(const struct table *table)
+{
+	return (struct rc_edge){ .from = table->node,
+				 .kind = table->shape->value ? RC_EDGE_KEY : RC_EDGE_MEMBER };
+}
+
+static void walk_entry(const struct table *table, uint64_t bucket)
+{
+	const struct swift_shape *shape = table->shape;
+	struct rc_graph *graph = table->heap->graph;
+	struct swift_walk walk = { table->heap, edge_of_key(table), false };
+	uint64_t key = table->keys + bucket * table->key_stride;
+
+	walk_slot(&walk, shape->element, key);
 	if (!shape->value)
 		return;
 
 	uint32_t first = graph->edge_count;
 
-	walk->edge.kind = RC_EDGE_VALUE;
-	walk_slot(walk, shape->value, value);
+	walk.edge.kind = RC_EDGE_VALUE;
+	walk_slot(&walk, shape->value, table->values + bucket * table->value_stride);
 	if (first == graph->edge_count || !rc_graph_takes_keys(graph))
 		return;
-	for (rc_text_id text = swift_key_text(walk->heap, shape->element, key);
+	for (rc_text_id text = swift_key_text(table->heap, shape->element, key);
 	     first < graph->edge_count; first++)
 		graph->edges[first].key = text;
 }
 
-static bool holds(struct rc_span object, uint64_t first, uint64_t size)
+static bool is_occupied(const struct table *table, uint64_t bucket)
 {
-	return first >= object.start && first <= object.end && size <= object.end - first;
+	return swift_word(table->heap, table->occupancy + bucket / 64 * SWIFT_WORD) >> bucket % 64 &
+	       1;
 }
 
-static void describe_table(struct swift_walk *walk, const struct swift_shape *shape,
-			   struct rc_span object)
+static void walk_bucket(void *table, uint32_t bucket)
 {
-	struct swift_heap *heap = walk->heap;
-	uint64_t buckets = bucket_count(heap, object.start);
-	uint64_t occupancy = object.start + (shape->value ? DICTIONARY_OCCUPANCY : SET_OCCUPANCY);
-	uint64_t keys = swift_word(heap, object.start + TABLE_KEYS);
-	uint64_t values = shape->value ? swift_word(heap, object.start + TABLE_VALUES) : keys;
-	uint64_t key_stride = swift_stride(shape->element);
-	uint64_t value_stride = shape->value ? swift_stride(shape->value) : 0;
+	if (is_occupied(table, bucket))
+		walk_entry(table, bucket);
+}
 
-	if (!(shape->element->refers || (shape->value && shape->value->refers)) ||
-	    !holds(object, keys, buckets * key_stride) ||
-	    !holds(object, values, buckets * value_stride))
+static bool has_plans(const struct swift_shape *shape)
+{
+	return shape->plan.usable && (!shape->value || shape->value_plan.usable);
+}
+
+static bool plan_slot(const struct swift_heap *heap, const struct swift_layout *type,
+		      const struct swift_plan *plan, uint64_t address, const struct rc_edge *edge,
+		      struct rc_edge_batch *batch)
+{
+	return !type->refers ||
+	       swift_follow_plan(heap, plan, rc_space_at(heap->space, address, type->size), edge,
+				 batch);
+}
+
+static bool plan_bucket(const struct table *table, uint32_t bucket, struct rc_edge_batch *batch)
+{
+	const struct swift_heap *heap = table->heap;
+	const struct swift_shape *shape = table->shape;
+	const uint8_t *bits = rc_space_at(heap->space, table->occupancy + bucket / 8, 1);
+	uint64_t key = table->keys + bucket * table->key_stride;
+	uint64_t value = table->values + bucket * table->value_stride;
+	struct rc_edge to_key = edge_of_key(table);
+	struct rc_edge to_value = { .from = table->node, .kind = RC_EDGE_VALUE };
+	uint32_t before = batch->count;
+
+	if (!bits)
+		return false;
+	if (!(*bits >> bucket % 8 & 1))
+		return true;
+	if (plan_slot(heap, shape->element, &shape->plan, key, &to_key, batch) &&
+	    (!shape->value ||
+	     plan_slot(heap, shape->value, &shape->value_plan, value, &to_value, batch)))
+		return true;
+	batch->count = before;
+	return false;
+}
+
+static void plan_buckets(void *context, struct rc_slice slice, struct rc_edge_batch *batch)
+{
+	const struct table *table = context;
+
+	for (uint32_t i = slice.first; i < slice.end; i++)
+		if (batch->count >= RC_FULL_BATCH || !plan_bucket(table, i, batch))
+			rc_batch_put_off(batch, i);
+	table->heap->context->find_targets(table->heap->context, batch);
+}
+
+static void describe_table(struct table table)
+{
+	struct swift_heap *heap = table.heap;
+	const struct swift_layout *value = table.shape->value;
+
+	if (!open_table(&table))
 		return;
-	for (uint64_t i = 0; shape->value && swift_borrows(shape->value) && i < buckets; i++)
-		if (!(swift_word(heap, occupancy + i / 64 * SWIFT_WORD) >> i % 64 & 1))
-			ignore_unused(heap, values + i * value_stride,
-				      values + (i + 1) * value_stride);
-	for (uint64_t first = 0; first < buckets && heap->bytes_left-- >= 0; first += 64) {
+	for (uint64_t i = 0; value && swift_borrows(value) && i < table.buckets; i++)
+		if (!is_occupied(&table, i))
+			ignore_unused(heap, table.values + i * table.value_stride,
+				      table.values + (i + 1) * table.value_stride);
+	if (table.buckets > LONG_COLLECTION && table.buckets < RC_GRAPH_LIMIT &&
+	    has_plans(table.shape) && heap->bytes_left >= 0) {
+		rc_graph_add_edges(
+			heap->graph, table.buckets,
+			(struct rc_edge_source){ plan_buckets, walk_bucket, .context = &table });
+		heap->bytes_left -=
+			(int64_t)(table.buckets * (table.key_stride + table.value_stride));
+		return;
+	}
+	for (uint64_t first = 0; first < table.buckets && heap->bytes_left-- >= 0; first += 64) {
 		/* In a small table, the bits past the last bucket are set. */
-		for (uint64_t bits = swift_word(heap, occupancy + first / 8); bits;
+		for (uint64_t bits = swift_word(heap, table.occupancy + first / 8); bits;
 		     bits &= bits - 1) {
 			uint64_t bucket = first + __builtin_ctzll(bits);
 
-			if (bucket < buckets)
-				describe_entry(walk, shape, keys + bucket * key_stride,
-					       values + bucket * value_stride);
+			if (bucket < table.buckets)
+				walk_entry(&table, bucket);
 		}
 	}
+}
+
+bool swift_describe_table_quickly(struct swift_heap *heap, const struct swift_shape *shape,
+				  uint32_t node, struct rc_edge_batch *batch)
+{
+	struct table table = { heap, shape, .node = node };
+	uint32_t before = batch->count;
+
+	if (!has_plans(shape) || (shape->value && swift_borrows(shape->value)))
+		return false;
+	if (!open_table(&table))
+		return true;
+	for (uint32_t i = 0; i < table.buckets; i++) {
+		if (table.buckets > LONG_COLLECTION || !plan_bucket(&table, i, batch)) {
+			batch->count = before;
+			return false;
+		}
+	}
+	return true;
 }
 
 void swift_describe_collection(struct swift_heap *heap, const struct swift_shape *shape,
@@ -244,5 +369,5 @@ void swift_describe_collection(struct swift_heap *heap, const struct swift_shape
 	else if (shape->kind == RC_OBJECT_ARRAY)
 		describe_array((struct array){ heap, shape, .node = node });
 	else
-		describe_table(&walk, shape, object);
+		describe_table((struct table){ heap, shape, .node = node });
 }

@@ -1,6 +1,7 @@
 /* Swift's heap ops: recognising an object by its header, and reading it by its kind. */
 #include <inttypes.h>
 
+#include "base/large.h"
 #include "model/graph/select.h"
 #include "runtime/dispatch/dispatch.h"
 #include "runtime/swift/heap/state.h"
@@ -232,6 +233,7 @@ static bool identify_quickly(void *reader, struct rc_block block, struct rc_node
 
 	if (!shape || shape->kind > RC_OBJECT_STRING)
 		return false;
+	__builtin_prefetch(header + RC_BYTES_AHEAD);
 
 	uint64_t word = rc_load_word(header + SWIFT_WORD);
 	uint64_t counts = real_counts(heap, node->address, word);
@@ -361,13 +363,16 @@ static bool describe_quickly(void *reader, uint32_t node, struct rc_edge_batch *
 
 	if (!shape || has_side_table(rc_load_word(header + SWIFT_WORD)))
 		return false;
+	__builtin_prefetch(header + RC_BYTES_AHEAD);
 	if (shape->kind == RC_OBJECT_STRING)
 		return swift_describe_string_storage_quickly(heap, node);
 	if (shape->kind == RC_OBJECT_ARRAY)
 		return swift_describe_array_quickly(heap, shape, node, batch);
+	if (is_collection(shape))
+		return swift_describe_table_quickly(heap, shape, node, batch);
 	return swift_follow_plan(heap, &shape->plan,
 				 rc_space_at(heap->space, address, shape->body->size),
-				 (struct rc_edge){ .from = node, .kind = RC_EDGE_FIELD }, batch);
+				 &(struct rc_edge){ .from = node, .kind = RC_EDGE_FIELD }, batch);
 }
 
 static void finish(void *reader)

@@ -146,7 +146,8 @@ static bool resolve_weak(const struct swift_heap *heap, uint64_t *word)
 }
 
 static bool follow_steps(const struct swift_heap *heap, const struct swift_plan *plan,
-			 const uint8_t *value, struct rc_edge edge, struct rc_edge_batch *batch)
+			 const uint8_t *value, const struct rc_edge *edge,
+			 struct rc_edge_batch *batch)
 {
 	for (uint32_t i = 0; i < plan->count; i++) {
 		const struct swift_step *step = &plan->steps[i];
@@ -169,17 +170,23 @@ static bool follow_steps(const struct swift_heap *heap, const struct swift_plan 
 		if (step->kind == STEP_ONLY_NULL ||
 		    (step->strength == RC_EDGE_WEAK && !resolve_weak(heap, &word)))
 			return false;
-		edge.to = swift_node_behind(heap, word);
-		edge.name = step->name;
-		edge.strength = step->strength;
-		if (edge.to != RC_NONE)
-			rc_batch_add(batch, edge);
+		if (!swift_may_refer(word))
+			continue;
+
+		struct rc_edge *added = rc_batch_add_by_address(batch, word & SWIFT_POINTER_MASK);
+
+		*added = (struct rc_edge){ .from = edge->from,
+					   .name = step->name,
+					   .key = edge->key,
+					   .kind = edge->kind,
+					   .strength = step->strength };
 	}
 	return true;
 }
 
 bool swift_follow_plan(const struct swift_heap *heap, const struct swift_plan *plan,
-		       const uint8_t *value, struct rc_edge edge, struct rc_edge_batch *batch)
+		       const uint8_t *value, const struct rc_edge *edge,
+		       struct rc_edge_batch *batch)
 {
 	uint32_t before = batch->count;
 

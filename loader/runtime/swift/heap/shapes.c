@@ -245,12 +245,19 @@ static struct swift_shape *make_shape(struct swift_heap *heap, const struct rc_t
 		shape->kind = RC_OBJECT_TASK;
 	}
 	add_type(heap, shape, key, superclass);
-	if (shape->kind == RC_OBJECT_ARRAY)
+	if (shape->kind == RC_OBJECT_DICTIONARY && !rc_graph_takes_keys(heap->graph))
+		shape->value_plan = swift_make_plan(heap, shape->value);
+	if (shape->kind >= RC_OBJECT_ARRAY && shape->kind <= RC_OBJECT_SET)
 		shape->plan = swift_make_plan(heap, shape->element);
 	else if (shape->kind <= RC_OBJECT_ACTOR && !shape->undescribed && !shape->opaque_tail &&
 		 !shape->family)
 		shape->plan = swift_make_plan(heap, body);
 	return shape;
+}
+
+static size_t place_in_cache(uint64_t metadata)
+{
+	return metadata / SWIFT_WORD % SWIFT_CACHED_SHAPES;
 }
 
 static const struct swift_shape *cached_shape(struct swift_heap *heap, uint64_t handle,
@@ -272,13 +279,19 @@ static const struct swift_shape *cached_shape(struct swift_heap *heap, uint64_t 
 
 	heap->depth--;
 	rc_words_put(&heap->shapes_by_metadata, handle, (uint64_t)shape);
+	if (handle % SWIFT_WORD == 0)
+		heap->shape_cache[place_in_cache(handle)] =
+			(struct swift_cached_shape){ handle, shape };
 	return shape;
 }
 
 const struct swift_shape *swift_known_shape(const struct swift_heap *heap, uint64_t metadata)
 {
+	const struct swift_cached_shape *cached = &heap->shape_cache[place_in_cache(metadata)];
 	uint64_t known = 0;
 
+	if (cached->metadata == metadata)
+		return cached->shape;
 	if (metadata % SWIFT_WORD == 0)
 		rc_words_get(&heap->shapes_by_metadata, metadata, &known);
 	return (const struct swift_shape *)known;
@@ -319,6 +332,7 @@ void swift_shapes_destroy(struct swift_heap *heap)
 		heap->shapes = shape->next;
 		free(shape->captures);
 		free(shape->plan.steps);
+		free(shape->value_plan.steps);
 		free(shape);
 	}
 }

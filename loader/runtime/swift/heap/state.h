@@ -14,6 +14,8 @@
 #define SWIFT_DATA_BYTES "bytes of Data"
 
 struct swift_catalog_entry;
+#define SWIFT_CACHED_SHAPES 1024
+
 struct swift_shape;
 struct swift_captures;
 
@@ -39,6 +41,11 @@ struct swift_heap {
 	int depth;
 	int64_t resolutions_left;
 	struct swift_shape *shapes;
+	/* Some of shapes_by_metadata, which is slower to ask about each object. */
+	struct swift_cached_shape {
+		uint64_t metadata;
+		const struct swift_shape *shape;
+	} shape_cache[SWIFT_CACHED_SHAPES];
 
 	struct rc_index layouts_by_metadata;
 	struct rc_index shapes_by_metadata;
@@ -194,10 +201,16 @@ struct swift_walk {
 };
 
 /* Small strings and immortal ones have the top bit set. */
+static inline bool swift_may_refer(uint64_t word)
+{
+	return (int64_t)word > 0;
+}
+
 static inline uint32_t swift_node_behind(const struct swift_heap *heap, uint64_t word)
 {
-	return (int64_t)word > 0 ? heap->context->node_at(heap->context, word & SWIFT_POINTER_MASK)
-				 : RC_NONE;
+	return swift_may_refer(word)
+		       ? heap->context->node_at(heap->context, word & SWIFT_POINTER_MASK)
+		       : RC_NONE;
 }
 
 /* As in `state.timer`. */
@@ -223,7 +236,8 @@ struct swift_plan {
 struct swift_plan swift_make_plan(struct swift_heap *heap, const struct swift_layout *type);
 /* `edge` is as in a walk. False, with nothing added, if the value is null or must be walked. */
 bool swift_follow_plan(const struct swift_heap *heap, const struct swift_plan *plan,
-		       const uint8_t *value, struct rc_edge edge, struct rc_edge_batch *batch);
+		       const uint8_t *value, const struct rc_edge *edge,
+		       struct rc_edge_batch *batch);
 
 /* text.c */
 
@@ -261,7 +275,8 @@ struct swift_shape {
 	struct swift_captures *captures;
 	struct swift_layout *element; /* of a tail; a dictionary's key */
 	struct swift_layout *value;   /* a dictionary's */
-	struct swift_plan plan;	      /* of an instance's body, or of an array's element */
+	struct swift_plan plan;	      /* of an instance's body, or of a collection's element */
+	struct swift_plan value_plan;
 	struct swift_shape *next;
 };
 
@@ -308,6 +323,8 @@ uint64_t swift_collection_size(struct swift_heap *heap, const struct swift_shape
 			       uint64_t address);
 void swift_describe_collection(struct swift_heap *heap, const struct swift_shape *shape,
 			       uint32_t node);
+bool swift_describe_table_quickly(struct swift_heap *heap, const struct swift_shape *shape,
+				  uint32_t node, struct rc_edge_batch *batch);
 bool swift_describe_array_quickly(struct swift_heap *heap, const struct swift_shape *shape,
 				  uint32_t node, struct rc_edge_batch *batch);
 
