@@ -7,7 +7,7 @@
 #ifdef __x86_64__
 #define SAVED_WORDS 21
 #else
-#define SAVED_WORDS 34
+#define SAVED_WORDS 35 /* and then comes the first argument of the last system call */
 #endif
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -41,6 +41,7 @@ struct task {
 	struct rc_syscall call; /* the last that we saw it enter */
 	bool interrupted;	/* by us */
 	bool has_mapped_code;
+	bool has_run_handler;
 	UT_hash_handle hh;
 };
 
@@ -49,6 +50,7 @@ struct rc_process_tree {
 	void *context;
 	struct task *tasks;
 	double next_poll;
+	bool can_restart;
 	bool detaching; /* each task is detached at its next stop */
 };
 
@@ -187,7 +189,8 @@ static bool unblock_hold_signal(struct task *task)
 static void restart_call(struct task *task)
 {
 	task->timeout_due =
-		rc_restart_interrupted_call(task->id, &task->sleep) ?: task->timeout_due;
+		rc_restart_interrupted_call(task->id, &task->sleep, !task->has_run_handler)
+			?: task->timeout_due;
 }
 
 static bool has_handler(pid_t id, int signal)
@@ -208,9 +211,12 @@ static void on_signal(struct rc_process_tree *tree, struct task *task, int signa
 	/* Untraced, a signal without a handler would have woken nobody, or ended the process. */
 	if (ours || !has_handler(task->id, signal)) {
 		restart_call(task);
-		if (!ours && rc_restart_is_possible &&
+		if (!ours && tree->can_restart &&
 		    rc_proc_number(task->id, "status", "\nThreads:", 10) > 1)
 			task->watched_calls = WATCHED_CALLS;
+	} else {
+		task->has_run_handler = true;
+		task->sleep = (struct rc_sleep){ 0 };
 	}
 	resume(tree, task, ours ? 0 : signal);
 }
@@ -315,7 +321,7 @@ static void on_stop(struct rc_process_tree *tree, struct task *task, int signal,
 	default:
 		on_new_task(tree, task, event);
 		/* As it starts, the new thread may take a signal that has woken its creator. */
-		if (event == PTRACE_EVENT_CLONE && rc_restart_is_possible &&
+		if (event == PTRACE_EVENT_CLONE && tree->can_restart &&
 		    task->watched_calls < CALLS_WATCHED_AFTER_CLONE)
 			task->watched_calls = CALLS_WATCHED_AFTER_CLONE;
 	}
@@ -407,6 +413,7 @@ struct rc_error *rc_process_tree_start(const struct rc_launch *launch,
 				       const struct rc_process_tree_ops *ops, void *context,
 				       struct rc_process_tree **result)
 {
+	bool can_restart = rc_restart_prepare();
 	pid_t pid;
 
 	RC_TRY(rc_launch(launch, RC_PROCESS_TREE_OPTIONS, &pid));
@@ -414,6 +421,7 @@ struct rc_error *rc_process_tree_start(const struct rc_launch *launch,
 	struct rc_process_tree *tree = rc_calloc(1, sizeof(*tree));
 
 	tree->ops = ops;
+	tree->can_restart = can_restart;
 	tree->context = context;
 	add_task(tree, pid, pid);
 	ops->forked(context, 0, pid, false);
@@ -433,7 +441,7 @@ static void detach_all(struct rc_process_tree *tree)
 
 		next = task->hh.next;
 		if (!rc_process_status(task->id, &status) || status.state == 'Z' ||
-		    (task->sleep.needs_restart && !rc_restart_is_possible))
+		    (task->sleep.needs_restart && !tree->can_restart))
 			remove_task(tree, task->id);
 		else
 			ptrace(PTRACE_INTERRUPT, task->id, NULL, NULL);

@@ -100,7 +100,7 @@ static enum progress check_stop(const struct rc_threads *threads, pid_t thread)
 	}
 	if (sleeper)
 		sleeper->sleep.stops++;
-	rc_restart_interrupted_call(thread, sleeper ? &sleeper->sleep : NULL);
+	rc_restart_interrupted_call(thread, sleeper ? &sleeper->sleep : NULL, false);
 	if (event.si_status >> 8)
 		return STOPPED;
 	/* A signal came first. It goes through, and the thread stops before the handler. */
@@ -289,6 +289,8 @@ static const struct rc_sleeper *find_fragile(const struct rc_threads *threads)
 
 struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process)
 {
+	rc_restart_prepare();
+
 	double deadline = rc_now() + PUT_OFF_SECONDS;
 
 	find_sleepers(threads, process, deadline);
@@ -311,7 +313,7 @@ struct rc_error *rc_threads_stop(struct rc_threads *threads, pid_t process)
  * A thread that has only just blocked will probably wake soon. It is better stopped, if its call
  * can be restarted.
  */
-static bool will_stay_asleep(const struct rc_sleep *sleep, double seconds)
+static bool will_stay_asleep(const struct rc_sleep *sleep, double seconds, bool can_restart)
 {
 	double now = rc_now();
 
@@ -320,18 +322,20 @@ static bool will_stay_asleep(const struct rc_sleep *sleep, double seconds)
 	if (!sleep->needs_restart || isinf(seconds) ||
 	    (sleep->deadline && sleep->deadline < now + seconds))
 		return false;
-	return now - sleep->since > seconds || !sleep->since_is_exact || !rc_restart_is_possible;
+	return now - sleep->since > seconds || !sleep->since_is_exact || !can_restart;
 }
 
 struct rc_error *rc_threads_stop_others(struct rc_threads *threads, pid_t process, double seconds)
 {
+	bool can_restart = rc_restart_prepare();
+
 	find_sleepers(threads, process, rc_now() + PUT_OFF_SECONDS);
 	for (size_t i = 0; i < threads->sleeper_count; i++) {
 		struct rc_sleeper *sleeper = &threads->sleepers[i];
 		struct rc_process_status status;
 
 		/* Another tracer could change its memory meanwhile. */
-		sleeper->left_asleep = will_stay_asleep(&sleeper->sleep, seconds) &&
+		sleeper->left_asleep = will_stay_asleep(&sleeper->sleep, seconds, can_restart) &&
 				       rc_process_status(sleeper->id, &status) && !status.tracer;
 		threads->left_asleep_count += sleeper->left_asleep;
 	}

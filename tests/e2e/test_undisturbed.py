@@ -9,13 +9,14 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import (PROGRAMS, RCPROBE, SANITIZED, Result, Target, Tracer, children, read_until,
-                     run, spawn, state_of, wait_for)
+from harness import (ARM64, PROGRAMS, RCPROBE, SANITIZED, Result, Target, Tracer, children,
+                     read_until, run, spawn, state_of, wait_for)
 
 BLOCKING = PROGRAMS / "blocking"
-# A call that began its timeout anew would be late by half of this or more.
-SECONDS = 3
-SLACK = 1
+# A call that began its timeout anew would be late by half of this or more. arm64 is emulated,
+# and rcprobe must have started before the calls end.
+SECONDS = 12 if ARM64 else 3
+SLACK = SECONDS / 3
 
 RESULTS = {
     **dict.fromkeys([

@@ -74,10 +74,21 @@ static long call(long number, const long arguments[6])
 	if (memcmp(arguments, (long[6]){ rdi, rsi, rdx, r10, r8, r9 }, sizeof(long[6])) != 0)
 		abort();
 #else
-	long result = syscall(number, arguments[0], arguments[1], arguments[2], arguments[3],
-			      arguments[4], arguments[5]);
+	register long x0 __asm__("x0") = arguments[0], x1 __asm__("x1") = arguments[1];
+	register long x2 __asm__("x2") = arguments[2], x3 __asm__("x3") = arguments[3];
+	register long x4 __asm__("x4") = arguments[4], x5 __asm__("x5") = arguments[5];
+	register long x8 __asm__("x8") = number;
 
-	result = result < 0 ? -errno : result;
+	__asm__ volatile("svc 0"
+			 : "+r"(x0), "+r"(x1), "+r"(x2), "+r"(x3), "+r"(x4), "+r"(x5), "+r"(x8)
+			 :
+			 : "memory");
+
+	long result = x0;
+
+	if (x8 != number ||
+	    memcmp(arguments + 1, (long[5]){ x1, x2, x3, x4, x5 }, sizeof(long[5])) != 0)
+		abort();
 #endif
 	took = now() - start;
 	return result;

@@ -5,3 +5,9 @@ test-programs: $(UNDISTURBED)
 $(UNDISTURBED): $(PROGRAMS)/%: tests/programs/%.c tests/programs/channels.h
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) -O2 -o $@ $< -Wl,--no-as-needed $(SWIFT_CORE)
+
+test-programs: $(PROGRAMS)/stops
+$(PROGRAMS)/stops: $(BUILD)/plain/tests/programs/stops.o \
+	$(filter-out %/cli/main.o,$(SOURCES:%.c=$(BUILD)/plain/%.o)) $(STUBS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--wrap=ptrace -o $@ $^ $(LDLIBS)

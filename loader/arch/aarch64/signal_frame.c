@@ -36,7 +36,7 @@ bool signal_frame_is_needed(pid_t thread)
 	return is_in_use(thread, NT_ARM_SVE) || is_in_use(thread, STREAMING_REGISTERS);
 }
 
-/* These three return the end of the records, or null if they fail. */
+/* These three return the new end of the records, or null if they fail. */
 static uint8_t *add_vectors(pid_t thread, uint8_t *end)
 {
 	struct fpsimd_context record = { .head = { FPSIMD_MAGIC, sizeof(record) } };
@@ -68,12 +68,13 @@ static uint8_t *add_scalable_vectors(pid_t thread, uint8_t *end, const uint8_t *
 {
 	struct {
 		struct user_sve_header header;
-		uint8_t registers[SVE_SIG_REGS_SIZE(4)];
+		uint8_t registers[ALIGNED(SVE_SIG_REGS_SIZE(4))]; /* ptrace wants whole vectors */
 	} state;
 
-	if (!rc_regset_get(thread, NT_ARM_SVE, &state, sizeof(state)) ||
-	    !(state.header.flags & SVE_PT_REGS_SVE))
+	if (!is_in_use(thread, NT_ARM_SVE))
 		return end;
+	if (!rc_regset_get(thread, NT_ARM_SVE, &state, sizeof(state)))
+		return NULL;
 
 	size_t size = SVE_SIG_REGS_SIZE(sve_vq_from_vl((size_t)state.header.vl));
 	struct sve_context record = { .head = { SVE_MAGIC, ALIGNED(sizeof(record) + size) },

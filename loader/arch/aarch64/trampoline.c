@@ -48,14 +48,6 @@ static const long waits[] = {
 	SYS_recvmsg,	     SYS_flock,	   SYS_mq_timedreceive, SYS_mq_timedsend,
 };
 
-static bool is_before_call(pid_t thread, const struct user_regs_struct *registers)
-{
-	uint32_t instruction;
-
-	return rc_thread_read(thread, registers->pc, &instruction, sizeof(instruction)) &&
-	       instruction == A64_SVC;
-}
-
 static bool is_before_wait(pid_t thread, const struct user_regs_struct *registers)
 {
 	struct rc_syscall call = { .number = (long)registers->regs[A64_CALL_NUMBER] };
@@ -64,7 +56,7 @@ static bool is_before_wait(pid_t thread, const struct user_regs_struct *register
 	memcpy(call.arguments, registers->regs, sizeof(call.arguments));
 	for (size_t i = 0; i < RC_LENGTH(waits); i++)
 		if (call.number == waits[i])
-			return is_before_call(thread, registers) &&
+			return a64_has_call_at(thread, registers->pc) &&
 			       !rc_blocking_describe(thread, &call, &blocking);
 	return false;
 }
@@ -153,7 +145,7 @@ struct rc_error *rc_trampoline_build(struct rc_trampoline *trampoline, pid_t thr
 
 	/* A branch is better where it will do, as rt_sigreturn discards restart_syscall's state. */
 	if (rc_trampoline_reaches(trampoline, trampoline->address) &&
-	    (is_before_call(thread, &trampoline->registers) || !signal_frame_is_needed(thread)))
+	    (a64_has_call_at(thread, trampoline->registers.pc) || !signal_frame_is_needed(thread)))
 		recover_by_branch(trampoline, &layout);
 	else
 		RC_TRY(signal_frame_push(trampoline, thread, memory_fd));

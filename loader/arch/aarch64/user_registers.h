@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/user.h>
 
+#include "target/blocking.h"
 #include "target/regset.h"
 
 #define RC_PROGRAM_COUNTER(registers) ((registers).pc)
@@ -12,6 +13,7 @@
 #define RC_CALL_RESULT(registers) ((registers).regs[0])
 #define RC_STATUS_REGISTER(registers) ((registers).pstate)
 #define RC_SYSCALL_BYTES 4
+#define RC_STACK_ALIGNMENT 16UL
 #define A64_SVC 0xd4000001
 #define A64_CALL_NUMBER 8
 
@@ -39,6 +41,14 @@ static inline uint64_t rc_thread_pointer(pid_t thread, const struct user_regs_st
 
 	rc_regset_get(thread, NT_ARM_TLS, &pointer, sizeof(pointer));
 	return pointer;
+}
+
+static inline bool a64_has_call_at(pid_t thread, uint64_t address)
+{
+	uint32_t instruction;
+
+	return rc_thread_read(thread, address, &instruction, sizeof(instruction)) &&
+	       instruction == A64_SVC;
 }
 
 /* Whether the CPU checks the thread's returns against a guarded control stack. */

@@ -11,6 +11,7 @@
 #define RC_CALL_RESULT(registers) ((registers).rax)
 #define RC_STATUS_REGISTER(registers) ((registers).eflags)
 #define RC_SYSCALL_BYTES 2
+#define RC_STACK_ALIGNMENT 8UL
 #define USER_CODE_SEGMENT 0x33
 
 /* The bits of the status register that must be cleared when a thread is moved. */

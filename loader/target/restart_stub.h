@@ -11,6 +11,7 @@
 
 #include "cpu.h"
 #include "target/blocking.h"
+#include "user_registers.h"
 
 /* The stack pointer points to it, and the red zone of the interrupted code follows it. */
 struct restart_frame {
@@ -31,6 +32,7 @@ struct restart_frame {
 	bool nonblocking;	/* we have added MSG_DONTWAIT, so a short count ends nothing */
 	bool outlasts_handlers; /* the poll stands in for a call that SA_RESTART restarts */
 	struct pollfd polled;
+	bool repeats; /* the stub only goes back to the program's own call, if no handler has run */
 	int64_t expired;
 	struct timespec left;
 	double deadline; /* by our monotonic clock, for whichever rcprobe stops the thread next */
@@ -41,13 +43,22 @@ struct restart_frame {
 	};
 };
 
+/* How far below the program's stack pointer it is. */
+#define RESTART_FRAME_DEPTH                                                                        \
+	(RED_ZONE_BYTES +                                                                          \
+	 ((sizeof(struct restart_frame) + RC_STACK_ALIGNMENT - 1) & -RC_STACK_ALIGNMENT))
+
 /* Where a thread can be found in a system call, or about to restart one. */
 enum restart_place {
 	OUTSIDE_STUB,
-	BEFORE_CALL, /* the entry: falls through to return, or on a restart makes the call */
+	BEFORE_CALL, /* the entry: returns if a handler has run, or else makes the call */
 	IN_POLL,
 	IN_CALL,
 };
+
+/* The code, in arch/CPU/restart_stub.c, and those three places in it. */
+extern const uint8_t rc_restart_start[], rc_restart_entry[], rc_restart_polled[],
+	rc_restart_called[], rc_restart_end[];
 
 /* Writes the stub unless it is there. Returns its address, or 0 if no padding is big enough. */
 uint64_t restart_stub_install(pid_t thread);

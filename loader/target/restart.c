@@ -4,17 +4,13 @@
 #include <limits.h>
 #include <math.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 
-#include "arch/x86_64/restart_stub.h"
 #include "base/clock.h"
 #include "target/seccomp.h"
+#include "target/stopped_call.h"
 
-#define USER_CODE_SEGMENT 0x33
-#define SYSCALL_INSTRUCTION 0x050f
 #define LONGEST_SECONDS 1e15
 #define NEGLIGIBLE_SECONDS 0.001
 /* For a socket that is ready and yet would block, as when its error queue is not empty. */
@@ -22,11 +18,9 @@
 
 #define ADDRESS_OF(restart, member) ((restart)->address + offsetof(struct restart_frame, member))
 
-const bool rc_restart_is_possible = true;
-
 struct restart {
 	pid_t thread;
-	struct user_regs_struct registers; /* as the program's own call has left them */
+	struct rc_stopped_call stopped; /* the program's own call */
 	struct rc_blocking blocking;
 	uint64_t stub;
 	uint64_t address; /* of the frame */
@@ -38,33 +32,27 @@ static bool is_interruption(long result)
 	return result == -EINTR || result == -ERESTARTSYS || result == -ERESTARTNOHAND;
 }
 
-static struct rc_syscall call_of(const struct user_regs_struct *registers)
+/*
+ * Reads the frame, and makes it seem that the program's own call has returned early, with its total
+ * so far. False if the thread is better left to the stub.
+ */
+static bool leave_stub(struct rc_stopped_call *stopped, enum restart_place place,
+		       struct restart_frame *frame)
 {
-	return (struct rc_syscall){ (long)registers->orig_rax,
-				    { registers->rdi, registers->rsi, registers->rdx,
-				      registers->r10, registers->r8, registers->r9 } };
-}
+	uint64_t address = RC_STACK_POINTER(stopped->registers);
+	long result = stopped->result;
 
-/* Sets the registers as if the program's own call had returned early, with its total so far. */
-static void leave_stub(struct user_regs_struct *registers, const struct restart_frame *frame,
-		       enum restart_place place)
-{
-	const uint64_t *arguments = frame->original.arguments;
-	long result = (long)registers->rax;
-
+	if (place == BEFORE_CALL ||
+	    !rc_thread_read(stopped->thread, address, frame, sizeof(*frame)) ||
+	    rc_stopped_call_follows_handler(
+		    stopped, place == IN_POLL ? address + offsetof(struct restart_frame, polled)
+					      : frame->call.arguments[0]))
+		return false;
 	if (place == IN_POLL)
 		result = frame->outlasts_handlers ? -ERESTARTSYS : -EINTR;
-	registers->rax = frame->done ? frame->done + (result > 0 ? result : 0) : (uint64_t)result;
-	registers->orig_rax = frame->original.number;
-	registers->rdi = arguments[0];
-	registers->rsi = arguments[1];
-	registers->rdx = arguments[2];
-	registers->r10 = arguments[3];
-	registers->r8 = arguments[4];
-	registers->r9 = arguments[5];
-	registers->rip = registers->rcx = frame->return_address;
-	registers->eflags = registers->r11 = frame->flags;
-	registers->rsp += sizeof(*frame) + RED_ZONE_BYTES;
+	stopped->result = frame->done ? (long)frame->done + (result > 0 ? result : 0) : result;
+	rc_stopped_call_leave_stub(stopped, frame);
+	return true;
 }
 
 static void set_time_left(struct restart_frame *frame)
@@ -136,7 +124,7 @@ static bool plan_transfer(struct restart *restart)
 		return true;
 	case RC_TRANSFER_PEEK:
 		if (frame->done && frame->done < arguments[2])
-			restart->registers.rax = -EINTR;
+			restart->stopped.result = -EINTR;
 		return false;
 	case RC_TRANSFER_OTHER:
 		return rc_blocking_skip(restart->thread, &frame->call, frame->done);
@@ -231,41 +219,40 @@ static void plan_timeout(struct restart *restart, double deadline)
 	set_time_left(frame);
 }
 
-/* The 32-bit calls have other numbers. */
-static bool is_native_call(const struct restart *restart)
+static void start_frame(struct restart *restart)
 {
-	uint16_t instruction;
+	const struct rc_stopped_call *stopped = &restart->stopped;
+	uint64_t done = stopped->result > 0 ? stopped->result : 0;
 
-	return restart->registers.cs == USER_CODE_SEGMENT &&
-	       rc_thread_read(restart->thread, restart->registers.rip - sizeof(instruction),
-			      &instruction, sizeof(instruction)) &&
-	       instruction == SYSCALL_INSTRUCTION;
+	restart->address = RC_STACK_POINTER(stopped->registers) - RESTART_FRAME_DEPTH;
+	restart->frame = (struct restart_frame){
+		.flags = RC_STATUS_REGISTER(stopped->registers),
+		.return_address = RC_PROGRAM_COUNTER(stopped->registers),
+		.original = stopped->call,
+		.call = stopped->call,
+		.done = done,
+		.done_before = done,
+	};
+}
+
+static bool find_stub(struct restart *restart)
+{
+	if (rc_stopped_call_can_enter_stub(&restart->stopped))
+		restart->stub = restart_stub_install(restart->thread);
+	return restart->stub;
 }
 
 /* False if the call is complete, or needs no stub, or can have none. */
 static bool plan(struct restart *restart)
 {
-	const struct user_regs_struct *registers = &restart->registers;
 	const struct rc_blocking *blocking = &restart->blocking;
-	long result = (long)registers->rax;
-
-	restart->address = registers->rsp - RED_ZONE_BYTES - sizeof(restart->frame);
-	restart->frame = (struct restart_frame){
-		.flags = registers->eflags,
-		.return_address = registers->rip,
-		.original = call_of(registers),
-		.call = call_of(registers),
-		.done = result > 0 ? result : 0,
-		.done_before = result > 0 ? result : 0,
-	};
-
 	struct restart_frame *frame = &restart->frame;
+	long result = restart->stopped.result;
 
+	start_frame(restart);
 	if (!rc_blocking_describe(restart->thread, &frame->original, &restart->blocking) ||
-	    (result < 0 && !blocking->form) || !is_native_call(restart) || !plan_transfer(restart))
-		return false;
-	restart->stub = restart_stub_install(restart->thread);
-	if (!restart->stub)
+	    (result < 0 && !blocking->form) || !rc_stopped_call_is_native(&restart->stopped) ||
+	    !plan_transfer(restart) || !find_stub(restart))
 		return false;
 	frame->form = blocking->form;
 	frame->flags_argument = blocking->flags_argument;
@@ -277,25 +264,30 @@ static bool plan(struct restart *restart)
 	return true;
 }
 
-static void enter_stub(struct restart *restart)
+static void enter_stub(const struct restart *restart)
 {
-	struct user_regs_struct registers = restart->registers;
 	const struct restart_frame *frame = &restart->frame;
 
-	registers.rsp = restart->address;
-	registers.rip = restart_stub_address(restart->stub, BEFORE_CALL);
-	registers.rax = frame->outlasts_handlers ? -ERESTARTSYS : -ERESTARTNOHAND;
 	if (restart_write(restart->thread, restart->address, frame, sizeof(*frame)))
-		ptrace(PTRACE_SETREGS, restart->thread, NULL, &registers);
+		rc_stopped_call_enter_stub(&restart->stopped,
+					   restart_stub_address(restart->stub, BEFORE_CALL),
+					   restart->address, frame);
+}
+
+/* The call begins again, unless a handler runs first. */
+static void repeat_through_stub(struct restart *restart)
+{
+	start_frame(restart);
+	restart->frame.repeats = true;
+	if (find_stub(restart))
+		enter_stub(restart);
 }
 
 /* An empty result is final, except that io_uring_enter gives one if some events have come. */
-static bool may_be_interrupted(const struct user_regs_struct *registers)
+static bool may_be_interrupted(const struct rc_stopped_call *stopped)
 {
-	long result = (long)registers->rax;
-
-	return result > 0 || is_interruption(result) ||
-	       (!result && registers->orig_rax == SYS_io_uring_enter);
+	return stopped->result > 0 || is_interruption(stopped->result) ||
+	       (!stopped->result && stopped->call.number == SYS_io_uring_enter);
 }
 
 static double find_deadline(const struct restart *restart, const struct restart_frame *earlier,
@@ -308,26 +300,25 @@ static double find_deadline(const struct restart *restart, const struct restart_
 	       restart->blocking.timeout;
 }
 
-double rc_restart_interrupted_call(pid_t thread, const struct rc_sleep *sleep)
+double rc_restart_interrupted_call(pid_t thread, const struct rc_sleep *sleep,
+				   bool has_run_no_handler)
 {
 	struct restart restart = { .thread = thread };
-	struct user_regs_struct *registers = &restart.registers;
+	struct rc_stopped_call *stopped = &restart.stopped;
 	struct restart_frame earlier = { 0 };
 
-	if (ptrace(PTRACE_GETREGS, thread, NULL, registers) || (long)registers->orig_rax < 0 ||
-	    !may_be_interrupted(registers))
+	if (!rc_stopped_call_read(thread, stopped) || !may_be_interrupted(stopped))
 		return 0;
 
-	enum restart_place place = restart_stub_place(thread, registers->rip);
+	enum restart_place place =
+		restart_stub_place(thread, RC_PROGRAM_COUNTER(stopped->registers));
 
-	if (place == BEFORE_CALL ||
-	    (place && !rc_thread_read(thread, registers->rsp, &earlier, sizeof(earlier))))
+	if (place ? !leave_stub(stopped, place, &earlier)
+		  : !rc_stopped_call_complete(stopped, sleep, has_run_no_handler))
 		return 0;
-	if (place)
-		leave_stub(registers, &earlier, place);
 
 	bool planned = plan(&restart);
-	bool interrupted = (long)registers->rax == -EINTR;
+	bool interrupted = stopped->result == -EINTR;
 	bool of_file = planned && restart.blocking.form == RC_TIMEOUT_OF_FILE;
 	double deadline = planned && restart.blocking.form
 				  ? find_deadline(&restart, &earlier, sleep)
@@ -335,15 +326,18 @@ double rc_restart_interrupted_call(pid_t thread, const struct rc_sleep *sleep)
 
 	/* It has not waited in a poll, so the call itself would wait in full again. */
 	if (of_file && place == IN_CALL && rc_now() >= deadline) {
-		registers->rax = restart.frame.done ?: (uint64_t)restart.blocking.expired;
+		stopped->result = (long)restart.frame.done ?: restart.blocking.expired;
 		planned = false;
 	}
 	/* Without the stub, a call restarts from its beginning. A close must not run twice. */
-	if ((long)registers->rax == -EINTR && registers->orig_rax != SYS_close)
-		registers->rax = -ERESTARTNOHAND;
+	if (stopped->result == -EINTR && stopped->call.number != SYS_close)
+		stopped->result = -ERESTARTNOHAND;
 	/* Leave the old frame first, because the new one overwrites it. */
 	if (place || interrupted)
-		ptrace(PTRACE_SETREGS, thread, NULL, registers);
+		rc_stopped_call_write(stopped);
+	if (!planned && interrupted && stopped->result == -ERESTARTNOHAND &&
+	    !rc_kernel_takes_restart_codes)
+		repeat_through_stub(&restart);
 	if (!planned)
 		return 0;
 	plan_timeout(&restart, deadline);
@@ -352,18 +346,22 @@ double rc_restart_interrupted_call(pid_t thread, const struct rc_sleep *sleep)
 }
 
 /* These calls have written back what was left of their timeout when they were woken. */
-static void shorten_own_timeout(pid_t thread, const struct user_regs_struct *registers,
-				double seconds)
+static void shorten_own_timeout(const struct rc_stopped_call *stopped, double seconds)
 {
-	long number = (long)registers->orig_rax;
-	uint64_t address = number == SYS_ppoll				    ? registers->rdx
-			   : number == SYS_select || number == SYS_pselect6 ? registers->r8
-									    : 0;
-	double unit = number == SYS_select ? 1e6 : 1e9;
+	pid_t thread = stopped->thread;
+	long number = stopped->call.number;
+#ifdef SYS_select
+	bool is_select = number == SYS_select;
+#else
+	bool is_select = false;
+#endif
+	uint64_t address = number == SYS_ppoll			 ? stopped->call.arguments[2]
+			   : is_select || number == SYS_pselect6 ? stopped->call.arguments[4]
+								 : 0;
+	double unit = is_select ? 1e6 : 1e9;
 	int64_t time[2];
 
-	if (!address || (long)registers->rax != -ERESTARTNOHAND ||
-	    registers->cs != USER_CODE_SEGMENT ||
+	if (!address || stopped->result != -ERESTARTNOHAND || !rc_stopped_call_is_native(stopped) ||
 	    !rc_thread_read(thread, address, time, sizeof(time)))
 		return;
 
@@ -379,16 +377,20 @@ static void shorten_own_timeout(pid_t thread, const struct user_regs_struct *reg
 
 void rc_restart_refresh(pid_t thread, double stopped_for)
 {
-	struct user_regs_struct registers;
+	struct rc_stopped_call stopped = { 0 };
 	struct restart_frame frame;
 
-	if (stopped_for < NEGLIGIBLE_SECONDS || ptrace(PTRACE_GETREGS, thread, NULL, &registers) ||
-	    (long)registers.orig_rax < 0)
+	if (stopped_for < NEGLIGIBLE_SECONDS)
 		return;
-	if (restart_stub_place(thread, registers.rip) != BEFORE_CALL) {
-		shorten_own_timeout(thread, &registers, stopped_for);
-	} else if (rc_thread_read(thread, registers.rsp, &frame, sizeof(frame)) && frame.form) {
+
+	bool in_call = rc_stopped_call_read(thread, &stopped);
+	uint64_t address = RC_STACK_POINTER(stopped.registers);
+
+	if (restart_stub_place(thread, RC_PROGRAM_COUNTER(stopped.registers)) != BEFORE_CALL) {
+		if (in_call)
+			shorten_own_timeout(&stopped, stopped_for);
+	} else if (rc_thread_read(thread, address, &frame, sizeof(frame)) && frame.form) {
 		set_time_left(&frame);
-		restart_write(thread, registers.rsp, &frame, sizeof(frame));
+		restart_write(thread, address, &frame, sizeof(frame));
 	}
 }

@@ -1,0 +1,206 @@
+/*
+ * By the time of a stop, the kernel has forgotten that the thread was in a call. It has either
+ * stepped back to the SVC and restored x0, or left the result in x0.
+ */
+#include "target/stopped_call.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "arch/aarch64/decode.h"
+#include "base/alloc.h"
+#include "target/process.h"
+#include "target/restart.h"
+#include "target/saved_registers.h"
+
+#define STUB_RETURN_REGISTER 17
+#define MOST_INSTRUCTIONS 256
+
+#define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
+/* Those of a crash, and the one for setuid, which glibc catches in every program with threads. */
+#define UNUSUAL_SIGNALS                                                                            \
+	(SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGBUS) |     \
+	 SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(33))
+
+/* It has looked at the result before the stop, and does not look again. */
+const bool rc_kernel_takes_restart_codes = false;
+
+bool rc_restart_prepare(void)
+{
+	return rc_saved_registers_load();
+}
+
+/*
+ * A thread that is only about to make a call looks like one that is to restart it. No harm is done
+ * by treating it so.
+ */
+bool rc_stopped_call_read(pid_t thread, struct rc_stopped_call *stopped)
+{
+	struct user_regs_struct *registers = &stopped->registers;
+
+	*stopped = (struct rc_stopped_call){ .thread = thread };
+	if (!rc_registers_get(thread, registers))
+		return false;
+
+	long number = (long)registers->regs[A64_CALL_NUMBER];
+
+	stopped->call.number = number;
+	memcpy(stopped->call.arguments, registers->regs, sizeof(stopped->call.arguments));
+	if (a64_has_call_at(thread, registers->pc)) {
+		registers->pc += RC_SYSCALL_BYTES;
+		stopped->result =
+			number == SYS_ppoll || number == SYS_pselect6 || number == SYS_io_pgetevents
+				? -ERESTARTNOHAND
+				: -ERESTARTSYS;
+		return true;
+	}
+	stopped->result = (long)registers->regs[0];
+	stopped->lacks_first_argument = true;
+	return a64_has_call_at(thread, registers->pc - RC_SYSCALL_BYTES);
+}
+
+/*
+ * The kernel's orig_x0, which ptrace does not show. /proc/PID/syscall would, if NT_ARM_SYSTEM_CALL
+ * were set; but in newer kernels that overwrites it.
+ */
+static bool read_first_argument(const struct rc_stopped_call *stopped, uint64_t *argument)
+{
+	RC_AUTO_CLOSE int file = rc_saved_registers_open(stopped->thread);
+	struct {
+		struct user_regs_struct registers;
+		uint64_t argument;
+	} record;
+	bool found = false;
+
+	while (read(file, &record, sizeof(record)) == sizeof(record)) {
+		if (memcmp(&record.registers, &stopped->registers,
+			   offsetof(struct user_regs_struct, pstate)) != 0)
+			continue;
+		if (found && record.argument != *argument)
+			return false;
+		*argument = record.argument;
+		found = true;
+	}
+	return found;
+}
+
+static bool was_seen_in(const struct rc_stopped_call *stopped, const struct rc_sleep *sleep)
+{
+	return sleep && sleep->seen && sleep->program_counter == stopped->registers.pc &&
+	       sleep->stack_pointer == stopped->registers.sp &&
+	       !memcmp(&sleep->call, &stopped->call, sizeof(sleep->call));
+}
+
+/*
+ * A thread that has just come back from a handler has the same registers, but its last call was
+ * rt_sigreturn. So that must be ruled out, or the thread have been seen with this very argument.
+ */
+bool rc_stopped_call_complete(struct rc_stopped_call *stopped, const struct rc_sleep *sleep,
+			      bool has_run_no_handler)
+{
+	return !stopped->lacks_first_argument ||
+	       (read_first_argument(stopped, &stopped->call.arguments[0]) &&
+		(has_run_no_handler || was_seen_in(stopped, sleep) ||
+		 !(rc_proc_number(stopped->thread, "status", "\nSigCgt:", 16) & ~UNUSUAL_SIGNALS)));
+}
+
+bool rc_stopped_call_follows_handler(const struct rc_stopped_call *stopped, uint64_t argument)
+{
+	uint64_t last = 0;
+
+	return stopped->lacks_first_argument && read_first_argument(stopped, &last) &&
+	       last != argument;
+}
+
+bool rc_stopped_call_is_native(const struct rc_stopped_call *stopped RC_UNUSED)
+{
+	return true;
+}
+
+void rc_stopped_call_write(const struct rc_stopped_call *stopped)
+{
+	struct user_regs_struct registers = stopped->registers;
+
+	registers.regs[0] = stopped->result;
+	if (rc_is_restart_code(stopped->result)) {
+		registers.regs[0] = stopped->call.arguments[0];
+		registers.pc -= RC_SYSCALL_BYTES;
+	}
+	rc_registers_set(stopped->thread, &registers);
+}
+
+struct search {
+	uint64_t addresses[MOST_INSTRUCTIONS];
+	size_t count;
+};
+
+static bool visit(struct search *search, uint64_t address)
+{
+	for (size_t i = 0; i < search->count; i++)
+		if (search->addresses[i] == address)
+			return true;
+	if (search->count == MOST_INSTRUCTIONS)
+		return false;
+	search->addresses[search->count++] = address;
+	return true;
+}
+
+/*
+ * Whether no path from the address reads the register before writing it. A linker's veneers use
+ * it, so no function keeps it for its caller or across a BL. It may across a BLR, for TLS.
+ */
+static bool is_unused(pid_t thread, uint64_t address)
+{
+	const a64_registers wanted = a64_bit(STUB_RETURN_REGISTER);
+	struct search search = { { address }, 1 };
+
+	for (size_t i = 0; i < search.count; i++) {
+		uint32_t word;
+
+		if (!rc_thread_read(thread, search.addresses[i], &word, sizeof(word)))
+			return false;
+
+		struct a64_instruction next = a64_decode(word, search.addresses[i]);
+
+		if ((next.reads & wanted) || next.kind == A64_BRANCH_REGISTER)
+			return false;
+		if ((next.writes & wanted) || next.kind == A64_CALL)
+			continue;
+		if ((a64_is_direct_jump(&next) && !visit(&search, next.target)) ||
+		    (a64_falls_through(&next) && !visit(&search, next.address + A64_BYTES)))
+			return false;
+	}
+	return true;
+}
+
+bool rc_stopped_call_can_enter_stub(const struct rc_stopped_call *stopped)
+{
+	return stopped->registers.sp % RC_STACK_ALIGNMENT == 0 &&
+	       !a64_has_control_stack(stopped->thread) &&
+	       is_unused(stopped->thread, stopped->registers.pc);
+}
+
+/* The kernel puts a handler's frame record in the 16 bytes below the stack pointer. */
+void rc_stopped_call_enter_stub(const struct rc_stopped_call *stopped, uint64_t entry,
+				uint64_t address, const struct restart_frame *frame)
+{
+	struct user_regs_struct registers = stopped->registers;
+
+	registers.sp = address;
+	registers.pc = entry;
+	registers.pstate &= ~RC_BRANCH_STATE;
+	if (restart_write(stopped->thread, address - 16, &frame->return_address, sizeof(uint64_t)))
+		rc_registers_set(stopped->thread, &registers);
+}
+
+void rc_stopped_call_leave_stub(struct rc_stopped_call *stopped, const struct restart_frame *frame)
+{
+	struct user_regs_struct *registers = &stopped->registers;
+
+	stopped->call = frame->original;
+	memcpy(registers->regs, frame->original.arguments, sizeof(frame->original.arguments));
+	registers->regs[A64_CALL_NUMBER] = frame->original.number;
+	registers->pc = frame->return_address;
+	registers->pstate = frame->flags;
+	registers->sp += RESTART_FRAME_DEPTH;
+}
