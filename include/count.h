@@ -28,20 +28,18 @@ struct rc_exec_id {
 
 #define RC_COOKIE(image, point) ((__u64)(image) << 32 | (point))
 
-/*
- * A probe whose subject is not the first argument, or that is not at a function's entry, adds the
- * subject's register, what to add to that, and the frame's rule to its cookie.
- */
-#define RC_COOKIE_PLACE(holder, offset, rule)                                                      \
-	((__u32)(holder) << 8 | (offset) / 8 << 13 | ((rule).flags & RC_RULE_FROM_FRAME) << 12 |   \
-	 (__u32)(rule).frame_slot << 16 | (rule).end_offset / 8 << 24)
-#define RC_COOKIE_HAS_PLACE(cookie) ((__u32)(cookie) >> 8)
-#define RC_COOKIE_HOLDER(cookie) ((cookie) >> 8 & 0xf)
-#define RC_COOKIE_OFFSET(cookie) (((cookie) >> 13 & 7) * 8)
-#define RC_COOKIE_RULE(cookie)                                                                     \
-	((struct rc_rule){ .end_offset = ((cookie) >> 24 & 0xff) * 8,                              \
-			   .frame_slot = (cookie) >> 16 & 0xff,                                    \
-			   .flags = (cookie) >> 12 & RC_RULE_FROM_FRAME })
+/* For a probe whose subject is not the first argument, or that is not at a function's entry. */
+struct rc_place {
+	struct rc_rule rule;
+	__u8 holder; /* the register that, plus `offset`, is the subject */
+	__u8 offset;
+	struct rc_swap_result swap;
+};
+
+/* Such a probe adds the index of its place, which is never 0, to its cookie. */
+#define RC_MAX_PLACES 1024
+#define RC_COOKIE_PLACE(index) ((index) << 8)
+#define RC_COOKIE_PLACE_INDEX(cookie) (((cookie) >> 8) % RC_MAX_PLACES)
 
 #define RC_RULE_SPACE(image) ((image) % RC_MAX_IMAGES + 1)
 

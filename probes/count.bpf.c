@@ -8,6 +8,8 @@
 /* The kernel offers the helpers that read user memory only to GPL-compatible programs. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+struct rc_place places[RC_MAX_PLACES];
+
 struct header {
 	__u64 type;
 	__u64 count;
@@ -159,15 +161,18 @@ static __always_inline void add_events(struct rc_counts *counts,
 
 static __always_inline __u64 subject_at(const struct pt_regs *registers, __u64 cookie)
 {
-	return RC_COOKIE_HAS_PLACE(cookie) ? register_value(registers, RC_COOKIE_HOLDER(cookie)) +
-						     RC_COOKIE_OFFSET(cookie)
-					   : PT_REGS_PARM1(registers);
+	const struct rc_place *place = &places[RC_COOKIE_PLACE_INDEX(cookie)];
+
+	return RC_COOKIE_PLACE_INDEX(cookie)
+		       ? register_value(registers, place->holder) + place->offset
+		       : PT_REGS_PARM1(registers);
 }
 
-/* Nearly all probes are before the first push, where the return address is on top. */
+/* Nearly all probes are at a function's entry, before it has a frame. */
 static __always_inline struct rc_rule rule_at(__u64 cookie)
 {
-	return RC_COOKIE_HAS_PLACE(cookie) ? RC_COOKIE_RULE(cookie) : RC_ENTRY_RULE;
+	return RC_COOKIE_PLACE_INDEX(cookie) ? places[RC_COOKIE_PLACE_INDEX(cookie)].rule
+					     : RC_ENTRY_RULE;
 }
 
 static __always_inline int has_same_exec_id(__u32 image)
@@ -215,9 +220,11 @@ int count_call(struct pt_regs *registers)
 	};
 
 	if (probe->point.guard == RC_IF_SWAPPED) {
-		if (!HAS_SWAPPED(registers))
+		const struct rc_swap_result *swap = &places[RC_COOKIE_PLACE_INDEX(cookie)].swap;
+
+		call.count = register_value(registers, swap->old);
+		if (!HAS_SWAPPED(registers, swap, call.count))
 			return 0;
-		call.count = PT_REGS_RC(registers);
 	}
 
 	__u64 second = PT_REGS_PARM2(registers);

@@ -6,9 +6,6 @@
 #include "model/profile.h"
 #include "target/calls.h"
 
-/* The most that a probe's cookie can encode. */
-#define LARGEST_FRAME (8 * UINT8_MAX)
-
 bool rc_runtime_in(const struct rc_module *module)
 {
 	for (size_t i = 0; i < rc_runtime_count; i++)
@@ -79,7 +76,7 @@ bool rc_runtime_add_inner(struct rc_located *located, struct rc_binary *binary,
 	if (!segment || !(segment->p_flags & PF_X) || located->inner_count == RC_MAX_INNER_POINTS)
 		return false;
 	point.rule = rc_rule_at(binary, point.start, &(uint64_t){ 0 });
-	if (point.rule.end_offset < 8 || point.rule.end_offset > LARGEST_FRAME ||
+	if ((point.rule.end_offset < 8 && !(point.rule.flags & RC_RULE_LINKED)) ||
 	    point.rule.frame_slot > point.rule.end_offset / 8)
 		return false;
 	located->inner[located->inner_count++] = point;

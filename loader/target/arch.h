@@ -21,19 +21,13 @@ size_t rc_arch_cheapest_probe(const uint8_t *code, size_t size, unsigned argumen
 uint8_t rc_arch_argument_register(unsigned argument);
 
 enum rc_access {
-	RC_TAKES_ADDRESS, /* of a variable */
+	RC_TAKES_ADDRESS, /* of an array */
 	RC_LOADS_POINTER, /* from a variable */
 	RC_LOADS_NUMBER,  /* of 32 bits, from a field */
 };
 
 /* The variable's address or the field's offset, if the function has exactly one such use; or 0. */
 uint64_t rc_arch_sole_use(const uint8_t *code, size_t size, uint64_t address, enum rc_access use);
-
-/* Where a function that does nothing but jump leads, or 0. */
-uint64_t rc_arch_forwards_to(const uint8_t *code, size_t size, uint64_t address);
-
-/* The target of its first call or unconditional jump; 0 unless that is direct. */
-uint64_t rc_arch_first_callee(const uint8_t *code, size_t size, uint64_t address);
 
 /* The address that the function passes as the first argument of its first call, or 0. */
 uint64_t rc_arch_first_argument(const uint8_t *code, size_t size, uint64_t address);

@@ -3,7 +3,7 @@
 
 #include "target/binary.h"
 
-/* The addresses of its return instructions. None if the code cannot all be decoded. */
+/* The addresses of its return instructions. None unless they can all be found and probed. */
 size_t rc_list_exits(const struct rc_module *module, struct rc_function function, uint64_t **exits);
 
 /*

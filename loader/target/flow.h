@@ -1,17 +1,8 @@
-/*
- * Data-flow analysis: which registers hold a function's first argument at each of its instructions.
- * arch/CPU/flow.c implements it.
+/* Where a function's first argument is at each of its instructions, and where the function leads.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-/* A set of registers, by their number in instruction encodings. */
-typedef uint16_t rc_registers;
-
-extern const rc_registers rc_first_argument;
+#include "target/operations.h"
 
 struct rc_flow_step {
 	uint64_t address;
@@ -27,7 +18,7 @@ size_t rc_follow_argument(const uint8_t *code, size_t size, uint64_t address, rc
 
 /* Where a function loads a pointer from its first argument and branches on whether it is null. */
 struct rc_field_test {
-	uint64_t load; /* the flags are dead here */
+	uint64_t load; /* on x86-64, the flags are dead here */
 	uint64_t branch;
 	uint8_t holder; /* the register that has the argument at both instructions */
 };
@@ -35,3 +26,9 @@ struct rc_field_test {
 /* False unless the field at `offset` is loaded exactly once, and then tested in that way. */
 bool rc_find_field_test(const uint8_t *code, size_t size, uint64_t address, int64_t offset,
 			struct rc_field_test *test);
+
+/* Where a function that does nothing but jump leads, or 0. */
+uint64_t rc_forwards_to(const uint8_t *code, size_t size, uint64_t address);
+
+/* The target of its first call or unconditional jump; 0 unless that is direct. */
+uint64_t rc_first_callee(const uint8_t *code, size_t size, uint64_t address);

@@ -26,10 +26,10 @@ Test(runtimes, an_offset_comes_from_the_code_and_only_if_it_is_the_only_one)
 
 Test(runtimes, only_a_lone_jump_forwards)
 {
-	cr_assert_eq(rc_arch_forwards_to(CODE(0xe9, 16, 0, 0, 0), 1000), 1021);
-	cr_assert_eq(rc_arch_forwards_to(CODE(ENDBR64, 0xe9, 16, 0, 0, 0), 1000), 1025);
-	cr_assert_eq(rc_arch_forwards_to(CODE(PUSH_RBP, 0xe9, 16, 0, 0, 0), 1000), 0);
-	cr_assert_eq(rc_arch_forwards_to(CODE(ENDBR64), 1000), 0);
+	cr_assert_eq(rc_forwards_to(CODE(0xe9, 16, 0, 0, 0), 1000), 1021);
+	cr_assert_eq(rc_forwards_to(CODE(ENDBR64, 0xe9, 16, 0, 0, 0), 1000), 1025);
+	cr_assert_eq(rc_forwards_to(CODE(PUSH_RBP, 0xe9, 16, 0, 0, 0), 1000), 0);
+	cr_assert_eq(rc_forwards_to(CODE(ENDBR64), 1000), 0);
 }
 
 Test(runtimes, a_test_of_a_field_is_found_only_where_it_is_sure)

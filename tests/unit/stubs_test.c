@@ -260,7 +260,7 @@ Test(flow, follows_copies_through_branches_and_calls)
 
 static void check_swaps(const uint8_t *code, size_t size, size_t count, bool incomplete)
 {
-	struct rc_swaps swaps = rc_find_swaps(code, size, 0);
+	struct rc_swaps swaps = rc_find_swaps(NULL, code, size, 0);
 
 	cr_assert(swaps.count == count && swaps.incomplete == incomplete);
 	free(swaps.items);

@@ -9,6 +9,7 @@
 #include "runtime/runtime.h"
 #include "seeded.h"
 #include "target/arch.h"
+#include "target/flow.h"
 #include "target/relocations.h"
 #include "target/words.h"
 
@@ -35,9 +36,9 @@ Test(probe_placement, stays_where_moving_would_miscount)
 
 Test(first_callee, is_a_direct_call_or_jump_before_the_return)
 {
-	cr_assert_eq(rc_arch_first_callee(CODE(PUSH_RBP, 0xe9, 0x10, 0, 0, 0), 0x1000), 0x1016);
-	cr_assert_eq(rc_arch_first_callee(CODE(RET, 0xe8, 0x10, 0, 0, 0), 0x1000), 0);
-	cr_assert_eq(rc_arch_first_callee(CODE(0xff, 0xd0), 0x1000), 0); /* call *%rax */
+	cr_assert_eq(rc_first_callee(CODE(PUSH_RBP, 0xe9, 0x10, 0, 0, 0), 0x1000), 0x1016);
+	cr_assert_eq(rc_first_callee(CODE(RET, 0xe8, 0x10, 0, 0, 0), 0x1000), 0);
+	cr_assert_eq(rc_first_callee(CODE(0xff, 0xd0), 0x1000), 0); /* call *%rax */
 }
 
 Test(unwind_table, gives_the_sizes_that_symbols_give)

@@ -4,7 +4,6 @@
 
 #include "arch/aarch64/decode.h"
 #include "base/alloc.h"
-#include "target/flow.h"
 
 const uint16_t rc_arch_elf_machine = EM_AARCH64;
 /* The first byte of the kernel's `brk #5`. */
@@ -30,37 +29,64 @@ uint8_t rc_arch_argument_register(unsigned argument)
 	return argument;
 }
 
-/* These three recognise nothing, which is why RC_HAS_ALL_RUNTIMES is 0. */
-uint64_t rc_arch_sole_use(const uint8_t *code RC_UNUSED, size_t size RC_UNUSED,
-			  uint64_t address RC_UNUSED, enum rc_access use RC_UNUSED)
+/* An address takes several instructions to make, and GCC reaches many variables from one. */
+struct made_address {
+	uint64_t value; /* 0 if the register has none */
+	bool is_indexed;
+};
+
+static struct made_address address_from(const struct a64_instruction *instruction,
+					const struct made_address *held)
 {
-	return 0;
+	struct made_address first = held[instruction->first];
+
+	if (instruction->kind == A64_ADR || instruction->kind == A64_ADRP)
+		return (struct made_address){ instruction->target, false };
+	if (instruction->kind == A64_MOVE)
+		return first;
+	if (instruction->kind != A64_ADD)
+		return (struct made_address){ 0 };
+	if (instruction->second != A64_NONE)
+		return (struct made_address){ first.value ?: held[instruction->second].value,
+					      true };
+	first.value += first.value ? instruction->immediate : 0;
+	return first;
 }
 
-uint64_t rc_arch_forwards_to(const uint8_t *code RC_UNUSED, size_t size RC_UNUSED,
-			     uint64_t address RC_UNUSED)
+static uint64_t used_by(const struct a64_instruction *instruction, const struct made_address *held,
+			enum rc_access use)
 {
-	return 0;
+	struct made_address base = held[instruction->base];
+	bool is_indexed = base.is_indexed || instruction->index != A64_NONE;
+
+	if (instruction->kind != A64_LOAD || instruction->is_pair || instruction->is_vector)
+		return 0;
+	if (use == RC_LOADS_NUMBER)
+		return instruction->size == 4 && !base.value ? instruction->offset : 0;
+	if (!base.value ||
+	    (use == RC_TAKES_ADDRESS ? !is_indexed : is_indexed || instruction->size != 8))
+		return 0;
+	return base.value + instruction->offset;
 }
 
-bool rc_find_field_test(const uint8_t *code RC_UNUSED, size_t size RC_UNUSED,
-			uint64_t address RC_UNUSED, int64_t offset RC_UNUSED,
-			struct rc_field_test *test RC_UNUSED)
+uint64_t rc_arch_sole_use(const uint8_t *code, size_t size, uint64_t address, enum rc_access use)
 {
-	return false;
-}
+	struct made_address held[A64_NONE + 1] = { 0 };
+	uint64_t found = 0;
 
-uint64_t rc_arch_first_callee(const uint8_t *code, size_t size, uint64_t address)
-{
 	for (size_t at = 0; at + A64_BYTES <= size; at += A64_BYTES) {
-		uint32_t word = a64_word(code + at);
+		struct a64_instruction instruction = a64_decode(a64_word(code + at), address + at);
+		struct made_address made = address_from(&instruction, held);
+		uint64_t used = used_by(&instruction, held, use);
 
-		if (A64_IS_B(word) || A64_IS_BL(word))
-			return a64_branch_target(word, address + at);
-		if (A64_IS_BR(word) || A64_IS_BLR(word) || A64_IS_RET(word))
-			break;
+		if (used && found && used != found)
+			return 0;
+		found = used ?: found;
+		for (unsigned number = 0; number < A64_STACK_POINTER; number++)
+			if (instruction.writes & a64_bit(number))
+				held[number] = made;
 	}
-	return 0;
+	return found;
 }
 
 uint64_t rc_arch_first_argument(const uint8_t *code, size_t size, uint64_t address)

@@ -76,6 +76,25 @@ bool rc_sets_frame_pointer(const uint8_t *code, size_t size)
 	return false;
 }
 
+size_t rc_list_targets(const uint8_t *code, size_t size, uint64_t address, bool taken,
+		       uint64_t **targets)
+{
+	size_t count = 0;
+
+	for (size_t at = 0; at + A64_BYTES <= size; at += A64_BYTES) {
+		uint32_t word = a64_word(code + at);
+		uint64_t target = 0;
+
+		if (taken)
+			target = a64_address_made(code + at, size - at, address + at).value;
+		else if (A64_IS_B(word) || A64_IS_BL(word))
+			target = a64_branch_target(word, address + at);
+		if (target)
+			RC_PUSH(*targets, count, target);
+	}
+	return count;
+}
+
 void rc_scan_references(struct rc_binary *binary, uint64_t address, const uint8_t *code,
 			size_t size)
 {

@@ -6,8 +6,9 @@
 typedef struct user_pt_regs saved_registers;
 
 #define words_without_frame(code) 0
-#define HAS_SWAPPED(all) 0
+/* See struct rc_swap_result. */
+#define HAS_SWAPPED(all, swap, found)                                                              \
+	((swap)->has_status ? !(__u32)register_value(all, (swap)->proof)                           \
+			    : (found) + 1 == register_value(all, (swap)->proof))
 #define ASYNC_CONTEXT(all) (((const saved_registers *)(all))->regs[22])
-#define CHOSEN_REGISTER                                                                            \
-	(IF_CHOSEN(regs[0], 0) | IF_CHOSEN(regs[1], 1) | IF_CHOSEN(regs[2], 2) |                   \
-	 IF_CHOSEN(regs[3], 3))
+#define FOR_EACH_REGISTER(take) _Pragma("unroll") for (int i = 0; i < 31; i++) take(regs[i], i)

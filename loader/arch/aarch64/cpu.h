@@ -14,5 +14,4 @@
 #define RC_FRAME_BYTES 320
 #define DETOUR_HOSTS "bsearch", "lfind", "g_signal_emit"
 
-#define RC_HAS_ALL_RUNTIMES 0
 #define RC_TRAMPOLINE_BYTES 160

@@ -10,9 +10,16 @@ size_t rc_list_exits(const struct rc_module *module, struct rc_function function
 
 	*exits = NULL;
 	rc_module_code(module, function, &code);
-	for (size_t at = 0; at + A64_BYTES <= code.size; at += A64_BYTES)
-		if (A64_IS_RET(a64_word(code.bytes + at)))
-			RC_PUSH(*exits, count, code.address + at);
+	for (size_t at = 0; at + A64_BYTES <= code.size; at += A64_BYTES) {
+		struct a64_instruction exit = a64_decode(a64_word(code.bytes + at), 0);
+
+		if (exit.kind != A64_RETURN)
+			continue;
+		/* The kernel can neither emulate nor step RETAA, and refuses a probe on it. */
+		if (exit.authenticates)
+			return 0;
+		RC_PUSH(*exits, count, code.address + at);
+	}
 	return count;
 }
 

@@ -129,6 +129,9 @@ struct a64_instruction {
 	int64_t offset; /* in bytes */
 	uint32_t word;
 	enum a64_kind kind;
+	enum a64_modifier modifier;
+	enum a64_writeback writeback;
+	enum a64_operation operation;
 	/*
 	 * Of the instruction itself, not of a function that it calls. A write replaces all 64 bits;
 	 * what keeps some, as MOVK does, also reads the register.
@@ -140,9 +143,6 @@ struct a64_instruction {
 	uint8_t size; /* bytes of memory for each register; of all, for LD1 and the like */
 	uint8_t shift;
 	uint8_t condition;
-	enum a64_modifier modifier;
-	enum a64_writeback writeback;
-	enum a64_operation operation;
 	bool is_64_bit; /* `result`, `data` or what is tested is an X register, not a W */
 	bool is_pair;
 	bool is_vector;	   /* it loads or stores vector registers */

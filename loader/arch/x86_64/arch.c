@@ -95,32 +95,6 @@ uint64_t rc_arch_sole_use(const uint8_t *code, size_t size, uint64_t address, en
 	return found;
 }
 
-uint64_t rc_arch_forwards_to(const uint8_t *code, size_t size, uint64_t address)
-{
-	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, address);
-	size_t first = listing.count && listing.instructions->id == X86_INS_ENDBR64;
-	uint64_t target;
-
-	return first < listing.count && listing.instructions[first].id == X86_INS_JMP &&
-			       rc_branch_target(&listing, &listing.instructions[first], &target)
-		       ? target
-		       : 0;
-}
-
-uint64_t rc_arch_first_callee(const uint8_t *code, size_t size, uint64_t address)
-{
-	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, address);
-
-	for (size_t i = 0; i < listing.count && listing.instructions[i].id != X86_INS_RET; i++) {
-		const cs_insn *instruction = &listing.instructions[i];
-		uint64_t target;
-
-		if (instruction->id == X86_INS_CALL || instruction->id == X86_INS_JMP)
-			return rc_branch_target(&listing, instruction, &target) ? target : 0;
-	}
-	return 0;
-}
-
 uint64_t rc_arch_first_argument(const uint8_t *code, size_t size, uint64_t address)
 {
 	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, address);

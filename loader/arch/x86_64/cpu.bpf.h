@@ -22,11 +22,10 @@ static inline __attribute__((always_inline)) int words_without_frame(const unsig
 	return code[1] == 0x48 && code[2] == 0x89 && code[3] == 0xe5 ? 2 : 0;
 }
 
-/* Just after a compare-and-swap: the zero flag. The old word is where a result would be. */
-#define HAS_SWAPPED(all) ((all)->eflags & 0x40)
+/* Just after a compare-and-swap: the zero flag. */
+#define HAS_SWAPPED(all, swap, old) ((all)->eflags & 0x40)
 #define ASYNC_CONTEXT(all) ((all)->r14)
-#define CHOSEN_REGISTER                                                                            \
-	(IF_CHOSEN(rax, 0) | IF_CHOSEN(rcx, 1) | IF_CHOSEN(rdx, 2) | IF_CHOSEN(rbx, 3) |           \
-	 IF_CHOSEN(rbp, 5) | IF_CHOSEN(rsi, 6) | IF_CHOSEN(rdi, 7) | IF_CHOSEN(r8, 8) |            \
-	 IF_CHOSEN(r9, 9) | IF_CHOSEN(r10, 10) | IF_CHOSEN(r11, 11) | IF_CHOSEN(r12, 12) |         \
-	 IF_CHOSEN(r13, 13) | IF_CHOSEN(r14, 14) | IF_CHOSEN(r15, 15))
+#define FOR_EACH_REGISTER(take)                                                                    \
+	(take(rax, 0), take(rcx, 1), take(rdx, 2), take(rbx, 3), take(rbp, 5), take(rsi, 6),       \
+	 take(rdi, 7), take(r8, 8), take(r9, 9), take(r10, 10), take(r11, 11), take(r12, 12),      \
+	 take(r13, 13), take(r14, 14), take(r15, 15))

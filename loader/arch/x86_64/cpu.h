@@ -8,8 +8,6 @@
 /* How far below its stack pointer a function may keep data. */
 #define RED_ZONE_BYTES 128
 
-/* Whether the runtimes that are recognised by their machine code are: all but Swift. */
-#define RC_HAS_ALL_RUNTIMES 1
 
 /* The jump that the inline engine writes into a function. */
 #define JUMP_BYTES 5

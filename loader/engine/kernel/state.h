@@ -58,6 +58,7 @@ struct kernel_engine {
 	uint64_t samples_lost;
 	struct probed_image *images[RC_MAX_IMAGES]; /* at id % RC_MAX_IMAGES */
 	uint32_t last_id;
+	size_t place_count; /* in the probes' table, after the unused first */
 	bool point_used[RC_MAX_POINTS];
 	struct rc_point_stats reported[RC_MAX_POINTS];
 	uint64_t types_named;

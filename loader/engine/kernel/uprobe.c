@@ -31,29 +31,56 @@ static uint64_t probe_address(const struct rc_image *image, const struct rc_modu
 	return function.address + offset;
 }
 
+static bool is_same_place(const struct rc_place *left, const struct rc_place *right)
+{
+	return !memcmp(&left->rule, &right->rule, sizeof(left->rule)) &&
+	       left->holder == right->holder && left->offset == right->offset &&
+	       !memcmp(&left->swap, &right->swap, sizeof(left->swap));
+}
+
+/* Adds it to the site's cookie. Processes with the same build of a runtime share their places. */
+static struct rc_error *set_place(struct kernel_engine *engine, struct rc_site *site,
+				  const struct rc_place *place)
+{
+	struct rc_place *places = engine->bpf->bss->places;
+	size_t index = 1;
+
+	while (index <= engine->place_count && !is_same_place(&places[index], place))
+		index++;
+	if (index == RC_MAX_PLACES)
+		return rc_error_new(0, "trace fewer programs at once",
+				    "the targets have too many different builds of a runtime");
+	if (index > engine->place_count)
+		places[++engine->place_count] = *place;
+	site->cookie |= RC_COOKIE_PLACE(index);
+	return NULL;
+}
+
 /* No jump replaces a function's first instruction, so that is the place for a handover. */
-static struct rc_site site_of(const struct probed_image *probed, const struct rc_runtime_copy *copy,
-			      size_t entry, bool for_handover)
+static struct rc_error *entry_site(struct kernel_engine *engine, const struct probed_image *probed,
+				   const struct rc_runtime_copy *copy, size_t entry,
+				   bool for_handover, struct rc_site *site)
 {
 	unsigned argument = rc_runtimes[copy->runtime]->entries[entry].point.argument;
 	struct rc_function function = copy->located.functions[entry];
-	uint64_t cookie = RC_COOKIE(probed->id, kernel_point_index(copy->runtime, entry));
+	struct rc_place place = { RC_ENTRY_RULE, .holder = rc_arch_argument_register(argument) };
 
-	if (argument)
-		cookie |= RC_COOKIE_PLACE(rc_arch_argument_register(argument), 0, RC_ENTRY_RULE);
-	return (struct rc_site){ for_handover ? function.address
-					      : probe_address(probed->namer.image, copy->module,
-							      function, argument),
-				 cookie };
+	site->address =
+		for_handover ? function.address
+			     : probe_address(probed->namer.image, copy->module, function, argument);
+	site->cookie = RC_COOKIE(probed->id, kernel_point_index(copy->runtime, entry));
+	return argument ? set_place(engine, site, &place) : NULL;
 }
 
-static struct rc_site inner_site(const struct probed_image *probed, size_t runtime,
-				 const struct rc_inner_point *inner)
+static struct rc_error *inner_site(struct kernel_engine *engine, const struct probed_image *probed,
+				   size_t runtime, const struct rc_inner_point *inner,
+				   struct rc_site *site)
 {
-	return (struct rc_site){
-		inner->probed, RC_COOKIE(probed->id, kernel_point_index(runtime, inner->entry)) |
-				       RC_COOKIE_PLACE(inner->holder, inner->offset, inner->rule)
-	};
+	site->address = inner->probed;
+	site->cookie = RC_COOKIE(probed->id, kernel_point_index(runtime, inner->entry));
+	return set_place(
+		engine, site,
+		&(struct rc_place){ inner->rule, inner->holder, inner->offset, inner->swap });
 }
 
 void uprobe_meter_sites(struct kernel_engine *engine, const struct probed_image *probed,
@@ -81,11 +108,13 @@ static struct rc_error *attach_copy(struct kernel_engine *engine, struct probed_
 		if (!function.address)
 			continue;
 		if (!rc_runtimes[copy->runtime]->entries[entry].point.inner)
-			sites[count++] = site_of(probed, copy, entry, for_handover);
+			RC_TRY(entry_site(engine, probed, copy, entry, for_handover,
+					  &sites[count++]));
 		engine->point_used[index] = true;
 	}
 	for (size_t i = 0; i < copy->located.inner_count; i++)
-		sites[count++] = inner_site(probed, copy->runtime, &copy->located.inner[i]);
+		RC_TRY(inner_site(engine, probed, copy->runtime, &copy->located.inner[i],
+				  &sites[count++]));
 	rc_engine_list_entry_points(engine->profile, copy);
 	uprobe_meter_sites(engine, probed, copy->module, sites, count);
 	if (first_code)

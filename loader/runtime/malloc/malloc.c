@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "target/flow.h"
 
 #define LARGEST_SEARCHED (256U << 20)
 
@@ -131,9 +132,8 @@ static bool only_jumps(const struct rc_module *module, struct rc_function functi
 	uint8_t code[16];
 
 	return function.size <= sizeof(code) &&
-	       rc_arch_forwards_to(code,
-				   rc_module_read(module, function.address, code, function.size),
-				   function.address);
+	       rc_forwards_to(code, rc_module_read(module, function.address, code, function.size),
+			      function.address);
 }
 
 static void find_entries(const struct rc_runtime_ops *ops, const struct rc_module *module,

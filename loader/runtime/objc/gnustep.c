@@ -5,6 +5,7 @@
 #include "base/order.h"
 #include "runtime/objc/objc.h"
 #include "target/calls.h"
+#include "target/flow.h"
 
 enum {
 	DEALLOCATE = 3,
@@ -52,7 +53,7 @@ static void locate_counting(const struct rc_module *module, struct rc_located *l
 	for (size_t i = RC_RETAIN; i <= RC_RELEASE; i++) {
 		rc_module_code(module, located->functions[i], &code);
 
-		uint64_t target = rc_arch_forwards_to(code.bytes, code.size, code.address);
+		uint64_t target = rc_forwards_to(code.bytes, code.size, code.address);
 		const struct rc_function *found = rc_last_up_to(target, all, count, sizeof(*all));
 
 		located->functions[i] =

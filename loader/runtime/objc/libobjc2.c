@@ -70,7 +70,7 @@ static struct rc_swaps swaps_in(const struct rc_module *module, struct rc_functi
 	struct rc_code code;
 
 	rc_module_code(module, function, &code);
-	return rc_find_swaps(code.bytes, code.size, code.address);
+	return rc_find_swaps(module, code.bytes, code.size, code.address);
 }
 
 /* False if some cannot be probed. The unwind table has the functions that stripping leaves unnamed.
@@ -92,7 +92,8 @@ static bool locate_loops(struct rc_binary *binary, struct rc_located *located)
 				located, binary,
 				(struct rc_inner_point){ swap->increments ? INCREMENT : DECREMENT,
 							 function, swap->start, swap->probed,
-							 swap->holder, .offset = swap->offset });
+							 swap->holder, swap->offset,
+							 .swap = swap->result });
 		free(swaps.items);
 	}
 	return whole;

@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "runtime/swift/swift.h"
 #include "swift_abi.h"
-#include "target/arch.h"
+#include "target/flow.h"
 #include "target/relocations.h"
 
 #define PREFIX_BYTES 64
@@ -148,7 +148,7 @@ static void follow_witnesses(struct rc_module *module, const struct rc_function 
 		uint64_t witness = read_pointer(module, table + slots[entry]);
 		uint8_t code[PREFIX_BYTES];
 		size_t size = rc_module_read(module, witness, code, sizeof(code));
-		uint64_t callee = rc_arch_first_callee(code, size, witness);
+		uint64_t callee = rc_first_callee(code, size, witness);
 
 		for (size_t i = 0; i < count && !functions[entry].address; i++)
 			if (all[i].address == callee)
