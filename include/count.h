@@ -126,6 +126,15 @@ struct rc_sampled_process {
 #define RC_FORM_SAMPLE 0x100
 #define RC_IN_KERNEL (RC_ELSEWHERE + 1)
 
+/* A sample's activity comes with the link register, if the CPU has one. */
+#define RC_SAMPLE_WORD(activity, link) ((__u64)(link) << 16 | (activity))
+#define RC_SAMPLE_ACTIVITY(word) ((word)&0xffff)
+#define RC_SAMPLE_LINK(word) ((word) >> 16)
+
+/* The key for all instructions of the outline atomic that returns there. None has such an address.
+ */
+#define RC_IN_CALLEE_OF(return_address) ((return_address) + 1)
+
 /* An instruction of a runtime's reference counting. */
 struct rc_instruction {
 	__u8 activity;

@@ -11,7 +11,7 @@ const volatile __u32 has_btf;
 __u64 samples_lost;
 
 static __always_inline void send_sample(struct rc_new_stack *sample, __u64 words, __u32 image,
-					__u64 address, __u32 activity)
+					__u64 address, __u64 activity)
 {
 	__u64 size = offsetof(struct rc_new_stack, words) + 8 * words;
 
@@ -23,33 +23,27 @@ static __always_inline void send_sample(struct rc_new_stack *sample, __u64 words
 		ADD(samples_lost, 1);
 }
 
-static __always_inline void send_bare_sample(__u32 image, __u64 address, __u32 activity)
+static __always_inline void send_bare_sample(__u32 image, __u64 address, __u64 activity)
 {
 	__u64 head[__builtin_offsetof(struct rc_new_stack, words) / 8] = { 0 };
 
 	send_sample((void *)head, 0, image, address, activity);
 }
 
-int walk_from_instruction(struct walker *walker, __u64 address);
-
-__noinline int walk_from_instruction(struct walker *walker, __u64 address)
+/*
+ * On x86-64, a function with a frame pointer has no rules, and the stubs of the PLT have no usable
+ * one. False unless the instruction is one at which the frame pointer is not set up.
+ */
+static __always_inline int correct_rule(struct walker *walker, __u64 address)
 {
+#if HAS_LINK_REGISTER
+	(void)walker, (void)address;
+	return 0;
+#else
 	unsigned char code[5] = { 0 };
-	int found = 0;
 
-	if (!walker)
-		return 0;
-	for (loop_counter back = 0; !found && back <= address % RC_RULE_STRIDE; back++)
-		found = search_rules(walker, RC_RULE_KEY(walker->space, address + 1 - back), 0);
-	if (!found || (walker->rule.flags & RC_RULE_RESUMES)) {
-		__u32 flags = found ? RC_RULE_ASYNC : 0;
-
-		walker->rule = RC_FRAME_POINTER_RULE;
-		walker->rule.flags |= flags;
-	}
 	bpf_probe_read_user(code, sizeof(code), (void *)address - 1);
 
-	/* The stubs of the PLT have no usable rule either. */
 	__u32 unsure = RC_RULE_FROM_FRAME | RC_RULE_OPAQUE;
 	int words = walker->rule.flags & unsure ? words_without_frame(code) : 0;
 
@@ -58,9 +52,30 @@ __noinline int walk_from_instruction(struct walker *walker, __u64 address)
 		walker->rule.frame_slot = walker->rule.context_slot = 0;
 		walker->rule.flags &= ~unsure;
 	}
+	return words;
+#endif
+}
+
+int walk_from_instruction(struct walker *walker, __u64 address);
+
+__noinline int walk_from_instruction(struct walker *walker, __u64 address)
+{
+	int found = 0;
+
+	if (!walker)
+		return 0;
+	for (loop_counter back = 0; !found && back <= address % RC_RULE_STRIDE;
+	     back += RC_INSTRUCTION_ALIGNMENT)
+		found = search_rules(walker, RC_RULE_KEY(walker->space, address + 1 - back), 0);
+	/* The mark of a continuation has taken the place of its first instruction's rule. */
+	if (!found || (walker->rule.flags & RC_RULE_RESUMES)) {
+		walker->rule = HAS_LINK_REGISTER && found ? RC_ENTRY_RULE : RC_FRAME_POINTER_RULE;
+		walker->rule.flags |= found ? RC_RULE_ASYNC : 0;
+	}
+	found |= correct_rule(walker, address);
 	/* Here the runtime's own frames are wanted too. */
 	walker->search.has_caller = 1;
-	add_word(walker, (address + 1) | (found || words ? 0 : RC_WORD_GUESSED));
+	add_word(walker, (address + 1) | (found ? 0 : RC_WORD_GUESSED));
 	if (walker->rule.flags & RC_RULE_OUTERMOST)
 		return 0;
 	if (!(walker->rule.flags & RC_RULE_ASYNC))
@@ -77,7 +92,8 @@ static __noinline void send_other_sample(struct bpf_perf_event_data *sample, __u
 {
 	__u64 address = PT_REGS_IP(&sample->regs);
 	int in_kernel = (__s64)address < 0;
-	__u32 activity = in_kernel ? RC_IN_KERNEL : RC_ELSEWHERE;
+	__u64 activity = RC_SAMPLE_WORD(in_kernel ? RC_IN_KERNEL : RC_ELSEWHERE,
+					HAS_LINK_REGISTER ? PT_REGS_RET(&sample->regs) : 0);
 	struct walker *walker = whole_stacks && (has_btf || !in_kernel)
 					? take_walker((const struct pt_regs *)&sample->regs, image)
 					: NULL;

@@ -47,6 +47,24 @@ static __always_inline enum outcome identify_held(const volatile struct rc_layou
 	return UNREADABLE;
 }
 
+/*
+ * The link register holds the return address of a call to an outline atomic only in that, and in
+ * its caller, whose instructions are found first.
+ */
+static __always_inline const struct rc_instruction *
+find_instruction(const struct bpf_perf_event_data *sample, struct rc_visit_key *place)
+{
+	const struct rc_instruction *instruction = bpf_map_lookup_elem(&instructions, place);
+
+	if (!HAS_LINK_REGISTER || instruction)
+		return instruction;
+
+	struct rc_visit_key call = { .address = RC_IN_CALLEE_OF(PT_REGS_RET(&sample->regs)),
+				     .image = place->image };
+
+	return bpf_map_lookup_elem(&instructions, &call);
+}
+
 int take_sample(struct bpf_perf_event_data *sample);
 
 SEC("perf_event")
@@ -55,7 +73,7 @@ int take_sample(struct bpf_perf_event_data *sample)
 	struct rc_visit_key place = { .address = PT_REGS_IP(&sample->regs),
 				      .image = sampled_image() };
 	const struct rc_instruction *instruction =
-		place.image ? bpf_map_lookup_elem(&instructions, &place) : NULL;
+		place.image ? find_instruction(sample, &place) : NULL;
 	__u32 activity = instruction ? instruction->activity % RC_EVENT_KINDS : RC_ELSEWHERE;
 	struct rc_point_stats *stats = bpf_map_lookup_elem(&point_stats, &activity);
 

@@ -24,6 +24,7 @@ const volatile __u32 whole_stacks;
 /* Set for an image that shares the rules of another with the same modules, as workers do. */
 volatile __u16 rule_spaces[RC_MAX_IMAGES];
 const volatile __u32 rule_mask;
+const volatile __u64 signature_bits;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -142,18 +143,21 @@ static __always_inline int leave_frame(struct walker *walker)
 
 	if (HAS_LINK_REGISTER && (rule.flags & RC_RULE_LINKED)) {
 		rc_unwind_linked(cursor, rule, stack_word, walker);
+		cursor->address &= ~signature_bits;
 		return cursor->address != 0;
 	}
 	if (!end)
 		return 0;
 	if (whole_stacks && rc_frame_has_slot(cursor, end, rule.context_slot)) {
 		add_candidate(walker, stack_word(walker, end - 8ULL * rule.context_slot));
-	} else if (whole_stacks && (rule.flags & RC_RULE_FROM_FRAME)) {
+	} else if (!HAS_LINK_REGISTER && whole_stacks && (rule.flags & RC_RULE_FROM_FRAME)) {
 		/* It is the first or the second to be pushed after the frame pointer, if at all. */
 		add_candidate(walker, stack_word(walker, end - 32));
 		add_candidate(walker, stack_word(walker, end - 24));
 	}
 	rc_unwind_step(cursor, rule, end, stack_word, walker);
+	if (HAS_LINK_REGISTER)
+		cursor->address &= ~signature_bits;
 	return cursor->address && cursor->address == RC_ADDRESS_OF(cursor->address);
 }
 
@@ -250,8 +254,11 @@ static __always_inline void start_walk_at(struct walker *walker, const struct pt
 	walker->cursor.stack_pointer = PT_REGS_SP(registers);
 	walker->cursor.frame_pointer = PT_REGS_FP(registers);
 	walker->candidates[0] = ASYNC_CONTEXT(registers);
-	if (HAS_LINK_REGISTER)
+	if (HAS_LINK_REGISTER) {
+		/* An async function tags the frame pointer just before it saves it. */
+		walker->cursor.frame_pointer = RC_ADDRESS_OF(walker->cursor.frame_pointer);
 		walker->cursor.address = PT_REGS_RET(registers);
+	}
 }
 
 /* Null if all are busy. */

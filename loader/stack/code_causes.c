@@ -4,9 +4,12 @@
 
 #include "base/order.h"
 #include "target/callees.h"
+#include "target/frame_rules.h"
+#include "target/outline_atomics.h"
 
 /* How many calls away from a named function its unnamed helpers are looked for. */
 #define HELPER_DEPTH 5
+#define LARGEST_STUB 24
 
 static const char *const allocation[] = {
 	"malloc*",	  "free",	    "free_*sized",   "cfree*",
@@ -138,17 +141,37 @@ static enum rc_cause cause_of_unnamed(struct rc_binary *binary, uint64_t address
 	return function ? binary->causes[function - search.functions] : RC_CAUSE_OTHER;
 }
 
+/* The name that a stub of the PLT leads to, from any of its instructions. Else null. */
+static const char *stub_name(struct rc_binary *binary, uint64_t address)
+{
+	struct rc_function stubs = rc_linkage_stubs(binary);
+	uint64_t reach = address - stubs.address < stubs.size ? LARGEST_STUB : 1;
+	struct rc_callee stub;
+
+	for (uint64_t back = 0; back < reach; back += RC_INSTRUCTION_ALIGNMENT)
+		if (rc_callee_at(binary, address - back, &stub))
+			return stub.symbol;
+	return NULL;
+}
+
 enum rc_cause rc_cause_at(const struct rc_program *program, uint64_t address)
 {
 	struct rc_file_address at = rc_program_locate(program, address);
 	const struct rc_symbol *symbol = rc_program_symbol(program, address);
-	struct rc_callee stub;
 
 	if (!at.binary)
 		return RC_CAUSE_OTHER;
-	if (symbol)
-		return cause_of_symbol(symbol->name);
-	if (rc_callee_at(at.binary, at.address, &stub) && stub.symbol)
-		return cause_of_symbol(stub.symbol);
-	return cause_of_unnamed(at.binary, at.address);
+
+	const char *name = symbol ? symbol->name : stub_name(at.binary, at.address);
+
+	return name ? cause_of_symbol(name) : cause_of_unnamed(at.binary, at.address);
+}
+
+bool rc_is_in_outline_atomic(const struct rc_program *program, uint64_t address)
+{
+	struct rc_file_address at = rc_program_locate(program, address);
+	uint64_t start = at.binary ? rc_binary_function_at(at.binary, at.address).address : 0;
+
+	return start && at.address - start < RC_LARGEST_OUTLINE_ATOMIC &&
+	       rc_outline_atomic_keeps(at.binary->file, start);
 }

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "stack/own_code.h"
 #include "stack/rules.h"
-#include "target/calls.h"
+#include "target/frame_rules.h"
 
 #define UNKNOWN_CODE "<unknown code>"
 #define SEEN_THROUGH (RC_RULE_FORWARDS | RC_RULE_GLUE)
@@ -98,18 +98,30 @@ static void add_tail_caller(const struct rc_program *program, struct rc_pool *te
 	add_frames(texts, (struct rc_file_address){ at.binary, jump ?: at.address }, unsure, list);
 }
 
+static struct rc_rule rule_of(struct rc_file_address at)
+{
+	return at.binary ? rc_rule_at(at.binary, at.address, &(uint64_t){ 0 })
+			 : (struct rc_rule){ .flags = RC_RULE_OPAQUE };
+}
+
+bool rc_needs_stack_pointer(const struct rc_program *program, uint64_t word)
+{
+	struct rc_rule rule = rule_of(rc_program_locate(program, RC_ADDRESS_OF(word) - 1));
+
+	return !(rule.flags & (RC_RULE_FROM_FRAME | RC_RULE_OUTERMOST | RC_RULE_OPAQUE));
+}
+
 void rc_frames_of(const struct rc_program *program, struct rc_pool *texts, uint64_t word,
 		  struct rc_frame_list *list)
 {
 	/* Within the call, as what follows it may be another line's. */
 	struct rc_file_address at = rc_program_locate(program, RC_ADDRESS_OF(word) - 1);
 	struct rc_callee callee = { 0 };
-	uint64_t end;
+	struct rc_rule rule = word & RC_WORD_GUESSED ? rule_of(at) : RC_FRAME_POINTER_RULE;
 
 	list->count = 0;
-	list->ends_stack = (word & RC_WORD_GUESSED) &&
-			   !(at.binary &&
-			     rc_rule_keeps_frame_pointer(rc_rule_at(at.binary, at.address, &end)));
+	list->ends_stack = !rc_rule_has_frame_record(rule);
+	list->loses_stack_pointer = !rc_rule_keeps_frame_pointer(rule);
 	if (!at.binary) {
 		const char *empty = rc_pool_add(texts, "");
 

@@ -1,10 +1,15 @@
 #include "stack/instruction_rules.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
-#include "target/calls.h"
+#include "target/frame_rules.h"
+#include "target/stack_height.h"
 
 #define PROLOGUE_BYTES 8
 #define UNDESCRIBED (RC_RULE_OPAQUE | RC_RULE_UNSURE)
+/* What follows a function, unless the next has a rule of its own. */
+#define BETWEEN_FUNCTIONS (HAS_LINK_REGISTER ? RC_OPAQUE_RULE : RC_FRAME_POINTER_RULE)
 
 static void add_rule(struct rc_binary *binary, uint64_t address, struct rc_rule rule)
 {
@@ -24,10 +29,11 @@ static void add_function(struct rc_binary *binary, struct rc_function function)
 	const struct rc_symbol *symbol = rc_binary_symbol_at(binary, function.address);
 	unsigned role = rc_classify_at(binary, function.address) & ~RC_RULE_RESUMES;
 
-	if (rc_sets_frame_pointer(prologue, size) && !(role & RC_RULE_ASYNC))
+	if (rc_has_usual_frame(prologue, size) && !(role & RC_RULE_ASYNC))
 		return;
 
 	uint64_t at = function.address;
+	struct rc_rule last = { 0 };
 
 	/* An entry of the unwind table runs on over the functions that have none. */
 	for (uint64_t end; at < limit && rc_binary_symbol_at(binary, at) == symbol; at = end) {
@@ -38,9 +44,10 @@ static void add_function(struct rc_binary *binary, struct rc_function function)
 		rule.flags |= role;
 		end = end < limit ? end : limit;
 		for (; at < end; at = (at | (RC_RULE_STRIDE - 1)) + 1)
-			add_rule(binary, at, rule);
+			if (at % RC_RULE_STRIDE == 0 || memcmp(&rule, &last, sizeof(rule)) != 0)
+				add_rule(binary, at, last = rule);
 	}
-	add_rule(binary, at, RC_FRAME_POINTER_RULE);
+	add_rule(binary, at, BETWEEN_FUNCTIONS);
 }
 
 size_t rc_list_instruction_rules(struct rc_binary *binary, const struct rc_call_rule **rules)
@@ -65,6 +72,7 @@ size_t rc_list_instruction_rules(struct rc_binary *binary, const struct rc_call_
 			if (i < count && !rc_binary_symbol_at(binary, until))
 				add_function(binary, functions[i]);
 		}
+		add_function(binary, rc_linkage_stubs(binary));
 		if (!binary->instruction_rules)
 			binary->instruction_rules = rc_calloc(1, sizeof(**rules));
 	}

@@ -15,6 +15,7 @@ struct walk {
 	uint64_t *frames;
 	size_t limit;
 	size_t count;
+	uint64_t address_mask;
 };
 
 static __u64 read_word(void *space, __u64 address)
@@ -37,20 +38,35 @@ static bool walk_frames(struct walk *walk, struct rc_unwind_cursor *cursor, uint
 	for (; walk->count < walk->limit; link = 0) {
 		struct rc_rule rule = rule_before(walk->program, cursor->address);
 		uint64_t end = rc_frame_end(cursor, rule);
+		struct rc_unwind_cursor caller = { cursor->stack_pointer, cursor->frame_pointer,
+						   link };
 
 		walk->frames[walk->count++] = cursor->address;
-		if (rule.flags & RC_RULE_LINKED && link) {
-			cursor->address = link;
-			continue;
-		}
-		if (rule.flags & RC_RULE_OUTERMOST || !end ||
-		    !rc_space_module_at(walk->space,
-					RC_ADDRESS_OF(rc_space_word(walk->space, end - 8)), PF_X))
+		if (rule.flags & RC_RULE_LINKED)
+			rc_unwind_linked(&caller, rule, read_word, walk->space);
+		else if (end && !(rule.flags & RC_RULE_OUTERMOST))
+			rc_unwind_step(&caller, rule, end, read_word, walk->space);
+		else
 			return rule.flags & RC_RULE_OUTERMOST;
-		rc_unwind_step(cursor, rule, end, read_word, walk->space);
-		cursor->address = RC_ADDRESS_OF(cursor->address);
+		caller.address &= walk->address_mask;
+		if (!rc_space_module_at(walk->space, caller.address, PF_X))
+			return false;
+		*cursor = caller;
 	}
 	return true;
+}
+
+/*
+ * A return address is signed in the bits that the kernel leaves out of addresses. A core's kernel
+ * may not be ours, but each puts a stack or a library in the upper half of what it has.
+ */
+static uint64_t address_mask(const struct rc_program *program, const struct rc_thread_state *thread)
+{
+	uint64_t used = thread->stack_pointer | UINT32_MAX;
+
+	for (size_t i = 0; i < program->module_count; i++)
+		used |= program->modules[i]->bias;
+	return RC_ADDRESS_OF(HAS_LINK_REGISTER ? UINT64_MAX >> __builtin_clzll(used) : UINT64_MAX);
 }
 
 /*
@@ -66,7 +82,9 @@ static void walk_without_frame_pointer(struct walk *walk, struct rc_unwind_curso
 	     at < cursor.stack_pointer + LARGEST_FRAME && attempts < MAX_ATTEMPTS; at += 8) {
 		struct rc_unwind_cursor guess = { cursor.stack_pointer, at, cursor.address };
 
-		if (!rc_space_module_at(walk->space, rc_space_word(walk->space, at + 8), PF_X))
+		if (!rc_space_module_at(walk->space,
+					rc_space_word(walk->space, at + 8) & walk->address_mask,
+					PF_X))
 			continue;
 		attempts++;
 		walk->count = known - 1;
@@ -79,7 +97,7 @@ static void walk_without_frame_pointer(struct walk *walk, struct rc_unwind_curso
 size_t rc_unwind_thread(const struct rc_program *program, struct rc_space *space,
 			const struct rc_thread_state *thread, uint64_t *frames, size_t limit)
 {
-	struct walk walk = { program, space, frames, limit, 0 };
+	struct walk walk = { program, space, frames, limit, 0, address_mask(program, thread) };
 	/* One byte on, it is looked up as a return address is. */
 	struct rc_unwind_cursor cursor = { thread->stack_pointer, thread->frame_pointer,
 					   thread->program_counter + 1 };

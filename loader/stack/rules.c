@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "runtime/provenance.h"
+#include "target/frame_rules.h"
 #include "target/maps.h"
 
 #define BLOCK_BYTES (256U << 10)
@@ -69,7 +70,7 @@ static void add_calls(struct rc_binary *binary, struct rc_function function, con
 	for (size_t i = 0; i < count; i++) {
 		if (returns[i] - 1 < start || returns[i] - 1 >= end) {
 			start = returns[i] - 1;
-			rule = rc_rule_at(binary, start, &end);
+			rule = rc_rule_at_call(binary, start, &end);
 			rule.flags |= role & ~RC_RULE_RESUMES;
 		}
 		/* An entry of the unwind table runs on over the functions that have none. */
@@ -95,7 +96,7 @@ static void add_function(struct rc_binary *binary, struct block *block, struct r
 		RC_PUSH(binary->rules, binary->rule_count,
 			(struct rc_call_rule){ function.address + 1,
 					       { .flags = RC_RULE_RESUMES | RC_RULE_OPAQUE } });
-	if (code && (role || !rc_sets_frame_pointer(code, function.size)))
+	if (code && (role || !rc_has_usual_frame(code, function.size)))
 		add_calls(binary, function, code, role);
 }
 

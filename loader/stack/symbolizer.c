@@ -17,6 +17,7 @@ struct word {
 	uint32_t first_frame;
 	uint32_t frame_count;
 	bool ends_stack;
+	bool loses_stack_pointer;
 	bool known;
 };
 
@@ -77,7 +78,10 @@ static const struct word *look_up(struct rc_symbolizer *symbolizer,
 	if (word->known)
 		return word;
 	rc_frames_of(program, symbolizer->texts, key, &list);
-	*word = (struct word){ key, symbolizer->frame_count, list.count, list.ends_stack, true };
+	*word = (struct word){
+		key, symbolizer->frame_count, list.count, list.ends_stack, list.loses_stack_pointer,
+		true
+	};
 	for (size_t i = 0; i < list.count; i++)
 		RC_PUSH(symbolizer->frames, symbolizer->frame_count,
 			rc_stacks_frame(symbolizer->stacks, &list.frames[i]));
@@ -107,6 +111,11 @@ uint32_t rc_symbolize(struct rc_symbolizer *symbolizer, const struct rc_program 
 		return path->stack = cut_short(symbolizer);
 
 	struct word word = *look_up(symbolizer, program, path->key.word);
+	const struct path *outer = rc_index_at(&symbolizer->paths, path->key.outer);
+
+	word.ends_stack = word.ends_stack || (word.loses_stack_pointer &&
+					      rc_needs_stack_pointer(program, outer->key.word));
+
 	uint32_t stack =
 		word.ends_stack ? RC_NO_STACK : rc_symbolize(symbolizer, program, path->key.outer);
 

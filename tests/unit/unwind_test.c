@@ -2,11 +2,11 @@
 #include <string.h>
 
 #include "arch/x86_64/disassembly.h"
-#include "arch/x86_64/stack_height.h"
 #include "base/alloc.h"
 #include "seeded.h"
 #include "stack/rule_table.h"
 #include "target/calls.h"
+#include "target/stack_height.h"
 
 struct tally {
 	size_t calls;
@@ -18,7 +18,8 @@ static void check_call(struct rc_binary *binary, const struct rc_symbol *functio
 {
 	uint64_t end;
 	struct rc_rule described = rc_rule_at(binary, function->address + offset, &end);
-	struct rc_rule derived = rc_rule_from_code(code, function->size, offset, &end);
+	RC_AUTO_FREE struct rc_code_rules *rules = rc_rules_from_code(code, function->size);
+	struct rc_rule derived = rc_code_rule_at(rules, offset, &end);
 
 	tally->calls++;
 	if ((derived.flags | described.flags) & (RC_RULE_OPAQUE | RC_RULE_OUTERMOST))

@@ -63,19 +63,6 @@ size_t rc_list_returns(const struct rc_binary *binary RC_UNUSED, struct rc_funct
 	return count;
 }
 
-/* Anywhere, as compilers put the prologue off until a path needs it. */
-bool rc_sets_frame_pointer(const uint8_t *code, size_t size)
-{
-	for (size_t at = 0; at + A64_BYTES <= size; at += A64_BYTES) {
-		uint32_t word = a64_word(code + at);
-
-		if (A64_IS_ADD(word) && A64_DESTINATION(word) == A64_FRAME_POINTER &&
-		    A64_SOURCE(word) == A64_STACK_POINTER)
-			return true;
-	}
-	return false;
-}
-
 size_t rc_list_targets(const uint8_t *code, size_t size, uint64_t address, bool taken,
 		       uint64_t **targets)
 {

@@ -5,7 +5,6 @@
 
 typedef struct user_pt_regs saved_registers;
 
-#define words_without_frame(code) 0
 /* See struct rc_swap_result. */
 #define HAS_SWAPPED(all, swap, found)                                                              \
 	((swap)->has_status ? !(__u32)register_value(all, (swap)->proof)                           \

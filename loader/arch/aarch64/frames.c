@@ -1,41 +1,139 @@
-/*
- * Compilers for this CPU keep a frame pointer in every function that calls another, unless told not
- * to. A stack is followed by those alone, and is cut short at a function that has none.
- */
+/* What arm64's instructions do to a frame. */
 #include "arch/aarch64/decode.h"
 #include "base/alloc.h"
-#include "target/calls.h"
-#include "target/space.h"
+#include "target/frame_rules.h"
+#include "target/stack_height.h"
 
-#define PROLOGUE_REACH 16384
+/* DWARF numbers the registers as instructions do. */
+const int rc_dwarf_numbers[RC_SAVED_COUNT] = {
+	[RC_SAVED_FRAME] = A64_FRAME_POINTER,
+	[RC_SAVED_RETURN] = A64_LINK,
+	[RC_SAVED_CONTEXT] = 22,
+};
+const int rc_dwarf_stack_pointer = A64_STACK_POINTER;
 
-static bool is_outermost(struct rc_binary *binary, uint64_t address, uint64_t *end)
+static void add_transfer(struct rc_frame_step *step, const struct a64_instruction *instruction,
+			 int number, int64_t offset)
 {
-	RC_AUTO_FREE Dwarf_Frame *frame = NULL;
-	Dwarf_Op buffer[3];
-	Dwarf_Op *steps;
-	size_t count;
+	bool loads = instruction->kind == A64_LOAD;
 
-	binary->frames = binary->frames ?: dwarf_getcfi_elf(binary->file->elf);
-	if (!binary->frames || dwarf_cfi_addrframe(binary->frames, address, &frame))
-		return false;
-	dwarf_frame_info(frame, NULL, end, NULL);
-	/* This is how libdw says that a register is undefined. */
-	return !dwarf_frame_register(frame, A64_LINK, buffer, &steps, &count) && !count && steps;
+	for (enum rc_saved saved = 0; saved < RC_SAVED_COUNT; saved++) {
+		if (number != rc_dwarf_numbers[saved])
+			continue;
+		if (instruction->size == 8 && instruction->index == A64_NONE)
+			rc_add_frame_change(step, loads ? RC_RESTORES : RC_SAVES, saved, offset);
+		else if (loads)
+			rc_add_frame_change(step, RC_OVERWRITES, saved, 0);
+	}
 }
 
-struct rc_rule rc_rule_at(struct rc_binary *binary, uint64_t address, uint64_t *end)
+static void add_stack_access(struct rc_frame_step *step, const struct a64_instruction *instruction)
 {
-	struct rc_function function = rc_binary_function_at(binary, address);
-	uint8_t code[PROLOGUE_REACH];
+	int64_t offset = instruction->writeback ? 0 : instruction->offset;
 
-	*end = address + 1;
-	if (is_outermost(binary, address, end))
-		return (struct rc_rule){ .flags = RC_RULE_OUTERMOST };
+	if (instruction->writeback == A64_PRE_INDEX)
+		rc_add_frame_change(step, RC_GROWS_STACK, 0, -instruction->offset);
+	add_transfer(step, instruction, instruction->data, offset);
+	add_transfer(step, instruction, instruction->data2, offset + 8);
+	if (instruction->writeback == A64_POST_INDEX)
+		rc_add_frame_change(
+			step, instruction->index == A64_NONE ? RC_GROWS_STACK : RC_LOSES_STACK, 0,
+			-instruction->offset);
+}
 
-	size_t size = rc_module_read(binary->file, function.address, code,
-				     rc_lesser(function.size, sizeof(code)));
+/* Whether its result is the stack pointer plus a constant. */
+static bool adds_to_stack(const struct a64_instruction *instruction, int64_t *bytes)
+{
+	bool moves = instruction->kind == A64_MOVE;
+	bool subtracts = instruction->kind == A64_SUB;
 
-	return rc_sets_frame_pointer(code, size) ? RC_FRAME_POINTER_RULE
-						 : (struct rc_rule){ .flags = RC_RULE_OPAQUE };
+	*bytes = moves ? 0 : subtracts ? -instruction->immediate : instruction->immediate;
+	return instruction->first == A64_STACK_POINTER && instruction->is_64_bit &&
+	       (moves ||
+		((subtracts || instruction->kind == A64_ADD) && instruction->second == A64_NONE));
+}
+
+/* A signature on the return address, or Swift's mark of an async frame on the frame pointer. */
+static bool changes_only_tag(const struct a64_instruction *instruction)
+{
+	if (instruction->kind >= A64_SIGN && instruction->kind <= A64_STRIP)
+		return true;
+	return instruction->result == instruction->first && instruction->second == A64_NONE &&
+	       instruction->result != A64_STACK_POINTER &&
+	       ((instruction->kind == A64_OR && !RC_ADDRESS_OF(instruction->immediate)) ||
+		(instruction->kind == A64_AND && !RC_ADDRESS_OF(~instruction->immediate)));
+}
+
+static void add_changes(struct rc_frame_step *step, const struct a64_instruction *instruction)
+{
+	int64_t bytes;
+	bool from_stack = adds_to_stack(instruction, &bytes);
+
+	if ((instruction->kind == A64_LOAD || instruction->kind == A64_STORE) &&
+	    instruction->base == A64_STACK_POINTER) {
+		add_stack_access(step, instruction);
+	} else if (from_stack && instruction->result == A64_STACK_POINTER) {
+		rc_add_frame_change(step, RC_GROWS_STACK, 0, -bytes);
+	} else if (from_stack && instruction->result == A64_FRAME_POINTER) {
+		rc_add_frame_change(step, RC_SETS_FRAME, 0, bytes);
+	} else if (!changes_only_tag(instruction)) {
+		if (instruction->writes & a64_bit(A64_STACK_POINTER))
+			rc_add_frame_change(step, RC_LOSES_STACK, 0, 0);
+		if (instruction->writes & a64_bit(A64_FRAME_POINTER))
+			rc_add_frame_change(step, RC_OVERWRITES, RC_SAVED_FRAME, 0);
+		if (instruction->writes & a64_bit(A64_LINK))
+			rc_add_frame_change(step, RC_OVERWRITES, RC_SAVED_RETURN, 0);
+	}
+}
+
+size_t rc_list_frame_steps(const uint8_t *code, size_t size, struct rc_frame_step **steps)
+{
+	size_t count = size / A64_BYTES;
+	/* Those last written by the sum of two registers, as a table's entry and its base are. */
+	a64_registers sums = 0;
+
+	*steps = rc_calloc(count, sizeof(**steps));
+	for (size_t i = 0; i < count; i++) {
+		struct a64_instruction instruction =
+			a64_decode(a64_word(code + i * A64_BYTES), i * A64_BYTES);
+		struct rc_frame_step *step = &(*steps)[i];
+
+		step->offset = instruction.address;
+		step->target = instruction.target;
+		step->size = A64_BYTES;
+		step->jumps = a64_is_direct_jump(&instruction);
+		step->jumps_by_table =
+			instruction.kind == A64_BRANCH_REGISTER && (sums & instruction.reads);
+		step->falls_through = a64_falls_through(&instruction);
+		step->may_not_return = a64_is_call(&instruction);
+		add_changes(step, &instruction);
+		sums &= step->falls_through ? ~instruction.writes : 0;
+		if (instruction.kind == A64_ADD && instruction.second != A64_NONE)
+			sums |= instruction.writes;
+	}
+	return count;
+}
+
+/* Functions are not padded, so one starts wherever the code before it does not run on. */
+bool rc_may_start_function(const uint8_t *code, size_t size, size_t offset)
+{
+	if (offset % A64_BYTES || !offset || offset + A64_BYTES > size)
+		return false;
+
+	struct a64_instruction before = a64_decode(a64_word(code + offset - A64_BYTES), 0);
+
+	/* A function may end in a call that does not return. */
+	return !a64_falls_through(&before) ||
+	       (a64_is_call(&before) &&
+		(a64_decode(a64_word(code + offset), 0).writes & a64_bit(A64_STACK_POINTER)));
+}
+
+/* XPACLRI clears them in the link register. Without pointer authentication it does nothing. */
+uint64_t rc_signature_bits(void)
+{
+	const uint64_t user_bits = (1ULL << 55) - 1;
+	register uint64_t link __asm__("x30") = user_bits;
+
+	__asm__("hint #7" : "+r"(link));
+	return user_bits & ~link;
 }

@@ -1,117 +1,80 @@
-/* Unwind rules from .eh_frame. */
-#include <dwarf.h>
-
-#include "arch/x86_64/stack_height.h"
+/* What x86-64's instructions do to a frame. */
+#include "arch/x86_64/disassembly.h"
 #include "base/alloc.h"
-#include "target/calls.h"
+#include "target/frame_rules.h"
+#include "target/stack_height.h"
 
-/* DWARF's numbers for them. */
-enum {
-	RBP = 6,
-	RSP = 7,
-	R14 = 14,
-	RETURN_ADDRESS = 16
-};
-enum {
-	UNCHANGED = 0,
-	UNDEFINED = -1,
-	ELSEWHERE = -2
-};
-
-#define LARGEST_FRAME (1U << 24)
-#define LARGEST_UNDESCRIBED 16384
-#define LARGEST_UNNAMED 1024
 #define FUNCTION_ALIGNMENT 16
 
-/* How many words below the frame's end a register is saved, or one of the values above. */
-static int slot_of(Dwarf_Frame *frame, int number)
-{
-	Dwarf_Op buffer[3];
-	Dwarf_Op *steps;
-	size_t count;
+const int rc_dwarf_numbers[RC_SAVED_COUNT] = {
+	[RC_SAVED_FRAME] = 6,
+	[RC_SAVED_RETURN] = 16,
+	[RC_SAVED_CONTEXT] = 14,
+};
+const int rc_dwarf_stack_pointer = 7;
 
-	if (dwarf_frame_register(frame, number, buffer, &steps, &count))
-		return ELSEWHERE;
-	if (!count)
-		return steps ? UNDEFINED : UNCHANGED;
-	if (count != 2 || steps[0].atom != DW_OP_call_frame_cfa ||
-	    steps[1].atom != DW_OP_plus_uconst || steps[1].number % 8 ||
-	    -steps[1].number > 8 * UINT8_MAX)
-		return ELSEWHERE;
-	return (int)(-steps[1].number / 8);
+static bool is_register(const cs_x86_op *operand, x86_reg name)
+{
+	return operand->type == X86_OP_REG && operand->reg == name;
 }
 
-static struct rc_rule rule_of(Dwarf_Frame *frame)
+static void add_changes(struct rc_frame_step *step, const cs_insn *instruction)
 {
-	int frame_slot = slot_of(frame, RBP);
-	int context_slot = slot_of(frame, R14);
-	Dwarf_Op *end;
-	size_t count;
+	const cs_x86_op *to = &instruction->detail->x86.operands[0];
+	const cs_x86_op *from = to + 1;
+	bool is_frame = is_register(to, X86_REG_RBP) || instruction->id == X86_INS_LEAVE;
+	bool is_needed = is_frame || is_register(to, X86_REG_R14);
+	enum rc_saved saved = is_frame ? RC_SAVED_FRAME : RC_SAVED_CONTEXT;
 
-	if (slot_of(frame, RETURN_ADDRESS) == UNDEFINED)
-		return (struct rc_rule){ .flags = RC_RULE_OUTERMOST };
-	if (slot_of(frame, RETURN_ADDRESS) != 1 || frame_slot == ELSEWHERE ||
-	    dwarf_frame_cfa(frame, &end, &count) || count != 1 || end->atom != DW_OP_bregx ||
-	    (end->number != RBP && end->number != RSP) || end->number2 > LARGEST_FRAME)
-		return (struct rc_rule){ .flags = RC_RULE_OPAQUE };
-	return (struct rc_rule){ end->number2, frame_slot < 0 ? 0 : frame_slot,
-				 context_slot < 0 ? 0 : context_slot,
-				 end->number == RBP ? RC_RULE_FROM_FRAME : 0 };
-}
+	if (instruction->id == X86_INS_PUSH) {
+		rc_add_frame_change(step, RC_GROWS_STACK, 0, 8);
+		if (is_needed)
+			rc_add_frame_change(step, RC_SAVES, saved, 0);
+	} else if (instruction->id == X86_INS_POP || instruction->id == X86_INS_LEAVE) {
+		if (is_needed)
+			rc_add_frame_change(step, RC_RESTORES, saved, 0);
+		rc_add_frame_change(step, RC_GROWS_STACK, 0, -8);
+	} else if (instruction->id == X86_INS_MOV && is_frame && is_register(from, X86_REG_RSP)) {
+		rc_add_frame_change(step, RC_SETS_FRAME, 0, 0);
+	} else if (is_register(to, X86_REG_RSP) && instruction->id != X86_INS_CMP) {
+		bool adds = instruction->id == X86_INS_ADD;
 
-/* With no symbol either: by the nearest prologue before it, if that leads there. */
-static struct rc_rule rule_without_symbol(const struct rc_binary *binary, uint64_t address)
-{
-	uint64_t last = address & -FUNCTION_ALIGNMENT;
-	uint8_t code[LARGEST_UNNAMED + 2 * FUNCTION_ALIGNMENT];
-
-	for (uint64_t start = last; last - start < LARGEST_UNNAMED; start -= FUNCTION_ALIGNMENT) {
-		size_t size = rc_module_read(binary->file, start, code,
-					     last - start + 2 * FUNCTION_ALIGNMENT);
-
-		if (!rc_sets_frame_pointer(code, size))
-			continue;
-
-		struct rc_rule rule =
-			rc_rule_from_code(code, size, address - start, &(uint64_t){ 0 });
-
-		rule.flags |= RC_RULE_UNSURE;
-		return rule;
+		if ((adds || instruction->id == X86_INS_SUB) && from->type == X86_OP_IMM)
+			rc_add_frame_change(step, RC_GROWS_STACK, 0, adds ? -from->imm : from->imm);
+		else
+			rc_add_frame_change(step, RC_LOSES_STACK, 0, 0);
 	}
-	return (struct rc_rule){ .flags = RC_RULE_OPAQUE };
 }
 
-static struct rc_rule rule_without_description(struct rc_binary *binary, uint64_t address,
-					       uint64_t *end)
+size_t rc_list_frame_steps(const uint8_t *code, size_t size, struct rc_frame_step **steps)
 {
-	const struct rc_symbol *symbol = rc_binary_symbol_at(binary, address);
-	uint8_t code[LARGEST_UNDESCRIBED];
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing = rc_disassemble(code, size, 0);
 
-	if (!symbol)
-		return rule_without_symbol(binary, address);
+	*steps = rc_calloc(listing.count, sizeof(**steps));
+	for (size_t i = 0; i < listing.count; i++) {
+		const cs_insn *instruction = &listing.instructions[i];
+		struct rc_frame_step *step = &(*steps)[i];
 
-	size_t size = rc_module_read(binary->file, symbol->address, code,
-				     symbol->size < sizeof(code) ? symbol->size : sizeof(code));
-
-	if (rc_sets_frame_pointer(code, size)) {
-		*end = symbol->address + symbol->size;
-		return RC_FRAME_POINTER_RULE;
+		step->offset = instruction->address;
+		step->size = instruction->size;
+		step->jumps = instruction->id != X86_INS_CALL &&
+			      rc_branch_target(&listing, instruction, &step->target);
+		step->falls_through = instruction->id != X86_INS_JMP &&
+				      instruction->id != X86_INS_RET &&
+				      instruction->id != X86_INS_UD2;
+		add_changes(step, instruction);
 	}
-
-	struct rc_rule rule = rc_rule_from_code(code, size, address - symbol->address, end);
-
-	*end += symbol->address;
-	return rule;
+	return listing.count;
 }
 
-struct rc_rule rc_rule_at(struct rc_binary *binary, uint64_t address, uint64_t *end)
+/* Only one with a frame pointer can be recognised. */
+bool rc_may_start_function(const uint8_t *code, size_t size, size_t offset)
 {
-	RC_AUTO_FREE Dwarf_Frame *frame = NULL;
+	return offset % FUNCTION_ALIGNMENT == 0 &&
+	       rc_sets_frame_pointer(code + offset, size - offset);
+}
 
-	*end = address + 1;
-	binary->frames = binary->frames ?: dwarf_getcfi_elf(binary->file->elf);
-	if (!binary->frames || dwarf_cfi_addrframe(binary->frames, address, &frame))
-		return rule_without_description(binary, address, end);
-	dwarf_frame_info(frame, NULL, end, NULL);
-	return rule_of(frame);
+uint64_t rc_signature_bits(void)
+{
+	return 0;
 }

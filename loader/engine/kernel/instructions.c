@@ -4,6 +4,7 @@
 #include "base/order.h"
 #include "target/calls.h"
 #include "target/flow.h"
+#include "target/outline_atomics.h"
 
 /* Slow paths have no names to go by; they are what the named functions hand the object to. */
 #define HELPER_DEPTH 2
@@ -55,9 +56,20 @@ static void add_helper(struct search *search, const struct job *caller,
 		add_job(search, (struct job){ *callee, caller->kind, passed, caller->depth + 1 });
 }
 
-static void run_job(struct search *search, const struct job *job)
+static void add_instruction(struct search *search, uint64_t address,
+			    struct rc_instruction instruction, rc_registers holders)
 {
 	struct instructions *found = &search->found;
+
+	instruction.holder = holders ? __builtin_ctz(holders) : RC_NO_REGISTER;
+	found->keys = rc_grow(found->keys, found->count, sizeof(*found->keys));
+	found->keys[found->count] =
+		(struct rc_visit_key){ .address = search->module->bias + address };
+	RC_PUSH(found->values, found->count, instruction);
+}
+
+static void run_job(struct search *search, const struct job *job)
+{
 	RC_AUTO_FREE struct rc_flow_step *steps = NULL;
 	struct rc_code code;
 
@@ -69,16 +81,20 @@ static void run_job(struct search *search, const struct job *job)
 	for (const struct rc_flow_step *step = steps; step < steps + count; step++) {
 		struct rc_instruction instruction = job->kind;
 		rc_registers holders = search->finds_header ? step->holders : step->copies;
+		rc_registers kept =
+			step->callee ? rc_outline_atomic_keeps(search->module, step->callee) : 0;
 
-		instruction.holder = holders ? __builtin_ctz(holders) : RC_NO_REGISTER;
 		if (search->binary)
 			instruction.rule =
 				rc_rule_at(search->binary, step->address, &(uint64_t){ 0 });
-		found->keys = rc_grow(found->keys, found->count, sizeof(*found->keys));
-		found->keys[found->count] =
-			(struct rc_visit_key){ .address = search->module->bias + step->address };
-		RC_PUSH(found->values, found->count, instruction);
-		add_helper(search, job, step);
+		add_instruction(search, step->address, instruction, holders);
+		/* It leaves the stack alone, so its caller's rule holds within it. */
+		if (kept && step->is_call)
+			add_instruction(search,
+					RC_IN_CALLEE_OF(step->address + RC_INSTRUCTION_ALIGNMENT),
+					instruction, holders & kept);
+		if (!kept)
+			add_helper(search, job, step);
 	}
 }
 

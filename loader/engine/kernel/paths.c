@@ -4,9 +4,11 @@
 #include <sys/mman.h>
 
 #include "engine/kernel/state.h"
+#include "stack/vdso_rules.h"
+#include "target/frame_rules.h"
 
 /* Each process takes about 50,000 for its sites, and 200,000 for its stacks, with Foundation. The
- * sampler takes twice that. */
+ * sampler takes twice that, and arm64 half as many again. */
 #define SITE_RULES (1U << 19)
 #define STACK_RULES (1U << 21)
 
@@ -27,6 +29,7 @@ void kernel_size_paths(const struct kernel_engine *engine)
 	if (!engine->options.depth)
 		return;
 	bpf->rodata->by_path = true;
+	bpf->rodata->signature_bits = rc_signature_bits();
 	bpf->rodata->whole_stacks = whole;
 	bpf->rodata->rule_mask =
 		(whole ? STACK_RULES << engine->base.ops->samples : SITE_RULES) - 1;
@@ -150,6 +153,9 @@ static void match_rules(struct kernel_engine *engine, struct probed_image *probe
 		namer->modules_with_rules = 0;
 	else if (space->signature == signature)
 		namer->modules_with_rules = namer->image->module_count;
+	if (HAS_LINK_REGISTER && engine->rules.any_instruction && !space->users)
+		rc_rule_table_add_vdso(engine->rules, number_of(engine, space),
+				       namer->image->vdso.start);
 	rc_namer_add_rules(engine->rules, number_of(engine, space), namer, engine->profile);
 	space->signature = signature;
 	space->users++;

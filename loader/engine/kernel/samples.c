@@ -11,6 +11,7 @@
 struct known_cause {
 	uint64_t key; /* an address */
 	enum rc_cause cause;
+	bool is_callers; /* the code there spends its time for whichever function called it */
 };
 
 void kernel_start_samples(struct probed_image *probed)
@@ -19,26 +20,36 @@ void kernel_start_samples(struct probed_image *probed)
 	probed->vdso = rc_process_auxiliary(probed->namer.image->pid, AT_SYSINFO_EHDR);
 }
 
-static enum rc_cause cause_of(struct probed_image *probed, const struct rc_new_stack *sample)
+static struct known_cause cause_at(struct probed_image *probed, uint64_t address)
 {
 	struct rc_program program = rc_namer_program(&probed->namer);
-	uint64_t activity = sample->key.path[1];
 	bool added;
+	struct known_cause *known = rc_index_item(&probed->causes, &address, &added);
+
+	if (added && !rc_program_module(&program, address)) {
+		rc_error_free(rc_image_refresh(probed->namer.image));
+		program = rc_namer_program(&probed->namer);
+	}
+	if (added) {
+		known->cause = rc_cause_at(&program, address);
+		known->is_callers = rc_is_in_outline_atomic(&program, address);
+	}
+	return *known;
+}
+
+static enum rc_cause cause_of(struct probed_image *probed, const struct rc_new_stack *sample)
+{
+	uint64_t activity = RC_SAMPLE_ACTIVITY(sample->key.path[1]);
 
 	if (activity != RC_ELSEWHERE)
 		return activity == RC_IN_KERNEL	      ? RC_CAUSE_KERNEL
 		       : activity == RC_IN_ALLOCATION ? RC_CAUSE_ALLOC
 						      : RC_CAUSE_REFCOUNT;
 
-	struct known_cause *known = rc_index_item(&probed->causes, sample->key.path, &added);
+	struct known_cause known = cause_at(probed, sample->key.path[0]);
 
-	if (added && !rc_program_module(&program, known->key)) {
-		rc_error_free(rc_image_refresh(probed->namer.image));
-		program = rc_namer_program(&probed->namer);
-	}
-	if (added)
-		known->cause = rc_cause_at(&program, known->key);
-	return known->cause;
+	return known.is_callers ? cause_at(probed, RC_SAMPLE_LINK(sample->key.path[1]) - 1).cause
+				: known.cause;
 }
 
 static uint32_t stack_of(struct kernel_engine *engine, struct probed_image *probed,
@@ -50,10 +61,11 @@ static uint32_t stack_of(struct kernel_engine *engine, struct probed_image *prob
 		engine->profile->losses.stackless++;
 		return RC_NO_STACK;
 	}
-	/* The vDSO has no file that could confirm it, but the kernel builds it with frame pointers.
+	/* No file could confirm it, but on x86-64 the kernel builds the vDSO with frame pointers.
 	 */
-	for (size_t i = 0;
-	     i < sample->count && RC_ADDRESS_OF(sample->words[i]) - probed->vdso < VDSO_BYTES; i++)
+	for (size_t i = 0; !HAS_LINK_REGISTER && i < sample->count &&
+			   RC_ADDRESS_OF(sample->words[i]) - probed->vdso < VDSO_BYTES;
+	     i++)
 		sample->words[i] &= ~RC_WORD_GUESSED;
 	return rc_namer_stack(
 		&probed->namer,
