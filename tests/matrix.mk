@@ -99,4 +99,4 @@ test-matrix-arm64: matrix-build-arm64
 	SHARED=$(BUILD_ARM64) tests/matrix/boot.sh aarch64 $(ARM64) $(ARM64) $(call row_pytest,$(BUILD_ARM64))
 
 test-matrix-arm64-16k: matrix-build-arm64 | $(ROOTS)/linux-6.12-arm64-16k
-	SHARED=$(BUILD_ARM64) tests/matrix/boot.sh aarch64 $| $(ARM64) $(call row_pytest,$(BUILD_ARM64))
+	SHARED=$(BUILD_ARM64) tests/matrix/boot.sh aarch64-full $| $(ARM64) $(call row_pytest,$(BUILD_ARM64))

@@ -1,12 +1,12 @@
 #!/bin/bash
 # Runs a command under another kernel, in QEMU's software emulation, and exits with its status.
-#   boot.sh x86_64|aarch64 KERNEL_ROOT ROOT COMMAND...
-# KERNEL_ROOT holds a Debian kernel and a static busybox. The guest has no network. It can read
+#   boot.sh x86_64|aarch64|aarch64-full KERNEL_ROOT ROOT COMMAND...
+# KERNEL_ROOT holds a Debian kernel and a static busybox. The guest has only loopback. It can read
 # ROOT's /usr and /etc, the working directory and the directories in $SHARED, and write to none.
 # With $SYSTEMD set, ROOT's systemd is the first process, and the command is one of its services.
 set -euo pipefail
 
-architecture=$1 kernel_root=$2 root=$3
+machine=$1 architecture=${1%-*} kernel_root=$2 root=$3
 shift 3
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -17,11 +17,13 @@ declare -A machines=(
 	[x86_64]="-machine q35 -cpu Nehalem"
 	# With signed return addresses, by an algorithm that is quick to emulate.
 	[aarch64]="-machine virt -cpu max,pauth-impdef=on,sve=off"
+	# Also with scalable vectors and memory tags, which are slow to emulate.
+	[aarch64-full]="-machine virt,mte=on -cpu max,pauth-impdef=on,sve-max-vq=2"
 )
 declare -A consoles=([x86_64]=ttyS0 [aarch64]=ttyAMA0)
 # A checkout may be under /tmp, and the modules that the guest needs are loaded already.
 systemd_options="systemd.firstboot=off systemd.mask=tmp.mount systemd.mask=systemd-modules-load.service"
-read -ra options <<<"${machines[$architecture]}"
+read -ra options <<<"${machines[$machine]}"
 
 share() {
 	local tag=share${#options[@]}

@@ -18,6 +18,7 @@ mount -t sysfs sysfs sys
 mkdir dev/pts
 mount -t devpts devpts dev/pts
 ln -s /proc/self/fd dev/fd
+ip link set lo up
 while read -r tag directory; do
 	mkdir -p ".$directory"
 	mount -t 9p -o ro,trans=virtio,cache=loose,msize=512000 "$tag" ".$directory"
