@@ -25,9 +25,8 @@ INLINE __u64 step_bits(struct rc_rule rule)
 }
 
 /* A rule that does not fit in a step is left to us. So is an address whose place is taken. */
-INLINE void note_step(struct rc_inline_table *table, __u64 address, const struct rc_rule *rule)
+INLINE void note_step(__u64 *step, __u64 address, const struct rc_rule *rule)
 {
-	__u64 *step = &table->steps[address % RC_STEPS];
 	__u64 bits = 0;
 
 	if (*step || address >> RC_STEP_SHIFT)
@@ -46,14 +45,16 @@ INLINE void find_site(struct rc_inline_table *table, struct rc_unwind_cursor cur
 		      __u64 site[static 2])
 {
 	for (int step = 0; step < RC_MAX_SEEN_THROUGH; step++) {
-		if (table->steps[cursor.address % RC_STEPS] == cursor.address)
+		__u64 *known = &table->steps[cursor.address % RC_STEPS];
+
+		if (*known == cursor.address)
 			break;
 
 		const struct rc_rule *rule =
 			find_rule(table->rules, RC_INLINE_RULES, cursor.address);
 		__u64 end = rule ? rc_frame_end(&cursor, *rule) : 0;
 
-		note_step(table, cursor.address, rule);
+		note_step(known, cursor.address, rule);
 		if (!end || !is_sure_frame(&cursor, *rule, end))
 			break;
 		site[0] = rule->flags & RC_RULE_GLUE ? cursor.address : site[0];

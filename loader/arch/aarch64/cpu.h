@@ -12,6 +12,7 @@
 #define REGION_BYTES 131072
 #define WIPED_BYTES 65536
 #define RC_FRAME_BYTES 320
-#define DETOUR_HOSTS "bsearch", "lfind", "g_signal_emit"
+#define DETOUR_HOSTS                                                                               \
+	"bsearch", "lfind", "g_cclosure_marshal_BOOLEAN__FLAGS", "GSLanguagesFromLocale"
 
 #define RC_TRAMPOLINE_BYTES 160

@@ -49,6 +49,21 @@ static bool saves(const struct a64_instruction *store, a64_registers written, ui
 	       (store->reads & KEPT_BY_CALLEES & ~written);
 }
 
+/* Whether the function restores only what we have seen it save. An unwinder does the same. */
+static bool restores_no_more(const struct rc_disassembly *listing, const uint32_t *offsets)
+{
+	for (size_t i = 0; i < listing->count; i++) {
+		struct a64_instruction at = instruction_at(listing, i);
+
+		if (at.kind == A64_LOAD && at.base == SP &&
+		    (at.is_vector ||
+		     ((a64_bit(at.data) & KEPT_BY_CALLEES) && offsets[at.data] != at.offset) ||
+		     ((a64_bit(at.data2) & KEPT_BY_CALLEES) && offsets[at.data2] != at.offset + 8)))
+			return false;
+	}
+	return true;
+}
+
 bool stubs_find_detour(struct stubs *stubs, const struct rc_code *code, uint64_t bias)
 {
 	struct rc_disassembly listing =
@@ -72,14 +87,15 @@ bool stubs_find_detour(struct stubs *stubs, const struct rc_code *code, uint64_t
 			offsets[at.data2] = at.offset + 8;
 		} else if (at.kind == A64_CALL_REGISTER && !at.authenticates && follows &&
 			   (a64_bit(at.first) & KEPT_BY_CALLEES) && offsets[at.first]) {
+			if (!restores_no_more(&listing, offsets))
+				break;
 			detour.address = at.address;
 			detour.holder = at.first;
 			detour.holder_offset = offsets[at.first];
 			stubs->detour = detour;
 			return true;
 		} else if ((at.writes & a64_bit(SP)) || at.kind == A64_SIGN ||
-			   at.kind == A64_HINT || at.kind == A64_RETURN ||
-			   (at.kind == A64_STORE && at.is_vector)) {
+			   at.kind == A64_HINT || at.kind == A64_RETURN) {
 			break;
 		}
 		written |= at.writes;

@@ -101,10 +101,11 @@
 /*
  * Adds x14 to the word at x16. No other thread writes it, but a signal handler that retains may, so
  * this is one atomic instruction, or a pair that fails if an exception has come between its halves.
+ * LDADD, because some cores run an STADD outside their cache, and would lose the entry's line.
  */
 	.macro	add_private lse
 	.if	\lse
-	stadd	x14, [x16]
+	ldadd	x14, x15, [x16]
 	.else
 1:	ldxr	x15, [x16]
 	add	x15, x15, x14

@@ -46,7 +46,7 @@ static uint32_t load_slot(unsigned to, struct rc_rule rule, unsigned slot, unsig
 static uint32_t word_for(int hole, const struct rc_inline_probe *probe)
 {
 	struct rc_rule rule = probe->rule;
-	int count = probe->point.count_offset;
+	__s8 count = probe->point.count_offset;
 
 	switch (hole) {
 	case RC_HOLE_COUNTER:

@@ -54,16 +54,33 @@ static bool is_exclusive(const struct a64_instruction *instruction)
 	return instruction->kind == A64_LOAD_EXCLUSIVE || instruction->kind == A64_STORE_EXCLUSIVE;
 }
 
-/* The kind of the nearest exclusive access in one direction, or A64_UNKNOWN. */
-static enum a64_kind nearest_exclusive(const struct rc_disassembly *listing, size_t index, int step)
+/* Whether an exclusive load leads to it, with no store or CLREX between. */
+static bool follows_exclusive_load(const struct rc_disassembly *listing, size_t index)
 {
-	for (size_t i = 0; i < LONGEST_PAIR && (index += step) < listing->count; i++) {
-		struct a64_instruction instruction = instruction_at(listing, index);
+	for (size_t back = 1; back <= index && back <= LONGEST_PAIR; back++) {
+		struct a64_instruction at = instruction_at(listing, index - back);
 
-		if (is_exclusive(&instruction))
-			return instruction.kind;
+		if (is_exclusive(&at) || at.kind == A64_CLEAR_EXCLUSIVE || !a64_falls_through(&at))
+			return at.kind == A64_LOAD_EXCLUSIVE;
 	}
-	return A64_UNKNOWN;
+	return false;
+}
+
+/* The store may be at a branch's target, as in a loop that starts in its middle. */
+static bool leads_to_exclusive_store(const struct rc_disassembly *listing, size_t index,
+				     bool follows_branches)
+{
+	for (size_t i = index; i < listing->count && i - index < LONGEST_PAIR; i++) {
+		struct a64_instruction at = instruction_at(listing, i);
+
+		if (follows_branches && a64_is_direct_jump(&at) &&
+		    leads_to_exclusive_store(listing, (at.target - listing->address) / A64_BYTES,
+					     false))
+			return true;
+		if (is_exclusive(&at) || !a64_falls_through(&at))
+			return at.kind == A64_STORE_EXCLUSIVE;
+	}
+	return false;
 }
 
 static const char *take(const struct rc_disassembly *listing, size_t index, struct window *window)
@@ -74,8 +91,8 @@ static const char *take(const struct rc_disassembly *listing, size_t index, stru
 	window->address = first.address;
 	window->end_address = first.address + A64_BYTES;
 	/* A stub's own accesses could clear the monitor each time, and the loop would never end. */
-	if (is_exclusive(&first) || (nearest_exclusive(listing, index, -1) == A64_LOAD_EXCLUSIVE &&
-				     nearest_exclusive(listing, index, 1) == A64_STORE_EXCLUSIVE))
+	if (is_exclusive(&first) || (follows_exclusive_load(listing, index) &&
+				     leads_to_exclusive_store(listing, index, true)))
 		return "its jump would part an exclusive load from its store";
 	switch (first.kind) {
 	case A64_UNKNOWN:
@@ -110,8 +127,11 @@ static const char *take_second(const struct rc_disassembly *listing, struct wind
 	for (size_t i = 0; i < listing->count; i++) {
 		struct a64_instruction each = instruction_at(listing, i);
 
+		/* After a prologue, a jump to the start is a new call. Without one, it may be a
+		 * loop. */
 		if ((a64_is_direct_jump(&each) || each.kind == A64_CALL) &&
-		    each.target == listing->address + A64_BYTES)
+		    (each.target == listing->address + A64_BYTES ||
+		     (each.target == listing->address && !window_is_undone(window))))
 			return "it branches back into its first instructions";
 	}
 	return take(listing, 1, window);

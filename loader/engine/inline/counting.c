@@ -5,8 +5,6 @@
 #include "engine/inline/stub_offsets.h"
 #include "target/arch.h"
 
-/* By what it is given, what it counts by, what else it does, and template_variant. */
-extern const struct stub_template rc_stub_templates[][3][3][2];
 extern const uint8_t rc_counter_code[], rc_counter_end[];
 
 void emit_counter(struct stubs *stubs)

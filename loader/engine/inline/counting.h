@@ -10,6 +10,9 @@ struct stub_template {
 	uint64_t subject; /* the end of the instruction that passes it to the counter */
 };
 
+/* By what it is given, what it counts by, what else it does, and template_variant. */
+extern const struct stub_template rc_stub_templates[][3][3][2];
+
 struct counting {
 	const struct stub_template *stub;
 	uint64_t start; /* of its constants */

@@ -92,7 +92,7 @@ static uint64_t distance(uint64_t left, uint64_t right)
 static void consider_gap(uint64_t start, uint64_t end, bool below_stack, struct reach reach,
 			 struct choice *best)
 {
-	if (end < start + (below_stack ? 2 * CLEARANCE : REGION_BYTES))
+	if (end < start + (below_stack ? CLEARANCE : REGION_BYTES))
 		return;
 
 	uint64_t last = below_stack ? start : end - REGION_BYTES;
@@ -121,6 +121,15 @@ static uint64_t end_of_gap(uint64_t start, uint64_t end, const uint64_t *planned
 	return end;
 }
 
+/* In the stack's gap they are put at the bottom, so the next goes above those. */
+static uint64_t start_of_gap(uint64_t start, uint64_t end, const uint64_t *planned, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (planned[i] >= start && planned[i] < end)
+			start = planned[i] + REGION_BYTES;
+	return start;
+}
+
 void region_scan_maps(pid_t pid, const struct rc_runtime_copy *copy, const uint64_t *planned,
 		      size_t planned_count, struct address_space *space)
 {
@@ -137,9 +146,13 @@ void region_scan_maps(pid_t pid, const struct rc_runtime_copy *copy, const uint6
 			RC_PUSH(space->regions, space->region_count,
 				(struct region){ strtoull(mapping.path + strlen(prefix), NULL, 16),
 						 mapping.start, mapping.end - mapping.start });
-		consider_gap(gap_start,
-			     end_of_gap(gap_start, mapping.start, planned, planned_count),
-			     !strcmp(mapping.path, "[stack]"), reach, &choice);
+		if (strcmp(mapping.path, "[stack]") != 0)
+			consider_gap(gap_start,
+				     end_of_gap(gap_start, mapping.start, planned, planned_count),
+				     false, reach, &choice);
+		else
+			consider_gap(start_of_gap(gap_start, mapping.start, planned, planned_count),
+				     mapping.start, true, reach, &choice);
 		gap_start = mapping.end;
 	}
 	space->free_address = choice.address;
