@@ -4,7 +4,8 @@
 #include <sys/mman.h>
 
 #include "code.h"
-#include "engine/inline/stubs.h"
+#include "engine/inline/counting.h"
+#include "engine/inline/stub_offsets.h"
 #include "target/flow.h"
 #include "target/swaps.h"
 
@@ -212,6 +213,23 @@ Test(stubs, a_wrapped_function_keeps_its_frame_and_its_result_is_sent)
 	/* lea 8(%rsp),%rbx, which would point into the old frame */
 	cr_assert(
 		strstr(patch_as(probe, CODE(0x48, 0x8d, 0x5c, 0x24, 8, ZERO_ECX, RET)), "result"));
+}
+
+/* A fast path takes no branch. With it go the jump to the stub and the jump back. */
+Test(stubs, a_retain_gains_as_many_instructions_as_the_manual_says)
+{
+	const size_t expected[] = {
+		[RC_STUB_BY_TYPE] = 25, [RC_STUB_BY_SITE] = 39, [RC_STUB_BY_STACK] = 28
+	};
+
+	for (size_t by = 0; by < sizeof(expected) / sizeof(*expected); by++) {
+		const struct stub_template *stub =
+			rc_stub_templates[RC_STUB_TYPE_AND_COUNT][by][RC_STUB_PLAIN];
+		RC_AUTO_DISASSEMBLY struct rc_disassembly listing =
+			rc_disassemble(stub->code + stub->fast, stub->size - stub->fast, 0);
+
+		cr_expect_eq(listing.count + 2, expected[by], "%zu: %zu", by, listing.count + 2);
+	}
 }
 
 Test(stubs, what_is_unsafe_is_refused)
