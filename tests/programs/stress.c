@@ -15,16 +15,32 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-/* Single-stepping tests the inline engine, which only x86-64 has. */
 #ifdef __x86_64__
+#define TRAP_FLAG 0x100
 #define SAVED_REGISTERS(context) (((ucontext_t *)(context))->uc_mcontext.gregs)
 #define SET_TRAP(flag)                                                                             \
 	__builtin_ia32_writeeflags_u64((__builtin_ia32_readeflags_u64() & ~TRAP_FLAG) | (flag))
+
+static __thread int steps_left;
+static __thread void *entry;
+
+#define trap_after(function, steps) (steps_left = (steps), entry = (function), SET_TRAP(TRAP_FLAG))
+
+static void stop_stepping(void *context)
+{
+	SAVED_REGISTERS(context)[REG_EFL] &= ~TRAP_FLAG;
+}
+
+static int is_last_step(void *context)
+{
+	if (SAVED_REGISTERS(context)[REG_RIP] == (greg_t)entry)
+		entry = NULL;
+	return !entry && !steps_left--;
+}
 #else
-#define SAVED_REGISTERS(context) (abort(), (greg_t *)(context))
-#define SET_TRAP(flag) abort()
-#define REG_RIP 0
-#define REG_EFL 0
+#include "stepping.h"
+#define stop_stepping(context) (void)(context)
+#define is_last_step(context) 1
 #endif
 
 void *swift_retain(void *), *swift_nonatomic_retain(void *), *swift_tryRetain(void *);
@@ -46,26 +62,21 @@ void stress_signals(void *object)
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 250 }, { 0, 250 } }, NULL);
 }
 
-#define TRAP_FLAG 0x100
 #define STEPS 12
 #define FUNCTIONS 5
 #define PARKED (2 * STEPS * FUNCTIONS)
 
 static pthread_t parked_threads[PARKED];
 static sem_t parked, released;
-static __thread int steps_left;
-static __thread void *entry;
+static __thread volatile sig_atomic_t trapped;
 
 static void on_step(int signal __attribute__((unused)), siginfo_t *info __attribute__((unused)),
 		    void *context)
 {
-	greg_t *registers = SAVED_REGISTERS(context);
-
-	if (registers[REG_RIP] == (greg_t)entry)
-		entry = NULL;
-	if (entry || steps_left--)
+	if (!is_last_step(context))
 		return;
-	registers[REG_EFL] &= ~TRAP_FLAG;
+	stop_stepping(context);
+	trapped = 1;
 	sem_post(&parked);
 	while (sem_wait(&released))
 		;
@@ -87,11 +98,11 @@ static void *step_into(void *number)
 
 	if (index >= PARKED / 2)
 		sigaltstack(&(stack_t){ .ss_sp = stacks[index], .ss_size = sizeof(*stacks) }, NULL);
-	steps_left = (int)(index / FUNCTIONS % STEPS);
-	entry = function;
-	SET_TRAP(TRAP_FLAG);
+	trap_after(function, (int)(index / FUNCTIONS % STEPS));
 	if (function(argument) != object)
 		abort();
+	while (!trapped)
+		;
 	return NULL;
 }
 
@@ -125,11 +136,13 @@ static void fork_on_step(int signal __attribute__((unused)),
 			 siginfo_t *info __attribute__((unused)), void *context)
 {
 	int status;
+	pid_t child = fork();
 
-	is_child = !fork();
+	trapped = 1;
+	is_child = !child;
 	if (is_child)
-		SAVED_REGISTERS(context)[REG_EFL] &= ~TRAP_FLAG;
-	else if (wait(&status) < 0 || status)
+		stop_stepping(context);
+	else if (waitpid(child, &status, 0) < 0 || status)
 		abort();
 }
 
@@ -138,9 +151,20 @@ void stress_fork_at_each_step(void *object)
 	sigaction(SIGTRAP,
 		  &(struct sigaction){ .sa_sigaction = fork_on_step, .sa_flags = SA_SIGINFO },
 		  NULL);
+#ifdef __x86_64__
 	SET_TRAP(TRAP_FLAG);
 	swift_retain(object);
 	SET_TRAP(0);
+#else
+	/* Each step as far as the stub's use of the table, and then some in the counter. */
+	for (int steps = 0; steps < 160 && !is_child; steps += steps < 24 ? 1 : 8) {
+		trapped = 0;
+		trap_after(swift_retain, steps);
+		swift_retain(object);
+		while (!trapped)
+			;
+	}
+#endif
 	if (is_child)
 		_exit(0);
 }
