@@ -10,7 +10,7 @@ from harness import (PROGRAMS, WORKLOAD, Result, Target, is_reading_its_input, l
                      spawn, wait_for)
 
 JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2"}
-MIMALLOC = {"LD_PRELOAD": "libmimalloc.so.2"}
+MIMALLOC = {"LD_PRELOAD": "libmimalloc.so"}
 BUILDS = {
     "glibc": ("glibc", "shared", {}),
     "glibc-static": ("glibc", "static", {}),

@@ -5,6 +5,8 @@ $(PROGRAMS)/churn-static: CHURN_FLAGS := -static
 $(PROGRAMS)/churn-jemalloc: CHURN_FLAGS := -Wl,-u,mallctl -l:libjemalloc_pic.a -lm
 $(PROGRAMS)/churn-beside-glibc: CHURN_FLAGS := -DBESIDE_GLIBC -l:libjemalloc_pic.a -lm
 $(PROGRAMS)/churn-musl: CC := $(CROSS)gcc -specs $(BUILD)/musl.specs
+# On arm64, libgcc's atomics need glibc.
+$(PROGRAMS)/churn-musl: CHURN_FLAGS := $(if $(filter aarch64,$(ARCH)),-mno-outline-atomics)
 $(PROGRAMS)/churn-musl: $(BUILD)/musl.specs
 $(CHURNS): tests/programs/allocators/churn.c
 	@mkdir -p $(@D)

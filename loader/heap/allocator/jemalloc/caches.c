@@ -83,7 +83,8 @@ static uint64_t drop_cache(struct jemalloc *jemalloc, uint64_t bins)
 static uint64_t drop_old_cache(struct jemalloc *jemalloc, uint64_t bins)
 {
 	struct rc_space *space = jemalloc->reader->space;
-	uint64_t small_bins = jemalloc->quantum == 16 ? 36 : 39;
+	uint64_t small_bins = (jemalloc->quantum == 16 ? 36 : 39) +
+			      4 * __builtin_ctzll(jemalloc->page / RC_MIN_PAGE);
 	uint64_t after = bins + small_bins * BIN_BYTES;
 	uint64_t large = rc_round_up(after + OLD_FILL_DIVISORS + small_bins, 8);
 
@@ -130,7 +131,7 @@ static void try_cache(void *context, uint64_t slot, uint64_t word)
 	struct jemalloc *jemalloc = context;
 	uint64_t next = rc_space_word(jemalloc->reader->space, slot + BIN_BYTES);
 
-	if (word % 8 || word < PAGE || next - word > UINT16_MAX)
+	if (word % 8 || word < RC_MIN_PAGE || next - word > UINT16_MAX)
 		return;
 
 	uint64_t stacks =
@@ -162,7 +163,7 @@ void rc_jemalloc_drop_caches(struct jemalloc *jemalloc)
 		struct rc_span block = { found->blocks[i].address,
 					 found->blocks[i].address + found->blocks[i].size };
 
-		if (block.end - block.start < SMALLEST_LARGE)
+		if (block.end - block.start < LARGE_PAGES * RC_MIN_PAGE)
 			continue;
 		if (rc_space_word(reader->space, block.start) != STACKS_MARK)
 			block.end = block.start + OLD_FIRST_BIN + BIN_BYTES;

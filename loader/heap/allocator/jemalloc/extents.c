@@ -9,9 +9,9 @@
 #define BASE_EXTENT 16
 #define NO_ARENA 0xfff
 
-/* The tree's root has a leaf for each GiB. An entry has the class, the extent and some flags. */
-#define LEAF_SHIFT 30
-#define LEAF_BYTES (8ULL << 18)
+/* The tree's root and leaves each take half of a page's number. */
+#define ADDRESS_BITS 48
+/* An entry has the class, the extent and some flags. */
 #define ENTRY_EXTENT 0xffffffffffc0ULL
 #define ENTRY_CLASS(entry) ((entry) >> 48)
 #define ENTRY_IS_SLAB 1
@@ -25,7 +25,7 @@
 #define EXTENT_SIZE 16
 #define EXTENT_FREE_BITS 64
 #define EXTENT_BYTES 128
-#define MAX_SLAB_BLOCKS 512
+#define MAX_SLAB_BLOCKS(page) ((page) / 8)
 
 /* Multiples of the quantum up to four of them, then four classes to each doubling. */
 static uint64_t class_size(unsigned quantum, uint64_t class)
@@ -59,12 +59,24 @@ static void find_bases(struct jemalloc *jemalloc)
 	}
 }
 
-static struct rc_span span_of(struct rc_space *space, uint64_t extent)
+static uint64_t leaf_entries(const struct jemalloc *jemalloc)
 {
-	uint64_t start = rc_space_word(space, extent + EXTENT_ADDRESS) & -PAGE;
+	return 1ULL << (ADDRESS_BITS - __builtin_ctzll(jemalloc->page)) / 2;
+}
 
-	return (struct rc_span){ start,
-				 start + (rc_space_word(space, extent + EXTENT_SIZE) & -PAGE) };
+/* How much of the address space a leaf is for. */
+static uint64_t leaf_reach(const struct jemalloc *jemalloc)
+{
+	return leaf_entries(jemalloc) * jemalloc->page;
+}
+
+static struct rc_span span_of(const struct jemalloc *jemalloc, uint64_t extent)
+{
+	struct rc_space *space = jemalloc->reader->space;
+	uint64_t start = rc_space_word(space, extent + EXTENT_ADDRESS) & -jemalloc->page;
+	uint64_t size = rc_space_word(space, extent + EXTENT_SIZE) & -jemalloc->page;
+
+	return (struct rc_span){ start, start + size };
 }
 
 /* A variable is in the root if it points to entries whose extents start at the right pages. */
@@ -72,12 +84,13 @@ static void try_root(void *context, uint64_t slot, uint64_t leaf)
 {
 	struct jemalloc *jemalloc = context;
 	struct rc_space *space = jemalloc->reader->space;
+	uint64_t leaf_bytes = 8 * leaf_entries(jemalloc);
 	int matches = 0;
 	int tries = 0;
 
-	if (jemalloc->root || leaf % 8 || !is_in_base(jemalloc, leaf, LEAF_BYTES))
+	if (jemalloc->root || leaf % 8 || !is_in_base(jemalloc, leaf, leaf_bytes))
 		return;
-	for (uint64_t at = 0; at < LEAF_BYTES && tries < 32; at += 8) {
+	for (uint64_t at = 0; at < leaf_bytes && tries < 32; at += 8) {
 		const uint8_t *entry = rc_space_at(space, leaf + at, 8);
 		uint64_t extent = entry ? rc_load_word(entry) & ENTRY_EXTENT : 0;
 
@@ -89,10 +102,11 @@ static void try_root(void *context, uint64_t slot, uint64_t leaf)
 		if (!is_in_base(jemalloc, extent, EXTENT_BYTES))
 			continue;
 
-		uint64_t page = span_of(space, extent).start;
+		uint64_t page = span_of(jemalloc, extent).start;
 
-		if (page && page % (1ULL << LEAF_SHIFT) / PAGE == at / 8 && ++matches == 2) {
-			jemalloc->root = slot - (page >> LEAF_SHIFT) * 8;
+		if (page && page % leaf_reach(jemalloc) / jemalloc->page == at / 8 &&
+		    ++matches == 2) {
+			jemalloc->root = slot - page / leaf_reach(jemalloc) * 8;
 			return;
 		}
 	}
@@ -102,43 +116,47 @@ static void add_extent(void *context, uint64_t slot, uint64_t entry)
 {
 	struct jemalloc *jemalloc = context;
 	struct rc_space *space = jemalloc->reader->space;
-	uint64_t leaf = rc_space_word(space, jemalloc->root + (jemalloc->leaf >> LEAF_SHIFT) * 8);
-	uint64_t page = jemalloc->leaf + (slot - leaf) / 8 * PAGE;
+	uint64_t leaf =
+		rc_space_word(space, jemalloc->root + jemalloc->leaf / leaf_reach(jemalloc) * 8);
+	uint64_t page = jemalloc->leaf + (slot - leaf) / 8 * jemalloc->page;
 
 	if (is_in_base(jemalloc, entry & ENTRY_EXTENT, EXTENT_BYTES) &&
-	    span_of(space, entry & ENTRY_EXTENT).start == page)
+	    span_of(jemalloc, entry & ENTRY_EXTENT).start == page)
 		RC_PUSH(jemalloc->extents, jemalloc->extent_count, (struct extent){ page, entry });
 }
 
 static void list_extents(struct jemalloc *jemalloc)
 {
 	struct rc_space *space = jemalloc->reader->space;
+	uint64_t reach = leaf_reach(jemalloc);
 
 	for (size_t i = 0; i < space->anonymous_count; i++) {
-		for (uint64_t index = space->anonymous[i].start >> LEAF_SHIFT;
-		     index <= (space->anonymous[i].end - 1) >> LEAF_SHIFT && index < LEAF_BYTES / 8;
+		for (uint64_t index = space->anonymous[i].start / reach;
+		     index <= (space->anonymous[i].end - 1) / reach &&
+		     index < leaf_entries(jemalloc);
 		     index++) {
 			uint64_t leaf = rc_space_word(space, jemalloc->root + index * 8);
-			uint64_t first = index << LEAF_SHIFT;
+			uint64_t first = index * reach;
 			uint64_t from = rc_greater(space->anonymous[i].start, first) - first;
-			uint64_t to =
-				rc_lesser(space->anonymous[i].end - first, 1ULL << LEAF_SHIFT);
+			uint64_t to = rc_lesser(space->anonymous[i].end - first, reach);
 
 			jemalloc->leaf = first;
-			if (is_in_base(jemalloc, leaf, LEAF_BYTES))
+			if (is_in_base(jemalloc, leaf, 8 * leaf_entries(jemalloc)))
 				rc_visit_words(space,
-					       (struct rc_span){ leaf + from / PAGE * 8,
-								 leaf + to / PAGE * 8 },
+					       (struct rc_span){ leaf + from / jemalloc->page * 8,
+								 leaf + to / jemalloc->page * 8 },
 					       add_extent, jemalloc);
 		}
 	}
 }
 
 /* A slab is the least number of pages that its blocks fill. */
-static bool fits_slab(uint64_t block_size, uint64_t slab_size)
+static bool fits_slab(const struct jemalloc *jemalloc, uint64_t block_size, uint64_t slab_size)
 {
-	return block_size && block_size < SMALLEST_LARGE &&
-	       slab_size == block_size / rc_lesser(block_size & -block_size, PAGE) * PAGE;
+	uint64_t page = jemalloc->page;
+
+	return block_size && block_size < LARGE_PAGES * page &&
+	       slab_size == block_size / rc_lesser(block_size & -block_size, page) * page;
 }
 
 static void learn_build_options(struct jemalloc *jemalloc)
@@ -149,18 +167,19 @@ static void learn_build_options(struct jemalloc *jemalloc)
 
 	for (size_t i = 0; i < jemalloc->extent_count; i++) {
 		uint64_t entry = jemalloc->extents[i].entry;
-		struct rc_span span = span_of(space, entry & ENTRY_EXTENT);
+		struct rc_span span = span_of(jemalloc, entry & ENTRY_EXTENT);
 		uint64_t bits = rc_space_word(space, entry & ENTRY_EXTENT);
 
 		votes_for_5_2 += ((uint8_t)(bits >> CLASS_SHIFT_5_2) == ENTRY_CLASS(entry)) -
 				 ((uint8_t)(bits >> CLASS_SHIFT_5_3) == ENTRY_CLASS(entry));
 		if (entry & ENTRY_IS_SLAB)
-			votes_for_8 += fits_slab(class_size(8, ENTRY_CLASS(entry)),
+			votes_for_8 += fits_slab(jemalloc, class_size(8, ENTRY_CLASS(entry)),
 						 span.end - span.start) -
-				       fits_slab(class_size(16, ENTRY_CLASS(entry)),
+				       fits_slab(jemalloc, class_size(16, ENTRY_CLASS(entry)),
 						 span.end - span.start);
-		else if (rc_space_word(space, (entry & ENTRY_EXTENT) + EXTENT_ADDRESS) % PAGE)
-			jemalloc->large_pad = PAGE;
+		else if (rc_space_word(space, (entry & ENTRY_EXTENT) + EXTENT_ADDRESS) %
+			 jemalloc->page)
+			jemalloc->large_pad = jemalloc->page;
 	}
 	jemalloc->class_shift = votes_for_5_2 > 0 ? CLASS_SHIFT_5_2 : CLASS_SHIFT_5_3;
 	jemalloc->quantum = votes_for_8 > 0 ? 8 : 16;
@@ -180,19 +199,21 @@ static void read_slab(struct jemalloc *jemalloc, uint64_t entry, struct rc_span 
 	struct rc_allocator_reader *reader = jemalloc->reader;
 	uint64_t extent = entry & ENTRY_EXTENT;
 	uint64_t bits = rc_space_word(reader->space, extent);
-	uint64_t free_bits[MAX_SLAB_BLOCKS / 64] = { 0 };
+	uint64_t free_bits[MAX_SLAB_BLOCKS(RC_MAX_PAGE) / 64] = { 0 };
 	uint64_t count = (span.end - span.start) / size;
 	uint64_t free_count = 0;
 	bool held = rc_reader_is_held(reader, extent, EXTENT_BYTES);
 
-	rc_space_read(reader->space, extent + EXTENT_FREE_BITS, free_bits, sizeof(free_bits));
+	rc_space_read(reader->space, extent + EXTENT_FREE_BITS, free_bits,
+		      rc_round_up(count, 64) / 8);
 	for (uint64_t i = 0; i < count; i++) {
 		if (free_bits[i / 64] >> i % 64 & 1)
 			free_count++;
 		else
 			rc_reader_add_block(reader, span.start + i * size, size, held);
 	}
-	if (!held && (bits >> (jemalloc->class_shift + 8) & 0x3ff) != free_count)
+	if (!held && (bits >> (jemalloc->class_shift + 8) &
+		      (2 * MAX_SLAB_BLOCKS(jemalloc->page) - 1)) != free_count)
 		rc_reader_note_damage(reader, extent);
 }
 
@@ -201,7 +222,7 @@ static void read_extent(struct jemalloc *jemalloc, size_t index)
 	struct rc_allocator_reader *reader = jemalloc->reader;
 	uint64_t entry = jemalloc->extents[index].entry;
 	uint64_t extent = entry & ENTRY_EXTENT;
-	struct rc_span span = span_of(reader->space, extent);
+	struct rc_span span = span_of(jemalloc, extent);
 	uint64_t size =
 		is_in_use(jemalloc, entry) ? class_size(jemalloc->quantum, ENTRY_CLASS(entry)) : 0;
 	bool held = rc_reader_is_held(reader, extent, EXTENT_BYTES);
@@ -225,7 +246,7 @@ static void read_extent(struct jemalloc *jemalloc, size_t index)
 
 		rc_reader_add_block(reader, address,
 				    held ? span.end - address : rc_lesser(size, room), held);
-	} else if (fits_slab(size, span.end - span.start)) {
+	} else if (fits_slab(jemalloc, size, span.end - span.start)) {
 		read_slab(jemalloc, entry, span, size);
 	} else if (!held) {
 		rc_reader_note_damage(reader, extent);
@@ -237,8 +258,11 @@ static void read_jemalloc(struct rc_allocator_reader *reader)
 	struct jemalloc jemalloc = { .reader = reader };
 
 	find_bases(&jemalloc);
-	if (jemalloc.base_count)
+	for (uint64_t page = RC_MIN_PAGE;
+	     jemalloc.base_count && !jemalloc.root && page <= RC_MAX_PAGE; page *= 4) {
+		jemalloc.page = page;
 		rc_visit_variables(reader->space, try_root, &jemalloc);
+	}
 	if (jemalloc.root) {
 		for (size_t i = 0; i < jemalloc.base_count; i++)
 			rc_reader_add_region(reader, jemalloc.bases[i].start,

@@ -4,8 +4,8 @@
 #include "base/order.h"
 #include "heap/allocator/reader.h"
 
-#define PAGE 4096ULL
-#define SMALLEST_LARGE (4 * PAGE)
+/* A block of this many pages has an extent of its own. */
+#define LARGE_PAGES 4ULL
 
 struct extent {
 	uint64_t page;
@@ -16,6 +16,7 @@ struct jemalloc {
 	struct rc_allocator_reader *reader;
 	struct rc_span *bases; /* ascending */
 	size_t base_count;
+	uint64_t page; /* its size, a build option that may exceed the kernel's */
 	uint64_t root;
 	uint64_t leaf; /* the page that the first entry of the current one is for */
 	struct extent *extents;
