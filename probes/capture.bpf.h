@@ -39,9 +39,10 @@ struct walk {
 	__u64 jobs[WALK_DEPTH];
 };
 
-#define JOB_ADDRESS(job) ((job) & ((1ULL << 48) - 1))
+/* An address keeps its MTE tag, in bits 56 to 59, without which it cannot be read. */
+#define JOB_ADDRESS(job) ((job)&0x0f00ffffffffffffULL)
 #define JOB_COUNT(job) ((job) >> 48 & 0xff)
-#define JOB_KIND(job) ((job) >> 56)
+#define JOB_KIND(job) ((job) >> 60)
 
 static __always_inline void push_job(struct walk *walk, __u64 kind, __u64 address, __u64 count)
 {
@@ -49,7 +50,7 @@ static __always_inline void push_job(struct walk *walk, __u64 kind, __u64 addres
 
 	if (!address || !count || depth >= WALK_DEPTH)
 		return;
-	walk->jobs[depth] = kind << 56 | (count > 0xff ? 0xff : count) << 48 | JOB_ADDRESS(address);
+	walk->jobs[depth] = kind << 60 | (count > 0xff ? 0xff : count) << 48 | JOB_ADDRESS(address);
 	walk->depth = depth + 1;
 }
 

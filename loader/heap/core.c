@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/order.h"
 #include "base/progress.h"
+#include "heap/outside.h"
 #include "heap/pages.h"
 #include "target/arch.h"
 #include "target/process.h"
@@ -205,18 +206,12 @@ static struct rc_error *read_files(struct loader *loader, const uint8_t *note, s
 	return NULL;
 }
 
-static struct rc_error *read_note(struct loader *loader, uint32_t type, const uint8_t *note,
-				  size_t size)
+static struct rc_error *read_process_note(struct loader *loader, uint32_t type, const uint8_t *note,
+					  size_t size)
 {
 	struct rc_space *space = &loader->core->space;
-	struct elf_prstatus thread;
 	struct elf_prpsinfo process;
 
-	if (type == NT_PRSTATUS && size >= sizeof(thread)) {
-		memcpy(&thread, note, sizeof(thread));
-		RC_PUSH(space->threads, space->thread_count,
-			rc_thread_state_of(thread.pr_pid, thread.pr_reg));
-	}
 	if (type == NT_PRPSINFO && size >= sizeof(process)) {
 		memcpy(&process, note, sizeof(process));
 		loader->graph->pid = process.pr_pid;
@@ -235,7 +230,37 @@ static struct rc_error *read_note(struct loader *loader, uint32_t type, const ui
 	return type == NT_FILE ? read_files(loader, note, size) : NULL;
 }
 
-static struct rc_error *read_notes(struct loader *loader, const Elf64_Phdr *segment)
+/* A thread's other registers follow its general ones. */
+static struct rc_error *read_thread_note(struct loader *loader, uint32_t type, const uint8_t *note,
+					 size_t size)
+{
+	struct rc_space *space = &loader->core->space;
+	struct rc_thread_state *last =
+		space->thread_count ? &space->threads[space->thread_count - 1] : NULL;
+	struct elf_prstatus thread;
+
+	if (type == NT_PRSTATUS && size >= sizeof(thread)) {
+		memcpy(&thread, note, sizeof(thread));
+		RC_PUSH(space->threads, space->thread_count,
+			rc_thread_state_of(thread.pr_pid, thread.pr_reg));
+	} else if (last && type && (int)type == rc_arch_thread_pointer_set && size >= 8) {
+		last->thread_pointer = rc_load_word(note);
+	} else if (last && (int)type == rc_arch_vector_registers) {
+		rc_add_vector_registers(space, last, note, size);
+	}
+	return NULL;
+}
+
+typedef struct rc_error *note_reader(struct loader *loader, uint32_t type, const uint8_t *note,
+				     size_t size);
+
+static bool is_named(const uint8_t *name, size_t size, const char *expected)
+{
+	return size == strlen(expected) + 1 && !memcmp(name, expected, size);
+}
+
+static struct rc_error *read_notes_of(struct loader *loader, const Elf64_Phdr *segment,
+				      note_reader *read_note)
 {
 	size_t size = segment->p_filesz;
 	RC_AUTO_FREE uint8_t *notes = size <= MAX_NOTES ? rc_calloc(size, 1) : NULL;
@@ -251,11 +276,19 @@ static struct rc_error *read_notes(struct loader *loader, const Elf64_Phdr *segm
 
 		if (body + header.n_descsz > size)
 			return damaged(loader);
-		if (header.n_namesz == sizeof("CORE") &&
-		    !memcmp(notes + name, "CORE", sizeof("CORE")))
+		if (is_named(notes + name, header.n_namesz, "CORE") ||
+		    is_named(notes + name, header.n_namesz, "LINUX"))
 			RC_TRY(read_note(loader, header.n_type, notes + body, header.n_descsz));
 		at = body + rc_round_up(header.n_descsz, 4);
 	}
+	return NULL;
+}
+
+static struct rc_error *read_notes(struct loader *loader, note_reader *read_note)
+{
+	for (size_t i = 0; i < loader->segment_count; i++)
+		if (loader->segments[i].p_type == PT_NOTE)
+			RC_TRY(read_notes_of(loader, &loader->segments[i], read_note));
 	return NULL;
 }
 
@@ -348,14 +381,13 @@ static struct rc_error *load(struct loader *loader)
 	loader->graph->time = status.st_mtime;
 	loader->progress = rc_progress_start("Reading the core file", status.st_size);
 	RC_TRY(read_segments(loader, status.st_size));
-	for (size_t i = 0; i < loader->segment_count; i++)
-		if (loader->segments[i].p_type == PT_NOTE)
-			RC_TRY(read_notes(loader, &loader->segments[i]));
+	RC_TRY(read_notes(loader, read_process_note));
 	if (!loader->files)
 		return rc_error_new(0, "write one with `gcore PID`",
 				    "the core file %s does not list its mapped files",
 				    loader->path);
 	RC_TRY(load_memory(loader));
+	RC_TRY(read_notes(loader, read_thread_note));
 
 	const struct rc_space *space = &loader->core->space;
 

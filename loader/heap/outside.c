@@ -4,15 +4,14 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 
 #include "base/alloc.h"
 #include "base/index.h"
 #include "sleepers.skel.h"
 #include "target/process.h"
 #include "target/registers.h"
+#include "target/regset.h"
 
 /* Up to the end of the AVX-512 registers. */
 #define VECTOR_WORDS 336
@@ -74,36 +73,48 @@ void rc_add_sleeping_thread(struct rc_space *space, const struct sleepers_bpf *r
 	RC_PUSH(space->threads, space->thread_count, state);
 }
 
-/* Code that moves memory may have a pointer's only copy in one. No call preserves them. */
-static void add_vector_registers(struct rc_space *space, pid_t thread)
+/* Code that moves memory may have a pointer's only copy in one, and a compiler may keep it there.
+ */
+void rc_add_vector_registers(struct rc_space *space, const struct rc_thread_state *thread,
+			     const uint8_t *bytes, size_t size)
 {
-	uint64_t words[VECTOR_WORDS];
-	struct iovec buffer = { words, sizeof(words) };
+	bool is_running = !rc_thread_is_in_system_call(space, thread);
 
-	if (ptrace(PTRACE_GETREGSET, thread, rc_arch_vector_registers, &buffer))
-		return;
-	for (size_t i = 0; i < buffer.iov_len / sizeof(*words); i++)
-		if (words[i])
+	for (size_t i = 0; i < rc_lesser(size / 8, VECTOR_WORDS); i++) {
+		uint64_t word = rc_load_word(bytes + 8 * i);
+
+		if (word && (is_running || (i < 64 && rc_arch_preserved_vector_words >> i & 1)))
 			RC_PUSH(space->outside, space->outside_count,
-				(struct rc_outside_word){ .value = words[i] });
+				(struct rc_outside_word){ .value = word });
+	}
+}
+
+static void read_vector_registers(struct rc_space *space, const struct rc_thread_state *thread)
+{
+	uint8_t bytes[8 * VECTOR_WORDS] = { 0 };
+
+	if ((rc_arch_preserved_vector_words || !rc_thread_is_in_system_call(space, thread)) &&
+	    rc_regset_get(thread->id, rc_arch_vector_registers, bytes, sizeof(bytes)))
+		rc_add_vector_registers(space, thread, bytes, sizeof(bytes));
 }
 
 void rc_add_stopped_threads(struct rc_space *space, const pid_t *threads, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		elf_gregset_t registers = { 0 };
-		struct iovec buffer = { registers, sizeof(registers) };
 
-		if (ptrace(PTRACE_GETREGSET, threads[i], NT_PRSTATUS, &buffer)) {
+		if (!rc_regset_get(threads[i], NT_PRSTATUS, registers, sizeof(registers))) {
 			space->has_all_threads = false;
 			continue;
 		}
 
 		struct rc_thread_state state = rc_thread_state_of(threads[i], registers);
 
+		if (rc_arch_thread_pointer_set)
+			rc_regset_get(threads[i], rc_arch_thread_pointer_set, &state.thread_pointer,
+				      sizeof(state.thread_pointer));
 		RC_PUSH(space->threads, space->thread_count, state);
-		if (!rc_thread_is_in_system_call(space, &state))
-			add_vector_registers(space, threads[i]);
+		read_vector_registers(space, &state);
 	}
 }
 

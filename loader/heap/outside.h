@@ -19,3 +19,6 @@ void rc_name_threads(struct rc_space *space);
 
 /* Adds their kinds, and the words that epoll and timers keep, often as their only holders. */
 void rc_read_descriptors(struct rc_space *space, pid_t pid);
+/* `bytes` are the thread's set rc_arch_vector_registers. The space must have its modules. */
+void rc_add_vector_registers(struct rc_space *space, const struct rc_thread_state *thread,
+			     const uint8_t *bytes, size_t size);

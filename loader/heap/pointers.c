@@ -5,6 +5,7 @@
 #include "base/large.h"
 #include "base/progress.h"
 #include "heap/scan.h"
+#include "heap/tags.h"
 #include "model/graph/batches.h"
 #include "model/graph/census.h"
 #include "model/graph/degrees.h"
@@ -12,9 +13,6 @@
 /* Among this many edges of a node, a plain search finds a target sooner than a table would. */
 #define FEW_EDGES 32
 #define ADDRESS_MASK ((1ULL << RC_ADDRESS_BITS) - 1)
-/* A Swift object's count word has these bits, and its side table's address shifted right. */
-#define SHIFTED_BITS (3ULL << 62)
-#define SHIFT 3
 
 /* With `all` false, it passes over the settled nodes without touching their memory. */
 static inline struct rc_pointer find_target(const struct rc_heap_scan *scan, uint64_t address,
@@ -36,8 +34,11 @@ static inline struct rc_pointer find_target(const struct rc_heap_scan *scan, uin
 
 static inline struct rc_pointer decode(const struct rc_heap_scan *scan, uint64_t word, bool all)
 {
-	if ((word & SHIFTED_BITS) == SHIFTED_BITS) {
-		struct rc_pointer table = find_target(scan, word << SHIFT, all);
+	/* On arm64, mappings lie where the low 48 bits of a negative number would point. */
+	if (word >> 32 == UINT32_MAX)
+		return (struct rc_pointer){ .node = RC_NONE };
+	if ((word & RC_SHIFTED_BITS) == RC_SHIFTED_BITS) {
+		struct rc_pointer table = find_target(scan, word << RC_SHIFT, all);
 
 		if (table.node != RC_NONE)
 			return (struct rc_pointer){ .node = table.node };
@@ -54,7 +55,7 @@ static inline bool may_point(const struct rc_address_index *index, uint64_t word
 {
 	const struct rc_index_piece *piece = rc_piece_at(index, word & ADDRESS_MASK);
 
-	return (piece && (all || piece->wanted)) || (word & SHIFTED_BITS) == SHIFTED_BITS;
+	return (piece && (all || piece->wanted)) || (word & RC_SHIFTED_BITS) == RC_SHIFTED_BITS;
 }
 
 struct rc_pointer rc_heap_pointer_of(const struct rc_heap_scan *scan, uint64_t word)

@@ -7,10 +7,6 @@
 #include "heap/scan.h"
 #include "target/registers.h"
 
-/* glibc keeps room beside the modules' thread-local variables, for libraries loaded later. */
-#define SPARE_THREAD_LOCAL_BYTES 2048
-/* Its control block has the values of the first pthread keys. */
-#define CONTROL_BLOCK_BYTES 2560
 /* The frames of `exit` and of what it calls to end the process. */
 #define EXIT_FRAME_BYTES 512
 
@@ -120,33 +116,6 @@ static void label_register(struct rc_heap_scan *scan, uint64_t word, struct rc_r
 		RC_PUSH(scan->in_registers, scan->in_registers_count, pointer.node);
 }
 
-static uint64_t thread_local_bytes(const struct rc_space *space)
-{
-	uint64_t bytes = SPARE_THREAD_LOCAL_BYTES;
-
-	for (size_t i = 0; i < space->module_count; i++) {
-		const GElf_Phdr *segment = rc_module_find_segment(space->modules[i], PT_TLS);
-
-		bytes += segment ? segment->p_memsz + segment->p_align : 0;
-	}
-	return bytes;
-}
-
-/* Of a thread with no known thread pointer, it is empty. */
-static struct rc_span thread_locals(const struct rc_space *space,
-				    const struct rc_thread_state *thread, uint64_t bytes)
-{
-	uint64_t pointer = thread->thread_pointer;
-	const struct rc_span *mapping = rc_space_mapping_at(space, pointer);
-	uint64_t below = rc_arch_thread_locals_are_below ? bytes : CONTROL_BLOCK_BYTES;
-	uint64_t above = rc_arch_thread_locals_are_below ? CONTROL_BLOCK_BYTES : bytes;
-
-	if (!mapping)
-		return (struct rc_span){ 0 };
-	return (struct rc_span){ pointer - rc_lesser(below, pointer - mapping->start),
-				 pointer + rc_lesser(above, mapping->end - pointer) };
-}
-
 /* Null if the address is in no thread's stack, as it is while a coroutine runs. */
 static struct rc_span *stack_at(const struct rc_heap_scan *scan, uint64_t address)
 {
@@ -206,8 +175,7 @@ static void label_thread(struct rc_heap_scan *scan, const struct rc_thread_state
 		struct rc_span used = { rc_greater(stack->start, lowest), stack->end };
 
 		if (locals.end > used.start && locals.start < used.end) {
-			/* The spare room is a guess, and may be the stack's first frames. */
-			used.end = rc_lesser(locals.start + SPARE_THREAD_LOCAL_BYTES, locals.end);
+			used.end = rc_lesser(locals.start + rc_heap_doubtful_locals(), locals.end);
 			locals = (struct rc_span){ used.end, stack->end };
 		}
 		label_area(scan, (struct rc_root_area){ used, .root = root, .idle = thread->idle },
@@ -222,32 +190,34 @@ static void label_thread(struct rc_heap_scan *scan, const struct rc_thread_state
  * glibc keeps the stacks of threads that have ended, whose control blocks point to their results.
  * The rest is dead, unless the threads vanished in a fork or could not be read.
  */
-static void label_ended_thread(struct rc_heap_scan *scan, struct rc_span stack, uint64_t bytes)
+static void label_ended_thread(struct rc_heap_scan *scan, const struct rc_span *stack,
+			       uint64_t bytes)
 {
 	struct rc_root root = { .name = rc_graph_intern(scan->context.graph, "an ended thread"),
 				.kind = RC_ROOT_THREAD_LOCAL };
+	struct rc_span top = rc_heap_ended_thread(scan->context.space, *stack, bytes);
+	bool is_main = stack == &scan->stacks[scan->stack_count - 1];
 
-	if (scan->context.space->has_all_threads && stack.end - stack.start > bytes)
-		stack.start = stack.end - bytes;
-	else
+	if (is_main || !scan->context.space->has_all_threads || top.start <= stack->start) {
+		top = *stack;
 		root.kind = RC_ROOT_STACK;
-	label_area(scan, (struct rc_root_area){ stack, .root = root }, label);
+	}
+	label_area(scan, (struct rc_root_area){ top, .root = root }, label);
 }
 
 static void label_threads(struct rc_heap_scan *scan)
 {
 	const struct rc_space *space = scan->context.space;
 	RC_AUTO_FREE bool *stacks_read = rc_calloc(scan->stack_count, sizeof(*stacks_read));
-	uint64_t bytes = thread_local_bytes(space);
+	uint64_t bytes = rc_heap_thread_local_bytes(space);
 
 	for (size_t i = 0; i < space->thread_count; i++)
 		label_thread(scan, &space->threads[i],
-			     thread_locals(space, &space->threads[i], bytes), stacks_read);
+			     rc_heap_thread_locals(space, space->threads[i].thread_pointer, bytes),
+			     stacks_read);
 	for (size_t i = 0; scan->exact && i < scan->stack_count; i++)
 		if (!stacks_read[i])
-			label_ended_thread(scan, scan->stacks[i],
-					   i + 1 < scan->stack_count ? rc_arch_control_block_reach
-								     : UINT64_MAX);
+			label_ended_thread(scan, &scan->stacks[i], bytes);
 }
 
 /* Vector registers, shared memory, and what the process has given the kernel to keep. */

@@ -6,8 +6,10 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/progress.h"
+#include "heap/tags.h"
 #include "stack/native.h"
 #include "stack/own_code.h"
+#include "target/registers.h"
 #include "target/stale_registers.h"
 
 static bool is_present(const struct rc_runtime_ops *runtime, const struct rc_space *space)
@@ -92,6 +94,7 @@ static void read_allocations(struct rc_heap_scan *scan)
 
 static struct rc_error *fill(struct rc_heap_scan *scan)
 {
+	rc_remove_tags(scan->context.space, rc_arch_tag_bits);
 	RC_TRY(open_runtimes(scan));
 	read_allocations(scan);
 	RC_TRY(rc_heap_find_nodes(scan));

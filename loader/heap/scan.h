@@ -79,6 +79,15 @@ RC_MUST_CHECK struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t 
 
 /* stacks.c */
 void rc_heap_find_stacks(struct rc_heap_scan *scan);
+/* At most: a thread's own variables, with the room that glibc keeps beside them. */
+uint64_t rc_heap_thread_local_bytes(const struct rc_space *space);
+/* Those and its control block. Of a thread with no known thread pointer, it is empty. */
+struct rc_span rc_heap_thread_locals(const struct rc_space *space, uint64_t pointer,
+				     uint64_t bytes);
+/* How much at the start of that span may rather be the first frames of the thread's stack. */
+uint64_t rc_heap_doubtful_locals(void);
+/* The top of an ended thread's stack: its control block, and none of its frames. */
+struct rc_span rc_heap_ended_thread(struct rc_space *space, struct rc_span stack, uint64_t bytes);
 
 /* finder.c: adds the nodes in the order of their addresses, indexes them, and adds up their memory.
  */

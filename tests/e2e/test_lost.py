@@ -11,8 +11,8 @@ from heap_graphs import ALLOCATORS, heap_of, reachable, start
 
 BLOCKS = PROGRAMS / "lost-blocks"
 OBJECTS = PROGRAMS / "lost-objects"
-HOLDERS = {"register", "stack", "thread-local", "coroutine", "suspended", "result", "owner",
-           "mapping", "shared", "interior", "tagged", "epoll"}
+HOLDERS = {"register", "vector", "stack", "thread-local", "coroutine", "suspended", "result",
+           "owner", "mapping", "shared", "interior", "tagged", "epoll"}
 
 
 def printed(target):
@@ -28,7 +28,7 @@ def settled(target):
         return sorted(path.read_text().rpartition(") ")[2][0]
                       for path in Path(f"/proc/{target.pid}/task").glob("*/stat"))
 
-    wait_for(lambda: states() == ["S"] * 4)
+    wait_for(lambda: states() == ["S"] * 5)
     return target
 
 

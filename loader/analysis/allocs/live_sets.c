@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/order.h"
 #include "model/graph/births.h"
+#include "unwind.h"
 
 /* A runtime may keep this much before an object, in the same block. */
 #define LARGEST_PREFIX 64
@@ -23,6 +24,9 @@ static void take_live(struct rc_profile *profile, uint32_t pid,
 {
 	struct rc_live_sets *live = (struct rc_live_sets *)profile;
 
+	/* A node's address has no tag. */
+	for (size_t i = 0; i < count; i++)
+		allocations[i].address = RC_ADDRESS_OF(allocations[i].address);
 	if (count)
 		qsort(allocations, count, sizeof(*allocations), compare_addresses);
 	RC_PUSH(live->sets, live->count, (struct rc_live_set){ pid, allocations, count });

@@ -3,16 +3,24 @@
 #include <string.h>
 
 #include "arch/aarch64/decode.h"
+#include "unwind.h"
 
 #define PROGRAM_COUNTER 32
 #define CALL_NUMBER 8
 #define SVC 0xd4000001
+/* In glibc's control block: the offset that follows the head of its list of robust mutexes. */
+#define MUTEX_OFFSET ((uint64_t)-32)
+/* The block goes on for at least this much after that head, up to the thread pointer. */
+#define REST_OF_CONTROL_BLOCK 1504
 
-/* The thread's own variables are above it. */
-const uint64_t rc_arch_control_block_reach = 16ULL * RC_MIN_PAGE;
+const int rc_arch_thread_pointer_set = NT_ARM_TLS;
 const bool rc_arch_thread_locals_are_below = false;
 const uint32_t rc_arch_preserved_registers = 10;
 const int rc_arch_vector_registers = NT_PRFPREG;
+/* The lower halves of v8 to v15. */
+const uint64_t rc_arch_preserved_vector_words = 0x55550000;
+/* Of MTE. Swift keeps its own tags in the four bits above. */
+const uint64_t rc_arch_tag_bits = 0xfULL << 56;
 
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)
 {
@@ -41,6 +49,16 @@ struct rc_thread_state rc_thread_state_asleep(pid_t id, const struct rc_sleep *s
 	return state;
 }
 
+/* While it is empty, that list's last and first links both point to its head. */
+uint64_t rc_arch_find_thread_pointer(struct rc_space *space, struct rc_span stack)
+{
+	for (uint64_t at = rc_round_up(stack.start, 16); at < stack.end; at += 16)
+		if (rc_space_word(space, at) == at && rc_space_word(space, at - 8) == at &&
+		    rc_space_word(space, at + 8) == MUTEX_OFFSET)
+			return rc_lesser(at + REST_OF_CONTROL_BLOCK, stack.end);
+	return stack.end;
+}
+
 /* No register tells, so look for an SVC. Before a restart, the kernel has stepped back to it. */
 bool rc_thread_is_in_system_call(struct rc_space *space, const struct rc_thread_state *thread)
 {
@@ -53,9 +71,10 @@ uint64_t rc_thread_system_call(const struct rc_thread_state *thread)
 	return thread->registers[CALL_NUMBER];
 }
 
-/* BLR, and then BL. */
+/* BLR, and then BL. The address may be signed. */
 bool rc_arch_exits_after_main(struct rc_space *space, uint64_t return_address)
 {
+	return_address = RC_ADDRESS_OF(return_address);
 	return rc_space_module_at(space, return_address, PF_X) &&
 	       (rc_space_number(space, return_address - 8, 4) & 0xfffffc1f) == 0xd63f0000 &&
 	       rc_space_number(space, return_address - 4, 4) >> 26 == 0x25;

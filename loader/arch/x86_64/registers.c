@@ -7,10 +7,12 @@
 
 static const unsigned argument_registers[] = { RDI, RSI, RDX, R10, R8, R9 };
 
-const uint64_t rc_arch_control_block_reach = RC_MIN_PAGE;
+const int rc_arch_thread_pointer_set = 0;
 const bool rc_arch_thread_locals_are_below = true;
 const uint32_t rc_arch_preserved_registers = 6;
 const int rc_arch_vector_registers = NT_X86_XSTATE;
+const uint64_t rc_arch_preserved_vector_words = 0;
+const uint64_t rc_arch_tag_bits = 0;
 
 struct rc_thread_state rc_thread_state_of(pid_t id, const elf_gregset_t registers)
 {
@@ -38,6 +40,15 @@ struct rc_thread_state rc_thread_state_asleep(pid_t id, const struct rc_sleep *s
 		state.registers[argument_registers[i]] = sleep->call.arguments[i];
 	state.registers[ORIG_RAX] = sleep->call.number;
 	return state;
+}
+
+/* A control block starts with its own address, and has it again two words later. */
+uint64_t rc_arch_find_thread_pointer(struct rc_space *space, struct rc_span stack)
+{
+	for (uint64_t at = rc_round_up(stack.start, 64); at < stack.end; at += 64)
+		if (rc_space_word(space, at) == at && rc_space_word(space, at + 16) == at)
+			return at;
+	return stack.end;
 }
 
 bool rc_thread_is_in_system_call(struct rc_space *space RC_UNUSED,

@@ -51,6 +51,28 @@ static void *in_register(void *unused)
 	return unused;
 }
 
+/* Only on arm64 does a call preserve some of those. */
+static void *in_vector_register(void *unused)
+{
+	void *volatile block = held_by("vector");
+
+#ifdef __aarch64__
+	register void *kept __asm__("d8") = block;
+
+	block = NULL;
+	__asm__ volatile("" : "+w"(kept));
+#endif
+	wipe_stack();
+	sem_post(&started);
+	pause();
+#ifdef __aarch64__
+	__asm__ volatile("" : "+w"(kept));
+	block = kept;
+#endif
+	free(block);
+	return unused;
+}
+
 static void *on_stack(void *unused)
 {
 	void *volatile block = held_by("stack");
@@ -119,8 +141,10 @@ static void *elsewhere(void *unused)
 	if (pipe(ends) || epoll_ctl(poller, EPOLL_CTL_ADD, ends[0],
 				    &(struct epoll_event){ EPOLLIN, { held_by("epoll") } }))
 		abort();
-	for (int i = 0; i < LOST_BLOCKS; i++)
+	for (int i = 1; i < LOST_BLOCKS; i++)
 		held_by("lost");
+	/* Its address is 0xffff and 32 more bits on arm64, as are a negative number's low 48. */
+	globals[3] = (void *)((uintptr_t)held_by("lost") | 0xffffffffULL << 32);
 	return unused;
 }
 
@@ -164,7 +188,8 @@ static pthread_t start(void *(*body)(void *))
 
 int main(int count, char **words)
 {
-	void *(*const keepers[])(void *) = { in_register, on_stack, below_coroutine, as_result };
+	void *(*const keepers[])(void *) = { in_register, in_vector_register, on_stack,
+					     below_coroutine, as_result };
 
 	if (count > 1 && !strcmp(words[1], "random")) {
 		pthread_join(start(random_graph), NULL);

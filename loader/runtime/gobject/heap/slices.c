@@ -5,6 +5,7 @@
  */
 #include "base/alloc.h"
 #include "runtime/gobject/heap/state.h"
+#include "target/registers.h"
 
 /* In its static Allocator, which is recognised by the three sizes. */
 #define SMALLEST_SLAB 128
@@ -143,7 +144,10 @@ static void read_allocator(struct gobject_heap *heap, uint64_t allocator)
 		read_depot(heap, gobject_word(heap, depot + 8 * i), (i + 1) * CHUNK_STEP);
 	}
 	for (size_t i = 0; i < heap->space->thread_count; i++)
-		read_thread(heap, heap->space->threads[i].thread_pointer, sizes);
+		read_thread(heap,
+			    heap->space->threads[i].thread_pointer -
+				    (rc_arch_thread_locals_are_below ? 0 : CONTROL_BLOCK_BYTES),
+			    sizes);
 }
 
 void gobject_read_slices(struct gobject_heap *heap, const struct rc_module *glib)

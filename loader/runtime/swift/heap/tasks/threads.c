@@ -60,35 +60,28 @@ static void survey_word(struct task_lister *lister, struct survey *survey, struc
 		survey->executor = task_number_of(lister, swift_word(heap, word));
 }
 
-/* Without a thread pointer: a control block starts with its own address, on x86-64. */
-static uint64_t top_of(struct swift_heap *heap, const struct rc_thread_state *thread,
-		       struct rc_span stack)
-{
-	if (rc_span_has(stack, thread->thread_pointer))
-		return thread->thread_pointer;
-	for (uint64_t at = rc_round_up(stack.start, 64); at < stack.end; at += 64)
-		if (swift_word(heap, at) == at && swift_word(heap, at + 2ULL * SWIFT_WORD) == at)
-			return at;
-	return stack.end;
-}
-
 static struct survey survey_thread(struct task_lister *lister, const struct rc_thread_state *thread)
 {
 	const struct rc_span *mapping =
 		rc_space_mapping_at(lister->heap->space, thread->stack_pointer);
 	struct rc_span stack = { thread->stack_pointer, thread->stack_pointer };
 	struct survey survey = { .task = RC_NONE };
-	uint64_t locals = thread->thread_pointer;
+	bool are_below = rc_arch_thread_locals_are_below;
 
 	if (mapping)
 		stack.end = rc_lesser(mapping->end, stack.start + MAX_STACK);
-	stack.end = top_of(lister->heap, thread, stack) & -SWIFT_WORD;
+	stack.end = rc_span_has(stack, thread->thread_pointer)
+			    ? thread->thread_pointer
+			    : rc_arch_find_thread_pointer(lister->heap->space, stack);
+	stack.end &= -SWIFT_WORD;
 
-	/* The main thread's variables are not on its stack. */
-	uint64_t apart = locals && locals != stack.end ? LOCALS_WITHIN : 0;
+	uint64_t locals = thread->thread_pointer ?: stack.end;
+	/* Those below the thread pointer lead on into the stack, except for the main thread's. */
+	uint64_t apart = are_below && locals == stack.end ? 0 : LOCALS_WITHIN;
 
 	for (uint64_t distance = SWIFT_WORD; distance < apart; distance += SWIFT_WORD)
-		survey_word(lister, &survey, stack, locals - distance, distance);
+		survey_word(lister, &survey, stack,
+			    are_below ? locals - distance : locals + distance, distance);
 	for (uint64_t distance = SWIFT_WORD;
 	     stack.start + distance <= stack.end &&
 	     (survey.task == RC_NONE || apart + distance < LOCALS_WITHIN);
