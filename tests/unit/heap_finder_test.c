@@ -32,27 +32,28 @@ static struct rc_space copy_self(struct rc_image **image)
 
 Test(snapshot, reads_as_the_process_does_and_faults_nothing_in)
 {
-	uint8_t *sparse = mmap(NULL, PAGES * RC_MIN_PAGE, PROT_READ | PROT_WRITE,
+	size_t size = getpagesize();
+	uint8_t *sparse = mmap(NULL, PAGES * size, PROT_READ | PROT_WRITE,
 			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	static const char constant[] = "only the file has this";
 	char text[sizeof(constant)];
 	uint8_t resident[PAGES];
 	struct rc_image *image;
 
-	madvise(sparse, PAGES * RC_MIN_PAGE, MADV_NOHUGEPAGE);
+	madvise(sparse, PAGES * size, MADV_NOHUGEPAGE);
 	for (int page = 0; page < PAGES; page += 3)
-		memset(sparse + page * RC_MIN_PAGE, page + 1, RC_MIN_PAGE);
+		memset(sparse + page * size, page + 1, size);
 
 	struct rc_space space = copy_self(&image);
 
-	cr_assert_eq(mincore(sparse, PAGES * RC_MIN_PAGE, resident), 0);
+	cr_assert_eq(mincore(sparse, PAGES * size, resident), 0);
 	for (int page = 0; page < PAGES; page++) {
 		cr_assert_eq(resident[page] & 1, page % 3 == 0);
-		cr_assert_eq(!!rc_space_at(&space, (uint64_t)sparse + page * RC_MIN_PAGE, 1),
+		cr_assert_eq(!!rc_space_at(&space, (uint64_t)sparse + page * size, 1),
 			     page % 3 == 0);
 	}
-	cr_assert_arr_eq(rc_space_view(&space, (uint64_t)sparse + 5, PAGES * RC_MIN_PAGE - 5),
-			 sparse + 5, PAGES * RC_MIN_PAGE - 5);
+	cr_assert_arr_eq(rc_space_view(&space, (uint64_t)sparse + 5, PAGES * size - 5), sparse + 5,
+			 PAGES * size - 5);
 	cr_assert(rc_space_read(&space, (uint64_t)constant, text, sizeof(text)));
 	cr_assert_str_eq(text, constant);
 	cr_assert_not(rc_space_read(&space, 8, text, 8));
@@ -63,19 +64,20 @@ Test(snapshot, reads_as_the_process_does_and_faults_nothing_in)
 
 Test(snapshot, counts_a_page_that_has_gone_and_copies_the_rest)
 {
-	uint8_t *pages = mmap(NULL, 3 * RC_MIN_PAGE, PROT_READ | PROT_WRITE,
-			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t size = getpagesize();
+	uint8_t *pages =
+		mmap(NULL, 3 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct rc_space space = { 0 };
 	uint64_t lost;
 
-	memset(pages, 7, 3 * RC_MIN_PAGE);
-	munmap(pages + RC_MIN_PAGE, RC_MIN_PAGE);
-	rc_space_add_run(&space, (uint64_t)pages, (uint64_t)pages + 3 * RC_MIN_PAGE);
+	memset(pages, 7, 3 * size);
+	munmap(pages + size, size);
+	rc_space_add_run(&space, (uint64_t)pages, (uint64_t)pages + 3 * size);
 	cr_assert_null(rc_space_reserve(&space, space.length));
 	cr_assert_null(rc_pages_copy(getpid(), &space, &lost));
-	cr_assert_eq(lost, RC_MIN_PAGE);
+	cr_assert_eq(lost, size);
 	for (int page = 0; page < 3; page++)
-		cr_assert_eq(space.buffer[page * RC_MIN_PAGE], page == 1 ? 0 : 7);
+		cr_assert_eq(space.buffer[page * size], page == 1 ? 0 : 7);
 	rc_space_destroy(&space);
 }
 
@@ -113,6 +115,10 @@ Test(glibc, a_mapped_block_fills_whole_pages_of_the_target)
 	cr_assert_eq((uint64_t)reader.found.blocks[0].size, 20480 - 16);
 	space.page_size = 16384;
 	cr_assert_eq(rc_glibc_read_mapped_chunk(&reader, chunk), 0);
+	/* From glibc 2.43, the size is a header short of whole pages. */
+	space.page_size = 65536;
+	words[1] = (3 * 65536 - 16) | 2;
+	cr_assert_eq(rc_glibc_read_mapped_chunk(&reader, chunk), 3 * 65536);
 	rc_allocations_destroy(&reader.found);
 	free(space.runs);
 }

@@ -9,8 +9,10 @@ ssize_t process_vm_readv(pid_t pid, const struct iovec *lvec, unsigned long liov
 	static const char message[] = "copying\n";
 	char byte;
 
-	if (write(STDERR_FILENO, message, sizeof(message) - 1) < 0 ||
-	    read(STDIN_FILENO, &byte, 1) < 0)
+	/* Stopping a thread takes a few small reads. */
+	if (rvec->iov_len >= (size_t)getpagesize() &&
+	    (write(STDERR_FILENO, message, sizeof(message) - 1) < 0 ||
+	     read(STDIN_FILENO, &byte, 1) < 0))
 		return -1;
 	return syscall(SYS_process_vm_readv, pid, lvec, liovcnt, rvec, riovcnt, flags);
 }
