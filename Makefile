@@ -37,7 +37,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 LDLIBS := -lbpf -lbcc-loader-static -lstdc++ -ldw -lelf -lcapstone -ljson-c -lz -lncursesw -lm
 
 PORTABLE_SOURCES := $(shell find loader -path loader/arch -prune -o -name '*.c' -print)
-SOURCES := $(sort $(filter-out $(UNPORTED),$(PORTABLE_SOURCES)) $(wildcard $(ARCH_DIR)/*.c))
+SOURCES := $(sort $(PORTABLE_SOURCES) $(wildcard $(ARCH_DIR)/*.c))
 STUBS := $(patsubst $(ARCH_DIR)/%.S,$(BUILD)/%.o,$(wildcard $(ARCH_DIR)/*.S))
 UNIT_SOURCES := $(filter-out loader/cli/main.c,$(SOURCES)) $(wildcard tests/unit/*.c)
 # The headers that are generated.

@@ -41,11 +41,6 @@ static bool check_engine(const struct rc_engine_ops *ops, struct rc_engine_optio
 	struct rc_profile profile;
 	struct rc_engine *engine;
 
-	if (ops->unavailable) {
-		say("warn", ops->name, "%s", ops->unavailable);
-		return true;
-	}
-
 	rc_profile_init(&profile);
 
 	bool works = passes(ops->name, ops->open(&options, &profile, &engine));

@@ -14,8 +14,6 @@ struct rc_error *rc_engine_check(const struct rc_engine_ops *ops, struct rc_engi
 {
 	const struct rc_analysis_ops *analysis = options->analysis;
 
-	if (ops->unavailable)
-		return rc_error_new(0, "count with --engine uprobe", "%s", ops->unavailable);
 	if (analysis && analysis->depth > options->depth)
 		options->depth = analysis->depth;
 	if (rc_engine_serves(ops, options))

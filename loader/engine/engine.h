@@ -48,8 +48,7 @@ enum rc_sync {
 
 struct rc_engine_ops {
 	const char *name;
-	const char *cheaper;	 /* what to use when it costs too much */
-	const char *unavailable; /* why not on this CPU; it then has no functions */
+	const char *cheaper; /* what to use when it costs too much */
 	enum rc_depth deepest;
 	bool sends_events; /* it can feed an rc_event_sink */
 	bool runs_hooks;   /* see struct rc_analysis_ops */

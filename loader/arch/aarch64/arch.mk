@@ -4,6 +4,3 @@ CPU_FLAGS := -fsigned-char -ffp-contract=off
 # A stub does not save x18. Only direct branches lead into the code, and it calls no library.
 # Without strict alignment, gcc clears a struct by a slow call to memset.
 CPU_BARE_FLAGS := -ffixed-x18 -mbranch-protection=none -mno-outline-atomics -mstrict-align
-# The engines that are not built for this CPU. unported.c stands in for them.
-UNPORTED := loader/engine/kernel/sampler.c loader/engine/kernel/instructions.c \
-	loader/engine/kernel/samples.c loader/stack/code_causes.c
