@@ -1,4 +1,4 @@
-/* Pointers that a loop has left in registers. arch/CPU/stale_registers.c implements it. */
+/* Pointers that a loop has left in registers. */
 #pragma once
 
 #include "target/binary.h"
