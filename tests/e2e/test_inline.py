@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import mmap
 import os
 import random
 import select
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from harness import (AS_NOBODY, HOST, PATIENCE, PLUGIN, PROGRAMS, RCPROBE, SANITIZED,
+from harness import (ARM64, AS_NOBODY, HOST, PATIENCE, PLUGIN, PROGRAMS, RCPROBE, SANITIZED,
                      SELF_CONTAINED, WORKLOAD, Result, Target, Tracer, children, copy_of,
                      count_command, count_running, is_patched, is_reading_its_input, read_until,
                      run, spawn, state_of, swift_format, trace, wait_for)
@@ -20,6 +21,8 @@ from harness import (AS_NOBODY, HOST, PATIENCE, PLUGIN, PROGRAMS, RCPROBE, SANIT
 INLINE = ["--engine", "inline"]
 UPROBE = ["--engine", "uprobe"]
 STEADY = {"SWIFT_DETERMINISTIC_HASHING": "1"}
+# arm64 is tested under emulation, where each attach takes this many times as long.
+SLOWNESS = 15 if ARM64 else 1
 LINKINGS = ["debug", "fixed", "static", "static-stripped", "static-executable-stripped"]
 
 PROGRAMS_AND_SCENARIOS = [
@@ -84,7 +87,7 @@ def test_a_static_program_with_no_spare_byte_of_code(tmp_path):
     with open(copy_of(SELF_CONTAINED, tmp_path / "app"), "r+b") as file:
         elf = ELFFile(file)
         index, code = next((i, s) for i, s in enumerate(elf.iter_segments()) if s["p_flags"] & 1)
-        slack = -(code["p_vaddr"] + code["p_memsz"]) % 4096
+        slack = -(code["p_vaddr"] + code["p_memsz"]) % mmap.PAGESIZE
         sizes = struct.pack("QQ", code["p_filesz"] + slack, code["p_memsz"] + slack)
         os.pwrite(file.fileno(), sizes, elf["e_phoff"] + index * elf["e_phentsize"] + 32)
     report = count_running(tmp_path / "app", "pairs", 9, flags=INLINE)
@@ -117,7 +120,7 @@ def footprint(pid):
 
 
 def resident_kilobytes(pid):
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE // 1024
 
 
 @pytest.fixture
@@ -184,7 +187,7 @@ def caught_mid_run(target, moments):
     # On a busy machine the attach outlasts every delay.
     if moments.random() < 0.25:
         read_until(tracer.stderr, "Tracing")
-    time.sleep(moments.random() ** 2 * 0.02)
+    time.sleep(moments.random() ** 2 * 0.02 * SLOWNESS)
     return tracer, guardian
 
 
@@ -192,21 +195,21 @@ def caught_mid_run(target, moments):
 def test_kill_9_at_random_moments(storm):
     moments = random.Random(1)
     patched = 0
-    for _ in range(150):
+    for _ in range(150 // SLOWNESS):
         tracer, guardian = caught_mid_run(storm, moments)
         patched += is_patched(storm.pid)
         tracer.kill()
         tracer.wait()
         wait_for(lambda: not Path(f"/proc/{guardian}/exe").exists())
         assert not is_patched(storm.pid)
-    assert patched > 10
+    assert patched > 10 // SLOWNESS
 
 
 @pytest.mark.slow
 def test_a_kill_of_every_process_is_harmless_and_repaired(storm):
     moments = random.Random(2)
     left_patched = 0
-    for _ in range(100):
+    for _ in range(100 // SLOWNESS):
         tracer, guardian = caught_mid_run(storm, moments)
         tracer.send_signal(signal.SIGSTOP)
         os.kill(guardian, signal.SIGKILL)
@@ -216,7 +219,7 @@ def test_a_kill_of_every_process_is_harmless_and_repaired(storm):
         left_patched += is_patched(storm.pid)
         run("-p", storm.pid, *INLINE, "-d", "2ms", "--json", "-").report().assert_complete()
         assert not is_patched(storm.pid)
-    assert left_patched > 10
+    assert left_patched > 10 // SLOWNESS
 
 
 @pytest.mark.parametrize("mode", [["--sites"], ["--stacks"], ["history", "--type", "*"]], ids=label)

@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "target/pin.h"
+#include "target/restart.h"
 
 #define ATTEMPTS 100
 #define SLOW_ATTEMPTS 5 /* each of those holds the target up */
@@ -210,6 +211,7 @@ _Noreturn void guardian_main(const struct guardian_job *job, int socket)
 	bool asked;
 
 	daemonize(job, socket);
+	rc_restart_prepare();
 	for (size_t i = 0; job->start == GUARDIAN_WAITS && i < job->count; i++)
 		job->patches[i].redirected = true;
 	rc_pin_memory(image->memory_fd, image->random_bytes);
