@@ -3,7 +3,8 @@
 
 Usage: swift-signatures.py TOOLCHAIN/usr/lib/swift_static/linux/libswiftCore.a TITLE
 
-Append the output to loader/runtime/swift/signatures.inc. Needs ar and python3-pyelftools.
+Append the output to loader/arch/CPU/swift_signatures.inc, for the CPU of that library. Needs ar
+and python3-pyelftools.
 """
 
 import io
@@ -15,11 +16,13 @@ from typing import Iterator
 
 from elftools.elf.elffile import ELFFile  # type: ignore
 
-ENTRY_TABLE = Path(__file__).resolve().parent.parent / "loader/runtime/swift/swift.c"
-KNOWN = ENTRY_TABLE.with_name("signatures.inc")
+LOADER = Path(__file__).resolve().parent.parent / "loader"
+ENTRY_TABLE = LOADER / "runtime/swift/swift.c"
+FOLDERS = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
 MEMBERS = ["HeapObject.cpp.o", "ErrorObjectNative.cpp.o", "SwiftObject.mm.o"]
 PREFIX_BYTES = 64
-# R_X86_64_GOTPCRELX and R_X86_64_REX_GOTPCRELX let the linker rewrite the opcode too.
+# R_X86_64_GOTPCRELX and R_X86_64_REX_GOTPCRELX let the linker rewrite the opcode too. On
+# arm64, a relocation is of one whole instruction.
 OPCODE_BYTES = {41: 2, 42: 3}
 
 
@@ -54,13 +57,13 @@ def signatures(elf: ELFFile, names: list[str]) -> Iterator[tuple[str, str]]:
         yield symbol.name, f'{{ "{symbol.name}", {size}, {mask:#x}, {fnv1a(fixed):#x} }},'
 
 
-def is_known(row: str) -> bool:
+def is_known(row: str, known: str) -> bool:
     """A function may be longer than its signature says. A second row would pass for a twin."""
     pattern = r'"(\w+)", (\d+), (.*) }'
     return any(
         (name, prefix) == (known_name, known_prefix) and 0 <= int(size) - int(known_size) < 16
         for name, size, prefix in re.findall(pattern, row)
-        for known_name, known_size, known_prefix in re.findall(pattern, KNOWN.read_text())
+        for known_name, known_size, known_prefix in re.findall(pattern, known)
     )
 
 
@@ -72,12 +75,13 @@ def main() -> None:
     names.append("swift_isUniquelyReferenced_nonNull_native")
     rows: dict[str, str] = {}
     for member in MEMBERS:
-        contents = subprocess.check_output(["ar", "p", archive, member])
-        rows.update(signatures(ELFFile(io.BytesIO(contents)), names))
+        elf = ELFFile(io.BytesIO(subprocess.check_output(["ar", "p", archive, member])))
+        rows.update(signatures(elf, names))
+    known = (LOADER / "arch" / FOLDERS[elf["e_machine"]] / "swift_signatures.inc").read_text()
     print(f"/* {title} */")
     for name in names:
         row = rows.get(name, f"/* no {name} */")
-        print(f"/* {name} as above */" if is_known(row) else row)
+        print(f"/* {name} as above */" if is_known(row, known) else row)
 
 
 if __name__ == "__main__":

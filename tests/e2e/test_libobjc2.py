@@ -3,11 +3,13 @@
 import re
 
 import pytest
-from harness import SANITIZED, Target, is_patched, run, trace
+from harness import ARM64, SANITIZED, Target, is_patched, run, trace
 from test_runtimes import ENGINES, EVENTS, RUNTIMES, count, counts_of, lines_in, parsed
 
 ARC = RUNTIMES / "arc"
 BUILDS = {"clang": RUNTIMES, "debug": RUNTIMES / "arc-debug", "gcc": RUNTIMES / "arc-gcc"}
+if ARM64:  # where those three call a function for each atomic
+    BUILDS |= {form: RUNTIMES / f"arc-{form}" for form in ("exclusive", "lse")}
 KNOWN = dict.fromkeys(["Stored", "Pooled", "Messaged", "Weak", "Contended"], (100, 101, 1, 1)) | {
     "Copied": (0, 101, 101, 101), "Shared": (20000, 20001, 1, 1),
     "Locked": (500, 1000, 500, 500), "AlsoLocked": (0, 500, 500, 500),

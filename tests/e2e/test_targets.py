@@ -9,9 +9,9 @@ import time
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from harness import (HOST, PLUGIN, PROGRAMS, RCPROBE, SELF_CONTAINED, STATIC, WORKLOAD, Result,
-                     Target, Tracer, children, copy_of, count_running, is_patched, read_until, run,
-                     spawn, state_of, trace, wait_for)
+from harness import (ARM64, HOST, PLUGIN, PROGRAMS, RCPROBE, SELF_CONTAINED, STATIC, WORKLOAD,
+                     Result, Target, Tracer, children, copy_of, count_running, is_patched,
+                     read_until, run, spawn, state_of, trace, wait_for)
 from test_counts import assert_entry_point_counts
 
 
@@ -28,29 +28,40 @@ def test_every_linking_gives_the_same_counts(linking):
     assert report["calls"] == reference["calls"]
 
 
+# Other encodings of the same moves: mov x29,sp and mov x0,x1; or mov %rsp,%rbp.
+SYNONYMS = [tuple(map(bytes.fromhex, pair)) for pair in (
+    [("fd030091", "fd034091"), ("e00301aa", "20001faa")] if ARM64 else [("554889e5", "55488bec")])]
+
+
 def another_release(path, *functions):
     """A stripped program in which these functions are other bytes that do the same."""
+    symbols = subprocess.check_output(["nm", "--no-sort", STATIC], text=True)
+    addresses = [int(symbols[:symbols.index(f" {name}\n")][-18:-2], 16) for name in functions]
     with open(STATIC, "rb") as file:
         elf = ELFFile(file)
-        symbols = elf.get_section_by_name(".symtab")
-        addresses = [symbols.get_symbol_by_name(name)[0]["st_value"] for name in functions]
         offsets = [next(elf.address_offsets(address)) for address in addresses]
     with open(copy_of(PROGRAMS / "workload-static-stripped", path), "r+b") as file:
         for offset in offsets:
-            assert os.pread(file.fileno(), 4, offset) == bytes.fromhex("554889e5")
-            os.pwrite(file.fileno(), bytes.fromhex("55488bec"), offset)  # mov %rsp,%rbp again
+            code = os.pread(file.fileno(), 32, offset)
+            old, new = next(pair for pair in SYNONYMS if pair[0] in code)
+            os.pwrite(file.fileno(), code.replace(old, new, 1), offset)
     return path
 
 
 def test_an_unknown_stripped_runtime_still_counts_and_says_what_it_misses(tmp_path):
     program = another_release(
-        tmp_path / "app", "swift_retain", "swift_release", "swift_weakLoadStrong"
+        tmp_path / "app", "swift_retain", "swift_release", "swift_retain_n", "swift_release_n",
+        "swift_allocObject", "swift_bufferAllocate", "swift_initStackObject", "swift_deallocObject",
+        "swift_weakLoadStrong"
     )
     result = trace(Target(program, "entry-points"), "--json", "-")
     report = result.report(1)
     assert report.counts("App.Counted") == (1000, 1000, 0, 0)
     assert report.counts("App.Loaded") == (6, 7, 0, 0)
     assert "missed: retains by swift_weakLoadStrong\n" in result.stderr
+    expected = count_running(WORKLOAD, "entry-points")["calls"]
+    del expected["swift_weakLoadStrong"]
+    assert report["calls"] == expected
     assert len(report["warnings"]) == 1
 
 

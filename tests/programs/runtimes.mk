@@ -19,13 +19,15 @@ $(RUNTIMES)/%.o: tests/programs/runtimes/%.m $(wildcard tests/programs/runtimes/
 	$(OBJC) -std=gnu11 -fconstant-string-class=NSConstantString -Wall -Werror -O2 -g -fno-optimize-sibling-calls -c -o $@ $<
 
 # Other builds of the stand-in, for LD_LIBRARY_PATH.
-ARC_BUILDS := $(patsubst %,$(RUNTIMES)/arc-%/libarc.so,debug gcc no-swaps)
+ARC_BUILDS := $(patsubst %,$(RUNTIMES)/arc-%/libarc.so,debug gcc no-swaps $(if $(filter aarch64,$(ARCH)),exclusive lse))
 test-programs: $(ARC_BUILDS)
 $(ARC_BUILDS:/libarc.so=): %: %/libarc.so ;
 CLANG = $(BPF_CC) --target=$(ARCH)-linux-gnu $(SYSROOT:%=--sysroot=%)
 ARC_CC = $(CLANG) -O2
 $(RUNTIMES)/arc-debug/libarc.so: ARC_CC = $(CLANG) -O0
 $(RUNTIMES)/arc-gcc/libarc.so: ARC_CC = $(CC) -O2 $(if $(filter aarch64,$(ARCH)),-mbranch-protection=standard,-fcf-protection)
+$(RUNTIMES)/arc-exclusive/libarc.so: ARC_CC += -mno-outline-atomics
+$(RUNTIMES)/arc-lse/libarc.so: ARC_CC += -march=armv8.1-a
 $(RUNTIMES)/arc-no-swaps/libarc.so: ARC_CC += -DWITHOUT_SWAPS
 
 $(RUNTIMES)/libarc.so $(ARC_BUILDS): tests/programs/runtimes/arc_runtime.c tests/programs/runtimes/arc_runtime.h

@@ -9,13 +9,16 @@ const uint16_t rc_arch_elf_machine = EM_AARCH64;
 /* The first byte of the kernel's `brk #5`. */
 const uint8_t rc_arch_breakpoint = 0xa0;
 
-/* Like most entry points, it starts with an instruction that the kernel single-steps. */
+/*
+ * Like most entry points, it starts with an instruction that the kernel single-steps. Numbers let
+ * the fuzzer compile this file on any CPU.
+ */
 __asm__(".pushsection .text\n"
 	".balign 4\n"
 	".globl rc_arch_probe_dummy\n"
 	"rc_arch_probe_dummy:\n"
-	"	cmp x0, #1\n"
-	"	ret\n"
+	"	.long 0xf100041f\n" /* cmp x0, #1 */
+	"	.long 0xd65f03c0\n" /* ret */
 	".popsection\n");
 
 size_t rc_arch_cheapest_probe(const uint8_t *code RC_UNUSED, size_t size RC_UNUSED,

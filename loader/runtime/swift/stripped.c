@@ -6,9 +6,6 @@
 
 #include "base/alloc.h"
 #include "runtime/swift/swift.h"
-#include "swift_abi.h"
-#include "target/flow.h"
-#include "target/relocations.h"
 
 #define PREFIX_BYTES 64
 #define MAX_PADDING 64
@@ -24,7 +21,7 @@ struct signature {
 };
 
 static const struct signature signatures[] = {
-#include "runtime/swift/signatures.inc"
+#include "swift_signatures.inc"
 };
 
 struct matches {
@@ -43,6 +40,15 @@ static bool matches_signature(const struct signature *signature, uint64_t size, 
 	return hash == signature->hash;
 }
 
+/* A function of a few instructions could be how many others start. */
+static void add_match(struct matches *matches, const struct signature *signature,
+		      struct rc_function function)
+{
+	if (matches->count < MAX_MATCHES &&
+	    (signature->size >= PREFIX_BYTES || function.size == signature->size))
+		matches->functions[matches->count++] = function;
+}
+
 static void scan(const struct rc_module *module, const struct rc_function *all, size_t count,
 		 struct matches *matches)
 {
@@ -58,11 +64,10 @@ static void scan(const struct rc_module *module, const struct rc_function *all, 
 				return;
 		}
 		for (size_t i = 0; i < RC_LENGTH(signatures); i++)
-			if (matches[i].count < MAX_MATCHES &&
-			    matches_signature(&signatures[i], function->size,
+			if (matches_signature(&signatures[i], function->size,
 					      window + (function->address - start)))
-				matches[i].functions[matches[i].count++] =
-					rc_module_without_padding(module, all, function - all);
+				add_match(&matches[i], &signatures[i],
+					  rc_module_without_padding(module, all, function - all));
 	}
 }
 
@@ -78,82 +83,16 @@ static bool is_taken(const struct rc_function *functions, uint64_t address)
 static void assign(size_t index, const struct matches *matches, struct rc_function *functions)
 {
 	const struct signature *signature = &signatures[index];
-	struct rc_function *function = NULL;
+	struct rc_function *function = rc_swift_function_of(functions, signature->symbol);
 	size_t same_hash = 0;
 
 	for (size_t i = 0; i < RC_LENGTH(signatures); i++)
 		same_hash += signatures[i].hash == signature->hash;
-	for (size_t i = 0; i < rc_swift_ops.entry_count; i++)
-		if (!strcmp(rc_swift_ops.entries[i].symbol, signature->symbol))
-			function = &functions[i];
 	if (!function || matches->count > same_hash)
 		return;
 	for (size_t i = 0; i < matches->count && !function->address; i++)
 		if (!is_taken(functions, matches->functions[i].address))
 			*function = matches->functions[i];
-}
-
-static uint64_t read_pointer(struct rc_module *module, uint64_t address)
-{
-	struct rc_relocated word;
-
-	return rc_module_relocated_word(module, address, &word) && !word.symbol ? word.value : 0;
-}
-
-/* The descriptor of some class that is not generic, and so has its metadata in the file. */
-static uint64_t find_plain_class(const struct rc_module *module)
-{
-	GElf_Shdr records;
-	int32_t offset;
-	uint32_t flags;
-
-	if (!rc_module_section(module, "swift5_type_metadata", &records))
-		return 0;
-	for (uint64_t record = records.sh_addr; record - records.sh_addr < records.sh_size;
-	     record += sizeof(offset)) {
-		if (rc_module_read(module, record, &offset, sizeof(offset)) != sizeof(offset))
-			return 0;
-		if (offset % 4 == 0 && rc_module_read(module, record + offset, &flags, 4) == 4 &&
-		    SWIFT_CONTEXT_KIND(flags) == SWIFT_CONTEXT_CLASS &&
-		    !(flags & (SWIFT_CONTEXT_GENERIC | SWIFT_CLASS_RESILIENT_SUPERCLASS)))
-			return record + offset;
-	}
-	return 0;
-}
-
-static uint64_t find_class_witnesses(struct rc_module *module)
-{
-	uint64_t descriptor = find_plain_class(module);
-	GElf_Shdr data;
-
-	if (!descriptor || !rc_module_section(module, ".data", &data))
-		return 0;
-	for (uint64_t word = data.sh_addr;
-	     word - data.sh_addr < data.sh_size && rc_module_segment_at(module, word); word += 8)
-		if (read_pointer(module, word) == descriptor &&
-		    read_pointer(module, word - SWIFT_CLASS_DESCRIPTOR) == SWIFT_CLASS)
-			return read_pointer(module,
-					    word - SWIFT_CLASS_DESCRIPTOR + SWIFT_WITNESSES);
-	return 0;
-}
-
-/* In any release, destroying a class reference calls release, and copying one calls retain. */
-static void follow_witnesses(struct rc_module *module, const struct rc_function *all, size_t count,
-			     struct rc_function *functions)
-{
-	static const uint64_t slots[] = { [RC_RELEASE] = 8, [RC_RETAIN] = 16 };
-	uint64_t table = find_class_witnesses(module);
-
-	for (size_t entry = 0; table && entry < RC_LENGTH(slots); entry++) {
-		uint64_t witness = read_pointer(module, table + slots[entry]);
-		uint8_t code[PREFIX_BYTES];
-		size_t size = rc_module_read(module, witness, code, sizeof(code));
-		uint64_t callee = rc_first_callee(code, size, witness);
-
-		for (size_t i = 0; i < count && !functions[entry].address; i++)
-			if (all[i].address == callee)
-				functions[entry] = rc_module_without_padding(module, all, i);
-	}
 }
 
 bool rc_swift_locate_stripped(struct rc_module *module, struct rc_function *functions)
@@ -167,7 +106,7 @@ bool rc_swift_locate_stripped(struct rc_module *module, struct rc_function *func
 		assign(i, &matches[i], functions);
 	if (functions[RC_RETAIN].address && functions[RC_RELEASE].address)
 		return true;
-	follow_witnesses(module, all, count, functions);
+	rc_swift_locate_by_shape(module, all, count, functions);
 	return false;
 }
 

@@ -2,6 +2,7 @@
 #include "runtime/swift/swift.h"
 
 #include <fnmatch.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "swift_abi.h"
@@ -96,6 +97,14 @@ static const struct rc_related related[] = {
 	{ "swift_slowAlloc", RC_IN_ALLOCATION, RC_SUBJECT_NONE },
 	{ "swift_slowDealloc", RC_IN_ALLOCATION, RC_SUBJECT_NONE },
 };
+
+struct rc_function *rc_swift_function_of(struct rc_function *functions, const char *symbol)
+{
+	for (size_t i = 0; i < RC_LENGTH(entries); i++)
+		if (!strcmp(entries[i].symbol, symbol))
+			return &functions[i];
+	return NULL;
+}
 
 /* Swift code that does not get its runtime from libswiftCore has it inside. */
 static bool detect(const struct rc_module *module)

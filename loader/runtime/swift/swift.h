@@ -35,6 +35,12 @@ bool rc_swift_locate_stripped(struct rc_module *module, struct rc_function *func
 /* The functions with the code that `symbol` has in a known release. Returns how many it wrote. */
 size_t rc_swift_find_stripped(struct rc_module *module, const char *symbol,
 			      struct rc_function *functions, size_t most);
+/* Finds the commonest entry points among `all` the functions, in a release that has no signatures.
+ */
+void rc_swift_locate_by_shape(struct rc_module *module, const struct rc_function *all, size_t count,
+			      struct rc_function *functions);
+/* Of an array with a function for each entry point; null if the symbol is none. */
+struct rc_function *rc_swift_function_of(struct rc_function *functions, const char *symbol);
 
 void rc_swift_type_source(const struct rc_program *program, const struct rc_memory *memory,
 			  const struct rc_type_key *key, struct rc_type_source *source);
