@@ -10,6 +10,7 @@
 
 #include "base/cgroup.h"
 #include "base/large.h"
+#include "base/spill.h"
 
 /* These loops wait for memory, which more threads would only take from the target. */
 #define MOST_THREADS 16
@@ -135,7 +136,8 @@ static void run_jobs(void *context, struct rc_slice slice)
 
 void rc_run_both(size_t items, void (*first)(void *), void (*second)(void *), void *context)
 {
-	rc_parallel(2, items > RC_SLICE_ITEMS ? 1 : 2, run_jobs,
+	/* When memory is short, each would push the other's arrays out of it. */
+	rc_parallel(2, items > RC_SLICE_ITEMS && !rc_has_spilled() ? 1 : 2, run_jobs,
 		    &(struct pair){ { first, second }, context });
 }
 

@@ -70,8 +70,10 @@ static int open_on_disk(uint64_t size)
 
 struct rc_error *rc_spill_if_needed(uint64_t held, uint64_t size, const char *what, int *fd)
 {
-	uint64_t headroom =
-		has_spilled ? MOST_HEADROOM : MIN(MOST_HEADROOM, LEAST_HEADROOM + 4 * size);
+	/* What stays in memory cannot make way for the files' cache, even when it is long unused.
+	 */
+	uint64_t headroom = has_spilled ? MAX(MOST_HEADROOM, 6 * size)
+					: MIN(MOST_HEADROOM, LEAST_HEADROOM + 4 * size);
 
 	*fd = -1;
 	if (rc_free_memory() >= size - held + headroom)
@@ -119,8 +121,6 @@ static void *allocate_block(size_t size)
 		rc_error_report(error);
 		_exit(EXIT_FAILURE);
 	}
-	/* calloc does not touch a block that has a mapping of its own. */
-	mallopt(M_MMAP_THRESHOLD, RC_LARGE_BLOCK);
 
 	char *block = rc_allocated(calloc(1, size));
 	size_t page = getpagesize();
@@ -139,5 +139,10 @@ static void *allocate_block(size_t size)
 
 void rc_spill_large_blocks(void)
 {
+	/*
+	 * calloc does not touch a block that has a mapping of its own, and free gives it back. Left
+	 * to itself, malloc raises this threshold to the biggest block that has been freed.
+	 */
+	mallopt(M_MMAP_THRESHOLD, RC_LARGE_BLOCK / 4);
 	rc_set_large_allocator(allocate_block);
 }

@@ -7,12 +7,14 @@
 #include "analysis/allocs/live_sets.h"
 #include "base/alloc.h"
 #include "base/progress.h"
+#include "base/spill.h"
 #include "base/text.h"
 #include "cli/count.h"
 #include "cli/flags.h"
 #include "cli/heap_flags.h"
 #include "cli/reporting.h"
 #include "heap/heap.h"
+#include "model/graph/outline.h"
 #include "session/exit_heaps.h"
 #include "session/find.h"
 #include "target/process.h"
@@ -29,6 +31,8 @@ static void join(struct rc_graph *graph, struct rc_graph *parts, size_t count)
 		rc_graph_absorb(graph, &parts[i]);
 		rc_graph_destroy(&parts[i]);
 	}
+	if (count && rc_has_spilled())
+		rc_graph_outline(graph);
 }
 
 struct snapshots {

@@ -331,7 +331,11 @@ static void index_nodes(void *context)
 	rc_address_index_init(&scan->index, finder->any_unaligned ? 8 : RC_OBJECT_ALIGNMENT);
 	free(scan->objects);
 	scan->objects = rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*scan->objects));
+
+	struct rc_progress_step progress = rc_progress_start("Indexing objects", graph->node_count);
+
 	for (uint32_t node = 0; node < graph->node_count; node++) {
+		rc_progress_tick(&progress, node);
 		rc_address_index_add(&scan->index, rc_heap_span_of(scan, node));
 		if (scan->origins[node].identified)
 			rc_set_add(scan->objects, node);

@@ -6,11 +6,23 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/progress.h"
+#include "base/spill.h"
 #include "heap/tags.h"
+#include "model/graph/outline.h"
 #include "stack/native.h"
 #include "stack/own_code.h"
 #include "target/registers.h"
 #include "target/stale_registers.h"
+
+/* In a smaller copy, a step is over before its progress line could be read. */
+#define LONG_WORK_BYTES (32 << 20)
+
+/* For the steps that cannot tell how far they have come. */
+static void announce(const struct rc_heap_scan *scan, const char *step)
+{
+	if (scan->context.space->length >= LONG_WORK_BYTES)
+		rc_progress("%s", step);
+}
 
 static bool is_present(const struct rc_runtime_ops *runtime, const struct rc_space *space)
 {
@@ -96,6 +108,7 @@ static struct rc_error *fill(struct rc_heap_scan *scan)
 {
 	rc_remove_tags(scan->context.space, rc_arch_tag_bits);
 	RC_TRY(open_runtimes(scan));
+	announce(scan, "Listing the allocator's blocks");
 	read_allocations(scan);
 	RC_TRY(rc_heap_find_nodes(scan));
 	if (scan->runtime_count && !has_objects(scan))
@@ -105,7 +118,9 @@ static struct rc_error *fill(struct rc_heap_scan *scan)
 			"in shared memory or mapped files");
 	RC_TRY(rc_heap_describe_objects(scan));
 	rc_heap_erase_ignored(scan);
+	announce(scan, "Counting references");
 	RC_TRY(rc_heap_scan_nodes(scan));
+	announce(scan, "Finding roots");
 	rc_clear_stale_registers(scan->context.space, scan->context.program.binaries,
 				 scan->context.program.pid);
 	rc_heap_label_roots(scan);
@@ -137,6 +152,9 @@ struct rc_error *rc_heap_scan_space(struct rc_space *space, pid_t pid, struct rc
 
 	rc_graph_finish(graph);
 	if (!error) {
+		if (rc_has_spilled())
+			rc_graph_outline(graph);
+		announce(&scan, "Checking what looks leaked");
 		rc_heap_find_wakers(&scan);
 		rc_heap_spare_doubtful_leaks(&scan);
 	}

@@ -37,6 +37,11 @@ void rc_graph_destroy(struct rc_graph *graph)
 	free(graph->roots);
 	free(graph->degrees.typed);
 	free(graph->degrees.guessed);
+	free(graph->outline.types);
+	free(graph->outline.first_edges);
+	free(graph->outline.sources);
+	free(graph->outline.targets);
+	free(graph->outline.certain);
 	free(graph->declared);
 	free(graph->definitions);
 	rc_tasks_destroy(&graph->tasks);

@@ -227,6 +227,15 @@ struct rc_degrees {
 	uint32_t *guessed;
 };
 
+/* Copies of the fields that searches read in no order. See graph/outline.h. */
+struct rc_outline {
+	uint32_t *types;
+	uint32_t *first_edges; /* with one more at the end */
+	uint32_t *sources;
+	uint32_t *targets;
+	uint64_t *certain; /* the set of the edges that are strong and not guessed */
+};
+
 /* Its nodes run up to the next one's first. */
 struct rc_graph_process {
 	pid_t pid;
@@ -263,6 +272,7 @@ struct rc_graph {
 	struct rc_warnings warnings;
 	struct rc_births births;
 	struct rc_degrees degrees; /* null, unless whoever filled the graph had to count them */
+	struct rc_outline outline; /* likewise null, unless the graph is in files */
 	/* Once finished, the process above; more than one only after rc_graph_absorb(). */
 	struct rc_graph_process *processes;
 	uint32_t process_count;
@@ -338,9 +348,14 @@ static inline const char *rc_graph_text(const struct rc_graph *graph, rc_text_id
 	return graph->texts.bytes + text;
 }
 
+static inline const uint32_t *rc_type_number(const struct rc_graph *graph, uint32_t node)
+{
+	return graph->outline.types ? &graph->outline.types[node] : &graph->nodes[node].type;
+}
+
 static inline const struct rc_graph_type *rc_node_type(const struct rc_graph *graph, uint32_t node)
 {
-	return &graph->types[graph->nodes[node].type];
+	return &graph->types[*rc_type_number(graph, node)];
 }
 
 static inline const char *rc_node_type_name(const struct rc_graph *graph, uint32_t node)
@@ -356,5 +371,7 @@ static inline bool rc_is_block(const struct rc_graph *graph, uint32_t node)
 /* In a finished graph, a node's edges run from its `first_edge` up to this. */
 static inline uint32_t rc_edges_end(const struct rc_graph *graph, uint32_t node)
 {
+	if (graph->outline.first_edges)
+		return graph->outline.first_edges[node + 1];
 	return node + 1 < graph->node_count ? graph->nodes[node + 1].first_edge : graph->edge_count;
 }

@@ -15,6 +15,7 @@ from statistics import median
 from typing import Callable, NamedTuple
 
 from measure import BUILD, RCPROBE, Workload, check
+from pause import LIMIT, memory_group
 
 PROGRAM = BUILD / "programs/heap"
 BASELINE = BUILD / "baseline/build/rcprobe"
@@ -143,6 +144,18 @@ def report_dictionary(rounds: int) -> None:
     check("heap, a dictionary of ten times as many", many / few, "x", at_most=12)
 
 
+def report_small_objects_in_little_memory() -> None:
+    """Here the graph outgrows the limit too, and a search reads it in no order."""
+    keys = 2 * MILLION
+    with Workload("dictionary", keys, program=PROGRAM, go=False) as target, \
+            memory_group(LIMIT) as group:
+        result = run("sh", "-c", f'echo $$ > {group}/cgroup.procs && exec "$@"', "sh", RCPROBE,
+                     "leaks", "--json", "-", "-p", target.pid)
+    if json.loads(result.output)["objects"] < 3 * keys:
+        raise RuntimeError(f"a wrong answer:\n{result.output}")
+    check("heap, 6 million small objects, rcprobe in 512 MB: answer", result.seconds, "s")
+
+
 def report_nodes(rounds: int) -> None:
     """A list of objects and one of plain blocks, beside the last release on those objects."""
     with (Workload("list", MILLION, program=PROGRAM, go=False) as objects,
@@ -181,5 +194,6 @@ def report_heaptrack(rounds: int) -> None:
 def report(rounds: int) -> None:
     report_snapshots(min(rounds, MOST_ROUNDS))
     report_dictionary(min(rounds, MOST_ROUNDS))
+    report_small_objects_in_little_memory()
     report_nodes(min(rounds, MOST_ROUNDS))
     report_heaptrack(min(rounds, MOST_ROUNDS))

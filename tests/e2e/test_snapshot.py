@@ -261,7 +261,7 @@ def test_the_answer_is_the_same_when_the_copy_and_the_graph_are_in_files(tmp_pat
     flags = ("leaks", "-p", target.pid, "--snapshot", "stop", "--json", "-")
     roomy = run(*flags).answer(3)
     tight = run(*flags, wrapper=short_of_memory(tmp_path, TIGHT)).answer(3)
-    for key in ("objects", "bytes", "types", "leaks"):
+    for key in ("objects", "bytes", "types", "leaks", "holders"):
         assert tight[key] == roomy[key]
 
 

@@ -76,13 +76,13 @@ static void check_dominators(const struct rc_heap_analysis *analysis)
 	struct rc_subgraph whole = { &analysis->reach, all, NODES, .contested = all };
 
 	for (uint32_t i = 0; i < graph.edge_count; i++)
-		if (rc_edge_counts(&analysis->reach, &graph.edges[i]))
+		if (rc_edge_counts(&analysis->reach, i))
 			RC_PUSH(whole.edges.items, whole.edges.count, i);
 	rc_subgraph_dominators(&whole, parent);
 	cr_assert(!memcmp(parent, analysis->dominators.parent, NODES * sizeof(*parent)));
 }
 
-Test(parallel, the_analysis_is_the_same_with_any_number_of_threads)
+Test(parallel, the_analysis_is_the_same_with_any_number_of_threads_and_with_an_outline)
 {
 	static const uint32_t far_edges[] = { 0, 300, NODES / 4 };
 
@@ -91,6 +91,8 @@ Test(parallel, the_analysis_is_the_same_with_any_number_of_threads)
 
 		rc_set_thread_count(thread_counts[i % RC_LENGTH(thread_counts)]);
 		make_graph(far_edges[i / RC_LENGTH(thread_counts)]);
+		if (i % 2)
+			rc_graph_outline(&graph);
 		rc_heap_analyze(&analysis, &graph, &(struct rc_heap_query){ 0 });
 		check_paths(&analysis.reach);
 		check_dominators(&analysis);

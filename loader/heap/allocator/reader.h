@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/large.h"
+#include "base/parallel.h"
+#include "base/progress.h"
 #include "heap/allocator/allocator.h"
 
 #define RC_NO_PAGE UINT64_MAX
@@ -51,6 +53,8 @@ static inline void rc_reader_add_block(struct rc_allocator_reader *reader, uint6
 	if (!(found->count & (found->count - 1)))
 		found->blocks =
 			rc_grow_large(found->blocks, found->count, 1, sizeof(*found->blocks));
+	if (found->count && found->count % RC_SLICE_ITEMS == 0)
+		rc_progress_reading("blocks", found->count);
 	reader->is_unsorted |= address < reader->last_address;
 	reader->last_address = address;
 	found->blocks[found->count++] =

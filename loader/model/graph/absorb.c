@@ -97,7 +97,7 @@ void rc_graph_absorb(struct rc_graph *graph, const struct rc_graph *other)
 {
 	struct copy copy = { graph, other, graph->type_count, graph->node_count };
 
-	assert(!graph->degrees.typed);
+	assert(!graph->degrees.typed && !graph->outline.types);
 	copy_header(&copy);
 	rc_warnings_merge(&graph->warnings, &other->warnings);
 	for (uint32_t i = 0; i < other->type_count; i++)

@@ -187,37 +187,47 @@ void rc_census_init(struct rc_census *census, const struct rc_graph *graph, bool
 	}
 }
 
+/* Returns the set of the nodes that none of their own row dominates. */
+static uint64_t *find_outermost(const struct rc_census *census,
+				const struct rc_dominators *dominators)
+{
+	const struct rc_graph *graph = census->graph;
+	/* For each row: the place in the dominator tree up to which retained bytes are counted. */
+	RC_AUTO_FREE uint32_t *covered = rc_calloc(census->row_count, sizeof(*covered));
+	uint64_t *outermost = rc_calloc(RC_SET_WORDS(graph->node_count), sizeof(*outermost));
+
+	for (uint32_t place = 0; place < graph->node_count; place++) {
+		uint32_t node = dominators->tree[place];
+		uint32_t index = rc_row_of(census, node);
+		uint32_t ahead =
+			rc_ahead(dominators->tree, graph->node_count, place, 2 * RC_LOOK_AHEAD);
+
+		__builtin_prefetch(rc_type_number(graph, ahead));
+		__builtin_prefetch(&dominators->end[ahead]);
+		if (index != RC_NONE && place >= covered[index]) {
+			rc_set_add(outermost, node);
+			covered[index] = dominators->end[node];
+		}
+	}
+	return outermost;
+}
+
 void rc_census_count(struct rc_census *census, const struct rc_reach *reach,
 		     const struct rc_dominators *dominators)
 {
-	/*
-	 * For each row: the position in the dominator tree up to which retained bytes are counted.
-	 */
-	RC_AUTO_FREE uint32_t *covered = rc_calloc(census->row_count, sizeof(*covered));
+	RC_AUTO_FREE uint64_t *outermost = find_outermost(census, dominators);
 
-	for (uint32_t place = 0; place < census->graph->node_count; place++) {
-		uint32_t node = dominators->tree[place];
-		uint32_t index = rc_row_of(census, node);
-		uint32_t ahead = rc_ahead(dominators->tree, census->graph->node_count, place,
-					  2 * RC_LOOK_AHEAD);
+	for (uint32_t node = 0; node < census->graph->node_count; node++) {
+		const struct rc_node *item = &census->graph->nodes[node];
+		uint32_t index = census->row_of_type[item->type];
 
-		__builtin_prefetch(&census->graph->nodes[ahead].size);
-		__builtin_prefetch(&census->graph->nodes[ahead].type);
-		__builtin_prefetch(&reach->flags[ahead]);
-		__builtin_prefetch(&dominators->retained[ahead]);
-		__builtin_prefetch(&dominators->end[ahead]);
 		if (index == RC_NONE)
 			continue;
-
-		struct rc_census_row *row = &census->rows[index];
-
-		row->count++;
-		row->bytes += census->graph->nodes[node].size;
-		row->leaked += rc_is_leaked(reach, node);
-		if (place >= covered[index]) {
-			row->retained += dominators->retained[node];
-			covered[index] = dominators->end[node];
-		}
+		census->rows[index].count++;
+		census->rows[index].bytes += item->size;
+		census->rows[index].leaked += rc_is_leaked(reach, node);
+		if (rc_set_has(outermost, node))
+			census->rows[index].retained += dominators->retained[node];
 	}
 }
 

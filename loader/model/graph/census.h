@@ -35,7 +35,7 @@ void rc_census_destroy(struct rc_census *census);
 
 static inline uint32_t rc_row_of(const struct rc_census *census, uint32_t node)
 {
-	return census->row_of_type[census->graph->nodes[node].type];
+	return census->row_of_type[*rc_type_number(census->graph, node)];
 }
 
 /* By runtime and name. */

@@ -23,12 +23,12 @@ static void start_with_paths(void *context, struct rc_slice nodes)
 	struct rc_dominators *dominators = search->dominators;
 
 	for (uint32_t node = nodes.first; node < nodes.end; node++) {
-		const struct rc_edge *edge = rc_edge_to(reach, node);
 		uint32_t ahead = rc_ahead(reach->via, nodes.end, node, 2 * RC_LOOK_AHEAD);
 
 		if (ahead < graph->edge_count)
-			__builtin_prefetch(&graph->edges[ahead]);
-		dominators->parent[node] = edge ? edge->from : RC_NONE;
+			__builtin_prefetch(rc_source(graph, ahead));
+		dominators->parent[node] =
+			rc_starts_path(reach, node) ? RC_NONE : *rc_source(graph, reach->via[node]);
 		dominators->retained[node] = graph->nodes[node].size;
 		dominators->end[node] = 1;
 	}
@@ -50,7 +50,7 @@ static void mark_targets_of_far_edges(void *context, struct rc_slice edges)
 			__builtin_prefetch(&parent[edge[2 * RC_LOOK_AHEAD].to]);
 		if (parent[edge->to] != above && parent[edge->to] != edge->from &&
 		    edge->to != above && !(__atomic_load_n(word, __ATOMIC_RELAXED) & bit) &&
-		    rc_edge_counts(reach, edge))
+		    rc_edge_counts(reach, i))
 			__atomic_fetch_or(word, bit, __ATOMIC_RELAXED);
 	}
 }
@@ -72,11 +72,11 @@ static bool spread_contest(const struct search *search, uint32_t *queue)
 
 		rc_prefetch_node(graph, rc_ahead(queue, count, next, 2 * RC_LOOK_AHEAD));
 		rc_prefetch_edges(graph, rc_ahead(queue, count, next, RC_LOOK_AHEAD));
-		for (uint32_t i = graph->nodes[node].first_edge; i < end; i++) {
-			uint32_t to = graph->edges[i].to;
+		for (uint32_t i = *rc_first_edge(graph, node); i < end; i++) {
+			uint32_t to = *rc_target(graph, i);
 
 			if (rc_set_has(contested, to) || search->dominators->parent[to] == node ||
-			    !rc_edge_counts(reach, &graph->edges[i]))
+			    !rc_edge_counts(reach, i))
 				continue;
 			rc_set_add(contested, to);
 			queue[count++] = to;
@@ -88,10 +88,10 @@ static bool spread_contest(const struct search *search, uint32_t *queue)
 static void select_contesting_edges(void *context, struct rc_slice edges, struct rc_numbers *chosen)
 {
 	const struct rc_subgraph *part = context;
-	const struct rc_edge *all = part->reach->graph->edges;
 
 	for (size_t i = edges.first; i < edges.end; i++)
-		if (rc_set_has(part->contested, all[i].to) && rc_edge_counts(part->reach, &all[i]))
+		if (rc_set_has(part->contested, *rc_target(part->reach->graph, i)) &&
+		    rc_edge_counts(part->reach, i))
 			RC_PUSH(chosen->items, chosen->count, i);
 }
 
@@ -114,18 +114,40 @@ static void settle_contested(struct search *search)
 	part->edges = rc_parallel_select(graph->edge_count, RC_SLICE_ITEMS, select_contesting_edges,
 					 part);
 	for (size_t i = 0; i < part->edges.count; i++) {
-		add_path(search, graph->edges[part->edges.items[i]].from);
-		add_path(search, graph->edges[part->edges.items[i]].to);
+		add_path(search, *rc_source(graph, part->edges.items[i]));
+		add_path(search, *rc_target(graph, part->edges.items[i]));
 	}
 	rc_subgraph_dominators(part, search->dominators->parent);
 }
 
-/*
- * `order` has every dominator before what it dominates. `end` first counts the nodes that each
- * dominates, then is the next free place under it, and so comes to be the end.
- */
-static void measure(struct rc_dominators *dominators, const uint32_t *order, uint32_t count)
+/* Here and below, `order` has every dominator before what it dominates. */
+static void add_up_sizes(void *context)
 {
+	const struct search *search = context;
+	const uint32_t *order = search->part.reach->order;
+	const uint32_t *parent = search->dominators->parent;
+	uint64_t *retained = search->dominators->retained;
+
+	for (uint32_t i = search->part.reach->graph->node_count; i--;) {
+		uint32_t ahead = order[i >= 2 * RC_LOOK_AHEAD ? i - 2 * RC_LOOK_AHEAD : i];
+
+		__builtin_prefetch(&parent[ahead]);
+		__builtin_prefetch(&retained[ahead]);
+		if (parent[order[i]] != RC_NONE)
+			retained[parent[order[i]]] += retained[order[i]];
+	}
+}
+
+/*
+ * `end` first counts the nodes that each dominates, then is the next free place under it, and so
+ * comes to be the end.
+ */
+static void lay_out_tree(void *context)
+{
+	const struct search *search = context;
+	struct rc_dominators *dominators = search->dominators;
+	const uint32_t *order = search->part.reach->order;
+	uint32_t count = search->part.reach->graph->node_count;
 	struct rc_progress_step progress = rc_progress_start("Adding up sizes", 2ULL * count);
 	uint32_t next_top = 0;
 
@@ -136,12 +158,9 @@ static void measure(struct rc_dominators *dominators, const uint32_t *order, uin
 
 		rc_progress_tick(&progress, count - i);
 		__builtin_prefetch(&dominators->parent[ahead]);
-		__builtin_prefetch(&dominators->retained[ahead]);
 		__builtin_prefetch(&dominators->end[ahead]);
-		if (parent != RC_NONE) {
-			dominators->retained[parent] += dominators->retained[node];
+		if (parent != RC_NONE)
 			dominators->end[parent] += dominators->end[node];
-		}
 	}
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t node = order[i];
@@ -176,7 +195,7 @@ void rc_dominators_find(struct rc_dominators *dominators, const struct rc_reach 
 	/* The tree is not yet filled, and serves as the queue. */
 	if (spread_contest(&search, dominators->tree))
 		settle_contested(&search);
-	measure(dominators, reach->order, count);
+	rc_run_both(count, lay_out_tree, add_up_sizes, &search);
 }
 
 void rc_dominators_destroy(struct rc_dominators *dominators)

@@ -113,11 +113,24 @@ static bool is_own_holder(const struct finder *finder, uint32_t node)
 	return true;
 }
 
+/* As a set, which takes less of the cache than their sizes do. */
+static uint64_t *find_big_nodes(const struct finder *finder)
+{
+	uint32_t count = finder->reach->graph->node_count;
+	uint64_t least = finder->reachable_bytes / RC_SMALLEST_PART;
+	uint64_t *big = rc_calloc(RC_SET_WORDS(count), sizeof(*big));
+
+	for (uint32_t node = 0; node < count; node++)
+		if (finder->dominators->retained[node] >= least)
+			rc_set_add(big, node);
+	return big;
+}
+
 /* A candidate starts with all that it dominates, and gives up what is split off. */
 static void split_candidates(struct finder *finder)
 {
 	const struct rc_dominators *dominators = finder->dominators;
-	uint64_t least = finder->reachable_bytes / RC_SMALLEST_PART;
+	RC_AUTO_FREE uint64_t *big = find_big_nodes(finder);
 
 	assert(finder->candidates || !finder->reach->reachable);
 	for (uint32_t i = 0; i < finder->reach->reachable; i++) {
@@ -126,14 +139,13 @@ static void split_candidates(struct finder *finder)
 		uint32_t ahead = node_ahead(finder, i);
 
 		__builtin_prefetch(&dominators->parent[ahead]);
-		__builtin_prefetch(&dominators->retained[ahead]);
 		__builtin_prefetch(&finder->group_of[ahead]);
 		if (parent == RC_NONE)
 			continue;
 
 		uint32_t group = finder->group_of[parent];
 
-		if (dominators->retained[node] >= least && is_own_holder(finder, node)) {
+		if (rc_set_has(big, node) && is_own_holder(finder, node)) {
 			struct candidate own = { node, 1, group,
 						 finder->candidates[group].depth + 1,
 						 dominators->retained[node] };

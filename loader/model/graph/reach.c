@@ -213,7 +213,7 @@ static void spread_uncertainty(struct rc_reach *reach)
 static void enter(struct search *search, uint32_t edge, uint8_t mark)
 {
 	struct rc_reach *reach = search->reach;
-	uint32_t node = reach->graph->edges[edge].to;
+	uint32_t node = *rc_target(reach->graph, edge);
 
 	reach->via[node] = edge;
 	reach->flags[node] = (reach->flags[node] & ~RC_IS_LOST) | mark;
@@ -232,13 +232,14 @@ static bool is_new(const struct search *search, uint32_t node)
 
 static void follow_edge(struct search *search, uint32_t index)
 {
-	const struct rc_edge *edge = &search->reach->graph->edges[index];
-
-	if (!is_new(search, edge->to))
+	if (!is_new(search, *rc_target(search->reach->graph, index)))
 		return;
-	if (rc_edge_holds(search->reach, edge))
+
+	struct rc_edge edge = rc_bare_edge(search->reach->graph, index);
+
+	if (rc_edge_holds(search->reach, &edge))
 		enter(search, index, search->mark);
-	else if (search->mark && is_traced(search->reach, edge->to))
+	else if (search->mark && is_traced(search->reach, edge.to))
 		RC_PUSH(search->pointers, search->pointer_count, index);
 }
 
@@ -246,11 +247,11 @@ static void follow_edge(struct search *search, uint32_t index)
 RC_PREFETCHER void prefetch_targets(const struct rc_reach *reach, uint32_t node)
 {
 	const struct rc_graph *graph = reach->graph;
-	uint32_t first = graph->nodes[node].first_edge;
+	uint32_t first = *rc_first_edge(graph, node);
 	uint32_t end = rc_edges_end(graph, node);
 
 	for (uint32_t i = first; i < end && i - first < RC_LOOK_AHEAD / 4; i++)
-		__builtin_prefetch(&reach->flags[graph->edges[i].to]);
+		__builtin_prefetch(&reach->flags[*rc_target(graph, i)]);
 }
 
 /* For the node at that place in `order`. With `chosen`, it only lists the edges to new nodes. */
@@ -270,14 +271,16 @@ static inline void look_at_edges(struct search *search, uint32_t place, struct r
 	prefetch_targets(reach, rc_ahead(reach->order, reach->ordered, place, RC_LOOK_AHEAD / 2));
 	if (search->stops_at_fixtures && graph->nodes[node].flags & RC_NODE_FIXTURE)
 		return;
-	for (uint32_t i = graph->nodes[node].first_edge; i < end; i++) {
+	for (uint32_t i = *rc_first_edge(graph, node); i < end; i++) {
 		if (end - i > RC_LOOK_AHEAD) {
-			__builtin_prefetch(&reach->via[graph->edges[i + RC_LOOK_AHEAD].to]);
-			__builtin_prefetch(&reach->flags[graph->edges[i + RC_LOOK_AHEAD].to]);
+			uint32_t ahead = *rc_target(graph, i + RC_LOOK_AHEAD);
+
+			__builtin_prefetch(&reach->via[ahead]);
+			__builtin_prefetch(&reach->flags[ahead]);
 		}
 		if (!chosen)
 			follow_edge(search, i);
-		else if (is_new(search, graph->edges[i].to))
+		else if (is_new(search, *rc_target(graph, i)))
 			RC_PUSH(chosen->items, chosen->count, i);
 	}
 }
@@ -293,13 +296,15 @@ static void select_edges(void *context, struct rc_slice slice, struct rc_numbers
 /* A node that is not new never becomes so, and so the paths are those of a plain search. */
 static void follow_many(struct search *search, uint32_t count)
 {
-	const struct rc_edge *all = search->reach->graph->edges;
+	const struct rc_graph *graph = search->reach->graph;
 	struct rc_numbers edges = rc_parallel_select(count, NODES_PER_SLICE, select_edges, search);
 
 	for (uint32_t i = 0; i < edges.count; i++) {
-		uint32_t near = all[rc_ahead(edges.items, edges.count, i, RC_LOOK_AHEAD)].to;
+		uint32_t near =
+			*rc_target(graph, rc_ahead(edges.items, edges.count, i, RC_LOOK_AHEAD));
 
-		__builtin_prefetch(&all[rc_ahead(edges.items, edges.count, i, 2 * RC_LOOK_AHEAD)]);
+		__builtin_prefetch(
+			rc_target(graph, rc_ahead(edges.items, edges.count, i, 2 * RC_LOOK_AHEAD)));
 		__builtin_prefetch(&search->reach->via[near]);
 		__builtin_prefetch(&search->reach->flags[near]);
 		follow_edge(search, edges.items[i]);

@@ -1,8 +1,7 @@
 /* Which objects are roots, which are leaked, and the shortest strong path to each. */
 #pragma once
 
-#include "base/large.h"
-#include "model/graph.h"
+#include "model/graph/outline.h"
 
 enum rc_reach_flag {
 	RC_IS_ROOT = 1,
@@ -38,27 +37,6 @@ void rc_reach_search(struct rc_reach *reach, bool stops_at_fixtures);
 /* Makes anchors of leaked nodes that have no path, and gives paths to all that they hold. */
 void rc_reach_extend(struct rc_reach *reach, const uint32_t *anchors, uint32_t count);
 void rc_reach_destroy(struct rc_reach *reach);
-
-/*
- * A search meets a dictionary's entries in the order of their hashes, which is none in memory. So
- * it asks early for a node, and some steps later, when that has come, for the node's edges.
- */
-RC_PREFETCHER void rc_prefetch_node(const struct rc_graph *graph, uint32_t node)
-{
-	__builtin_prefetch(&graph->nodes[node].first_edge);
-	if (node + 1 < graph->node_count)
-		__builtin_prefetch(&graph->nodes[node + 1].first_edge);
-}
-
-RC_PREFETCHER void rc_prefetch_edges(const struct rc_graph *graph, uint32_t node)
-{
-	uint32_t first = graph->nodes[node].first_edge;
-
-	if (first == graph->edge_count)
-		return;
-	__builtin_prefetch(&graph->edges[first]);
-	__builtin_prefetch(&graph->edges[first].guessed);
-}
 
 /* Whether the edge keeps its target alive. */
 static inline bool rc_edge_holds(const struct rc_reach *reach, const struct rc_edge *edge)

@@ -27,11 +27,13 @@ struct search {
 	uint32_t *stack;
 };
 
-static bool is_followed(const struct search *search, const struct rc_edge *edge)
+static bool is_followed(const struct search *search, uint32_t edge, uint32_t to)
 {
-	return rc_set_has(search->part->contested, edge->to)
-		       ? rc_edge_counts(search->reach, edge)
-		       : rc_edge_to(search->reach, edge->to) == edge;
+	const struct rc_reach *reach = search->reach;
+
+	return rc_set_has(search->part->contested, to)
+		       ? rc_edge_counts(reach, edge)
+		       : !rc_starts_path(reach, to) && reach->via[to] == edge;
 }
 
 static uint32_t enter(struct search *search, uint32_t *number_of, uint32_t node, uint32_t parent)
@@ -43,22 +45,22 @@ static uint32_t enter(struct search *search, uint32_t *number_of, uint32_t node,
 	search->node_of[number] = node;
 	search->vertices[number] = (struct vertex){ parent, parent, number, 0 };
 	/* Here the stack holds each number's next edge. */
-	search->stack[number] = search->reach->graph->nodes[node].first_edge;
+	search->stack[number] = *rc_first_edge(search->reach->graph, node);
 	return number;
 }
 
 /* For a node with many edges, such as a collection. */
 RC_PREFETCHER void prefetch_targets(const struct search *search, const uint32_t *number_of,
-				    const struct rc_edge *edge)
+				    uint32_t edge)
 {
 	const struct rc_graph *graph = search->reach->graph;
-	uint32_t near = edge[RC_LOOK_AHEAD].to;
-	uint32_t nearest = edge[RC_LOOK_AHEAD / 2].to;
-	uint32_t onward = graph->nodes[nearest].first_edge;
+	uint32_t near = *rc_target(graph, edge + RC_LOOK_AHEAD);
+	uint32_t nearest = *rc_target(graph, edge + RC_LOOK_AHEAD / 2);
+	uint32_t onward = *rc_first_edge(graph, nearest);
 
 	if (onward < rc_edges_end(graph, nearest))
-		rc_prefetch_node(graph, graph->edges[onward].to);
-	rc_prefetch_node(graph, edge[2 * RC_LOOK_AHEAD].to);
+		rc_prefetch_node(graph, *rc_target(graph, onward));
+	rc_prefetch_node(graph, *rc_target(graph, edge + 2 * RC_LOOK_AHEAD));
 	rc_prefetch_edges(graph, near);
 	__builtin_prefetch(&number_of[near]);
 	__builtin_prefetch(&search->reach->flags[near]);
@@ -76,16 +78,17 @@ static void number_from(struct search *search, uint32_t *number_of, uint32_t sta
 			continue;
 		}
 
-		const struct rc_edge *edge = &graph->edges[search->stack[at]++];
+		uint32_t edge = search->stack[at]++;
+		uint32_t to = *rc_target(graph, edge);
 
-		if (!rc_set_has(search->part->nodes, edge->to))
+		if (!rc_set_has(search->part->nodes, to))
 			continue;
 		if (left > 2 * RC_LOOK_AHEAD)
 			prefetch_targets(search, number_of, edge);
-		__builtin_prefetch(&graph->nodes[edge->to].first_edge);
-		__builtin_prefetch(&search->reach->flags[edge->to]);
-		if (!number_of[edge->to] && is_followed(search, edge))
-			at = enter(search, number_of, edge->to, at);
+		__builtin_prefetch(rc_first_edge(graph, to));
+		__builtin_prefetch(&search->reach->flags[to]);
+		if (!number_of[to] && is_followed(search, edge, to))
+			at = enter(search, number_of, to, at);
 	}
 }
 

@@ -14,10 +14,12 @@ struct rc_subgraph {
 };
 
 /* Edges from leaked objects are ignored, or they would shrink what reachable ones retain. */
-static inline bool rc_edge_counts(const struct rc_reach *reach, const struct rc_edge *edge)
+static inline bool rc_edge_counts(const struct rc_reach *reach, uint32_t index)
 {
-	return rc_edge_holds(reach, edge) && !rc_starts_path(reach, edge->to) &&
-	       rc_is_leaked(reach, edge->from) == rc_is_leaked(reach, edge->to);
+	struct rc_edge edge = rc_bare_edge(reach->graph, index);
+
+	return rc_edge_holds(reach, &edge) && !rc_starts_path(reach, edge.to) &&
+	       rc_is_leaked(reach, edge.from) == rc_is_leaked(reach, edge.to);
 }
 
 /* Sets the nearest dominator of each of its nodes, and frees its edges. */
