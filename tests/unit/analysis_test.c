@@ -11,8 +11,6 @@ Test(analysis, one_that_reads_counts_by_site_suits_every_engine)
 	for (size_t i = 0; i < rc_engine_count; i++) {
 		struct rc_engine_options options = { .analysis = &sites };
 
-		if (rc_engines[i]->unavailable)
-			continue;
 		cr_assert_null(rc_engine_check(rc_engines[i], &options), "%s", rc_engines[i]->name);
 		cr_assert_eq(options.depth, RC_SITES);
 	}
