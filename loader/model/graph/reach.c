@@ -210,6 +210,14 @@ static void spread_uncertainty(struct rc_reach *reach)
 	}
 }
 
+/* Each node counts twice: when it is entered, and when its edges are followed. */
+static void show_progress(struct search *search)
+{
+	if (search->mark)
+		rc_progress_show(&search->progress,
+				 (uint64_t)search->reach->ordered + search->next);
+}
+
 static void enter(struct search *search, uint32_t edge, uint8_t mark)
 {
 	struct rc_reach *reach = search->reach;
@@ -218,6 +226,8 @@ static void enter(struct search *search, uint32_t edge, uint8_t mark)
 	reach->via[node] = edge;
 	reach->flags[node] = (reach->flags[node] & ~RC_IS_LOST) | mark;
 	reach->order[reach->ordered++] = node;
+	if (reach->ordered % RC_SLICE_ITEMS == 0)
+		show_progress(search);
 }
 
 /* While the reachable nodes are sought, RC_IN_CYCLE marks the cycles that only fixtures hold. */
@@ -311,8 +321,7 @@ static void follow_many(struct search *search, uint32_t count)
 	}
 	free(edges.items);
 	search->next += count;
-	if (search->mark)
-		rc_progress_show(&search->progress, search->next);
+	show_progress(search);
 }
 
 /* Breadth first, from the nodes that stand in `order` from `next` on. */
@@ -323,8 +332,6 @@ static void follow_edges(struct search *search)
 			follow_many(search, waiting < LONGEST_STEP ? waiting : LONGEST_STEP);
 		} else {
 			look_at_edges(search, search->next++, NULL);
-			if (search->mark)
-				rc_progress_tick(&search->progress, search->next);
 		}
 	}
 }
@@ -378,7 +385,7 @@ void rc_reach_search(struct rc_reach *reach, bool stops_at_fixtures)
 				 .mark = RC_IS_REACHABLE | RC_MAY_BE_REACHABLE,
 				 .stops_at_fixtures = stops_at_fixtures };
 
-	search.progress = rc_progress_start("Finding paths", reach->graph->node_count);
+	search.progress = rc_progress_start("Finding paths", 2ULL * reach->graph->node_count);
 	find_roots(reach);
 	search_from_roots(&search, AT_ONCE);
 	search_from_roots(&search, AFTER_EDGES);
