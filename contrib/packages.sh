@@ -23,7 +23,7 @@ declare -A groups=(
 		libjemalloc2 libmimalloc-dev musl-tools"
 	[bench]="chromium bpfcc-tools linux-headers-$(dpkg --print-architecture 2>/dev/null || true) libjemalloc2
 		bpftrace linux-perf python3 gdb heaptrack libglib2.0-dev gstreamer1.0-tools gobjc unar"
-	[matrix]="mmdebstrap debian-archive-keyring qemu-system-x86 qemu-system-arm cpio kmod xz-utils
+	[matrix]="mmdebstrap debian-archive-keyring qemu-system-x86 cpio kmod xz-utils
 		g++-aarch64-linux-gnu python3-pytest libjemalloc2 libmimalloc-dev"
 	[arm64]="g++-aarch64-linux-gnu qemu-user mmdebstrap debian-archive-keyring"
 	[lint]="clang-format clang-tidy libclang-rt-dev shellcheck flake8 mypy libcriterion-dev libglib2.0-dev

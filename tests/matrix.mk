@@ -30,7 +30,8 @@ $(ROOTS)/linux-6.12-arm64-16k: | matrix-tools
 
 $(DEBIAN_13): | matrix-tools
 	tests/matrix/root.sh $@ trixie amd64,arm64 install $(shell contrib/packages.sh list build deb) make \
-		$(addsuffix :arm64,libbpf1 libdw1t64 libjson-c5 libncursesw6 libstdc++6) qemu-user \
+		$(addsuffix :arm64,libbpf1 libdw1t64 libjson-c5 libncursesw6 libstdc++6) \
+		qemu-user qemu-system-arm cpio kmod xz-utils \
 		swiftlang lld g++-aarch64-linux-gnu gobjc-aarch64-linux-gnu python3-pytest python3-pyelftools \
 		pkgconf libglib2.0-dev libgstreamer1.0-0 libgnustep-base-dev gobjc systemd python3-prometheus-client
 
@@ -95,8 +96,12 @@ test-matrix-container: matrix-build-13 $(BUILD)/rcprobe
 test-matrix-linux-6.12: matrix-build-13 | $(ROOTS)/linux-6.12
 	SYSTEMD=1 SHARED=$(BUILD_13) tests/matrix/boot.sh x86_64 $| $(DEBIAN_13) $(call row_pytest,$(BUILD_13))
 
+# With Debian 13's QEMU: under Debian 12's, any program that uses memory tags dies.
+boot_arm64 = SHARED="$(BUILD_ARM64) $(sort $(ARM64) $(2))" tests/matrix/enter.sh $(DEBIAN_13) \
+	env SHARED=$(BUILD_ARM64) tests/matrix/boot.sh $(1) $(2) $(ARM64) $(call row_pytest,$(BUILD_ARM64))
+
 test-matrix-arm64: matrix-build-arm64
-	SHARED=$(BUILD_ARM64) tests/matrix/boot.sh aarch64 $(ARM64) $(ARM64) $(call row_pytest,$(BUILD_ARM64))
+	$(call boot_arm64,aarch64,$(ARM64))
 
 test-matrix-arm64-16k: matrix-build-arm64 | $(ROOTS)/linux-6.12-arm64-16k
-	SHARED=$(BUILD_ARM64) tests/matrix/boot.sh aarch64-full $| $(ARM64) $(call row_pytest,$(BUILD_ARM64))
+	$(call boot_arm64,aarch64-full,$|)
