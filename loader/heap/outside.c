@@ -1,6 +1,5 @@
 #include "heap/outside.h"
 
-#include <bpf/bpf.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
@@ -8,10 +7,11 @@
 
 #include "base/alloc.h"
 #include "base/index.h"
-#include "sleepers.skel.h"
 #include "target/process.h"
 #include "target/registers.h"
 #include "target/regset.h"
+#include "target/restart.h"
+#include "target/saved_registers.h"
 
 /* Up to the end of the AVX-512 registers. */
 #define VECTOR_WORDS 336
@@ -36,45 +36,27 @@ static bool has_sleeper(pid_t pid)
 	return found;
 }
 
-struct sleepers_bpf *rc_sleeper_reader_open(pid_t pid)
+void rc_prepare_for_sleepers(pid_t pid)
 {
-	libbpf_set_print(NULL);
-	return has_sleeper(pid) ? sleepers_bpf__open_and_load() : NULL;
+	rc_restart_prepare();
+	if (has_sleeper(pid))
+		rc_saved_registers_load();
 }
 
-void rc_sleeper_reader_close(struct sleepers_bpf *reader)
+void rc_add_sleeping_thread(struct rc_space *space, pid_t thread, const struct rc_sleep *sleep)
 {
-	sleepers_bpf__destroy(reader);
-}
-
-static bool read_saved_registers(const struct sleepers_bpf *reader, pid_t thread,
-				 elf_gregset_t registers)
-{
-	union bpf_iter_link_info only = { .task.tid = thread };
-	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &only,
-		    .iter_info_len = sizeof(only));
-	RC_AUTO_CLOSE int link = bpf_link_create(bpf_program__fd(reader->progs.write_registers), 0,
-						 BPF_TRACE_ITER, &options);
-	RC_AUTO_CLOSE int iterator = link < 0 ? -1 : bpf_iter_create(link);
-
-	return iterator >= 0 && read(iterator, registers, sizeof(elf_gregset_t)) > 0;
-}
-
-void rc_add_sleeping_thread(struct rc_space *space, const struct sleepers_bpf *reader, pid_t thread,
-			    const struct rc_sleep *sleep)
-{
+	RC_AUTO_CLOSE int saved = rc_saved_registers_open(thread);
 	struct rc_thread_state state = rc_thread_state_asleep(thread, sleep);
 	elf_gregset_t registers = { 0 };
 
 	/* A kernel before 6.1 ignores the thread's id, and answers for the first of all. */
-	if (reader && read_saved_registers(reader, thread, registers) &&
+	if (saved >= 0 && read(saved, registers, sizeof(registers)) > 0 &&
 	    rc_thread_state_of(thread, registers).stack_pointer == sleep->stack_pointer)
 		state = rc_thread_state_of(thread, registers);
 	RC_PUSH(space->threads, space->thread_count, state);
 }
 
-/* Code that moves memory may have a pointer's only copy in one, and a compiler may keep it there.
- */
+/* A pointer's only copy may be in one: while memory is moved, or if a compiler keeps it there. */
 void rc_add_vector_registers(struct rc_space *space, const struct rc_thread_state *thread,
 			     const uint8_t *bytes, size_t size)
 {

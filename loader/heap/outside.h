@@ -4,15 +4,11 @@
 #include "target/sleep.h"
 #include "target/space.h"
 
-struct sleepers_bpf;
+/* Loads what reads the registers of sleeping threads, which would take too long in a pause. */
+void rc_prepare_for_sleepers(pid_t pid);
 
-/* Null if no thread of the process is likely to be left asleep, or if the kernel refuses. */
-struct sleepers_bpf *rc_sleeper_reader_open(pid_t pid);
-void rc_sleeper_reader_close(struct sleepers_bpf *reader);
-
-/* Adds a thread that is not stopped. Without a reader, most of its registers stay unknown. */
-void rc_add_sleeping_thread(struct rc_space *space, const struct sleepers_bpf *reader, pid_t thread,
-			    const struct rc_sleep *sleep);
+/* Adds a thread that is not stopped. If the kernel refused that, most registers stay unknown. */
+void rc_add_sleeping_thread(struct rc_space *space, pid_t thread, const struct rc_sleep *sleep);
 /* Adds threads that are in a ptrace stop. */
 void rc_add_stopped_threads(struct rc_space *space, const pid_t *threads, size_t count);
 void rc_name_threads(struct rc_space *space);

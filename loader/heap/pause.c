@@ -162,8 +162,7 @@ void rc_snapshot_add_threads(struct rc_snapshot *snapshot, const struct rc_threa
 	space->thread_count = 0;
 	for (size_t i = 0; i < threads->sleeper_count; i++)
 		if (threads->sleepers[i].left_asleep)
-			rc_add_sleeping_thread(space, snapshot->sleeper_reader,
-					       threads->sleepers[i].id,
+			rc_add_sleeping_thread(space, threads->sleepers[i].id,
 					       &threads->sleepers[i].sleep);
 	rc_add_stopped_threads(space, threads->ids, threads->count);
 	rc_add_mapped_words(space, snapshot->image->thread);

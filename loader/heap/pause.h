@@ -8,7 +8,6 @@
 struct rc_snapshot {
 	struct rc_image *image;
 	struct rc_space *space;
-	struct sleepers_bpf *sleeper_reader;
 	size_t too_big; /* mappings */
 	uint64_t lost;	/* bytes */
 	double pause;	/* the sum of all, in seconds */

@@ -94,7 +94,7 @@ struct rc_error *rc_snapshot_running(struct rc_image *image, enum rc_snapshot_mo
 	struct rc_snapshot snapshot = { .image = image, .space = space };
 
 	space->has_all_threads = !rc_process_is_fork(image->pid);
-	snapshot.sleeper_reader = rc_sleeper_reader_open(image->pid);
+	rc_prepare_for_sleepers(image->pid);
 	/* On both sides of the pause, which it would lengthen. */
 	rc_read_descriptors(space, image->pid);
 
@@ -102,7 +102,6 @@ struct rc_error *rc_snapshot_running(struct rc_image *image, enum rc_snapshot_mo
 
 	graph->pause = snapshot.pause;
 	rc_read_descriptors(space, image->pid);
-	rc_sleeper_reader_close(snapshot.sleeper_reader);
 	RC_TRY(error);
 	rc_add_later_mapped_words(space, image->thread);
 	rc_name_threads(space);
