@@ -11,8 +11,8 @@ import struct
 from collections import Counter
 
 import pytest
-from harness import (CHECKOUT, PROGRAMS, SANITIZED, Result, Target, code_mappings, run, spawn,
-                     swift_release)
+from harness import (ARM64, CHECKOUT, PROGRAMS, SANITIZED, Result, Target, code_mappings,
+                     library_of, run, spawn, swift_release)
 
 TASKS = PROGRAMS / "tasks"
 STRIPPED = PROGRAMS / "tasks-static-stripped"
@@ -171,10 +171,19 @@ def test_no_way_of_waiting_is_called_abandoned(snapshot, program):
     assert run("report", "--leaks", path).status == 0
 
 
+@functools.cache
+def abandoned():
+    """Only a symbol says that a wait is a checked one, and Debian strips the runtime."""
+    symbols = Result(spawn("nm", library_of(TASKS, "libswift_Concurrency.so"))).stdout
+    return {function: count for function, count in ABANDONED.items()
+            if symbols or function != "dropWithStaleAddress"}
+
+
 def test_abandoned_tasks_fail_leaks(snapshot):
     answer, path = snapshot.__wrapped__("abandoned")  # a second try needs a new one
-    assert count_abandoned(answer) == sum(ABANDONED.values())
-    for function in ABANDONED.keys() - {"lose"}:
+    total = sum(abandoned().values())
+    assert count_abandoned(answer) == total
+    for function in abandoned().keys() - {"lose"}:
         groups = groups_in(answer, function)
         assert all(group["abandoned"] and not group["held_by"] for group in groups), function
         assert sum(group["count"] for group in groups) == ABANDONED[function], function
@@ -182,14 +191,14 @@ def test_abandoned_tasks_fail_leaks(snapshot):
     assert places(only(answer, "dropChecked"))[0] == (
         "App.dropChecked(_:)", *line_of("dropChecked"))
     leaks = run("report", "--leaks", path)
-    assert leaks.status == 3 and "91 abandoned tasks" in leaks.stdout
+    assert leaks.status == 3 and f"{total} abandoned tasks" in leaks.stdout
     assert "40 x App.dropChecked(_:) (suspended, abandoned" in leaks.stdout
 
 
 def test_abandoned_tasks_can_be_suppressed_by_a_function(snapshot):
     _, path = snapshot("abandoned")
     some = run("report", "--leaks", "--suppress", "dropChecked", path)
-    assert some.status == 3 and "51 abandoned tasks" in some.stdout
+    assert some.status == 3 and f"{sum(abandoned().values()) - 40} abandoned tasks" in some.stdout
     assert "Suppressed: 40 abandoned tasks." in some.stdout
     assert run("report", "--leaks", "--suppress", "*startAbandoned*", "--suppress", "App.lose()",
                path).status == 0
@@ -242,7 +251,9 @@ def test_a_blocked_pool_shows_its_threads(program):
     for thread in threads:
         with open(f"/proc/{target.pid}/task/{thread['id']}/comm") as name:
             assert (thread["name"], thread["blocked"]) == (name.read().rstrip("\n"), True)
-        assert any("write" in frame["function"] for frame in thread["stack"][:4])
+        # On arm64, glibc 2.41's `write` only jumps to a function that has no symbol.
+        assert any(("libc.so" if ARM64 else "write") in frame["function"]
+                   for frame in thread["stack"][:4])
         assert re.search("clone|libc", thread["stack"][-1]["function"])
     if program == TASKS:
         assert places(group)[:2] == [("App.forward()", *line_of("forward")),
