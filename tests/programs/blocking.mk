@@ -2,9 +2,12 @@ UNDISTURBED := $(addprefix $(PROGRAMS)/,blocking siblings storm)
 test-programs: $(UNDISTURBED)
 
 # C programs, with Swift's runtime so that there is something to trace.
-$(UNDISTURBED): $(PROGRAMS)/%: tests/programs/%.c tests/programs/channels.h
+$(PROGRAMS)/blocking: $(wildcard tests/programs/blocking/*)
+$(PROGRAMS)/siblings: tests/programs/siblings.c
+$(PROGRAMS)/storm: tests/programs/storm.c
+$(UNDISTURBED):
 	@mkdir -p $(@D)
-	$(CC) $(HOST_FLAGS) -O2 -o $@ $< -Wl,--no-as-needed $(SWIFT_CORE)
+	$(CC) $(HOST_FLAGS) -O2 -o $@ $(filter %.c,$^) -Wl,--no-as-needed $(SWIFT_CORE)
 
 test-programs: $(PROGRAMS)/stops
 $(PROGRAMS)/stops: $(BUILD)/plain/tests/programs/stops.o \

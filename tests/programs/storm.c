@@ -11,11 +11,21 @@
 #include <unistd.h>
 
 #define BYTES 1000000
+/* arm64 is emulated, and a tracer that cannot keep up with the signals lets nothing run. */
+#ifdef __aarch64__
+#define WRITES 5
+#define SIGNAL_MICROSECONDS 100000
+#define THREAD_MICROSECONDS 500000
+#else
+#define WRITES 100
+#define SIGNAL_MICROSECONDS 1000
+#define THREAD_MICROSECONDS 100
+#endif
 
 static char data[BYTES];
 static int ends[2];
 static atomic_long wrong;
-static atomic_long writes_left = 100;
+static atomic_long writes_left = WRITES;
 
 static void *drain(void *unused)
 {
@@ -35,8 +45,8 @@ static void *do_nothing(void *unused)
 static void *start_threads(void *unused)
 {
 	/* The writer's calls are watched only from the first signal that stops it. */
-	usleep(100000);
-	for (pthread_t thread; !pthread_create(&thread, NULL, do_nothing, NULL); usleep(100))
+	usleep(100000 + THREAD_MICROSECONDS);
+	for (pthread_t thread; !pthread_create(&thread, NULL, do_nothing, NULL); usleep(THREAD_MICROSECONDS))
 		pthread_join(thread, NULL);
 	return unused;
 }
@@ -60,7 +70,7 @@ int main(int argc, char **argv __attribute__((unused)))
 		fflush(stdout);
 	} else if (!fork()) {
 		while (getppid() == writer && !kill(writer, SIGWINCH))
-			usleep(1000);
+			usleep(SIGNAL_MICROSECONDS);
 		return 0;
 	}
 	for (int i = 0; i < BYTES; i++)

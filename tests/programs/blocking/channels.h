@@ -1,4 +1,4 @@
-/* The files that blocking.c makes its calls on. */
+/* The files that the calls are made on. */
 #pragma once
 
 #include <arpa/inet.h>
