@@ -46,7 +46,8 @@ static void *start_threads(void *unused)
 {
 	/* The writer's calls are watched only from the first signal that stops it. */
 	usleep(100000 + THREAD_MICROSECONDS);
-	for (pthread_t thread; !pthread_create(&thread, NULL, do_nothing, NULL); usleep(THREAD_MICROSECONDS))
+	for (pthread_t thread; !pthread_create(&thread, NULL, do_nothing, NULL);
+	     usleep(THREAD_MICROSECONDS))
 		pthread_join(thread, NULL);
 	return unused;
 }

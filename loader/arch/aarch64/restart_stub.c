@@ -7,7 +7,7 @@
 
 /*
  * Never called: only a function can hand offsets to the assembler. The stub changes no register but
- * x0 and x17, by which it returns.
+ * x0 and x17, which holds A64_STUB_MARK until the stub returns by it.
  */
 __attribute__((used)) static void define_stub(void)
 {
@@ -26,16 +26,16 @@ __attribute__((used)) static void define_stub(void)
 		/* A handler's frame would have overwritten the copy of the return address. */
 		"rc_restart_entry:\n"
 		"	ldur x0, [sp, -16]\n"
-		"	ldr x17, [sp, %c[back]]\n"
+		"	ldr x2, [sp, %c[back]]\n"
 		"	ldrb w1, [sp, %c[outlasts]]\n"
-		"	cmp x0, x17\n"
+		"	cmp x0, x2\n"
 		"	ccmp w1, 0, 0, ne\n"
 		"	mov x0, %c[interrupted]\n"
 		"	b.eq .Lfinish\n"
 		"	ldrb w1, [sp, %c[repeats]]\n"
 		"	cbz w1, .Lwait\n"
 		"	ldr x0, [sp, %c[original] + 8]\n"
-		"	sub x17, x17, 4\n"
+		"	sub x17, x2, 4\n"
 		"	b .Lreturn\n"
 
 		".Lfinish:\n"

@@ -13,7 +13,6 @@
 #include "target/restart.h"
 #include "target/saved_registers.h"
 
-#define STUB_RETURN_REGISTER 17
 #define MOST_INSTRUCTIONS 256
 
 #define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
@@ -151,7 +150,7 @@ static bool visit(struct search *search, uint64_t address)
  */
 static bool is_unused(pid_t thread, uint64_t address)
 {
-	const a64_registers wanted = a64_bit(STUB_RETURN_REGISTER);
+	const a64_registers wanted = a64_bit(A64_STUB_REGISTER);
 	struct search search = { { address }, 1 };
 
 	for (size_t i = 0; i < search.count; i++) {
@@ -188,6 +187,7 @@ void rc_stopped_call_enter_stub(const struct rc_stopped_call *stopped, uint64_t 
 
 	registers.sp = address;
 	registers.pc = entry;
+	registers.regs[A64_STUB_REGISTER] = A64_STUB_MARK(address);
 	registers.pstate &= ~RC_BRANCH_STATE;
 	if (restart_write(stopped->thread, address - 16, &frame->return_address, sizeof(uint64_t)))
 		rc_registers_set(stopped->thread, &registers);

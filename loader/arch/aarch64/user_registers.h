@@ -17,6 +17,10 @@
 #define A64_SVC 0xd4000001
 #define A64_CALL_NUMBER 8
 
+/* The restart stub is in no file and no snapshot. A thread in it is known by this register. */
+#define A64_STUB_REGISTER 17
+#define A64_STUB_MARK(stack_pointer) (~(stack_pointer))
+
 /* PSTATE.BTYPE: after an indirect branch, the next instruction must be a landing pad. */
 #define RC_BRANCH_STATE 0xc00ULL
 

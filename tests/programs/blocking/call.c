@@ -69,4 +69,3 @@ void forbid(int number)
 	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, code }))
 		abort();
 }
-

@@ -1,9 +1,9 @@
 /*
  * blocking SECONDS DISTURBANCE [CASE...]: makes each blocking call in a thread of its own, or just
- * one in the main thread, and prints "NAME RESULT SECONDS" for each. Every call should take SECONDS.
- * DISTURBANCE is none, signal or signals (which it ignores), loads (of a library), or orphaned
- * (the main thread exits); or fragile, for other calls, which cannot be restarted. The cases
- * kept-waiting and shared-socket are made only if they are named.
+ * one in the main thread, and prints "NAME RESULT SECONDS" for each. Every call should take
+ * SECONDS. DISTURBANCE is none, signal or signals (which it ignores), loads (of a library), or
+ * orphaned (the main thread exits); or fragile, for other calls, which cannot be restarted. The
+ * cases kept-waiting and shared-socket are made only if they are named.
  */
 #include <dlfcn.h>
 #include <signal.h>

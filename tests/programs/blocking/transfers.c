@@ -223,4 +223,3 @@ long wait_unstoppably(const char *name)
 	free(bytes);
 	return result;
 }
-

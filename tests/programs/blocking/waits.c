@@ -166,4 +166,3 @@ long wait_behind_another(const char *name __attribute__((unused)))
 	sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 });
 	return result;
 }
-
