@@ -41,7 +41,6 @@ struct task {
 	struct rc_syscall call; /* the last that we saw it enter */
 	bool interrupted;	/* by us */
 	bool has_mapped_code;
-	bool has_run_handler;
 	UT_hash_handle hh;
 };
 
@@ -189,8 +188,7 @@ static bool unblock_hold_signal(struct task *task)
 static void restart_call(struct task *task)
 {
 	task->timeout_due =
-		rc_restart_interrupted_call(task->id, &task->sleep, !task->has_run_handler)
-			?: task->timeout_due;
+		rc_restart_interrupted_call(task->id, &task->sleep) ?: task->timeout_due;
 }
 
 static bool has_handler(pid_t id, int signal)
@@ -215,8 +213,7 @@ static void on_signal(struct rc_process_tree *tree, struct task *task, int signa
 		    rc_proc_number(task->id, "status", "\nThreads:", 10) > 1)
 			task->watched_calls = WATCHED_CALLS;
 	} else {
-		task->has_run_handler = true;
-		task->sleep = (struct rc_sleep){ 0 };
+		task->sleep = (struct rc_sleep){ 0 }; /* the handler ends it */
 	}
 	resume(tree, task, ours ? 0 : signal);
 }

@@ -300,8 +300,7 @@ static double find_deadline(const struct restart *restart, const struct restart_
 	       restart->blocking.timeout;
 }
 
-double rc_restart_interrupted_call(pid_t thread, const struct rc_sleep *sleep,
-				   bool has_run_no_handler)
+double rc_restart_interrupted_call(pid_t thread, const struct rc_sleep *sleep)
 {
 	struct restart restart = { .thread = thread };
 	struct rc_stopped_call *stopped = &restart.stopped;
@@ -314,7 +313,7 @@ double rc_restart_interrupted_call(pid_t thread, const struct rc_sleep *sleep,
 		restart_stub_place(thread, RC_PROGRAM_COUNTER(stopped->registers));
 
 	if (place ? !leave_stub(stopped, place, &earlier)
-		  : !rc_stopped_call_complete(stopped, sleep, has_run_no_handler))
+		  : !rc_stopped_call_complete(stopped, sleep))
 		return 0;
 
 	bool planned = plan(&restart);

@@ -18,10 +18,8 @@ bool rc_restart_prepare(void);
  * or is null. Returns the deadline if the timeout is a file's (such as SO_RCVTIMEO), else 0. A
  * seccomp filter, or another thread using that file, can make the thread wait beyond the deadline;
  * a tracer that is still attached should interrupt it then, which ends the call.
- * `has_run_no_handler` is for a tracer that has seen all of the thread's signals.
  */
-double rc_restart_interrupted_call(pid_t thread, const struct rc_sleep *sleep,
-				   bool has_run_no_handler);
+double rc_restart_interrupted_call(pid_t thread, const struct rc_sleep *sleep);
 
 /* Call it just before resuming the thread: takes the time spent stopped off its timeout. */
 void rc_restart_refresh(pid_t thread, double stopped_for);

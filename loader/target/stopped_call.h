@@ -14,9 +14,8 @@ struct rc_stopped_call {
 
 /* False if the thread is in no call. Even then, it sets the registers at the stub's entry. */
 bool rc_stopped_call_read(pid_t thread, struct rc_stopped_call *stopped);
-/* Finds the first argument, if that is lacking and can be known. See target/restart.h. */
-bool rc_stopped_call_complete(struct rc_stopped_call *stopped, const struct rc_sleep *sleep,
-			      bool has_run_no_handler);
+/* Finds the first argument, if that is lacking and can be known. */
+bool rc_stopped_call_complete(struct rc_stopped_call *stopped, const struct rc_sleep *sleep);
 /* For a call whose first argument is known: whether a handler has ended it, and has returned. */
 bool rc_stopped_call_follows_handler(const struct rc_stopped_call *stopped, uint64_t argument);
 /* False for a 32-bit call, which has other numbers. */

@@ -100,7 +100,7 @@ static enum progress check_stop(const struct rc_threads *threads, pid_t thread)
 	}
 	if (sleeper)
 		sleeper->sleep.stops++;
-	rc_restart_interrupted_call(thread, sleeper ? &sleeper->sleep : NULL, false);
+	rc_restart_interrupted_call(thread, sleeper ? &sleeper->sleep : NULL);
 	if (event.si_status >> 8)
 		return STOPPED;
 	/* A signal came first. It goes through, and the thread stops before the handler. */

@@ -6,7 +6,7 @@ from harness import PROGRAMS, run
 
 def check(scenario):
     result = run(scenario, program=PROGRAMS / "stops")
-    assert result.status == 0, result.stderr
+    assert (result.status, result.stdout) == (0, ""), result.stderr
 
 
 @pytest.mark.parametrize("scenario", ["spin", "spin-far", "spin-scalable", "sleep-killed"])
@@ -16,7 +16,7 @@ def test_a_thread_recovers_from_a_kill_at_each_step(scenario):
 
 @pytest.mark.parametrize("scenario", [
     "sleep-called", "pause-called", "read-called", "read-called-restarted", "epoll-called",
-    "epoll", "epoll-timed", "write"
+    "epoll", "epoll-timed", "write", "write-unseen", "write-returning", "write-returning-alternate"
 ])
 def test_only_a_handler_ends_a_call(scenario):
     check(scenario)

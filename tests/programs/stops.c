@@ -93,6 +93,7 @@ static void handle(int signal RC_UNUSED)
 {
 	for (shared->handling = true; !shared->may_return;)
 		continue;
+	dup2(STDOUT_FILENO, STDOUT_FILENO); /* its result stays in a register */
 }
 
 static void start(void (*run)(void))
@@ -333,11 +334,52 @@ static void signal_during_stop(void)
 	REQUIRE(is("write") ? result > 0 && result < BYTES : result == -EINTR);
 }
 
+/*
+ * The stop comes as the handler returns, and leaves 1 where a call's first argument was. The write
+ * that it has cut short must not go on, least of all to that descriptor.
+ */
+static void stop_as_handler_returns(void)
+{
+	struct __ptrace_syscall_info call = { 0 };
+
+	REQUIRE(!ptrace(PTRACE_SEIZE, child, NULL, PTRACE_O_TRACESYSGOOD));
+	kill(child, SIGUSR1);
+	for (int status = rc_thread_peek_stop(child);
+	     call.op != PTRACE_SYSCALL_INFO_ENTRY || call.entry.nr != SYS_rt_sigreturn;) {
+		ptrace(PTRACE_SYSCALL, child, NULL, status == SIGUSR1 ? (long)status : 0L);
+		status = rc_thread_peek_stop(child);
+		REQUIRE(ptrace(PTRACE_GET_SYSCALL_INFO, child, sizeof(call), &call) > 0);
+	}
+	REQUIRE(rc_thread_run_to_trap(child, 0));
+	rc_restart_interrupted_call(child, NULL);
+	ptrace(PTRACE_DETACH, child, NULL, NULL);
+
+	long result = await_result();
+
+	REQUIRE(result > 0 && result < BYTES);
+}
+
+/* It has not been seen asleep, as if it had only just made the call. */
+static void stop_unseen(void)
+{
+	REQUIRE(!ptrace(PTRACE_SEIZE, child, NULL, NULL));
+	ptrace(PTRACE_INTERRUPT, child, NULL, NULL);
+	rc_thread_peek_stop(child);
+	rc_restart_interrupted_call(child, NULL);
+	ptrace(PTRACE_DETACH, child, NULL, NULL);
+	await_sleep();
+}
+
 int main(int count, char **words)
 {
+	static char signal_stack[1 << 17];
 	sigset_t blocked;
 
 	scenario = words[count - 1];
+
+	int flags = (is("restarted") || is("write") ? SA_RESTART : 0) |
+		    (is("alternate") ? SA_ONSTACK : 0);
+
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);
 	shared->may_return = true;
@@ -345,11 +387,8 @@ int main(int count, char **words)
 	sigemptyset(&blocked);
 	sigaddset(&blocked, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &blocked, NULL);
-	sigaction(
-		SIGUSR1,
-		&(struct sigaction){ .sa_handler = handle,
-				     .sa_flags = is("restarted") || is("write") ? SA_RESTART : 0 },
-		NULL);
+	sigaltstack(&(stack_t){ .ss_sp = signal_stack, .ss_size = sizeof(signal_stack) }, NULL);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handle, .sa_flags = flags }, NULL);
 	if (is("spin") || is("move")) {
 		start_spinning();
 		if (is("spin"))
@@ -362,6 +401,10 @@ int main(int count, char **words)
 	await_sleep();
 	if (is("killed"))
 		keep_sleeping();
+	else if (is("returning"))
+		stop_as_handler_returns();
+	else if (is("unseen"))
+		stop_unseen();
 	else
 		signal_during_stop();
 	return EXIT_SUCCESS;

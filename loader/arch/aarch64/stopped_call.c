@@ -9,17 +9,15 @@
 
 #include "arch/aarch64/decode.h"
 #include "base/alloc.h"
-#include "target/process.h"
 #include "target/restart.h"
 #include "target/saved_registers.h"
 
 #define MOST_INSTRUCTIONS 256
-
-#define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
-/* Those of a crash, and the one for setuid, which glibc catches in every program with threads. */
-#define UNUSUAL_SIGNALS                                                                            \
-	(SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGBUS) |     \
-	 SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(33))
+/* x0 to x30, sp and pc, which lie in the same order in a signal frame. */
+#define RESTORED_BYTES offsetof(struct user_regs_struct, pstate)
+/* With the largest SVE and SME registers. */
+#define LONGEST_SIGNAL_FRAME (96 * 1024)
+#define SMALLEST_PAGE 4096
 
 /* It has looked at the result before the stop, and does not look again. */
 const bool rc_kernel_takes_restart_codes = false;
@@ -58,29 +56,49 @@ bool rc_stopped_call_read(pid_t thread, struct rc_stopped_call *stopped)
 	return a64_has_call_at(thread, registers->pc - RC_SYSCALL_BYTES);
 }
 
-/*
- * The kernel's orig_x0, which ptrace does not show. /proc/PID/syscall would, if NT_ARM_SYSTEM_CALL
- * were set; but in newer kernels that overwrites it.
- */
-static bool read_first_argument(const struct rc_stopped_call *stopped, uint64_t *argument)
+/* As probes/sleepers.bpf.c writes it. */
+struct record {
+	struct user_regs_struct registers;
+	/*
+	 * The kernel's orig_x0, which ptrace does not show. /proc/PID/syscall would, if
+	 * NT_ARM_SYSTEM_CALL were set; but in newer kernels that overwrites it.
+	 */
+	uint64_t first_argument;
+	uint64_t signal_stack_top;
+};
+
+static bool read_record(const struct rc_stopped_call *stopped, struct record *record)
 {
 	RC_AUTO_CLOSE int file = rc_saved_registers_open(stopped->thread);
-	struct {
-		struct user_regs_struct registers;
-		uint64_t argument;
-	} record;
 	bool found = false;
 
-	while (read(file, &record, sizeof(record)) == sizeof(record)) {
-		if (memcmp(&record.registers, &stopped->registers,
-			   offsetof(struct user_regs_struct, pstate)) != 0)
+	for (struct record next; read(file, &next, sizeof(next)) == sizeof(next);) {
+		if (memcmp(&next.registers, &stopped->registers, RESTORED_BYTES) != 0)
 			continue;
-		if (found && record.argument != *argument)
+		if (found && memcmp(&next, record, sizeof(next)) != 0)
 			return false;
-		*argument = record.argument;
+		*record = next;
 		found = true;
 	}
 	return found;
+}
+
+/* Whether a signal frame with the thread's present registers has been pushed at `top`. */
+static bool has_frame_below(const struct rc_stopped_call *stopped, uint64_t top)
+{
+	uint64_t links[2];
+
+	top &= -RC_STACK_ALIGNMENT;
+	if (!rc_thread_read(stopped->thread, top - sizeof(links), links, sizeof(links)) ||
+	    memcmp(links, &stopped->registers.regs[A64_FRAME_POINTER], sizeof(links)) != 0)
+		return false;
+
+	RC_AUTO_FREE char *bytes = rc_calloc(1, LONGEST_SIGNAL_FRAME + SMALLEST_PAGE);
+	uint64_t start = (top - LONGEST_SIGNAL_FRAME) & -SMALLEST_PAGE;
+
+	while (start < top && !rc_thread_read(stopped->thread, start, bytes, top - start))
+		start += SMALLEST_PAGE;
+	return start >= top || memmem(bytes, top - start, &stopped->registers, RESTORED_BYTES);
 }
 
 static bool was_seen_in(const struct rc_stopped_call *stopped, const struct rc_sleep *sleep)
@@ -92,23 +110,28 @@ static bool was_seen_in(const struct rc_stopped_call *stopped, const struct rc_s
 
 /*
  * A thread that has just come back from a handler has the same registers, but its last call was
- * rt_sigreturn. So that must be ruled out, or the thread have been seen with this very argument.
+ * rt_sigreturn. Then the frame is still there. That may be an old one, so the argument is also
+ * believed if the thread has been seen asleep with it.
  */
-bool rc_stopped_call_complete(struct rc_stopped_call *stopped, const struct rc_sleep *sleep,
-			      bool has_run_no_handler)
+bool rc_stopped_call_complete(struct rc_stopped_call *stopped, const struct rc_sleep *sleep)
 {
-	return !stopped->lacks_first_argument ||
-	       (read_first_argument(stopped, &stopped->call.arguments[0]) &&
-		(has_run_no_handler || was_seen_in(stopped, sleep) ||
-		 !(rc_proc_number(stopped->thread, "status", "\nSigCgt:", 16) & ~UNUSUAL_SIGNALS)));
+	struct record record;
+
+	if (!stopped->lacks_first_argument)
+		return true;
+	if (!read_record(stopped, &record))
+		return false;
+	stopped->call.arguments[0] = record.first_argument;
+	return was_seen_in(stopped, sleep) || !(has_frame_below(stopped, stopped->registers.sp) ||
+						has_frame_below(stopped, record.signal_stack_top));
 }
 
 bool rc_stopped_call_follows_handler(const struct rc_stopped_call *stopped, uint64_t argument)
 {
-	uint64_t last = 0;
+	struct record record;
 
-	return stopped->lacks_first_argument && read_first_argument(stopped, &last) &&
-	       last != argument;
+	return stopped->lacks_first_argument && read_record(stopped, &record) &&
+	       record.first_argument != argument;
 }
 
 bool rc_stopped_call_is_native(const struct rc_stopped_call *stopped RC_UNUSED)

@@ -33,8 +33,7 @@ bool rc_stopped_call_read(pid_t thread, struct rc_stopped_call *stopped)
 }
 
 bool rc_stopped_call_complete(struct rc_stopped_call *stopped RC_UNUSED,
-			      const struct rc_sleep *sleep RC_UNUSED,
-			      bool has_run_no_handler RC_UNUSED)
+			      const struct rc_sleep *sleep RC_UNUSED)
 {
 	return true;
 }
