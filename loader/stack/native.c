@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "stack/frames.h"
-#include "target/calls.h"
+#include "target/frame_rules.h"
 
 /* How far above the stack pointer a lost frame pointer is looked for, and how often. */
 #define LARGEST_FRAME 65536
@@ -23,20 +23,29 @@ static __u64 read_word(void *space, __u64 address)
 	return rc_space_word(space, address);
 }
 
-/* Code that is in no file, as the vDSO is, is taken to keep a frame pointer. */
-static struct rc_rule rule_before(const struct rc_program *program, uint64_t address)
+/*
+ * Code that is in no file, as the vDSO is, is taken to keep a frame pointer. On arm64 that does not
+ * say where its frame ends, so the next rule must do without the stack pointer.
+ */
+static struct rc_rule rule_before(const struct rc_program *program, uint64_t address,
+				  bool *has_stack_pointer)
 {
 	struct rc_file_address at = rc_program_locate(program, address - 1);
+	struct rc_rule rule = at.binary ? rc_rule_at(at.binary, at.address, &(uint64_t){ 0 })
+					: RC_FRAME_POINTER_RULE;
 
-	return at.binary ? rc_rule_at(at.binary, at.address, &(uint64_t){ 0 })
-			 : RC_FRAME_POINTER_RULE;
+	if (!*has_stack_pointer && !(rule.flags & (RC_RULE_FROM_FRAME | RC_RULE_OUTERMOST)))
+		rule = rc_rule_by_frame_pointer(at.binary, at.address);
+	*has_stack_pointer = at.binary || !HAS_LINK_REGISTER;
+	return rule;
 }
 
 /* Adds frames, and leaves the cursor at the last. Returns whether that is the thread's first. */
 static bool walk_frames(struct walk *walk, struct rc_unwind_cursor *cursor, uint64_t link)
 {
-	for (; walk->count < walk->limit; link = 0) {
-		struct rc_rule rule = rule_before(walk->program, cursor->address);
+	for (bool has_stack_pointer = true; walk->count < walk->limit; link = 0) {
+		struct rc_rule rule =
+			rule_before(walk->program, cursor->address, &has_stack_pointer);
 		uint64_t end = rc_frame_end(cursor, rule);
 		struct rc_unwind_cursor caller = { cursor->stack_pointer, cursor->frame_pointer,
 						   link };

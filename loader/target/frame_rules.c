@@ -205,3 +205,13 @@ struct rc_rule rc_rule_at(struct rc_binary *binary, uint64_t address, uint64_t *
 	*end = rc_lesser(*end, code_end);
 	return in_body || (derived.flags & RC_RULE_OPAQUE) ? described : derived;
 }
+
+struct rc_rule rc_rule_by_frame_pointer(struct rc_binary *binary, uint64_t address)
+{
+	struct rc_function function = rc_binary_function_at(binary, address);
+	struct rc_rule rule = RC_OPAQUE_RULE;
+
+	if (address - function.address < function.size && starts_without_frame(binary, function))
+		rule = rule_from_code(binary, function, address, &(uint64_t){ 0 });
+	return rule.flags & RC_RULE_FROM_FRAME ? rule : RC_OPAQUE_RULE;
+}

@@ -6,6 +6,9 @@
 /* As rc_rule_at, but cheaper, as it need hold only at calls. */
 struct rc_rule rc_rule_at_call(struct rc_binary *binary, uint64_t address, uint64_t *end);
 
+/* Opaque unless the code shows a frame pointer there, even if .eh_frame makes no use of it. */
+struct rc_rule rc_rule_by_frame_pointer(struct rc_binary *binary, uint64_t address);
+
 /* What .eh_frame says there. False if it says nothing. */
 bool rc_described_rule(struct rc_binary *binary, uint64_t address, struct rc_rule *rule,
 		       uint64_t *end);

@@ -114,8 +114,8 @@ def runs(folder):
     paths = {name: folder / f"{name}.rcp"
              for name in ("count", "sample", "allocs", "copies", "history")}
     run("count", "--stacks", "-o", paths["count"], "--", WORKLOAD, "pairs", 250)
-    sample_for(0.1, working(test_cpu_time.CPU, "cast"), "--by", "own", "-F", "5k",
-               "-o", paths["sample"])
+    sample_for(0.1, working(test_cpu_time.CPU, "cast"), "--by", "own", "-o", paths["sample"],
+               hertz=5000)
     run("allocs", "--every", 1, "-o", paths["allocs"], "--", SERVICE, "cache=50", "serve=1000")
     run("copies", "-o", paths["copies"], "--", test_allocs.BUFFERS, "copy")
     run("history", "--type", "GMemoryInputStream", "-o", paths["history"], "--",

@@ -27,8 +27,8 @@ def causes(row):
     return found
 
 
-def by_own(scenario, *flags, seconds=0.1, hertz="5k"):
-    report = sample_for(seconds, working(CPU, scenario), "--by", "own", "-F", hertz, *flags)
+def by_own(scenario, *flags, seconds=0.1, hertz=5000):
+    report = sample_for(seconds, working(CPU, scenario), "--by", "own", *flags, hertz=hertz)
     assert sum(row["samples"] for row in report["own"]) == report["samples"] > 100
     return report
 
@@ -50,7 +50,7 @@ def test_each_cause_is_found_on_its_line(cause):
 @pytest.mark.parametrize("cause", ["copy", "alloc"])
 def test_a_stripped_c_library_has_causes_too_without_stacks(cause):
     target = working(*WITHOUT_DEBUG_FILES, CPU, cause)
-    report = sample_for(0.1, target, "-F", "5k", wrapper=WITHOUT_DEBUG_FILES, program=SANITIZED)
+    report = sample_for(0.1, target, hertz=5000, wrapper=WITHOUT_DEBUG_FILES, program=SANITIZED)
     assert causes(report)[cause] > 0.6 * report["samples"] and "own" not in report
 
 
@@ -61,8 +61,8 @@ def test_time_in_a_function_without_a_frame_goes_to_its_callers_lines():
 
 
 def test_a_loop_cannot_keep_step_with_the_timer():
-    """Its period is the timer's, so a fixed rate would see one of its two lines alone."""
-    report = by_own("step", seconds=1, hertz="1k")
+    """Its period divides the timer's, so a fixed rate would see one of its two lines alone."""
+    report = by_own("step", seconds=1, hertz=1000)
     assert 0.1 < share(report, "early") < 0.45 and 0.55 < share(report, "late") < 0.9
 
 

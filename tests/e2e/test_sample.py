@@ -7,8 +7,11 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import (PROGRAMS, SANITIZED, WORKLOAD, Target, Tracer, is_patched, read_until, run,
-                     spawn, wait_for)
+from harness import (ARM64, PROGRAMS, SANITIZED, WORKLOAD, Target, Tracer, is_patched, read_until,
+                     run, spawn, wait_for)
+
+# An emulated CPU would do nothing but take samples. So it takes fewer, for longer.
+SLOWER = 10 if ARM64 else 1
 
 
 def sample(*arguments, **options):
@@ -20,12 +23,19 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def sample_for(seconds, target, *flags, **options):
+def sample_for(seconds, target, *flags, hertz=997, **options):
     """Seconds of the target's CPU time, so that a busy machine gives as many samples."""
-    tracer = Tracer("sample", "--json", "-", "-p", target.pid, *flags, **options)
-    end = cpu_seconds(target.pid) + seconds
-    wait_for(lambda: cpu_seconds(target.pid) >= end)
-    return tracer.result(signal.SIGINT).answer()
+    def attempt(stretch):
+        tracer = Tracer("sample", "--json", "-", "-F", hertz // SLOWER, "-p", target.pid, *flags,
+                        **options)
+        end = cpu_seconds(target.pid) + seconds * stretch
+        wait_for(lambda: cpu_seconds(target.pid) >= end)
+        return tracer.result(signal.SIGINT).answer()
+
+    report = attempt(SLOWER)
+    # A guest's CPU time includes the time for which its host ran something else.
+    shortfall = seconds * hertz / max(report["samples"], 1)
+    return attempt(SLOWER * min(shortfall, 10)) if ARM64 and shortfall > 2 else report
 
 
 def working(*command):
@@ -47,15 +57,17 @@ def assert_three_to_one(report):
 @pytest.mark.parametrize("program", ["workload", "workload-static-executable-stripped"])
 def test_a_known_mix_is_recovered_and_a_twin_is_not(program):
     target, _ = working(PROGRAMS / program, "mix"), working(PROGRAMS / program, "busy")
-    report = sample_for(1, target, "-F", "4k", program=SANITIZED)
+    report = sample_for(1, target, hertz=4000, program=SANITIZED)
     assert_three_to_one(report)
     assert 0.5 < report["share"] <= 1 and 0 < report["margin"] < 0.03
-    assert report["frequency"] == 4000 and report["samples"] <= 4400 * report["duration_s"] + 10
+    assert report["frequency"] == 4000 // SLOWER
+    assert report["samples"] <= 1.1 * report["frequency"] * report["duration_s"] + 10
 
 
 def test_a_command_in_a_pid_namespace():
     command = ["unshare", "--pid", "--fork", "--kill-child", WORKLOAD, "mix"]
-    tracer = Tracer("sample", "--json", "-", "-F", "10k", "-d", "2", "--", *command)
+    tracer = Tracer("sample", "--json", "-", "-F", f"{10 // SLOWER}k", "-d", 2 * SLOWER, "--",
+                    *command)
     read_until(tracer.process.stderr, "SIGTERM")
     report = json.loads(read_until(tracer.process.stdout, "]}").rpartition("]}")[0] + "]}")
     assert_three_to_one(report)
@@ -84,7 +96,7 @@ def test_throttling_is_said():
 
 
 def test_every_activity_is_seen_in_real_work():
-    overall = sample_for(1.5, working(WORKLOAD, "storm"), "-F", "10k")["global"][0]
+    overall = sample_for(1.5, working(WORKLOAD, "storm"), hertz=10000)["global"][0]
     assert all(overall[activity] for activity in ("retain", "release", "allocation", "weak"))
 
 

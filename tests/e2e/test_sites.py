@@ -11,12 +11,14 @@ from pathlib import Path
 import pytest
 from harness import (EVENTS, PROGRAMS, SANITIZED, Target, copy_of, count_command, count_running,
                      library_of, run, swift_release, trace)
+from test_sample import SLOWER
 
 SOURCES = Path(__file__).resolve().parents[1] / "programs"
 SOURCE = SOURCES / "sites/main.swift"
 BARE, FRAMED, DEBUG, STATIC = (PROGRAMS / f"sites-{way}"
                                for way in ("bare", "framed", "debug", "static"))
 ENGINES = ["uprobe", "inline"]
+RATE = ["-F", 5000 // SLOWER]
 UPROBE = ["--engine", "uprobe"]
 
 
@@ -202,8 +204,8 @@ def test_inline_sites_that_find_no_room_are_counted():
 
 
 def test_samples_have_sites_and_get_through_foundation():
-    report = json.loads(run("sample", "-F", "5k", "--stacks", "--json", "-", "--", BARE, "encode",
-                            150_000).stdout)
+    report = json.loads(run("sample", *RATE, "--stacks", "--json", "-", "--", BARE, "encode",
+                            150_000 // SLOWER).stdout)
     assert_sites_add_up(report, ["samples"])
     own = sum(site["samples"] for site in report["own_sites"] if site["file"] == str(SOURCE))
     assert report["rc_samples"] > 100
@@ -212,7 +214,7 @@ def test_samples_have_sites_and_get_through_foundation():
 
 
 def test_sampled_sites_follow_a_known_mix():
-    report = json.loads(run("sample", "-F", "5k", "--sites", "--json", "-", "--", BARE, "two",
+    report = json.loads(run("sample", *RATE, "--sites", "--json", "-", "--", BARE, "two",
                             5_000_000).stdout)
     samples = by_function(report, "App.Node", "samples")
     assert 5 < samples["App.hot(_:)"] / samples["App.cold(_:)"] < 16
@@ -220,7 +222,7 @@ def test_sampled_sites_follow_a_known_mix():
 
 
 def test_sampled_async_functions_show_who_awaits_them():
-    stacks = stacks_of(BARE, "async", 3_000_000, mode=["sample"], flags=["-F", "5k"])
+    stacks = stacks_of(BARE, "async", 3_000_000 // SLOWER, mode=["sample"], flags=RATE)
     through = [stack for stack in stacks if "App.hot(_:)" in stack]
     assert through and all("App.outerAsync(_:_:)" in stack for stack in through)
 

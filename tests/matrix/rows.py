@@ -17,9 +17,10 @@ def pytest_configure(config):
 
     def spawn_in_row(program, *arguments, env=None, **options):
         # The sanitized build is too slow under emulation, and `make test` runs it.
-        if program in (harness.RCPROBE, harness.SANITIZED):
-            program = config.getoption("tracer")
-        elif root and harness.PROGRAMS in Path(program).parents:
+        program, *arguments = (config.getoption("tracer")
+                               if word in (harness.RCPROBE, harness.SANITIZED) else word
+                               for word in (program, *arguments))
+        if root and harness.PROGRAMS in Path(program).parents:
             program, arguments = ENTER, (root, program, *arguments)
             env = (env or {}) | {"SHARED": str(harness.BUILD)}
         return spawn(program, *arguments, env=env, **options)

@@ -1,7 +1,6 @@
 /* What arm64's instructions do to a frame. */
 #include "arch/aarch64/decode.h"
 #include "base/alloc.h"
-#include "target/frame_rules.h"
 #include "target/stack_height.h"
 
 /* DWARF numbers the registers as instructions do. */
@@ -126,14 +125,4 @@ bool rc_may_start_function(const uint8_t *code, size_t size, size_t offset)
 	return !a64_falls_through(&before) ||
 	       (a64_is_call(&before) &&
 		(a64_decode(a64_word(code + offset), 0).writes & a64_bit(A64_STACK_POINTER)));
-}
-
-/* XPACLRI clears them in the link register. Without pointer authentication it does nothing. */
-uint64_t rc_signature_bits(void)
-{
-	const uint64_t user_bits = (1ULL << 55) - 1;
-	register uint64_t link __asm__("x30") = user_bits;
-
-	__asm__("hint #7" : "+r"(link));
-	return user_bits & ~link;
 }
