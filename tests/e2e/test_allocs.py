@@ -20,7 +20,7 @@ BLOCKS = PROGRAMS / "blocks"
 BUFFERS = PROGRAMS / "buffers"
 SOURCE = CHECKOUT / "tests/programs/allocs/main.swift"
 MEASURES = ("allocs", "bytes", "live", "live_bytes")
-ALLOCATORS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "mimalloc": "libmimalloc.so.2"}
+ALLOCATORS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "mimalloc": "libmimalloc.so"}
 SIZES = dict(
     by_malloc=100, by_malloc_too=100, by_empty_malloc=0, by_calloc=110, by_realloc=120,
     by_reallocarray=130, by_posix_memalign=140, by_wide_posix_memalign=150, by_aligned_alloc=160,
