@@ -22,7 +22,7 @@ struct rc_binary *rc_program_binary(const struct rc_program *program,
 	if (!binary || binary->completed)
 		return binary;
 	binary->completed = true;
-	for (size_t i = 0; i < rc_runtime_count; i++)
+	for (size_t i = 0; i < rc_runtime_table_count; i++)
 		if (rc_runtimes[i]->recover_symbols)
 			rc_runtimes[i]->recover_symbols(binary);
 	return binary;

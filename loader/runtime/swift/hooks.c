@@ -7,9 +7,11 @@
 #include "runtime/swift/swift.h"
 #include "runtime/swift/types.h"
 #include "swift_abi.h"
+#include "target/callees.h"
 
 #define EFFORT_PER_BUFFER 10000
 #define EFFORT_PER_SYMBOL 200000
+#define LARGEST_THUNK 256
 /* Both have two words of their own before their contents. */
 #define STORAGE_HEADER_BYTES 32
 
@@ -138,6 +140,60 @@ static void describe_buffer(const struct rc_memory *memory, const struct rc_type
 	}
 }
 
+static bool is_called(struct rc_binary *binary, struct rc_function caller, const uint8_t *code,
+		      uint64_t target)
+{
+	RC_AUTO_FREE uint64_t *returns = NULL;
+	struct rc_callee callee;
+
+	for (size_t i = rc_list_returns(binary, caller, code, &returns); i--;)
+		if (rc_callee_before(binary, returns[i], &callee) && callee.address == target)
+			return true;
+	return false;
+}
+
+/* Gives the symbol's name to each function without one that it jumps to. */
+static void name_tails(struct rc_binary *binary, const struct rc_symbol *symbol,
+		       struct rc_symbol **found, size_t *count)
+{
+	struct rc_function function = { .address = symbol->address, .size = symbol->size };
+	RC_AUTO_FREE uint64_t *targets = NULL;
+	uint8_t code[LARGEST_THUNK];
+
+	if (function.size > sizeof(code) ||
+	    rc_module_read(binary->file, function.address, code, function.size) != function.size)
+		return;
+	for (size_t i = rc_list_targets(code, function.size, function.address, false, &targets);
+	     i--;) {
+		struct rc_callee callee;
+
+		if (rc_callee_at(binary, targets[i], &callee) && !callee.symbol &&
+		    !is_called(binary, function, code, targets[i]))
+			RC_PUSH(*found, *count,
+				(struct rc_symbol){ targets[i],
+						    rc_binary_function_at(binary, targets[i]).size,
+						    symbol->name, true });
+	}
+}
+
+/* Some distributions strip Swift's libraries, where an exported removeAll jumps to the real one. */
+static void name_discarders(struct rc_binary *binary)
+{
+	RC_AUTO_FREE struct rc_symbol *found = NULL;
+	const struct rc_symbol *symbols;
+	size_t count = 0;
+
+	if (strncmp(basename(binary->file->path), "libswift", strlen("libswift")) != 0)
+		return;
+	for (size_t i = 0, all = rc_binary_symbols(binary, &symbols); i < all && !binary->names_all;
+	     i++)
+		if (symbols[i].is_function &&
+		    strstr(symbols[i].name, "9removeAll15keepingCapacity"))
+			name_tails(binary, &symbols[i], &found, &count);
+	if (count)
+		rc_binary_add_symbols(binary, found, count);
+}
+
 /* The symbol of a specialised `allocate` has the pointee. */
 static char *block_type(const char *symbol)
 {
@@ -198,4 +254,5 @@ const struct rc_runtime_ops rc_swift_copy_hooks = {
 	.required = true,
 	.typed_by = &rc_swift_ops,
 	.describe_buffer = describe_buffer,
+	.recover_symbols = name_discarders,
 };
