@@ -62,6 +62,7 @@ enum rc_hooked_call {
 	RC_HOOKED_ALLOCATE,	  /* `argument` is the size */
 	RC_HOOKED_ALLOCATE_ARRAY, /* it and the next are multiplied */
 	RC_HOOKED_ALLOCATE_INTO,  /* as posix_memalign */
+	RC_HOOKED_DUPLICATE,	  /* as strdup, or strndup if it has two arguments */
 	RC_HOOKED_NEW,		  /* as malloc, but it may throw */
 	RC_HOOKED_REALLOCATE,
 	RC_HOOKED_REALLOCATE_ARRAY,

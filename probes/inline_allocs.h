@@ -137,12 +137,26 @@ INLINE struct rc_hook_key take_type(const struct rc_hook_table *table,
 	return key;
 }
 
+/* It reads what the function itself is about to. */
+INLINE __u64 size_of_duplicate(const struct rc_hook_call *call)
+{
+	const volatile char *text = (const char *)call->arguments[0];
+	__u64 limit = call->probe->point.arguments > 1 ? call->arguments[1] : ~0ULL;
+	__u64 length = 0;
+
+	while (text && length < limit && text[length])
+		length++;
+	return length + 1;
+}
+
 INLINE __u64 size_of(const struct rc_hook_call *call)
 {
 	const struct rc_point *point = &call->probe->point;
 	const __u64 *size = &call->arguments[point->argument];
 	__u64 product;
 
+	if (point->hook == RC_HOOKED_DUPLICATE)
+		return size_of_duplicate(call);
 	if (point->hook != RC_HOOKED_ALLOCATE_ARRAY && point->hook != RC_HOOKED_REALLOCATE_ARRAY)
 		return *size;
 	return __builtin_mul_overflow(size[0], size[1], &product) ? ~0ULL : product;

@@ -24,8 +24,8 @@ ALLOCATORS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "mimalloc": "libmimal
 SIZES = dict(
     by_malloc=100, by_malloc_too=100, by_empty_malloc=0, by_calloc=110, by_realloc=120,
     by_reallocarray=130, by_posix_memalign=140, by_wide_posix_memalign=150, by_aligned_alloc=160,
-    by_memalign=170, by_valloc=180, by_strdup=20, by_new=200, by_new_array=210, by_new_nothrow=200,
-    by_new_aligned=256,
+    by_memalign=170, by_valloc=180, by_strdup=20, by_strndup=9, by_new=200, by_new_array=210,
+    by_new_nothrow=200, by_new_aligned=256,
 )
 
 
@@ -72,14 +72,14 @@ def test_a_static_command_without_root(public):
 
 def test_jemalloc_inside_a_stripped_program():
     answer = attached(PROGRAMS / "blocks-jemalloc-stripped", "each", 1000, flags=["--every", "1"])
-    assert (answer["total"]["allocs"], answer["total"]["live"]) == (18_001, 1700)
+    assert (answer["total"]["allocs"], answer["total"]["live"]) == (19_001, 1800)
 
 
 def test_no_room_for_stacks():
     answer = run("allocs", "--every", "1", "--max-stacks", "3", "--json", "-", "--",
                  BLOCKS, "each", 1000).answer(1)
     assert "raise --max-stacks" in answer["incomplete"][0]
-    assert answer["total"]["allocs"] >= 18_001
+    assert answer["total"]["allocs"] >= 19_001
 
 
 @pytest.mark.parametrize("allocator", ["glibc", "mimalloc"])

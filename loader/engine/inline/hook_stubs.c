@@ -77,7 +77,8 @@ static uint64_t emit_template(struct stubs *stubs, const struct hook_template *s
 static bool ignores_null(struct rc_point point)
 {
 	return point.hook == RC_HOOKED_FREE || point.hook == RC_HOOKED_CHECK ||
-	       point.hook == RC_HOOKED_ALLOCATE_INTO || point.hook == RC_HOOKED_COPY_BLOCK;
+	       point.hook == RC_HOOKED_ALLOCATE_INTO || point.hook == RC_HOOKED_DUPLICATE ||
+	       point.hook == RC_HOOKED_COPY_BLOCK;
 }
 
 const char *hook_stubs_add(struct stubs *stubs, struct rc_point point, uint64_t malloc,

@@ -57,6 +57,9 @@ static const struct rc_entry entries[] = {
 	{ "mi_memalign", HOOK(ALLOCATE, 1, 2) },
 	{ "mi_aligned_alloc", HOOK(ALLOCATE, 1, 2) },
 	{ "mi_new_nothrow", HOOK(NEW, 0, 1) },
+	/* Its later versions replace the C library's, and do not call malloc. */
+	{ "mi_strdup", HOOK(DUPLICATE, 0, 1) },
+	{ "mi_strndup", HOOK(DUPLICATE, 0, 2) },
 };
 
 static const struct rc_entry copy_entries[] = {

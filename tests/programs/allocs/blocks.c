@@ -56,6 +56,7 @@ DEFINE(by_aligned_alloc, aligned_alloc(16, 160))
 DEFINE(by_memalign, memalign(64, 170))
 DEFINE(by_valloc, valloc(180))
 DEFINE(by_strdup, strdup("nineteen characters"))
+DEFINE(by_strndup, strndup("nineteen characters", 8))
 
 static void *regrow(void *block, size_t size)
 {
@@ -80,10 +81,23 @@ static void by_growing(int count)
 static void each_function(int count)
 {
 	void (*const functions[])(int) = {
-		by_malloc,	  by_malloc_too,   by_empty_malloc,   by_calloc,
-		by_realloc,	  by_reallocarray, by_posix_memalign, by_wide_posix_memalign,
-		by_aligned_alloc, by_memalign,	   by_valloc,	      by_strdup,
-		by_growing,	  by_new,	   by_new_array,      by_new_nothrow,
+		by_malloc,
+		by_malloc_too,
+		by_empty_malloc,
+		by_calloc,
+		by_realloc,
+		by_reallocarray,
+		by_posix_memalign,
+		by_wide_posix_memalign,
+		by_aligned_alloc,
+		by_memalign,
+		by_valloc,
+		by_strdup,
+		by_strndup,
+		by_growing,
+		by_new,
+		by_new_array,
+		by_new_nothrow,
 		by_new_aligned,
 	};
 
