@@ -132,6 +132,8 @@ struct rc_runtime_ops {
 	const char *const *const *causes;
 	/* A library whose hidden functions all count as glue once it is stripped. */
 	const char *glue_library;
+	/* And one in which any of them may then be the executor of async functions. */
+	const char *executor_library;
 	/* Names the functions that it can in a file, with rc_binary_add_symbols. */
 	void (*recover_symbols)(struct rc_binary *binary);
 	const struct rc_heap_ops *heap; /* null if heap graphs do not support it */

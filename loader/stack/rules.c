@@ -16,15 +16,20 @@ struct block {
 	uint8_t *code;
 };
 
-static bool is_glue_library(const struct rc_module *module)
+static bool is_library(const struct rc_module *module, const char *name)
+{
+	return name && rc_mapped_name_is(basename(module->path), name);
+}
+
+static unsigned role_when_stripped(const struct rc_module *module)
 {
 	for (size_t i = 0; i < rc_runtime_count; i++) {
-		const char *name = rc_runtimes[i]->glue_library;
-
-		if (name && rc_mapped_name_is(basename(module->path), name))
-			return true;
+		if (is_library(module, rc_runtimes[i]->glue_library))
+			return RC_RULE_GLUE;
+		if (is_library(module, rc_runtimes[i]->executor_library))
+			return RC_RULE_RUNS_ASYNC;
 	}
-	return false;
+	return 0;
 }
 
 unsigned rc_classify_at(struct rc_binary *binary, uint64_t address)
@@ -34,7 +39,7 @@ unsigned rc_classify_at(struct rc_binary *binary, uint64_t address)
 	if (symbol)
 		return rc_classify(symbol->name);
 	/* Unless it is stripped, only the compiler's own functions have no name. */
-	return binary->names_all || is_glue_library(binary->file) ? RC_RULE_GLUE : 0;
+	return binary->names_all ? RC_RULE_GLUE : role_when_stripped(binary->file);
 }
 
 /* By differences, as a sum of a file's numbers can wrap. */

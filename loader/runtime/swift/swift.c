@@ -212,5 +212,6 @@ const struct rc_runtime_ops rc_swift_ops = {
 	.module_of = rc_swift_module_of,
 	.causes = rc_swift_causes,
 	.glue_library = "libswiftCore.so",
+	.executor_library = "libswift_Concurrency.so",
 	.heap = &rc_swift_heap_ops,
 };
