@@ -14,10 +14,10 @@ SEED_PROGRAMS := workload heap names sites-framed blocks buffers history libflat
 	$(addprefix runtimes/,libarc.so mini objc-stripped)
 
 .PHONY: fuzz
-fuzz:
-	$(call prepare,fuzz,all $(BUILD)/fuzzer \
+fuzz: arm64-libraries
+	$(call prepare,fuzz,all $(BUILD)/fuzzer $(BUILD)/fuzzer-arm64 \
 		$(addprefix $(PROGRAMS)/,fuzz-replay $(SEED_PROGRAMS)))
-	$(WITH_SWIFT) $(PYTHON) tests/fuzz/run.py $(FUZZ_FLAGS)
+	ARM64_LIBRARIES=$(ARM64_LIBRARIES) $(WITH_SWIFT) $(PYTHON) tests/fuzz/run.py $(FUZZ_FLAGS)
 
 $(BUILD)/fuzzer: $(FUZZ_SOURCES:%.c=$(BUILD)/fuzzing/%.o) $(BUILD)/fuzzing/tests/fuzz/mutate.o $(STUBS)
 	$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
@@ -29,6 +29,25 @@ $(addprefix $(BUILD)/fuzzing/loader/,target/space.o runtime/swift/reader.o base/
 $(BUILD)/fuzzing/%.o: %.c | $(SKELETON)
 	@mkdir -p $(@D)
 	$(FUZZ_CC) $(HOST_FLAGS) -w $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link $(UNTRACED) -MD -MP -c -o $@ $<
+
+# What reads arm64's code is plain C, so it is fuzzed on any CPU.
+FUZZ_ARM64_SOURCES := $(wildcard tests/arm64/fuzz/*.c loader/arch/aarch64/decode*.c) \
+	$(patsubst %,loader/arch/aarch64/%.c,arch atomics calls detour emit exits frames operations \
+		register_uses swaps window) \
+	$(patsubst %,loader/target/%.c,binary callees debug_files flow frame_rules lines module operations process \
+		relocations stack_height swaps symbols) \
+	$(wildcard loader/base/*.c) loader/engine/inline/emit.c
+
+$(BUILD)/fuzzer-arm64: $(FUZZ_ARM64_SOURCES:%.c=$(BUILD)/fuzzing/arm64/%.o)
+	$(FUZZ_CC) $(FUZZ_CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+
+$(BUILD)/fuzzing/arm64/loader/arch/aarch64/decode%.o $(BUILD)/fuzzing/arm64/loader/arch/aarch64/decode.o: \
+	UNTRACED := -fno-sanitize-coverage=trace-cmp
+
+$(BUILD)/fuzzing/arm64/%.o: %.c
+	@mkdir -p $(@D)
+	$(FUZZ_CC) -Iloader/arch/aarch64 -D__aarch64__ $(HOST_FLAGS) -w $(FUZZ_CFLAGS) \
+		-fsanitize=fuzzer-no-link $(UNTRACED) -MD -MP -c -o $@ $<
 
 # The same targets without libFuzzer, so that the test suite can replay what it has found.
 test-programs: $(PROGRAMS)/fuzz-replay

@@ -20,6 +20,7 @@ LSAN = "print_suppressions=0"
 def fuzz(target, seconds):
     directory = RCPROBE.with_name("fuzz") / target
     corpus = directory / "corpus"
+    fuzzer = RCPROBE.with_name("fuzzer-arm64" if target == "arm64" else "fuzzer")
     if not corpus.exists():
         seeds = list(TARGETS[target]())
         corpus.mkdir(parents=True)
@@ -27,7 +28,7 @@ def fuzz(target, seconds):
             (corpus / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
     with (directory / "log").open("w") as log:
         status = subprocess.call(
-            [RCPROBE.with_name("fuzzer"), corpus, *FOUND.glob(target), "-close_fd_mask=3",
+            [fuzzer, corpus, *FOUND.glob(target), "-close_fd_mask=3",
              f"-max_total_time={seconds}", f"-timeout={SECONDS_PER_INPUT}", "-print_final_stats=1",
              f"-artifact_prefix={directory}/"],
             stderr=log, env=os.environ | {"FUZZ_TARGET": target, "ASAN_OPTIONS": ASAN,

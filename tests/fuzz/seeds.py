@@ -21,6 +21,10 @@ COMMANDS = len(re.findall(r'^\t"(?:report|diff) ',
                           Path(__file__).with_name("recording.c").read_text(), re.MULTILINE))
 PAGE, PT_NOTE, PF_W = 4096, 4, 2
 OBJECT = 0x555555559000  # the one whose timeline recording.c asks for
+# Loops that change the word before an object, as libobjc2's do.
+ARM64_COUNTING = bytes.fromhex(
+    "082000d10901fff82a050091eb0309aa0afdebc87f0109ebe9030baa61ffff5409805ff8"
+    "2a0500d10bfd5fc87f0109eb810000540afd0cc88cffff35c0035fd6e9030baaf8ffff17")
 
 
 def variants(path):
@@ -143,6 +147,22 @@ def binary():
         "runtimes/objc-stripped")]
 
 
+def arm64():
+    """Functions of the real libraries: those that count or allocate, and a sample of the rest."""
+    root = Path(os.environ["ARM64_LIBRARIES"])
+    for library in ("usr/libexec/swift/lib/swift/linux/libswiftCore.so",
+                    "usr/lib/aarch64-linux-gnu/libc.so.6"):
+        data = (root / library).read_bytes()
+        table = subprocess.check_output(["readelf", "-W", "--dyn-syms", root / library], text=True)
+        functions = re.findall(r": (\w+) +(\d+) FUNC .* \d+ (\w\S*)", table)
+        for number, (address, size, name) in enumerate(functions):
+            if int(size) <= 1024 and (number % 20 == 0 or re.search(
+                    "[rR]etain|[rR]elease|alloc|free|search|lfind|pthread_spin|sem_", name)):
+                # Both have their code at addresses equal to its offsets.
+                yield data[int(address, 16):][:int(size)]
+    yield ARM64_COUNTING
+
+
 TARGETS = {seeds.__name__: seeds
            for seeds in (counts, heap, history, core, metadata, mangling, scanner, allocators,
-                         binary)}
+                         binary, arm64)}
