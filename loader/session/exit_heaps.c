@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 #include <string.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 #include "base/hash.h"
@@ -145,6 +146,9 @@ static bool on_exiting(void *context, pid_t pid, pid_t thread)
 
 	if (!member || member->looked_at ||
 	    (rc_process_system_call(thread) == SYS_exit && !is_last_to_leave(member, thread)))
+		return false;
+	/* It was leaving alone, and an exit of the whole process has just killed it. */
+	if (ptrace(PTRACE_GETEVENTMSG, thread, NULL, &(unsigned long){ 0 }))
 		return false;
 	member->looked_at = true;
 	/* Through this thread, since the first may be gone. */

@@ -224,3 +224,11 @@ def test_reading_one_heap_holds_up_no_other_process():
     result = run("leaks", "--", PROGRAMS / "siblings", program=SANITIZED)
     assert result.status == 0, result.stderr
     assert int(result.stdout.splitlines()[0]) >= 10
+
+
+def test_a_thread_that_leaves_just_before_its_process_does_not_cost_the_report():
+    tracer = spawn(RCPROBE, "leaks", "--", PROGRAMS / "siblings", "thread",
+                   env={"LD_PRELOAD": str(PROGRAMS / "slow_exits.so")})
+    read_until(tracer.stderr, "waiting")
+    result = Result(tracer)
+    assert result.status == 0 and "No leak" in result.stdout, result.stderr

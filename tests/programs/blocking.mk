@@ -14,3 +14,8 @@ $(PROGRAMS)/stops: $(BUILD)/plain/tests/programs/stops.o \
 	$(filter-out %/cli/main.o,$(SOURCES:%.c=$(BUILD)/plain/%.o)) $(STUBS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--wrap=ptrace -o $@ $^ $(LDLIBS)
+
+test-programs: $(PROGRAMS)/slow_exits.so
+$(PROGRAMS)/slow_exits.so: tests/programs/slow_exits.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) -O2 -fPIC -shared -o $@ $<

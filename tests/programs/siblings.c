@@ -1,6 +1,7 @@
 /*
  * One process exits with much memory to read, while another starts threads. Prints how many it
- * started while rcprobe kept the first at its exit. With an argument, it forks workers and waits.
+ * started while rcprobe kept the first at its exit. With `workers`, it forks some and waits.
+ * With `thread`, a thread leaves, and then at the end of the input the process does.
  */
 #include <pthread.h>
 #include <stdbool.h>
@@ -44,10 +45,30 @@ static int wait_with_workers(void)
 	return puts("ready") < 0 || fflush(stdout) || pause();
 }
 
-int main(int argc, char **argv __attribute__((unused)))
+static void *await_flag(void *flag)
+{
+	while (!*(_Atomic bool *)flag)
+		usleep(1000);
+	return NULL;
+}
+
+static int exit_after_thread(void)
+{
+	static _Atomic bool may_leave;
+
+	pthread_create(&(pthread_t){ 0 }, NULL, await_flag, &may_leave);
+	/* rcprobe watches a few calls after a clone, and the exit must not have to wait for it. */
+	for (int i = 0; i < 16; i++)
+		getppid();
+	may_leave = true;
+	getchar();
+	return 0;
+}
+
+int main(int argc, char **argv)
 {
 	if (argc > 1)
-		return wait_with_workers();
+		return !strcmp(argv[1], "workers") ? wait_with_workers() : exit_after_thread();
 
 	pid_t child = fork();
 	int threads = 0;
