@@ -3,8 +3,10 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
-#include <sys/wait.h>
+#include <sys/types.h>
 #include <unistd.h>
+
+pid_t waitpid(pid_t pid, int *status, int options);
 
 pid_t waitpid(pid_t pid, int *status, int options)
 {
