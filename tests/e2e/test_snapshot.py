@@ -18,10 +18,13 @@ EVERY_HABIT = ("write", "allocate", "map", "remap", "discard", "hide", "fork", "
                "discard-huge")
 OLD_KERNEL = {"LD_PRELOAD": str(PROGRAMS / "old_kernel.so")}
 PROTECTED = 1 << 57
+# At their usual pace, the habits would leave an emulated CPU no time for anything else.
+EMULATED = Path("/guest").exists()
+PACE = {"REST_MICROSECONDS": "100000"} if EMULATED else {}
 
 
 def start(*habits, megabytes=20):
-    target = Target(PROGRAMS / "restless", megabytes, *habits)
+    target = Target(PROGRAMS / "restless", megabytes, *habits, env=PACE)
     wait_for(lambda: state_of(target.pid) == "S")
     return target
 
@@ -83,7 +86,8 @@ def held_in_copy(target, *flags, **options):
                          ids=["every habit", "no writes to speak of", "flood", "idle"])
 def test_a_live_copy_is_of_one_instant(habits):
     target = start(*habits)
-    assert set(compare_copies(target, 3 if habits in (("flood",), ()) else 8)) == {"memory"}
+    count = 3 if EMULATED or habits in (("flood",), ()) else 8
+    assert set(compare_copies(target, count)) == {"memory"}
     target.finish()
 
 

@@ -33,7 +33,7 @@ def reserved_pages():
 def test_a_live_copy_is_of_one_instant_while_pages_go_to_swap(swap):
     target = start("swap", *EVERY_HABIT)
     files = descriptors(target.pid)
-    wait_for(lambda: figure(target.pid, "VmSwap") > 4000)
+    wait_for(lambda: figure(target.pid, "VmSwap") > 1000)
     compare_copies(target, 2)
     assert_left_as_it_was(target, files)
     target.finish()

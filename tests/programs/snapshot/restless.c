@@ -359,9 +359,11 @@ static struct habit {
 
 static void *repeat(void *habit)
 {
+	const char *rest = getenv("REST_MICROSECONDS");
+
 	while (true) {
 		((const struct habit *)habit)->often();
-		usleep(1000);
+		usleep(rest ? strtoul(rest, NULL, 10) : 1000);
 	}
 	return NULL;
 }
