@@ -18,6 +18,7 @@
 #include "base/clock.h"
 #include "target/moves.h"
 #include "target/process.h"
+#include "target/registers.h"
 #include "target/regset.h"
 #include "target/remote.h"
 #include "target/restart.h"
@@ -319,7 +320,15 @@ static void signal_during_stop(void)
 	if (is("called")) {
 		call_in_child(SIGUSR1);
 	} else {
+		elf_gregset_t registers;
+
 		must(rc_threads_stop(&threads, child));
+		rc_regset_get(child, NT_PRSTATUS, registers, sizeof(registers));
+
+		/* A snapshot must not take it for running, though it is in the stub. */
+		struct rc_thread_state state = rc_thread_state_of(child, registers);
+
+		REQUIRE(rc_thread_is_in_system_call(&(struct rc_space){ 0 }, &state));
 		kill(child, SIGUSR1);
 		rc_threads_release(&threads);
 	}

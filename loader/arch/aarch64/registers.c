@@ -4,6 +4,7 @@
 
 #include "arch/aarch64/decode.h"
 #include "unwind.h"
+#include "user_registers.h"
 
 #define PROGRAM_COUNTER 32
 #define CALL_NUMBER 8
@@ -62,7 +63,8 @@ uint64_t rc_arch_find_thread_pointer(struct rc_space *space, struct rc_span stac
 /* No register tells, so look for an SVC. Before a restart, the kernel has stepped back to it. */
 bool rc_thread_is_in_system_call(struct rc_space *space, const struct rc_thread_state *thread)
 {
-	return rc_space_number(space, thread->program_counter - 4, 4) == SVC ||
+	return thread->registers[A64_STUB_REGISTER] == A64_STUB_MARK(thread->stack_pointer) ||
+	       rc_space_number(space, thread->program_counter - 4, 4) == SVC ||
 	       rc_space_number(space, thread->program_counter, 4) == SVC;
 }
 
