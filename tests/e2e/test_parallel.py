@@ -4,8 +4,8 @@ import json
 import os
 
 import pytest
-from harness import RCPROBE, SANITIZED, run
-from heap_graphs import start
+from harness import PROGRAMS, RCPROBE, SANITIZED, Target, run
+from heap_graphs import Heap, start
 
 
 def answer(target, *flags, **options):
@@ -29,3 +29,9 @@ def test_one_core_all_cores_and_the_full_walk_agree(scenario, number, least):
     # An export with values has each object walked by its type, on one thread.
     assert answer(target, "--text", os.devnull, "--type", "Ring", program=RCPROBE) == answer(
         target, "--type", "Ring", program=RCPROBE)
+
+
+def test_room_that_was_only_reserved_is_not_taken_for_damage():
+    target = Target(PROGRAMS / "reserved")
+    heap = Heap(run("heap", "--json", "-", "-p", target.pid))
+    assert (heap["warnings"], heap.counts["App.Item"], heap["references"]) == ([], 12, 4 + 12)

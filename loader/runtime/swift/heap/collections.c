@@ -304,6 +304,17 @@ static void plan_buckets(void *context, struct rc_slice slice, struct rc_edge_ba
 	table->heap->context->find_targets(table->heap->context, batch);
 }
 
+/* For whole words of buckets. The count in the header could be damaged. */
+static uint64_t count_entries(const struct table *table)
+{
+	uint64_t count = 0;
+
+	for (uint64_t first = 0; first < table->buckets; first += 64)
+		count +=
+			__builtin_popcountll(swift_word(table->heap, table->occupancy + first / 8));
+	return count;
+}
+
 static void describe_table(struct table table)
 {
 	struct swift_heap *heap = table.heap;
@@ -320,8 +331,10 @@ static void describe_table(struct table table)
 		rc_graph_add_edges(
 			heap->graph, table.buckets,
 			(struct rc_edge_source){ plan_buckets, walk_bucket, .context = &table });
+		/* Empty buckets may never have been touched, and then are not in the copy. */
 		heap->bytes_left -=
-			(int64_t)(table.buckets * (table.key_stride + table.value_stride));
+			(int64_t)(table.buckets / 8 +
+				  count_entries(&table) * (table.key_stride + table.value_stride));
 		return;
 	}
 	for (uint64_t first = 0; first < table.buckets && heap->bytes_left-- >= 0; first += 64) {
