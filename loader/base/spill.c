@@ -70,8 +70,7 @@ static int open_on_disk(uint64_t size)
 
 struct rc_error *rc_spill_if_needed(uint64_t held, uint64_t size, const char *what, int *fd)
 {
-	/* What stays in memory cannot make way for the files' cache, even when it is long unused.
-	 */
+	/* What stays in memory cannot make way for the files' cache, even if long unused. */
 	uint64_t headroom = has_spilled ? MAX(MOST_HEADROOM, 6 * size)
 					: MIN(MOST_HEADROOM, LEAST_HEADROOM + 4 * size);
 

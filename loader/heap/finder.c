@@ -133,8 +133,7 @@ static void add_next_block(struct rc_finder *finder)
 	finder->in_transit = false;
 }
 
-/* Fills the unused places after the last node, one for each of the next blocks. Lists the
- * unidentified. */
+/* Fills the places after the last node, one for each next block, and lists the unidentified. */
 static void identify_ahead(void *context, struct rc_slice slice, struct rc_numbers *unidentified)
 {
 	const struct rc_finder *finder = context;
