@@ -4,9 +4,10 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, Target, Tracer
+from harness import ARM64, PROGRAMS, Target, Tracer
 
 LOCKED = PROGRAMS / "locked"
+REGION_KILOBYTES = 128 if ARM64 else 64
 
 
 def kilobytes(pid, field):
@@ -21,7 +22,7 @@ def test_mlockall_does_not_lock_the_table(mode):
     for _ in range(2):
         tracer = Tracer("-p", target.pid, "--engine", "inline", "--json", "-")
         target.work()
-        assert kilobytes(target.pid, "VmLck") - before["VmLck"] < 100
+        assert kilobytes(target.pid, "VmLck") - before["VmLck"] < REGION_KILOBYTES + 36
         assert kilobytes(target.pid, "VmRSS") - before["VmRSS"] < 8000
         report = tracer.result(signal.SIGINT).report()
         assert report["ignored_calls"]["swift_retain"] == 1000

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #ifdef __x86_64__
+#define STEPS 12
 #define TRAP_FLAG 0x100
 #define SAVED_REGISTERS(context) (((ucontext_t *)(context))->uc_mcontext.gregs)
 #define SET_TRAP(flag)                                                                             \
@@ -39,6 +40,8 @@ static int is_last_step(void *context)
 }
 #else
 #include "stepping.h"
+/* The jump is always the second instruction. */
+#define STEPS 4
 #define stop_stepping(context) (void)(context)
 #define is_last_step(context) 1
 #endif
@@ -62,7 +65,6 @@ void stress_signals(void *object)
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 250 }, { 0, 250 } }, NULL);
 }
 
-#define STEPS 12
 #define FUNCTIONS 5
 #define PARKED (2 * STEPS * FUNCTIONS)
 
