@@ -16,7 +16,8 @@ def test_a_thread_recovers_from_a_kill_at_each_step(scenario):
 
 @pytest.mark.parametrize("scenario", [
     "sleep-called", "pause-called", "read-called", "read-called-restarted", "epoll-called",
-    "epoll", "epoll-timed", "write", "write-unseen", "write-returning", "write-returning-alternate"
+    "epoll", "epoll-timed", "epoll-alternate", "epoll-timed-alternate-again", "write",
+    "write-unseen", "write-returning", "write-returning-alternate"
 ])
 def test_only_a_handler_ends_a_call(scenario):
     check(scenario)

@@ -294,6 +294,13 @@ static void wait_long(void)
 	shared->result = result < 0 ? -errno : result;
 }
 
+/* The second wait finds the frame of the handler that ended the first. */
+static void wait_twice(void)
+{
+	for (volatile int turn = 0; turn < 2; turn++)
+		wait_long();
+}
+
 /* A sleep that had begun anew would have too much left. */
 static void keep_sleeping(void)
 {
@@ -406,8 +413,14 @@ int main(int count, char **words)
 			move_to_second_loop();
 		return EXIT_SUCCESS;
 	}
-	start(wait_long);
+	start(is("again") ? wait_twice : wait_long);
 	await_sleep();
+	if (is("again")) {
+		kill(child, SIGUSR1);
+		while (!shared->handling)
+			usleep(1000);
+		await_sleep();
+	}
 	if (is("killed"))
 		keep_sleeping();
 	else if (is("returning"))

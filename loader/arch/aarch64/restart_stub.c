@@ -23,10 +23,18 @@ __attribute__((used)) static void define_stub(void)
 		".balign 8\n"
 		"rc_restart_start:\n"
 		"	.ascii \"rcprobe\\0\"\n"
-		/* A handler's frame would have overwritten the copy of the return address. */
+		/*
+		 * A handler's frame would have overwritten the copy of the return address. On an
+		 * alternate stack, it would have left our x29 and x30 at the address in x3.
+		 */
 		"rc_restart_entry:\n"
 		"	ldur x0, [sp, -16]\n"
-		"	ldr x2, [sp, %c[back]]\n"
+		"	cbz x3, 1f\n"
+		"	ldp x3, x4, [x3]\n"
+		"	cmp x3, x29\n"
+		"	ccmp x4, x30, 0, eq\n"
+		"	csel x0, xzr, x0, eq\n"
+		"1:	ldr x2, [sp, %c[back]]\n"
 		"	ldrb w1, [sp, %c[outlasts]]\n"
 		"	cmp x0, x2\n"
 		"	ccmp w1, 0, 0, ne\n"

@@ -202,6 +202,31 @@ bool rc_stopped_call_can_enter_stub(const struct rc_stopped_call *stopped)
 	       is_unused(stopped->thread, stopped->registers.pc);
 }
 
+/*
+ * Where a handler on the alternate stack would put the thread's frame record, or 0. The same record
+ * may be there from an earlier handler, and is then erased. Nothing else is ever written there, as
+ * a program may have freed that stack.
+ */
+static uint64_t watch_alternate_stack(pid_t thread)
+{
+	struct rc_stopped_call now = { .thread = thread };
+	struct record record;
+	uint64_t links[2];
+
+	if (!rc_registers_get(thread, &now.registers) || !read_record(&now, &record) ||
+	    !record.signal_stack_top)
+		return 0;
+
+	uint64_t address = (record.signal_stack_top & -RC_STACK_ALIGNMENT) - sizeof(links);
+
+	if (!rc_thread_read(thread, address, links, sizeof(links)))
+		return 0;
+	if (memcmp(links, &now.registers.regs[A64_FRAME_POINTER], sizeof(links)) != 0)
+		return address;
+	links[1] = ~links[1];
+	return restart_write(thread, address, links, sizeof(links)) ? address : 0;
+}
+
 /* The kernel puts a handler's frame record in the 16 bytes below the stack pointer. */
 void rc_stopped_call_enter_stub(const struct rc_stopped_call *stopped, uint64_t entry,
 				uint64_t address, const struct restart_frame *frame)
@@ -210,6 +235,7 @@ void rc_stopped_call_enter_stub(const struct rc_stopped_call *stopped, uint64_t 
 
 	registers.sp = address;
 	registers.pc = entry;
+	registers.regs[3] = watch_alternate_stack(stopped->thread);
 	registers.regs[A64_STUB_REGISTER] = A64_STUB_MARK(address);
 	registers.pstate &= ~RC_BRANCH_STATE;
 	if (restart_write(stopped->thread, address - 16, &frame->return_address, sizeof(uint64_t)))
