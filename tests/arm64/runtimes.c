@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "support/check.h"
 #include "target/arch.h"
+#include "target/calls.h"
 #include "target/exits.h"
 #include "target/flow.h"
 #include "target/swaps.h"
@@ -50,6 +51,9 @@ FUNCTION(adds_index, ANCHOR "add x2, x2, x0, lsl 3; ldr x0, [x2, 16]; ret");
 FUNCTION(loads, ANCHOR "ldr w3, [x2, 12]; add x2, x2, 24; ldar x1, [x2]; ldr x0, [x1, x0]; ret");
 FUNCTION(tests_field, "mov x19, x0; bl loads; ldr x1, [x19, 40]; cbz x1, 1f; br x1; 1: ret");
 FUNCTION(returns_signed, "paciasp; retaa");
+#define WITHOUT_PLT(name)                                                                          \
+	"adrp x1, :got:" name "; ldr x1, [x1, :got_lo12:" name "]; mov x0, 0; blr x1;"
+FUNCTION(calls_without_plt, WITHOUT_PLT("puts") WITHOUT_PLT("main") "ldr x1, [x0]; blr x1");
 
 static struct rc_module *self;
 static struct rc_code code;
@@ -127,6 +131,23 @@ static void check_variables(void)
 	CHECK(!sole_use("loads", RC_LOADS_NUMBER), "a variable is no field");
 }
 
+static void check_calls(void)
+{
+	static const char *const names[] = { "puts", "main", "" };
+	struct rc_binaries binaries = { 0 };
+	struct rc_binary *binary = rc_binary_of(&binaries, 0, self);
+	uint64_t start = load("calls_without_plt").address;
+	uint64_t returns[] = { start + 16, start + 32, start + 40 };
+	struct rc_callee callee;
+
+	for (size_t i = 0; i < RC_LENGTH(names); i++)
+		CHECK(!strcmp(rc_callee_before(binary, returns[i], &callee) ? callee.symbol ?: "?"
+									    : "",
+			      names[i]),
+		      "call %zu", i);
+	rc_binaries_destroy(&binaries);
+}
+
 int main(int count RC_UNUSED, char **words)
 {
 	RC_AUTO_FREE uint64_t *exits = NULL;
@@ -135,6 +156,7 @@ int main(int count RC_UNUSED, char **words)
 	self = rc_module_open(open(*words, O_RDONLY | O_CLOEXEC), *words);
 	check_loops();
 	check_variables();
+	check_calls();
 	load("tests_field");
 	CHECK(rc_find_field_test(code.bytes, code.size, code.address, 40, &test) &&
 		      test.branch == code.address + 12 && test.holder == 19,

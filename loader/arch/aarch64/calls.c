@@ -3,6 +3,9 @@
 #include "arch/aarch64/decode.h"
 #include "base/alloc.h"
 #include "target/callees.h"
+#include "target/relocations.h"
+
+#define LOAD_REACH 8
 
 uint64_t rc_stub_slot(const uint8_t stub[RC_STUB_BYTES], uint64_t address)
 {
@@ -17,11 +20,57 @@ uint64_t rc_stub_slot(const uint8_t stub[RC_STUB_BYTES], uint64_t address)
 	return a64_relative(page, address + at) + 8 * A64_IMMEDIATE(load);
 }
 
+/* Moves `address` back to the last instruction before it that wrote the register, and gives that.
+ */
+static struct a64_instruction writer_of(const struct rc_module *module, uint64_t *address,
+					uint8_t number)
+{
+	for (int i = 0; i < LOAD_REACH; i++) {
+		uint8_t code[A64_BYTES] = { 0 };
+
+		*address -= A64_BYTES;
+		rc_module_read(module, *address, code, sizeof(code));
+
+		struct a64_instruction instruction = a64_decode(a64_word(code), *address);
+
+		if (a64_is_branch(&instruction))
+			break;
+		if (instruction.writes & a64_bit(number))
+			return instruction;
+	}
+	return (struct a64_instruction){ .kind = A64_UNKNOWN };
+}
+
+/* With -fno-plt: adrp x1, SLOT; ldr x1, [x1, :lo12:SLOT]; blr x1 */
+static bool goes_through_slot(struct rc_binary *binary, uint32_t word, uint64_t address,
+			      struct rc_callee *callee)
+{
+	struct a64_instruction load = writer_of(binary->file, &address, A64_SOURCE(word));
+
+	if (load.kind != A64_LOAD || load.is_pair || load.index != A64_NONE)
+		return false;
+
+	struct a64_instruction page = writer_of(binary->file, &address, load.base);
+	uint64_t slot = page.target + load.offset;
+	struct rc_relocated own;
+	GElf_Shdr table;
+
+	if (page.kind != A64_ADRP || !rc_module_section(binary->file, ".got", &table) ||
+	    slot - table.sh_addr >= table.sh_size)
+		return false;
+	/* Unlike x86-64's, this linker leaves a call of the file's own function as it is. */
+	return rc_callee_in_slot(binary, slot, callee) ||
+	       (rc_module_relocated_word(binary->file, slot, &own) &&
+		rc_callee_at(binary, own.value, callee));
+}
+
 static bool branches(struct rc_binary *binary, const uint8_t *code, uint64_t address,
 		     enum rc_branch_kind kind, struct rc_callee *callee)
 {
 	uint32_t word = a64_word(code);
 
+	if (kind == RC_CALL ? A64_IS_BLR(word) : A64_IS_BR(word))
+		return goes_through_slot(binary, word, address, callee);
 	return (kind == RC_CALL ? A64_IS_BL(word) : A64_IS_B(word)) &&
 	       rc_callee_at(binary, a64_branch_target(word, address), callee);
 }
