@@ -1,11 +1,12 @@
 """The package and the static executable, as they are cross-built for arm64."""
 
+import re
 import subprocess
 import tarfile
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from harness import BUILD, WORKLOAD, Target, trace
+from harness import BUILD, PROGRAMS, WORKLOAD, Target, trace
 
 STATIC = BUILD / "static/rcprobe-static"
 
@@ -38,3 +39,10 @@ def test_the_static_build_needs_no_library_and_counts(engine):
     with STATIC.open("rb") as file:
         assert not list(ELFFile(file).iter_segments("PT_INTERP"))
     assert_counts(STATIC, engine)
+
+
+def test_its_older_libdw_unwinds_through_signed_return_addresses():
+    target = Target(PROGRAMS / "sites-bare", "libc", 100)
+    result = trace(target, "--engine", "uprobe", "--folded", "-", program=STATIC)
+    [stack] = [line for line in result.stdout.splitlines() if "App.hot(_:)" in line]
+    assert re.search("_start;.*;App.sortInLibc.*;qsort_r;", stack), stack
