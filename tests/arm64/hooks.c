@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/alloc.h"
-#include "engine/inline/stubs.h"
+#include "engine/inline/hook_templates.h"
 #include "hooks.h"
 #include "runtime/malloc/malloc.h"
 #include "runtime/swift/hooks.h"
@@ -331,6 +331,18 @@ static void test_a_first_branch_may_only_pass_over_nothing(void)
 	CHECK(install(&function, RC_HOOKED_MALLOC, NULL), "a call can miss the hook");
 }
 
+/* The manual gives these. With a fast path go the jump to the stub and the jump back. */
+static void test_added_instructions(void)
+{
+	const struct hook_template *hooks[] = { &rc_hook_malloc, &rc_hook_free, &rc_hook_object,
+						&rc_hook_after_check, &rc_hook_check };
+	const size_t expected[] = { 18, 10, 15, 15, 11 };
+
+	for (size_t i = 0; i < RC_LENGTH(hooks); i++)
+		CHECK((hooks[i]->size - hooks[i]->fast) / 4 + 2 == expected[i],
+		      "hook %zu does not add %zu instructions", i, expected[i]);
+}
+
 struct library {
 	const struct rc_runtime_ops *ops;
 	size_t hooked;
@@ -413,6 +425,7 @@ int main(int argc RC_UNUSED, char **argv)
 		test_operator_new(&made_up[count]);
 	}
 	test_a_first_branch_may_only_pass_over_nothing();
+	test_added_instructions();
 	dladdr(stdout, &libc);
 
 	size_t real = hook_library(argv[1], &rc_swift_alloc_hooks, 4) +

@@ -5,6 +5,7 @@
 
 #include "code.h"
 #include "engine/inline/counting.h"
+#include "engine/inline/hook_templates.h"
 #include "engine/inline/stub_offsets.h"
 #include "target/flow.h"
 #include "target/swaps.h"
@@ -230,6 +231,23 @@ Test(stubs, a_retain_gains_as_many_instructions_as_the_manual_says)
 
 		cr_expect_eq(listing.count + 2, expected[by], "%zu: %zu", by, listing.count + 2);
 	}
+}
+
+static size_t added_by(const struct hook_template *hook)
+{
+	RC_AUTO_DISASSEMBLY struct rc_disassembly listing =
+		rc_disassemble(hook->code + hook->fast, hook->size - hook->fast, 0);
+
+	return listing.count + 2;
+}
+
+Test(stubs, and_so_does_a_hooked_call)
+{
+	cr_expect_eq(added_by(&rc_hook_malloc), 19);
+	cr_expect_eq(added_by(&rc_hook_free), 11);
+	cr_expect_eq(added_by(&rc_hook_object), 15);
+	cr_expect_eq(added_by(&rc_hook_after_check), 15);
+	cr_expect_eq(added_by(&rc_hook_check), 12);
 }
 
 Test(stubs, what_is_unsafe_is_refused)
