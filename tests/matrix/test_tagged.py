@@ -5,8 +5,11 @@ import pytest
 import harness
 import test_heap_objects
 import test_tasks
-from harness import WORKLOAD, Target
+from harness import WORKLOAD, Target, trace
 from heap_graphs import HEAP, heap_of
+from test_allocs import BUFFERS
+from test_copies import assert_all_are_found
+from test_inline_stacks import INLINE, ROUNDS, STACKS
 from test_lost import BLOCKS, HOLDERS, printed, settled
 from test_snapshot import mappings_with_flag
 
@@ -63,3 +66,13 @@ def test_tagged_objects_are_counted_and_named(engine):
 
     tagged = counts(TAGGING)
     assert tagged and tagged == counts("")
+
+
+def test_copies_of_tagged_buffers():
+    assert_all_are_found(trace(start(BUFFERS, "copy"), "copies", "--json", "-").answer(0))
+
+
+def test_no_walk_faults_on_tagged_contexts():
+    report = trace(start(STACKS, "odd", 1), "history", "--type", "Node", *INLINE,
+                   "--json", "-").report()
+    assert report.counts("App.Node")[:2] == (9 * ROUNDS,) * 2
