@@ -15,7 +15,8 @@ enum {
 };
 
 #define DEEPEST_SLOT (1 << 20)
-#define LARGEST_ANALYSED (1 << 20)
+/* Capstone, which only x86-64 uses, keeps 2 KB for each instruction. */
+#define LARGEST_ANALYSED (HAS_LINK_REGISTER ? 1 << 20 : RC_LARGEST_CODE)
 #define LARGEST_UNNAMED 1024
 #define CODE_ALIGNMENT 16
 /* It comes before the stubs, and pushes to the stack for the dynamic linker. */

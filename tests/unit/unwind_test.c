@@ -1,5 +1,6 @@
 #include <criterion/criterion.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "arch/x86_64/disassembly.h"
 #include "base/alloc.h"
@@ -75,6 +76,40 @@ Test(unwind, every_call_is_listed_and_rules_from_code_agree_with_eh_frame)
 			check_function(binary, &symbols[i], &tally);
 	cr_assert(tally.calls > 500 && tally.derived > tally.calls * 8 / 10, "%zu of %zu",
 		  tally.derived, tally.calls);
+	rc_binaries_destroy(&binaries);
+	rc_image_close(image);
+}
+
+/* It has neither a frame pointer nor an entry in .eh_frame, as a generated interpreter may not. */
+void huge_function(void);
+__asm__(".pushsection .text\n"
+	".type huge_function, @function\n"
+	"huge_function:\n"
+	"	sub $24, %rsp\n"
+	"	.fill 1 << 17, 4, 0x00401f0f\n" /* nopl 0(%rax) */
+	"	add $24, %rsp\n"
+	"	ret\n"
+	".size huge_function, . - huge_function\n"
+	".popsection\n");
+
+Test(unwind, a_huge_function_without_a_description_takes_little_memory)
+{
+	struct rc_binaries binaries = { 0 };
+	struct rc_image *image;
+	struct rusage before, after;
+
+	cr_assert_null(rc_image_open(getpid(), &image));
+
+	struct rc_module *module = rc_image_module_at(image, (uintptr_t)huge_function);
+	struct rc_binary *binary = rc_binary_of(&binaries, 0, module);
+	uint64_t address = (uintptr_t)huge_function - module->bias + 4;
+
+	cr_assert_not_null(rc_binary_symbol_at(binary, address));
+	getrusage(RUSAGE_SELF, &before);
+	cr_assert_eq(rc_rule_at(binary, address, &(uint64_t){ 0 }).end_offset, 32);
+	getrusage(RUSAGE_SELF, &after);
+	cr_assert_lt(after.ru_maxrss - before.ru_maxrss, 100 << 10, "it took %ld KiB",
+		     after.ru_maxrss - before.ru_maxrss);
 	rc_binaries_destroy(&binaries);
 	rc_image_close(image);
 }
