@@ -25,6 +25,8 @@ const volatile __u32 whole_stacks;
 volatile __u16 rule_spaces[RC_MAX_IMAGES];
 const volatile __u32 rule_mask;
 const volatile __u64 signature_bits;
+/* The kernel has atomics that fetch. The verifier removes them if not. */
+const volatile __u32 can_fetch;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -298,8 +300,19 @@ static __always_inline struct walker *take_walk(const struct pt_regs *registers,
 	return walker;
 }
 
+/*
+ * On arm64 a plain add may be seen before the walk's last stores, which would then land in the next
+ * holder's walk. One that fetches is a barrier, and stays one only if its result is used.
+ */
 static __always_inline void end_walk(struct walker *walker)
 {
-	if (walker)
-		unlock(&walker->busy);
+	if (!walker)
+		return;
+#ifdef __aarch64__
+	if (can_fetch) {
+		__asm__ volatile("" ::"r"(__sync_fetch_and_add(&walker->busy, -1)) : "memory");
+		return;
+	}
+#endif
+	unlock(&walker->busy);
 }

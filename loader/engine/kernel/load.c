@@ -103,6 +103,7 @@ static int try_load(struct kernel_engine *engine, bool sampling, bool recent)
 	if (!bpf)
 		return errno;
 	describe_points(bpf->rodata->probes);
+	bpf->rodata->can_fetch = recent;
 	kernel_size_paths(engine);
 	kernel_size_events(engine, recent);
 	bpf_map__set_max_entries(bpf->maps.types, engine->options.max_types);
