@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "runtime/provenance.h"
 #include "runtime/swift/swift.h"
 #include "runtime/swift/types.h"
 #include "swift_abi.h"
@@ -44,6 +45,22 @@ static const char *name_closure_context(struct swift_reader *reader, uint64_t me
 			    swift_join(reader, captures, count, ", "));
 }
 
+/*
+ * The compiler passes some C blocks to swift_retain, as in DispatchWorkItem.init. A block's class
+ * is an array of zeros in the blocks runtime, which reads as a class without a descriptor.
+ */
+bool swift_is_class_of_blocks(struct swift_reader *reader, const struct rc_program *program,
+			      uint64_t metadata)
+{
+	if (!program || swift_read(reader, metadata + SWIFT_CLASS_DESCRIPTOR, 8) ||
+	    reader->incomplete)
+		return false;
+
+	const struct rc_module *module = rc_program_module(program, metadata);
+
+	return module && rc_swift_has_blocks_runtime(module);
+}
+
 static const char *name_object(struct swift_reader *reader, const struct rc_type_key *key)
 {
 	uint64_t metadata = key->type;
@@ -51,6 +68,8 @@ static const char *name_object(struct swift_reader *reader, const struct rc_type
 
 	switch (swift_read(reader, metadata, 8)) {
 	case SWIFT_CLASS:
+		if (swift_is_class_of_blocks(reader, reader->state->program, metadata))
+			return "<C block>";
 		return swift_metadata_type(reader, metadata).text;
 	case SWIFT_GENERIC_BOX:
 		return wrap(reader, "box", swift_read(reader, metadata + SWIFT_BOX_TYPE, 8));

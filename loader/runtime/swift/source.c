@@ -106,7 +106,8 @@ static void describe(const struct rc_program *program, struct swift_reader *read
 
 	switch (held ? kinds[key->form] : swift_read(reader, key->type, 8)) {
 	case SWIFT_CLASS:
-		source->kind = "class";
+		source->kind =
+			swift_is_class_of_blocks(reader, program, key->type) ? "C block" : "class";
 		return describe_nominal(program, reader, key->type, source);
 	case SWIFT_GENERIC_BOX:
 		source->kind = "box";

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "swift_abi.h"
 #include "target/arch.h"
+#include "target/maps.h"
 
 /*
  * Every function that changes a strong count itself, inlined or not. Those that call or jump to one
@@ -113,6 +114,11 @@ static bool detect(const struct rc_module *module)
 
 	return rc_module_section(module, "swift5_protocol_conformances", &header) &&
 	       header.sh_size && !rc_module_needs(module, "libswiftCore.so");
+}
+
+bool rc_swift_has_blocks_runtime(const struct rc_module *module)
+{
+	return rc_mapped_name_is(basename(module->path), "libBlocksRuntime.so") || detect(module);
 }
 
 static void find_functions(struct rc_module *module, struct rc_located *located)

@@ -30,6 +30,9 @@ enum rc_swift_form {
 enum rc_naming rc_swift_name_type(const struct rc_memory *memory, const struct rc_type_key *key,
 				  struct rc_naming_state *state, struct rc_type_name *name);
 
+/* Whether the classes of C blocks are in this module: Swift's library, or a static program. */
+bool rc_swift_has_blocks_runtime(const struct rc_module *module);
+
 /* Adds the entry points that can be found without symbols. False for an unknown release. */
 bool rc_swift_locate_stripped(struct rc_module *module, struct rc_function *functions);
 /* The functions with the code that `symbol` has in a known release. Returns how many it wrote. */

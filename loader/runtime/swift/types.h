@@ -21,6 +21,9 @@ struct swift_type swift_metadata_type(struct swift_reader *reader, uint64_t meta
 const char *swift_mangle(struct swift_reader *reader, uint64_t metadata);
 /* That of a class, a struct or an enum; 0 for other metadata. */
 uint64_t swift_nominal_descriptor(struct swift_reader *reader, uint64_t metadata);
+/* For what reads as a class's metadata. False if `program` is null. */
+bool swift_is_class_of_blocks(struct swift_reader *reader, const struct rc_program *program,
+			      uint64_t metadata);
 
 /* A class, struct, enum or protocol, by its descriptor. */
 const char *swift_context_name(struct swift_reader *reader, uint64_t descriptor,
