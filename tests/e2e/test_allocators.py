@@ -72,7 +72,9 @@ def test_the_bytes_are_those_of_mallinfo2():
 
 @pytest.mark.parametrize("build", ["jemalloc", "mimalloc"])
 def test_the_bytes_are_those_of_the_allocators_statistics(build):
-    found = check(start(build, "alone", env={"MALLOC_CONF": "tcache:false"}))
+    """mimalloc 3 gives up its full pages unless told not to, and then leaves them out."""
+    found = check(start(build, "alone", env={"MALLOC_CONF": "tcache:false",
+                                             "MIMALLOC_PAGE_FULL_RETAIN": "-1"}))
     assert found["bytes"] == found["own_bytes"]
 
 

@@ -26,6 +26,7 @@
 
 int mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size)
 	__attribute__((weak));
+int mi_version(void) __attribute__((weak));
 void *mi_heap_get_default(void) __attribute__((weak));
 typedef bool block_visitor(const void *heap, const void *area, void *block, size_t size, void *sum);
 bool mi_heap_visit_blocks(void *heap, bool all, block_visitor *visit, void *sum)
@@ -58,6 +59,17 @@ static size_t random_size(uint64_t *state)
 						      : 600000);
 }
 
+/*
+ * mimalloc 3.0.1 forgets that a page has aligned blocks when the page is full or its thread exits.
+ * Freeing one of them then corrupts the page's lists.
+ */
+static size_t random_alignment(uint64_t *state)
+{
+	size_t alignment = 32ULL << next_random(state) % 10;
+
+	return mi_version && mi_version() == 301 ? sizeof(void *) : alignment;
+}
+
 static void change_a_slot(uint64_t *state)
 {
 	size_t slot = next_random(state) % slot_count;
@@ -67,7 +79,7 @@ static void change_a_slot(uint64_t *state)
 
 	if (kind == 0)
 		block = realloc(atomic_exchange(&slots[slot].block, NULL), size);
-	else if (kind == 1 && posix_memalign(&block, 32ULL << next_random(state) % 10, size))
+	else if (kind == 1 && posix_memalign(&block, random_alignment(state), size))
 		abort();
 	else if (kind == 2)
 		block = calloc(1, size);
