@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, RCPROBE, run
+from harness import PROGRAMS, RCPROBE, count_command, run
 from heap_graphs import heap_of, start
 
 LIBRARIES = PROGRAMS / "libraries"
@@ -19,7 +19,8 @@ CERTAIN = {
     "SignalSource": "eventHandler", "ReadSource": "eventHandler", "RepeatingTimer": "eventHandler",
     "InactiveSource": "eventHandler", "CancelHandler": "cancelHandler", "WorkItemHandler": "work",
     "WorkItemNotify": "notify", "SuspendedQueue": "[]", "DataDeallocator": "deallocator",
-    "SharedBlock": "first", "FiredTimer": "eventHandler",
+    "SharedBlock": "first", "FiredTimer": "eventHandler", "SuspendedTimer": "eventHandler",
+    "CancelledTimer": "eventHandler", "UnarmedTimer": "eventHandler",
 }
 OTHERS = {
     "QueueSpecific": "specific", "Pointer": "link", "BufferPointer": "link", "RawPointer": "link",
@@ -35,6 +36,9 @@ PATHS = {
     "AsyncAfter": r"Dispatch: asyncAfter -> dispatch_source\.eventHandler",
     "DelayedWorkItem": r"Dispatch: asyncAfter -> .*\.work",
     "OneShotTimer": r"Dispatch: timer -> dispatch_source\.eventHandler",
+    "RepeatingTimer": r"Dispatch: timer -> dispatch_source\.eventHandler",
+    "TimerInVariable": r"Dispatch: timer -> dispatch_source\.eventHandler",
+    "TimerWithWorkItem": r"Dispatch: timer -> .*\.work",
     "SignalHandler": r"Dispatch: signal handler",
     "Listener": r"Dispatch: source that holds itself",
     "Connection": r"Dispatch: source on an open connection",
@@ -47,6 +51,7 @@ PATHS = {
 }
 FOUNDATION_PATHS = {
     "RunLoop": r"global .*CFRunLoop.*CFRunLoopMode.*CFRunLoopTimer\.info -> Timer\._fire",
+    "TimerThatHoldsItself": r"global .*CFRunLoop.*Timer\._fire",
     "SpentTimer": r"Foundation, which never frees a Timer -> Timer\._fire",
     "Observer": r"global .*NotificationCenter",
     "Thread": r"(stack|thread-local) of thread ",
@@ -98,6 +103,18 @@ def test_what_a_library_holds_has_a_path_and_is_no_leak(program, allocator):
     assert blocks["Keeper.samples"]["bytes"] >= 400_000
     assert blocks["ByteBuffer._Storage.bytes"]["bytes"] >= 20_000
     assert blocks["bytes of DispatchData"]["count"] == 3
+
+
+@pytest.mark.parametrize("engine", ["uprobe", "inline"])
+@pytest.mark.parametrize("program", [LIBRARIES, STRIPPED], ids=["shared", "static-stripped"])
+def test_a_block_that_swift_retains_is_counted_by_name(program, engine, tmp_path):
+    """DispatchWorkItem.init does so, once. Each of three rounds makes two items."""
+    recording = tmp_path / "run.rcp"
+    report = count_command(program, "held", flags=["--engine", engine, "-o", recording])
+    assert report.counts("<C block>") == (6, 0, 0, 0)
+    assert "<unknown>" not in report.types
+    origin = run("report", recording, "--provenance", "--type", "<C block>").stdout
+    assert re.search(r"kind +C block\n", origin), origin
 
 
 def test_buffers_closures_and_boxes_are_named():

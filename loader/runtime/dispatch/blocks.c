@@ -1,9 +1,6 @@
 /* C blocks, in which Dispatch keeps closures. They have reference counts of their own. */
-#include <string.h>
-
 #include "runtime/dispatch/state.h"
 #include "runtime/swift/swift.h"
-#include "target/maps.h"
 
 /* The header, as the Blocks ABI has it, with the count of Swift's libBlocksRuntime. */
 #define BLOCK_FLAGS 8
@@ -39,8 +36,7 @@ static bool is_counted_by_swift(struct dispatch_heap *heap, uint64_t class)
 
 	if (!module)
 		return false;
-	known = rc_mapped_name_is(basename(module->path), "libBlocksRuntime.so") ||
-		rc_swift_ops.detect(module);
+	known = rc_swift_has_blocks_runtime(module);
 	rc_words_put(&heap->block_classes, class, known);
 	return known;
 }
@@ -86,6 +82,15 @@ uint64_t rc_dispatch_closure_in(struct rc_space *space, uint64_t block)
 		       : 0;
 }
 
+uint64_t dispatch_work_of_item(const struct dispatch_heap *heap, uint64_t block)
+{
+	return dispatch_u32(heap, block + BLOCK_FLAGS) & HAS_CXX_CAPTURES &&
+			       block_size(heap->space, block) >= WRAPPER_GROUP + 8 &&
+			       dispatch_word(heap, block + BLOCK_CAPTURES) == WRAPPER_MAGIC
+		       ? dispatch_word(heap, block + WRAPPER_BLOCK)
+		       : 0;
+}
+
 static void describe_work_item(struct dispatch_heap *heap, uint32_t node, uint64_t block)
 {
 	uint64_t address = dispatch_word(heap, block + WRAPPER_GROUP);
@@ -105,9 +110,7 @@ void dispatch_describe_block(struct dispatch_heap *heap, uint32_t node)
 	if (closure)
 		dispatch_add_edge(heap, (struct rc_edge){ node, .kind = RC_EDGE_CAPTURE },
 				  dispatch_word(heap, closure + 8));
-	else if (dispatch_u32(heap, block.address + BLOCK_FLAGS) & HAS_CXX_CAPTURES &&
-		 block.size >= WRAPPER_GROUP + 8 &&
-		 dispatch_word(heap, block.address + BLOCK_CAPTURES) == WRAPPER_MAGIC)
+	else if (dispatch_work_of_item(heap, block.address))
 		describe_work_item(heap, node, block.address);
 	else
 		heap->context->set_words(heap->context, node, RC_WORDS_MAY_OWN);

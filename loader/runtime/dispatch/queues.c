@@ -118,7 +118,8 @@ static bool watches_connection(const struct dispatch_heap *heap, uint64_t source
 
 /*
  * Why Dispatch keeps a source that the program may have forgotten, or null. Most of these run a
- * handler once more, which may well end a cycle. A source that goes on for ever is not excused.
+ * handler once more, which may well end a cycle. A repeating timer is excused only if its handler
+ * captures it, which a program does in order to cancel it from there.
  */
 static const char *reason_to_keep(struct dispatch_heap *heap, uint64_t source)
 {
@@ -136,8 +137,8 @@ static const char *reason_to_keep(struct dispatch_heap *heap, uint64_t source)
 	    dispatch_u32(heap, source + OBJECT_INTERNAL_COUNT))
 		return "cancelled source";
 	/* The count that arming adds stays until the handler is queued; the flag goes sooner. */
-	if (is_timer && !timer.repeats &&
-	    dispatch_u32(heap, source + OBJECT_INTERNAL_COUNT) >= ARMED_COUNT)
+	if (is_timer && dispatch_u32(heap, source + OBJECT_INTERNAL_COUNT) >= ARMED_COUNT &&
+	    (!timer.repeats || dispatch_handler_captures_source(heap, source)))
 		return "timer";
 	if (!(dispatch_u32(heap, source + QUEUE_FLAGS) & FLAG_CANCELLED) &&
 	    watches_connection(heap, source))

@@ -77,6 +77,8 @@ void dispatch_keep(struct dispatch_heap *heap, uint32_t node, rc_text_id name);
 
 /* lasting.c */
 
+/* As opposed to an owner of it, which is seldom meant to live for as long as the source. */
+bool dispatch_handler_captures_source(const struct dispatch_heap *heap, uint64_t source);
 void dispatch_note_active_source(struct dispatch_heap *heap, uint32_t node, bool is_signal);
 void dispatch_root_lasting_sources(struct dispatch_heap *heap);
 
@@ -88,4 +90,6 @@ void dispatch_claim_spent_continuations(struct dispatch_heap *heap);
 
 bool dispatch_identify_block(struct dispatch_heap *heap, const uint8_t *header,
 			     struct rc_block block, struct rc_node *node);
+/* The block that a DispatchWorkItem's block wraps, or 0 for any other block. */
+uint64_t dispatch_work_of_item(const struct dispatch_heap *heap, uint64_t block);
 void dispatch_describe_block(struct dispatch_heap *heap, uint32_t node);

@@ -19,6 +19,9 @@ enum Cycle {
   final class SignalSource: Linked, @unchecked Sendable {}
   final class ReadSource: Linked, @unchecked Sendable {}
   final class RepeatingTimer: Linked, @unchecked Sendable {}
+  final class SuspendedTimer: Linked, @unchecked Sendable {}
+  final class CancelledTimer: Linked, @unchecked Sendable {}
+  final class UnarmedTimer: Linked, @unchecked Sendable {}
   final class FiredTimer: Linked, @unchecked Sendable {}
   final class InactiveSource: Linked, @unchecked Sendable {}
   final class CancelHandler: Linked, @unchecked Sendable {}
@@ -84,6 +87,19 @@ func watch(_ source: DispatchSourceProtocol, for object: Linked) {
   object.link = source
 }
 
+func hourlyTimer() -> DispatchSourceTimer {
+  let timer = DispatchSource.makeTimerSource(queue: queue)
+  timer.schedule(deadline: .now() + 3600, repeating: 3600)
+  return timer
+}
+
+@inline(never) func timerThatHoldsItself(and object: Linked) -> DispatchSourceTimer {
+  let timer = hourlyTimer()
+  timer.setEventHandler { escape((object, timer.cancel())) }
+  object.link = timer
+  return timer
+}
+
 func pointing(to object: AnyObject) -> Linked {
   let other = Linked()
   other.link = object
@@ -97,10 +113,17 @@ func makeDispatchCycles() {
   leak(Cycle.ReadSource()) {
     watch(DispatchSource.makeReadSource(fileDescriptor: quietDescriptor(), queue: queue), for: $0)
   }
-  leak(Cycle.RepeatingTimer()) {
-    let timer = DispatchSource.makeTimerSource(queue: queue)
-    timer.schedule(deadline: .now() + 3600, repeating: 3600)
-    watch(timer, for: $0)
+  leak(Cycle.RepeatingTimer()) { watch(hourlyTimer(), for: $0) }
+  leak(Cycle.SuspendedTimer()) {
+    let timer = timerThatHoldsItself(and: $0)
+    start(timer)
+    timer.suspend()
+  }
+  leak(Cycle.CancelledTimer()) { timerThatHoldsItself(and: $0).cancel() }
+  leak(Cycle.UnarmedTimer()) {
+    let timer = timerThatHoldsItself(and: $0)
+    timer.schedule(deadline: .distantFuture, repeating: 3600)
+    start(timer)
   }
   leak(Cycle.FiredTimer()) { object in
     let (timer, fired) = (DispatchSource.makeTimerSource(queue: queue), DispatchSemaphore(value: 0))

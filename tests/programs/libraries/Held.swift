@@ -10,6 +10,9 @@ enum Held {
   final class ByAsyncAfter: Linked, @unchecked Sendable {}
   final class ByDelayedWorkItem: Linked, @unchecked Sendable {}
   final class ByOneShotTimer: Linked, @unchecked Sendable {}
+  final class ByRepeatingTimer: Linked, @unchecked Sendable {}
+  final class ByTimerInVariable: Linked, @unchecked Sendable {}
+  final class ByTimerWithWorkItem: Linked, @unchecked Sendable {}
   final class BySignalHandler: Linked, @unchecked Sendable {}
   final class ByListener: Linked, @unchecked Sendable {}
   final class ByConnection: Linked, @unchecked Sendable {}
@@ -20,6 +23,7 @@ enum Held {
   final class BySource: Linked, @unchecked Sendable {}
   final class ByPointer: Linked, @unchecked Sendable {}
   final class ByRunLoop: Linked, @unchecked Sendable {}
+  final class ByTimerThatHoldsItself: Linked, @unchecked Sendable {}
   final class BySpentTimer: Linked, @unchecked Sendable {}
   final class ByObserver: Linked, @unchecked Sendable {}
   final class ByThread: Linked, @unchecked Sendable {}
@@ -82,6 +86,20 @@ func holdWithDispatch() {
     timer.schedule(deadline: .now() + 3600)
     watch(timer, for: $0)
   }
+  leak(Held.ByRepeatingTimer()) { start(timerThatHoldsItself(and: $0)) }
+  leak(Held.ByTimerInVariable()) { object in
+    var timer: DispatchSourceTimer? = hourlyTimer()
+    timer!.setEventHandler {
+      escape((object, timer?.cancel()))
+      timer = nil
+    }
+    start(timer!)
+  }
+  leak(Held.ByTimerWithWorkItem()) { object in
+    let timer = hourlyTimer()
+    timer.setEventHandler(handler: DispatchWorkItem { escape((object, timer.cancel())) })
+    start(timer)
+  }
   leak(Held.BySignalHandler()) {
     let signal = [SIGHUP, SIGUSR1, SIGUSR2][keeper.groups.count]
     watch(DispatchSource.makeSignalSource(signal: signal, queue: queue), for: $0)
@@ -131,6 +149,11 @@ func holdWithDispatch() {
     leak(Held.ByRunLoop()) { object in
       _ = Timer.scheduledTimer(withTimeInterval: 3600, repeats: true) { _ in  // timer
         escape([object])
+      }
+    }
+    leak(Held.ByTimerThatHoldsItself()) { object in
+      object.link = Timer.scheduledTimer(withTimeInterval: 3600, repeats: true) { _ in
+        (object.link as? Timer)?.invalidate()
       }
     }
     leak(Held.BySpentTimer()) { object in
