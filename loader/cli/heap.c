@@ -67,19 +67,21 @@ static bool is_taken(const struct snapshots *snapshots, pid_t pid)
 	return false;
 }
 
-static void take_workers(struct snapshots *snapshots, pid_t pid)
+static void take_workers(struct snapshots *snapshots, const struct rc_image *parent)
 {
 	RC_AUTO_FREE pid_t *workers = NULL;
 
-	for (size_t i = 0, count = rc_process_workers(pid, &workers); i < count; i++) {
+	for (size_t i = 0, count = rc_process_workers(parent->pid, &workers); i < count; i++) {
 		struct rc_image *image = NULL;
 
 		if (is_taken(snapshots, workers[i]))
 			continue;
 
-		struct rc_error *error =
-			rc_image_open(workers[i], &image) ?: take_one(snapshots, image);
+		struct rc_error *error = rc_image_open(workers[i], &image);
 
+		/* It may have gone on to another program since it was listed. */
+		if (!error && rc_process_runs(workers[i], parent->executable))
+			error = take_one(snapshots, image);
 		/* A worker may end at any time. */
 		if (error && error->code != ESRCH && (!image || rc_image_alive(image)))
 			rc_graph_warn_of_gap(snapshots->parts, "worker %d is left out: %s",
@@ -108,7 +110,7 @@ static struct rc_error *take_running(const struct rc_options *options, struct rc
 	for (size_t i = 0; !error && i < found.count; i++)
 		error = take_one(&snapshots, found.images[i]);
 	for (size_t i = 0; !error && !target->exe && !target->no_follow && i < found.count; i++)
-		take_workers(&snapshots, found.images[i]->pid);
+		take_workers(&snapshots, found.images[i]);
 	while (error && snapshots.count)
 		rc_graph_destroy(&snapshots.parts[--snapshots.count]);
 	join(graph, snapshots.parts, snapshots.count);

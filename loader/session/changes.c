@@ -1,8 +1,6 @@
 /* A running target's forks, execs and libraries: seen by a hook in time, or found late and said. */
-#include <linux/kcmp.h>
 #include <math.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <utlist.h>
 
 #include "base/clock.h"
@@ -163,15 +161,6 @@ static void on_hold(void *context, enum rc_hook hook, pid_t pid, pid_t thread)
 	session->engine->ops->sync(session->engine, RC_SYNC_NAMES);
 }
 
-/* Such a child is about to exec, most likely something else. */
-static bool shares_memory_with_parent(pid_t pid)
-{
-	struct rc_process_status status;
-
-	return rc_process_status(pid, &status) &&
-	       !syscall(SYS_kcmp, pid, rc_process_live_thread(status.parent, 0), KCMP_VM, 0, 0);
-}
-
 /* Whether a search from another watched process would find its workers too. */
 static bool is_covered(const struct rc_session *session, const struct watched *watched)
 {
@@ -198,9 +187,7 @@ static bool add_unknown_workers(struct rc_session *session, bool late)
 				       : 0;
 
 		for (size_t i = 0; i < count; i++) {
-			if (changes_have(session, workers[i]) ||
-			    shares_memory_with_parent(workers[i]) ||
-			    !add(session, workers[i], true, 0))
+			if (changes_have(session, workers[i]) || !add(session, workers[i], true, 0))
 				continue;
 			found = true;
 			if (late)

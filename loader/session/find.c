@@ -104,7 +104,8 @@ struct rc_error *rc_find_targets(const struct rc_target_options *target, rc_skip
 	size_t count = rc_process_list(status.pid, &pids);
 
 	for (size_t i = 0; i < count; i++) {
-		if ((skip && skip(context, pids[i])) || !is_wanted(pids[i], target->exe))
+		if ((skip && skip(context, pids[i])) || !is_wanted(pids[i], target->exe) ||
+		    rc_process_shares_memory_with_parent(pids[i]))
 			continue;
 
 		struct rc_error *error = consider(target, pids[i], found);

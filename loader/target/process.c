@@ -6,11 +6,13 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <linux/kcmp.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "base/alloc.h"
@@ -258,6 +260,14 @@ bool rc_process_runs(pid_t pid, const char *executable)
 	return path && !strcmp(path, executable);
 }
 
+bool rc_process_shares_memory_with_parent(pid_t pid)
+{
+	struct rc_process_status status;
+
+	return rc_process_status(pid, &status) &&
+	       !syscall(SYS_kcmp, pid, rc_process_live_thread(status.parent, 0), KCMP_VM, 0, 0);
+}
+
 size_t rc_process_workers(pid_t pid, pid_t **workers)
 {
 	RC_AUTO_FREE char *executable = rc_process_executable(pid);
@@ -265,7 +275,9 @@ size_t rc_process_workers(pid_t pid, pid_t **workers)
 	size_t count = 0;
 
 	for (size_t i = 0; executable && i < descendants; i++)
-		if (rc_process_runs((*workers)[i], executable))
+		/* In this order, or a child that execs in between would pass both tests. */
+		if (!rc_process_shares_memory_with_parent((*workers)[i]) &&
+		    rc_process_runs((*workers)[i], executable))
 			(*workers)[count++] = (*workers)[i];
 	return count;
 }

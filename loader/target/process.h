@@ -88,7 +88,12 @@ size_t rc_process_list(pid_t ancestor, pid_t **pids);
 
 /* Whether it has the executable at that path, which is as rc_process_executable gives it. */
 bool rc_process_runs(pid_t pid, const char *executable);
-/* Its workers: the descendants that run the same program, each after its ancestors. */
+/* As after vfork or posix_spawn. Such a child is about to exec, most likely something else. */
+bool rc_process_shares_memory_with_parent(pid_t pid);
+/*
+ * Its workers: the descendants that run the same program in memory of their own, each after its
+ * ancestors.
+ */
 size_t rc_process_workers(pid_t pid, pid_t **workers);
 
 /* The leader comes first. */

@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import (ARM64, PROGRAMS, RCPROBE, SANITIZED, Result, Target, Tracer, children,
-                     read_until, run, spawn, state_of, wait_for)
+from harness import (ARM64, HOST, PLUGIN, PROGRAMS, RCPROBE, SANITIZED, Result, Target, Tracer,
+                     children, read_until, run, spawn, state_of, wait_for)
 
 BLOCKING = PROGRAMS / "blocking"
 # A call that began its timeout anew would be late by half of this or more. arm64 is emulated,
@@ -218,6 +218,15 @@ def test_leaks_reads_forked_workers():
         target.pid, *children(target.pid)
     ]
     assert len(json.loads(alone.stdout)["processes"]) == 1
+
+
+@pytest.mark.parametrize("flags", [[], ["--exe", "host"]], ids=["pid", "exe"])
+def test_a_child_in_its_parents_memory_has_no_heap_of_its_own(flags):
+    """As that of posix_spawn is, until it execs."""
+    target = Target(HOST, "spawning", PLUGIN)
+    assert len(children(target.pid)) == 1
+    answer = run("heap", "-p", target.pid, *flags, "--json", "-").answer(0)
+    assert [process["pid"] for process in answer["processes"]] == [target.pid]
 
 
 def test_reading_one_heap_holds_up_no_other_process():

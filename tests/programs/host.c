@@ -134,6 +134,11 @@ int main(int argc, char **argv)
 		waitpid(clone(leave, stack + sizeof(stack), CLONE_VM | SIGCHLD, NULL), NULL, 0);
 		run_plugin(libraries[0]);
 	}
+	if (!strcmp(mode, "spawning")) {
+		static char stack[1 << 16];
+
+		clone(read_input, stack + sizeof(stack), CLONE_VM | SIGCHLD, NULL);
+	}
 	if (!strcmp(mode, "suspend"))
 		signal(SIGTSTP, suspend);
 	if (!strcmp(mode, "second-thread"))
