@@ -18,7 +18,7 @@ declare -A groups=(
 		libglib2.0-dev gstreamer1.0-tools gobjc unar"
 	# Other people's readers of what rcprobe writes.
 	[formats]="chromium chromium-driver python3-selenium golang-go libdevel-nytprof-perl graphviz
-		visualvm prometheus prometheus-node-exporter systemd gcc-multilib lib32z1-dev"
+		visualvm prometheus prometheus-node-exporter systemd gcc-i686-linux-gnu libc6-dev-i386-cross lib32z1-dev"
 	[fuzz]="clang libclang-rt-dev gdb python3 libglib2.0-dev gstreamer1.0-tools gobjc unar
 		libjemalloc2 libmimalloc-dev musl-tools"
 	[bench]="chromium bpfcc-tools linux-headers-$(dpkg --print-architecture 2>/dev/null || true) libjemalloc2
