@@ -14,7 +14,7 @@ arm64-libraries:
 	$(call prepare,arm64,$(ARM64_LIBRARIES),without Swift)
 
 test-arm64: arm64-libraries
-	$(call prepare,arm64,ARCH=aarch64 BUILD=$(BUILD)/arm64 SYSROOT=$(ARM64_LIBRARIES) all run-arm64-tests,without Swift)
+	$(call prepare,arm64,ARCH=aarch64 BUILD=$(BUILD)/arm64 SYSROOT=$(ARM64_LIBRARIES) CFLAGS=-O2 all run-arm64-tests,without Swift)
 
 $(BUILD)/tests/arm64/%: $(BUILD)/plain/tests/arm64/%.o \
 		$(patsubst %.c,$(BUILD)/plain/%.o,$(wildcard tests/arm64/support/*.c)) $(filter-out %/cli/main.o,$(OBJECTS))

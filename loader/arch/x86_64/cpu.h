@@ -8,7 +8,6 @@
 /* How far below its stack pointer a function may keep data. */
 #define RED_ZONE_BYTES 128
 
-
 /* The jump that the inline engine writes into a function. */
 #define JUMP_BYTES 5
 #define INSTRUCTION_ALIGNMENT 1
