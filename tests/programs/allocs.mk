@@ -6,6 +6,11 @@ $(PROGRAMS)/operators.o: tests/programs/allocs/operators.cc tests/programs/alloc
 	@mkdir -p $(@D)
 	$(CXX) -O1 -g -fno-builtin -c -o $@ $<
 
+$(PROGRAMS)/jump.o: tests/programs/allocs/jump.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) -O2 -c -o $@ $<
+
+$(PROGRAMS)/blocks-static: $(PROGRAMS)/jump.o
 $(PROGRAMS)/blocks $(PROGRAMS)/blocks-static: tests/programs/allocs/blocks.c $(PROGRAMS)/operators.o
 	$(CC) $(HOST_FLAGS) -O1 -g -fno-builtin -fno-inline $(if $(filter %-static,$@),-static) -o $@ $^ -lstdc++
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "target/binary.h"
 #include "target/flow.h"
 
 #define LARGEST_SEARCHED (256U << 20)
@@ -130,13 +131,39 @@ static enum allocator allocator_in(const struct rc_module *module)
 	return has_text(module, "mimalloc: ") ? MIMALLOC : OTHER;
 }
 
-static bool only_jumps(const struct rc_module *module, struct rc_function function)
+/* Where a function that does nothing but jump leads, or 0. */
+static uint64_t destination_of(const struct rc_module *module, struct rc_function function)
 {
 	uint8_t code[16];
 
-	return function.size <= sizeof(code) &&
-	       rc_forwards_to(code, rc_module_read(module, function.address, code, function.size),
+	if (function.size > sizeof(code))
+		return 0;
+	return rc_forwards_to(code, rc_module_read(module, function.address, code, function.size),
 			      function.address);
+}
+
+/*
+ * A jump cannot be hooked. Most lead to another entry, perhaps through the PLT, but glibc's
+ * memalign leads to a private function, which is hooked in its place.
+ */
+static struct rc_function private_function(const struct rc_module *module, uint64_t address,
+					   const struct rc_function *listed, size_t count)
+{
+	GElf_Shdr text;
+	bool is_private =
+		rc_module_section(module, ".text", &text) && address - text.sh_addr < text.sh_size;
+
+	for (size_t i = 0; i < count; i++)
+		is_private &= listed[i].address != address;
+
+	struct rc_binaries binaries = { 0 };
+	struct rc_binary *binary = is_private ? rc_binary_of(&binaries, 0, module) : NULL;
+	struct rc_function function = { 0 };
+
+	if (binary && rc_binary_function_at(binary, address).address == address)
+		function = rc_binary_function_at(binary, address);
+	rc_binaries_destroy(&binaries);
+	return function;
 }
 
 static void find_entries(const struct rc_runtime_ops *ops, const struct rc_module *module,
@@ -153,13 +180,20 @@ static void find_entries(const struct rc_runtime_ops *ops, const struct rc_modul
 		located->refusal = "has a malloc that is not glibc's, jemalloc's or mimalloc's";
 	for (size_t i = 0; i < ops->entry_count; i++) {
 		struct rc_function exported = rc_module_exported_function(module, names[i]);
-		struct rc_function function = exported.address ? exported : listed[i];
-		bool is_cxx = ops->entries[i].symbol[0] == '_';
 
-		/* The first two must be there. Another that is only a jump leads to one of these.
-		 */
-		if (!(is_cxx && allocator == GLIBC) && (i < 2 || !only_jumps(module, function)))
-			located->functions[i] = function;
+		if (exported.address)
+			listed[i] = exported;
+	}
+	for (size_t i = 0; i < ops->entry_count; i++) {
+		bool is_cxx = ops->entries[i].symbol[0] == '_';
+		/* The first two must be there. */
+		uint64_t destination = i < 2 ? 0 : destination_of(module, listed[i]);
+
+		if (is_cxx && allocator == GLIBC)
+			continue;
+		located->functions[i] = destination ? private_function(module, destination, listed,
+								       ops->entry_count)
+						    : listed[i];
 	}
 }
 
