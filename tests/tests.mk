@@ -93,7 +93,7 @@ $(PROGRAMS)/shop: contrib/Demo.swift
 
 LINKINGS := workload workload-debug workload-fixed workload-static workload-static-executable
 STRIPPED := workload-static-stripped workload-static-executable-stripped
-PRELOADS := old_kernel.so bad_program.so throttled.so slow_start.so
+PRELOADS := old_kernel.so bad_program.so throttled.so slow_start.so shared_folder.so
 test-programs: $(addprefix $(PROGRAMS)/,$(LINKINGS) $(STRIPPED) names names-debug libPlugin.so \
 	host host-sanitized $(PRELOADS))
 

@@ -36,24 +36,39 @@ static struct rc_error *find_place(struct rc_destination *destination)
 	return cannot_write(destination, code);
 }
 
+/* An empty file with no name, or -1. */
+static int create_spool(const struct rc_file_place *place)
+{
+	RC_AUTO_FREE char *name = NULL;
+	RC_AUTO_CLOSE int fd = rc_file_place_create_beside(place, &name);
+
+	if (fd < 0)
+		return -1;
+
+	/*
+	 * A disk that is already full should not cost the user a whole run. A virtual machine's
+	 * shared folder can truncate a file only while it has a name.
+	 */
+	int code = pwrite(fd, "", 1, 0) != 1 || ftruncate(fd, 0) ? errno : 0;
+
+	unlinkat(place->directory, name, 0);
+	errno = code;
+	return code ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
 static struct rc_error *open_spool(struct rc_destination *destination)
 {
 	const struct rc_file_place *place = &destination->place;
-	RC_AUTO_FREE char *name = NULL;
 
 	destination->path = destination->label;
 	if (place->exists && faccessat(place->directory, place->name, W_OK, 0))
 		return cannot_write(destination, errno);
 
-	int fd = rc_file_place_create_beside(place, &name);
+	int fd = create_spool(place);
 
 	if (fd < 0)
 		return cannot_write(destination, errno);
-	unlinkat(place->directory, name, 0);
 	destination->stream = rc_allocated(fdopen(fd, "w"));
-	/* A disk that is already full should not cost the user a whole run. */
-	if (pwrite(fd, "", 1, 0) != 1 || ftruncate(fd, 0))
-		return cannot_write(destination, errno);
 	return NULL;
 }
 
@@ -233,8 +248,13 @@ struct rc_error *rc_destination_replace(struct rc_destination *destination)
 {
 	RC_TRY(send_buffered(destination, true));
 	RC_TRY(put_in_place(destination, false));
+
+	RC_AUTO_CLOSE int empty = create_spool(&destination->place);
+
+	if (empty < 0 || dup3(empty, fileno(destination->stream), O_CLOEXEC) < 0)
+		return cannot_write(destination, errno);
 	rewind(destination->stream);
-	return ftruncate(fileno(destination->stream), 0) ? cannot_write(destination, errno) : NULL;
+	return NULL;
 }
 
 void rc_destination_close(struct rc_destination *destination)

@@ -105,6 +105,24 @@ def test_the_sample_of_format_1_0_opens_whole():
     assert opened.types["App.Node"]["location"] == "/src/tests/programs/sites/main.swift:4"
 
 
+def test_recordings_that_were_made_on_arm64_open_whole():
+    counts = report(SAMPLE.with_name("counts-arm64-1.1.rcp"))
+    counts.assert_complete()
+    assert counts.counts("App.Counted") == (250, 250, 1, 0)
+    heap = run("report", SAMPLE.with_name("heap-arm64-1.1.rcp"), "--json", "-").answer()
+    assert [leak["count"] for leak in heap["leaks"]] == [3] * 45
+    assert ["link", "result"] in [leak["fields"] for leak in heap["leaks"]]
+
+
+def test_outputs_are_written_to_a_virtual_machines_shared_folder(tmp_path):
+    result = run("-i", "20ms", "-d", "0.2", "-o", tmp_path / "run.rcp", "--openmetrics",
+                 tmp_path / "run.prom", "--", WORKLOAD, "steady",
+                 env={"LD_PRELOAD": str(PROGRAMS / "shared_folder.so")})
+    assert result.status == 0, result.stderr
+    assert len(report(tmp_path / "run.rcp")["intervals"]) > 1
+    assert (tmp_path / "run.prom").read_text().count("# EOF") == 1
+
+
 def test_unknown_chunks_and_a_newer_minor_version_are_accepted(shapes, tmp_path):
     recording = rcp.Recording(shapes)
     recording.header[2] = 7
