@@ -8,10 +8,14 @@
 
 /* How many steps before its use an item is asked for, so that the waits for memory overlap. */
 #define RC_LOOK_AHEAD 16
-/* The same for a loop that goes up through memory, as the CPU stops reading ahead at a page. */
-#define RC_BYTES_AHEAD 2048
 /* For a function that only prefetches: GCC drops the calls that it does not inline. */
 #define RC_PREFETCHER static inline __attribute__((always_inline))
+
+/* For a loop that goes up through memory, as the CPU stops reading ahead at the end of a page. */
+RC_PREFETCHER void rc_read_ahead(const void *item)
+{
+	__builtin_prefetch((const char *)item + 2048);
+}
 
 /* For memory from malloc, before it is first written. It does nothing for a small block. */
 void rc_prefer_huge_pages(void *block);

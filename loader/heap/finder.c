@@ -5,6 +5,7 @@
  */
 #include "base/alloc.h"
 #include "base/free_memory.h"
+#include "base/large.h"
 #include "base/order.h"
 #include "base/parallel.h"
 #include "base/progress.h"
@@ -335,6 +336,8 @@ static void index_nodes(void *context)
 
 	for (uint32_t node = 0; node < graph->node_count; node++) {
 		rc_progress_tick(&progress, node);
+		rc_read_ahead(&graph->nodes[node]);
+		rc_read_ahead(&scan->origins[node]);
 		rc_address_index_add(&scan->index, rc_heap_span_of(scan, node));
 		if (scan->origins[node].identified)
 			rc_set_add(scan->objects, node);

@@ -79,7 +79,7 @@ static inline __attribute__((always_inline)) void visit_words(struct rc_heap_sca
 		uint64_t end = rc_lesser(run->end, span.end);
 		const uint8_t *bytes = space->buffer + run->offset + (slot - run->start);
 
-		__builtin_prefetch(bytes + RC_BYTES_AHEAD);
+		rc_read_ahead(bytes);
 		for (; slot + 8 <= end; slot += 8, bytes += 8) {
 			uint64_t word = rc_load_word(bytes);
 
@@ -110,6 +110,7 @@ static void settle(void *context, struct rc_slice nodes)
 		const struct rc_node *item = &scan->context.graph->nodes[node];
 		uint32_t typed = scan->typed[node];
 
+		rc_read_ahead(item);
 		if (item->flags & RC_NODE_PINNED) {
 			rc_set_add(scan->settled, node);
 		} else if (item->flags & RC_NODE_TRACED ? scan->origins[node].owned && typed
@@ -242,6 +243,7 @@ static void read_quickly(void *context, struct rc_slice nodes, struct rc_edge_ba
 	for (uint32_t node = nodes.first; node < nodes.end; node++) {
 		struct source source = { reader, node, batch, batch->count, false };
 
+		rc_read_ahead(&scan->context.graph->nodes[node]);
 		/* The size of an object outside a block is only its own claim. */
 		if (scan->origins[node].words == RC_WORDS_ARE_DATA || !scan->origins[node].extent)
 			continue;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/large.h"
 #include "base/order.h"
 
 #define OWNED_BY "bytes of "
@@ -221,6 +222,7 @@ void rc_census_count(struct rc_census *census, const struct rc_reach *reach,
 		const struct rc_node *item = &census->graph->nodes[node];
 		uint32_t index = census->row_of_type[item->type];
 
+		rc_read_ahead(item);
 		if (index == RC_NONE)
 			continue;
 		census->rows[index].count++;

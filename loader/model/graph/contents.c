@@ -37,6 +37,7 @@ static void add(struct tally *tally, uint32_t node)
 	uint32_t row = rc_row_of(tally->census, node);
 	struct rc_share *share = &tally->by_row[row];
 
+	rc_read_ahead(&tally->census->graph->nodes[node]);
 	if (!share->count++)
 		tally->rows_seen[tally->seen_count++] = row;
 	share->row = &tally->census->rows[row];

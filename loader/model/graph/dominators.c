@@ -7,6 +7,7 @@
  */
 #include "model/graph/dominators.h"
 
+#include "base/large.h"
 #include "base/progress.h"
 #include "model/graph/semidominators.h"
 
@@ -25,6 +26,7 @@ static void start_with_paths(void *context, struct rc_slice nodes)
 	for (uint32_t node = nodes.first; node < nodes.end; node++) {
 		uint32_t ahead = rc_ahead(reach->via, nodes.end, node, 2 * RC_LOOK_AHEAD);
 
+		rc_read_ahead(&graph->nodes[node]);
 		if (ahead < graph->edge_count)
 			__builtin_prefetch(rc_source(graph, ahead));
 		dominators->parent[node] =
@@ -46,6 +48,7 @@ static void mark_targets_of_far_edges(void *context, struct rc_slice edges)
 		uint64_t *word = &search->part.contested[edge->to / 64];
 		uint64_t bit = 1ULL << edge->to % 64;
 
+		rc_read_ahead(edge);
 		if (edges.end - i > 2 * RC_LOOK_AHEAD)
 			__builtin_prefetch(&parent[edge[2 * RC_LOOK_AHEAD].to]);
 		if (parent[edge->to] != above && parent[edge->to] != edge->from &&
@@ -89,10 +92,13 @@ static void select_contesting_edges(void *context, struct rc_slice edges, struct
 {
 	const struct rc_subgraph *part = context;
 
-	for (size_t i = edges.first; i < edges.end; i++)
-		if (rc_set_has(part->contested, *rc_target(part->reach->graph, i)) &&
-		    rc_edge_counts(part->reach, i))
+	for (size_t i = edges.first; i < edges.end; i++) {
+		const uint32_t *target = rc_target(part->reach->graph, i);
+
+		rc_read_ahead(target);
+		if (rc_set_has(part->contested, *target) && rc_edge_counts(part->reach, i))
 			RC_PUSH(chosen->items, chosen->count, i);
+	}
 }
 
 static void add_path(struct search *search, uint32_t node)

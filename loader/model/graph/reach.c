@@ -74,6 +74,7 @@ static void set_flags(void *context, struct rc_slice nodes, struct rc_numbers *r
 	for (uint32_t node = nodes.first; node < nodes.end; node++) {
 		const struct rc_node *item = &reach->graph->nodes[node];
 
+		rc_read_ahead(item);
 		if (item->flags & RC_NODE_FIXTURE)
 			__atomic_store_n(&reach->has_fixtures, true, __ATOMIC_RELAXED);
 		reach->flags[node] = (reach->flags[node] & RC_IN_CYCLE) |

@@ -1,6 +1,7 @@
 #include "model/graph/select.h"
 
 #include "base/alloc.h"
+#include "base/large.h"
 
 struct choice {
 	const struct rc_graph *graph;
@@ -11,9 +12,11 @@ static void select_slice(void *context, struct rc_slice slice, struct rc_numbers
 {
 	const struct choice *choice = context;
 
-	for (size_t node = slice.first; node < slice.end; node++)
+	for (size_t node = slice.first; node < slice.end; node++) {
+		rc_read_ahead(&choice->graph->nodes[node]);
 		if (choice->wanted[choice->graph->nodes[node].type])
 			RC_PUSH(chosen->items, chosen->count, node);
+	}
 }
 
 struct rc_numbers rc_select_nodes(const struct rc_graph *graph, rc_type_test *test,

@@ -237,7 +237,7 @@ static uint64_t add_ordinary_chunks(struct walk *walk, uint64_t chunk)
 		    size > end - chunk || end - chunk - size <= CHUNK_HEADER)
 			return chunk;
 		header += size;
-		__builtin_prefetch(header + RC_BYTES_AHEAD);
+		rc_read_ahead(header);
 		word = rc_load_word(header + CHUNK_SIZE);
 		if (word & PREVIOUS_IN_USE)
 			rc_reader_add_block(reader, chunk + CHUNK_HEADER, size - CHUNK_SIZE, false);

@@ -233,7 +233,7 @@ static bool identify_quickly(void *reader, struct rc_block block, struct rc_node
 
 	if (!shape || shape->kind > RC_OBJECT_STRING)
 		return false;
-	__builtin_prefetch(header + RC_BYTES_AHEAD);
+	rc_read_ahead(header);
 
 	uint64_t word = rc_load_word(header + SWIFT_WORD);
 	uint64_t counts = real_counts(heap, node->address, word);
@@ -363,7 +363,7 @@ static bool describe_quickly(void *reader, uint32_t node, struct rc_edge_batch *
 
 	if (!shape || has_side_table(rc_load_word(header + SWIFT_WORD)))
 		return false;
-	__builtin_prefetch(header + RC_BYTES_AHEAD);
+	rc_read_ahead(header);
 	if (shape->kind == RC_OBJECT_STRING)
 		return swift_describe_string_storage_quickly(heap, node);
 	if (shape->kind == RC_OBJECT_ARRAY)
