@@ -95,7 +95,8 @@ static bool identify(struct rc_finder *finder, uint64_t address, struct rc_block
 static void add_plain(struct rc_finder *finder, struct rc_span span, uint64_t size, uint32_t type,
 		      bool mapping)
 {
-	add_node(finder, (struct rc_node){ span.start, size, type, .flags = RC_NODE_TRACED },
+	add_node(finder,
+		 (struct rc_node){ span.start, size, .type = type, .flags = RC_NODE_TRACED },
 		 (struct rc_node_origin){ .extent = rc_lesser(span.end - span.start, RC_MAX_EXTENT),
 					  .words = RC_WORDS_MAY_OWN,
 					  .unclaimed = true,

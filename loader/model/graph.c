@@ -51,6 +51,7 @@ void rc_graph_destroy(struct rc_graph *graph)
 	free(graph->births.frames);
 	free(graph->texts.bytes);
 	free(graph->values.bytes);
+	free(graph->first_values);
 	*graph = (struct rc_graph){ 0 };
 }
 
@@ -113,7 +114,6 @@ uint32_t rc_graph_add_type(struct rc_graph *graph, struct rc_graph_type type)
 
 uint32_t rc_graph_add_node(struct rc_graph *graph, struct rc_node node)
 {
-	node.values = 0;
 	graph->nodes = rc_grow_large(graph->nodes, graph->node_count, 1, sizeof(node));
 	graph->nodes[graph->node_count] = node;
 	return graph->node_count++;
@@ -187,6 +187,19 @@ static uint64_t elements_kept(const struct rc_value *value)
 	return value->stored < most ? value->stored : most;
 }
 
+static void start_values(struct rc_graph *graph, uint32_t node)
+{
+	uint32_t count = graph->first_value_count;
+
+	if (node >= count) {
+		graph->first_values = rc_grow_large(graph->first_values, count, node + 1 - count,
+						    sizeof(*graph->first_values));
+		memset(&graph->first_values[count], 0, (node - count) * sizeof(uint32_t));
+		graph->first_value_count = node + 1;
+	}
+	graph->first_values[node] = graph->values.length;
+}
+
 void rc_graph_add_value(struct rc_graph *graph, uint32_t node, struct rc_value value)
 {
 	struct rc_buffer *values = &graph->values;
@@ -201,7 +214,7 @@ void rc_graph_add_value(struct rc_graph *graph, uint32_t node, struct rc_value v
 	if (node == graph->last_valued)
 		values->length--;
 	else
-		graph->nodes[node].values = values->length;
+		start_values(graph, node);
 	graph->last_valued = node;
 
 	rc_buffer_put(values, &(uint8_t){ value.kind | (array ? ARRAY_BIT : 0) }, 1);

@@ -71,16 +71,17 @@ enum rc_node_flag {
 	RC_NODE_FIXTURE = 16,
 };
 
+#define RC_LARGEST_NODE ((1ULL << 56) - 1)
+
+/* Most of an analysis's time goes to reading these from memory, so they are kept to 32 bytes. */
 struct rc_node {
 	uint64_t address;
-	uint64_t size;
+	uint64_t size : 56;
+	uint64_t flags : 8;
 	uint32_t type;
-	uint32_t strong;   /* the real strong count; 0 if it has none */
-	rc_text_id detail; /* the function where a task resumes, or that a closure runs */
-	uint32_t flags;
-	/* The builder's own. */
-	uint32_t first_edge;
-	uint32_t values;
+	uint32_t strong;     /* the real strong count; 0 if it has none */
+	rc_text_id detail;   /* the function where a task resumes, or that a closure runs */
+	uint32_t first_edge; /* the builder's own */
 };
 
 enum rc_edge_kind {
@@ -280,6 +281,8 @@ struct rc_graph {
 	/* The builder's own. */
 	struct rc_buffer texts;
 	struct rc_buffer values;
+	uint32_t *first_values; /* by node, as far as the last that has any */
+	uint32_t first_value_count;
 	struct rc_pool names;
 	rc_text_id *name_ids; /* by the number in `names` */
 	uint32_t last_valued;
@@ -337,7 +340,12 @@ void rc_graph_define(struct rc_graph *graph, const char *type_name);
  */
 void rc_graph_add_value(struct rc_graph *graph, uint32_t node, struct rc_value value);
 
-/* Reads the value at `*cursor`, which starts as a node's `values`. False after the last. */
+static inline uint32_t rc_first_value(const struct rc_graph *graph, uint32_t node)
+{
+	return node < graph->first_value_count ? graph->first_values[node] : 0;
+}
+
+/* Reads the value at `*cursor`, which starts as rc_first_value(). False after the last. */
 bool rc_graph_next_value(const struct rc_graph *graph, uint32_t *cursor, struct rc_value *value);
 /* The bytes in one element. */
 size_t rc_value_width(enum rc_value_kind kind);

@@ -110,13 +110,15 @@ static void read_node(struct rc_chunk_reader *reader, void *context)
 	struct loader *loader = context;
 	struct rc_graph *graph = loader->graph;
 	struct rc_node node = { .address = loader->address += rc_get_u64(reader) };
+	uint64_t size = rc_get_u64(reader);
 
-	node.size = rc_get_u64(reader);
+	node.size = size;
 	node.type = rc_get_index(reader, graph->type_count);
 	node.strong = rc_get_u32(reader);
 	node.detail = get_name(reader, graph);
 	node.flags = rc_get_u8(reader);
-	reader->bad |= node.size > MAX_BYTES - loader->bytes || graph->node_count >= RC_GRAPH_LIMIT;
+	reader->bad |= size > RC_LARGEST_NODE || size > MAX_BYTES - loader->bytes ||
+		       graph->node_count >= RC_GRAPH_LIMIT;
 	loader->bytes += node.size;
 	loader->summed = false;
 	rc_graph_add_node(graph, node);

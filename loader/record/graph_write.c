@@ -123,7 +123,7 @@ static void put_values(struct rc_chunk_writer *writer, const struct rc_graph *gr
 
 	for (uint32_t node = 0; node < graph->node_count; node++) {
 		rc_progress_writing("values", node, graph->node_count);
-		for (uint32_t cursor = graph->nodes[node].values;
+		for (uint32_t cursor = rc_first_value(graph, node);
 		     rc_graph_next_value(graph, &cursor, &value); previous = node) {
 			rc_put_record(writer, "HVAL");
 			rc_put_u32(writer, node - previous);

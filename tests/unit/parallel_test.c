@@ -31,7 +31,7 @@ static void make_graph(uint32_t far_edges)
 	for (uint32_t i = 0; i < NODES; i++)
 		rc_graph_add_node(&graph,
 				  (struct rc_node){ 256ULL * (i + 1), 16 + below(&seed, 200),
-						    below(&seed, 4), .strong = !i });
+						    .type = below(&seed, 4), .strong = !i });
 	for (uint32_t node = 1; node < reachable; node++)
 		hold(node / 8, node);
 	for (uint32_t node = 8; node < reachable - 8; node++)

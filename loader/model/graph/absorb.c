@@ -67,9 +67,10 @@ static void copy_type(const struct copy *copy, struct rc_graph_type type)
 	rc_graph_add_type(copy->graph, type);
 }
 
-static void copy_node(const struct copy *copy, struct rc_node node)
+static void copy_node(const struct copy *copy, uint32_t source)
 {
-	uint32_t cursor = node.values;
+	struct rc_node node = copy->other->nodes[source];
+	uint32_t cursor = rc_first_value(copy->other, source);
 	struct rc_value value;
 
 	node.type += copy->first_type;
@@ -103,7 +104,7 @@ void rc_graph_absorb(struct rc_graph *graph, const struct rc_graph *other)
 	for (uint32_t i = 0; i < other->type_count; i++)
 		copy_type(&copy, other->types[i]);
 	for (uint32_t i = 0; i < other->node_count; i++)
-		copy_node(&copy, other->nodes[i]);
+		copy_node(&copy, i);
 	for (uint32_t i = 0; i < other->edge_count; i++)
 		copy_edge(&copy, other->edges[i]);
 	for (uint32_t i = 0; i < other->root_count; i++) {

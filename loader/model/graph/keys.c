@@ -72,15 +72,17 @@ void rc_graph_drop_key_values(struct rc_graph *graph)
 	struct rc_value value;
 
 	graph->values = (struct rc_buffer){ 0 };
+	graph->first_values = NULL;
+	graph->first_value_count = 0;
 	graph->last_valued = RC_NONE;
 	rc_buffer_put(&graph->values, "", 1);
 	for (uint32_t node = 0; node < graph->node_count; node++) {
-		uint32_t cursor = graph->nodes[node].values;
+		uint32_t cursor = rc_first_value(&before, node);
 
-		graph->nodes[node].values = 0;
 		while (!is_key[node] && rc_graph_next_value(&before, &cursor, &value))
 			if (!shares_key(graph, is_key, node, &value))
 				rc_graph_add_value(graph, node, value);
 	}
 	free(before.values.bytes);
+	free(before.first_values);
 }

@@ -185,7 +185,7 @@ static void merge_nodes(struct builder *builder)
 			rc_ahead(dominators->tree, graph->node_count, place, 2 * RC_LOOK_AHEAD);
 		uint32_t near = rc_ahead(dominators->tree, graph->node_count, place, RC_LOOK_AHEAD);
 
-		__builtin_prefetch(&graph->nodes[far].size);
+		__builtin_prefetch(&graph->nodes[far]);
 		__builtin_prefetch(&dominators->parent[far]);
 		__builtin_prefetch(&analysis->reach.via[far]);
 		__builtin_prefetch(&analysis->reach.flags[far]);

@@ -109,7 +109,7 @@ static void store_values(struct dump *dump, uint32_t node, uint8_t *fields)
 	const struct rc_graph *graph = dump->analysis->graph;
 	struct rc_value value;
 
-	for (uint32_t cursor = graph->nodes[node].values;
+	for (uint32_t cursor = rc_first_value(graph, node);
 	     rc_graph_next_value(graph, &cursor, &value);) {
 		const struct hprof_field *field =
 			hprof_field_for_value(&dump->classes, node, &value);

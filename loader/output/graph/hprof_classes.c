@@ -98,7 +98,7 @@ struct hprof_field *hprof_field_for_elements(struct hprof_classes *classes, uint
 static void collect_fields(struct hprof_classes *classes, uint32_t node)
 {
 	const struct rc_graph *graph = classes->census->graph;
-	uint32_t cursor = graph->nodes[node].values;
+	uint32_t cursor = rc_first_value(graph, node);
 	struct rc_value value;
 	bool has_elements = false;
 

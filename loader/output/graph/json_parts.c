@@ -130,7 +130,7 @@ json_object *heap_json_node(const struct rc_heap_analysis *analysis, uint32_t no
 	json_object *object = rc_json_object();
 	json_object *edges = rc_json_array();
 	json_object *values = rc_json_array();
-	uint32_t cursor = graph->nodes[node].values;
+	uint32_t cursor = rc_first_value(graph, node);
 	struct rc_value value;
 
 	for (uint32_t i = graph->nodes[node].first_edge; i < rc_edges_end(graph, node); i++) {

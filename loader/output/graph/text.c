@@ -24,7 +24,7 @@ static void write_head(FILE *stream, const struct rc_heap_analysis *analysis, ui
 	put(stream, " ", rc_graph_text(graph, type->name));
 	if (type->superclass != RC_NONE)
 		put(stream, " : ", rc_graph_text(graph, graph->types[type->superclass].name));
-	fprintf(stream, " size=%" PRIu64, graph->nodes[node].size);
+	fprintf(stream, " size=%" PRIu64, (uint64_t)graph->nodes[node].size);
 	if (!rc_is_block(graph, node))
 		fprintf(stream, " strong=%u", graph->nodes[node].strong);
 	fprintf(stream, " retained=%" PRIu64 "%s\n", analysis->dominators.retained[node],
@@ -107,7 +107,7 @@ void rc_write_heap_text(const struct rc_sink *sink, const struct rc_heap_analysi
 	const struct rc_graph *graph = analysis->graph;
 
 	for (uint32_t node = 0; node < graph->node_count; node++) {
-		uint32_t cursor = graph->nodes[node].values;
+		uint32_t cursor = rc_first_value(graph, node);
 		struct rc_value value;
 
 		rc_progress_writing("text", node, graph->node_count);
