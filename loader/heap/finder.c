@@ -12,7 +12,7 @@
 #include "heap/memory.h"
 #include "heap/scan.h"
 
-#define NODES_PER_CHECK (1 << 18)
+#define NODES_PER_CHECK (1 << 19)
 /* Smaller ones are mostly the dynamic loader's. */
 #define SMALLEST_MAPPING (64 << 10)
 #define BLOCKS_PER_SLICE 8192

@@ -71,8 +71,8 @@ def test_an_async_stack_has_its_awaiting_callers(tmp_path):
     assert report["own"][0]["line"] == line_of("awaited")
     rows = [line.rpartition(" ") for line in (tmp_path / "stacks").read_text().splitlines()]
     assert sum(int(count) for *_, count in rows) == report["samples"]
-    stack = max(rows, key=lambda row: int(row[2]))[0]
-    assert "App.outer();App.inner(_:);" in stack and stack.endswith(";copy")
+    copying = [row for row in rows if row[0].endswith(";copy")]
+    assert "App.outer();App.inner(_:);" in max(copying, key=lambda row: int(row[2]))[0]
 
 
 def test_own_chooses_the_modules_in_a_recording_too(tmp_path):

@@ -18,7 +18,7 @@ def answer(target, *flags, **options):
 
 
 @pytest.mark.parametrize("scenario, number, least", [
-    ("tangle", 300_000, 300_000), ("dictionary", 70_000, 210_000), ("random", 3, 200),
+    ("tangle", 550_000, 550_000), ("dictionary", 70_000, 210_000), ("random", 3, 200),
     ("leaks", 300, 3000)])
 def test_one_core_all_cores_and_the_full_walk_agree(scenario, number, least):
     target = start(scenario, number)

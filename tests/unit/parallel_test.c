@@ -7,7 +7,7 @@
 #include "model/graph/batches.h"
 #include "model/graph/semidominators.h"
 
-#define NODES 200000
+#define NODES 300000
 #define SLOW_EVERY 7
 #define LONG_ITEM 140000
 

@@ -10,7 +10,7 @@
 #include "base/large.h"
 
 #define BATCH_ITEMS 2048
-#define BATCHES 64
+#define BATCHES 128
 #define ROUND_ITEMS ((size_t)BATCHES * BATCH_ITEMS)
 
 /* The end of a run of a batch's edges. */
