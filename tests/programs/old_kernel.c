@@ -62,9 +62,6 @@ static bool refuses(const union bpf_attr *load)
 	const struct bpf_insn *code = (const struct bpf_insn *)load->insns;
 
 	for (const struct bpf_insn *at = code; at < code + load->insn_cnt; at++) {
-		if (BPF_CLASS(at->code) == BPF_STX && BPF_MODE(at->code) == BPF_ATOMIC &&
-		    at->imm != BPF_ADD)
-			return true;
 		if (at->code != (BPF_LD | BPF_DW) || at->src_reg != BPF_PSEUDO_MAP_FD ||
 		    !allocates(at->imm))
 			continue;
@@ -75,6 +72,24 @@ static bool refuses(const union bpf_attr *load)
 	}
 	return (load->prog_flags & BPF_F_SLEEPABLE) ||
 	       stack_taken(code, code + load->insn_cnt, code) > STACK_BYTES;
+}
+
+/* The kernel compiles only what its verifier has not removed as dead. */
+static bool has_other_atomics(int program)
+{
+	static struct bpf_insn code[1 << 18];
+	struct bpf_prog_info info = { .xlated_prog_len = sizeof(code),
+				      .xlated_prog_insns = (unsigned long)code };
+	union bpf_attr request = { .info = { program, sizeof(info), (unsigned long)&info } };
+
+	if (syscall(SYS_bpf, BPF_OBJ_GET_INFO_BY_FD, &request, sizeof(request.info)) ||
+	    info.xlated_prog_len > sizeof(code))
+		abort();
+	for (const struct bpf_insn *at = code; at < code + info.xlated_prog_len / sizeof(*at); at++)
+		if (BPF_CLASS(at->code) == BPF_STX && BPF_MODE(at->code) == BPF_ATOMIC &&
+		    at->imm != BPF_ADD)
+			return true;
+	return false;
 }
 
 long syscall(long number, ...) /* NOLINT(readability-inconsistent-declaration-parameter-name) */
@@ -98,5 +113,13 @@ long syscall(long number, ...) /* NOLINT(readability-inconsistent-declaration-pa
 		errno = EINVAL;
 		return -1;
 	}
-	return real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+
+	long result = real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+
+	if (command == BPF_PROG_LOAD && result >= 0 && has_other_atomics((int)result)) {
+		close((int)result);
+		errno = EINVAL;
+		return -1;
+	}
+	return result;
 }
